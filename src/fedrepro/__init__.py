@@ -1,0 +1,3 @@
+"""Reproduce FedCor and CBAFed."""
+
+__version__ = "0.1.0"

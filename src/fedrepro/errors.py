@@ -1,0 +1,15 @@
+"""The error that users see as one message, without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """A setting or file cannot be used. The message names it and says what to change."""
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists them all."""
+    names = sorted(known)
+    close = get_close_matches(typed.lower(), names, n=1)
+    return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(names)}."

@@ -1,0 +1,1 @@
+"""From a configuration to keyed jobs. Nothing here affects what a job computes."""

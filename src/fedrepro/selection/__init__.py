@@ -1,0 +1,1 @@
+"""Who trains: one file a selector."""

@@ -1,0 +1,1 @@
+"""How clients without labels train: one file a method."""

@@ -1,0 +1,1 @@
+"""One thin script a rule, each runnable with `python -m`."""

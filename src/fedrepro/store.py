@@ -1,0 +1,79 @@
+"""The cache: one folder a job, named by its key. docs/formats.md describes the files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from fedrepro.files import read_json
+
+RESULTS = Path("results")
+CACHE = RESULTS / "cache"
+FORMAT = 1
+
+Status = Literal["finished", "diverged", "failed", "pending"]
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """One job's folder. It is complete once `record` exists, which is written last."""
+
+    folder: Path
+
+    @property
+    def job(self) -> Path:
+        return self.folder / "job.json"
+
+    @property
+    def record(self) -> Path:
+        return self.folder / "record.json"
+
+    @property
+    def marker(self) -> Path:
+        """The one file that Snakemake owns, and so may delete."""
+        return self.folder / "done"
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "log.txt"
+
+    @property
+    def failure(self) -> Path:
+        """Why the last attempt failed, as plain text."""
+        return self.folder / "failure.txt"
+
+    @property
+    def progress(self) -> Path:
+        return self.folder / "progress.json"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.folder / "checkpoint.pt"
+
+    @property
+    def rounds(self) -> Path:
+        return self.folder / "rounds.csv"
+
+    @property
+    def details(self) -> Path:
+        return self.folder / "details.npz"
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / "weights.safetensors"
+
+    @property
+    def complete(self) -> bool:
+        return self.record.exists()
+
+    def read_record(self) -> dict[str, Any]:
+        record: dict[str, Any] = read_json(self.record)
+        return record
+
+    def status(self) -> Status:
+        if self.complete:
+            return "diverged" if self.read_record().get("diverged_round") else "finished"
+        return "failed" if self.failure.exists() else "pending"
+
+
+def run_artifact(cache: Path, key: str) -> Artifact:
+    return Artifact(cache / "run" / key)
