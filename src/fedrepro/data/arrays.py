@@ -1,0 +1,87 @@
+"""What is common to formats that store whole arrays: IDX, CIFAR and SVHN."""
+
+import hashlib
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fedrepro.data.memo import Summary, digest_of, memo_of, stamp_of
+from fedrepro.data.prepared import Images, Integers
+from fedrepro.data.spec import TITLES, DataSpec
+from fedrepro.data.subset import subset
+from fedrepro.data.writing import Side, write_prepared
+from fedrepro.errors import InputError
+
+BATCH = 1000
+
+
+@dataclass(frozen=True)
+class Arrays:
+    train: tuple[Images, Integers]
+    test: tuple[Images, Integers]
+    classes: Sequence[str]
+
+
+@dataclass(frozen=True)
+class ArrayReader:
+    read: Callable[[DataSpec, Path], Arrays]
+    """Parse a folder. Raises ValueError or OSError if its files are not in the format."""
+
+    def inspect(self, spec: DataSpec, source: Path, memo_folder: Path) -> Summary:
+        files = [path for path in sorted(source.iterdir()) if path.is_file()]
+        stamp = digest_of([(path.name, stamp_of(path)) for path in files])
+        with memo_of(source, memo_folder) as memo:
+            digest, train, test = memo.recall(spec.kind, stamp, lambda: self._learn(spec, source))
+        return Summary(
+            digest_of([digest, spec.max_train, spec.max_test, spec.split_seed]),
+            min(train, spec.max_train or train),
+            min(test, spec.max_test or test),
+        )
+
+    def prepare(
+        self, spec: DataSpec, source: Path, folder: Path, train_side: int, test_side: int
+    ) -> None:
+        """Images keep their size: they are small, and training resizes them in batches."""
+        arrays = self._checked(spec, source)
+        train = _side(*arrays.train, spec.max_train, spec.split_seed)
+        test = _side(*arrays.test, spec.max_test, spec.split_seed)
+        write_prepared(folder, train, test, arrays.classes)
+
+    def _learn(self, spec: DataSpec, source: Path) -> tuple[str, int, int]:
+        arrays = self._checked(spec, source)
+        sums = [
+            (array.shape, hashlib.sha256(array.tobytes()).hexdigest())
+            for array in (*arrays.train, *arrays.test)
+        ]
+        return digest_of([sums, arrays.classes]), len(arrays.train[1]), len(arrays.test[1])
+
+    def _checked(self, spec: DataSpec, source: Path) -> Arrays:
+        try:
+            arrays = self.read(spec, source)
+            for name, (images, labels) in {"training": arrays.train, "test": arrays.test}.items():
+                if not 0 < len(images) == len(labels):
+                    raise ValueError(f"{len(images)} {name} images have {len(labels)} labels")
+                if unknown := np.setdiff1d(labels, np.arange(len(arrays.classes))).tolist():
+                    raise ValueError(f"the {name} labels {unknown[:20]} belong to no class")
+            if arrays.train[0].shape[1:] != arrays.test[0].shape[1:]:
+                raise ValueError("training and test images differ in size")
+        except (OSError, ValueError, EOFError, zlib.error) as error:
+            raise InputError(
+                f"{source} cannot be read in the {TITLES[spec.kind]} format: {error}."
+            ) from error
+        return arrays
+
+
+def require(folder: Path, *patterns: str) -> None:
+    """Name all the files that are missing at once."""
+    if missing := [pattern for pattern in patterns if not any(folder.glob(pattern))]:
+        raise ValueError(f"it lacks {', '.join(missing)}")
+
+
+def _side(images: Images, labels: Integers, limit: int | None, seed: int) -> Side:
+    kept = subset(labels, limit, seed)
+    batches = (images[kept[start : start + BATCH]] for start in range(0, len(kept), BATCH))
+    return Side(labels[kept], images.shape[1:], batches)

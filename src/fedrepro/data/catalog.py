@@ -1,0 +1,99 @@
+"""The one way in to every kind of data. Planning imports this, so all else is loaded on demand."""
+
+from dataclasses import asdict
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol
+
+from fedrepro.data.memo import Summary
+from fedrepro.data.official import OFFICIAL
+from fedrepro.data.spec import SAMPLE, DataSpec
+from fedrepro.errors import InputError
+
+SAMPLE_FOLDER = Path(__file__).parent / "sample"
+READERS = {
+    SAMPLE: "fedrepro.data.readers.idx",
+    "fashion-mnist": "fedrepro.data.readers.idx",
+    "cifar10": "fedrepro.data.readers.cifar",
+    "cifar100": "fedrepro.data.readers.cifar",
+    "svhn": "fedrepro.data.readers.svhn",
+    "isic2018": "fedrepro.data.readers.isic",
+    "images": "fedrepro.data.readers.own",
+}
+
+
+class Reader(Protocol):
+    def inspect(self, spec: DataSpec, source: Path, memo_folder: Path) -> Summary:
+        """Check a user's files, and sum up all that `prepare` would take from them."""
+
+    def prepare(
+        self, spec: DataSpec, source: Path, folder: Path, train_side: int, test_side: int
+    ) -> None: ...
+
+
+def reader(spec: DataSpec) -> str:
+    """The name of the module that reads this data."""
+    return READERS[spec.kind]
+
+
+def decoded(spec: DataSpec) -> bool:
+    """Whether `prepare` resizes the images, and so depends on the two sides."""
+    return spec.kind in ("isic2018", "images")
+
+
+def identify(spec: DataSpec, memo: Path) -> dict[str, Any]:
+    """What the data is, wherever it lies. A user's files are checked on the way."""
+    if not spec.name:
+        return {"kind": spec.kind, "content": _inspect(spec, memo).digest}
+    official = OFFICIAL[spec.name]
+    fields = {"name", "split_by", "test_share", "split_seed", "max_train", "max_test"}
+    pins = {name: pin for file in official.downloads for name, pin in file.members.items()}
+    if official.photographs:
+        pins["photographs"] = repr(asdict(official.photographs))
+    return spec.model_dump(mode="json", include=fields) | {"pins": pins}
+
+
+def sizes(spec: DataSpec, memo: Path) -> tuple[int, int]:
+    """The numbers of training and test images. Official ISIC's may be off by a few."""
+    if not spec.name:
+        summary = _inspect(spec, memo)
+        return summary.train, summary.test
+    official = OFFICIAL[spec.name]
+    held_out = 0 if official.test else round(official.train * spec.test_share)
+    train, test = official.train - held_out, official.test + held_out
+    return min(train, spec.max_train or train), min(test, spec.max_test or test)
+
+
+def fetch(spec: DataSpec, data_dir: Path | None, downloads: Path) -> Path:
+    """The source to hand to `prepare`. Official files are verified, and downloaded if need be."""
+    if not spec.name:
+        return _users_folder(spec)
+    if spec.name == SAMPLE:
+        return SAMPLE_FOLDER
+    gather = import_module("fedrepro.data.gathering").gather
+    source: Path = gather(spec.name, data_dir, downloads)
+    return source
+
+
+def prepare(spec: DataSpec, source: Path, folder: Path, train_side: int, test_side: int) -> None:
+    """Write into `folder` what `Prepared.load` reads."""
+    _load(spec).prepare(spec, source, folder, train_side, test_side)
+
+
+def _load(spec: DataSpec) -> Reader:
+    loaded: Reader = import_module(reader(spec)).READER
+    return loaded
+
+
+def _inspect(spec: DataSpec, memo: Path) -> Summary:
+    return _load(spec).inspect(spec, _users_folder(spec), memo)
+
+
+def _users_folder(spec: DataSpec) -> Path:
+    setting, folder = ("images", spec.images) if spec.images else ("path", spec.path)
+    if folder is None or not folder.is_dir():
+        raise InputError(
+            f"dataset.{setting}: {folder} is not a folder. "
+            "A relative path starts from the configuration file's folder."
+        )
+    return folder

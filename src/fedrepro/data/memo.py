@@ -1,0 +1,53 @@
+"""Remember what was learnt from a user's files, for as long as they stay as they were."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fedrepro.files import read_json, write_text
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What planning needs to know of a user's data."""
+
+    digest: str
+    train: int
+    test: int
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+
+
+def stamp_of(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+class Memo:
+    def __init__(self, entries: dict[str, list[Any]]) -> None:
+        self.entries = entries
+
+    def recall(self, name: str, stamp: str, learn: Callable[[], Any]) -> Any:
+        """What `learn` last returned for this name and stamp. Failures are not remembered."""
+        if name not in self.entries or self.entries[name][0] != stamp:
+            self.entries[name] = [stamp, learn()]
+        return self.entries[name][1]
+
+
+@contextmanager
+def memo_of(source: Path, folder: Path) -> Iterator[Memo]:
+    """The memo of the data at `source`, saved even if the block fails or is interrupted."""
+    path = folder / f"{digest_of(str(source))[:16]}.json"
+    before = read_json(path) if path.exists() else {}
+    memo = Memo(dict(before))
+    try:
+        yield memo
+    finally:
+        if memo.entries != before:
+            write_text(path, json.dumps(memo.entries))

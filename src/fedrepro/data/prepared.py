@@ -1,0 +1,48 @@
+"""A data set as training reads it: arrays that stay on disk until they are touched."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fedrepro.files import read_json
+
+UNLABELLED = -1
+
+Images = NDArray[np.uint8]  # (count, channels, height, width), with 1 or 3 channels
+Integers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    train_images: Images
+    test_images: Images
+    train_labels: Integers
+    """Indices into `classes`, or UNLABELLED where nobody knows the class."""
+    test_labels: Integers
+    classes: list[str]
+    mean: list[float]
+    """For each channel, over the training images scaled to 0..1."""
+    std: list[float]
+    sites: Integers | None
+    """For each training image, an index into `site_names`."""
+    site_names: list[str]
+    groups: Integers | None
+    """For each training image, a number that it shares with those it must stay with."""
+    checksum: str
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        with np.load(folder / "labels.npz") as labels:
+            return cls(
+                # Copy-on-write, because torch will not wrap a read-only array.
+                train_images=np.load(folder / "train_images.npy", mmap_mode="c"),
+                test_images=np.load(folder / "test_images.npy", mmap_mode="c"),
+                train_labels=labels["train"],
+                test_labels=labels["test"],
+                sites=labels.get("sites"),
+                groups=labels.get("groups"),
+                **read_json(folder / "dataset.json"),
+            )
