@@ -60,7 +60,7 @@ class Search:
 
     def find_photographs(self, pinned: Photographs) -> bool:
         check = partial(_check_photographs, pinned)
-        if found := self._first(pinned.folder, check) or self._first(pinned.name, check):
+        if found := self._first(pinned.name, check) or self._first(pinned.folder, check):
             self._link(found)
         return bool(found)
 

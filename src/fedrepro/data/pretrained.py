@@ -1,0 +1,42 @@
+"""Pretrained weights, fetched ahead like any other input so that training needs no network."""
+
+import shutil
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+
+from fedrepro.errors import InputError
+from fedrepro.files import written_whole
+
+
+def fetch_weights(timm_name: str, data_dir: Path | None, target: Path) -> None:
+    """Put a timm model's safetensors file at `target`, from `data_dir` or from Hugging Face."""
+    source = data_dir / f"{timm_name}.safetensors" if data_dir else None
+    if source is None or not source.exists():
+        source = _download(timm_name)
+    try:
+        safe_open(source, framework="numpy")
+    except (SafetensorError, OSError) as error:
+        raise InputError(f"{source} is not a safetensors file ({error}). Replace it.") from error
+    with written_whole(target) as scratch:
+        shutil.copyfile(source, scratch)
+
+
+def _download(timm_name: str) -> Path:
+    import huggingface_hub
+    import timm  # takes seconds, so not before it is needed
+
+    remedy = f"Put {timm_name}.safetensors in your `data_dir`, or set `pretrained: false`."
+    try:
+        config = timm.models.get_pretrained_cfg(timm_name)
+    except RuntimeError:  # a known model with an unknown tag
+        config = None
+    if config is None or not config.hf_hub_id:
+        raise InputError(f"timm knows no published weights for '{timm_name}'. {remedy}")
+    try:
+        return Path(huggingface_hub.hf_hub_download(config.hf_hub_id, "model.safetensors"))
+    except Exception as error:  # which errors the hub's HTTP client raises varies by version
+        raise InputError(
+            f"Could not download https://huggingface.co/{config.hf_hub_id}/resolve/main/"
+            f"model.safetensors: {error}\n{remedy}"
+        ) from error
