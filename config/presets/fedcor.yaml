@@ -5,6 +5,7 @@ _common:
   experiment: comparison
   clients: 100
   holdout: 0.2
+  averaging: equal
   methods: [fedcor, powd, afl, random]
 
 _fashion-mnist:
@@ -36,7 +37,7 @@ _cifar10:
   weight_decay: 0.0003
   seeds: [1, 2, 3, 4, 5]
   method_settings:
-    fedcor: {warmup_rounds: 20, warmup_history: 19, refit_every: 50, anneal: 0.9, discount: 0.97}
+    fedcor: {warmup_rounds: 20, warmup_history: null, refit_every: 50, anneal: 0.9, discount: 0.97}
     fedcor-2023: {warmup_rounds: 20, refit_every: 50, anneal: 0.9, discount: 0.99, max_age: 500}
 
 _2spc: {partition: shards, shards_per_client: 2, clients_per_round: 5}

@@ -1,0 +1,197 @@
+"""Who holds which training images, and who has labels."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from fedrepro.data import schemes
+from fedrepro.data.prepared import Prepared
+from fedrepro.data.schemes import Ids
+from fedrepro.errors import InputError, suggestion
+from fedrepro.files import written_whole
+from fedrepro.settings import Settings
+from fedrepro.streams import stream
+
+UNUSED, VALIDATION = -1, -2
+MAX_DRAWS = 100
+
+Mask = NDArray[np.bool_]
+
+
+class PartitionSettings(Settings):
+    partition: Literal["shards", "dirichlet-clients", "dirichlet-classes", "iid"] = "iid"
+    """How images are dealt to clients. A table's `site` column takes its place."""
+    clients: int = Field(10, ge=1, le=100_000)
+    """The number of clients, N."""
+    shards_per_client: int = Field(2, ge=1, le=1000)
+    """For `shards`: how many shards of the label-sorted data each client gets."""
+    concentration: float = Field(0.8, ge=1e-6, le=1e6)
+    """For the Dirichlet partitions: the smaller, the more skewed."""
+    min_client_size: PositiveInt = 2
+    """A random partition is drawn again until each client holds this many images."""
+    labelled_clients: PositiveInt | tuple[NonNegativeInt | str, ...] | None = None
+    """How many clients have labels, or a list of their ids or sites. Null: all of them."""
+    holdout: float = Field(0, ge=0, lt=1)
+    """The share of each client's images that measures its loss and is not trained on."""
+    validation: float = Field(0, ge=0, lt=1)
+    """The share of the labelled training images that is kept from all clients, for tuning."""
+
+
+@dataclass(frozen=True)
+class Partition:
+    owners: Ids
+    """For each training image: its client, UNUSED or VALIDATION."""
+    held_out: Mask
+    """For each training image: whether its client keeps it for measuring loss."""
+    labelled: Mask
+    """For each client: whether it may use labels."""
+
+    def members(self, held_out: bool) -> list[Ids]:
+        """Each client's training images, or its held-out ones."""
+        chosen = np.flatnonzero((self.owners >= 0) & (self.held_out == held_out))
+        sizes = np.bincount(self.owners[chosen], minlength=len(self.labelled))
+        return np.split(chosen[np.argsort(self.owners[chosen], kind="stable")], sizes.cumsum()[:-1])
+
+    def save(self, folder: Path) -> None:
+        with written_whole(folder / "partition.npz") as scratch:
+            np.savez_compressed(scratch, **vars(self))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        with np.load(folder / "partition.npz") as arrays:
+            return cls(**arrays)
+
+
+def make_partition(data: Prepared, settings: PartitionSettings, seed: int) -> Partition:
+    labels = data.train_labels
+    owners = np.full(len(labels), UNUSED)
+    owners[validation_split(data, settings.validation, stream(seed, "validation"))] = VALIDATION
+    known = (labels >= 0) & (owners == UNUSED)
+    unknown = (labels < 0) & (settings.labelled_clients is not None)
+    rng = stream(seed, "partition")
+    if unknown.any():
+        owners[known], owners[unknown], labelled = deal_apart(data, known, unknown, settings, rng)
+    else:
+        if data.sites is None:
+            owners[known], names = deal(labels[known], settings.clients, settings, rng), []
+        else:
+            sites, owners[known] = np.unique(data.sites[known], return_inverse=True)
+            names = [data.site_names[site] for site in sites]
+        counts = class_counts(owners, labels, owners.max() + 1, len(data.classes))
+        labelled = choose_labelled(counts, settings.labelled_clients, names)
+    held_out = hold_out(owners, settings.holdout, stream(seed, "holdout"))
+    return Partition(owners, held_out, labelled)
+
+
+def class_counts(owners: Ids, labels: Ids, clients: int, classes: int) -> Ids:
+    """Images by client and class."""
+    counted = (owners >= 0) & (labels >= 0)
+    cells = owners[counted] * classes + labels[counted]
+    return np.bincount(cells, minlength=clients * classes).reshape(clients, classes)
+
+
+def validation_split(data: Prepared, share: float, rng: Generator) -> Mask:
+    """A share of the labelled images, in whole groups where there are groups."""
+    known = data.train_labels >= 0
+    groups = np.arange(len(known)) if data.groups is None else data.groups
+    candidates = np.unique(groups[known])
+    count = round(share * len(candidates))
+    if share and not 0 < count < len(candidates):
+        raise InputError(
+            f"validation: {share} of {len(candidates)} images or groups leaves one side empty."
+        )
+    return known & np.isin(groups, rng.choice(candidates, count, replace=False))
+
+
+def deal(labels: Ids, clients: int, settings: PartitionSettings, rng: Generator) -> Ids:
+    """Draw the partition until every client is large enough, a bounded number of times."""
+    least = settings.min_client_size
+    for _ in range(MAX_DRAWS if clients * least <= len(labels) else 0):
+        match settings.partition:
+            case "iid":
+                owners = schemes.iid(len(labels), clients, rng)
+            case "shards":
+                owners = schemes.shards(labels, clients, settings.shards_per_client, rng)
+            case "dirichlet-clients":
+                owners = schemes.dirichlet_clients(labels, clients, settings.concentration, rng)
+            case "dirichlet-classes":
+                owners = schemes.dirichlet_classes(labels, clients, settings.concentration, rng)
+        if np.bincount(owners[owners >= 0], minlength=clients).min() >= least:
+            return owners
+    skew = ", or raise `concentration`" if settings.partition.startswith("dirichlet") else ""
+    raise InputError(
+        f"partition: {settings.partition} cannot give each of {clients} clients at least {least} "
+        f"of {len(labels)} images. Lower `clients` or `min_client_size`{skew}."
+    )
+
+
+def deal_apart(
+    data: Prepared, known: Mask, unknown: Mask, settings: PartitionSettings, rng: Generator
+) -> tuple[Ids, Ids, Mask]:
+    """Where the data itself lacks labels, all labelled images keep theirs.
+
+    Returns the owners of the labelled images, the owners of the others, and who is labelled.
+    """
+    if data.sites is not None:
+        with_labels, without = (
+            np.unique(data.sites[mask], return_inverse=True)[1] for mask in (known, unknown)
+        )
+    else:
+        count, missing = settings.labelled_clients, int(unknown.sum())
+        if not isinstance(count, int) or count >= settings.clients:
+            raise InputError(
+                "labelled_clients: some images have no label, so give a number below `clients`."
+            )
+        others = settings.clients - count
+        if missing < others * settings.min_client_size:
+            raise InputError(
+                f"dataset: {missing} images have no label, too few for {others} unlabelled "
+                "clients. Label or remove them, or lower `clients` or `min_client_size`."
+            )
+        with_labels = deal(data.train_labels[known], count, settings, rng)
+        without = schemes.iid(missing, others, rng)
+    first = with_labels.max() + 1
+    return with_labels, first + without, np.arange(first + without.max() + 1) < first
+
+
+def choose_labelled(
+    counts: Ids, wanted: int | tuple[int | str, ...] | None, sites: list[str]
+) -> Mask:
+    """Of the clients with the most classes, those nearest the mean size, unless they are named."""
+    clients = np.arange(len(counts))
+    if wanted is None:
+        return np.ones(len(counts), bool)
+    if isinstance(wanted, int):
+        if wanted > len(counts):
+            raise InputError(f"labelled_clients: {wanted} is more than the {len(counts)} clients.")
+        sizes = counts.sum(1)
+        ranking = np.lexsort((np.abs(sizes - sizes.mean()), -(counts > 0).sum(1)))
+        return np.isin(clients, ranking[:wanted])
+    names = sites or [str(client) for client in clients]
+    typed = [str(name) for name in wanted]
+    for name in typed or [""]:
+        if name not in names:
+            raise InputError(f"labelled_clients: no client is '{name}'. {suggestion(name, names)}")
+    return np.isin(names, typed)
+
+
+def hold_out(owners: Ids, share: float, rng: Generator) -> Mask:
+    """Each client trains on ⌊(1 − share) n⌋ of its images, chosen at random."""
+    shuffled = rng.permutation(np.flatnonzero(owners >= 0))
+    by_client = shuffled[np.argsort(owners[shuffled], kind="stable")]
+    sizes = np.bincount(owners[by_client])
+    trained = np.floor(np.round((1 - share) * sizes, 6))
+    if trained.min() < 1:
+        raise InputError(
+            f"holdout: {share} leaves a client of {sizes.min()} images nothing to train on. "
+            "Lower `holdout`, or raise `min_client_size`."
+        )
+    rank = np.arange(len(by_client)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    held_out = np.zeros(len(owners), bool)
+    held_out[by_client] = rank >= np.repeat(trained, sizes)
+    return held_out

@@ -1,0 +1,93 @@
+"""A run's whole state on disk. The one before the latest is kept, in case the latest is damaged."""
+
+import io
+import pickle
+import zipfile
+from collections import defaultdict, deque
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from fedrepro.engine.loop import State, state_of
+from fedrepro.engine.parts import Part
+from fedrepro.engine.rules import blamed
+from fedrepro.errors import InputError
+from fedrepro.files import written_whole
+
+# Beside tensors and Python's plain values, a state may hold NumPy's arrays and numbers.
+ALLOWED: list[Any] = [
+    np.ndarray,
+    np.dtype,
+    np.zeros(0).__reduce__()[0],
+    np.float64(0).__reduce__()[0],
+    *{type(np.dtype(code)) for code in "?bBhHiIlLqQefdU"},
+    defaultdict,
+    deque,
+    range,
+]
+
+
+def encode(value: object) -> io.BytesIO:
+    buffer = io.BytesIO()
+    torch.save(value, buffer)
+    buffer.seek(0)
+    return buffer
+
+
+def decode(source: Path | io.BytesIO, device: torch.device | None = None) -> Any:
+    with torch.serialization.safe_globals(ALLOWED):
+        return torch.load(source, device, weights_only=True)
+
+
+def check_storable(part: Part) -> None:
+    """Find out in round 1, not after an interruption, that a state cannot be restored."""
+    for name, value in state_of(part).items():
+        try:
+            decode(encode(value))
+        except (pickle.PickleError, AttributeError, TypeError) as error:
+            raise blamed(
+                part,
+                f"keeps self.{name}, which a checkpoint cannot hold. Keep only numbers, text, "
+                "arrays and tensors, in lists, tuples, sets and dicts. For random numbers, "
+                "call server.rng() each round",
+            ) from error
+
+
+def earlier(path: Path) -> Path:
+    return path.with_suffix(".previous.pt")
+
+
+def save(path: Path, state: State) -> None:
+    with written_whole(path) as scratch:
+        # Through memory, because torch would hide a full disk's error behind one of its own.
+        scratch.write_bytes(encode(state).getbuffer())
+        if path.exists():
+            path.replace(earlier(path))
+
+
+def is_whole(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except zipfile.BadZipFile:
+        return False
+
+
+def load(path: Path, device: torch.device) -> State | None:
+    """The latest good state, or None if there has never been one."""
+    found = [each for each in (path, earlier(path)) if each.exists()]
+    for each in found:
+        if is_whole(each):
+            if each != found[0]:
+                print(f"{path} is damaged. Carrying on from the checkpoint before it.", flush=True)
+                each = each.replace(path)
+            state: State = decode(each, device)
+            return state
+    if found:
+        raise InputError(
+            f"{found[0]} is damaged, and there is no good checkpoint before it. "
+            f"Delete {path.parent} to train this again from the start."
+        )
+    return None

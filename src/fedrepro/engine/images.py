@@ -1,0 +1,116 @@
+"""Images stay as uint8 tensors on the device, and are augmented a batch at a time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from fedrepro.data.prepared import Prepared
+from fedrepro.engine.training import Training
+from fedrepro.errors import InputError
+
+KEPT_BYTES = 400_000_000  # a derived copy up to this size is made once instead of at each use
+CHUNK_PIXELS = 2**18
+
+
+def resized(pixels: Tensor, side: int) -> Tensor:
+    if pixels.shape[2:] == (side, side):
+        return pixels
+    smooth = F.interpolate(pixels.float(), side, mode="bilinear", antialias=True)
+    return smooth.round_().to(torch.uint8)
+
+
+def cropped(pixels: Tensor, rows: Tensor, draws: Tensor, side: int) -> Tensor:
+    """Cut a square from each of `rows`. A draw is (top, left, whether to mirror)."""
+    top, left, mirror = draws.T
+    crops = pixels.unfold(2, side, 1).unfold(3, side, 1)[rows, :, top, left]
+    return torch.where(mirror.bool()[:, None, None, None], crops.flip(3), crops)
+
+
+class Images:
+    def __init__(
+        self, pixels: NDArray[np.uint8], data: Prepared, training: Training, device: torch.device
+    ) -> None:
+        self.pixels = torch.from_numpy(pixels).to(device)
+        self.training = training
+        self.shape = (pixels.shape[1], training.image_size, training.image_size)
+        self.augments = bool(training.crop_margin or training.flip)
+        self.chunk = max(CHUNK_PIXELS // training.image_size**2, 1)
+        mean = torch.tensor(data.mean if training.mean is None else training.mean)
+        std = torch.tensor(training.std or data.std).clamp_min(1e-6)
+        if max(mean.numel(), std.numel()) > pixels.shape[1]:
+            raise InputError("mean, std: these images are grey, so give one number for each.")
+        self.scale = (1 / (255 * std)).view(-1, 1, 1).to(device)
+        self.shift = (-mean / std).view(-1, 1, 1).to(device)
+
+    def normalised(self, pixels: Tensor) -> Tensor:
+        images = pixels.float().mul_(self.scale).add_(self.shift)
+        return images.contiguous(memory_format=torch.channels_last)
+
+    def plain(self, rows: Tensor) -> Tensor:
+        """The test view."""
+        return self.normalised(resized(self.pixels.index_select(0, rows), self.shape[1]))
+
+    @cached_property
+    def enlarged(self) -> Tensor | None:
+        side = self.shape[1] + self.training.crop_margin
+        if self.pixels.shape[2:] == (side, side):
+            return self.pixels
+        if len(self.pixels) * self.shape[0] * side**2 > KEPT_BYTES:
+            return None
+        return torch.cat([resized(chunk, side) for chunk in self.pixels.split(self.chunk)])
+
+    def augmented(self, rows: Tensor, draws: Tensor) -> Tensor:
+        """The training view."""
+        if not self.augments:
+            return self.plain(rows)
+        side, pixels = self.shape[1], self.enlarged
+        if pixels is None:
+            pixels = resized(self.pixels[rows], side + self.training.crop_margin)
+            rows = torch.arange(len(rows), device=rows.device)
+        return self.normalised(cropped(pixels, rows, draws, side))
+
+    def view(self, rows: Tensor, rng: np.random.Generator) -> "View":
+        offsets = self.training.crop_margin + 1
+        draws = rng.integers([offsets, offsets, 1 + self.training.flip], size=(len(rows), 3))
+        return View(self, rows, torch.from_numpy(draws).to(rows.device))
+
+    def test_views(self, rows: Tensor) -> Iterator[Tensor]:
+        return (self.plain(chunk) for chunk in rows.split(self.chunk))
+
+
+@dataclass(frozen=True)
+class View:
+    """One fixed crop and flip of each of a client's images. Index it with a batch."""
+
+    images: Images
+    rows: Tensor
+    draws: Tensor
+
+    def __getitem__(self, batch: Tensor | slice) -> Tensor:
+        return self.images.augmented(self.rows[batch], self.draws[batch])
+
+    def chunks(self) -> Iterator[Tensor]:
+        size = self.images.chunk
+        return (self[start : start + size] for start in range(0, len(self.rows), size))
+
+
+class Scored:
+    """Labelled images that are evaluated again and again."""
+
+    def __init__(self, images: Images, rows: NDArray[np.int64], labels: NDArray[np.int64]) -> None:
+        self.images = images
+        self.rows = torch.from_numpy(rows).to(images.pixels.device)
+        self.labels = np.asarray(labels[rows])
+        self.kept: list[Tensor] = []
+
+    def chunks(self) -> Iterable[Tensor]:
+        if 4 * len(self.rows) * np.prod(self.images.shape) > KEPT_BYTES:
+            return self.images.test_views(self.rows)
+        self.kept = self.kept or list(self.images.test_views(self.rows))
+        return self.kept

@@ -1,0 +1,41 @@
+"""Scores from logits. Classes that the labels lack are left out of the means over classes."""
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+Labels = NDArray[np.int64]
+Scores = NDArray[np.float32]
+
+
+def log_probabilities(logits: Tensor) -> Scores:
+    """Classes × images, the layout in which sums over a few classes are fast."""
+    return logits.T.contiguous().log_softmax(0).cpu().numpy()
+
+
+def cross_entropies(scores: Scores, labels: Labels) -> Scores:
+    return -scores[labels, np.arange(len(labels))]
+
+
+def balanced_accuracy(correct: NDArray[np.bool_], labels: Labels) -> float:
+    counts = np.bincount(labels)
+    return float((np.bincount(labels, correct)[counts > 0] / counts[counts > 0]).mean())
+
+
+def auc(scores: Scores, positive: NDArray[np.bool_]) -> float:
+    """The chance that a positive outscores a negative. A tie counts half."""
+    hits, others = np.sort(scores[positive]), np.sort(scores[~positive])
+    below = np.searchsorted(others, hits, "left") + np.searchsorted(others, hits, "right")
+    return float(below.mean() / (2 * len(others))) if len(others) else 0.5
+
+
+def score(logits: Tensor, labels: Labels) -> dict[str, float]:
+    scores = log_probabilities(logits)
+    correct = scores.argmax(0) == labels
+    present = np.flatnonzero(np.bincount(labels))
+    return {
+        "accuracy": float(correct.mean()),
+        "balanced_accuracy": balanced_accuracy(correct, labels),
+        "auc": float(np.mean([auc(scores[label], labels == label) for label in present])),
+        "loss": float(cross_entropies(scores, labels).mean(dtype=np.float64)),
+    }

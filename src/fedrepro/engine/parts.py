@@ -1,0 +1,81 @@
+"""The two halves of a federated algorithm: who trains, and how."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fedrepro.engine.training import Training
+from fedrepro.settings import Settings
+
+if TYPE_CHECKING:  # so that planning with selectors alone does not wait for torch
+    from fedrepro.engine.server import Server
+    from fedrepro.engine.weights import Weights
+
+Cohort = NDArray[np.int64]
+
+
+class Part:
+    """Its attributes are its state: checkpoints hold them all."""
+
+    label: ClassVar[str] = ""
+    """Its name in tables and figures, unless the study gives another."""
+    settings = Settings()
+    """The defaults on the class, and the study's values on the instance."""
+
+    @classmethod
+    def create(cls, values: dict[str, Any]) -> Self:
+        # The settings come first, so that a subclass's __init__ can use them and take no arguments.
+        part = cls.__new__(cls)
+        part.settings = type(cls.settings).model_validate(cls.settings.model_dump() | values)
+        cls.__init__(part)
+        return part
+
+    def check(self, clients: int, count: int) -> None:
+        """Raise ValueError if the settings do not suit `clients` clients, `count` a round."""
+
+    def start(self, server: Server) -> None:
+        """Called once, before round 1."""
+
+    def details(self, server: Server) -> dict[str, ArrayLike]:
+        """Arrays to store with the finished run."""
+        return {}
+
+
+class Selector(Part):
+    """Chooses each round's clients."""
+
+    def select(self, server: Server, count: int) -> ArrayLike:
+        """The ids of `count` distinct clients."""
+        raise NotImplementedError(f"{type(self).__name__} needs a method select(server, count)")
+
+    def observe(self, server: Server, cohort: Cohort) -> None:
+        """Called after each round, when `server` holds the new global model."""
+
+    def shared_start(self) -> tuple[int, Settings] | None:
+        """How many first rounds are the same for all runs that have the returned settings."""
+        return None
+
+
+class Method(Part):
+    """Turns a cohort into the next global model. As it stands, this is FedAvg."""
+
+    phase: ClassVar[str] = "train"
+    sees_all_labels: ClassVar[bool] = False
+
+    def round(self, server: Server, cohort: Cohort) -> Weights:
+        return server.fedavg(cohort)
+
+    def adapt(self, training: Training) -> Training:
+        """The settings that it really trains by. Defaults in unused ones let runs be shared."""
+        return training
+
+    def warmup(self) -> Method | None:
+        """What trains the model that it starts from."""
+        return None
+
+    def schedule(self, server: Server) -> range:
+        """The number under which each round is recorded, from the starting model on."""
+        return range(server.training.rounds + 1)

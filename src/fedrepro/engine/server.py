@@ -1,0 +1,138 @@
+"""All that a selector or a method can see and ask for."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from fedrepro.data.partition import Partition
+from fedrepro.data.prepared import Prepared
+from fedrepro.engine.client import Client
+from fedrepro.engine.images import Images, Scored
+from fedrepro.engine.learner import Learner
+from fedrepro.engine.ledger import Ledger
+from fedrepro.engine.metrics import cross_entropies, log_probabilities
+from fedrepro.engine.weights import Diverged, Weights, average, weights_of
+from fedrepro.streams import stream
+
+
+class Server:
+    """The global model, the clients' public facts, and ways to put clients to work."""
+
+    def __init__(
+        self,
+        data: Prepared,
+        partition: Partition,
+        images: Images,
+        learner: Learner,
+        seed: int,
+        phase: str,
+    ) -> None:
+        self.round = 0
+        self.training = images.training
+        self.weights = weights_of(learner.model)
+        self.classes = len(data.classes)
+        self.clients = len(partition.labelled)
+        self.labelled = partition.labelled
+        self.sizes = np.bincount(partition.owners[partition.owners >= 0])
+        self.shares = self.sizes / self.sizes.sum()
+        self._images, self._learner, self._truth = images, learner, data.train_labels
+        self._seed, self._phase = seed, phase
+        self._trained_on = partition.members(held_out=False)
+        holds_out = bool(partition.held_out.any())
+        self._scored_on = partition.members(held_out=True) if holds_out else self._trained_on
+        self._velocities: dict[int, list[Tensor | None]] = {}
+        self._turns: Counter[int] = Counter()
+        self._ledger = Ledger(self.classes, np.zeros(self.clients, np.int64))
+
+    def rng(self, purpose: str = "selection") -> np.random.Generator:
+        """This round's stream for a purpose. Asking twice gives the same numbers."""
+        return stream(self._seed, f"{self._phase} {purpose}", self.round)
+
+    def log(self, name: str, value: ArrayLike) -> None:
+        """Append a number or an array to a series in the run's details."""
+        self._ledger.log(name, value)
+
+    def count(self, column: str, amount: int) -> None:
+        """Add to one of this round's columns in rounds.csv."""
+        self._ledger.tally[column] += amount
+
+    def class_counts(self, id: int) -> NDArray[np.int64]:
+        """How many images of each class a labelled client trains on."""
+        if not self.labelled[id]:
+            raise ValueError(f"client {id} is unlabelled, so it has no class counts")
+        return np.bincount(self._truth[self._trained_on[id]], minlength=self.classes)
+
+    def client(self, id: int, discard: bool = False) -> Client:
+        """Send the global model to a client. With `discard`, its momentum stays as it was."""
+        id, device = int(id), self._learner.device
+        rows, labelled = self._trained_on[id], bool(self.labelled[id])
+        place = (self.round, id, self._turns[id])
+        self._turns[id] += 1
+        self.count("client_trainings", 1)
+        epochs = self.training.local_epochs if labelled else self.training.unlabelled_epochs
+        return Client(
+            id,
+            self.training.rate(labelled, self.round),
+            range(epochs),
+            self._images,
+            torch.from_numpy(rows).to(device),
+            torch.from_numpy(self._truth[rows]).to(device) if labelled else None,
+            self.weights,
+            self._learner,
+            self._velocities_of(id, discard),
+            lambda purpose, epoch: stream(self._seed, f"{self._phase} {purpose}", *place, epoch),
+            lambda pseudo: self._ledger.audit(
+                self.round, id, pseudo.cpu().numpy().copy(), self._truth[rows]
+            ),
+        )
+
+    def _velocities_of(self, id: int, discard: bool) -> list[Tensor | None]:
+        parameters = self._learner.parameters
+        if not self.training.momentum:
+            return [None] * len(parameters)
+        kept = self._velocities.get(id) or [torch.zeros_like(each) for each in parameters]
+        if discard:
+            return [None if each is None else each.clone() for each in kept]
+        self._velocities[id] = kept
+        return kept
+
+    def train(self, cohort: Iterable[int], discard: bool = False) -> list[Weights]:
+        """Each client's model after supervised training from the global one."""
+        return self._learner.train_together([self.client(id, discard) for id in cohort])
+
+    def fedavg(self, cohort: NDArray[np.int64], discard: bool = False) -> Weights:
+        """The model that a round of FedAvg with this cohort gives. The global one is unchanged."""
+        sizes = self.sizes[cohort] if self.training.averaging == "by-size" else None
+        return average(self.train(cohort, discard), sizes)
+
+    @cached_property
+    def _everyone(self) -> Scored:
+        return Scored(self._images, np.concatenate(self._scored_on), self._truth)
+
+    def client_losses(
+        self, clients: Iterable[int] | None = None, weights: Weights | None = None
+    ) -> NDArray[np.float64]:
+        """The mean loss of all clients, or of some, under the global model or under `weights`."""
+        ids = list(range(self.clients) if clients is None else clients)
+        if not self.labelled[ids].all():
+            raise ValueError("an unlabelled client has no loss to report")
+        if not ids:
+            return np.zeros(0)
+        rows = [self._scored_on[id] for id in ids]
+        scored = (
+            self._everyone
+            if clients is None
+            else Scored(self._images, np.concatenate(rows), self._truth)
+        )
+        logits = self._learner.evaluate(weights or self.weights, scored.chunks())
+        losses = cross_entropies(log_probabilities(logits), scored.labels).astype(np.float64)
+        if not np.isfinite(losses).all():
+            raise Diverged
+        self.count("loss_reports", len(ids))
+        sizes = np.array([len(each) for each in rows])
+        return np.asarray(np.add.reduceat(losses, sizes.cumsum() - sizes) / sizes)

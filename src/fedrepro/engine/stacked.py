@@ -1,0 +1,122 @@
+"""A fast path for the MLP on a CPU: a cohort trains in step, with gradients written by hand.
+
+Autograd's bookkeeping costs more than this model's arithmetic.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fedrepro.engine.client import Client
+from fedrepro.engine.learner import Learner
+from fedrepro.engine.training import Training
+from fedrepro.engine.weights import Weights
+
+NAMES = ["1.weight", "1.bias", "4.weight", "4.bias", "7.weight", "7.bias"]
+HIDDEN = [64, 30]
+STACKED_IMAGES = 20_000  # bounds memory, whatever the cohort
+
+
+def applies(training: Training, device: torch.device) -> bool:
+    extras = training.momentum or training.clip_norm or training.crop_margin or training.flip
+    return (
+        (training.model, training.precision, device.type) == ("mlp", "float32", "cpu")
+        and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+        and not extras
+    )
+
+
+def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear` through oneDNN, which is twice as fast as the default on AMD processors."""
+    result: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return result
+
+
+def dropout_masks(client: Client, epoch: int, count: int) -> Tensor:
+    """For `count` images in the order they are trained on: 0 or 2 for each hidden unit."""
+    units = sum(HIDDEN)
+    bits = np.frombuffer(client.rng("dropout", epoch).bytes(count * units // 8 + 1), np.uint8)
+    return torch.from_numpy(np.unpackbits(bits, count=count * units) * 2).view(count, units)
+
+
+def itinerary(client: Client, size: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Each step's positions, loss weights and dropout masks. Short batches are padded."""
+    padded = -(-client.size // size) * size
+    positions = torch.zeros(len(client.epochs), padded, dtype=torch.int64)
+    for epoch in client.epochs:
+        positions[epoch, : client.size] = torch.cat(list(client.batches(epoch)))
+    real = (torch.arange(padded) < client.size).view(-1, size)
+    weights = (real / real.sum(1, keepdim=True)).repeat(len(client.epochs), 1)
+    masks = torch.cat([dropout_masks(client, epoch, padded) for epoch in client.epochs])
+    return positions.view(-1, size), weights, masks.view(-1, size, sum(HIDDEN))
+
+
+class StackedMlp(Learner):
+    def evaluate(self, weights: Weights, chunks: Iterable[Tensor]) -> Tensor:
+        w1, b1, w2, b2, w3, b3 = (weights[name] for name in NAMES)
+        hidden = torch.cat([product(chunk.flatten(1), w1, b1) for chunk in chunks]).relu_()
+        return product(product(hidden, w2, b2).relu_(), w3, b3)
+
+    def train_together(self, clients: Sequence[Client]) -> list[Weights]:
+        longest_first = sorted(clients, key=lambda client: -client.size)
+        width = max(STACKED_IMAGES // longest_first[0].size, 1)
+        trained = {}
+        for start in range(0, len(clients), width):
+            stack = longest_first[start : start + width]
+            trained |= dict(zip(map(id, stack), train_stack(stack), strict=True))
+        return [trained[id(client)] for client in clients]
+
+
+def train_stack(clients: Sequence[Client]) -> list[Weights]:
+    """`clients` are longest first, so that those with steps left are always the first few."""
+    images, lr = clients[0]._images, clients[0].lr
+    training = images.training
+    pixels = [images.plain(client._rows).flatten(1) for client in clients]
+    size = min(training.batch_size, clients[0].size)
+    plans = [itinerary(client, size) for client in clients]
+    labels = [client.labels[plan[0]] for client, plan in zip(clients, plans, strict=True)]
+    positions, shares, masks, targets = (
+        torch.nn.utils.rnn.pad_sequence(list(each)) for each in (*zip(*plans, strict=True), labels)
+    )
+    stacked = [torch.stack([client._received[name] for client in clients]) for name in NAMES]
+    for step in range(len(positions)):
+        live = sum(step < len(each) for each in labels)
+        inputs = [pixels[k].index_select(0, positions[step, k]) for k in range(live)]
+        descend(
+            [each[:live] for each in stacked],
+            inputs,
+            targets[step, :live],
+            masks[step, :live].float(),
+            -lr * shares[step, :live],
+            1 - lr * training.weight_decay,
+        )
+    return [dict(zip(NAMES, layers, strict=True)) for layers in zip(*stacked, strict=True)]
+
+
+def descend(
+    layers: list[Tensor],
+    inputs: list[Tensor],
+    labels: Tensor,
+    masks: Tensor,
+    rates: Tensor,
+    decay: float,
+) -> None:
+    """One step of SGD for each client, in place. `rates` is −lr ÷ the batch's size, per image."""
+    w1, b1, w2, b2, w3, b3 = layers
+    mask1, mask2 = masks.split(HIDDEN, 2)
+    first = torch.stack([product(x, w, b) for x, w, b in zip(inputs, w1, b1, strict=True)])
+    hidden1 = first.mul_(mask1).relu_()
+    hidden2 = torch.baddbmm(b2[:, None], hidden1, w2.mT).mul_(mask2).relu_()
+    # Classes come before images here, because softmax is slow over a short last axis.
+    delta3 = torch.baddbmm(b3[:, :, None], w3, hidden2.mT).softmax(1)
+    delta3.scatter_(1, labels[:, None], -1, reduce="add").mul_(rates[:, None])
+    delta2 = (delta3.mT @ w3).mul_(hidden2.sign()).mul_(2)
+    delta1 = (delta2 @ w2).mul_(hidden1.sign()).mul_(2)
+    w3.baddbmm_(delta3, hidden2, beta=decay)
+    w2.baddbmm_(delta2.mT, hidden1, beta=decay)
+    for weight, delta, x in zip(w1, delta1.mT.contiguous(), inputs, strict=True):
+        torch.add(product(delta, x.T), weight, alpha=decay, out=weight)
+    for bias, change in ((b1, delta1.sum(1)), (b2, delta2.sum(1)), (b3, delta3.sum(2))):
+        torch.add(change, bias, alpha=decay, out=bias)

@@ -1,0 +1,64 @@
+"""The settings that the engine trains by."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from fedrepro.settings import Settings
+
+
+class Training(Settings):
+    model: str = "mlp"
+    """`mlp`, `cnn`, `small-cnn`, `resnet18`, `vit-tiny`, `timm/NAME` or `file.py:function`."""
+    pretrained: bool = False
+    """Start a timm model from its published weights."""
+    rounds: int = Field(1, ge=0, le=100_000)
+    """Federated rounds. FedCor's warm-up rounds are among them; a supervised warm-up is not."""
+    clients_per_round: PositiveInt | None = None
+    """The size of a cohort, C. Null: every client."""
+    averaging: Literal["equal", "by-size"] = "by-size"
+    """How FedAvg weights the clients' models."""
+    lr: float = Field(0.01, gt=0, le=1e30)
+    """SGD's learning rate on labelled clients."""
+    lr_halved_after: tuple[PositiveInt, ...] = ()
+    """The rounds after which the learning rates are halved."""
+    local_epochs: int = Field(1, ge=1, le=10_000)
+    """Epochs a round on a labelled client."""
+    unlabelled_lr: float = Field(0.02, gt=0, le=1e30)
+    """SGD's learning rate on unlabelled clients."""
+    unlabelled_epochs: int = Field(1, ge=1, le=10_000)
+    """Epochs a round on an unlabelled client."""
+    warmup_epochs: int = Field(1, ge=1, le=100_000)
+    """The length of the supervised warm-up that semi-supervised methods start from."""
+    warmup_round_epochs: int = Field(11, ge=1, le=10_000)
+    """Epochs between averages in that warm-up, when several clients are labelled."""
+    batch_size: int = Field(64, ge=2, le=100_000)
+    """Images a step."""
+    momentum: float = Field(0, ge=0, lt=1)
+    """SGD's momentum. Each client keeps its buffers from round to round."""
+    weight_decay: NonNegativeFloat = 0
+    """SGD's L2 penalty."""
+    clip_norm: PositiveFloat | None = None
+    """The largest norm of a gradient. Null: no clipping."""
+    image_size: int = Field(32, ge=4, le=1024)
+    """The side of the square that the model sees."""
+    crop_margin: int = Field(0, ge=0, le=256)
+    """Training images are resized to `image_size` plus this, then cropped at random."""
+    flip: bool = False
+    """Mirror half of the training views."""
+    mean: float | tuple[float, float, float] | None = None
+    """Subtracted from pixels that run from 0 to 1. Null: the training set's own."""
+    std: PositiveFloat | tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
+    """What pixels are then divided by. Null: the training set's own."""
+    evaluate_every: PositiveInt = 1
+    """Rounds between tests. The first and the last model are always tested."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """`bfloat16` is mixed precision: weights, updates and losses stay in float32."""
+    threads: int = Field(1, ge=1, le=256)
+    """CPU threads for one run. They change the rounding, so they are a setting."""
+    fast_paths: bool = True
+    """Use the shortcuts for `mlp` and `resnet18`, which differ only in rounding."""
+
+    def rate(self, labelled: bool, round: int) -> float:
+        halvings = sum(round > after for after in self.lr_halved_after)
+        return (self.lr if labelled else self.unlabelled_lr) * 0.5**halvings

@@ -1,0 +1,12 @@
+"""Lets a model made for colour images take grey ones, without changing its weights' names."""
+
+from torch import Tensor, nn
+
+
+def accepting_grey(model: nn.Module) -> nn.Module:
+    model.register_forward_pre_hook(three_channels)
+    return model
+
+
+def three_channels(_: nn.Module, inputs: tuple[Tensor]) -> tuple[Tensor]:
+    return (inputs[0].expand(-1, 3, -1, -1),)

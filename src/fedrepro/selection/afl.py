@@ -1,0 +1,49 @@
+"""Active Federated Learning (Goetz et al., 2019)."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, NonNegativeFloat
+
+from fedrepro.engine.parts import Cohort, Selector
+from fedrepro.settings import Settings
+
+if TYPE_CHECKING:
+    from fedrepro.engine.server import Server
+
+
+class AflSettings(Settings):
+    left_out: float = Field(0.75, ge=0, le=1)
+    """The share of clients, lowest values first, that cannot be drawn by value."""
+    sharpness: NonNegativeFloat = 0.01
+    """A client is drawn with probability ∝ exp(sharpness × value)."""
+    by_value: float = Field(0.9, ge=0, le=1)
+    """The share of a cohort that is drawn by value. The rest is uniform."""
+
+
+def softmax_sample(scores: NDArray[np.float64], count: int, rng: np.random.Generator) -> Cohort:
+    """Draw without replacement ∝ exp(score). Gumbel's trick needs no exp, so nothing overflows."""
+    return np.argsort(-(scores + rng.gumbel(size=len(scores))))[:count]
+
+
+class Afl(Selector):
+    """Prefer clients whose value, √size × loss, was high when they last trained."""
+
+    label = "AFL"
+    settings: AflSettings = AflSettings()
+
+    def start(self, server: Server) -> None:
+        self.values = np.sqrt(server.sizes) * server.client_losses()
+
+    def select(self, server: Server, count: int) -> Cohort:
+        rng, settings = server.rng(), self.settings
+        eligible = np.argsort(self.values, kind="stable")[int(settings.left_out * server.clients) :]
+        scores = settings.sharpness * self.values[eligible]
+        valued = eligible[softmax_sample(scores, int(settings.by_value * count), rng)]
+        others = np.setdiff1d(np.arange(server.clients), valued)
+        cohort = np.concatenate([valued, rng.choice(others, count - len(valued), replace=False)])
+        self.values[cohort] = np.sqrt(server.sizes[cohort]) * server.client_losses(cohort)
+        return cohort

@@ -1,0 +1,129 @@
+"""FedCor (Tang et al., CVPR 2022): choose clients by the correlation of their loss changes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from fedrepro.engine.parts import Cohort, Selector
+from fedrepro.selection import gp
+from fedrepro.selection.uniform import uniform_cohort
+from fedrepro.settings import Settings
+
+if TYPE_CHECKING:
+    from fedrepro.engine.server import Server
+
+
+class WarmupSettings(Settings):
+    warmup_rounds: int = Field(15, ge=1, le=10_000)
+    """The first rounds, which select uniformly and collect every client's loss change."""
+    warmup_fit: Literal["each-round", "once"] = "each-round"
+    """Whether the warm-up fits after each of its rounds, or only after the last."""
+    warmup_steps: int = Field(150, ge=1, le=100_000)
+    """Adam steps in a fit of the warm-up."""
+    warmup_history: NonNegativeInt | None = 10
+    """How many earlier samples join the latest in such a fit. Null: all."""
+    discount: float = Field(0.8, gt=0, le=1)
+    """θ: a sample's weight is θ to the power of its age in rounds."""
+    max_age: PositiveInt | None = None
+    """Samples this many rounds old are dropped. Null: no limit."""
+    centre: bool = False
+    """Subtract the samples' weighted mean before fitting."""
+    dimensions: int = Field(15, ge=1, le=1000)
+    """d, the length of a client's embedding."""
+    noise: float = Field(0.01, ge=1e-6, le=1e6)
+    """σ, the standard deviation that the embeddings leave unexplained."""
+    fit_lr: float = Field(0.01, gt=0, le=1000)
+    """Adam's learning rate."""
+
+
+class FedCorSettings(WarmupSettings):
+    anneal: float = Field(0.95, gt=0, le=1)
+    """β: a client's score shrinks by this factor for each selection since the last fit."""
+    refit_every: PositiveInt | Literal["never"] = 10
+    """Δt, the rounds between fits after the warm-up."""
+    refit_steps: int = Field(100, ge=1, le=100_000)
+    """Adam steps in such a fit."""
+    history: NonNegativeInt | None = 1
+    """M: how many earlier samples join the latest in such a fit. Null: all."""
+
+
+class FedCor(Selector):
+    """Greedily take the clients that a Gaussian process expects to lower the global loss most."""
+
+    label = "FedCor"
+    settings: FedCorSettings = FedCorSettings()
+
+    def shared_start(self) -> tuple[int, Settings]:
+        shared = self.settings.model_dump(include=set(WarmupSettings.model_fields))
+        return self.settings.warmup_rounds, FedCorSettings(**shared)
+
+    def start(self, server: Server) -> None:
+        rng = server.rng("embeddings")
+        self.embeddings = gp.initial_embeddings(self.settings.dimensions, server.clients, rng)
+        self.times_selected = np.zeros(server.clients, np.int64)  # τ
+        self.samples: list[tuple[int, gp.Array]] = []  # (round, Δl), oldest first
+        self.losses = server.client_losses()
+
+    def select(self, server: Server, count: int) -> Cohort:
+        if server.round <= self.settings.warmup_rounds:
+            return uniform_cohort(server, count)
+        penalties = self.settings.anneal**self.times_selected
+        noise = self.settings.noise
+        return gp.select_clients(self.embeddings, server.shares, count, penalties, noise)
+
+    def observe(self, server: Server, cohort: Cohort) -> None:
+        settings, round = self.settings, server.round
+        if round <= settings.warmup_rounds:
+            before, self.losses = self.losses, server.client_losses()
+            self.samples.append((round, self.losses - before))
+            if settings.warmup_fit == "each-round" or round == settings.warmup_rounds:
+                self.fit(self.recent(round, settings.warmup_history), settings.warmup_steps)
+        elif settings.refit_every != "never" and round % settings.refit_every == 0:
+            self.samples.append((round, probe(server, len(cohort))))
+            self.samples = self.recent(round, settings.history)
+            self.fit(self.samples, settings.refit_steps)
+        else:
+            self.times_selected[cohort] += 1
+
+    def recent(self, now: int, history: int | None) -> list[tuple[int, gp.Array]]:
+        latest = self.samples if history is None else self.samples[-history - 1 :]
+        return [each for each in latest if now - each[0] < (self.settings.max_age or np.inf)]
+
+    def fit(self, samples: list[tuple[int, gp.Array]], steps: int) -> None:
+        settings = self.settings
+        rounds, changes = map(np.array, zip(*samples, strict=True))
+        weights = settings.discount ** (rounds[-1] - rounds)
+        if settings.centre:
+            changes -= np.average(changes, 0, weights)
+        self.embeddings = gp.fit_embeddings(
+            self.embeddings, changes, weights, steps, settings.noise, settings.fit_lr
+        )
+        self.times_selected[:] = 0
+
+    def details(self, server: Server) -> dict[str, ArrayLike]:
+        return {"embeddings": self.embeddings.astype(np.float32)}
+
+
+def probe(server: Server, count: int) -> gp.Array:
+    """Every client's loss change if a uniform cohort trained now. Its model is thrown away."""
+    trial = server.fedavg(uniform_cohort(server, count, "probe"), discard=True)
+    return server.client_losses(weights=trial) - server.client_losses()
+
+
+class FedCor2023(FedCor):
+    """FedCor as its authors revised it in 2023: centred samples, a long history, one first fit."""
+
+    label = "FedCor (2023)"
+    settings = FedCorSettings(
+        centre=True,
+        warmup_fit="once",
+        warmup_steps=1000,
+        warmup_history=None,
+        history=None,
+        max_age=100,
+        discount=0.95,
+    )

@@ -1,0 +1,40 @@
+"""Samples the loss changes that FedCor assumes to be Gaussian."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import Field
+
+from fedrepro.engine.server import Server
+from fedrepro.engine.weights import average
+from fedrepro.selection.uniform import Uniform, uniform_cohort
+from fedrepro.settings import Settings
+
+
+class GaussianCheckSettings(Settings):
+    cohorts: int = Field(1000, ge=10, le=100_000)
+    """How many random cohorts are tried on the last model."""
+
+
+def first_component(samples: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each row's coordinate along the direction of most variance."""
+    centred = samples - samples.mean(0)
+    direction = np.linalg.svd(centred, full_matrices=False).Vh[0]
+    return np.asarray(centred @ direction * np.sign(direction[np.abs(direction).argmax()]))
+
+
+class GaussianCheck(Uniform):
+    """Select as FedCor's warm-up does, then measure the loss changes of many random cohorts."""
+
+    label = "Gaussian check"
+    settings: GaussianCheckSettings = GaussianCheckSettings()
+
+    def details(self, server: Server) -> dict[str, ArrayLike]:
+        trained = server.train(range(server.clients), discard=True)
+        count = server.training.clients_per_round or server.clients
+        before, changes = server.client_losses(), []
+        for trial in range(self.settings.cohorts):
+            cohort = uniform_cohort(server, count, f"trial {trial}")
+            sizes = server.sizes[cohort] if server.training.averaging == "by-size" else None
+            model = average([trained[client] for client in cohort], sizes)
+            changes.append(server.client_losses(weights=model) - before)
+        return {"loss_change_component": first_component(np.array(changes)).astype(np.float32)}

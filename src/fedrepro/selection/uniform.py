@@ -1,0 +1,23 @@
+"""Rand: the selector that plain FedAvg uses."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from fedrepro.engine.parts import Cohort, Selector
+
+if TYPE_CHECKING:
+    from fedrepro.engine.server import Server
+
+
+def uniform_cohort(server: Server, count: int, purpose: str = "selection") -> Cohort:
+    return server.rng(purpose).choice(server.clients, count, replace=False)
+
+
+class Uniform(Selector):
+    """Uniform, without replacement."""
+
+    label = "Rand"
+
+    def select(self, server: Server, count: int) -> Cohort:
+        return uniform_cohort(server, count)

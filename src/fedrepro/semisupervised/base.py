@@ -1,0 +1,69 @@
+"""What all semi-supervised methods share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fedrepro.engine.client import Client
+from fedrepro.engine.parts import Cohort, Method
+from fedrepro.engine.rules import blamed
+from fedrepro.engine.server import Server
+from fedrepro.engine.weights import Weights, average
+from fedrepro.semisupervised.connection import UNCONNECTED
+from fedrepro.semisupervised.warmup import warmup_with
+
+
+@dataclass(frozen=True)
+class Update:
+    """What a client sends back."""
+
+    client: int
+    labelled: bool
+    weights: Weights
+    importance: float
+
+
+class SemiSupervised(Method):
+    """Starts from the supervised warm-up. Subclasses say how a client without labels trains."""
+
+    def warmup(self) -> Method:
+        return warmup_with(UNCONNECTED)
+
+    def train_labelled(self, server: Server, client: Client) -> float:
+        """Train `client.model`, and return its importance in the average."""
+        for epoch in client.epochs:
+            client.train_epoch(epoch)
+        return client.size
+
+    def train_unlabelled(self, server: Server, client: Client) -> float:
+        """Train `client.model`, and return its importance in the average."""
+        raise blamed(self, "needs a method train_unlabelled(server, client)")
+
+    def aggregate(self, server: Server, updates: Sequence[Update]) -> Weights:
+        """The next global model."""
+        if not any(update.importance for update in updates):
+            return server.weights
+        return average([each.weights for each in updates], [each.importance for each in updates])
+
+    def round(self, server: Server, cohort: Cohort) -> Weights:
+        return self.aggregate(server, [self.update(server, id) for id in cohort])
+
+    def update(self, server: Server, id: int) -> Update:
+        client = server.client(id)
+        train = self.train_labelled if client.labelled else self.train_unlabelled
+        importance = train(server, client)
+        if importance is None or not 0 <= float(importance) < np.inf:
+            raise blamed(self, f"returned {importance} from {train.__name__}, not a number ≥ 0")
+        return Update(client.id, client.labelled, client.weights(), float(importance))
+
+
+def raised_shares(updates: Sequence[Update], labelled_share: float) -> NDArray[np.float64]:
+    """Labelled clients together get `labelled_share`. Each side is split by importance."""
+    labelled = np.array([update.labelled for update in updates])
+    shares = np.array([update.importance for update in updates])
+    if labelled.any() and not labelled.all():
+        shares[labelled] *= labelled_share / shares[labelled].sum()
+        shares[~labelled] *= (1 - labelled_share) / shares[~labelled].sum()
+    return np.asarray(shares / shares.sum())

@@ -1,0 +1,40 @@
+"""The supervised rows that frame the comparisons."""
+
+from fedrepro.engine.parts import Method
+from fedrepro.engine.training import Training
+from fedrepro.semisupervised.connection import UNCONNECTED, ConnectionSettings
+from fedrepro.semisupervised.warmup import warmup_with
+
+UNUSED = {"warmup_epochs", "warmup_round_epochs", "unlabelled_lr", "unlabelled_epochs"}
+
+
+class UpperBound(Method):
+    """FedAvg from random weights with every client labelled, at one local epoch."""
+
+    label = "FedAvg upper bound"
+    sees_all_labels = True
+
+    def adapt(self, training: Training) -> Training:
+        return Training(**training.model_dump(exclude=UNUSED) | {"local_epochs": 1})
+
+
+class LowerBound(Method):
+    """The supervised warm-up alone, without the residual connection."""
+
+    label = "FedAvg lower bound"
+
+    def warmup(self) -> Method:
+        return warmup_with(UNCONNECTED)
+
+    def adapt(self, training: Training) -> Training:
+        return self.warmup().adapt(training).model_copy(update={"rounds": 0})
+
+
+class Residual(LowerBound):
+    """The supervised warm-up alone, with the residual connection."""
+
+    label = "FedAvg+"
+    settings: ConnectionSettings = ConnectionSettings()
+
+    def warmup(self) -> Method:
+        return warmup_with(self.settings)

@@ -1,0 +1,89 @@
+"""CBAFed (Li, Li and Wang, CVPR 2023): class-balanced adaptive pseudo labels."""
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from fedrepro.engine.client import Client
+from fedrepro.engine.parts import Cohort, Method
+from fedrepro.engine.server import Server
+from fedrepro.engine.weights import Weights
+from fedrepro.semisupervised.base import SemiSupervised
+from fedrepro.semisupervised.connection import ConnectionSettings, connect, train_connected
+from fedrepro.semisupervised.thresholds import class_thresholds, pseudo_labels, tail_classes
+from fedrepro.semisupervised.warmup import warmup_with
+
+
+class CbaFedSettings(ConnectionSettings):
+    server_connection: bool = True
+    """Use the residual connection on the server."""
+    server_alpha: float = Field(0.5, ge=0, le=1)
+    """α₂, the anchor's weight on the server."""
+    balanced_thresholds: bool = True
+    """Give each class its own threshold."""
+    base_threshold: float = Field(0.84, ge=0, le=1)
+    """τ, which the class-balanced thresholds are built on."""
+    max_threshold: float = Field(0.95, ge=0, le=1)
+    """τ_h, their cap."""
+    fixed_threshold: float = Field(0.9, ge=0, le=1)
+    """Every class's threshold when `balanced_thresholds` is off."""
+    tail_classes: bool = True
+    """Keep an unconfident image under its runner-up class, if that class is rare."""
+    tail_cutoff: NonNegativeFloat = 0.03
+    """A class is rare if its scaled share p̃ is below this: the paper's β / C."""
+    labelled_weight: PositiveFloat = 1
+    """Multiplies a labelled client's weight in the average."""
+
+
+class CbaFed(SemiSupervised):
+    """Fixed pseudo labels, with thresholds that follow the classes trained on last round."""
+
+    label = "CBAFed"
+    settings: CbaFedSettings = CbaFedSettings()
+
+    def warmup(self) -> Method:
+        return warmup_with(self.settings)
+
+    def start(self, server: Server) -> None:
+        self.anchor = server.weights
+        self.counts = np.zeros(server.classes, np.int64)  # σ
+        for id in np.flatnonzero(server.labelled):
+            self.counts += server.class_counts(id)
+
+    def round(self, server: Server, cohort: Cohort) -> Weights:
+        settings, earlier_counts = self.settings, self.counts
+        self.thresholds = (
+            class_thresholds(self.counts, settings.base_threshold, settings.max_threshold)
+            if settings.balanced_thresholds
+            else np.full(server.classes, settings.fixed_threshold)
+        )
+        self.tail = tail_classes(self.counts, settings.tail_cutoff) & settings.tail_classes
+        server.log("thresholds", self.thresholds.astype(np.float32))
+        self.counts = np.zeros_like(earlier_counts)
+        weights = super().round(server, cohort)  # eq. 20, 21
+        if not self.counts.any():
+            self.counts = earlier_counts
+        if settings.server_connection:
+            weights, self.anchor = connect(
+                server.round, weights, self.anchor, settings.server_alpha, settings.connect_every
+            )
+        return weights
+
+    def train_labelled(self, server: Server, client: Client) -> float:
+        train_connected(client, self.settings)
+        self.counts += server.class_counts(client.id)
+        return client.size * self.settings.labelled_weight
+
+    def train_unlabelled(self, server: Server, client: Client) -> float:
+        view = client.view(0)
+        probabilities = client.predict(view)
+        on_host = probabilities.cpu().numpy()
+        chosen = pseudo_labels(on_host, self.thresholds, self.tail)
+        labels = torch.from_numpy(chosen).to(probabilities.device)
+        client.report(labels)
+        for epoch in client.epochs:
+            client.train_epoch(epoch, labels, view)
+        kept = chosen >= 0
+        server.count("tail_images", int((kept & (chosen != on_host.argmax(1))).sum()))
+        self.counts += np.bincount(chosen[kept], minlength=server.classes)
+        return int(kept.sum())

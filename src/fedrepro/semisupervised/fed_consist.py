@@ -1,0 +1,42 @@
+"""Fed-Consist (Yang et al., 2021), and the CBAFed paper's repair of it."""
+
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from fedrepro.engine.client import Client
+from fedrepro.engine.server import Server
+from fedrepro.engine.weights import Weights, average
+from fedrepro.semisupervised.base import SemiSupervised, Update, raised_shares
+from fedrepro.semisupervised.pseudo_label import ThresholdSettings, train_fixed, train_per_batch
+
+
+class FedConsistSettings(ThresholdSettings):
+    labelled_share: float = Field(0.5, gt=0, lt=1)
+    """The labelled clients' joint weight in the average."""
+
+
+class FedConsist(SemiSupervised):
+    """Per-batch pseudo labels, with raised weight for the labelled clients."""
+
+    label = "Fed-Consist"
+    settings: FedConsistSettings = FedConsistSettings()
+
+    def train_unlabelled(self, server: Server, client: Client) -> float:
+        train_per_batch(client, self.settings.threshold)
+        return client.size
+
+    def aggregate(self, server: Server, updates: Sequence[Update]) -> Weights:
+        shares = raised_shares(updates, self.settings.labelled_share)
+        return average([update.weights for update in updates], shares)
+
+
+class FedConsistFixed(SemiSupervised):
+    """Fixed pseudo labels, with clients weighted by size."""
+
+    label = "Fed-Consist+"
+    settings: ThresholdSettings = ThresholdSettings()
+
+    def train_unlabelled(self, server: Server, client: Client) -> float:
+        train_fixed(client, self.settings.threshold)
+        return client.size

@@ -1,0 +1,130 @@
+"""FedIRM (Liu et al., 2021): match the relations between classes that labelled clients see."""
+
+from collections.abc import Sequence
+from math import exp
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from fedrepro.engine.client import Client
+from fedrepro.engine.server import Server
+from fedrepro.engine.weights import Weights, average
+from fedrepro.semisupervised.base import SemiSupervised, Update, raised_shares
+from fedrepro.semisupervised.teacher import Memory, Teacher, squared_distance
+from fedrepro.settings import Settings
+
+Relation = tuple[Tensor, Tensor]
+"""A classes × classes matrix, and which of its rows are present."""
+
+
+class FedIrmSettings(Settings):
+    strength: NonNegativeFloat = 1
+    """λ, the weight of an unlabelled client's loss."""
+    ramp_rounds: PositiveInt = 30
+    """The rounds over which that loss grows to its full weight."""
+    temperature: PositiveFloat = 2
+    """Divides the mean logits in a relation matrix."""
+    min_confidence: float = Field(0.3, ge=0, le=1)
+    """Less confident images stay out of an unlabelled client's matrix."""
+    max_entropy: PositiveFloat = 2
+    """So do images with at least this entropy, in nats."""
+    teacher_decay: float = Field(0.99, ge=0, le=1)
+    """How slowly a teacher follows its client."""
+    labelled_share: float = Field(0.5, gt=0, lt=1)
+    """The labelled clients' joint weight in the average."""
+
+
+def relation_matrix(logits: Tensor, labels: Tensor, temperature: float) -> Relation:
+    """Row c is the softmax of the mean logits of class c's images. Label -1 is in no class."""
+    members = (labels == torch.arange(logits.shape[1], device=labels.device)[:, None]).float()
+    counts = members.sum(1, keepdim=True)
+    return (members @ logits / counts.clamp_min(1) / temperature).softmax(1), counts[:, 0] > 0
+
+
+def mean_relation(relations: Sequence[Relation]) -> Relation:
+    """Each row's mean over the matrices that have it."""
+    matrices, present = map(torch.stack, zip(*relations, strict=True))
+    counts = present.sum(0)
+    return (matrices * present[:, :, None]).sum(0) / counts.clamp_min(1)[:, None], counts > 0
+
+
+def relation_loss(first: Relation, second: Relation) -> Tensor:
+    """The mean of the two KL divergences, over the rows that both have."""
+    (p, in_first), (q, in_second) = first, second
+    both = ((p - q) * (p.clamp_min(1e-12).log() - q.clamp_min(1e-12).log())).sum(1)
+    shared = in_first & in_second
+    return (both * shared).sum() / (2 * shared.sum().clamp_min(1))
+
+
+def reliable_labels(probabilities: Tensor, min_confidence: float, max_entropy: float) -> Tensor:
+    confidence, labels = probabilities.max(1)
+    entropy = torch.special.entr(probabilities).sum(1)
+    return torch.where((confidence >= min_confidence) & (entropy < max_entropy), labels, -1)
+
+
+def ramp(t: int, length: int) -> float:
+    """w(t), with rounds counted from 0."""
+    return exp(-5 * (1 - min(t, length) / length) ** 2)
+
+
+class FedIrm(SemiSupervised):
+    """A mean teacher, plus a loss that ties class relations to the labelled clients'."""
+
+    label = "FedIRM"
+    settings: FedIrmSettings = FedIrmSettings()
+
+    def start(self, server: Server) -> None:
+        self.teachers: Memory = {}
+        self.reported: list[Relation] = []
+        for id in np.flatnonzero(server.labelled):
+            client = server.client(id, discard=True)
+            # Log probabilities are logits up to a shift, which the softmax ignores.
+            logits = client.predict(client.view(0)).clamp_min(1e-30).log()
+            self.report([self.relate(logits[b], client.labels[b]) for b in client.batches(0)])
+        self.relation, self.reported = mean_relation(self.reported), []
+
+    def relate(self, logits: Tensor, labels: Tensor) -> Relation:
+        return relation_matrix(logits, labels, self.settings.temperature)
+
+    def report(self, batches: list[Relation]) -> None:
+        if batches:
+            self.reported.append(mean_relation(batches))
+
+    def train_labelled(self, server: Server, client: Client) -> float:
+        relations = []
+        for epoch in client.epochs:
+            view = client.view(epoch)
+            for batch in client.batches(epoch):
+                logits, labels = client.logits(view[batch]), client.labels[batch]
+                relations.append(self.relate(logits.detach(), labels))
+                client.step(F.cross_entropy(logits, labels))
+        self.report(relations)
+        return client.size
+
+    def train_unlabelled(self, server: Server, client: Client) -> float:
+        settings = self.settings
+        teacher = Teacher(client, self.teachers, settings.teacher_decay)
+        weight = settings.strength * ramp(server.round - 1, settings.ramp_rounds)
+        for epoch in client.epochs:
+            first, second = client.view(epoch), client.view(epoch, 1)
+            for batch in client.batches(epoch):
+                logits = client.logits(first[batch])
+                probabilities = logits.softmax(1)
+                target = client.predict(second[batch], teacher.model)
+                labels = reliable_labels(
+                    probabilities.detach(), settings.min_confidence, settings.max_entropy
+                )
+                relation = relation_loss(self.relate(logits, labels), self.relation)
+                client.step(weight * (squared_distance(probabilities, target) + relation))
+                teacher.follow()
+        self.teachers[client.id] = teacher.memory()
+        return client.size
+
+    def aggregate(self, server: Server, updates: Sequence[Update]) -> Weights:
+        if self.reported:
+            self.relation, self.reported = mean_relation(self.reported), []
+        shares = raised_shares(updates, self.settings.labelled_share)
+        return average([update.weights for update in updates], shares)

@@ -1,0 +1,103 @@
+"""RSCFed (Liang et al., CVPR 2022): average the consensus of random subsets of clients."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from fedrepro.engine.client import Client
+from fedrepro.engine.parts import Cohort
+from fedrepro.engine.server import Server
+from fedrepro.engine.weights import Weights, average
+from fedrepro.semisupervised.base import SemiSupervised, Update, raised_shares
+from fedrepro.semisupervised.teacher import Memory, Teacher, squared_distance
+from fedrepro.settings import Settings
+
+Array = NDArray[np.float64]
+
+
+class RscFedSettings(Settings):
+    subsets: int = Field(3, ge=1, le=1000)
+    """Independent subsets of clients in a round."""
+    subset_size: PositiveInt = 5
+    """Clients in a subset."""
+    strength: NonNegativeFloat = 0.02
+    """The weight of the consistency loss."""
+    lr_factor: PositiveFloat = 1.05
+    """Multiplies `unlabelled_lr`: the release trains at 0.021 where the others use 0.02."""
+    teacher_decay: float = Field(0.999, ge=0, le=1)
+    """How slowly a teacher follows its client."""
+    distance_scale: NonNegativeFloat = 1e4
+    """β, how hard a client is penalised for lying far from its subset's mean."""
+    labelled_distance_scale: NonNegativeFloat = 100
+    """β in a subset that has a labelled client."""
+    labelled_share: float = Field(0.5, gt=0, lt=1)
+    """The labelled clients' joint base weight in a subset."""
+
+
+def sharpened(probabilities: Tensor) -> Tensor:
+    squared = probabilities.square()
+    return squared / squared.sum(1, keepdim=True)
+
+
+def distance(first: Weights, second: Weights) -> float:
+    """The sum of the L2 norms of the floating-point tensors' differences."""
+    names = [name for name, tensor in first.items() if tensor.is_floating_point()]
+    return float(torch.stack([(first[name] - second[name]).norm() for name in names]).sum())
+
+
+def reweighted(base: Array, distances: Array, sizes: Array, scale: float) -> Array:
+    """Shares ∝ base · exp(−β · distance / size), computed in log space."""
+    logs = np.log(base) - scale * distances / sizes
+    shares = np.exp(logs - logs.max())
+    return np.asarray(shares / shares.sum())
+
+
+class RscFed(SemiSupervised):
+    """A mean teacher on each unlabelled client, and distance-weighted random subsets."""
+
+    label = "RSCFed"
+    settings: RscFedSettings = RscFedSettings()
+
+    def check(self, clients: int, count: int) -> None:
+        if self.settings.subset_size > count:
+            raise ValueError(
+                f"subset_size: {self.settings.subset_size} is more than a round's {count} clients."
+            )
+
+    def start(self, server: Server) -> None:
+        self.teachers: Memory = {}
+
+    def round(self, server: Server, cohort: Cohort) -> Weights:
+        rng, models = server.rng("subsets"), []
+        for _ in range(self.settings.subsets):
+            subset = rng.choice(cohort, self.settings.subset_size, replace=False)
+            models.append(super().round(server, subset))
+        return average(models)
+
+    def train_unlabelled(self, server: Server, client: Client) -> float:
+        teacher = Teacher(client, self.teachers, self.settings.teacher_decay)
+        client.lr *= self.settings.lr_factor
+        for epoch in client.epochs:
+            first, second = client.view(epoch), client.view(epoch, 1)
+            for batch in client.batches(epoch):
+                target = sharpened(client.predict(second[batch], teacher.model))
+                student = client.logits(first[batch]).softmax(1)
+                client.step(self.settings.strength * squared_distance(student, target))
+                teacher.follow()
+        self.teachers[client.id] = teacher.memory()
+        return client.size
+
+    def aggregate(self, server: Server, updates: Sequence[Update]) -> Weights:
+        """One subset's consensus."""
+        settings, models = self.settings, [update.weights for update in updates]
+        base = raised_shares(updates, settings.labelled_share)
+        centre = average(models, base)
+        distances = np.array([distance(model, centre) for model in models])
+        sizes = np.array([update.importance for update in updates])
+        has_labels = any(update.labelled for update in updates)
+        scale = settings.labelled_distance_scale if has_labels else settings.distance_scale
+        return average(models, reweighted(base, distances, sizes, scale))

@@ -1,0 +1,45 @@
+"""The mean teacher that FedIRM and RSCFed give each unlabelled client."""
+
+from copy import deepcopy
+
+import torch
+from torch import Tensor, nn
+
+from fedrepro.engine.client import Client
+from fedrepro.engine.weights import Weights, weights_of
+
+Memory = dict[int, tuple[Weights, int]]
+"""Each client's teacher between rounds: its weights, and the steps that it has followed."""
+
+
+def squared_distance(first: Tensor, second: Tensor) -> Tensor:
+    """Summed over classes, and averaged over the batch."""
+    return (first - second).square().sum(1).mean()
+
+
+def teacher_decay(step: int, limit: float) -> float:
+    return min(1 - 1 / (step + 1), limit)
+
+
+def floats(model: nn.Module) -> list[Tensor]:
+    return [each for each in (*model.parameters(), *model.buffers()) if each.is_floating_point()]
+
+
+class Teacher:
+    """A moving average of a client's model, which starts as the first model that it received."""
+
+    def __init__(self, client: Client, memory: Memory, decay: float) -> None:
+        self.model, self.steps, self.decay = deepcopy(client.model).eval(), 0, decay
+        if client.id in memory:
+            weights, self.steps = memory[client.id]
+            self.model.load_state_dict(weights)
+        self.own, self.students = floats(self.model), floats(client.model)
+
+    @torch.no_grad()
+    def follow(self) -> None:
+        """Move toward the student, after each of its steps."""
+        torch._foreach_lerp_(self.own, self.students, 1 - teacher_decay(self.steps, self.decay))
+        self.steps += 1
+
+    def memory(self) -> tuple[Weights, int]:
+        return weights_of(self.model), self.steps

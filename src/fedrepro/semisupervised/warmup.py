@@ -1,0 +1,62 @@
+"""The supervised warm-up (eq. 2, 3), in which only labelled clients train."""
+
+import numpy as np
+
+from fedrepro.engine.parts import Cohort, Method
+from fedrepro.engine.server import Server
+from fedrepro.engine.training import Training
+from fedrepro.engine.weights import Weights, average
+from fedrepro.semisupervised.connection import (
+    UNCONNECTED,
+    ConnectionSettings,
+    connect,
+    train_connected,
+)
+
+UNUSED = {
+    "rounds",
+    "clients_per_round",
+    "averaging",
+    "lr_halved_after",
+    "local_epochs",
+    "unlabelled_lr",
+    "unlabelled_epochs",
+}
+
+
+class Warmup(Method):
+    """One labelled client's long round is run an epoch at a time, to be tested and saved."""
+
+    label = "Supervised warm-up"
+    phase = "warmup"
+    settings: ConnectionSettings = ConnectionSettings()
+
+    def adapt(self, training: Training) -> Training:
+        return Training(**training.model_dump(exclude=UNUSED))
+
+    def schedule(self, server: Server) -> range:
+        epochs = 1 if server.labelled.sum() == 1 else server.training.warmup_round_epochs
+        return range(0, server.training.warmup_epochs + epochs, epochs)
+
+    def start(self, server: Server) -> None:
+        self.anchor: Weights | None = None
+
+    def round(self, server: Server, cohort: Cohort) -> Weights:
+        settings, labelled, models = self.settings, np.flatnonzero(server.labelled), []
+        for id in labelled:
+            client = server.client(id)
+            client.epochs = range(self.schedule(server).step)
+            train_connected(client, settings if len(client.epochs) > 1 else UNCONNECTED)
+            models.append(client.weights())
+        weights = average(models, server.sizes[labelled])
+        if settings.local_connection:
+            weights, self.anchor = connect(
+                server.round, weights, self.anchor, settings.local_alpha, settings.connect_every
+            )
+        return weights
+
+
+def warmup_with(settings: ConnectionSettings) -> Warmup:
+    """All methods without the connection share one warm-up, whatever their α₁."""
+    used = settings if settings.local_connection else UNCONNECTED
+    return Warmup.create(used.model_dump(include=set(ConnectionSettings.model_fields)))
