@@ -1,0 +1,56 @@
+"""Every figure of a results folder, as PDF and PNG."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import matplotlib
+
+from fedrepro.analysis.figures import clients, curves, outcomes, pseudo_labels
+from fedrepro.analysis.figures.canvas import STYLE, Drawing, save
+from fedrepro.analysis.figures.palette import Palette
+from fedrepro.analysis.figures.toy import toy_case
+from fedrepro.analysis.outputs import replace_index
+from fedrepro.analysis.results import load_results
+from fedrepro.analysis.studies import Study, studies
+
+# Each yields the figures that a study's results allow, which may be none.
+KINDS = [
+    curves.accuracy,
+    outcomes.cost_to_target,
+    outcomes.last_round,
+    outcomes.sweeps,
+    curves.warmup,
+    pseudo_labels.overall,
+    pseudo_labels.by_class,
+    outcomes.models_sent,
+    clients.selections,
+    clients.embeddings,
+    clients.gaussian_check,
+    clients.partition,
+]
+
+
+def write_figures(folder: Path) -> None:
+    results = load_results(folder)
+    entries = []
+    with matplotlib.rc_context(STYLE):
+        for study, drawing in _drawings(studies(results)):
+            name = f"{study.slug}_{drawing.name}" if study else drawing.name
+            title = f"{study.name}: {drawing.title}" if study else drawing.title
+            footer = f"{study.description}. {study.caveat}" if study else results.manifest.note
+            save(drawing.figure, title, footer, folder / "figures" / name)
+            owner = study.name if study else ""
+            entries.append(
+                {"name": name, "study": owner, "title": title, "caption": drawing.caption}
+            )
+    replace_index(folder / "figures", entries, [".pdf", ".png"])
+
+
+def _drawings(found: list[Study]) -> Iterator[tuple[Study | None, Drawing]]:
+    palette = Palette(found)
+    for study in found:
+        for kind in KINDS:
+            for drawing in kind(study, palette):
+                yield study, drawing
+    if any(study.find("fedcor") for study in found):
+        yield None, toy_case()

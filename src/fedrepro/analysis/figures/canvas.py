@@ -1,0 +1,102 @@
+"""The look that all figures share, and how they are saved."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from PIL import Image
+
+from fedrepro.analysis.studies import Arm
+from fedrepro.files import written_whole
+
+WIDTH = 7.0  # inches: both columns of a conference paper
+INK, FAINT = "#222222", "#666666"
+BAND = "Lines are means over seeds, and bands ± one standard deviation."
+
+STYLE: dict[Any, Any] = {
+    **sns.axes_style("ticks", {"axes.grid": True, "grid.color": "#ececec"}),
+    **sns.plotting_context("paper", font_scale=0.9),
+    "font.family": "DejaVu Sans",  # It ships with matplotlib, so figures match on every machine.
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+    "legend.title_fontsize": 8,
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
+    "text.parse_math": False,  # A label may hold dollar signs.
+}
+
+
+@dataclass(frozen=True)
+class Drawing:
+    name: str
+    title: str
+    caption: str
+    figure: Figure
+
+
+def panels(count: int = 1, height: float = 3.2, **options: Any) -> tuple[Figure, list[Axes]]:
+    figure = Figure((WIDTH, height), dpi=160, layout="constrained")
+    return figure, list(figure.subplots(1, count, squeeze=False, **options)[0])
+
+
+def band(axes: Axes, curves: pd.DataFrame, **style: Any) -> Artist:
+    """Plot rounds × seeds as a mean with a band, and return the line."""
+    mean, deviation = curves.mean(axis=1), curves.std(axis=1)
+    if curves.shape[1] > 1:
+        low, high = mean - deviation, mean + deviation
+        axes.fill_between(curves.index, low, high, color=style["color"], alpha=0.14, linewidth=0)
+    defaults = {"linewidth": 1.3 if len(mean) < 150 else 0.9, "marker": "o" * (len(mean) < 4)}
+    whole_numbers(axes)
+    return axes.plot(mean, **defaults | style)[0]
+
+
+def whole_numbers(axes: Axes) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+
+
+def legend(axes: Axes, entries: Sequence[tuple[Artist, str]], title: str | None = None) -> None:
+    """A legend to the right of `axes`, where it hides no data."""
+    axes.legend(
+        [handle for handle, _ in entries],
+        [short(label) for _, label in entries],
+        title=title,
+        alignment="left",
+        loc="upper left",
+        bbox_to_anchor=(1.01, 1),
+        borderaxespad=0,
+        ncols=1 + (len(entries) - 1) // 14,
+    )
+
+
+def short(label: str) -> str:
+    return textwrap.fill(label, 26, max_lines=3, placeholder="…")
+
+
+def named(arm: Arm) -> str:
+    return f"{arm.label} ({arm.trouble})" if arm.trouble else arm.label
+
+
+def save(figure: Figure, title: str, footer: str, stem: Path) -> None:
+    title, footer = textwrap.fill(title, 80), textwrap.fill(footer, 135)
+    figure.set_figheight(figure.get_figheight() + 0.12 * (title + footer).count("\n"))
+    figure.suptitle(title, x=0.01, ha="left", fontsize=9.5, fontweight="bold")
+    figure.supxlabel(footer, x=0.01, ha="left", fontsize=6.5, color=FAINT)
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()  # type: ignore[no-untyped-call]
+    pixels = Image.frombytes("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba()))  # type: ignore[no-untyped-call]
+    with written_whole(stem.with_suffix(".png")) as scratch:
+        # A palette makes the file a third of the size.
+        pixels.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(scratch)
+    figure.set_layout_engine(None)  # The PDF keeps the PNG's layout, which halves its cost.
+    with written_whole(stem.with_suffix(".pdf")) as scratch:
+        figure.savefig(scratch, metadata={"CreationDate": None})

@@ -1,0 +1,158 @@
+"""Figures about clients: what they hold, how often they are chosen, and what FedCor learns."""
+
+from collections.abc import Iterator
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.ticker import MaxNLocator
+from scipy import stats
+
+from fedrepro.analysis.figures.canvas import (
+    INK,
+    Drawing,
+    band,
+    legend,
+    panels,
+    short,
+    whole_numbers,
+)
+from fedrepro.analysis.figures.palette import METHODS, Palette, class_colours, ordered_colours
+from fedrepro.analysis.figures.pseudo_labels import NAMED_CLASSES
+from fedrepro.analysis.statistics import chance_share, nearest_share, skewness_and_kurtosis
+from fedrepro.analysis.studies import Arm, Study
+from fedrepro.analysis.text import number, slugs
+
+SHADES = sns.color_palette("mako_r", as_cmap=True).with_extremes(under="white")
+
+
+def partition(study: Study, palette: Palette) -> Iterator[Drawing]:
+    firsts = [run for arm in study.compared if (run := next(arm.details("class_counts"), None))]
+    if not firsts:
+        return
+    # The upper bound labels every client, which is not the study's partition.
+    seed, arrays = min(firsts, key=lambda run: run[1]["labelled"].sum())
+    counts, labelled, classes = arrays["class_counts"], arrays["labelled"], arrays["classes"]
+    if len(counts) < 2:
+        return
+    figure, (axes,) = panels()
+    order = np.lexsort((-counts.max(axis=1), counts.argmax(axis=1), ~labelled))
+    image = axes.imshow(counts[order].T, SHADES, vmin=0.5, aspect="auto", interpolation="none")
+    figure.colorbar(image, label="Training images", pad=0.02, ticks=MaxNLocator(5, integer=True))
+    axes.set(xlabel="Clients, in the order of their main class", ylabel="Class")
+    axes.grid(False)
+    if len(classes) <= NAMED_CLASSES:
+        axes.set_yticks(range(len(classes)), [short(name) for name in classes])
+    if len(counts) <= 20:
+        marks = np.where(labelled & ~labelled.all(), "\nlabelled", "")
+        axes.set_xticks(range(len(counts)), [f"{client}{marks[client]}" for client in order])
+    caption = "Images of each class on each client. White is none."
+    if not labelled.all():
+        caption += " Labelled clients come first. No method sees the others' classes."
+    yield Drawing("partition", f"the partition (seed {seed})", caption, figure)
+
+
+def selections(study: Study, palette: Palette) -> Iterator[Drawing]:
+    if study.entry.paper != "fedcor":
+        return
+    arms = [arm for arm in study.compared if arm.method not in ("central", "gaussian-check")]
+    yield from _selections("selections", None, {a: (a.label, palette.colour(a)) for a in arms})
+    names = slugs([" ".join(arms[0].sweep) for arms in study.sweeps])
+    for name, arms in zip(names, study.sweeps, strict=True):
+        colours = ordered_colours(len(arms))
+        looks = {arm: (arm.swept, colour) for arm, colour in zip(arms, colours, strict=True)}
+        yield from _selections(f"selections-{name}", ", ".join(arms[0].sweep), looks)
+
+
+def _selections(
+    name: str, setting: str | None, looks: dict[Arm, tuple[str, str]]
+) -> Iterator[Drawing]:
+    counts = {
+        arm: pd.DataFrame(
+            {seed: arrays["selections"] for seed, arrays in arm.details("selections")}
+        )
+        for arm in looks
+    }
+    if not (counts := {arm: frame for arm, frame in counts.items() if not frame.empty}):
+        return
+    figure, (each, ranked) = panels(2, max(2.7, 1 + 0.25 * len(counts)), width_ratios=[1.25, 1])
+    first = pd.DataFrame([frame.iloc[:, 0] for frame in counts.values()])
+    image = each.imshow(first, SHADES, vmin=0.5, aspect="auto", interpolation="none")
+    figure.colorbar(image, pad=0.02, ticks=MaxNLocator(5, integer=True))
+    each.set_yticks(range(len(counts)), [short(looks[arm][0]) for arm in counts])
+    each.set(title="Times selected, first seed", xlabel="Client", ylabel=short(setting or ""))
+    each.grid(False)
+    whole_numbers(each)
+    entries = []
+    for arm, frame in counts.items():
+        label, colour = looks[arm]
+        ranks = pd.DataFrame(np.sort(frame, axis=0)[::-1], range(1, len(frame) + 1))
+        entries.append((band(ranked, ranks, color=colour), label))
+    ranked.set(title="All seeds", xlabel="Clients, most selected first", ylabel="Times selected")
+    legend(ranked, entries)
+    caption = "White is never. On the right, means over seeds ± one standard deviation."
+    yield Drawing(name, "how often each client is selected", caption, figure)
+
+
+def embeddings(study: Study, palette: Palette) -> Iterator[Drawing]:
+    arms = sorted(study.compared, key=lambda arm: (arm.method != "fedcor", len(arm.changes)))
+    arms = [arm for arm in arms if arm.method != "gaussian-check"]
+    if not (first := next(((a, *run) for a in arms for run in a.details("embeddings")), None)):
+        return
+    from sklearn.manifold import TSNE  # Slow to import, and many folders have no embeddings.
+
+    arm, seed, arrays = first
+    vectors, labels = arrays["embeddings"], arrays["class_counts"].argmax(axis=1)
+    if len(labels) < 2:
+        return
+    points = TSNE(
+        perplexity=min(15, len(labels) / 4),
+        init="random",
+        method="exact" if len(labels) <= 300 else "barnes_hut",
+        max_iter=600,
+        random_state=0,
+    ).fit_transform(vectors.T)
+    figure, (axes,) = panels(height=4.2)
+    looks = zip(arrays["classes"], class_colours(len(arrays["classes"])), cycle("os^Dv"))
+    entries = [
+        (axes.scatter(*points[labels == c].T, s=28, c=colour, marker=mark, ec="w", lw=0.4), name)
+        for c, (name, colour, mark) in enumerate(looks)
+        if c in labels
+    ]
+    if len(entries) <= 2 * NAMED_CLASSES:
+        legend(axes, entries, "Main label")
+    share, chance = 100 * nearest_share(vectors, labels), 100 * chance_share(labels)
+    axes.set(
+        title=f"Nearest embedding has the same main label: {share:.0f} % (chance: {chance:.0f} %)",
+        xlabel="t-SNE 1",
+        ylabel="t-SNE 2",
+        xticks=[],
+        yticks=[],
+    )
+    caption = "A point is a client. Nearness is measured between embeddings, not in the picture."
+    yield Drawing("embeddings", f"client embeddings ({arm.label}, seed {seed})", caption, figure)
+
+
+def gaussian_check(study: Study, palette: Palette) -> Iterator[Drawing]:
+    name = "loss_change_component"
+    if not (first := next((run for arm in study.arms for run in arm.details(name)), None)):
+        return
+    seed, arrays = first
+    sample = (arrays[name] - arrays[name].mean()) / (arrays[name].std() or 1)
+    figure, (histogram, quantiles) = panels(2)
+    sns.histplot(x=sample, stat="density", bins=30, color=METHODS["fedcor"], ax=histogram)
+    grid = np.linspace(-4, 4, 200)
+    histogram.plot(grid, stats.norm.pdf(grid), color=INK, label="Gaussian")
+    histogram.set(xlabel="First principal component, standardised", ylabel="Density")
+    histogram.legend(loc="upper right")
+    quantiles.plot(*stats.probplot(sample, fit=False), ".", color=METHODS["fedcor"], markersize=3)
+    quantiles.axline((0, 0), slope=1, color=INK, linewidth=1)
+    skewness, kurtosis = (number(value, 2) for value in skewness_and_kurtosis(sample))
+    quantiles.set(
+        title=f"Skewness {skewness}, excess kurtosis {kurtosis}",
+        xlabel="Gaussian quantile",
+        ylabel="Observed quantile",
+    )
+    caption = f"Loss changes of {len(sample):,} random cohorts at the end of warm-up."
+    yield Drawing("gaussian", f"are loss changes Gaussian? (seed {seed})", caption, figure)

@@ -1,0 +1,77 @@
+"""Accuracy over rounds, and over the epochs of a supervised warm-up."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from fedrepro.analysis import papers
+from fedrepro.analysis.figures.canvas import BAND, INK, Drawing, band, legend, named, panels
+from fedrepro.analysis.figures.palette import Palette
+from fedrepro.analysis.studies import MIXING_PERIOD, Arm, Study
+from fedrepro.analysis.tables.study import target_words
+
+
+def accuracy(study: Study, palette: Palette) -> Iterator[Drawing]:
+    arms = [arm for arm in study.compared if arm.method != "gaussian-check"]
+    if not any(arm.phase == "train" for arm in arms):
+        return
+    precisions = {arm: _first_round(arm) for arm in arms if arm.method == "pseudo-label"}
+    precisions = {arm: curves for arm, curves in precisions.items() if len(curves) > 1}
+    figure, axes = panels(2, width_ratios=[2, 1]) if precisions else panels(height=3.6)
+    caption = BAND
+    entries: list[tuple[Artist, str]] = []
+    for arm in arms:
+        if not (curves := 100 * arm.curves("train")).empty:
+            entries.append((band(axes[0], curves, **palette.line(arm)), named(arm)))
+        elif len(final := 100 * arm["final_accuracy"]):
+            line = axes[0].axhline(final.mean(), color=palette.colour(arm), linestyle=(0, (5, 2)))
+            entries.append((line, named(arm)))
+            caption = f"{BAND} A level line is a method that ends with its warm-up."
+    if study.target is not None:
+        line = axes[0].axhline(100 * study.target, color=INK, linestyle=":", linewidth=0.9)
+        entries.append((line, f"Our target, {target_words(study)}"))
+    epochs = all(arm.method == "central" for arm in arms)
+    axes[0].set(xlabel="Epoch" if epochs else "Round", ylabel="Test accuracy (%)")
+    if precisions:
+        for arm, curves in precisions.items():
+            band(axes[1], curves, **palette.line(arm), marker="o", markersize=3)
+        axes[1].set(xlabel="Local epoch of round 1", ylabel="Pseudo-label accuracy (%)")
+        caption += " Right: one unlabelled client in the first round."
+    legend(axes[-1], entries)
+    yield Drawing("curves", "test accuracy over training", caption, figure)
+
+
+def warmup(study: Study, palette: Palette) -> Iterator[Drawing]:
+    methods = [papers.LOWER.method, papers.RESIDUAL.method]
+    arms = [arm for arm in study.compared if arm.method in methods]
+    if not (arms := [arm for arm in arms if not arm.curves("warmup").empty]):
+        return
+    figure, (every, mixing) = panels(2, 3, sharex=True, sharey=True)
+    entries = []
+    for arm in arms:
+        curves = 100 * arm.curves("warmup")
+        entries.append((band(every, curves, **palette.line(arm)), named(arm)))
+        band(mixing, curves[curves.index % MIXING_PERIOD == 1], **palette.line(arm))
+    step = "epoch" if study.entry.settings.get("labelled_clients", 1) == 1 else "round"
+    every.set(title=f"Every {step}", xlabel=f"Warm-up {step}", ylabel="Test accuracy (%)")
+    mixing.set(title=f"Mixing {step}s only", xlabel=f"Warm-up {step}")
+    _skip_untrained(every, arms)
+    legend(mixing, entries)
+    caption = f"With and without the residual connection, as in CBAFed's Figure 2. {BAND}"
+    yield Drawing("warmup", "supervised warm-up", caption, figure)
+
+
+def _skip_untrained(axes: Axes, arms: list[Arm]) -> None:
+    """The untrained model's accuracy would squeeze the curves into the top of the panel."""
+    lowest = min(100 * arm.curves("warmup").loc[1:].min().min() for arm in arms)
+    if np.isfinite(lowest):
+        axes.set_ylim(bottom=lowest - 2)
+
+
+def _first_round(arm: Arm) -> pd.DataFrame:
+    name = "first_round_precision"
+    curves = pd.DataFrame({seed: pd.Series(arrays[name]) for seed, arrays in arm.details(name)})
+    return 100 * curves.set_axis(range(1, len(curves) + 1))

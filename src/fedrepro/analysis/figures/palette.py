@@ -1,0 +1,57 @@
+"""One colour a method in every figure, from Okabe and Ito's and Paul Tol's colour-blind safe sets."""
+
+from typing import Any
+
+import seaborn as sns
+
+from fedrepro.analysis.studies import Arm, Study
+
+METHODS = {
+    "fedcor": "#D55E00",
+    "powd": "#0072B2",
+    "afl": "#009E73",
+    "random": "#555555",
+    "fedcor-2023": "#E69F00",
+    "central": "#000000",
+    "cbafed": "#D55E00",
+    "fedavg-upper": "#000000",
+    "fedavg-lower": "#888888",
+    "fedavg-residual": "#E69F00",
+    "fedirm": "#CC79A7",
+    "fed-consist": "#56B4E9",
+    "fed-consist-fixed": "#0072B2",
+    "rscfed": "#009E73",
+}
+SPARE = ["#332288", "#44AA99", "#AA4499", "#999933", "#88CCEE", "#882255"]
+DASHES = ["-", "--", "-.", ":"]
+
+
+class Palette:
+    """Variants and users' methods take spare colours, in the order of their first mention."""
+
+    def __init__(self, studies: list[Study]) -> None:
+        arms = [arm for study in studies for arm in study.compared]
+        others = [_identity(arm) for arm in arms if arm.changes or arm.method not in METHODS]
+        self._spares = {identity: i for i, identity in enumerate(dict.fromkeys(others))}
+
+    def colour(self, arm: Arm) -> str:
+        return str(self.line(arm)["color"])
+
+    def line(self, arm: Arm) -> dict[str, Any]:
+        if _identity(arm) not in self._spares:
+            return {"color": METHODS.get(arm.method, SPARE[0]), "linestyle": "-"}
+        lap, index = divmod(self._spares[_identity(arm)], len(SPARE))
+        return {"color": SPARE[index], "linestyle": DASHES[lap % len(DASHES)]}
+
+
+def ordered_colours(count: int) -> list[str]:
+    """For the values of a sweep, from dark to light."""
+    return list(sns.color_palette("viridis", count).as_hex())
+
+
+def class_colours(count: int) -> list[str]:
+    return list(sns.color_palette("colorblind" if count <= 10 else "husl", count).as_hex())
+
+
+def _identity(arm: Arm) -> str:
+    return repr((arm.method, sorted(arm.changes.items())))

@@ -1,0 +1,56 @@
+"""What the unlabelled clients train on: how much of it, and how much of that is right."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from fedrepro.analysis.figures.canvas import BAND, Drawing, band, legend, named, panels
+from fedrepro.analysis.figures.palette import Palette, class_colours
+from fedrepro.analysis.studies import Study
+
+NAMED_CLASSES = 14
+
+
+def overall(study: Study, palette: Palette) -> Iterator[Drawing]:
+    if not (arms := [a for a in study.compared if not a.curves("train", "pseudo_share").empty]):
+        return
+    figure, (kept, right) = panels(2, 3, sharex=True)
+    entries = []
+    for arm in arms:
+        line = band(kept, 100 * arm.curves("train", "pseudo_share"), **palette.line(arm))
+        band(right, 100 * arm.curves("train", "pseudo_precision"), **palette.line(arm))
+        entries.append((line, named(arm)))
+    kept.set(xlabel="Round", ylabel="Unlabelled images kept (%)")
+    right.set(xlabel="Round", ylabel="Precision of their labels (%)")
+    legend(right, entries)
+    yield Drawing("pseudo-labels", "pseudo labels", BAND, figure)
+
+
+def by_class(study: Study, palette: Palette) -> Iterator[Drawing]:
+    # The plain method if there is one, and one seed, since each seed has its own rare classes.
+    arms = sorted(study.arms, key=lambda arm: (arm.method != "cbafed", len(arm.changes)))
+    runs = ((arm, *run) for arm in arms for run in arm.details("pseudo_counts"))
+    if not (first := next(runs, None)):
+        return
+    arm, seed, arrays = first
+    counts = pd.DataFrame(arrays["pseudo_counts"])
+    series = {
+        "Threshold": pd.DataFrame(arrays.get("thresholds")),
+        "Pseudo labels": counts,
+        "Precision (%)": 100
+        * pd.DataFrame(arrays.get("pseudo_correct"))
+        / counts.where(counts > 0),
+    }
+    series = {words: values for words, values in series.items() if values.notna().any(axis=None)}
+    figure, axes = panels(len(series), 2.9, sharex=True)
+    colours = class_colours(len(arrays["classes"]))
+    for panel, (words, values) in zip(axes, series.items(), strict=True):
+        values = values.set_axis(np.arange(1, len(values) + 1))
+        width = 1 if len(colours) <= NAMED_CLASSES else 0.4
+        lines = [band(panel, values[[c]], color=colours[c], linewidth=width) for c in values]  # type: ignore[call-overload]
+        panel.set(xlabel="Round", ylabel=words)
+    if len(colours) <= NAMED_CLASSES:
+        legend(axes[-1], list(zip(lines, arrays["classes"], strict=True)))
+    caption = "A line is a class. Counts and precision go by the pseudo label, not the true one."
+    yield Drawing("classes", f"pseudo labels by class ({arm.label}, seed {seed})", caption, figure)

@@ -1,0 +1,58 @@
+"""From one run's rounds to its row of runs.csv."""
+
+from typing import Any
+
+import pandas as pd
+
+from fedrepro.analysis.results import METRICS
+from fedrepro.analysis.statistics import mean_fall
+
+EARLY_ROUNDS = 100
+
+
+def last_phase(rounds: pd.DataFrame) -> pd.DataFrame:
+    training = rounds["phase"] == "train"
+    return rounds[training] if training.any() else rounds
+
+
+def final_metrics(rounds: pd.DataFrame) -> dict[str, Any]:
+    """The metrics of a run that came to its end. A diverged one has none."""
+    phase = last_phase(rounds)
+    curve = phase.set_index("round")["accuracy"].dropna()
+    trained = curve[curve.index > 0]
+    # Training starts from the warm-up's last model, or else from round 0.
+    before = rounds[(rounds["round"] == 0) | (rounds["phase"] != phase["phase"].iloc[0])]
+    last = phase.iloc[-1]
+    return {
+        **{f"final_{name}": last[name] for name in [*METRICS, "pseudo_share", "pseudo_precision"]},
+        "best_accuracy": curve.max(),
+        "best_round": curve.idxmax(),
+        "start_accuracy": next(reversed(before["accuracy"].dropna().tolist()), None),
+        "mean_accuracy": trained.mean(),
+        "mean_accuracy_first_100": trained[trained.index <= EARLY_ROUNDS].mean(),
+        "mean_fall": mean_fall(curve),
+        "models_sent_per_round": phase.loc[phase["round"] > 0, "client_trainings"].mean()
+        if last["phase"] == "train"
+        else None,
+    }
+
+
+def cost_to_target(rounds: pd.DataFrame, target: float, budget: int) -> dict[str, Any]:
+    """What was spent up to the first round at or above `target`, or else in the whole budget."""
+    phase = last_phase(rounds)
+    hits = phase.loc[phase["accuracy"] >= target, "round"]
+    reached = not hits.empty
+    end = int(hits.iloc[0]) if reached else budget
+    spent = phase[phase["round"] <= end]
+    # A run that diverged would otherwise look cheap: charge its lost rounds at its own rate.
+    done = max(spent["round"], default=0)
+    scale = end / done if done else 1
+    return {
+        "target": target,
+        "reached_target": reached,
+        "rounds_to_target": end,
+        **{
+            f"{cost}_to_target": round(spent[cost].sum() * scale) if done or reached else None
+            for cost in ("client_trainings", "loss_reports")
+        },
+    }

@@ -1,0 +1,87 @@
+"""report.html: one page, with no script and nothing to fetch."""
+
+from base64 import b64encode
+from collections import Counter
+from importlib.resources import files
+from pathlib import Path
+from typing import get_args
+
+import yaml
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from fedrepro.analysis.claims import judge
+from fedrepro.analysis.outputs import read_index
+from fedrepro.analysis.results import Results, load_results
+from fedrepro.analysis.studies import studies
+from fedrepro.analysis.tables.across import paper_tables
+from fedrepro.analysis.tables.study import study_tables
+from fedrepro.analysis.text import counted
+from fedrepro.analysis.verdicts import MIN_SEEDS, Verdict
+from fedrepro.files import write_text
+
+PROVENANCE = {
+    "version": "fedrepro",
+    "commit": "Commit",
+    "libraries": "Libraries",
+    "hardware": "Hardware",
+    "device": "Device",
+    "precision": "Precision",
+    "threads": "Threads",
+}
+
+
+def write_report(folder: Path) -> None:
+    results = load_results(folder)
+    found = studies(results)
+    judgements = judge(found)
+    figures = [
+        entry | {"png": b64encode(path.read_bytes()).decode()}
+        for entry in read_index(folder / "figures")
+        if (path := folder / "figures" / f"{entry['name']}.png").exists()
+    ]
+    tally = Counter(each.verdict(case) for each in judgements for case in each.claim.cases)
+    reduced = Counter(e.finding.direction for j in judgements for e in j.evidence if e.reduced)
+    departures = yaml.safe_load((files("fedrepro.analysis") / "departures.yaml").read_bytes())
+    runs = results.runs
+    environment = Environment(
+        loader=PackageLoader("fedrepro.analysis"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template("report.html").render(
+        manifest=results.manifest,
+        statuses=runs["status"].value_counts().to_dict(),
+        judgements=judgements,
+        verdicts=get_args(Verdict),
+        tally=tally,
+        reduced=reduced,
+        min_seeds=MIN_SEEDS,
+        studies=found,
+        paper_tables=paper_tables(found),
+        study_tables=study_tables,
+        figures=figures,
+        unfinished=runs[runs["status"] != "finished"].to_dict("records"),
+        departures={p: departures[p] for p in departures if any(s.entry.paper == p for s in found)},
+        provenance=_provenance(results),
+        checksums=runs[runs["data_checksum"] != ""].groupby("study")["data_checksum"].unique(),
+        counted=counted,
+    )
+    write_text(folder / "report.html", page)
+
+
+def _provenance(results: Results) -> dict[str, list[str]]:
+    """Each fact of the runs, with how many it holds for if they differ."""
+    runs = results.runs[results.runs["seconds"].notna()].drop_duplicates("key")
+    facts = {"Command": [results.manifest.command]}
+    for column, name in PROVENANCE.items():
+        counts = runs[column].replace("", None).value_counts()
+        facts[name] = [
+            str(value) if count == len(runs) else f"{value} ({counted(count, 'run')})"
+            for value, count in counts.items()
+        ]
+    minutes = runs["seconds"].sum() / 60
+    spent = f"{minutes:.1f} minutes" if minutes < 120 else f"{minutes / 60:.1f} hours"
+    facts["Time in runs"] = [f"{spent} in {counted(len(runs), 'distinct run')}"]
+    return {name: values for name, values in facts.items() if values}

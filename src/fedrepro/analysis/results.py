@@ -1,0 +1,125 @@
+"""A results folder: reading it, and writing its two long tables."""
+
+import gzip
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fedrepro.analysis.text import for_spreadsheet
+from fedrepro.errors import InputError
+from fedrepro.files import written_whole
+from fedrepro.manifest import Manifest
+
+Columns = dict[str, str]
+
+IDENTITY: Columns = {"study": "str", "method": "str", "label": "str", "seed": "int64"}
+METRICS = ["accuracy", "balanced_accuracy", "auc", "loss", "validation_accuracy"]
+MEASURED: Columns = {
+    "phase": "str",
+    "round": "int64",
+    **dict.fromkeys(METRICS, "float64"),
+    "client_trainings": "Int64",
+    "loss_reports": "Int64",
+    "pseudo_share": "float64",
+    "pseudo_precision": "float64",
+    "tail_images": "Int64",
+}
+ROUNDS: Columns = {**IDENTITY, **MEASURED, "key": "str"}
+PROVENANCE: Columns = {
+    **dict.fromkeys(["version", "commit", "code", "data_checksum", "libraries"], "str"),
+    **dict.fromkeys(["hardware", "device", "precision"], "str"),
+    "threads": "Int64",
+}
+RUNS: Columns = {
+    **IDENTITY,
+    "key": "str",
+    "status": "str",
+    "round": "Int64",
+    "diverged_round": "Int64",
+    **{f"final_{name}": "float64" for name in [*METRICS, "pseudo_share", "pseudo_precision"]},
+    "best_accuracy": "float64",
+    "best_round": "Int64",
+    "start_accuracy": "float64",
+    "mean_accuracy": "float64",
+    "mean_accuracy_first_100": "float64",
+    "mean_fall": "float64",
+    "models_sent_per_round": "float64",
+    "target": "float64",
+    "reached_target": "boolean",
+    "rounds_to_target": "Int64",
+    "client_trainings_to_target": "Int64",
+    "loss_reports_to_target": "Int64",
+    "seconds": "float64",
+    "log": "str",
+    **PROVENANCE,
+}
+DECIMALS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """All that a results folder stores. docs/report.md lists the columns."""
+
+    folder: Path
+    manifest: Manifest
+    runs: pd.DataFrame
+    """One row a run, finished or not."""
+    rounds: pd.DataFrame
+    """One row a run and round."""
+
+    def details(self, key: str) -> dict[str, NDArray[Any]]:
+        """The arrays of a finished or diverged run, such as `class_counts` and `embeddings`."""
+        with np.load(details_file(self.folder, key)) as arrays:
+            return dict(arrays)
+
+
+def load_results(folder: Path | str) -> Results:
+    """Read a folder such as `results/demo`."""
+    folder = Path(folder)
+    manifest = Manifest.read(folder)
+    runs, rounds = folder / "runs.csv", rounds_file(folder)
+    for path in (runs, rounds):
+        if not path.exists():
+            raise InputError(f"{path} is missing. `fedrepro report {folder}` writes it.")
+    return Results(folder, manifest, read_frame(runs, RUNS), read_frame(rounds, ROUNDS))
+
+
+def details_file(folder: Path, key: str) -> Path:
+    return folder / "details" / f"{key}.npz"
+
+
+def rounds_file(folder: Path) -> Path:
+    """A published folder keeps its rounds compressed."""
+    compressed = folder / "rounds.csv.gz"
+    return compressed if compressed.exists() else folder / "rounds.csv"
+
+
+def typed(frame: pd.DataFrame, columns: Columns) -> pd.DataFrame:
+    """`frame` with just these columns. Missing text is empty, and a missing number is NaN."""
+    blanks = dict.fromkeys(_text(columns), "")
+    frame = frame.reindex(columns=list(columns)).astype(dict.fromkeys(blanks, "object"))
+    return frame.fillna(blanks).astype(columns)
+
+
+def read_frame(path: Path, columns: Columns) -> pd.DataFrame:
+    # Only an empty cell is missing: a label may be "NA" or "null".
+    text = _text(columns)
+    frame = pd.read_csv(path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values="")
+    frame = typed(frame, columns)
+    return frame.assign(**{name: frame[name].str.removeprefix("'") for name in text})
+
+
+def write_frame(path: Path, frame: pd.DataFrame, columns: Columns) -> None:
+    frame = typed(frame, columns).round(DECIMALS)
+    frame = frame.assign(**{name: frame[name].map(for_spreadsheet) for name in _text(columns)})
+    content = frame.to_csv(index=False, lineterminator="\n").encode()
+    with written_whole(path) as scratch:
+        scratch.write_bytes(gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
+
+
+def _text(columns: Columns) -> list[str]:
+    return [name for name, kind in columns.items() if kind == "str"]

@@ -1,0 +1,154 @@
+"""Stored results as the tables, figures and claims see them: studies, each of a few arms."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from fedrepro.analysis.results import Results
+from fedrepro.analysis.text import counted, slugs
+from fedrepro.manifest import StudyEntry
+
+Details = dict[str, NDArray[Any]]
+
+MIXING_PERIOD = 5
+"""In the paper, the residual connection mixes after epochs 6, 11, 16 and so on."""
+
+
+@dataclass(frozen=True, eq=False)
+class Arm:
+    """One label of a study, over its seeds."""
+
+    label: str
+    method: str
+    changes: dict[str, Any]
+    sweep: dict[str, Any]
+    runs: pd.DataFrame
+    """Its rows of runs.csv, indexed by seed."""
+    rounds: pd.DataFrame
+    results: Results
+
+    def __getitem__(self, column: str) -> "pd.Series[float]":
+        """A column of runs.csv by seed, for the seeds that have it."""
+        return self.runs[column].dropna().astype(float)
+
+    def seeds(self, *statuses: str) -> list[int]:
+        return self.runs.index[self.runs["status"].isin(statuses)].tolist()
+
+    def details(self, name: str) -> Iterator[tuple[int, Details]]:
+        """The seed and arrays of each finished run that has the array `name`."""
+        for seed in self.seeds("finished"):
+            arrays = self.results.details(str(self.runs.at[seed, "key"]))
+            if name in arrays and arrays[name].size:
+                yield seed, arrays
+
+    def curves(self, phase: str, column: str = "accuracy") -> pd.DataFrame:
+        """Rounds × seeds. Diverged runs are left out, unless no other has finished."""
+        seeds = self.seeds("finished") or self.seeds("diverged")
+        rows = self.rounds[(self.rounds["phase"] == phase) & self.rounds["seed"].isin(seeds)]
+        return rows.dropna(subset=column).pivot(index="round", columns="seed", values=column)
+
+    @property
+    def phase(self) -> str:
+        """The last phase that any of its runs came to."""
+        return "train" if (self.rounds["phase"] == "train").any() else "warmup"
+
+    @property
+    def swept(self) -> str:
+        return ", ".join(map(str, self.sweep.values()))
+
+    @property
+    def trouble(self) -> str:
+        """The runs that have not finished, such as `1 diverged (round 4), 2 pending`."""
+        rounds = ", ".join(f"{at:.0f}" for at in sorted(set(self["diverged_round"])))
+        states = {
+            "diverged": f"diverged (round {rounds})",
+            "failed": "failed",
+            "pending": "pending",
+        }
+        counts = {words: len(self.seeds(status)) for status, words in states.items()}
+        return ", ".join(f"{count} {words}" for words, count in counts.items() if count)
+
+    @property
+    def progress(self) -> str:
+        finished = len(self.seeds("finished"))
+        return f"{finished} of {len(self.runs)}; {self.trouble}" if self.trouble else str(finished)
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    entry: StudyEntry
+    slug: str
+    """The name as a part of file names."""
+    arms: list[Arm]
+    note: str
+
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+    @property
+    def target(self) -> float | None:
+        return self.entry.settings.get("target")
+
+    @property
+    def description(self) -> str:
+        settings = self.entry.settings
+        schedule = counted(settings["rounds"], "round")
+        seeds = counted(len({run.seed for run in self.entry.runs}), "seed")
+        return f"{self.entry.dataset}, {settings['model']}, {schedule}, {seeds}"
+
+    @property
+    def reduction(self) -> str:
+        changes = "; ".join(self.entry.reductions)
+        return f"Not the paper's settings: {changes}." if changes else ""
+
+    @property
+    def caveat(self) -> str:
+        return f"{self.note} {self.reduction}".strip()
+
+    def find(self, method: str, **changes: Any) -> Arm | None:
+        """The arm that is `method` with just these changes, whatever its label."""
+        return next((a for a in self.arms if (a.method, a.changes) == (method, changes)), None)
+
+    @property
+    def compared(self) -> list[Arm]:
+        """The arms to show side by side. Those of a sweep have a figure of their own."""
+        return [arm for arm in self.arms if not arm.sweep]
+
+    @property
+    def sweeps(self) -> list[list[Arm]]:
+        """The swept arms, in groups that differ in their swept settings alone."""
+        groups: dict[str, list[Arm]] = {}
+        for arm in self.arms:
+            if arm.sweep:
+                fixed = sorted(item for item in arm.changes.items() if item[0] not in arm.sweep)
+                groups.setdefault(repr((arm.method, list(arm.sweep), fixed)), []).append(arm)
+        return list(groups.values())
+
+
+def studies(results: Results) -> list[Study]:
+    entries = results.manifest.studies
+    runs = dict(iter(results.runs.set_index("seed").groupby(["study", "label"])))
+    rounds = dict(iter(results.rounds.groupby(["study", "label"])))
+
+    def arms(study: StudyEntry) -> list[Arm]:
+        return [
+            Arm(
+                run.label,
+                run.method,
+                run.changes,
+                run.sweep,
+                runs[study.name, run.label].sort_index(),
+                rounds.get((study.name, run.label), results.rounds.iloc[:0]),
+                results,
+            )
+            for run in {run.label: run for run in study.runs}.values()
+        ]
+
+    return [
+        Study(entry, slug, arms(entry), results.manifest.note)
+        for entry, slug in zip(entries, slugs([entry.name for entry in entries]), strict=True)
+    ]

@@ -1,0 +1,24 @@
+"""The main tables as plain text, for the end of a run."""
+
+import textwrap
+from pathlib import Path
+
+from fedrepro.analysis.results import load_results
+from fedrepro.analysis.studies import studies
+from fedrepro.analysis.tables.formats import as_text
+from fedrepro.analysis.tables.study import study_tables
+
+
+def summary(folder: Path) -> str:
+    results = load_results(folder)
+    parts = []
+    for study in studies(results):
+        # The target's table alone would hide the validation accuracy that a user tunes on.
+        validated = any(len(arm["final_validation_accuracy"]) for arm in study.arms)
+        tables = study_tables(study)[: 2 if validated and study.target is not None else 1]
+        text = "\n\n".join(map(as_text, tables))
+        parts.append(f"{text}\n{textwrap.fill(study.reduction, 100)}".rstrip())
+    if results.runs["reached_target"].eq(False).any():
+        parts.append("A run that never reached its target counts at the whole round budget.")
+    parts.append(textwrap.fill(results.manifest.note, 100))
+    return "\n\n".join(parts).rstrip()

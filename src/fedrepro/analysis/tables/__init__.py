@@ -1,0 +1,27 @@
+"""Every table of a results folder, as CSV, Markdown and LaTeX."""
+
+from pathlib import Path
+
+from fedrepro.analysis.claims import judge
+from fedrepro.analysis.outputs import replace_index
+from fedrepro.analysis.results import load_results
+from fedrepro.analysis.studies import studies
+from fedrepro.analysis.tables.across import claims_table, paper_tables
+from fedrepro.analysis.tables.formats import FORMATS
+from fedrepro.analysis.tables.study import study_tables
+from fedrepro.files import write_text
+
+
+def write_tables(folder: Path) -> None:
+    results = load_results(folder)
+    found = studies(results)
+    tables = [
+        claims_table(judge(found), results.manifest.note),
+        *paper_tables(found),
+        *(table for study in found for table in study_tables(study)),
+    ]
+    for table in tables:
+        for suffix, render in FORMATS.items():
+            write_text(folder / "tables" / f"{table.name}{suffix}", render(table))
+    entries = [{"name": table.name, "title": table.title} for table in tables]
+    replace_index(folder / "tables", entries, list(FORMATS))

@@ -1,0 +1,124 @@
+"""Tables that span studies: the papers' own, with published values beside ours, and the claims."""
+
+from collections import Counter
+
+from fedrepro.analysis import papers
+from fedrepro.analysis.claims import Judgement
+from fedrepro.analysis.papers import Row
+from fedrepro.analysis.studies import Arm, Study
+from fedrepro.analysis.tables.formats import Table
+from fedrepro.analysis.tables.study import CENSORING, SPREAD, reached, target_words
+from fedrepro.analysis.text import MISSING, number, spread
+
+_ACCURACY_TABLES = {
+    "fedcor/central": ("FedCor: central training", [papers.CENTRAL]),
+    "cbafed/table-1": ("CBAFed's Table 1: one labelled client", papers.METHODS),
+    "cbafed/table-2": ("CBAFed's Table 2: ViT-Tiny", papers.METHODS),
+    "cbafed/table-3": ("CBAFed's Table 3: two labelled clients", papers.METHODS),
+    "cbafed/table-4": ("CBAFed's Table 4: adding one part at a time", papers.ABLATION),
+}
+
+
+def paper_tables(studies: list[Study]) -> list[Table]:
+    tables = []
+    compared = _having(studies, papers.SELECTORS, "fedcor/comparison")
+    if compared := [study for study in compared if study.target is not None]:
+        tables.append(_rounds_table(compared))
+    for experiment, (title, rows) in _ACCURACY_TABLES.items():
+        chosen = _having(studies, rows, experiment)
+        if rows is papers.ABLATION:  # Its rows may also be run beside those of Table 1.
+            chosen += _having(studies, rows[:-1], "cbafed/table-1")
+        if chosen:
+            tables.append(_accuracy_table(experiment, title, rows, chosen))
+    return tables
+
+
+def claims_table(judgements: list[Judgement], note: str) -> Table:
+    rows = []
+    for judgement in judgements:
+        statement = judgement.claim.statement
+        for each in judgement.evidence:
+            size = f"; size: {each.finding.size}" if each.finding.size else ""
+            verdict = each.finding.direction + size
+            rows.append(
+                [
+                    statement,
+                    each.case.setting + (f" ({each.study.name})" if each.study else ""),
+                    "; ".join(each.case.published) or MISSING,
+                    "; ".join(each.finding.ours),
+                    judgement.verdict(each.case) if each.reduced else verdict,
+                    verdict if each.reduced else MISSING,
+                ]
+            )
+        if untested := "; ".join(case.setting for case in judgement.untested):
+            rows.append([statement, untested, MISSING, MISSING, "not run", MISSING])
+    tested = {each.study: None for j in judgements for each in j.evidence if each.study}
+    return Table(
+        "claims",
+        "The papers' claims",
+        ["Claim", "Setting", "Published", "Ours", "Verdict", "Reduced verdict"],
+        rows,
+        _caveat(list(tested)) or note,
+        "Brackets hold 95 % t intervals of differences paired by seed.",
+        text_columns=range(6),
+    )
+
+
+def _having(studies: list[Study], rows: list[Row], experiment: str) -> list[Study]:
+    return [
+        study
+        for study in studies
+        if study.entry.experiment == experiment and any(row.arm(study) for row in rows)
+    ]
+
+
+def _rounds_table(studies: list[Study]) -> Table:
+    def cell(arm: Arm | None) -> str:
+        if not arm:
+            return "not run"
+        rounds = spread(arm["rounds_to_target"], digits=0)
+        return _with_trouble(arm, rounds if rounds == MISSING else f"{rounds} ({reached(arm)})")
+
+    return Table(
+        "fedcor-rounds-to-target",
+        "FedCor: rounds to target",
+        ["Study", "Target", *(row.name for row in papers.SELECTORS)],
+        [
+            [study.name, target_words(study), *(cell(row.arm(study)) for row in papers.SELECTORS)]
+            for study in studies
+        ],
+        _caveat(studies),
+        f"{SPREAD} In parentheses, the runs that reached the target. {CENSORING}",
+    )
+
+
+def _accuracy_table(experiment: str, title: str, rows: list[Row], studies: list[Study]) -> Table:
+    def cells(study: Study, row: Row) -> list[str]:
+        arm = row.arm(study)
+        ours = _with_trouble(arm, spread(arm["final_accuracy"], 100)) if arm else "not run"
+        return [ours, number(papers.printed(experiment, study.entry.paper_dataset, row), 2)]
+
+    def headings(study: Study) -> list[str]:
+        dataset = papers.DATASETS[study.entry.paper_dataset]
+        alone = uses[study.entry.paper_dataset] == 1 and not study.entry.reductions
+        return [f"{dataset if alone else study.name}: ours", f"{dataset}: published"]
+
+    uses = Counter(study.entry.paper_dataset for study in studies)
+    return Table(
+        experiment.replace("/", "-"),
+        title,
+        ["Method", *(heading for study in studies for heading in headings(study))],
+        [[row.name, *(cell for study in studies for cell in cells(study, row))] for row in rows],
+        _caveat(studies),
+        f"Test accuracy after the last round, in per cent. {SPREAD}",
+    )
+
+
+def _with_trouble(arm: Arm, cell: str) -> str:
+    return "; ".join(part for part in (cell, arm.trouble) if part not in ("", MISSING)) or MISSING
+
+
+def _caveat(studies: list[Study]) -> str:
+    notes = dict.fromkeys(study.note for study in studies)
+    reductions = [f"{study.name}: {study.reduction}" for study in studies if study.reduction]
+    return " ".join([*notes, *reductions]).strip()

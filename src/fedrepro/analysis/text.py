@@ -1,0 +1,93 @@
+"""Numbers as text, and users' text made safe for each format that it is written in."""
+
+import re
+import unicodedata
+from math import isnan
+
+import pandas as pd
+
+from fedrepro.analysis.statistics import Interval
+
+MISSING = "–"
+
+_FORMULA = re.compile(r"['=+\-@\t\r]")
+_LATEX = {
+    **{char: "\\" + char for char in "&%$#_{}"},
+    # Braces stop ligatures, and stop a row's first character from being an argument of \\.
+    **{char: "{" + char + "}" for char in "[]*-`'"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "−": "$-$",
+    "→": r"$\to$",
+    "–": "--",
+    "—": "---",
+    "’": "'",
+    "‘": "`",
+    "“": "``",
+    "”": "''",
+    "λ": r"$\lambda$",  # Unicode spells it "lamda".
+}
+_GREEK = "αβγδεζηθικμνξπρστυφχψωΓΔΘΞΠΣΦΨΩ"
+_ACCENTED = re.compile("[À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ-ăĆ-ďĒ-ėĚ-ĥĨ-ĭİıĴ-ķĹ-ľŁ-ňŌ-ťŨ-űŴ-žȘ-ț]")
+
+
+def number(value: float, digits: int = 1) -> str:
+    return MISSING if isnan(value) else f"{value:z,.{digits}f}".replace("-", "−")
+
+
+def spread(values: "pd.Series[float]", scale: float = 1, digits: int = 1) -> str:
+    """The mean over seeds ± their standard deviation, or the value alone for one seed."""
+    scaled = values.dropna().astype(float) * scale
+    mean = number(scaled.mean(), digits)
+    return f"{mean} ± {number(scaled.std(), digits)}" if len(scaled) > 1 else mean
+
+
+def interval(estimate: Interval, digits: int = 1) -> str:
+    mean, low, high = (number(x, digits) for x in (estimate.mean, estimate.low, estimate.high))
+    return f"{mean} [{low}, {high}]" if estimate.n > 1 else mean
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def slugs(names: list[str]) -> list[str]:
+    """Distinct parts of file names, of lower-case letters, digits and hyphens alone."""
+    taken: list[str] = []
+    for name in names:
+        letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+        slug = re.sub("[^a-z0-9]+", "-", letters.lower())[:60].strip("-") or "unnamed"
+        while slug in taken:
+            slug += f"-{len(taken) + 1}"
+        taken.append(slug)
+    return taken
+
+
+def for_spreadsheet(text: str) -> str:
+    """An apostrophe keeps text from being run as a formula. Removing one gives the text back."""
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def for_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&$~#])", r"\\\1", " ".join(text.split()))
+
+
+def for_latex(text: str) -> str:
+    """Text that pdflatex compiles with no package. A character that it lacks shows its code."""
+
+    def escape(char: str) -> str:
+        if char in _LATEX:
+            return _LATEX[char]
+        if char in _GREEK:
+            letter = unicodedata.name(char).split()[-1]
+            return f"$\\{letter.title() if char.isupper() else letter.lower()}$"
+        return char if " " <= char <= "~" or _ACCENTED.match(char) else f"(U+{ord(char):04X})"
+
+    return "".join(map(escape, unicodedata.normalize("NFC", " ".join(text.split()))))

@@ -1,0 +1,158 @@
+"""Made-up caches and manifests, with curves that look like training and take none."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fedrepro.analysis.collect import collect
+from fedrepro.analysis.results import load_results
+from fedrepro.analysis.studies import studies
+from fedrepro.files import write_json, write_text
+from fedrepro.manifest import Manifest, RunEntry, StudyEntry
+from fedrepro.store import run_artifact
+
+AWKWARD = ["a_b & <i>50%</i>", "=1+1", "$x$ | \\y", "NA", "[Été] *β* 日", "_under", "'quoted"]
+PROVENANCE = {
+    "version": "0.1.0",
+    "commit": "1234567",
+    "code": "007",
+    "data_checksum": "1e10",
+    "libraries": {"torch": "2.14.1", "numpy": "2.4.6"},
+    "hardware": "Some CPU",
+    "device": "cpu",
+    "precision": "float32",
+    "threads": 1,
+}
+
+
+class Experiment:
+    """A results folder and its cache, filled a study and a run at a time."""
+
+    def __init__(self, root: Path, note: str = ""):
+        self.folder, self.cache = root / "mine", root / "cache"
+        self.manifest = Manifest(name="mine", note=note, command="fedrepro run mine", studies=[])
+
+    def study(self, preset, experiment, name=None, reductions=(), **settings):
+        dataset = next(d for d in ("fashion-mnist", "cifar100", "cifar10", "svhn") if d in preset)
+        self.manifest.studies.append(
+            StudyEntry(
+                name=name or preset.split("/")[1],
+                preset=preset,
+                experiment=f"{preset.split('/')[0]}/{experiment}",
+                paper_dataset=dataset,
+                dataset=dataset,
+                reductions=list(reductions),
+                settings={"model": "mlp", "rounds": 4, "target": None, **settings},
+                runs=[],
+            )
+        )
+        return self
+
+    def run(self, method, seed=1, accuracy=None, *, label=None, changes=None, sweep=None, **stored):
+        """Add a run to the last study. It is pending unless it has an accuracy or a warm-up."""
+        study = self.manifest.studies[-1]
+        changes, sweep = changes or {}, sweep or {}
+        key = hashlib.sha256(repr((study.preset, method, seed, changes)).encode()).hexdigest()[:16]
+        study.runs.append(
+            RunEntry(
+                key=key,
+                method=method,
+                label=label or method,
+                seed=seed,
+                changes=changes,
+                sweep=sweep,
+            )
+        )
+        artifact = run_artifact(self.cache, key)
+        if accuracy is not None or "warmup" in stored:
+            store(artifact, accuracy, **stored)
+        return artifact
+
+    def finals(self, method, accuracies, **options):
+        """A run at seeds 1, 2, … that ends at each accuracy, given in per cent."""
+        for seed, accuracy in enumerate(accuracies, 1):
+            self.run(method, seed, [0.5, accuracy / 100], **options)
+
+    def collect(self):
+        self.manifest.write(self.folder)
+        collect(self.folder, self.cache)
+        return load_results(self.folder)
+
+    def studies(self):
+        return studies(self.collect())
+
+
+def store(artifact, accuracy, warmup=None, diverged=None, details=None, **columns):
+    phases = []
+    if warmup is not None:
+        phases.append(pd.DataFrame({"phase": "warmup", "accuracy": warmup}))
+    if accuracy is not None:
+        costs = {"client_trainings": 5, "loss_reports": 0}
+        train = pd.DataFrame({"phase": "train", "accuracy": accuracy, **costs | columns})
+        train.loc[0, list(costs)] = 0
+        phases.append(train)
+    write_text(artifact.rounds, pd.concat(phases).to_csv(index_label="round"))
+    counts = np.array([[3, 0], [2, 1], [0, 3], [1, 2]])
+    always = {
+        "class_counts": counts,
+        "labelled": np.ones(4, bool),
+        "classes": np.array(["cat", "dog"]),
+        "selections": np.arange(4),
+    }
+    np.savez(artifact.details, **always | (details or {}))
+    record = {"settings": {"lr": 0.1}, "seconds": 2.5, "provenance": PROVENANCE}
+    write_json(artifact.record, record | {"diverged_round": diverged})
+
+
+def curve(rng, rounds, top, pace=0.2, noise=0.02, start=0.1):
+    rise = 1 - np.exp(-np.arange(rounds + 1) / (pace * rounds))
+    return (start + (top - start) * rise + rng.normal(0, noise, rounds + 1)).clip(0, 1).round(4)
+
+
+def clients(rng, count, classes, labelled=None):
+    shares = rng.dirichlet(np.full(classes, 0.1 if labelled is None else 0.8), count)
+    return {
+        "class_counts": (shares * 480).astype(int),
+        "labelled": np.arange(count) < (labelled or count),
+        "classes": np.array([f"Class {c}" for c in range(classes)]),
+        "selections": rng.poisson(rng.gamma(3, 8, count)),
+    }
+
+
+def selection_run(experiment, rng, method, seed, top, pace, count=12, classes=3, **options):
+    rounds = experiment.manifest.studies[-1].settings["rounds"]
+    details = clients(rng, count, classes)
+    if method == "fedcor":
+        centres = rng.normal(size=(15, classes))[:, details["class_counts"].argmax(axis=1)]
+        details["embeddings"] = centres + rng.normal(size=(15, count))
+    if method == "gaussian-check":
+        details["loss_change_component"] = rng.normal(size=1000)
+    accuracy = curve(rng, rounds, top, pace)
+    reports = {"fedcor": 17, "powd": 10, "afl": 5}.get(method, 0)
+    measured = {"balanced_accuracy": accuracy, "loss_reports": reports, "details": details}
+    return experiment.run(method, seed, accuracy, **measured, **options)
+
+
+def labelling_run(experiment, rng, method, seed, top, classes=3, **options):
+    rounds = experiment.manifest.studies[-1].settings["rounds"]
+    details = clients(rng, 10, classes, labelled=10 if method == "fedavg-upper" else 1)
+    if method in ("fedavg-lower", "fedavg-residual"):
+        warmup = curve(rng, 5 * rounds, top, 0.05, 0.01)
+        return experiment.run(method, seed, warmup=warmup, details=details, **options)
+    columns = {"client_trainings": 15 if method == "rscfed" else 10}
+    if method in ("cbafed", "pseudo-label", "fed-consist", "fed-consist-fixed"):
+        counts = np.stack([curve(rng, rounds - 1, rng.random()) for _ in range(classes)], 1) * 4000
+        details["pseudo_counts"] = counts.astype(int)
+        details["pseudo_correct"] = (counts * rng.uniform(0.6, 1, classes)).astype(int)
+        details["thresholds"] = 0.8 + counts / counts.sum(axis=1, keepdims=True) / 2
+        epochs = options.get("changes", {}).get("unlabelled_epochs", 1)
+        details["first_round_precision"] = curve(rng, epochs, top, start=0.8)[1:]
+        columns["pseudo_share"] = curve(rng, rounds, top, start=0.5)
+        columns["pseudo_precision"] = curve(rng, rounds, top, start=0.9)
+    accuracy = curve(rng, rounds, top, noise=0.004, start=0.75)
+    warmup = curve(rng, 5 * rounds, 0.75, 0.05, 0.01)
+    return experiment.run(
+        method, seed, accuracy, warmup=warmup, details=details, **columns, **options
+    )
