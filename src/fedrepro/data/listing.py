@@ -11,6 +11,7 @@ from fedrepro.data.prepared import UNLABELLED, Integers
 from fedrepro.data.problems import Problems
 from fedrepro.data.spec import DataSpec
 from fedrepro.data.subset import subset
+from fedrepro.data.table import folded
 
 SIDES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 
@@ -118,10 +119,10 @@ def _check(division: Division, problems: Problems) -> None:
     for kind in ("label", "group", "site"):
         spellings = defaultdict(set)
         for value in {getattr(entry, kind) for entry in train + test}:
-            spellings[value.casefold().removesuffix(".0")].add(value)
+            spellings[folded(value).removesuffix(".0")].add(value)
         problems.add(
             f"One {kind} seems to be spelt in several ways. Spell it in one",
-            *sorted(" and ".join(sorted(ways)) for ways in spellings.values() if len(ways) > 1),
+            *sorted(str(sorted(ways)) for ways in spellings.values() if len(ways) > 1),
         )
 
 

@@ -28,7 +28,8 @@ class Table:
 
 
 def folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip().casefold()
+    """Text with its case and spacing evened out, for comparing names."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 def parse_table(name: str, data: bytes, file_heading: str) -> Table:

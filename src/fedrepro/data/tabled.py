@@ -1,5 +1,6 @@
 """List the images that a table names, with their labels, groups, sites and split."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
@@ -12,9 +13,9 @@ from fedrepro.data.table import Table, folded
 from fedrepro.errors import suggestion
 
 ROLES = ("file", "group", "site", "split")
-BITS = dict.fromkeys(["1", "1.0", "1,0", "true"], True) | dict.fromkeys(
-    ["", "0", "0.0", "0,0", "false"], False
-)
+ONE = re.compile(r"1([.,]0*)?(e\+0+)?|true", re.IGNORECASE)
+ZERO = re.compile(r"0([.,]0*)?(e\+0+)?|false", re.IGNORECASE)
+CONTROL = re.compile(r"[\x00-\x1f]")
 BLANK_WORDS = {"na", "n/a", "#n/a", "nan", "null", "?"}
 
 
@@ -33,18 +34,14 @@ def list_table(
             problems.add("Rows with too few or too many cells. Check separators and quotes", place)
             continue
         file, group, site, split = ("" if i is None else row[i] for i in at.values())
-        labels = [row[i] for i in label_columns]
-        if one_hot:
-            labels = [table.header[i] for i in label_columns if BITS.get(folded(row[i]))]
-        if len(labels) > 1:
-            problems.add("Rows with several classes. An image has one", f"{place}: {labels}")
-        label = labels[0] if labels else ""
+        cells = {table.header[i]: row[i] for i in label_columns}
+        label = _hot_class(cells, place, problems) if one_hot else "".join(cells.values())
         problems.add(
             "Cells that may stand for 'unknown'. Empty them, or use another name",
             *(f"{place}: {c}" for c in (label, group, site) if c.casefold() in BLANK_WORDS),
         )
-        if "\n" in file + label + group + site:
-            problems.add("Names with a line break. Check the quotes", place)
+        if CONTROL.search(file + label + group + site):
+            problems.add("Names with a line break or a control character. Remove it", place)
         if at["split"] is not None and folded(split) not in SIDES:
             problems.add("The split must be `train` or `test`", f"{place}: '{split}'")
 
@@ -88,30 +85,40 @@ def _label_columns(
     table: Table, columns: Columns, taken: set[int | None], problems: Problems
 ) -> tuple[list[int], bool]:
     """The columns that hold the labels, and whether they are one-hot."""
-
-    def oddity(i: int) -> str:
-        cells = ((line, row[i]) for line, row in table.rows.items() if i < len(row))
-        odd = (f"line {line} has '{cell}'" for line, cell in cells if folded(cell) not in BITS)
-        return next(odd, "")
-
     if not isinstance(columns.label, str):
         found = {heading: table.find(heading) for heading in columns.label}
         for heading in (heading for heading, i in found.items() if i is None):
             _no_column(table, "label", heading, problems)
-        classes = [i for i in found.values() if i is not None]
-    elif (single := table.find(columns.label)) is not None:
+        return [i for i in found.values() if i is not None], True
+    if (single := table.find(columns.label)) is not None:
         return [single], False
-    else:
-        classes = [i for i, heading in enumerate(table.header) if heading and i not in taken]
-        if columns.label != "label" or sum(not oddity(i) for i in classes) < 2:
-            _no_column(table, "label", columns.label, problems)
-            return [], False
-    problems.add(
-        "One-hot columns hold only 0 and 1. Mend these, or name the labels with "
-        "`columns: {label: NAME}` or `columns: {label: [CLASS, CLASS, ...]}`",
-        *(f"'{table.header[i]}': {odd}" for i in classes if (odd := oddity(i))),
-    )
-    return classes, True
+    others = {table.find(heading) for heading in table.header if heading} - taken
+    classes = sorted(i for i in others if i is not None and _mostly_bits(table, i))
+    if columns.label == "label" and len(classes) > 1:
+        return classes, True
+    _no_column(table, "label", columns.label, problems)
+    return [], False
+
+
+def _mostly_bits(table: Table, column: int) -> bool:
+    """Mostly, so that a class column with a typing slip is refused and not passed over."""
+    cells = [row[column] for row in table.rows.values() if column < len(row) and row[column]]
+    return sum(bool(ONE.fullmatch(c) or ZERO.fullmatch(c)) for c in cells) > len(cells) / 2
+
+
+def _hot_class(cells: dict[str, str], place: str, problems: Problems) -> str:
+    """The heading above the row's 1. A row of zeros, or of empty cells, is unlabelled."""
+    hot = [heading for heading, cell in cells.items() if ONE.fullmatch(cell)]
+    rest = [cell for heading, cell in cells.items() if heading not in hot]
+    stray = any(cell and not ZERO.fullmatch(cell) for cell in rest)
+    one_lost = not hot and any(rest) and not all(rest)
+    if len(hot) > 1 or stray or one_lost:
+        problems.add(
+            "Rows that are not one-hot. Mend them, or name the class columns with "
+            "`columns: {label: [A, B, ...]}`",
+            f"{place}: { {name: c for name, c in cells.items() if not ZERO.fullmatch(c)} }",
+        )
+    return hot[0] if hot else ""
 
 
 def _matcher(store: Store) -> Callable[[str], list[str]]:

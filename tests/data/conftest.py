@@ -1,0 +1,57 @@
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from fedrepro.data import catalog
+from fedrepro.data.prepared import Prepared
+from fedrepro.data.spec import DataSpec
+from fedrepro.errors import InputError
+
+
+class Bench:
+    """Takes a `dataset:` value through the catalog, as the workflow does."""
+
+    def __init__(self, root: Path):
+        self.root = root
+        self.memo = root / "memo"
+        self.numbers = count()
+
+    def spec(self, **fields):
+        return DataSpec(**fields).resolved(self.root)
+
+    def identify(self, **fields):
+        return catalog.identify(self.spec(**fields), self.memo)
+
+    def refusal(self, **fields):
+        with pytest.raises(InputError) as caught:
+            self.identify(**fields)
+        return str(caught.value)
+
+    def prepare(self, sides=(4, 4), data_dir=None, **fields):
+        spec, folder = self.spec(**fields), self.root / f"prepared-{next(self.numbers)}"
+        catalog.identify(spec, self.memo)
+        source = catalog.fetch(spec, data_dir, self.root / "downloads")
+        catalog.prepare(spec, source, folder, *sides)
+        return Prepared.load(folder)
+
+    def image(self, name, colour=0, mode="L", size=(4, 4)):
+        """Write an image of one colour, by which a test can tell it from the others."""
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.new(mode, size, colour).save(path)
+        return path
+
+    @staticmethod
+    def classes_by_shade(data):
+        shades = np.concatenate([data.train_images[:, 0, 0, 0], data.test_images[:, 0, 0, 0]])
+        labels = np.concatenate([data.train_labels, data.test_labels])
+        names = [None if label == -1 else data.classes[label] for label in labels]
+        return dict(zip(shades.tolist(), names, strict=True))
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path)

@@ -1,0 +1,148 @@
+from pathlib import Path
+
+import pytest
+
+OWN = {"images": "scans", "table": "t.csv"}
+CLEAN = "file,label\n0.png,cat\n1.png,cat\n2.png,cat\n3.png,dog\n4.png,dog\n5.png,\n"
+CLASSES = {0: "cat", 1: "cat", 2: "cat", 3: "dog", 4: "dog", 5: None}
+ONE_HOT = "file,dog,cat\n0,0,1\n1,0,1\n2,0,1\n3,1,0\n4,1,0\n5,0,0\n"
+
+
+@pytest.fixture
+def save(bench):
+    """Write the table, beside six images whose shades are their numbers."""
+    for i in range(6):
+        bench.image(f"scans/part/{i}.png", i)
+    return lambda text, encoding="utf-8": (bench.root / "t.csv").write_bytes(text.encode(encoding))
+
+
+def with_column(heading, cells, table=CLEAN):
+    pairs = zip(table.splitlines(), [heading, *cells], strict=True)
+    return "".join(f"{row},{cell}\n" for row, cell in pairs)
+
+
+AS_SAVED = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "letter case": CLEAN.replace("file,label", "File,LABEL").replace(".png", ".PNG"),
+    "stray spaces": CLEAN.replace(",", " ,  ").replace("\n", " \n "),
+    "empty rows": CLEAN.replace("\n", "\n\n,\n"),
+    "a title": "Scans, spring; final\n\n" + CLEAN.replace(",", ";"),
+    "quotes": '"' + CLEAN.replace(",", '";"').replace("\n", '"\n"')[:-1],
+    "rows reversed": "\n".join(["file,label", *CLEAN.splitlines()[:0:-1]]),
+    "no extensions": CLEAN.replace(".png", ""),
+    "windows paths": CLEAN.replace("\n", "\n.\\scans\\part\\", 6),
+    "other columns": with_column("notes", ['"a, b\nc"'] * 6),
+    "one-hot": ONE_HOT,
+    "one-hot from a spreadsheet": "\ufeff" + ONE_HOT.replace(",", ";").replace("\n", "\r\n"),
+    "one-hot reordered": "cat,file,dog\n1,0,0\n1,1,0\n1,2,0\n0,3,1\n0,4,1\n,5,\n",
+    "one-hot floats": ONE_HOT.replace(",1", ",1.000e+00").replace(",0", ",0.0"),
+    "one-hot with ages": with_column("age", [1, 30, 40, 50, 60, 70], ONE_HOT),
+}
+
+
+@pytest.mark.parametrize("text", AS_SAVED.values(), ids=AS_SAVED)
+def test_a_table_as_people_save_it_gives_the_clean_result(bench, save, text):
+    save(CLEAN)
+    identity, checksum = bench.identify(**OWN), bench.prepare(**OWN).checksum
+    save(text)
+    data = bench.prepare(**OWN)
+    assert bench.classes_by_shade(data) == CLASSES
+    assert (bench.identify(**OWN), data.checksum) == (identity, checksum)
+
+
+REFUSED = {
+    "empty": ("", "no header"),
+    "header alone": ("file,label\n", "names no image"),
+    "no file column": (CLEAN.replace("file", "image"), "columns: {file"),
+    "no label column": (CLEAN.replace("label", "labels"), "Did you mean 'labels'"),
+    "two label columns": (with_column("Label", "abcdef"), "several columns named 'label'"),
+    "two spellings": (CLEAN.replace("1.png,cat", "1.png,Cat"), "['Cat', 'cat']"),
+    "a word for nothing": (CLEAN.replace("5.png,", "5.png,NA"), "line 7: NA"),
+    "a row cut short": (CLEAN.replace("2.png,cat", "2.png"), "line 4"),
+    "a comma unquoted": (CLEAN.replace("2.png,cat", "2.png,cat,tabby"), "line 4"),
+    "a quote left open": (with_column("notes", ["", '"a', "", "", "", ""]), "line 3"),
+    "a control character": (CLEAN.replace("2.png,cat", "2.png,c\tat"), "line 4"),
+    "two classes at once": (ONE_HOT.replace("3,1,0", "3,1,1"), "line 5"),
+    "a slip in one-hot": (ONE_HOT.replace("3,1,0", "3,2,0"), "line 5: {'dog': '2'}"),
+    "a one deleted": (ONE_HOT.replace("3,1,0", "3,,0"), "line 5"),
+    "a third split": (with_column("split", ["train"] * 4 + ["test", "val"]), "line 7: 'val'"),
+    "an unlabelled test image": (with_column("split", ["train"] * 5 + ["test"]), "part/5.png"),
+    "a site left out": (with_column("site", [*"aaaaa", ""]), "need a site"),
+    "a group on both sides": (
+        with_column("group", "pqqrst", with_column("split", ["train", "test"] + ["train"] * 4)),
+        "Groups in both",
+    ),
+}
+
+
+@pytest.mark.parametrize(("text", "said"), REFUSED.values(), ids=REFUSED)
+def test_a_doubtful_table_is_refused_with_the_cause(bench, save, text, said):
+    save(text)
+    assert said in bench.refusal(**OWN)
+
+
+def test_a_table_that_is_absent_or_not_utf8_is_refused(bench, save):
+    assert "dataset.table" in bench.refusal(**OWN)
+    save(CLEAN, "utf-16")
+    assert "CSV UTF-8" in bench.refusal(**OWN)
+
+
+def test_missing_repeated_ambiguous_and_corrupt_images_are_named_together(bench, save):
+    (bench.root / "scans/broken.jpg").write_bytes(b"\xff\xd8 no more")
+    bench.image("scans/other/4.png")
+    save(CLEAN + "lost.png,cat\n../t.csv,cat\npart/1,dog\nbroken.jpg,dog\n")
+    message = bench.refusal(**OWN)
+    for said in ("'lost.png'", "'../t.csv'", "part/1.png: lines [3, 10]", "broken.jpg", "other/4"):
+        assert said in message
+
+
+def test_a_long_list_of_missing_images_goes_to_a_file_and_may_be_skipped(bench, save):
+    save(CLEAN + "".join(f"lost-{i},cat\n" for i in range(50)))
+    message = bench.refusal(**OWN)
+    assert "and 30 more" in message
+    assert "lost-49" not in message
+    assert Path(message.split("whole list is in ")[1]).read_text().count("lost-") == 50
+    assert bench.classes_by_shade(bench.prepare(**OWN, missing_images="skip")) == CLASSES
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_lesion_is_on_both_sides(bench, save, seed):
+    rows = [f"{i},{'nv' if i < 4 else 'mel'},L{i // 2}" for i in range(6)]
+    save("\n".join(["id,dx,lesion", *rows]))
+    columns = {"file": "id", "label": "dx", "group": "lesion"}
+    data = bench.prepare(**OWN, columns=columns, split_seed=seed)
+    assert data.test_images[:, 0, 0, 0].tolist() in ([0, 1], [2, 3])
+    assert data.groups.tolist() == [0, 0, 1, 1]
+
+
+def test_the_unlabelled_images_of_a_test_group_are_not_trained_on(bench, save):
+    save("file,label,group\n0,a,p\n1,,p\n2,a,q\n3,,q\n4,b,r\n5,,\n")
+    data = bench.prepare(**OWN)
+    sides = [images[:, 0, 0, 0].tolist() for images in (data.train_images, data.test_images)]
+    assert sides in ([[0, 1, 4, 5], [2]], [[2, 3, 4, 5], [0]])
+
+
+def test_a_given_split_and_sites_are_kept(bench, save):
+    split = with_column("split", ["Train", "test", "train", "train", "TEST", "training"])
+    save(with_column("site", ["Wien", "", "Graz", "Wien", "Linz", "Graz"], split))
+    data = bench.prepare(**OWN)
+    assert data.train_images[:, 0, 0, 0].tolist() == [0, 2, 3, 5]
+    assert data.train_labels.tolist() == [0, 0, 1, -1]
+    assert (data.site_names, data.sites.tolist()) == (["Graz", "Wien"], [1, 0, 1, 0])
+
+
+def test_one_hot_columns_can_be_listed(bench, save):
+    save(with_column("smoker", "101010", ONE_HOT))
+    assert "columns: {label: [" in bench.refusal(**OWN)
+    data = bench.prepare(**OWN, columns={"label": ["cat", "dog"]})
+    assert bench.classes_by_shade(data) == CLASSES
+
+
+def test_odd_labels_stay_as_typed_and_change_the_identity(bench, save):
+    save(CLEAN)
+    clean = bench.identify(**OWN)
+    save(CLEAN.replace("cat", "a_b & <i>50%</i>").replace("dog", "=1+1"))
+    assert bench.prepare(**OWN).classes == ["=1+1", "a_b & <i>50%</i>"]
+    assert bench.identify(**OWN) != clean
