@@ -37,8 +37,7 @@ AS_SAVED = {
     "one-hot": ONE_HOT,
     "one-hot from a spreadsheet": "\ufeff" + ONE_HOT.replace(",", ";").replace("\n", "\r\n"),
     "one-hot reordered": "cat,file,dog\n1,0,0\n1,1,0\n1,2,0\n0,3,1\n0,4,1\n,5,\n",
-    "one-hot floats": ONE_HOT.replace(",1", ",1.000e+00").replace(",0", ",0.0"),
-    "one-hot with ages": with_column("age", [1, 30, 40, 50, 60, 70], ONE_HOT),
+    "one-hot floats": ONE_HOT.replace(",1", ",1.000e+00").replace(",0", ",0E-01"),
 }
 
 
@@ -67,6 +66,7 @@ REFUSED = {
     "two classes at once": (ONE_HOT.replace("3,1,0", "3,1,1"), "line 5"),
     "a slip in one-hot": (ONE_HOT.replace("3,1,0", "3,2,0"), "line 5: {'dog': '2'}"),
     "a one deleted": (ONE_HOT.replace("3,1,0", "3,,0"), "line 5"),
+    "a class marked otherwise": (with_column("owl", [*[""] * 5, "x"], ONE_HOT), "owl"),
     "a third split": (with_column("split", ["train"] * 4 + ["test", "val"]), "line 7: 'val'"),
     "an unlabelled test image": (with_column("split", ["train"] * 5 + ["test"]), "part/5.png"),
     "a site left out": (with_column("site", [*"aaaaa", ""]), "need a site"),
@@ -131,6 +131,11 @@ def test_a_given_split_and_sites_are_kept(bench, save):
     assert data.train_images[:, 0, 0, 0].tolist() == [0, 2, 3, 5]
     assert data.train_labels.tolist() == [0, 0, 1, -1]
     assert (data.site_names, data.sites.tolist()) == (["Graz", "Wien"], [1, 0, 1, 0])
+
+
+def test_other_columns_may_stand_beside_one_hot_ones(bench, save):
+    save(with_column("age", [1, 30, 40, 50, 60, 70], ONE_HOT.replace("5,0,0", "5,1,0")))
+    assert bench.classes_by_shade(bench.prepare(**OWN)) == CLASSES | {5: "dog"}
 
 
 def test_one_hot_columns_can_be_listed(bench, save):

@@ -17,7 +17,7 @@ class Download:
 
 @dataclass(frozen=True)
 class Photographs:
-    """A ZIP file of JPEGs with no published sum, pinned by all else that is known of it."""
+    """A ZIP file of JPEGs with no known sum, pinned by all else that is known of it."""
 
     folder: str
     zip_bytes: int

@@ -13,9 +13,8 @@ from fedrepro.data.table import Table, folded
 from fedrepro.errors import suggestion
 
 ROLES = ("file", "group", "site", "split")
-ONE = re.compile(r"1([.,]0*)?(e\+0+)?|true", re.IGNORECASE)
-ZERO = re.compile(r"0([.,]0*)?(e\+0+)?|false", re.IGNORECASE)
 CONTROL = re.compile(r"[\x00-\x1f]")
+NAME_THEM = "Class columns can be listed with `columns: {label: [A, B, ...]}`"
 BLANK_WORDS = {"na", "n/a", "#n/a", "nan", "null", "?"}
 
 
@@ -94,31 +93,42 @@ def _label_columns(
         return [single], False
     others = {table.find(heading) for heading in table.header if heading} - taken
     classes = sorted(i for i in others if i is not None and _mostly_bits(table, i))
-    if columns.label == "label" and len(classes) > 1:
-        return classes, True
-    _no_column(table, "label", columns.label, problems)
-    return [], False
+    if columns.label != "label" or len(classes) < 2:
+        _no_column(table, "label", columns.label, problems)
+        return [], False
+    # A row with no 1 is unlabelled only if no column that is passed over could be its class.
+    if any(1 not in (_bit(row[i]) for i in classes if i < len(row)) for row in table.rows.values()):
+        problems.add(
+            f"Some rows have no 1, and these columns may or may not be classes. {NAME_THEM}",
+            *sorted(table.header[i] for i in others if i is not None and i not in classes),
+        )
+    return classes, True
+
+
+def _bit(cell: str) -> int | None:
+    """0 or 1, however a program spells it, or None for anything else."""
+    number = {"true": "1", "false": "0"}.get(cell.lower(), cell.replace(",", "."))
+    try:
+        return {0.0: 0, 1.0: 1}.get(float(number))
+    except ValueError:
+        return None
 
 
 def _mostly_bits(table: Table, column: int) -> bool:
     """Mostly, so that a class column with a typing slip is refused and not passed over."""
     cells = [row[column] for row in table.rows.values() if column < len(row) and row[column]]
-    return sum(bool(ONE.fullmatch(c) or ZERO.fullmatch(c)) for c in cells) > len(cells) / 2
+    return sum(_bit(cell) is not None for cell in cells) > len(cells) / 2
 
 
 def _hot_class(cells: dict[str, str], place: str, problems: Problems) -> str:
     """The heading above the row's 1. A row of zeros, or of empty cells, is unlabelled."""
-    hot = [heading for heading, cell in cells.items() if ONE.fullmatch(cell)]
-    rest = [cell for heading, cell in cells.items() if heading not in hot]
-    stray = any(cell and not ZERO.fullmatch(cell) for cell in rest)
-    one_lost = not hot and any(rest) and not all(rest)
-    if len(hot) > 1 or stray or one_lost:
-        problems.add(
-            "Rows that are not one-hot. Mend them, or name the class columns with "
-            "`columns: {label: [A, B, ...]}`",
-            f"{place}: { {name: c for name, c in cells.items() if not ZERO.fullmatch(c)} }",
-        )
-    return hot[0] if hot else ""
+    others = {heading: cell for heading, cell in cells.items() if _bit(cell) != 0}
+    marks = [heading for heading, cell in others.items() if cell]
+    if len(marks) == 1 and _bit(cells[marks[0]]) == 1:
+        return marks[0]
+    if others and any(cells.values()):
+        problems.add(f"Rows that are not one-hot need mending. {NAME_THEM}", f"{place}: {others}")
+    return ""
 
 
 def _matcher(store: Store) -> Callable[[str], list[str]]:
