@@ -1,5 +1,6 @@
-"""The papers' claims: what each says, where it is tested, and what the stored results make of it."""
+"""The papers' claims: what each says, where it is tested, and what the results make of it."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -54,6 +55,14 @@ class Judgement:
     def untested(self) -> list[Case]:
         return [c for c in self.claim.cases if not any(e.case is c for e in self.evidence)]
 
+    @property
+    def tally(self) -> Counter[Verdict]:
+        return Counter(map(self.verdict, self.claim.cases))
+
+    @property
+    def reduced_tally(self) -> Counter[Verdict]:
+        return Counter(each.finding.direction for each in self.evidence if each.reduced)
+
     def verdict(self, case: Case) -> Verdict:
         """The paper's claim in one case. Reduced studies have no say in it."""
         found = {e.finding.direction for e in self.evidence if e.case is case and not e.reduced}
@@ -64,7 +73,7 @@ class Judgement:
 
 def judge(studies: list[Study]) -> list[Judgement]:
     def evidence(case: Case) -> list[Evidence]:
-        if case is _TOY:
+        if case is _TOY and any(papers.FEDCOR.arm(study) for study in studies):
             return [Evidence(case, None, rules.toy_case())]
         findings = [(s, case.judge(s)) for s in studies if s.entry.preset in case.presets]
         found = [Evidence(case, study, finding) for study, finding in findings if finding]
@@ -113,7 +122,7 @@ def _beats(
         setting,
         [f"cbafed/{preset}" for preset in presets],
         partial(rules.beats, pairs, experiment),
-        [f"{gain:.2f} over {rival.name}" for gain, rival in gains if not isnan(gain)],
+        [f"{gain:.2f} points over {rival.name}" for gain, rival in gains if not isnan(gain)],
     )
 
 
@@ -131,7 +140,7 @@ def _warmups(rule: Callable[[Study], Finding | None]) -> list[Case]:
 
 def _published_range(setting: str) -> str:
     accuracies = papers.printed_sweep(setting).values()
-    return f"{max(accuracies) - min(accuracies):.2f} over {setting}"
+    return f"{max(accuracies) - min(accuracies):.2f} points over {setting}"
 
 
 _LAST_ROUND = "Test accuracy after the last round."

@@ -22,6 +22,7 @@ def final_metrics(rounds: pd.DataFrame) -> dict[str, Any]:
     trained = curve[curve.index > 0]
     # Training starts from the warm-up's last model, or else from round 0.
     before = rounds[(rounds["round"] == 0) | (rounds["phase"] != phase["phase"].iloc[0])]
+    sent = rounds.loc[(rounds["phase"] == "train") & (rounds["round"] > 0), "client_trainings"]
     last = phase.iloc[-1]
     return {
         **{f"final_{name}": last[name] for name in [*METRICS, "pseudo_share", "pseudo_precision"]},
@@ -31,9 +32,7 @@ def final_metrics(rounds: pd.DataFrame) -> dict[str, Any]:
         "mean_accuracy": trained.mean(),
         "mean_accuracy_first_100": trained[trained.index <= EARLY_ROUNDS].mean(),
         "mean_fall": mean_fall(curve),
-        "models_sent_per_round": phase.loc[phase["round"] > 0, "client_trainings"].mean()
-        if last["phase"] == "train"
-        else None,
+        "models_sent_per_round": sent.astype(float).mean(),
     }
 
 

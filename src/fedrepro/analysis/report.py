@@ -1,7 +1,6 @@
 """report.html: one page, with no script and nothing to fetch."""
 
 from base64 import b64encode
-from collections import Counter
 from importlib.resources import files
 from pathlib import Path
 from typing import get_args
@@ -33,14 +32,11 @@ PROVENANCE = {
 def write_report(folder: Path) -> None:
     results = load_results(folder)
     found = studies(results)
-    judgements = judge(found)
     figures = [
         entry | {"png": b64encode(path.read_bytes()).decode()}
         for entry in read_index(folder / "figures")
         if (path := folder / "figures" / f"{entry['name']}.png").exists()
     ]
-    tally = Counter(each.verdict(case) for each in judgements for case in each.claim.cases)
-    reduced = Counter(e.finding.direction for j in judgements for e in j.evidence if e.reduced)
     departures = yaml.safe_load((files("fedrepro.analysis") / "departures.yaml").read_bytes())
     runs = results.runs
     environment = Environment(
@@ -53,10 +49,8 @@ def write_report(folder: Path) -> None:
     page = environment.get_template("report.html").render(
         manifest=results.manifest,
         statuses=runs["status"].value_counts().to_dict(),
-        judgements=judgements,
+        judgements=judge(found),
         verdicts=get_args(Verdict),
-        tally=tally,
-        reduced=reduced,
         min_seeds=MIN_SEEDS,
         studies=found,
         paper_tables=paper_tables(found),

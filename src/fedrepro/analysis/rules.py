@@ -17,7 +17,7 @@ from fedrepro.analysis.statistics import (
     speed_up,
     t_interval,
 )
-from fedrepro.analysis.studies import MIXING_PERIOD, Arm, Study
+from fedrepro.analysis.studies import Arm, Study
 from fedrepro.analysis.verdicts import Comparison, Verdict
 
 Measure = Callable[[Arm], "pd.Series[float]"]
@@ -58,11 +58,15 @@ def _finding(
     if not any(each.gain.n for each in comparisons):
         return None
     lines = [
-        f"{text.interval(each.gain, digits)} {unit} {each.rival} (n = {each.gain.n})"
+        f"{text.interval(each.gain, digits)} {unit} {each.rival}"
         if each.gain.n
         else f"No result {each.rival}"
         for each in comparisons
     ]
+    fewest, *more = sorted({each.gain.n for each in comparisons} - {0})
+    lines.append(
+        f"From {fewest} to {more[-1]} seeds" if more else f"From {text.counted(fewest, 'seed')}"
+    )
     return Finding([*lines, *remarks], verdicts.direction(comparisons), verdicts.size(comparisons))
 
 
@@ -101,7 +105,7 @@ def faster(study: Study) -> Finding | None:
     factor = 1 + SPEED_UPS[study.entry.paper_dataset][0] / 100
     comparisons = [
         Comparison(
-            f"against {name}",
+            f"on {name}",
             t_interval(theirs - ours),
             excess=t_interval(theirs - factor * ours) if name == best else None,
         )
@@ -116,7 +120,7 @@ def faster(study: Study) -> Finding | None:
     ]
     if not reached.any():  # Equal budgets would pass for a measured lack of speed-up.
         return Finding(remarks[1:], "inconclusive", "inconclusive")
-    return _finding(comparisons, "rounds saved", *remarks)
+    return _finding(comparisons, "rounds saved", *remarks, digits=0)
 
 
 def steadier(study: Study) -> Finding | None:
@@ -195,14 +199,13 @@ def central(study: Study) -> Finding | None:
     if ours.empty:
         return None
     printed = papers.printed("fedcor/central", study.entry.paper_dataset, papers.CENTRAL)
-    line = f"{text.spread(ours, digits=2)} % (n = {len(ours)})"
+    line = f"{text.spread(ours, digits=2)} % from {text.counted(len(ours), 'seed')}"
     return Finding([line], _verdict(ours.mean() >= printed - CENTRAL_SHORTFALL))
 
 
 def steadier_warmup(study: Study) -> Finding | None:
     def steadiness(arm: Arm) -> "pd.Series[float]":
-        curves = arm.curves("warmup")
-        mixed = curves[curves.index % MIXING_PERIOD == 1]
+        mixed = study.at_mixing(arm.curves("warmup"))
         falls = {seed: mean_fall(mixed[seed]) for seed in arm.seeds("finished")}
         return -100 * pd.Series(falls, dtype=float)
 

@@ -13,9 +13,6 @@ from fedrepro.manifest import StudyEntry
 
 Details = dict[str, NDArray[Any]]
 
-MIXING_PERIOD = 5
-"""In the paper, the residual connection mixes after epochs 6, 11, 16 and so on."""
-
 
 @dataclass(frozen=True, eq=False)
 class Arm:
@@ -61,10 +58,10 @@ class Arm:
 
     @property
     def trouble(self) -> str:
-        """The runs that have not finished, such as `1 diverged (round 4), 2 pending`."""
+        """The runs that have not finished, such as `1 diverged at round 4, 2 pending`."""
         rounds = ", ".join(f"{at:.0f}" for at in sorted(set(self["diverged_round"])))
         states = {
-            "diverged": f"diverged (round {rounds})",
+            "diverged": f"diverged at round {rounds}",
             "failed": "failed",
             "pending": "pending",
         }
@@ -112,6 +109,12 @@ class Study:
     def find(self, method: str, **changes: Any) -> Arm | None:
         """The arm that is `method` with just these changes, whatever its label."""
         return next((a for a in self.arms if (a.method, a.changes) == (method, changes)), None)
+
+    def at_mixing(self, curves: pd.DataFrame) -> pd.DataFrame:
+        """The steps at which the residual connection takes its anchors: 1, 6, 11 and so on."""
+        changes = next((arm.changes for arm in self.arms if arm.method == "fedavg-residual"), {})
+        period = (self.entry.settings | changes).get("connect_every", 5)
+        return curves.loc[(curves.index - 1) % period == 0].loc[1:]
 
     @property
     def compared(self) -> list[Arm]:

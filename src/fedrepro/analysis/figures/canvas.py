@@ -20,6 +20,7 @@ from fedrepro.files import written_whole
 
 WIDTH = 7.0  # inches: both columns of a conference paper
 INK, FAINT = "#222222", "#666666"
+STEPS = [1, 2, 5, 10]  # between ticks
 BAND = "Lines are means over seeds, and bands ± one standard deviation."
 
 STYLE: dict[Any, Any] = {
@@ -55,13 +56,14 @@ def band(axes: Axes, curves: pd.DataFrame, **style: Any) -> Artist:
     if curves.shape[1] > 1:
         low, high = mean - deviation, mean + deviation
         axes.fill_between(curves.index, low, high, color=style["color"], alpha=0.14, linewidth=0)
-    defaults = {"linewidth": 1.3 if len(mean) < 150 else 0.9, "marker": "o" * (len(mean) < 4)}
+    style.setdefault("linewidth", 1.3 if len(mean) < 150 else 0.9)
+    style.setdefault("marker", "o" if len(mean) < 4 else "")
     whole_numbers(axes)
-    return axes.plot(mean, **defaults | style)[0]
+    return axes.plot(mean, **style)[0]
 
 
 def whole_numbers(axes: Axes) -> None:
-    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=STEPS))
 
 
 def legend(axes: Axes, entries: Sequence[tuple[Artist, str]], title: str | None = None) -> None:

@@ -25,11 +25,13 @@ from fedrepro.analysis.studies import Arm, Study
 from fedrepro.analysis.text import number, slugs
 
 SHADES = sns.color_palette("mako_r", as_cmap=True).with_extremes(under="white")
+REPEATS = {"fedcor/refit-sweep", "fedcor/anneal-sweep", "fedcor/gaussian-check"}
+"""Experiments whose partition and embeddings repeat those of FedCor's main comparison."""
 
 
 def partition(study: Study, palette: Palette) -> Iterator[Drawing]:
-    firsts = [run for arm in study.compared if (run := next(arm.details("class_counts"), None))]
-    if not firsts:
+    firsts = [run for arm in study.arms if (run := next(arm.details("class_counts"), None))]
+    if not firsts or study.entry.experiment in REPEATS:
         return
     # The upper bound labels every client, which is not the study's partition.
     seed, arrays = min(firsts, key=lambda run: run[1]["labelled"].sum())
@@ -96,8 +98,9 @@ def _selections(
 
 
 def embeddings(study: Study, palette: Palette) -> Iterator[Drawing]:
-    arms = sorted(study.compared, key=lambda arm: (arm.method != "fedcor", len(arm.changes)))
-    arms = [arm for arm in arms if arm.method != "gaussian-check"]
+    if study.entry.experiment in REPEATS:
+        return
+    arms = sorted(study.arms, key=lambda arm: (arm.method != "fedcor", len(arm.changes)))
     if not (first := next(((a, *run) for a in arms for run in a.details("embeddings")), None)):
         return
     from sklearn.manifold import TSNE  # Slow to import, and many folders have no embeddings.
@@ -106,17 +109,21 @@ def embeddings(study: Study, palette: Palette) -> Iterator[Drawing]:
     vectors, labels = arrays["embeddings"], arrays["class_counts"].argmax(axis=1)
     if len(labels) < 2:
         return
-    points = TSNE(
-        perplexity=min(15, len(labels) / 4),
-        init="random",
-        method="exact" if len(labels) <= 300 else "barnes_hut",
-        max_iter=600,
-        random_state=0,
-    ).fit_transform(vectors.T)
+    x, y = (
+        TSNE(
+            perplexity=min(15, len(labels) / 4),
+            init="random",
+            method="exact" if len(labels) <= 300 else "barnes_hut",
+            max_iter=600,
+            random_state=0,
+        )
+        .fit_transform(vectors.T)
+        .T
+    )
     figure, (axes,) = panels(height=4.2)
     looks = zip(arrays["classes"], class_colours(len(arrays["classes"])), cycle("os^Dv"))
     entries = [
-        (axes.scatter(*points[labels == c].T, s=28, c=colour, marker=mark, ec="w", lw=0.4), name)
+        (axes.scatter(x[labels == c], y[labels == c], 28, colour, marker=mark, lw=0), name)
         for c, (name, colour, mark) in enumerate(looks)
         if c in labels
     ]

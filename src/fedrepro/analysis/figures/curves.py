@@ -1,5 +1,6 @@
 """Accuracy over rounds, and over the epochs of a supervised warm-up."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,13 +11,13 @@ from matplotlib.axes import Axes
 from fedrepro.analysis import papers
 from fedrepro.analysis.figures.canvas import BAND, INK, Drawing, band, legend, named, panels
 from fedrepro.analysis.figures.palette import Palette
-from fedrepro.analysis.studies import MIXING_PERIOD, Arm, Study
+from fedrepro.analysis.studies import Arm, Study
 from fedrepro.analysis.tables.study import target_words
 
 
 def accuracy(study: Study, palette: Palette) -> Iterator[Drawing]:
     arms = [arm for arm in study.compared if arm.method != "gaussian-check"]
-    if not any(arm.phase == "train" for arm in arms):
+    if all(arm.curves("train").empty for arm in arms):
         return
     precisions = {arm: _first_round(arm) for arm in arms if arm.method == "pseudo-label"}
     precisions = {arm: curves for arm, curves in precisions.items() if len(curves) > 1}
@@ -35,6 +36,8 @@ def accuracy(study: Study, palette: Palette) -> Iterator[Drawing]:
         entries.append((line, f"Our target, {target_words(study)}"))
     epochs = all(arm.method == "central" for arm in arms)
     axes[0].set(xlabel="Epoch" if epochs else "Round", ylabel="Test accuracy (%)")
+    if any(arm.method == papers.UPPER.method for arm in arms):
+        _zoom(axes[0])
     if precisions:
         for arm, curves in precisions.items():
             band(axes[1], curves, **palette.line(arm), marker="o", markersize=3)
@@ -54,21 +57,22 @@ def warmup(study: Study, palette: Palette) -> Iterator[Drawing]:
     for arm in arms:
         curves = 100 * arm.curves("warmup")
         entries.append((band(every, curves, **palette.line(arm)), named(arm)))
-        band(mixing, curves[curves.index % MIXING_PERIOD == 1], **palette.line(arm))
+        band(mixing, study.at_mixing(curves), **palette.line(arm))
     step = "epoch" if study.entry.settings.get("labelled_clients", 1) == 1 else "round"
     every.set(title=f"Every {step}", xlabel=f"Warm-up {step}", ylabel="Test accuracy (%)")
     mixing.set(title=f"Mixing {step}s only", xlabel=f"Warm-up {step}")
-    _skip_untrained(every, arms)
+    _zoom(every)
     legend(mixing, entries)
     caption = f"With and without the residual connection, as in CBAFed's Figure 2. {BAND}"
     yield Drawing("warmup", "supervised warm-up", caption, figure)
 
 
-def _skip_untrained(axes: Axes, arms: list[Arm]) -> None:
-    """The untrained model's accuracy would squeeze the curves into the top of the panel."""
-    lowest = min(100 * arm.curves("warmup").loc[1:].min().min() for arm in arms)
-    if np.isfinite(lowest):
-        axes.set_ylim(bottom=lowest - 2)
+def _zoom(axes: Axes) -> None:
+    """Cut off the first tenth of a rise from random weights, which would squeeze all the rest."""
+    lines = [np.asarray(line.get_ydata()) for line in axes.lines]
+    lowest = min(line[math.ceil((len(line) - 1) / 10) :].min() for line in lines)
+    bottom, top = axes.get_ylim()
+    axes.set_ylim(bottom=max(bottom, lowest - 0.15 * (top - lowest)))
 
 
 def _first_round(arm: Arm) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from fedrepro.analysis import papers
 from fedrepro.analysis.figures.canvas import (
     BAND,
     INK,
+    STEPS,
     Drawing,
     band,
     legend,
@@ -23,7 +24,7 @@ from fedrepro.analysis.figures.canvas import (
 from fedrepro.analysis.figures.palette import Palette, ordered_colours
 from fedrepro.analysis.metrics import EARLY_ROUNDS
 from fedrepro.analysis.studies import Arm, Study
-from fedrepro.analysis.tables.study import target_words
+from fedrepro.analysis.tables.study import reached, target_words
 from fedrepro.analysis.text import slugs
 
 DOTS = "A dot is a seed, and a black stroke the mean."
@@ -42,7 +43,7 @@ def cost_to_target(study: Study, palette: Palette) -> Iterator[Drawing]:
     _dots(axes[3], arms, colours, "mean_accuracy_first_100")
     early = min(EARLY_ROUNDS, study.entry.settings["rounds"])
     axes[3].set(xlabel=f"Mean accuracy,\nrounds 1–{early} (%)")
-    _name_rows(axes[0], [named(arm) for arm in arms])
+    _name_rows(axes[0], [f"{short(named(arm))}\n{reached(arm)} reached" for arm in arms])
     title = f"cost to reach our target of {target_words(study)}"
     yield Drawing("target", title, f"{DOTS} {RINGS}", figure)
 
@@ -53,7 +54,7 @@ def last_round(study: Study, palette: Palette) -> Iterator[Drawing]:
         return
     figure, (axes,) = panels(1, _height(arms))
     _dots(axes, arms, [palette.colour(arm) for arm in arms], "final_accuracy")
-    _name_rows(axes, [named(arm) for arm in arms])
+    _name_rows(axes, [short(named(arm)) for arm in arms])
     axes.set(xlabel="Test accuracy after the last round (%)")
     key: list[tuple[Artist, str]] = [
         (Line2D([], [], color="#888888", marker="o", linestyle="", markersize=4), "A seed"),
@@ -71,7 +72,7 @@ def models_sent(study: Study, palette: Palette) -> Iterator[Drawing]:
     counts = [arm["models_sent_per_round"].mean() for arm in arms]
     bars = axes.barh(range(len(arms)), counts, 0.6, color=[palette.colour(arm) for arm in arms])
     axes.bar_label(bars, fmt="%.3g", padding=3)
-    _name_rows(axes, [arm.label for arm in arms])
+    _name_rows(axes, [short(arm.label) for arm in arms])
     axes.set(xlabel="Models sent to the server per round")
     caption = "A client that trains twice in a round sends two models."
     yield Drawing("models-sent", "communication", caption, figure)
@@ -104,7 +105,7 @@ def sweeps(study: Study, palette: Palette) -> Iterator[Drawing]:
         for index, (column, words) in enumerate(columns.items()):
             axes = figure.add_subplot(grid[1, index], xlabel=words)
             _dots(axes, arms, colours, column)
-            _name_rows(axes, [arm.swept if index == 0 else "" for arm in arms])
+            _name_rows(axes, [short(arm.swept) if index == 0 else "" for arm in arms])
             axes.set(ylabel=short(setting) if index == 0 else "")
             if column == "final_accuracy":
                 entries += _published(axes, study, arms)
@@ -124,7 +125,7 @@ def _dots(axes: Axes, arms: list[Arm], colours: list[str], column: str) -> None:
         faces = [colour if full else "white" for full in filled]
         axes.scatter(values, row + offsets, 14, faces, edgecolors=colour, linewidths=0.8, zorder=3)
         axes.vlines(values.mean(), row - 0.36, row + 0.36, INK, linewidth=1.5, zorder=2)
-    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=cost, min_n_ticks=1 if cost else 2))
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=cost, steps=STEPS, min_n_ticks=1))
     axes.margins(x=0.08)
 
 
@@ -137,10 +138,10 @@ def _published(axes: Axes, study: Study, arms: list[Arm]) -> list[tuple[Artist, 
 
 
 def _name_rows(axes: Axes, names: list[str]) -> None:
-    axes.set_yticks(range(len(names)), [short(name) for name in names])
+    axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
 
 
 def _height(arms: list[Arm]) -> float:
-    return 1.2 + 0.32 * len(arms)
+    return 1.2 + 0.36 * len(arms)

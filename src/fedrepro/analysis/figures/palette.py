@@ -1,4 +1,4 @@
-"""One colour a method in every figure, from Okabe and Ito's and Paul Tol's colour-blind safe sets."""
+"""One colour a method in every figure, from Okabe and Ito's and Tol's colour-blind safe sets."""
 
 from typing import Any
 

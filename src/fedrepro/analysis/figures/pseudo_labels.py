@@ -48,7 +48,9 @@ def by_class(study: Study, palette: Palette) -> Iterator[Drawing]:
     for panel, (words, values) in zip(axes, series.items(), strict=True):
         values = values.set_axis(np.arange(1, len(values) + 1))
         width = 1 if len(colours) <= NAMED_CLASSES else 0.4
-        lines = [band(panel, values[[c]], color=colours[c], linewidth=width) for c in values]  # type: ignore[call-overload]
+        lines = [
+            band(panel, values[[c]], color=colours[c], linewidth=width) for c in range(len(colours))
+        ]
         panel.set(xlabel="Round", ylabel=words)
     if len(colours) <= NAMED_CLASSES:
         legend(axes[-1], list(zip(lines, arrays["classes"], strict=True)))

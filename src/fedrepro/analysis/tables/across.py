@@ -3,7 +3,7 @@
 from collections import Counter
 
 from fedrepro.analysis import papers
-from fedrepro.analysis.claims import Judgement
+from fedrepro.analysis.claims import Case, Judgement
 from fedrepro.analysis.papers import Row
 from fedrepro.analysis.studies import Arm, Study
 from fedrepro.analysis.tables.formats import Table
@@ -44,14 +44,16 @@ def claims_table(judgements: list[Judgement], note: str) -> Table:
                 [
                     statement,
                     each.case.setting + (f" ({each.study.name})" if each.study else ""),
-                    "; ".join(each.case.published) or MISSING,
+                    _printed(each.case),
                     "; ".join(each.finding.ours),
                     judgement.verdict(each.case) if each.reduced else verdict,
                     verdict if each.reduced else MISSING,
                 ]
             )
-        if untested := "; ".join(case.setting for case in judgement.untested):
-            rows.append([statement, untested, MISSING, MISSING, "not run", MISSING])
+        rows += [
+            [statement, case.setting, _printed(case), MISSING, "not run", MISSING]
+            for case in judgement.untested
+        ]
     tested = {each.study: None for j in judgements for each in j.evidence if each.study}
     return Table(
         "claims",
@@ -62,6 +64,10 @@ def claims_table(judgements: list[Judgement], note: str) -> Table:
         "Brackets hold 95 % t intervals of differences paired by seed.",
         text_columns=range(6),
     )
+
+
+def _printed(case: Case) -> str:
+    return "; ".join(case.published) or MISSING
 
 
 def _having(studies: list[Study], rows: list[Row], experiment: str) -> list[Study]:

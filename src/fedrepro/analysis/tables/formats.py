@@ -8,6 +8,8 @@ import pandas as pd
 
 from fedrepro.analysis.text import for_latex, for_markdown, for_spreadsheet
 
+LINE, PAGE = 120, 50  # a LaTeX page in small print: characters to a line, and lines of cells
+
 
 @dataclass(frozen=True)
 class Table:
@@ -52,36 +54,54 @@ def as_text(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """A float that needs only the booktabs package."""
+    """Floats that need only the booktabs package. A table too long for a page goes on in more."""
     widths = [max(map(len, column)) for column in zip(*table.rows, strict=True)]
-    total = max(sum(widths), 80)
-    columns = [
-        rf"p{{{max(0.7 * width / total, 0.11):.2f}\linewidth}}" if width > 28 else alignment[0]
-        for width, alignment in zip(widths, table.alignments, strict=True)
-    ]
+    # Long columns wrap, and share the line that the others leave in proportion to their length.
+    long = {i: width**0.5 for i, width in enumerate(widths) if width > 28}
+    room = max(LINE - sum(width + 3 for i, width in enumerate(widths) if i not in long), 40)
+    wrapped = {i: room * weight / sum(long.values()) - 3 for i, weight in long.items()}
+    pages: list[list[list[str]]] = []
+    used = PAGE
+    for row in table.rows:
+        height = max(
+            (1 + int(1.2 * len(row[i]) / width) for i, width in wrapped.items()), default=1
+        )
+        if (used := used + height) > PAGE:
+            pages.append([])
+            used = height
+        pages[-1].append(row)
+
+    columns = "".join(
+        f"p{{{wrapped[i] / LINE:.2f}\\linewidth}}" if i in wrapped else alignment[0]
+        for i, alignment in enumerate(table.alignments)
+    )
     header = [
         rf"\shortstack[{alignment[0]}]{{"
-        + r"\\".join(rf"\strut {for_latex(line)}" for line in textwrap.wrap(name, 13))
+        + r"\\".join(
+            rf"\strut {for_latex(line)}" for line in textwrap.wrap(name, 10, break_long_words=False)
+        )
         + "}"
         for name, alignment in zip(table.header, table.alignments, strict=True)
     ]
-    crowded = len(columns) > 6 or total > 80
-    lines = [
-        r"\begin{table}",
-        rf"\caption{{{for_latex(table.title)}}}",
-        rf"\label{{tab:{table.name}}}",
-        r"\centering" + (r"\scriptsize" if crowded else r"\small") + r"\setlength{\tabcolsep}{3pt}",
-        rf"\begin{{tabular}}{{{''.join(columns)}}}",
-        r"\toprule",
-        " & ".join(header) + r" \\",
-        r"\midrule",
-        *(" & ".join(map(for_latex, row)) + r" \\" for row in table.rows),
-        r"\bottomrule",
-        r"\end{tabular}",
-        rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {for_latex(table.notes)}}}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
+    size = r"\scriptsize" if wrapped or sum(max(width, 10) for width in widths) > 70 else r"\small"
+    lines = []
+    for rows in pages:
+        caption = rf"\caption{{{for_latex(table.title)}}}\label{{tab:{table.name}}}"
+        lines += [
+            r"\begin{table}",
+            caption if rows is pages[0] else r"\centerline{\tablename~\thetable, continued}",
+            rf"\smallskip\centering{size}\setlength{{\tabcolsep}}{{3pt}}",
+            rf"\begin{{tabular}}{{{columns}}}",
+            r"\toprule",
+            " & ".join(header) + r" \\",
+            r"\midrule",
+            *(" & ".join(map(for_latex, row)) + r" \\" for row in rows),
+            r"\bottomrule",
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+    notes = rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {for_latex(table.notes)}}}"
+    return "\n".join([*lines[:-1], notes, lines[-1], ""])
 
 
 def _grid(cells: pd.DataFrame, table: Table, style: str) -> str:

@@ -96,4 +96,5 @@ def _table(study: Study, kind: str, title: str, columns: dict[str, Column], lege
         rows,
         study.caveat,
         legend,
+        text_columns=(0, len(filled) + 1),
     )

@@ -1,0 +1,216 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from scipy import stats
+
+from fedrepro.analysis import papers, rules
+from fedrepro.analysis.claims import CLAIMS, judge
+
+PRESETS = {
+    f"{path.stem}/{name}": preset
+    for path in (Path(__file__).parents[2] / "config/presets").glob("*.yaml")
+    for name, preset in yaml.safe_load(path.read_bytes()).items()
+}
+
+
+def judged(experiment, words):
+    (judgement,) = (each for each in judge(experiment.studies()) if words in each.claim.statement)
+    return judgement
+
+
+def finding(experiment, words):
+    (evidence,) = judged(experiment, words).evidence
+    return evidence.finding
+
+
+def test_claims_name_real_presets():
+    named = {preset for claim in CLAIMS for case in claim.cases for preset in case.presets}
+    assert named <= set(PRESETS)
+
+
+@pytest.mark.parametrize(
+    ("preset", "rows"),
+    [
+        ("cbafed/_ablation", papers.ABLATION),
+        ("cbafed/svhn-strategies", [papers.FIXED_ONCE, *papers.OTHER_STRATEGIES]),
+    ],
+)
+def test_rows_are_those_that_the_presets_run(preset, rows):
+    ours = {row.name: {"method": row.method, "label": row.name, **row.changes} for row in rows}
+    assert ours == {entry["label"]: entry for entry in PRESETS[preset]["methods"]}
+
+
+def test_the_presets_sweep_every_point_of_figure_4():
+    for entry in PRESETS["cbafed/fashion-mnist-sensitivity"]["methods"]:
+        ((setting, values),) = entry["sweep"].items()
+        assert list(papers.printed_sweep(setting)) == values[:5]
+
+
+def test_pairing_by_seed_finds_a_gain_that_the_spread_would_hide(experiment):
+    experiment.study("cbafed/cifar10", "table-1")
+    plus, lower = [51.0, 61.2, 70.8], [50, 60, 70]
+    experiment.finals("fedavg-residual", plus, label="fedavg-lower")  # Labels must not mislead.
+    experiment.finals("fedavg-lower", lower, label="fedavg-residual")
+    found = finding(experiment, "FedAvg+ beats")
+    low, high = stats.ttest_rel(plus, lower).confidence_interval()
+    assert found.ours[0].startswith(f"1.0 [{low:.1f}, {high:.1f}] points")
+    assert (found.direction, found.size) == ("holds", "does not hold")  # 58.21 − 54.66 published
+
+
+def test_a_reduced_study_leaves_the_papers_claim_not_run(experiment):
+    experiment.study("cbafed/cifar10", "table-1", reductions=["3 rounds, not 501"])
+    experiment.finals("fedavg-residual", [55, 65, 75.1])
+    experiment.finals("fedavg-lower", [50, 60, 70])
+    judgement = judged(experiment, "FedAvg+ beats")
+    assert judgement.tally == {"not run": 7}
+    assert judgement.reduced_tally == {"holds": 1}
+
+
+def test_a_variant_does_not_stand_in_for_the_method(experiment):
+    experiment.study("cbafed/cifar10", "table-1")
+    experiment.finals("fedavg-residual", [55, 65, 75], changes={"lr": 1})
+    experiment.finals("fedavg-lower", [50, 60, 70])
+    assert not judged(experiment, "FedAvg+ beats").evidence
+
+
+def test_a_claim_cannot_hold_while_a_rival_is_missing(experiment):
+    experiment.study("cbafed/cifar10", "table-1")
+    experiment.finals("cbafed", [70, 71, 72])
+    for rival in ("fedavg-lower", "fedirm", "fed-consist", "fed-consist-fixed"):
+        experiment.finals(rival, [50, 50, 50])
+    assert finding(experiment, "CBAFed beats").direction == "inconclusive"
+    experiment.finals("rscfed", [50, 50, 50])
+    assert finding(experiment, "CBAFed beats").direction == "holds"
+
+
+def test_a_diverged_seed_counts_against_its_method(experiment):
+    experiment.study("cbafed/cifar10", "table-1")
+    experiment.finals("fed-consist-fixed", [60, 61, 60])
+    experiment.run("fed-consist-fixed", 4, [0.6], diverged=1)
+    experiment.finals("fed-consist", [50, 50, 50, 50])
+    assert finding(experiment, "Fed-Consist+ beats").direction == "inconclusive"
+
+
+def reaching(experiment, method, rounds):
+    for seed, at in enumerate(rounds, 1):
+        experiment.run(method, seed, (np.arange(101) >= at) * 0.7)
+
+
+@pytest.mark.parametrize(
+    ("powd", "speed_up", "size"), [([30, 31, 32], 48, "holds"), ([23, 24, 25], 14, "does not hold")]
+)
+def test_speed_up_is_over_the_best_baseline_with_censored_runs_kept(
+    experiment, powd, speed_up, size
+):
+    experiment.study("fedcor/fashion-mnist-dir", "comparison", rounds=100, target=0.64)
+    reaching(experiment, "fedcor", [20, 21, 22])
+    reaching(experiment, "powd", powd)
+    reaching(experiment, "afl", [999, 999, 999])
+    reaching(experiment, "random", [94, 999, 999])
+    found = finding(experiment, "converges faster")
+    assert (found.direction, found.size) == ("holds", size)
+    assert [line.split()[0] for line in found.ours[1:3]] == ["79", "77"]
+    assert f"Speed-up {speed_up} % over Pow-d, the best baseline" in found.ours
+    assert "7 of 12 runs reached the target" in found.ours
+
+
+def test_a_target_that_nobody_reaches_decides_nothing(experiment):
+    experiment.study("fedcor/fashion-mnist-dir", "comparison", rounds=100, target=0.64)
+    for method in ("fedcor", "powd"):
+        reaching(experiment, method, [999, 999, 999])
+    found = finding(experiment, "converges faster")
+    assert (found.direction, found.size) == ("inconclusive", "inconclusive")
+
+
+def test_a_fedcor_that_falls_further_is_not_steadier(experiment):
+    experiment.study("fedcor/cifar10-1spc", "comparison")
+    for seed in (1, 2, 3):
+        experiment.run("fedcor", seed, [0.1, 0.9, 0.8 - seed / 100])
+        experiment.run("random", seed, [0.1, 0.2, 0.3])
+    assert finding(experiment, "more steadily").direction == "does not hold"
+
+
+@pytest.mark.parametrize(("rare", "expected"), [(69, "holds"), (66, "does not hold")])
+def test_rare_refits_may_cost_two_points_and_never_is_not_judged(experiment, rare, expected):
+    experiment.study("fedcor/cifar10-refits", "refit-sweep")
+    experiment.finals("fedcor", [70, 70.1, 70], sweep={"refit_every": 50})
+    for every, accuracy in [(500, rare), ("never", 10), (5, 10)]:
+        sweep = {"refit_every": every}
+        experiment.finals("fedcor", [accuracy] * 3, label=str(every), sweep=sweep, changes=sweep)
+    assert finding(experiment, "Rare refits").direction == expected
+
+
+@pytest.mark.parametrize(
+    ("places", "expected"), [([0, 1, 8, 9], "holds"), ([0, 8, 1, 9], "does not hold")]
+)
+def test_embeddings_must_beat_chance(experiment, places, expected):
+    experiment.study("fedcor/cifar10-1spc", "comparison")  # Main labels are 0, 0, 1, 1.
+    experiment.finals("fedcor", [50] * 3, details={"embeddings": np.array([places], float)})
+    assert finding(experiment, "embeddings").direction == expected
+
+
+@pytest.mark.parametrize(
+    ("law", "expected"),
+    [(stats.norm, "holds"), (stats.expon, "does not hold"), (stats.uniform, "does not hold")],
+)
+def test_gaussian_check(experiment, law, expected):
+    experiment.study("fedcor/cifar10-gaussian", "gaussian-check")
+    sample = law.ppf(np.linspace(0, 1, 1002)[1:-1])
+    experiment.finals("gaussian-check", [50], details={"loss_change_component": sample})
+    assert finding(experiment, "Gaussian").direction == expected
+
+
+@pytest.mark.parametrize(("accuracy", "expected"), [(73, "holds"), (72.5, "does not hold")])
+def test_central_training_may_fall_a_point_short_of_73_84(experiment, accuracy, expected):
+    experiment.study("fedcor/cifar10-central", "central").finals("central", [accuracy])
+    assert finding(experiment, "Central").direction == expected
+
+
+@pytest.mark.parametrize(
+    ("means", "expected"), [([60, 61, 62, 63], "holds"), ([60, 62, 61, 70], "does not hold")]
+)
+def test_every_step_of_the_ablation_must_add(experiment, means, expected):
+    experiment.study("cbafed/cifar10-ablation", "table-4")
+    for row, mean in zip(papers.ABLATION, means, strict=True):
+        experiment.finals("cbafed", [mean] * 3, label=row.name, changes=row.changes)
+    assert finding(experiment, "Each part").direction == expected
+
+
+def test_the_warm_ups_steadiness_is_taken_at_mixing_epochs(experiment):
+    experiment.study("cbafed/svhn-warmup", "figure-2")
+    for seed in (1, 2, 3):
+        experiment.run("fedavg-residual", seed, warmup=[0.1, *[0.7, 0.1, 0.1, 0.1, 0.1] * 2, 0.7])
+        experiment.run("fedavg-lower", seed, warmup=[0.1, *[0.7] * 5, *[0.6] * 6])
+    assert finding(experiment, "steadies").ours[0].startswith("5.00 [5.00, 5.00]")
+
+
+@pytest.mark.parametrize(("final", "expected"), [(30, "holds"), (48, "does not hold")])
+def test_a_collapse_is_a_loss_of_five_points(experiment, final, expected):
+    experiment.study("cbafed/svhn-strategies", "figure-3")
+    for row in papers.PER_BATCH:
+        experiment.finals(row.method, [final] * 3, label=row.name, changes=row.changes)
+    assert finding(experiment, "collapse").direction == expected
+
+
+@pytest.mark.parametrize(
+    ("settings", "step", "expected"),
+    [(3, 0.4, "holds"), (2, 0.4, "inconclusive"), (1, 0.6, "does not hold")],
+)
+def test_insensitivity_needs_all_three_grids(experiment, settings, step, expected):
+    experiment.study("cbafed/fashion-mnist-sensitivity", "figure-4")
+    for setting in list(papers.SENSITIVITY)[:settings]:
+        for index, value in enumerate(papers.printed_sweep(setting)):
+            sweep = {setting: value}
+            accuracy = 80 + step * index
+            experiment.finals("cbafed", [accuracy], label=str(sweep), sweep=sweep, changes=sweep)
+    assert finding(experiment, "insensitive").direction == expected
+
+
+@pytest.mark.parametrize(("theirs", "expected"), [(15, "holds"), (12, "does not hold")])
+def test_models_sent(experiment, theirs, expected):
+    experiment.study("cbafed/svhn", "table-1")
+    experiment.finals("cbafed", [50], client_trainings=10)
+    experiment.finals("rscfed", [50], client_trainings=theirs)
+    assert rules.models_sent(*experiment.studies()).direction == expected

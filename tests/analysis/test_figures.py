@@ -1,0 +1,104 @@
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from analysis.synthetic import AWKWARD
+from matplotlib.figure import Figure
+from PIL import Image
+
+from fedrepro.analysis.figures import clients, curves, outcomes, write_figures
+from fedrepro.analysis.figures.canvas import STYLE, band
+from fedrepro.analysis.figures.palette import Palette
+from fedrepro.analysis.results import load_results
+from fedrepro.analysis.studies import studies
+
+
+def draw(kind, found):
+    with matplotlib.rc_context(STYLE):
+        (drawing,) = kind(found[0], Palette(found))
+    return drawing.figure
+
+
+def test_each_study_gets_the_figures_that_its_results_allow(built):
+    kinds = {
+        "ete-1": "curves target sweep-refit-every selections selections-refit-every embeddings "
+        "gaussian partition",
+        "cifar100": "curves last-round warmup pseudo-labels classes models-sent partition",
+    }
+    expected = {f"{study}_{kind}" for study in kinds for kind in kinds[study].split()} | {
+        "toy-case"
+    }
+    for suffix in ("pdf", "png"):
+        assert {path.stem for path in built.glob(f"figures/*.{suffix}")} == expected
+
+
+def test_no_picture_is_cut_off_at_its_edges(built):
+    for path in built.glob("figures/*.png"):
+        grey = np.asarray(Image.open(path).convert("L"))
+        assert min(grey[[0, -1]].min(), grey[:, [0, -1]].min()) > 240, path.name
+
+
+def test_a_band_is_one_deviation_about_the_mean():
+    axes = Figure().subplots()
+    line = band(axes, pd.DataFrame([[1, 2, 3], [10, 20, 30]]), color="red")
+    assert line.get_ydata().tolist() == [2, 20]
+    assert set(axes.collections[0].get_paths()[0].vertices[:, 1]) == {1, 3, 10, 30}
+
+
+def test_labels_reach_the_legend_as_typed(built):
+    legend = draw(curves.accuracy, studies(load_results(built))).axes[0].get_legend()
+    assert {text.get_text() for text in legend.texts} >= set(AWKWARD)
+    assert not any(text.get_parse_math() for text in legend.texts)
+
+
+def test_a_method_keeps_its_look_across_studies_and_shares_it_with_no_other(experiment):
+    methods = ["fedcor", "random", *(f"own{index}" for index in range(8))]
+    for preset, order in [("fedcor/cifar10-dir", methods), ("fedcor/cifar10-1spc", methods[::-1])]:
+        experiment.study(preset, "comparison")
+        for method in order:
+            experiment.run(method, label=f"{method} on {preset}")
+    found = experiment.studies()
+    palette = Palette(found)
+    first, second = ({a.method: str(palette.line(a)) for a in study.arms} for study in found)
+    assert first == second
+    assert len(set(first.values())) == len(methods)
+
+
+def test_a_censored_run_is_a_ring_at_the_budget(experiment):
+    experiment.study("fedcor/cifar10-dir", "comparison", target=0.6)
+    experiment.run("afl", 1, [0.1, 0.7, 0.7])
+    experiment.run("afl", 2, [0.1, 0.1, 0.1])
+    dots = draw(outcomes.cost_to_target, experiment.studies()).axes[0].collections[0]
+    assert dots.get_offsets()[:, 0].tolist() == [1, 2]
+    assert (dots.get_facecolors() == 1).all(axis=1).tolist() == [False, True]
+
+
+def test_a_sweep_of_a_users_setting_shows_validation_accuracy(experiment):
+    experiment.study("cbafed/svhn", "table-1")
+    for value in (0.25, 0.5):
+        sweep = {"heat": value}
+        options = {"sweep": sweep, "changes": sweep, "validation_accuracy": value}
+        experiment.finals("own.py:Own", [70], label=str(value), **options)
+    axes = draw(outcomes.sweeps, experiment.studies()).axes[-1]
+    assert axes.get_xlabel().startswith("Validation")
+    assert [dots.get_offsets()[0, 0] for dots in axes.collections[::2]] == [25, 50]
+
+
+def test_the_partition_shown_is_not_the_upper_bounds(experiment):
+    experiment.study("cbafed/svhn", "table-1").finals("fedavg-upper", [80])
+    experiment.finals("cbafed", [70], details={"labelled": np.arange(4) == 2})
+    axes = draw(clients.partition, experiment.studies()).axes[0]
+    assert axes.get_xticklabels()[0].get_text() == "2\nlabelled"
+    assert axes.images[0].get_array()[:, 0].tolist() == [0, 3]
+
+
+@pytest.mark.parametrize("stored", [{"accuracy": [0.1]}, {"warmup": [0.1]}])
+def test_figures_go_when_their_runs_do(experiment, stored):
+    experiment.study("cbafed/svhn", "table-1").run("fedavg-lower", diverged=1, **stored)
+    experiment.collect()
+    write_figures(experiment.folder)
+    assert len(list(experiment.folder.glob("figures/svhn_*"))) == 2
+    experiment.manifest.studies[0].runs[0].key = "another"
+    experiment.collect()
+    write_figures(experiment.folder)
+    assert not list(experiment.folder.glob("figures/svhn_*"))

@@ -1,0 +1,79 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+from html import escape, unescape
+
+import pytest
+from analysis.synthetic import AWKWARD
+
+from fedrepro.analysis.figures import write_figures
+from fedrepro.analysis.report import write_report
+from fedrepro.analysis.summary import summary
+from fedrepro.analysis.tables import write_tables
+
+FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync"
+)
+# Frames have any width, where a browser's window has a least one.
+PROBE = """<script>onload = () => {
+  const seen = [...document.querySelectorAll("iframe")].map(({contentDocument: page}) => ({
+    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    images: [...page.images].filter(image => image.naturalWidth > 0).length,
+    rows: [...page.querySelectorAll("tbody th")].map(cell => cell.textContent),
+    headings: [...page.querySelectorAll("h2")].map(heading => heading.textContent),
+    lost: [...page.links].map(link => link.getAttribute("href"))
+      .filter(href => !page.getElementById(href.slice(1))),
+  }));
+  document.body.textContent = JSON.stringify(seen);
+}</script>"""
+
+
+@pytest.fixture
+def page(built):
+    return (built / "report.html").read_text("utf-8")
+
+
+def test_the_page_fetches_nothing(page):
+    assert {link[0:5] for link in re.findall(r'(?:src|href)="([^#"]+)"', page)} == {"data:"}
+    assert not re.search(r"<script|url\(|@import", page)
+
+
+def test_the_page_gives_caveats_logs_and_provenance(page):
+    for words in ["A &lt;demo&gt; &amp; 100%", "not resnet18", "log.txt", "Some CPU", "1234567"]:
+        assert words in page
+
+
+def test_everything_builds_before_any_run_has_finished(experiment):
+    experiment.study("fedcor/cifar10-dir", "comparison", target=0.5)
+    for method in ("fedcor", "powd", "gaussian-check"):
+        experiment.run(method)
+    experiment.run("fedcor", label="swept", sweep={"refit_every": 10})
+    for preset, kind in [("svhn", "table-1"), ("svhn-warmup", "figure-2")]:
+        experiment.study(f"cbafed/{preset}", kind)
+        for method in ("cbafed", "rscfed", "fedavg-lower", "fedavg-residual"):
+            experiment.run(method)
+    experiment.collect()
+    for write in (write_tables, write_figures, write_report):
+        write(experiment.folder)
+    assert "12 pending" in (experiment.folder / "report.html").read_text("utf-8")
+    assert summary(experiment.folder).count("0 of 1; 1 pending") == 12
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_the_page_works_in_a_browser_wide_and_narrow(built, page, tmp_path):
+    frames = [f'<iframe width="{width}" srcdoc="{escape(page)}"></iframe>' for width in (1280, 360)]
+    probe = tmp_path / "probe.html"
+    probe.write_text('<meta charset="utf-8">' + PROBE + "".join(frames), "utf-8")
+    command = ["chromium", *FLAGS.split(), f"--user-data-dir={tmp_path / 'profile'}"]
+    command += ["--no-sandbox"] if os.geteuid() == 0 else []
+    dom = subprocess.check_output([*command, "--dump-dom", probe.as_uri()], timeout=120).decode()
+    wide, narrow = json.loads(unescape(re.search("<body>(.*)</body>", dom, re.S)[1]))
+    for seen in (wide, narrow):
+        assert seen["overflow"] == 0
+        assert seen["images"] == len(list(built.glob("figures/*.png")))
+        assert set(seen["rows"]) >= set(AWKWARD)
+        assert seen["headings"][:3] == ["Claims", "Tables", "Figures"]
+        assert seen["lost"] == []

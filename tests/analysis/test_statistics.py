@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.neighbors import NearestNeighbors
+
+from fedrepro.analysis import statistics, toy
+from fedrepro.analysis.statistics import Interval
+from fedrepro.analysis.verdicts import Comparison, direction, size
+
+
+def test_interval_is_scipys_paired_one():
+    a, b = np.random.default_rng(0).normal(size=(2, 7))
+    ours = statistics.t_interval([*(a - b), np.nan])
+    assert (ours.low, ours.high) == pytest.approx(stats.ttest_rel(a, b).confidence_interval())
+    assert ours.n == 7
+
+
+def test_one_seed_has_a_mean_and_no_interval():
+    one = statistics.t_interval([4.0])
+    assert (one.mean, one.n) == (4, 1)
+    assert np.isnan([one.low, one.high]).all()
+
+
+def test_only_falls_count_as_unsteady():
+    assert statistics.mean_fall([10, 50, 44, 60, 58]) == (6 + 2) / 4
+
+
+def test_shape_is_scipys():
+    sample = np.random.default_rng(0).gamma(2, size=200)
+    expected = stats.skew(sample), stats.kurtosis(sample)
+    assert statistics.skewness_and_kurtosis(sample) == pytest.approx(expected)
+
+
+def test_nearest_share_is_scikit_learns():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(3, size=40)
+    embeddings = rng.normal(size=(5, 40)) + labels
+    nearest = NearestNeighbors(n_neighbors=1).fit(embeddings.T).kneighbors()[1][:, 0]
+    assert statistics.nearest_share(embeddings, labels) == np.mean(labels[nearest] == labels)
+
+
+def test_chance_is_the_share_of_pairs_that_agree():
+    assert statistics.chance_share(np.array([0, 0, 0, 1, 1])) == (3 + 1) / 10
+
+
+def test_toy_case_spends_its_second_pick_on_the_unlike_client():
+    picks = toy.picks()
+    assert picks["By loss"] == [0, 1]
+    assert 2 in picks["By correlation"]
+    # A and C are independent: each falls by its own deviation, and B by its overlap with both.
+    assert toy.expected_fall([0, 2]) == pytest.approx((1 + 0.8 + 0.93 + 0.2) / 3, abs=1e-3)
+
+
+def gain(low, high, n=5, published=None):
+    def shifted(by):
+        return Interval((low + high) / 2 - by, low - by, high - by, n)
+
+    return Comparison("", shifted(0), excess=None if published is None else shifted(published))
+
+
+@pytest.mark.parametrize(
+    ("comparisons", "expected"),
+    [
+        ([gain(1, 3), gain(0.1, 9)], "holds"),
+        ([gain(1, 3), gain(-1, 9)], "inconclusive"),
+        ([gain(1, 3), gain(-2, -1)], "does not hold"),
+        ([gain(0, 0)], "inconclusive"),
+        ([gain(1, 3, n=3)], "holds"),
+        ([gain(1, 3, n=2)], "inconclusive"),
+        ([gain(-3, -1, n=2)], "inconclusive"),
+        ([gain(1, 3), gain(np.nan, np.nan, n=0)], "inconclusive"),
+        ([gain(-3, -1), gain(np.nan, np.nan, n=0)], "does not hold"),
+    ],
+)
+def test_direction(comparisons, expected):
+    assert direction(comparisons) == expected
+
+
+@pytest.mark.parametrize(
+    ("comparison", "expected"),
+    [
+        (gain(1, 3), None),
+        (gain(1, 3, published=1.5), "holds"),
+        (gain(1, 3, published=2.5), "inconclusive"),
+        (gain(1, 3, published=4), "does not hold"),
+        (gain(1, 3, published=4, n=2), "inconclusive"),
+        (gain(-1, 9, published=2), "inconclusive"),
+    ],
+)
+def test_size(comparison, expected):
+    assert size([comparison]) == expected

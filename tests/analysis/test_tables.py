@@ -1,0 +1,103 @@
+import shutil
+import subprocess
+from html import escape
+
+import pandas as pd
+import pytest
+from analysis.synthetic import AWKWARD
+from markdown_it import MarkdownIt
+
+from fedrepro.analysis import papers
+from fedrepro.analysis.summary import summary
+from fedrepro.analysis.tables import write_tables
+from fedrepro.analysis.text import for_latex, slugs
+
+
+def read(folder, name):
+    path = folder / "tables" / f"{name}.csv"
+    return pd.read_csv(path, index_col=0, dtype=str, keep_default_na=False)
+
+
+def table(experiment, name):
+    experiment.collect()
+    write_tables(experiment.folder)
+    return read(experiment.folder, name)
+
+
+def test_published_values_stand_beside_ours(experiment):
+    experiment.study("cbafed/svhn", "table-1").finals("cbafed", [80, 82, 84], label="mine")
+    cells = table(experiment, "cbafed-table-1")
+    assert cells.loc["CBAFed"].to_dict() == {"SVHN: ours": "82.0 ± 2.0", "SVHN: published": "88.07"}
+    assert cells.loc["RSCFed"].tolist() == ["not run", "76.74"]
+
+
+def test_ablation_rows_are_known_by_their_changes(experiment):
+    experiment.study("cbafed/cifar100-ablation", "table-4")
+    experiment.finals("cbafed", [25], label="anything", changes=papers.ABLATION[1].changes)
+    assert table(experiment, "cbafed-table-4").loc["With thresholds"].tolist() == ["25.0", "29.41"]
+
+
+def test_censored_runs_are_counted_and_averaged_at_the_budget(experiment):
+    experiment.study("fedcor/cifar10-dir", "comparison", name="s", target=0.6)
+    experiment.run("afl", 1, [0.1, 0.1, 0.6, 0.6, 0.6])
+    experiment.run("afl", 2, [0.1] * 5)
+    experiment.run("afl", 3)
+    cells = table(experiment, "s_target").loc["afl"]
+    assert cells[["Reached", "Rounds", "Runs"]].tolist() == ["1 of 2", "3 ± 1", "2 of 3; 1 pending"]
+
+
+def test_validation_accuracy_shows_in_the_table_and_the_summary(experiment):
+    experiment.study("fedcor/cifar10-dir", "comparison", name="s", target=0.6)
+    experiment.finals("fedcor", [70], validation_accuracy=0.654)
+    assert table(experiment, "s_accuracy").loc["fedcor", "Validation (%)"] == "65.4"
+    assert "65.4" in summary(experiment.folder)
+
+
+def test_a_renamed_study_takes_its_tables_along_and_spares_other_files(experiment):
+    experiment.study("cbafed/svhn", "table-1", name="old").finals("own", [50])
+    table(experiment, "old_accuracy")
+    (experiment.folder / "tables/old_notes.md").touch()
+    experiment.manifest.studies[0].name = "new"
+    table(experiment, "new_accuracy")
+    assert [path.name for path in experiment.folder.glob("tables/old*")] == ["old_notes.md"]
+
+
+def test_file_names_are_plain_and_distinct():
+    names = ["Été", "ete", "../a b", "日本", "中国"]
+    assert slugs(names) == ["ete", "ete-2", "a-b", "unnamed", "unnamed-5"]
+
+
+def test_unfinished_runs_show_as_such(built):
+    runs = read(built, "ete-1_accuracy")["Runs"]
+    assert runs["afl"] == "0 of 1; 1 diverged at round 2"
+    assert runs["powd"] == "0 of 2; 1 failed, 1 pending"
+
+
+def test_every_table_and_the_summary_carry_the_caveats(built):
+    tables = [path for path in built.glob("tables/*") if path.suffix != ".json"]
+    texts = {path.name: path.read_text("utf-8") for path in tables} | {"summary": summary(built)}
+    assert {name for name, text in texts.items() if "not comparable" not in text} == set()
+    reduced = {name.split(".")[0] for name, text in texts.items() if "not resnet18" in text}
+    assert reduced >= {"cifar100_accuracy", "cbafed-table-1", "claims", "summary"}
+
+
+def test_labels_stay_text_in_spreadsheets_and_markdown(built):
+    assert "'=1+1" in read(built, "ete-1_accuracy").index
+    markdown = (built / "tables/ete-1_accuracy.md").read_text("utf-8")
+    page = MarkdownIt().enable("table").render(markdown)
+    for label in AWKWARD:
+        assert f">{escape(label, quote=False)}</td>" in page
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_compiles_with_booktabs_alone_and_fits_the_page(built, tmp_path):
+    tables = [path.read_text("utf-8") for path in sorted(built.glob("tables/*.tex"))]
+    alphabet = " ".join(for_latex(chr(code)) for code in range(0x400))
+    body = "\\clearpage\n".join([*tables, alphabet])
+    preamble = r"\documentclass{article}\usepackage{booktabs}\setlength{\textwidth}{6.5in}"
+    source = f"{preamble}\\begin{{document}}\n{body}\n\\end{{document}}"
+    (tmp_path / "all.tex").write_text(source, "utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-2000:]
+    assert "Float too large" not in done.stdout
