@@ -1,0 +1,41 @@
+"""FedCor and CBAFed, from download to report. With no --configfile, this runs the demo."""
+
+import sys
+
+from snakemake.utils import min_version
+
+from fedrepro.plan.driver import Node, open_driver
+
+min_version("9.27")
+
+PYTHON = sys.executable
+
+
+wildcard_constraints:
+    key="[0-9a-f]{16}",
+
+
+if workflow.remote_exec:
+    driver = Node()
+
+else:
+    driver = open_driver(
+        workflow.overwrite_configfiles,
+        workflow.config_settings.config,
+        workflow.output_settings.dryrun,
+    )
+
+    onstart:
+        driver.start()
+
+    rule all:
+        default_target: True
+        input:
+            driver.stamp,
+            driver.folder / "report.html",
+
+    include: "workflow/rules/data.smk"
+    include: "workflow/rules/report.smk"
+
+
+include: "workflow/rules/train.smk"

@@ -1,5 +1,8 @@
 """The cache: one folder a job, named by its key. docs/formats.md describes the files."""
 
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -8,6 +11,7 @@ from fedrepro.files import read_json
 
 RESULTS = Path("results")
 CACHE = RESULTS / "cache"
+MEMO = CACHE / "file-digests"
 FORMAT = 1
 
 Status = Literal["finished", "diverged", "failed", "pending"]
@@ -64,6 +68,23 @@ class Artifact:
     @property
     def complete(self) -> bool:
         return self.record.exists()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Wait out any other process at this job, such as one whose driver was killed."""
+        with (self.folder / "lock").open("a") as lock:
+            with suppress(OSError):  # some cluster file systems have no locks
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    @property
+    def busy(self) -> bool:
+        try:
+            with (self.folder / "lock").open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
     def read_record(self) -> dict[str, Any]:
         record: dict[str, Any] = read_json(self.record)

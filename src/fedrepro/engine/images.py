@@ -45,6 +45,7 @@ class Images:
         std = torch.tensor(training.std or data.std).clamp_min(1e-6)
         if max(mean.numel(), std.numel()) > pixels.shape[1]:
             raise InputError("mean, std: these images are grey, so give one number for each.")
+        self.mean, self.std = mean.flatten().tolist(), std.flatten().tolist()
         self.scale = (1 / (255 * std)).view(-1, 1, 1).to(device)
         self.shift = (-mean / std).view(-1, 1, 1).to(device)
 

@@ -1,0 +1,3 @@
+from fedrepro.cli import main
+
+main()

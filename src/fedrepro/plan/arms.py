@@ -1,0 +1,111 @@
+"""Expands a study's `methods` into arms: one method with one value for every setting."""
+
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from fedrepro.data.partition import PartitionSettings
+from fedrepro.engine.parts import Method, Part, Selector
+from fedrepro.engine.training import Training
+from fedrepro.errors import InputError, suggestion
+from fedrepro.plan.config import Study, Text, elsewhere, repeated, within
+from fedrepro.plan.presets import Values
+from fedrepro.plan.reading import validated
+from fedrepro.plan.registry import Reference, method_name, method_reference
+from fedrepro.settings import Settings
+
+MAX_RUNS = 20_000
+OVERRIDABLE = {*Training.model_fields, *PartitionSettings.model_fields, "device"}
+
+
+class Entry(Settings):
+    method: str
+    """A built-in method's name, or `file.py:Class`."""
+    label: Text | None = None
+    """Its name in tables and figures, unique in the study."""
+    sweep: dict[str, list[Any]] = Field(default_factory=dict)
+    """Lists of values for some settings. Each combination is run."""
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    label: str
+    reference: Reference
+    part: Part
+    study: Study
+    """The study, with any of its settings that the entry overrides."""
+    changes: Values
+    sweep: Values
+
+
+def arms_of(study: Study, base: Path) -> list[Arm]:
+    for name, values in study.method_settings.items():
+        with within(f"method_settings of {name}"):
+            configured(load_part(method_reference(name, base)), values)
+    arms = [arm for entry in study.methods for arm in expand(entry, study, base)]
+    if twice := repeated(arm.label for arm in arms):
+        raise InputError(f"two methods have the label '{twice[0]}'. Give each its own `label`.")
+    return arms
+
+
+def load_part(reference: Reference) -> type[Part]:
+    kind = reference.load()
+    if not (isinstance(kind, type) and issubclass(kind, Selector | Method)):
+        raise InputError(f"{reference.target} must be a subclass of Selector or SemiSupervised.")
+    if not isinstance(kind.settings, Settings):
+        raise InputError(f"{reference.target}: write `settings = MySettings()`, with brackets.")
+    return kind
+
+
+def configured(kind: type[Part], values: Values) -> Settings:
+    return validated(type(kind.settings), kind.settings.model_dump() | values, elsewhere)
+
+
+def expand(typed: str | Values, study: Study, base: Path) -> list[Arm]:
+    given = {"method": typed} if isinstance(typed, str) else dict(typed)
+    with within("methods"):
+        entry = validated(
+            Entry, {key: given.pop(key) for key in Entry.model_fields if key in given}
+        )
+        name = method_name(entry.method)
+    with within(f"method '{name}'"):
+        if "selector" in given:
+            raise InputError(
+                "`selector` is reserved: methods and selectors cannot be combined yet."
+            )
+        if both := given.keys() & entry.sweep.keys():
+            raise InputError(f"{min(both)} is both set and swept.")
+        if not 0 < prod(map(len, entry.sweep.values())) * len(study.seeds) <= MAX_RUNS:
+            raise InputError(f"sweep: give each setting values, for at most {MAX_RUNS:,} runs.")
+        reference = method_reference(name, base)
+        kind = load_part(reference)
+        plain = configured(kind, study.method_settings.get(name, {})).model_dump(mode="json")
+        defaults = study.model_dump(mode="json", include=OVERRIDABLE) | plain
+        arms = []
+        for combination in product(*entry.sweep.values()):
+            typed_values = given | dict(zip(entry.sweep, combination, strict=True))
+            part, own_study = resolve(kind, plain, typed_values, study)
+            final = own_study.model_dump(mode="json") | part.settings.model_dump(mode="json")
+            changes = {key: final[key] for key in typed_values if final[key] != defaults[key]}
+            sweep = {key: final[key] for key in entry.sweep}
+            shown = sweep if entry.label else changes | sweep
+            title = entry.label or vars(kind).get("label") or kind.__name__
+            label = ", ".join([title, *(f"{key}={value}" for key, value in shown.items())])
+            arms.append(Arm(name, label, reference, part, own_study, changes, sweep))
+        return arms
+
+
+def resolve(kind: type[Part], plain: Values, values: Values, study: Study) -> tuple[Part, Study]:
+    """Give each of an entry's settings to the method if it has it, and else to the study."""
+    for key in values.keys() - plain.keys() - OVERRIDABLE:
+        hint = elsewhere(key) or suggestion(key, {*plain, *OVERRIDABLE, *Entry.model_fields})
+        raise InputError(f"{key}: this method has no such setting. {hint}")
+    own = {key: value for key, value in values.items() if key in plain}
+    if others := {key: value for key, value in values.items() if key not in plain}:
+        study = validated(Study, study.model_dump() | others)
+    return kind.create(configured(kind, plain | own).model_dump()), study

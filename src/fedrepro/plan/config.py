@@ -1,0 +1,161 @@
+"""A configuration file. Both entry points load it with `load_config`."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeFloat, StringConstraints, field_validator
+
+from fedrepro.data.partition import PartitionSettings
+from fedrepro.data.spec import DataSpec
+from fedrepro.engine.training import Training
+from fedrepro.errors import InputError
+from fedrepro.plan.presets import Values, preset
+from fedrepro.plan.reading import read_yaml, validated
+from fedrepro.plan.registry import METHODS, Reference, method_name
+from fedrepro.settings import Settings
+from fedrepro.store import RESULTS
+
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Text = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=100),
+    Field(coerce_numbers_to_str=True),
+]
+
+
+def repeated(values: Iterable[Hashable]) -> list[Hashable]:
+    return [value for value, times in Counter(values).items() if times > 1]
+
+
+class StudySettings(Settings):
+    name: Text
+    """Names the study in tables, figures and `--only`. Defaults to the preset's name."""
+    extends: str
+    """The preset that supplies every setting that the study leaves out."""
+    dataset: DataSpec
+    """A built-in data set's name, or the settings under *Data*."""
+    seeds: list[Seed] = Field(min_length=1)
+    """Each method runs once with each seed."""
+    partition_seed: Seed | None = None
+    """Fixes the partition and the validation split across seeds. Null: the run's seed."""
+    methods: list[str | dict[str, Any]] = Field(min_length=1)
+    """Names, or mappings of `method` with any of `label`, `sweep` and settings."""
+    method_settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """For a method's name, settings that hold wherever this study lists it."""
+    target: float | None = Field(None, gt=0, le=1)
+    """The accuracy, as a fraction, that rounds to target are counted to."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """`auto` uses a GPU if there is one, but not for `mlp`."""
+
+    @field_validator("seeds")
+    @classmethod
+    def _distinct(cls, seeds: list[int]) -> list[int]:
+        if twice := repeated(seeds):
+            raise ValueError(f"{twice[0]} is listed twice.")
+        return seeds
+
+
+class Study(StudySettings, PartitionSettings, Training):
+    """One data set, partition, model and schedule, with some methods and seeds."""
+
+    @field_validator("model", "partition", "precision", "device", "averaging", mode="before")
+    @classmethod
+    def _any_case(cls, typed: object) -> object:
+        return typed.strip().lower() if isinstance(typed, str) and ".py" not in typed else typed
+
+
+class FileSettings(Settings):
+    name: Text
+    """Results go to `results/NAME/`. Defaults to the file's stem."""
+    note: str = ""
+    """A caveat for every table, figure and page to repeat."""
+    data_dir: Path | None = None
+    """A folder that is searched before anything is downloaded."""
+    only: str | list[str] = Field(default_factory=list)
+    """Train only these papers, experiments or studies, such as `fedcor` or `table-4`."""
+    checkpoint_seconds: NonNegativeFloat = 60
+    """The most time between checkpoints, unless a single round takes longer."""
+    studies: list[dict[str, Any]] = Field(min_length=1)
+    """The studies to run."""
+
+    @field_validator("name")
+    @classmethod
+    def _names_a_folder(cls, name: str) -> str:
+        if name.lower() in ("cache", "published") or not re.fullmatch(r"\w[\w .()+-]*", name):
+            raise ValueError(
+                f"'{name}' cannot name a results folder. Set a `name` of letters, digits, spaces "
+                "and . ( ) + -, other than cache and published."
+            )
+        return name
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    settings: FileSettings
+    studies: list[Study]
+
+    @property
+    def folder(self) -> Path:
+        return RESULTS / self.settings.name
+
+
+def elsewhere(name: str) -> str:
+    """Where a misplaced setting belongs, if anywhere."""
+    if name in Study.model_fields:
+        return "Set it in a study, beside `extends`."
+    if name in FileSettings.model_fields:
+        return "Set it at the top of the file."
+    if name in DataSpec.model_fields:
+        return "Set it under `dataset`."
+    for method, target in METHODS.items():
+        if name in type(Reference(target).load().settings).model_fields:
+            return f"It belongs to a method, as in {{method: {method}, {name}: …}}."
+    return ""
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Say where in the file a problem is."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
+
+
+def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
+    """Paths in the file are relative to it, and those in `overrides` to the current folder."""
+    overrides = overrides or {}
+    values = {"name": path.stem, **read_yaml(path), **overrides}
+    with within(path.name):
+        settings = validated(FileSettings, values, elsewhere)
+        if settings.data_dir:
+            base = Path.cwd() if "data_dir" in overrides else path.parent
+            data_dir = (base / settings.data_dir.expanduser()).resolve()
+            settings = settings.model_copy(update={"data_dir": data_dir})
+        studies = [load_study(values, path.parent) for values in settings.studies]
+        if twice := repeated(study.name for study in studies):
+            raise InputError(f"two studies are named '{twice[0]}'. Give each its own `name`.")
+    return Config(path, settings, studies)
+
+
+def load_study(own: Values, base: Path) -> Study:
+    extends = str(own.get("extends") or "").strip().lower()
+    name = own.get("name", extends.replace("/", "-"))
+    with within(f"study '{name}'"):
+        inherited, _ = preset(extends)
+        if isinstance(own.get("dataset"), dict) and "images" in own["dataset"]:
+            inherited |= {"mean": None, "std": None}
+        if "model" in own:
+            inherited.pop("pretrained", None)
+        study = validated(Study, inherited | own | {"name": name, "extends": extends}, elsewhere)
+        merged = dict(inherited.get("method_settings", {}))
+        for typed, values in study.method_settings.items():
+            merged[method_name(typed)] = merged.get(method_name(typed), {}) | values
+    resolved = {"dataset": study.dataset.resolved(base), "method_settings": merged}
+    return study.model_copy(update=resolved)

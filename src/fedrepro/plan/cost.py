@@ -1,0 +1,70 @@
+"""Rough estimates of time, memory and disk, for plans and for Slurm's requests."""
+
+from typing import NamedTuple
+
+from fedrepro.engine.training import Training
+from fedrepro.plan.config import Study
+from fedrepro.plan.job import Cost
+
+START_SECONDS = 4
+FORWARD = 0.3  # the cost of predicting an image, where training on it costs 1
+BFLOAT16_GAIN = 1.7
+
+
+class Profile(NamedTuple):
+    images_a_second: float
+    side: int
+    megabytes: float
+    growth: float = 2  # time goes as this power of the side
+
+
+# Training speeds on one core of an AMD EPYC. Other models are taken to be like ViT-Tiny.
+PROFILES = {
+    "mlp": Profile(300_000, 28, 0.2),
+    "cnn": Profile(5000, 32, 0.5),
+    "small-cnn": Profile(10_000, 32, 0.15),
+    "resnet18": Profile(650, 32, 45, 1.9),
+    "vit-tiny": Profile(12, 224, 22),
+}
+# What an unlabelled image costs in a round, and what a round costs, beside plain FedAvg's.
+UNLABELLED_WORK = 1 + FORWARD
+ROUND_WORK = {"rscfed": 1.5, "fedcor": 1.2, "fedcor-2023": 1.2, "powd": 1.1}
+
+
+def data_megabytes(images: int, side: int) -> float:
+    return images * 3 * side**2 / 1e6
+
+
+def training_cost(
+    study: Study, training: Training, sizes: tuple[int, int], method: str, stored_side: int
+) -> Cost:
+    """`method` is a method's name, or `warmup` for the supervised warm-up."""
+    (train, test), wanted = sizes, study.labelled_clients
+    count = len(wanted) if isinstance(wanted, tuple) else wanted
+    labelled = 1 if count is None or method == "fedavg-upper" else min(count / study.clients, 1)
+    if method == "warmup":
+        rounds, trained = training.warmup_epochs, train * labelled
+    else:
+        epochs = labelled * training.local_epochs
+        epochs += (1 - labelled) * training.unlabelled_epochs * UNLABELLED_WORK
+        cohort = (training.clients_per_round or study.clients) / study.clients
+        trained = train * (1 - study.holdout) * cohort * epochs * ROUND_WORK.get(method, 1)
+        rounds = training.rounds
+    profile = PROFILES.get(training.model, PROFILES["vit-tiny"])
+    scale = training.image_size / profile.side
+    speed = profile.images_a_second / scale**profile.growth
+    speed *= BFLOAT16_GAIN if training.precision == "bfloat16" else 1
+    seconds = rounds * (trained + FORWARD * test / training.evaluate_every) / speed
+    copies = 5 * min(training.clients_per_round or study.clients, 100)
+    activations = training.batch_size * (training.image_size / 224) ** 2 * 60
+    data = data_megabytes(train + test, stored_side)
+    memory = 900 + data + min(2 * data, 800) + profile.megabytes * copies + activations
+    suits_gpu = training.model != "mlp" and rounds > 0
+    return Cost(START_SECONDS + seconds, round(memory), profile.megabytes + 0.1, suits_gpu)
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.0f} seconds"

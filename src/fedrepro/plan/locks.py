@@ -1,0 +1,51 @@
+"""Snakemake's lock names no owner, so each driver leaves a note of who it is."""
+
+import atexit
+import os
+import shutil
+import socket
+import sys
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from fedrepro.files import read_json, write_json
+
+LOCKS, DRIVERS = Path(".snakemake/locks"), Path(".snakemake/drivers")
+
+
+def is_dead(driver: dict[str, Any]) -> bool:
+    """Only a process on this machine can be known to be dead. Its id may have been reused."""
+    if driver["host"] != socket.gethostname():
+        return False
+    try:
+        process = psutil.Process(driver["pid"])
+        reused = abs(process.create_time() - driver["started"]) > 5
+        return bool(reused or process.status() == psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return True
+
+
+def settle_locks() -> None:
+    """Clear a lock if all who may hold it died on this machine, and explain any other."""
+    drivers = {path: read_json(path) for path in DRIVERS.glob("[!.]*.json")}
+    others = [driver for driver in drivers.values() if not is_dead(driver)]
+    locked = any(LOCKS.glob("*.lock"))
+    if locked and drivers and not others:
+        shutil.rmtree(LOCKS)
+        print("Cleared the lock of a driver that died on this machine.", file=sys.stderr)
+    elif locked:
+        who = " or ".join(f"process {each['pid']} on {each['host']}" for each in others)
+        print(
+            f"This folder is locked by {who or 'an unknown driver'}. Let it finish. "
+            "If you are sure that it has ended, run the same command once with --unlock.",
+            file=sys.stderr,
+        )
+    for path, driver in drivers.items():
+        if not locked or is_dead(driver):
+            path.unlink(missing_ok=True)
+    host, pid = socket.gethostname(), os.getpid()
+    note = (DRIVERS / f"{host}-{pid}.json").absolute()
+    write_json(note, {"host": host, "pid": pid, "started": psutil.Process().create_time()})
+    atexit.register(note.unlink, missing_ok=True)

@@ -1,0 +1,222 @@
+"""Expands a configuration into keyed jobs, before any of them starts."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from fedrepro.data import catalog
+from fedrepro.data.partition import PartitionSettings
+from fedrepro.data.spec import DataSpec
+from fedrepro.engine.parts import Method, Part, Selector
+from fedrepro.engine.rules import check_counts
+from fedrepro.engine.training import Training
+from fedrepro.errors import InputError
+from fedrepro.manifest import Manifest, RunEntry, StudyEntry
+from fedrepro.plan.arms import MAX_RUNS, Arm, arms_of
+from fedrepro.plan.config import Config, Study, within
+from fedrepro.plan.cost import data_megabytes, training_cost
+from fedrepro.plan.fingerprint import Fingerprinter
+from fedrepro.plan.job import Cost, Job
+from fedrepro.plan.labels import chosen_studies, command_of, study_entry
+from fedrepro.plan.registry import FEDAVG, UNIFORM, Reference, model_reference
+from fedrepro.store import MEMO
+
+UNUSED_BY_SELECTORS = {"warmup_epochs", "warmup_round_epochs", "unlabelled_lr", "unlabelled_epochs"}
+Parts = dict[str, tuple[Reference, Part]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    manifest: Manifest
+    jobs: dict[str, Job]
+    """Every job by name, each after its inputs."""
+    targets: list[Job]
+    """The runs that were asked for."""
+
+    def unfinished(self, targets: list[Job] | None = None) -> list[Job]:
+        """What must still run, in an order that works. A finished job needs none of its inputs."""
+        needed = {job.name for job in (self.targets if targets is None else targets)}
+        found = []
+        for job in reversed(self.jobs.values()):
+            if job.name in needed and not job.artifact.complete:
+                found.append(job)
+                needed.update(job.inputs.values())
+        return found[::-1]
+
+
+def make_plan(config: Config) -> Plan:
+    planner, studies = Planner(config), []
+    for study in config.studies:
+        with within(f"{config.path.name}: study '{study.name}'"):
+            studies.append(planner.study(study))
+    settings = config.settings
+    manifest = Manifest(
+        name=settings.name, note=settings.note, command=command_of(config), studies=studies
+    )
+    keys = dict.fromkeys(
+        run.key for each in chosen_studies(studies, settings.only) for run in each.runs
+    )
+    return Plan(config, manifest, planner.jobs, [planner.jobs[f"run/{key}"] for key in keys])
+
+
+class Planner:
+    def __init__(self, config: Config) -> None:
+        self.config, self.base = config, config.path.parent
+        self.data_dir = str(config.settings.data_dir or "") or None
+        self.jobs: dict[str, Job] = {}
+        self.runs = 0
+        self.fingerprint = Fingerprinter()
+        self.identify = cache(lambda spec: catalog.identify(spec, MEMO))
+        self.sizes = cache(lambda spec: catalog.sizes(spec, MEMO))
+        self.model = cache(lambda name: model_reference(name, self.base))
+
+    def add(
+        self,
+        kind: str,
+        settings: dict[str, Any],
+        inputs: dict[str, Job],
+        title: str,
+        modules: list[str],
+        references: dict[str, Reference] | None = None,
+        **unkeyed: Any,
+    ) -> Job:
+        references = references or {}
+        code = self.fingerprint([*modules, *(each.source for each in references.values())])
+        names = {role: job.name for role, job in inputs.items()}
+        job = Job(kind, settings, code, names, title, modules, references, **unkeyed)
+        return self.jobs.setdefault(job.name, job)
+
+    def study(self, study: Study) -> StudyEntry:
+        arms = arms_of(study, self.base)
+        self.runs += len(arms) * len(study.seeds)
+        if self.runs > MAX_RUNS:
+            raise InputError(f"this is past the limit of {MAX_RUNS:,} runs in one file.")
+        runs = []
+        for arm in arms:
+            with within(f"method '{arm.name}'"):
+                parts = parts_of(arm)
+            runs += [
+                RunEntry(
+                    key=self.run(arm, parts, seed).key,
+                    method=arm.name,
+                    label=arm.label,
+                    seed=seed,
+                    changes=arm.changes,
+                    sweep=arm.sweep,
+                )
+                for seed in study.seeds
+            ]
+        return study_entry(study, runs)
+
+    def data(self, study: Study) -> Job:
+        spec: DataSpec = study.dataset
+        sides = [study.image_size + study.crop_margin, study.image_size]
+        settings = {"dataset": self.identify(spec)}
+        if catalog.decoded(spec):
+            settings["sides"] = sides
+        count = sum(self.sizes(spec))
+        seconds = 1 + count / (100 if catalog.decoded(spec) else 30_000)
+        return self.add(
+            "data",
+            settings,
+            {},
+            f"prepare {spec.describe()}",
+            ["fedrepro.steps.prepare", catalog.reader(spec)],
+            local={"dataset": spec.model_dump(mode="json"), "data_dir": self.data_dir},
+            cost=Cost(seconds, 1500, data_megabytes(count, stored_side(study))),
+        )
+
+    def inputs(self, study: Study, seed: int) -> dict[str, Job]:
+        seed = seed if study.partition_seed is None else study.partition_seed
+        split = study.model_dump(mode="json", include=set(PartitionSettings.model_fields))
+        inputs = {"data": self.data(study)}
+        inputs["partition"] = self.add(
+            "partition",
+            {"seed": seed, "partition": split},
+            dict(inputs),
+            f"{study.name}: partition, seed {seed}",
+            ["fedrepro.steps.partition"],
+        )
+        if study.pretrained:
+            if not (name := self.model(study.model)[1]):
+                raise InputError(
+                    f"pretrained: {study.model} has no published weights here. "
+                    "Use a timm model, such as timm/resnet18.a1_in1k."
+                )
+            local, cost = {"data_dir": self.data_dir}, Cost(disk_mb=50)
+            inputs["weights"] = self.add(
+                "weights", {"name": name}, {}, f"fetch {name}", [], local=local, cost=cost
+            )
+        return inputs
+
+    def run(self, arm: Arm, parts: Parts, seed: int) -> Job:
+        study, inputs = arm.study, self.inputs(arm.study, seed)
+        method, selector = parts["method"][1], parts["selector"][1]
+        assert isinstance(method, Method) and isinstance(selector, Selector)
+        unused = UNUSED_BY_SELECTORS if study.labelled_clients is None else set()
+        given = Training(**study.model_dump(include=Training.model_fields.keys() - unused))
+        training = method.adapt(given)
+
+        def add(kind: str, title: str, name: str, training: Training, parts: Parts) -> Job:
+            model, timm_name = self.model(study.model)
+            settings: dict[str, Any] = {"seed": seed, "training": training.model_dump(mode="json")}
+            if model.folder or timm_name:  # however its path or name was spelt
+                settings["training"]["model"] = f"timm/{timm_name}" if timm_name else model.target
+            for role, (reference, part) in parts.items():
+                settings[role] = {
+                    "class": reference.target,
+                    **part.settings.model_dump(mode="json"),
+                }
+            cost = training_cost(
+                study, training, self.sizes(study.dataset), name, stored_side(study)
+            )
+            device = "cpu" if study.device == "auto" and not cost.suits_gpu else study.device
+            return self.add(
+                kind,
+                settings,
+                dict(inputs),
+                f"{study.name}: {title}, seed {seed}",
+                ["fedrepro.steps.train"],
+                {"model": model} | {role: reference for role, (reference, _) in parts.items()},
+                local={
+                    "device": device,
+                    "checkpoint_seconds": self.config.settings.checkpoint_seconds,
+                },
+                cost=cost,
+            )
+
+        if warmup := method.warmup():
+            reference = Reference(f"{type(warmup).__module__}:{type(warmup).__name__}")
+            early = parts | {"method": (reference, warmup)}
+            inputs["warmup"] = add("warmup", warmup.label, "warmup", warmup.adapt(given), early)
+        elif (shared := selector.shared_start()) and shared[0] <= training.rounds:
+            rounds, settings = shared
+            early = parts | {"selector": (arm.reference, selector.create(settings.model_dump()))}
+            shorter = training.model_copy(update={"rounds": rounds})
+            inputs["warmup"] = add("gp-warmup", "GP warm-up", arm.name, shorter, early)
+        return add("run", arm.label, arm.name, training, parts)
+
+
+def stored_side(study: Study) -> int:
+    return study.image_size + study.crop_margin if catalog.decoded(study.dataset) else 32
+
+
+def parts_of(arm: Arm) -> Parts:
+    """A selector named alone means FedAvg with it, and a method alone selects uniformly."""
+    parts = {
+        role: (reference, reference.load().create({}))
+        for role, reference in (("method", Reference(FEDAVG)), ("selector", Reference(UNIFORM)))
+    }
+    parts["selector" if isinstance(arm.part, Selector) else "method"] = arm.reference, arm.part
+    study, method = arm.study, parts["method"][1]
+    if method.warmup() and study.labelled_clients is None:
+        raise InputError("it needs `labelled_clients`. Set that, or extend a cbafed/… preset.")
+    if not (method.warmup() or method.sees_all_labels or study.labelled_clients is None):
+        raise InputError(
+            "it needs every client labelled. Set `labelled_clients: null`, "
+            "or extend a fedcor/… preset."
+        )
+    if not study.dataset.table:  # a table may name the clients, and then the run itself checks
+        check_counts([arm.part], study.clients, study.clients_per_round or study.clients)
+    return parts

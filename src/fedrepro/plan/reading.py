@@ -1,0 +1,79 @@
+"""Turns what users type into validated settings, or into one message that says what to change."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from fedrepro.errors import InputError, suggestion
+
+Model = TypeVar("Model", bound=BaseModel)
+MAX_FILE_BYTES = 1_000_000
+
+
+class Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which YAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        names = [str(key.value) for key, _ in node.value]
+        for index, (key, _) in enumerate(node.value):
+            if names.index(names[index]) < index:
+                raise yaml.MarkedYAMLError(None, None, f"{key.value} is set twice", key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes.")
+        with path.open("rb") as file:
+            content = yaml.load(file, Loader)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML in UTF-8: {error}") from error
+    if not isinstance(content, dict | None):
+        raise InputError(f"{path} must hold settings, written as `name: value`.")
+    return content or {}
+
+
+def validated(
+    model: type[Model], values: Mapping[str, Any], elsewhere: Callable[[str], str] = lambda _: ""
+) -> Model:
+    """`elsewhere` says where to put settings that exist, but not in `model`."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problems: dict[str, str] = {}
+        for each in error.errors():
+            path, owner = locate(model, each["loc"])
+            if each["type"] == "extra_forbidden":
+                typed = path[-1]
+                hint = elsewhere(typed) or suggestion(typed, owner.model_fields)
+                text = f"there is no such setting here. {hint}"
+            elif each["type"] == "missing":
+                text = "this setting is required."
+            elif each["type"] == "value_error":
+                text = str(each["ctx"]["error"])
+            else:
+                wanted = each["msg"].replace("Input ", "").replace("valid tuple", "list")
+                text = f"{wanted}, not {each['input']!r}."
+            name = ".".join(path)
+            problems.setdefault(name, f"{name}: {text}" if name else text)
+        raise InputError("\n".join(problems.values())) from error
+
+
+def locate(
+    model: type[BaseModel], location: tuple[int | str, ...]
+) -> tuple[list[str], type[BaseModel]]:
+    """The settings on the way to an error, and the group that the last one is in."""
+    if not location:
+        return [], model
+    field = model.model_fields.get(str(location[0]))
+    inner = field.annotation if field else None
+    if location[1:] and isinstance(inner, type) and issubclass(inner, BaseModel):
+        path, owner = locate(inner, location[1:])
+        return [str(location[0]), *path], owner
+    return [str(location[0])], model

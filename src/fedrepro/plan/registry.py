@@ -1,0 +1,143 @@
+"""The table of methods and models. They are named by strings, so that none imports another."""
+
+import sys
+import traceback
+from collections.abc import Iterable
+from dataclasses import dataclass
+from hashlib import sha256
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from fedrepro.errors import InputError, suggestion
+
+FEDAVG = "fedrepro.engine.parts:Method"
+UNIFORM = "fedrepro.selection.uniform:Uniform"
+TIMM = "fedrepro.models.timm_model:timm_model"
+
+METHODS = {
+    "random": UNIFORM,
+    "afl": "fedrepro.selection.afl:Afl",
+    "powd": "fedrepro.selection.powd:PowD",
+    "fedcor": "fedrepro.selection.fedcor:FedCor",
+    "fedcor-2023": "fedrepro.selection.fedcor:FedCor2023",
+    "gaussian-check": "fedrepro.selection.gaussian_check:GaussianCheck",
+    "central": "fedrepro.engine.central:Central",
+    "fedavg-upper": "fedrepro.semisupervised.bounds:UpperBound",
+    "fedavg-lower": "fedrepro.semisupervised.bounds:LowerBound",
+    "fedavg-residual": "fedrepro.semisupervised.bounds:Residual",
+    "fed-consist": "fedrepro.semisupervised.fed_consist:FedConsist",
+    "fed-consist-fixed": "fedrepro.semisupervised.fed_consist:FedConsistFixed",
+    "fedirm": "fedrepro.semisupervised.fedirm:FedIrm",
+    "rscfed": "fedrepro.semisupervised.rscfed:RscFed",
+    "pseudo-label": "fedrepro.semisupervised.pseudo_label:PseudoLabel",
+    "cbafed": "fedrepro.semisupervised.cbafed:CbaFed",
+}
+MODELS = {
+    "mlp": "fedrepro.models.mlp:mlp",
+    "cnn": "fedrepro.models.cnn:cnn",
+    "small-cnn": "fedrepro.models.small_cnn:small_cnn",
+    "resnet18": "fedrepro.models.resnet:resnet18",
+}
+TIMM_ALIASES = {"vit-tiny": "vit_tiny_patch16_224.augreg_in21k_ft_in1k"}
+
+
+@dataclass(frozen=True)
+class Reference:
+    """`module:name` in this package, or `file.py:name` in a user's `folder`."""
+
+    target: str
+    folder: str | None = None
+
+    @property
+    def source(self) -> str | Path:
+        source = self.target.rpartition(":")[0]
+        return Path(self.folder, source) if self.folder else source
+
+    def load(self) -> Any:
+        source, name = self.source, self.target.rpartition(":")[2]
+        module = import_file(source) if isinstance(source, Path) else import_module(source)
+        if not hasattr(module, name):
+            own = [
+                key
+                for key, value in vars(module).items()
+                if getattr(value, "__module__", None) == module.__name__
+            ]
+            raise InputError(
+                f"{source} defines no '{name}'. It has: {', '.join(own) or 'nothing'}."
+            )
+        return getattr(module, name)
+
+
+def users_reference(typed: str, base: Path) -> Reference | None:
+    file, colon, name = (part.strip() for part in typed.rpartition(":"))
+    if not colon and typed.endswith(".py"):
+        raise InputError(f"{typed}: add the name to use from it, as in {typed}:MyClass.")
+    if not file.endswith(".py"):
+        return None
+    path = (base / Path(file).expanduser()).resolve()
+    if not path.is_file():
+        raise InputError(f"{typed}: there is no file {path}.")
+    return Reference(f"{path.name}:{name}", str(path.parent))
+
+
+def method_name(typed: str) -> str:
+    """A built-in name as the table spells it. A user's file stays as typed."""
+    name = typed.strip()
+    if ".py" in name:
+        return name
+    if name.lower() not in METHODS:
+        raise InputError(f"There is no method '{name}'. {suggestion(name, METHODS)}")
+    return name.lower()
+
+
+def method_reference(name: str, base: Path) -> Reference:
+    reference = users_reference(name, base)
+    if reference is None and name not in METHODS:
+        raise InputError(f"There is no method '{name}'. Name your own as file.py:Class.")
+    return reference or Reference(METHODS[name])
+
+
+def model_reference(typed: str, base: Path) -> tuple[Reference, str | None]:
+    """What builds the model, and timm's name for it if it is one of timm's."""
+    if reference := users_reference(typed, base):
+        reference.load()
+        return reference, None
+    if typed in MODELS:
+        return Reference(MODELS[typed]), None
+    if typed in TIMM_ALIASES:
+        return Reference(TIMM), TIMM_ALIASES[typed]
+    name = typed.removeprefix("timm/")
+    try:
+        import_module("timm").models.get_pretrained_cfg(name, allow_unregistered=False)
+    except RuntimeError:
+        hint = suggestion(typed, [*MODELS, *TIMM_ALIASES])
+        raise InputError(f"model: neither fedrepro nor timm has '{typed}'. {hint}") from None
+    return Reference(TIMM), name
+
+
+def import_file(path: Path) -> ModuleType:
+    """Run a user's file once for each content it has. It may import the files beside it."""
+    source = path.read_bytes()
+    name = f"fedrepro_user_{sha256(bytes(path) + source).hexdigest()[:12]}"
+    if name not in sys.modules:
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        try:
+            exec(compile(source, path, "exec"), vars(module))
+        except Exception as error:
+            del sys.modules[name]
+            raise InputError(users_fault(error, [path]) or f"{path}: {error}") from error
+    return sys.modules[name]
+
+
+def users_fault(error: BaseException, files: Iterable[Path]) -> str | None:
+    """The error at its innermost line in one of `files`, if it passed through any."""
+    names = {str(file) for file in files}
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.filename in names:
+            return f"{frame.filename}, line {frame.lineno}: {type(error).__name__}: {error}"
+    return None

@@ -1,0 +1,21 @@
+"""Find or download a data set, verify it, and note where it is."""
+
+from pathlib import Path
+
+from fedrepro.data import catalog
+from fedrepro.data.spec import DataSpec
+from fedrepro.files import write_text
+from fedrepro.plan.job import Job
+from fedrepro.steps.harness import commanded
+from fedrepro.store import CACHE
+
+
+def download(job: Job) -> None:
+    data_dir = Path(job.local["data_dir"]) if job.local["data_dir"] else None
+    source = catalog.fetch(DataSpec(**job.local["dataset"]), data_dir, CACHE / "downloads")
+    write_text(job.artifact.folder / "source.txt", str(source))
+
+
+if __name__ == "__main__":
+    with commanded() as job:
+        download(job)

@@ -1,0 +1,23 @@
+"""Deal a data set's training images to clients."""
+
+from typing import Any
+
+from fedrepro.data.partition import UNUSED, PartitionSettings, make_partition
+from fedrepro.data.prepared import Prepared
+from fedrepro.plan.job import Job
+from fedrepro.steps.harness import commanded, perform, say
+
+
+def partition(job: Job) -> dict[str, Any]:
+    data = Prepared.load(job.input("data").folder)
+    settings = PartitionSettings(**job.settings["partition"])
+    made = make_partition(data, settings, job.settings["seed"])
+    made.save(job.artifact.folder)
+    if unused := int((made.owners == UNUSED).sum()):
+        say(job, f"{unused} images fill no shard or have no label, and are left over")
+    return {"clients": len(made.labelled), "unused_images": unused}
+
+
+if __name__ == "__main__":
+    with commanded() as job:
+        perform(job, partition)

@@ -1,0 +1,25 @@
+"""Turn a data set's files into arrays."""
+
+from pathlib import Path
+from typing import Any
+
+from fedrepro.data import catalog
+from fedrepro.data.spec import DataSpec
+from fedrepro.errors import InputError
+from fedrepro.plan.job import Job
+from fedrepro.steps.harness import commanded, perform
+from fedrepro.store import MEMO
+
+
+def prepare(job: Job) -> dict[str, Any]:
+    spec, folder = DataSpec(**job.local["dataset"]), job.artifact.folder
+    source = Path((folder / "source.txt").read_text(encoding="utf-8"))
+    catalog.prepare(spec, source, folder, *job.settings.get("sides", (0, 0)))
+    if catalog.identify(spec, MEMO) != job.settings["dataset"]:
+        raise InputError("The data changed after this job was planned. Run the same command again.")
+    return {}
+
+
+if __name__ == "__main__":
+    with commanded() as job:
+        perform(job, prepare)

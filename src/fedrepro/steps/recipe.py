@@ -1,0 +1,29 @@
+"""From a frozen job to the objects that it names."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fedrepro.engine.build import Builder
+from fedrepro.engine.loop import Recipe
+from fedrepro.engine.training import Training
+from fedrepro.plan.job import Job
+
+
+def builder_of(job: Job, weights: Path | None = None) -> Builder:
+    builder: Builder = job.references["model"].load()
+    source, _, name = job.settings["training"]["model"].partition("/")
+    options: dict[str, Any] = {"name": name, "weights": weights} if source == "timm" else {}
+    return partial(builder, **options)
+
+
+def recipe_of(job: Job) -> Recipe:
+    def part(role: str) -> Any:
+        values = {name: value for name, value in job.settings[role].items() if name != "class"}
+        return job.references[role].load().create(values)
+
+    weights = job.input("weights").weights if "weights" in job.inputs else None
+    training = Training(**job.settings["training"])
+    return Recipe(
+        job.settings["seed"], training, builder_of(job, weights), part("method"), part("selector")
+    )

@@ -1,0 +1,24 @@
+"""Train a warm-up or a run, carrying on from its checkpoint if it has one."""
+
+import signal
+from contextlib import nullcontext
+from typing import Any
+
+from fedrepro.plan.job import Job
+from fedrepro.plan.machine import claim_gpu
+from fedrepro.steps.harness import commanded, perform
+
+
+def train(job: Job) -> dict[str, Any]:
+    with (job.local["device"] != "cpu" and claim_gpu()) or nullcontext():
+        from fedrepro.steps.session import Session  # torch must not see the GPUs before the claim
+
+        session = Session(job)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, session.interrupt)
+        return session.complete()
+
+
+if __name__ == "__main__":
+    with commanded() as job:
+        perform(job, train)
