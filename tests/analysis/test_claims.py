@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from scipy import stats
@@ -184,6 +185,15 @@ def test_the_warm_ups_steadiness_is_taken_at_mixing_epochs(experiment):
         experiment.run("fedavg-residual", seed, warmup=[0.1, *[0.7, 0.1, 0.1, 0.1, 0.1] * 2, 0.7])
         experiment.run("fedavg-lower", seed, warmup=[0.1, *[0.7] * 5, *[0.6] * 6])
     assert finding(experiment, "steadies").ours[0].startswith("5.00 [5.00, 5.00]")
+
+
+def test_several_labelled_clients_mix_every_fifth_round_of_epochs(experiment):
+    experiment.study("cbafed/cifar10-two-labelled", "table-3")
+    artifact = experiment.run("fedavg-residual", warmup=[0.5] * 8)
+    rounds = pd.read_csv(artifact.rounds)
+    rounds.assign(round=3 * rounds["round"]).to_csv(artifact.rounds)
+    (study,) = experiment.studies()
+    assert study.at_mixing(*study.arms).index.tolist() == [3, 18]
 
 
 @pytest.mark.parametrize(("final", "expected"), [(30, "holds"), (48, "does not hold")])

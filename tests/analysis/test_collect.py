@@ -158,6 +158,15 @@ def test_a_published_copy_rebuilds_its_tables_and_names_no_log(selection, tmp_pa
     assert contents(target) == before
 
 
+def test_a_folder_is_not_published_onto_itself(selection):
+    selection.finals("afl", [50])
+    selection.collect()
+    before = contents(selection.folder)
+    with pytest.raises(InputError, match="onto itself"):
+        publish(selection.folder, selection.folder / ".." / selection.folder.name)
+    assert contents(selection.folder) == before
+
+
 def test_all_but_the_figures_need_no_heavy_library(built, tmp_path):
     folder = shutil.copytree(built, tmp_path / "copy")
     script = """

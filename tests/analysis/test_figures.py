@@ -46,7 +46,7 @@ def test_a_band_is_one_deviation_about_the_mean():
 
 
 def test_labels_reach_the_legend_as_typed(built):
-    legend = draw(curves.accuracy, studies(load_results(built))).axes[0].get_legend()
+    legend = draw(curves.accuracy, studies(load_results(built))).legends[0]
     assert {text.get_text() for text in legend.texts} >= set(AWKWARD)
     assert not any(text.get_parse_math() for text in legend.texts)
 

@@ -278,7 +278,8 @@ CLAIMS = [
         "CBAFed",
         "Accuracy is insensitive to the thresholds and the tail cut-off",
         f"Holds if mean accuracy varies by at most {rules.SENSITIVITY_RANGE} points over each of "
-        "the paper's three grids, and does not if it varies by more over any.",
+        "the paper's three grids, and does not if it varies by more over any. The published "
+        "ranges are read off its Figure 4.",
         [
             Case(
                 "Fashion-MNIST",

@@ -24,6 +24,7 @@ cbafed:
   Labelled client: >-
     Of the clients with the most classes, it is the one nearest the mean size. A partition is
     redrawn only a bounded number of times.
+  Figure 4: Its published values are read off the paper's plot.
   Tail cut-off: The default is the code's 0.03. The paper's Figure 4 implies 0.007 for ten classes.
   Two labelled clients: >-
     Their warm-up is 46 rounds of 11 epochs, and the server's first anchor is the model after round 1.

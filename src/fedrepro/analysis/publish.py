@@ -7,10 +7,13 @@ from fedrepro.analysis.figures import write_figures
 from fedrepro.analysis.report import write_report
 from fedrepro.analysis.results import ROUNDS, RUNS, load_results, write_frame
 from fedrepro.analysis.tables import write_tables
+from fedrepro.errors import InputError
 
 
 def publish(folder: Path, target: Path) -> None:
     """Copy the stored results without the paths of logs, and build all else from the copy."""
+    if folder.resolve() == target.resolve():
+        raise InputError(f"{folder} cannot be published onto itself. Name another folder.")
     results = load_results(folder)
     results.manifest.write(target)
     shutil.copyfile(folder / "records.json", target / "records.json")

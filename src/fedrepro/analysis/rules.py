@@ -105,7 +105,7 @@ def faster(study: Study) -> Finding | None:
     factor = 1 + SPEED_UPS[study.entry.paper_dataset][0] / 100
     comparisons = [
         Comparison(
-            f"on {name}",
+            f"than {name}",
             t_interval(theirs - ours),
             excess=t_interval(theirs - factor * ours) if name == best else None,
         )
@@ -120,7 +120,7 @@ def faster(study: Study) -> Finding | None:
     ]
     if not reached.any():  # Equal budgets would pass for a measured lack of speed-up.
         return Finding(remarks[1:], "inconclusive", "inconclusive")
-    return _finding(comparisons, "rounds saved", *remarks, digits=0)
+    return _finding(comparisons, "fewer rounds", *remarks, digits=0)
 
 
 def steadier(study: Study) -> Finding | None:
@@ -205,7 +205,7 @@ def central(study: Study) -> Finding | None:
 
 def steadier_warmup(study: Study) -> Finding | None:
     def steadiness(arm: Arm) -> "pd.Series[float]":
-        mixed = study.at_mixing(arm.curves("warmup"))
+        mixed = study.at_mixing(arm)
         falls = {seed: mean_fall(mixed[seed]) for seed in arm.seeds("finished")}
         return -100 * pd.Series(falls, dtype=float)
 

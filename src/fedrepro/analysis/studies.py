@@ -100,7 +100,7 @@ class Study:
     @property
     def reduction(self) -> str:
         changes = "; ".join(self.entry.reductions)
-        return f"Not the paper's settings: {changes}." if changes else ""
+        return f"Not the paper's settings ({changes})." if changes else ""
 
     @property
     def caveat(self) -> str:
@@ -110,11 +110,13 @@ class Study:
         """The arm that is `method` with just these changes, whatever its label."""
         return next((a for a in self.arms if (a.method, a.changes) == (method, changes)), None)
 
-    def at_mixing(self, curves: pd.DataFrame) -> pd.DataFrame:
-        """The steps at which the residual connection takes its anchors: 1, 6, 11 and so on."""
-        changes = next((arm.changes for arm in self.arms if arm.method == "fedavg-residual"), {})
+    def at_mixing(self, arm: Arm) -> pd.DataFrame:
+        """An arm's warm-up at the residual connection's anchors: steps 1, 6, 11 and so on."""
+        changes = next((a.changes for a in self.arms if a.method == "fedavg-residual"), {})
         period = (self.entry.settings | changes).get("connect_every", 5)
-        return curves.loc[(curves.index - 1) % period == 0].loc[1:]
+        # With several labelled clients, a step is a round of many epochs.
+        steps = sorted(set(arm.rounds.loc[arm.rounds["phase"] == "warmup", "round"]))
+        return arm.curves("warmup").filter(steps[1::period], axis=0)
 
     @property
     def compared(self) -> list[Arm]:

@@ -66,18 +66,12 @@ def whole_numbers(axes: Axes) -> None:
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=STEPS))
 
 
-def legend(axes: Axes, entries: Sequence[tuple[Artist, str]], title: str | None = None) -> None:
-    """A legend to the right of `axes`, where it hides no data."""
-    axes.legend(
-        [handle for handle, _ in entries],
-        [short(label) for _, label in entries],
-        title=title,
-        alignment="left",
-        loc="upper left",
-        bbox_to_anchor=(1.01, 1),
-        borderaxespad=0,
-        ncols=1 + (len(entries) - 1) // 14,
-    )
+def legend(figure: Figure, entries: Sequence[tuple[Artist, str]], title: str | None = None) -> None:
+    """A legend at the right, where it hides no data. The figure grows to hold it."""
+    handles, labels = [handle for handle, _ in entries], [short(label) for _, label in entries]
+    figure.legend(handles, labels, title=title, alignment="left", loc="outside right center")
+    needed = 1.4 + sum(0.18 + 0.13 * label.count("\n") for label in labels)
+    figure.set_figheight(max(figure.get_figheight(), needed))
 
 
 def short(label: str) -> str:
@@ -89,9 +83,9 @@ def named(arm: Arm) -> str:
 
 
 def save(figure: Figure, title: str, footer: str, stem: Path) -> None:
-    title, footer = textwrap.fill(title, 80), textwrap.fill(footer, 135)
+    title, footer = textwrap.fill(title, 72), textwrap.fill(footer, 135)
     figure.set_figheight(figure.get_figheight() + 0.12 * (title + footer).count("\n"))
-    figure.suptitle(title, x=0.01, ha="left", fontsize=9.5, fontweight="bold")
+    figure.suptitle(title, x=0.01, ha="left", fontsize=10.5)  # Bold would embed a second font.
     figure.supxlabel(footer, x=0.01, ha="left", fontsize=6.5, color=FAINT)
     canvas = FigureCanvasAgg(figure)
     canvas.draw()  # type: ignore[no-untyped-call]

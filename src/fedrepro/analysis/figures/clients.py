@@ -11,6 +11,7 @@ from scipy import stats
 
 from fedrepro.analysis.figures.canvas import (
     INK,
+    STEPS,
     Drawing,
     band,
     legend,
@@ -41,7 +42,9 @@ def partition(study: Study, palette: Palette) -> Iterator[Drawing]:
     figure, (axes,) = panels()
     order = np.lexsort((-counts.max(axis=1), counts.argmax(axis=1), ~labelled))
     image = axes.imshow(counts[order].T, SHADES, vmin=0.5, aspect="auto", interpolation="none")
-    figure.colorbar(image, label="Training images", pad=0.02, ticks=MaxNLocator(5, integer=True))
+    figure.colorbar(
+        image, label="Training images", pad=0.02, ticks=MaxNLocator(5, integer=True, steps=STEPS)
+    )
     axes.set(xlabel="Clients, in the order of their main class", ylabel="Class")
     axes.grid(False)
     if len(classes) <= NAMED_CLASSES:
@@ -81,7 +84,7 @@ def _selections(
     figure, (each, ranked) = panels(2, max(2.7, 1 + 0.25 * len(counts)), width_ratios=[1.25, 1])
     first = pd.DataFrame([frame.iloc[:, 0] for frame in counts.values()])
     image = each.imshow(first, SHADES, vmin=0.5, aspect="auto", interpolation="none")
-    figure.colorbar(image, pad=0.02, ticks=MaxNLocator(5, integer=True))
+    figure.colorbar(image, pad=0.02, ticks=MaxNLocator(5, integer=True, steps=STEPS))
     each.set_yticks(range(len(counts)), [short(looks[arm][0]) for arm in counts])
     each.set(title="Times selected, first seed", xlabel="Client", ylabel=short(setting or ""))
     each.grid(False)
@@ -92,7 +95,7 @@ def _selections(
         ranks = pd.DataFrame(np.sort(frame, axis=0)[::-1], range(1, len(frame) + 1))
         entries.append((band(ranked, ranks, color=colour), label))
     ranked.set(title="All seeds", xlabel="Clients, most selected first", ylabel="Times selected")
-    legend(ranked, entries)
+    legend(figure, entries, short(setting or ""))
     caption = "White is never. On the right, means over seeds ± one standard deviation."
     yield Drawing(name, "how often each client is selected", caption, figure)
 
@@ -128,7 +131,7 @@ def embeddings(study: Study, palette: Palette) -> Iterator[Drawing]:
         if c in labels
     ]
     if len(entries) <= 2 * NAMED_CLASSES:
-        legend(axes, entries, "Main label")
+        legend(figure, entries, "Main label")
     share, chance = 100 * nearest_share(vectors, labels), 100 * chance_share(labels)
     axes.set(
         title=f"Nearest embedding has the same main label: {share:.0f} % (chance: {chance:.0f} %)",

@@ -43,7 +43,7 @@ def accuracy(study: Study, palette: Palette) -> Iterator[Drawing]:
             band(axes[1], curves, **palette.line(arm), marker="o", markersize=3)
         axes[1].set(xlabel="Local epoch of round 1", ylabel="Pseudo-label accuracy (%)")
         caption += " Right: one unlabelled client in the first round."
-    legend(axes[-1], entries)
+    legend(figure, entries)
     yield Drawing("curves", "test accuracy over training", caption, figure)
 
 
@@ -57,12 +57,11 @@ def warmup(study: Study, palette: Palette) -> Iterator[Drawing]:
     for arm in arms:
         curves = 100 * arm.curves("warmup")
         entries.append((band(every, curves, **palette.line(arm)), named(arm)))
-        band(mixing, study.at_mixing(curves), **palette.line(arm))
-    step = "epoch" if study.entry.settings.get("labelled_clients", 1) == 1 else "round"
-    every.set(title=f"Every {step}", xlabel=f"Warm-up {step}", ylabel="Test accuracy (%)")
-    mixing.set(title=f"Mixing {step}s only", xlabel=f"Warm-up {step}")
+        band(mixing, 100 * study.at_mixing(arm), **palette.line(arm))
+    every.set(title="Throughout", xlabel="Warm-up epoch", ylabel="Test accuracy (%)")
+    mixing.set(title="At mixing epochs only", xlabel="Warm-up epoch")
     _zoom(every)
-    legend(mixing, entries)
+    legend(figure, entries)
     caption = f"With and without the residual connection, as in CBAFed's Figure 2. {BAND}"
     yield Drawing("warmup", "supervised warm-up", caption, figure)
 

@@ -60,7 +60,7 @@ def last_round(study: Study, palette: Palette) -> Iterator[Drawing]:
         (Line2D([], [], color="#888888", marker="o", linestyle="", markersize=4), "A seed"),
         (Line2D([], [], color=INK, marker="|", linestyle="", markersize=11, mew=1.6), "Mean"),
     ]
-    legend(axes, key + _published(axes, study, arms))
+    legend(figure, key + _published(axes, study, arms))
     yield Drawing("last-round", "accuracy after the last round", DOTS, figure)
 
 
@@ -109,9 +109,9 @@ def sweeps(study: Study, palette: Palette) -> Iterator[Drawing]:
             axes.set(ylabel=short(setting) if index == 0 else "")
             if column == "final_accuracy":
                 entries += _published(axes, study, arms)
-        legend(top, entries, short(setting))
+        legend(figure, entries, short(setting))
         caption = f"{BAND} {DOTS} {RINGS if 'rounds_to_target' in columns else ''}".strip()
-        yield Drawing(f"sweep-{name}", f"{arms[0].method} over {setting}", caption, figure)
+        yield Drawing(f"sweep-{name}", f"sweep of {setting} in {arms[0].method}", caption, figure)
 
 
 def _dots(axes: Axes, arms: list[Arm], colours: list[str], column: str) -> None:

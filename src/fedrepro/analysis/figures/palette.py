@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
 import seaborn as sns
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
 
 from fedrepro.analysis.studies import Arm, Study
 
@@ -46,7 +49,7 @@ class Palette:
 
 def ordered_colours(count: int) -> list[str]:
     """For the values of a sweep, from dark to light."""
-    return list(sns.color_palette("viridis", count).as_hex())
+    return [to_hex(colour) for colour in colormaps["viridis"](np.linspace(0, 0.85, count))]
 
 
 def class_colours(count: int) -> list[str]:

@@ -23,7 +23,7 @@ def overall(study: Study, palette: Palette) -> Iterator[Drawing]:
         entries.append((line, named(arm)))
     kept.set(xlabel="Round", ylabel="Unlabelled images kept (%)")
     right.set(xlabel="Round", ylabel="Precision of their labels (%)")
-    legend(right, entries)
+    legend(figure, entries)
     yield Drawing("pseudo-labels", "pseudo labels", BAND, figure)
 
 
@@ -53,6 +53,6 @@ def by_class(study: Study, palette: Palette) -> Iterator[Drawing]:
         ]
         panel.set(xlabel="Round", ylabel=words)
     if len(colours) <= NAMED_CLASSES:
-        legend(axes[-1], list(zip(lines, arrays["classes"], strict=True)))
+        legend(figure, list(zip(lines, arrays["classes"], strict=True)))
     caption = "A line is a class. Counts and precision go by the pseudo label, not the true one."
     yield Drawing("classes", f"pseudo labels by class ({arm.label}, seed {seed})", caption, figure)

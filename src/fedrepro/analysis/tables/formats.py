@@ -3,12 +3,13 @@
 import textwrap
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import pandas as pd
 
 from fedrepro.analysis.text import for_latex, for_markdown, for_spreadsheet
 
-LINE, PAGE = 120, 50  # a LaTeX page in small print: characters to a line, and lines of cells
+LINES_PER_PAGE = 45
 
 
 @dataclass(frozen=True)
@@ -55,53 +56,40 @@ def as_text(table: Table) -> str:
 
 def as_latex(table: Table) -> str:
     """Floats that need only the booktabs package. A table too long for a page goes on in more."""
-    widths = [max(map(len, column)) for column in zip(*table.rows, strict=True)]
-    # Long columns wrap, and share the line that the others leave in proportion to their length.
-    long = {i: width**0.5 for i, width in enumerate(widths) if width > 28}
-    room = max(LINE - sum(width + 3 for i, width in enumerate(widths) if i not in long), 40)
-    wrapped = {i: room * weight / sum(long.values()) - 3 for i, weight in long.items()}
-    pages: list[list[list[str]]] = []
-    used = PAGE
-    for row in table.rows:
-        height = max(
-            (1 + int(1.2 * len(row[i]) / width) for i, width in wrapped.items()), default=1
-        )
-        if (used := used + height) > PAGE:
+    rows = [_wrapped(row, 22) for row in table.rows]
+    gap = [r"\addlinespace"] if any(len(row) > 1 for row in rows) else []
+    pages: list[list[str]] = [[]]
+    for row in rows:
+        if pages[-1] and len(pages[-1]) + len(row) > LINES_PER_PAGE:
             pages.append([])
-            used = height
-        pages[-1].append(row)
-
-    columns = "".join(
-        f"p{{{wrapped[i] / LINE:.2f}\\linewidth}}" if i in wrapped else alignment[0]
-        for i, alignment in enumerate(table.alignments)
-    )
-    header = [
-        rf"\shortstack[{alignment[0]}]{{"
-        + r"\\".join(
-            rf"\strut {for_latex(line)}" for line in textwrap.wrap(name, 10, break_long_words=False)
-        )
-        + "}"
-        for name, alignment in zip(table.header, table.alignments, strict=True)
-    ]
-    size = r"\scriptsize" if wrapped or sum(max(width, 10) for width in widths) > 70 else r"\small"
+        pages[-1] += row + gap
+    width = sum(min(max(map(len, column)), 22) + 6 for column in zip(*table.rows, strict=True))
+    size = r"\small" if width < 90 else r"\scriptsize\setlength{\tabcolsep}{3pt}"
+    caption = rf"\caption{{{for_latex(table.title)}}}\label{{tab:{table.name}}}"
+    notes = rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {for_latex(table.notes)}}}"
     lines = []
-    for rows in pages:
-        caption = rf"\caption{{{for_latex(table.title)}}}\label{{tab:{table.name}}}"
+    for page in pages:
         lines += [
             r"\begin{table}",
-            caption if rows is pages[0] else r"\centerline{\tablename~\thetable, continued}",
-            rf"\smallskip\centering{size}\setlength{{\tabcolsep}}{{3pt}}",
-            rf"\begin{{tabular}}{{{columns}}}",
+            caption if page is pages[0] else r"\centerline{\tablename~\thetable, continued}",
+            rf"\smallskip\centering{size}",
+            rf"\begin{{tabular}}{{{''.join(side[0] for side in table.alignments)}}}",
             r"\toprule",
-            " & ".join(header) + r" \\",
+            *_wrapped(table.header, 10),
             r"\midrule",
-            *(" & ".join(map(for_latex, row)) + r" \\" for row in rows),
+            *page,
             r"\bottomrule",
             r"\end{tabular}",
             r"\end{table}",
         ]
-    notes = rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {for_latex(table.notes)}}}"
     return "\n".join([*lines[:-1], notes, lines[-1], ""])
+
+
+def _wrapped(cells: list[str], width: int) -> list[str]:
+    """One row as lines of a LaTeX tabular, whose plain columns do not wrap by themselves."""
+    wrapped = [textwrap.wrap(cell, width, break_long_words=False) for cell in cells]
+    lines = zip_longest(*wrapped, fillvalue="")
+    return [" & ".join(map(for_latex, line)) + r" \\" for line in lines]
 
 
 def _grid(cells: pd.DataFrame, table: Table, style: str) -> str:

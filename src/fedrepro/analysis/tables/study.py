@@ -41,6 +41,8 @@ def accuracy_table(study: Study) -> Table:
     if any(papers.published(study, arm) > 0 for arm in study.arms):
         dataset = papers.DATASETS[study.entry.paper_dataset]
         legend += f" Published values are for {dataset} at the paper's settings."
+        if study.entry.experiment == "cbafed/figure-4":
+            legend += " They are read off the paper's plot."
     return _table(study, "accuracy", "test accuracy", columns, legend)
 
 
