@@ -63,11 +63,15 @@ def train(config: str | Path, study: str, method: str, seed: int) -> TrainedRun:
     plan = make_plan(load_config(config_file(config)))
     run = plan.jobs[f"run/{find_run(plan.manifest, study, method, seed).key}"]
     for job in plan.unfinished([run]):
-        job.freeze()
-        if job.kind == "data":
-            download(job)
-        perform(job, GROUNDWORK.get(job.kind, lambda job: Session(job).complete()))
+        make(job)
     return TrainedRun(run.artifact)
+
+
+def make(job: Job) -> None:
+    job.freeze()
+    if job.kind == "data":
+        download(job)
+    perform(job, GROUNDWORK.get(job.kind, lambda job: Session(job).complete()))
 
 
 def load_run(folder: str | Path, study: str, method: str, seed: int) -> TrainedRun:

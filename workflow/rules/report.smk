@@ -11,12 +11,11 @@ localrules:
 
 
 rule collect:
+    """It declares a stamp, so that Snakemake never deletes rounds.csv or runs.csv."""
     input:
         driver.runs,
     output:
         touch(driver.stamp),
-        f"{FOLDER}/rounds.csv",
-        report(f"{FOLDER}/runs.csv", category="Runs"),
     shell:
         "{PYTHON:q} -m fedrepro.steps.present collect {FOLDER:q}"
 

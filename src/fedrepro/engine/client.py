@@ -70,12 +70,17 @@ class Client:
     def batches(self, epoch: int, among: Tensor | None = None) -> Iterator[Tensor]:
         """An epoch's shuffled batches, of all images or of the positions in `among`."""
         seed_torch(int(self.rng("dropout", epoch).integers(2**63)), self._learner.device)
-        order = self.rng("order", epoch).permutation(self.size if among is None else len(among))
-        positions = torch.from_numpy(order).to(self._learner.device)
-        shuffled = positions if among is None else among[positions]
+        shuffled = (
+            self._order(epoch, self.size)
+            if among is None
+            else among[self._order(epoch, len(among))]
+        )
         for batch in shuffled.split(self._images.training.batch_size):
             if len(batch) >= self._learner.smallest_batch:
                 yield batch
+
+    def _order(self, epoch: int, count: int) -> Tensor:
+        return torch.from_numpy(self.rng("order", epoch).permutation(count)).to(self._rows.device)
 
     def logits(self, images: Tensor) -> Tensor:
         """The local model's output in training mode, with gradients."""

@@ -1,5 +1,6 @@
 """Chooses the device, and makes its arithmetic repeatable."""
 
+import ctypes
 import os
 import platform
 import re
@@ -11,9 +12,21 @@ from threadpoolctl import threadpool_limits
 from fedrepro.engine.training import Training
 from fedrepro.errors import InputError
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+def keep_freed_memory() -> None:
+    """glibc gives each large tensor back to the kernel, so every step pays to fault it in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 2**25)  # the most that it allows
+        mallopt(M_TRIM_THRESHOLD, 2**30)
+
 
 def set_up(wanted: str, training: Training) -> torch.device:
+    keep_freed_memory()
     torch.set_num_threads(training.threads)
+    torch.set_flush_denormal(True)  # decayed weights would slow Intel processors to a crawl
     threadpool_limits(training.threads, "blas")
     if wanted == "cuda" and not torch.cuda.is_available():
         raise InputError("device: cuda was asked for, but torch finds no GPU. Use auto or cpu.")

@@ -15,7 +15,7 @@ from fedrepro.engine.training import Training
 from fedrepro.errors import InputError
 
 KEPT_BYTES = 400_000_000  # a derived copy up to this size is made once instead of at each use
-CHUNK_PIXELS = 2**18
+CHUNK_PIXELS = 2**17
 
 
 def resized(pixels: Tensor, side: int) -> Tensor:
@@ -40,7 +40,9 @@ class Images:
         self.training = training
         self.shape = (pixels.shape[1], training.image_size, training.image_size)
         self.augments = bool(training.crop_margin or training.flip)
-        self.chunk = max(CHUNK_PIXELS // training.image_size**2, 1)
+        # Chunks that keep a convolution's maps in a CPU's cache are too small for the others.
+        roomy = device.type != "cpu" or training.model == "mlp"
+        self.chunk = max(CHUNK_PIXELS * (16 if roomy else 1) // training.image_size**2, 1)
         mean = torch.tensor(data.mean if training.mean is None else training.mean)
         std = torch.tensor(training.std or data.std).clamp_min(1e-6)
         if max(mean.numel(), std.numel()) > pixels.shape[1]:

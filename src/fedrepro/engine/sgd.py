@@ -15,7 +15,7 @@ def sgd_step(
     training: Training,
     skip: Tensor | None = None,
 ) -> None:
-    loss.backward()  # type: ignore[no-untyped-call]
+    loss.backward()
     used = [index for index, each in enumerate(parameters) if each.grad is not None]
     gradients = [each.grad for each in parameters if each.grad is not None]
     excess = None

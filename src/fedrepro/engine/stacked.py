@@ -23,14 +23,15 @@ def applies(training: Training, device: torch.device) -> bool:
     extras = training.momentum or training.clip_norm or training.crop_margin or training.flip
     return (
         (training.model, training.precision, device.type) == ("mlp", "float32", "cpu")
-        and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+        and torch.backends.mkldnn.is_available()
         and not extras
     )
 
 
 def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear` through oneDNN, which is twice as fast as the default on AMD processors."""
-    result: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    linear = torch.ops.mkldnn._linear_pointwise.default
+    result: Tensor = linear(inputs, weight, bias, "none", [], "")
     return result
 
 
@@ -46,7 +47,7 @@ def itinerary(client: Client, size: int) -> tuple[Tensor, Tensor, Tensor]:
     padded = -(-client.size // size) * size
     positions = torch.zeros(len(client.epochs), padded, dtype=torch.int64)
     for epoch in client.epochs:
-        positions[epoch, : client.size] = torch.cat(list(client.batches(epoch)))
+        positions[epoch, : client.size] = client._order(epoch, client.size)
     real = (torch.arange(padded) < client.size).view(-1, size)
     weights = (real / real.sum(1, keepdim=True)).repeat(len(client.epochs), 1)
     masks = torch.cat([dropout_masks(client, epoch, padded) for epoch in client.epochs])
@@ -62,13 +63,14 @@ class StackedMlp(Learner):
     def train_together(self, clients: Sequence[Client]) -> list[Weights]:
         longest_first = sorted(clients, key=lambda client: -client.size)
         width = max(STACKED_IMAGES // longest_first[0].size, 1)
-        trained = {}
+        trained: dict[int, Weights] = {}
         for start in range(0, len(clients), width):
             stack = longest_first[start : start + width]
             trained |= dict(zip(map(id, stack), train_stack(stack), strict=True))
         return [trained[id(client)] for client in clients]
 
 
+@torch.inference_mode()
 def train_stack(clients: Sequence[Client]) -> list[Weights]:
     """`clients` are longest first, so that those with steps left are always the first few."""
     images, lr = clients[0]._images, clients[0].lr
@@ -105,7 +107,7 @@ def descend(
 ) -> None:
     """One step of SGD for each client, in place. `rates` is −lr ÷ the batch's size, per image."""
     w1, b1, w2, b2, w3, b3 = layers
-    mask1, mask2 = masks.split(HIDDEN, 2)
+    mask1, mask2 = masks.split_with_sizes(HIDDEN, 2)
     first = torch.stack([product(x, w, b) for x, w, b in zip(inputs, w1, b1, strict=True)])
     hidden1 = first.mul_(mask1).relu_()
     hidden2 = torch.baddbmm(b2[:, None], hidden1, w2.mT).mul_(mask2).relu_()

@@ -1,6 +1,6 @@
 """A fast path for ResNet-18 on small images.
 
-At 32 px its last stage has maps of one pixel, so most of its weights only ever multiply padding.
+At 32 px its last two stages have maps of 2 × 2 and 1 × 1, so most products are with padding.
 """
 
 from typing import Any
@@ -34,7 +34,7 @@ class TrimmedConv(nn.Module):
         self.weight.copy_(self.live(weight).flatten(1))
         idle = weight.clone()
         self.live(idle).zero_()
-        self.idle_norm.copy_(idle.square().sum().sqrt())
+        self.idle_norm.copy_(torch.linalg.vector_norm(idle, dim=(1, 2, 3)).norm())
         self.idle_direction = idle.div_(self.idle_norm.clamp_min(1e-30))
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -53,13 +53,32 @@ class TrimmedConv(nn.Module):
         self.take(state_dict[prefix + "weight"])
 
 
-def trim(model: nn.Module, example: Tensor) -> None:
-    """Replace each convolution that has one output pixel for `example`."""
-    sides: dict[nn.Module, int] = {}
+class DenseConv(nn.Module):
+    """A 3 × 3 convolution of a 2 × 2 map, as one product: each output sees all four pixels."""
 
-    def note(convolution: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
+    def __init__(self, convolution: nn.Conv2d) -> None:
+        super().__init__()
+        self.weight = convolution.weight
+
+    def forward(self, maps: Tensor) -> Tensor:
+        mixed = torch.is_autocast_enabled(maps.device.type)
+        taps = (self.weight.bfloat16() if mixed else self.weight).permute(0, 2, 3, 1)
+        seen = [taps[:, 1 - i : 3 - i, 1 - j : 3 - j] for i in (0, 1) for j in (0, 1)]
+        matrix = torch.stack(seen).view(4 * len(taps), -1)
+        outputs = F.linear(maps.permute(0, 2, 3, 1).flatten(1), matrix)
+        return outputs.view(len(maps), 2, 2, -1).permute(0, 3, 1, 2)
+
+
+def trim(model: nn.Module, example: Tensor) -> None:
+    """Replace the convolutions that would mostly multiply padding on images like `example`."""
+    faster: dict[nn.Module, nn.Module] = {}
+
+    def note(convolution: nn.Conv2d, inputs: tuple[Tensor], output: Tensor) -> None:
+        side = inputs[0].shape[-1]
         if output.shape[-1] == 1:
-            sides[convolution] = inputs[0].shape[-1]
+            faster[convolution] = TrimmedConv(convolution, side)
+        elif side == 2 and convolution.kernel_size == (3, 3) and output.is_cpu:
+            faster[convolution] = DenseConv(convolution)
 
     hooks = [m.register_forward_hook(note) for m in model.modules() if isinstance(m, nn.Conv2d)]
     with torch.no_grad():
@@ -67,5 +86,5 @@ def trim(model: nn.Module, example: Tensor) -> None:
     for hook in hooks:
         hook.remove()
     for name, module in list(model.named_modules()):
-        if isinstance(module, nn.Conv2d) and module in sides:
-            model.set_submodule(name, TrimmedConv(module, sides[module]))
+        if module in faster:
+            model.set_submodule(name, faster[module])

@@ -17,6 +17,7 @@ from fedrepro.plan.status import estimate
 from fedrepro.store import CACHE, Artifact
 
 TRAINING = ("run", "warmup", "gp-warmup")
+COLLECTED = ("manifest.json", "rounds.csv", "runs.csv")
 
 
 class Node:
@@ -92,4 +93,6 @@ def open_driver(files: Sequence[Path], overrides: Mapping[str, Any], dry_run: bo
         settle_locks()
         for job in driver.todo.values():  # a marker that outlived its result would hide the loss
             job.artifact.marker.unlink(missing_ok=True)
+        if not all((driver.folder / name).exists() for name in COLLECTED):
+            driver.stamp.unlink(missing_ok=True)
     return driver

@@ -9,6 +9,9 @@ from fedrepro import PUBLIC
 from fedrepro.errors import InputError
 from fedrepro.plan.bundle import PACKAGE
 
+# The pinned sums reach a key by themselves, and a new mirror should retrain nothing.
+TABLES = ("fedrepro.data.catalog", "fedrepro.data.official")
+
 
 class Fingerprinter:
     """Reads each file once, so make a new one to see edits."""
@@ -38,9 +41,9 @@ def name_of(path: Path) -> str:
 
 
 def file_of(module: str) -> Path | None:
-    """Our file for a module, unless it is exempt: `plan/` and the `__init__.py` files are."""
+    """Our file for a module, unless it is in `plan/`, an `__init__.py` or one of the TABLES."""
     package, *parts = module.split(".")
-    if package != "fedrepro" or parts[:1] in ([], ["plan"]):
+    if package != "fedrepro" or parts[:1] in ([], ["plan"]) or module in TABLES:
         return None
     if module == f"fedrepro.{parts[0]}" and parts[0] in PUBLIC:
         return file_of(PUBLIC[parts[0]])

@@ -112,7 +112,7 @@ class Planner:
     def data(self, study: Study) -> Job:
         spec: DataSpec = study.dataset
         sides = [study.image_size + study.crop_margin, study.image_size]
-        settings = {"dataset": self.identify(spec)}
+        settings: dict[str, Any] = {"dataset": self.identify(spec)}
         if catalog.decoded(spec):
             settings["sides"] = sides
         count = sum(self.sizes(spec))

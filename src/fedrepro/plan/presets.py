@@ -13,7 +13,7 @@ Values = dict[str, Any]
 
 @cache
 def presets() -> dict[str, Values]:
-    found = {}
+    found: dict[str, Values] = {}
     for paper in PAPERS:
         entries = read_yaml(CONFIG / "presets" / f"{paper}.yaml")
         public = [name for name in entries if not name.startswith("_")]

@@ -98,7 +98,7 @@ def differences(old: Job, new: Job, plan: Plan) -> Iterator[str]:
 
 
 def leaves(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    found = {}
+    found: dict[str, Any] = {}
     for name, value in settings.items():
         found |= (
             leaves(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}

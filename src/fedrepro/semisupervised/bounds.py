@@ -5,7 +5,13 @@ from fedrepro.engine.training import Training
 from fedrepro.semisupervised.connection import UNCONNECTED, ConnectionSettings
 from fedrepro.semisupervised.warmup import warmup_with
 
-UNUSED = {"warmup_epochs", "warmup_round_epochs", "unlabelled_lr", "unlabelled_epochs"}
+UNUSED = {
+    "local_epochs",
+    "warmup_epochs",
+    "warmup_round_epochs",
+    "unlabelled_lr",
+    "unlabelled_epochs",
+}
 
 
 class UpperBound(Method):
@@ -15,7 +21,7 @@ class UpperBound(Method):
     sees_all_labels = True
 
     def adapt(self, training: Training) -> Training:
-        return Training(**training.model_dump(exclude=UNUSED) | {"local_epochs": 1})
+        return Training(**training.model_dump(exclude=UNUSED))
 
 
 class LowerBound(Method):

@@ -47,7 +47,7 @@ class CbaFed(SemiSupervised):
     def start(self, server: Server) -> None:
         self.anchor = server.weights
         self.counts = np.zeros(server.classes, np.int64)  # σ
-        for id in np.flatnonzero(server.labelled):
+        for id in np.flatnonzero(server.labelled).tolist():
             self.counts += server.class_counts(id)
 
     def round(self, server: Server, cohort: Cohort) -> Weights:

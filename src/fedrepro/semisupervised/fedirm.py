@@ -79,7 +79,7 @@ class FedIrm(SemiSupervised):
     def start(self, server: Server) -> None:
         self.teachers: Memory = {}
         self.reported: list[Relation] = []
-        for id in np.flatnonzero(server.labelled):
+        for id in np.flatnonzero(server.labelled).tolist():
             client = server.client(id, discard=True)
             # Log probabilities are logits up to a shift, which the softmax ignores.
             logits = client.predict(client.view(0)).clamp_min(1e-30).log()

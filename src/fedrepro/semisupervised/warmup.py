@@ -42,7 +42,7 @@ class Warmup(Method):
         self.anchor: Weights | None = None
 
     def round(self, server: Server, cohort: Cohort) -> Weights:
-        settings, labelled, models = self.settings, np.flatnonzero(server.labelled), []
+        settings, labelled, models = self.settings, np.flatnonzero(server.labelled).tolist(), []
         for id in labelled:
             client = server.client(id)
             client.epochs = range(self.schedule(server).step)

@@ -1,5 +1,6 @@
 """Train a warm-up or a run, carrying on from its checkpoint if it has one."""
 
+import gc
 import signal
 from contextlib import nullcontext
 from typing import Any
@@ -11,9 +12,12 @@ from fedrepro.steps.harness import commanded, perform
 
 def train(job: Job) -> dict[str, Any]:
     with (job.local["device"] != "cpu" and claim_gpu()) or nullcontext():
+        gc.disable()  # collecting while torch's many objects are made adds a third to the start
         from fedrepro.steps.session import Session  # torch must not see the GPUs before the claim
 
         session = Session(job)
+        gc.freeze()
+        gc.enable()
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, session.interrupt)
         return session.complete()

@@ -1,0 +1,66 @@
+"""fedrepro's side of each comparison, reached as a job reaches it."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from fedrepro.api import make
+from fedrepro.engine.loop import Run
+from fedrepro.plan.config import load_config
+from fedrepro.plan.job import Job
+from fedrepro.plan.planner import make_plan
+from fedrepro.steps.session import Session
+
+
+def write_config(study: dict[str, Any], name: str = "benchmark") -> Path:
+    path = Path(f"{name}.yaml").absolute()
+    content = {"data_dir": os.environ.get("DATA_DIR"), "studies": [{"seeds": [1], **study}]}
+    path.write_text(yaml.safe_dump(content))
+    return path
+
+
+def ready_job(study: dict[str, Any]) -> Job:
+    """A study's first run, with all its inputs made."""
+    plan = make_plan(load_config(write_config(study)))
+    run = plan.targets[0]
+    for job in plan.unfinished([run])[:-1]:
+        make(job)
+    run.freeze()
+    return run
+
+
+def started_run(study: dict[str, Any]) -> Run:
+    session = Session(ready_job(study))
+    session.open()
+    return session.run
+
+
+def whole_run(study: dict[str, Any]) -> None:
+    """From round 0, so that FedCor's warm-up is part of it."""
+    run = Session(ready_job(study)).run
+    run.begin()
+    while not run.done:
+        run.advance()
+
+
+def process(*arguments: str) -> tuple[float, float]:
+    """The seconds and the peak megabytes of a new Python process."""
+    # A child starts with its parent's peak, so a small process in between does the measuring.
+    measure = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    start = time.perf_counter()
+    kilobytes = subprocess.check_output([sys.executable, "-c", measure, sys.executable, *arguments])
+    return time.perf_counter() - start, int(kilobytes) * 1024 / 1e6
+
+
+def step(job: Job, module: str = "train") -> tuple[float, float]:
+    job.artifact.record.unlink(missing_ok=True)
+    return process("-m", f"fedrepro.steps.{module}", str(job.artifact.folder))

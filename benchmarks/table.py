@@ -1,0 +1,214 @@
+"""Measures each speed target, and prints a Markdown table. Contenders take turns, on one thread."""
+
+import os
+import sys
+import tempfile
+import time
+import tracemalloc
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterator
+from contextlib import chdir, redirect_stdout
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+import ours
+import plain
+import torch
+
+from fedrepro.engine.hardware import describe
+from fedrepro.models.mlp import mlp
+from fedrepro.plan.job import Job
+from fedrepro.selection import gp
+
+Row = tuple[str, str, str, bool]  # work, target, what was measured, whether that meets it
+Timer = Callable[[], float]
+SHARDS = {"extends": "fedcor/fashion-mnist-2spc", "methods": ["random"], "device": "cpu"}
+RESNET = {"extends": "cbafed/cifar10", "warmup_epochs": 1, "device": "cpu"}
+KEEP_ALL = {"method": "cbafed", "base_threshold": 0, "max_threshold": 0}
+
+
+def timer(work: Callable[[], Any], times: int = 1) -> Timer:
+    def seconds() -> float:
+        start = time.perf_counter()
+        for _ in range(times):
+            work()
+        return (time.perf_counter() - start) / times
+
+    return seconds
+
+
+def race(repeats: int, *timers: Timer) -> list[float]:
+    """Each contender's median, over turns taken in rotation."""
+    turns = [[each() for each in timers] for _ in range(repeats)]
+    return [median(column) for column in zip(*turns, strict=True)]
+
+
+def faster(work: str, target: float, rival: str, theirs: float, own: float) -> Row:
+    times = [f"{each:.1f} s" if own > 2 else f"{each * 1000:.0f} ms" for each in (own, theirs)]
+    measured = f"{theirs / own:.2f}× ({times[0]} against {times[1]})"
+    return work, f"{target}× faster than {rival}", measured, theirs / own >= target
+
+
+def rand(repeats: int) -> Iterator[Row]:
+    import peer
+
+    run = ours.started_run(SHARDS)
+    own, pfl, loop = race(
+        3 * repeats,
+        timer(run.advance, 20),
+        peer.random_rounds(run, mlp((1, 28, 28), 10), 20),
+        timer(plain.random_rounds(run, mlp((1, 28, 28), 10)), 20),
+    )
+    work, target, measured, met = faster("Rand round, Fashion-MNIST 2SPC", 3, "pfl", pfl, own)
+    yield work, target, f"{measured}; {loop / own:.2f}× the plain loop", met
+
+
+def fedcor(repeats: int) -> Iterator[Row]:
+    studies = [SHARDS | {"methods": [method]} for method in ("fedcor", "random")]
+    for study in studies:
+        ours.ready_job(study)
+    own, uniform = race(
+        repeats, *(timer(lambda each=each: ours.whole_run(each)) for each in studies)
+    )
+    measured = f"{own / uniform:.2f}× ({own:.1f} s against {uniform:.1f} s)"
+    yield "FedCor run of 500 rounds", "at most 1.4× a Rand run", measured, own / uniform <= 1.4
+
+
+def resnet(repeats: int) -> Iterator[Row]:
+    fifth = {"name": "cifar10", "max_train": 10_000, "max_test": 2000}
+    study = RESNET | {"dataset": fifth, "methods": [KEEP_ALL]}
+    runs = [ours.started_run(study | {"precision": each}) for each in ("bfloat16", "float32")]
+    timers = [
+        timer(each) for each in (runs[0].advance, runs[1].advance, plain.cbafed_rounds(runs[1]))
+    ]
+    mixed, single, loop = race(repeats, *timers)
+    work = "CBAFed round, ResNet-18, a fifth of CIFAR-10"
+    yield faster(f"{work}, bfloat16", 2.5, "the plain loop", loop, mixed)
+    yield faster(f"{work}, float32", 1.5, "the plain loop", loop, single)
+
+
+def cifar(repeats: int) -> Iterator[Row]:
+    study = SHARDS | {"extends": "fedcor/cifar10-2spc", "precision": "bfloat16"}
+    # A fit in every tenth round, five times as often as the paper, puts one in each turn.
+    method = {"method": "fedcor", "refit_every": 10, "warmup_rounds": 1}
+    run = ours.started_run(study | {"methods": [method]})
+    loop = plain.random_rounds(run, plain.stock_cnn())
+    own, theirs = race(repeats, timer(run.advance, 10), timer(loop, 2))
+    yield faster("FedCor round, CIFAR-10, bfloat16", 2, "the plain loop", theirs, own)
+
+
+def process(repeats: int) -> Iterator[Row]:
+    def fit_and_select(clients: int) -> None:
+        rng = np.random.default_rng(0)
+        changes = rng.normal(0, 0.1, (11, clients))
+        fitted = gp.fit_embeddings(gp.initial_embeddings(15, clients, rng), changes)
+        gp.select_clients(fitted, np.full(clients, 1 / clients), 10)
+
+    def megabytes(clients: int) -> float:
+        tracemalloc.start()
+        fit_and_select(clients)
+        peak = tracemalloc.get_traced_memory()[1] / 1e6
+        tracemalloc.stop()
+        return peak
+
+    sizes = 1000, 10_000
+    few, many = race(3 * repeats, *(timer(lambda n=n: fit_and_select(n)) for n in sizes))
+    small, large = map(megabytes, sizes)
+    measured = (
+        f"from 1,000: {many / few:.1f}× the time ({many * 1000:.0f} ms), "
+        f"{large / small:.1f}× the memory ({large:.0f} MB)"
+    )
+    yield (
+        "GP fit and selection, 10,000 clients",
+        "linear",
+        measured,
+        max(many / few, large / small) < 15,
+    )
+
+
+def scaling(repeats: int) -> Iterator[Row]:
+    def sized(images: int) -> dict[str, Any]:
+        data = {"name": "fashion-mnist", "max_train": images, "max_test": images // 6}
+        study = {"extends": "cbafed/fashion-mnist", "model": "small-cnn", "dataset": data}
+        return RESNET | study | {"methods": [KEEP_ALL]}
+
+    def ratio(what: str, one: float, ten: float) -> Row:
+        return (
+            f"Ten times the {what}",
+            "at most about 10× the time",
+            f"{ten / one:.1f}×",
+            ten < 11 * one,
+        )
+
+    runs = [ours.started_run(sized(images)) for images in (6000, 60_000)]
+    yield ratio(
+        "images (small-cnn, 6,000 to 60,000)", *race(repeats, *(timer(r.advance) for r in runs))
+    )
+    jobs = [ours.ready_job(SHARDS | {"methods": ["fedcor"], "rounds": n}) for n in (100, 1000)]
+    (one, short), (ten, long) = map(ours.step, jobs)
+    yield ratio("rounds (a FedCor job, 100 to 1,000)", one, ten)
+    yield (
+        "The same jobs' peak memory",
+        "flat",
+        f"{short:.0f} MB and {long:.0f} MB",
+        long < 1.05 * short,
+    )
+    seconds = []
+    for count in (2, 20):
+        study = SHARDS | {"rounds": 20, "seeds": list(range(100 * count, 101 * count))}
+        path = ours.write_config(study, f"runs-{count}")
+        seconds.append(ours.process("-m", "fedrepro", "run", str(path), "-c1", "-q", "all")[0])
+    yield ratio("runs (the whole workflow, 2 to 20)", *seconds)
+
+
+def memory(_: int) -> Iterator[Row]:
+    """A round with all ten clients on the largest 32 px data here, checkpoint included."""
+    study = RESNET | {"rounds": 2, "local_epochs": 1, "batch_size": 64, "precision": "bfloat16"}
+    peak = ours.step(ours.ready_job(study | {"methods": ["fedirm"]}))[1] / 1000
+    work = "Peak memory: FedIRM, which keeps most, with ResNet-18 on CIFAR-10"
+    yield work, "under 3 GB", f"{peak:.2f} GB", peak < 3
+
+
+def start(repeats: int) -> Iterator[Row]:
+    small = ours.ready_job(SHARDS | {"rounds": 0})
+    data = {"name": "cifar10", "max_test": 10}  # testing a model is work, not a fixed cost
+    large = ours.ready_job(RESNET | {"dataset": data, "methods": ["fedavg-upper"], "rounds": 0})
+    partition = Job.read(small.input("partition"))
+    for work, job, module, limit in (
+        ("a training job with the MLP", small, "train", 4),
+        ("a training job with ResNet-18", large, "train", 4),
+        ("a partition job", partition, "partition", 1.5),
+    ):
+        seconds = median(ours.step(job, module)[0] for _ in range(repeats))
+        yield f"Fixed cost of {work}", f"under {limit} s", f"{seconds:.2f} s", seconds < limit
+
+
+ROWS = {
+    each.__name__: each for each in (rand, fedcor, resnet, cifar, process, scaling, memory, start)
+}
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"some of: {', '.join(ROWS)}")
+    parser.add_argument("--data-dir", type=Path, help="a folder to search before downloading")
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    if unknown := set(args.rows) - ROWS.keys():
+        parser.error(f"there is no row {min(unknown)}")
+    if args.data_dir:
+        os.environ["DATA_DIR"] = str(args.data_dir.resolve())
+    print(f"{describe(torch.device('cpu'))}, one thread, torch {torch.__version__}\n")
+    print("| Work | Target | Measured | Met |\n|---|---|---|---|", flush=True)
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        for name in args.rows or ROWS:
+            with redirect_stdout(sys.stderr):
+                rows = list(ROWS[name](args.repeats))
+            for *cells, met in rows:
+                print(f"| {' | '.join(cells)} | {'yes' if met else 'no'} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
