@@ -1,4 +1,4 @@
-"""FedCor and CBAFed, from download to report. With no --configfile, this runs the demo."""
+# FedCor and CBAFed, from download to report. With no --configfile, this runs the demo.
 
 import sys
 
@@ -26,7 +26,10 @@ else:
     )
 
     onstart:
-        driver.start()
+        driver.start(makes_results="fetch" not in workflow.dag_settings.targets)
+
+    onerror:
+        driver.fail()
 
     rule all:
         default_target: True

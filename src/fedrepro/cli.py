@@ -123,13 +123,13 @@ def separated(words: list[str]) -> tuple[list[str], list[str]]:
     ours: list[str] = []
     theirs: list[str] = []
     own = {"-h", "--help", "--only", "--data-dir", "--config", "--slurm"}
-    current = ours
+    current, named = ours, False
     for word in words:
         if word.startswith("-"):
             current = ours if word.partition("=")[0] in own else theirs
-        is_config = word.lower() in SCALES or word.endswith((".yaml", ".yml"))
-        follows_option = theirs and theirs[-1].startswith("--") and theirs[-1] not in ASIDES
-        (ours if is_config and not (current is theirs and follows_option) else current).append(word)
+        names_config = not named and (word.lower() in SCALES or word.endswith((".yaml", ".yml")))
+        (ours if names_config else current).append(word)
+        named |= names_config
     return ours, theirs
 
 

@@ -16,7 +16,7 @@ from fedrepro.plan.config import Config
 from fedrepro.plan.job import Job
 from fedrepro.plan.machine import gpus
 from fedrepro.steps.present import STAGES, present
-from fedrepro.store import CACHE, Artifact
+from fedrepro.store import CACHE, TRAINING, Artifact
 
 
 def flags(config: Config, overrides: dict[str, Any], slurm: bool) -> list[str]:
@@ -68,6 +68,11 @@ def failures(since: float) -> list[str]:
     ]
 
 
+def has_trained(since: float) -> bool:
+    logs = (log for kind in TRAINING for log in CACHE.glob(f"{kind}/*/log.txt"))
+    return any(log.stat().st_mtime >= since for log in logs)
+
+
 def launch(config: Config, arguments: list[str], slurm: bool, presents: bool) -> None:
     started, saved = time.time() - 0.02, checkpoints()  # file times lag the clock by a tick
     code, interrupted = snakemake_ends(arguments)
@@ -77,10 +82,9 @@ def launch(config: Config, arguments: list[str], slurm: bool, presents: bool) ->
         print("Unfinished runs have advanced, so they are submitted again.", flush=True)
         os.execv(sys.executable, [sys.executable, "-m", "fedrepro", *sys.argv[1:]])
     problems = failures(started) if code else []
-    trained = any(path.stat().st_mtime >= started for path in CACHE.glob("run/*/record.json"))
-    if presents and code and trained:
+    if presents and code and has_trained(started):
         rebuild(config.folder)
-    elif presents and not code and (config.folder / "report.html").exists():
+    elif presents and not code and any(config.folder.glob(".collected-*")):
         show(config.folder)
     if code:
         sys.exit("\n".join(problems) or code)

@@ -13,6 +13,8 @@ RESULTS = Path("results")
 CACHE = RESULTS / "cache"
 MEMO = CACHE / "file-digests"
 FORMAT = 1
+TRAINING = ("run", "warmup", "gp-warmup")
+"""The kinds of job that train."""
 
 Status = Literal["finished", "diverged", "failed", "pending"]
 

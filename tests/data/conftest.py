@@ -25,6 +25,10 @@ class Bench:
     def identify(self, **fields):
         return catalog.identify(self.spec(**fields), self.memo)
 
+    def sizes(self, **fields):
+        summary = catalog.summary(self.spec(**fields), self.memo)
+        return summary.train, summary.test
+
     def refusal(self, **fields):
         with pytest.raises(InputError) as caught:
             self.identify(**fields)

@@ -25,7 +25,7 @@ def test_the_sample_is_small_and_has_its_pinned_sums(bench):
 def test_the_sample_is_balanced_fashion_mnist(bench):
     data = bench.prepare(name=SAMPLE)
     assert data.train_images.shape == (10_000, 1, 28, 28)
-    assert catalog.sizes(bench.spec(name=SAMPLE), bench.memo) == (10_000, 2_000)
+    assert bench.sizes(name=SAMPLE) == (10_000, 2_000)
     assert np.bincount(data.train_labels).tolist() == [1000] * 10
     assert np.bincount(data.test_labels).tolist() == [200] * 10
     assert data.train_labels[:5].tolist() == [9, 0, 0, 3, 0]
@@ -68,7 +68,7 @@ def test_a_subset_keeps_the_classes_in_proportion():
 
 
 def test_isic_is_sized_without_data(bench):
-    assert catalog.sizes(bench.spec(name="isic2018"), bench.memo) == (8012, 2003)
+    assert bench.sizes(name="isic2018") == (8012, 2003)
 
 
 def loaded_by(code):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fedrepro.data import catalog, decoding
+from fedrepro.data import decoding
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def scans(bench):
 def test_a_fifth_of_each_class_is_held_out(bench, scans):
     data = bench.prepare(images=scans, sides=(6, 5))
     assert (data.train_images.shape, data.test_images.shape) == ((12, 1, 6, 6), (3, 1, 5, 5))
-    assert catalog.sizes(bench.spec(images=scans), bench.memo) == (12, 3)
+    assert bench.sizes(images=scans) == (12, 3)
     assert data.test_labels.tolist() == [0, 0, 1]
     assert bench.classes_by_shade(data) == {i: "a" if i < 10 else "b" for i in range(15)}
     assert data.mean == pytest.approx([data.train_images.mean() / 255])

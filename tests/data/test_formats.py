@@ -12,8 +12,6 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from fedrepro.data import catalog
-
 ISIC_PART = Path(__file__).parents[3] / "shared/data/isic2018-part"
 PREFIX = "ISIC2018_Task3_Training_"
 
@@ -76,7 +74,7 @@ def test_unofficial_files_are_keyed_by_content_alone(bench, folder):
     moved = folder.rename(bench.root / "moved")
     os.utime(moved / "test_batch.bin", (1, 1))
     assert bench.identify(format="cifar10", path=moved) == before
-    assert catalog.sizes(bench.spec(format="cifar10", path=moved), bench.memo) == (2, 1)
+    assert bench.sizes(format="cifar10", path=moved) == (2, 1)
     (moved / "test_batch.bin").write_bytes(cifar_record(5))
     assert bench.identify(format="cifar10", path=moved) != before
     (moved / "test_batch.bin").write_bytes(cifar_record(5)[:-1])

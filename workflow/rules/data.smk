@@ -1,4 +1,4 @@
-"""From a data set's files to clients. These steps are small, and stay on the login node."""
+# From a data set's files to clients. These steps are small, and stay on the login node.
 
 
 localrules:

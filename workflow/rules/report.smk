@@ -1,4 +1,4 @@
-"""From finished runs to the report. `fedrepro report` does the same with whatever has finished."""
+# From finished runs to the report. `fedrepro report` does the same with whatever has finished.
 
 FOLDER = str(driver.folder)
 

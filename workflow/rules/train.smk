@@ -1,4 +1,4 @@
-"""Both warm-ups and every run share one step. Snakemake owns a marker, never the result."""
+# Both warm-ups and every run share one step. Snakemake owns a marker, never the result.
 
 
 def asked(kind, request):
@@ -22,9 +22,9 @@ for name, kind in {"gp_warmup": "gp-warmup", "supervised_warmup": "warmup", "tra
             f"results/cache/{kind}/{{key}}/done",
         log:
             f"results/cache/{kind}/{{key}}/log.txt",
+        priority: int(kind != "run")
         group:
             asked(kind, driver.site.group_of)
-        priority: int(kind != "run")
         threads: asked(kind, lambda job: job.settings["training"]["threads"])
         resources:
             runtime=growing(kind, driver.site.minutes),

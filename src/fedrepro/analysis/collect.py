@@ -45,7 +45,7 @@ def collect(folder: Path, cache: Path) -> None:
             elif run.key in unfinished and not artifact.folder.exists():
                 rows.append(identity | unfinished[run.key])
             else:
-                rows.append(identity | _progress(artifact))
+                rows.append(identity | _progress(artifact, cache))
 
     rounds = pd.concat(curves) if curves else pd.DataFrame()
     results.write_frame(results.rounds_file(folder), rounds, ROUNDS)
@@ -108,7 +108,10 @@ def _measures(outcome: Outcome, settings: dict[str, Any]) -> dict[str, Any]:
     return row
 
 
-def _progress(artifact: Artifact) -> dict[str, Any]:
+def _progress(artifact: Artifact, cache: Path) -> dict[str, Any]:
+    inputs = read_json(artifact.job)["inputs"] if artifact.job.exists() else {}
+    if "warmup" in inputs and not (warmup := Artifact(cache / inputs["warmup"])).complete:
+        artifact = warmup  # that is where it stands, and whose log says why
     reached = read_json(artifact.progress)["round"] if artifact.progress.exists() else None
     # A run that completes meanwhile is left for the next collection.
     status = "failed" if artifact.failure.exists() else "pending"

@@ -53,15 +53,14 @@ def identify(spec: DataSpec, memo: Path) -> dict[str, Any]:
     return spec.model_dump(mode="json", include=fields) | {"pins": pins}
 
 
-def sizes(spec: DataSpec, memo: Path) -> tuple[int, int]:
-    """The numbers of training and test images. Official ISIC's may be off by a few."""
+def summary(spec: DataSpec, memo: Path) -> Summary:
+    """How much data there is. Official ISIC's counts may be off by a few."""
     if not spec.name:
-        summary = _inspect(spec, memo)
-        return summary.train, summary.test
+        return _inspect(spec, memo)
     official = OFFICIAL[spec.name]
     held_out = 0 if official.test else round(official.train * spec.test_share)
     train, test = official.train - held_out, official.test + held_out
-    return min(train, spec.max_train or train), min(test, spec.max_test or test)
+    return Summary(spec.name, min(train, spec.max_train or train), min(test, spec.max_test or test))
 
 
 def fetch(spec: DataSpec, data_dir: Path | None, downloads: Path) -> Path:

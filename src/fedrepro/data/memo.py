@@ -18,6 +18,9 @@ class Summary:
     digest: str
     train: int
     test: int
+    unlabelled: int = 0
+    clients: int | None = None
+    """How many its sites make, if it has sites. One with and without labels makes two."""
 
 
 def digest_of(value: object) -> str:

@@ -43,7 +43,10 @@ class PictureReader:
             division.classes,
             None if groups is None else groups.tolist(),
         ]
-        return Summary(digest_of(content), len(division.train), len(division.test))
+        train = division.train
+        unlabelled = sum(not entry.label for entry in train)
+        clients = len({(entry.site, bool(entry.label)) for entry in train if entry.site}) or None
+        return Summary(digest_of(content), len(train), len(division.test), unlabelled, clients)
 
     def prepare(
         self, spec: DataSpec, source: Path, folder: Path, train_side: int, test_side: int

@@ -11,8 +11,7 @@ import numpy as np
 import torch
 
 from fedrepro.engine.loop import State, state_of
-from fedrepro.engine.parts import Part
-from fedrepro.engine.rules import blamed
+from fedrepro.engine.parts import Part, blamed
 from fedrepro.errors import InputError
 from fedrepro.files import written_whole
 

@@ -16,8 +16,8 @@ from fedrepro.engine.images import Images, Scored
 from fedrepro.engine.learner import seed_torch
 from fedrepro.engine.ledger import Ledger
 from fedrepro.engine.metrics import score
-from fedrepro.engine.parts import Cohort, Method, Part, Selector
-from fedrepro.engine.rules import blamed, check_cohort, check_counts, check_weights
+from fedrepro.engine.parts import Cohort, Method, Part, Selector, blamed
+from fedrepro.engine.rules import check_cohort, check_counts, check_weights
 from fedrepro.engine.server import Server
 from fedrepro.engine.training import Training
 from fedrepro.engine.weights import Diverged, is_finite

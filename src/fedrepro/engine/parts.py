@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import inspect
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fedrepro.engine.training import Training
+from fedrepro.errors import InputError
 from fedrepro.settings import Settings
 
 if TYPE_CHECKING:  # so that planning with selectors alone does not wait for torch
@@ -44,12 +47,18 @@ class Part:
         return {}
 
 
+def blamed(part: Part, problem: str) -> InputError:
+    """An error that names the file and the class at fault."""
+    kind = type(part)
+    return InputError(f"{Path(inspect.getfile(kind)).name}: {kind.__name__} {problem}.")
+
+
 class Selector(Part):
     """Chooses each round's clients."""
 
     def select(self, server: Server, count: int) -> ArrayLike:
         """The ids of `count` distinct clients."""
-        raise NotImplementedError(f"{type(self).__name__} needs a method select(server, count)")
+        raise blamed(self, "needs a method select(server, count)")
 
     def observe(self, server: Server, cohort: Cohort) -> None:
         """Called after each round, when `server` holds the new global model."""

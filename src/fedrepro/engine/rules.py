@@ -1,23 +1,16 @@
 """What selectors and methods must keep to. A breach is reported with the file that has it."""
 
-import inspect
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fedrepro.engine.parts import Cohort, Part
+from fedrepro.engine.parts import Cohort, Part, blamed
 from fedrepro.errors import InputError
 
 if TYPE_CHECKING:
     from fedrepro.engine.weights import Weights
-
-
-def blamed(part: Part, problem: str) -> InputError:
-    kind = type(part)
-    return InputError(f"{Path(inspect.getfile(kind)).name}: {kind.__name__} {problem}.")
 
 
 def check_counts(parts: Iterable[Part], clients: int, count: int) -> None:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from fedrepro.data.memo import Summary
 from fedrepro.engine.training import Training
 from fedrepro.plan.config import Study
 from fedrepro.plan.job import Cost
@@ -20,10 +21,10 @@ class Profile(NamedTuple):
 
 # Training speeds on one core of an AMD EPYC. Other models are taken to be like ViT-Tiny.
 PROFILES = {
-    "mlp": Profile(300_000, 28, 0.2),
-    "cnn": Profile(5000, 32, 0.5),
-    "small-cnn": Profile(10_000, 32, 0.15),
-    "resnet18": Profile(650, 32, 45, 1.9),
+    "mlp": Profile(250_000, 28, 0.2),
+    "cnn": Profile(3000, 32, 0.5),
+    "small-cnn": Profile(8000, 32, 0.15),
+    "resnet18": Profile(450, 32, 45, 1.9),
     "vit-tiny": Profile(12, 224, 22),
 }
 # What an unlabelled image costs in a round, and what a round costs, beside plain FedAvg's.
@@ -36,10 +37,10 @@ def data_megabytes(images: int, side: int) -> float:
 
 
 def training_cost(
-    study: Study, training: Training, sizes: tuple[int, int], method: str, stored_side: int
+    study: Study, training: Training, data: Summary, method: str, stored_side: int
 ) -> Cost:
     """`method` is a method's name, or `warmup` for the supervised warm-up."""
-    (train, test), wanted = sizes, study.labelled_clients
+    train, test, wanted = data.train, data.test, study.labelled_clients
     count = len(wanted) if isinstance(wanted, tuple) else wanted
     labelled = 1 if count is None or method == "fedavg-upper" else min(count / study.clients, 1)
     if method == "warmup":
@@ -57,8 +58,8 @@ def training_cost(
     seconds = rounds * (trained + FORWARD * test / training.evaluate_every) / speed
     copies = 5 * min(training.clients_per_round or study.clients, 100)
     activations = training.batch_size * (training.image_size / 224) ** 2 * 60
-    data = data_megabytes(train + test, stored_side)
-    memory = 900 + data + min(2 * data, 800) + profile.megabytes * copies + activations
+    images = data_megabytes(train + test, stored_side)
+    memory = 900 + images + min(2 * images, 800) + profile.megabytes * copies + activations
     suits_gpu = training.model != "mlp" and rounds > 0
     return Cost(START_SECONDS + seconds, round(memory), profile.megabytes + 0.1, suits_gpu)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fedrepro.errors import InputError
+from fedrepro.manifest import Manifest
 from fedrepro.plan.bundle import PACKAGE, config_file
 from fedrepro.plan.config import load_config
 from fedrepro.plan.job import Job, digest
@@ -14,9 +15,8 @@ from fedrepro.plan.locks import settle_locks
 from fedrepro.plan.planner import Plan, make_plan
 from fedrepro.plan.site import Site
 from fedrepro.plan.status import estimate
-from fedrepro.store import CACHE, Artifact
+from fedrepro.store import CACHE, TRAINING, Artifact
 
-TRAINING = ("run", "warmup", "gp-warmup")
 COLLECTED = ("manifest.json", "rounds.csv", "runs.csv")
 
 
@@ -38,6 +38,7 @@ class Driver(Node):
         self.todo = {job.name: job for job in plan.unfinished()}
         self.groundwork = markers([job for job in self.todo.values() if job.kind not in TRAINING])
         self.gate = str(CACHE / "ready" / digest(self.groundwork))
+        self.earlier: Manifest | None = None
         self.runs = markers(plan.targets)
         used = {name: plan.jobs[name] for job in plan.targets for name in job.inputs.values()}
         self.fetched = markers([job for job in used.values() if job.kind in ("data", "weights")])
@@ -58,16 +59,26 @@ class Driver(Node):
         gate = [self.gate] if kind in TRAINING and self.groundwork else []
         return markers([self.plan.jobs[name] for name in job.inputs.values()]) + gate
 
-    def start(self) -> None:
+    def start(self, makes_results: bool) -> None:
         """Freeze the jobs, and say what the results folder is about to hold."""
         for job in self.plan.jobs.values():
             if job.name in self.todo or job.kind in ("data", "weights") or job.artifact.complete:
                 job.freeze()
             if job.name in self.todo:
                 job.artifact.failure.unlink(missing_ok=True)
+        if not makes_results:
+            return
         for stamp in set(self.folder.glob(".collected-*")) - {self.stamp}:
             stamp.unlink()
+        self.earlier = (
+            Manifest.read(self.folder) if (self.folder / "manifest.json").exists() else None
+        )
         self.plan.manifest.write(self.folder)
+
+    def fail(self) -> None:
+        """If it was refused before any training, the folder still holds what it held."""
+        if self.earlier and not all(Path(marker).exists() for marker in self.groundwork):
+            self.earlier.write(self.folder)
 
 
 def markers(jobs: Sequence[Job]) -> list[str]:

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from fedrepro.data import catalog
+from fedrepro.data.memo import Summary
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.spec import DataSpec
 from fedrepro.engine.parts import Method, Part, Selector
@@ -68,7 +69,7 @@ class Planner:
         self.runs = 0
         self.fingerprint = Fingerprinter()
         self.identify = cache(lambda spec: catalog.identify(spec, MEMO))
-        self.sizes = cache(lambda spec: catalog.sizes(spec, MEMO))
+        self.summary = cache(lambda spec: catalog.summary(spec, MEMO))
         self.model = cache(lambda name: model_reference(name, self.base))
 
     def add(
@@ -93,9 +94,10 @@ class Planner:
         if self.runs > MAX_RUNS:
             raise InputError(f"this is past the limit of {MAX_RUNS:,} runs in one file.")
         runs = []
+        summary = self.summary(study.dataset)
         for arm in arms:
             with within(f"method '{arm.name}'"):
-                parts = parts_of(arm)
+                parts = parts_of(arm, summary)
             runs += [
                 RunEntry(
                     key=self.run(arm, parts, seed).key,
@@ -115,7 +117,7 @@ class Planner:
         settings: dict[str, Any] = {"dataset": self.identify(spec)}
         if catalog.decoded(spec):
             settings["sides"] = sides
-        count = sum(self.sizes(spec))
+        count = self.summary(spec).train + self.summary(spec).test
         seconds = 1 + count / (100 if catalog.decoded(spec) else 30_000)
         return self.add(
             "data",
@@ -169,7 +171,7 @@ class Planner:
                     **part.settings.model_dump(mode="json"),
                 }
             cost = training_cost(
-                study, training, self.sizes(study.dataset), name, stored_side(study)
+                study, training, self.summary(study.dataset), name, stored_side(study)
             )
             device = "cpu" if study.device == "auto" and not cost.suits_gpu else study.device
             return self.add(
@@ -202,7 +204,7 @@ def stored_side(study: Study) -> int:
     return study.image_size + study.crop_margin if catalog.decoded(study.dataset) else 32
 
 
-def parts_of(arm: Arm) -> Parts:
+def parts_of(arm: Arm, data: Summary) -> Parts:
     """A selector named alone means FedAvg with it, and a method alone selects uniformly."""
     parts = {
         role: (reference, reference.load().create({}))
@@ -217,6 +219,11 @@ def parts_of(arm: Arm) -> Parts:
             "it needs every client labelled. Set `labelled_clients: null`, "
             "or extend a fedcor/… preset."
         )
-    if not study.dataset.table:  # a table may name the clients, and then the run itself checks
-        check_counts([arm.part], study.clients, study.clients_per_round or study.clients)
+    if method.sees_all_labels and data.unlabelled:
+        raise InputError(
+            f"it needs every label, but {data.unlabelled} images have none. "
+            "List the `methods` without it."
+        )
+    clients = data.clients or study.clients
+    check_counts([arm.part], clients, study.clients_per_round or clients)
     return parts

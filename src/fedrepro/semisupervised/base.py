@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedrepro.engine.client import Client
-from fedrepro.engine.parts import Cohort, Method
-from fedrepro.engine.rules import blamed
+from fedrepro.engine.parts import Cohort, Method, blamed
 from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Weights, average
 from fedrepro.semisupervised.connection import UNCONNECTED

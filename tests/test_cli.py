@@ -1,0 +1,55 @@
+import subprocess
+import sys
+
+import pytest
+from project import SELECTION, Project
+
+import fedrepro
+from fedrepro.cli import separated
+
+
+@pytest.mark.parametrize(
+    ("typed", "ours", "theirs"),
+    [
+        ("paper -n --cores 2", "paper", "-n --cores 2"),
+        ("--cores 2", "", "--cores 2"),
+        ("--cores 2 laptop", "laptop", "--cores 2"),
+        ("-n mine.yaml --slurm", "mine.yaml --slurm", "-n"),
+        ("--keep-going paper", "paper", "--keep-going"),
+        ("paper --until train --only table-4", "paper --only table-4", "--until train"),
+        ("mine.yaml --profile site.yaml", "mine.yaml", "--profile site.yaml"),
+    ],
+)
+def test_options_that_are_not_ours_go_to_snakemake(typed, ours, theirs):
+    assert separated(["run", *typed.split()]) == (["run", *ours.split()], theirs.split())
+
+
+@pytest.mark.parametrize("module", ["cli", "plan.driver", "steps.partition", "analysis.collect"])
+def test_what_does_not_train_does_not_import_torch(module):
+    code = f"import sys, fedrepro.{module}; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_init_writes_a_file_that_plans_and_never_overwrites_one(tmp_path):
+    project = Project(tmp_path)
+    project.fedrepro("init")
+    assert "0 of 6 runs cached" in project.fedrepro("plan", "study.yaml")
+    project.configure(SELECTION)
+    assert "already there" in project.fedrepro("init", fails=True)
+    assert "powd" in (tmp_path / "study.yaml").read_text()
+
+
+def test_fetch_prepares_the_data_and_trains_nothing(tmp_path):
+    project = Project(tmp_path)
+    project.configure(SELECTION)
+    project.fedrepro("fetch", "study.yaml")
+    assert [path.parts[-3] for path in project.cache.glob("*/*/record.json")] == ["data"]
+    assert not project.results.exists()
+
+
+def test_the_public_names_are_these():
+    assert {getattr(fedrepro, name).__name__ for name in fedrepro.__all__} == {
+        *("Selector", "SemiSupervised", "Settings", "Server", "Client", "Update", "average"),
+        *("train", "load_run", "TrainedRun", "load_results", "Results", "InputError"),
+        *("fit_embeddings", "select_clients", "class_thresholds", "tail_classes", "pseudo_labels"),
+    }

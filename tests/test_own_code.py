@@ -1,0 +1,140 @@
+"""Users' selectors, methods, models and images, through the Python interface."""
+
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from PIL import Image
+from project import ROOT, SELECTION, SEMI, SMALL
+
+import fedrepro
+from fedrepro import InputError
+from fedrepro.data.prepared import Prepared
+from fedrepro.plan.config import load_config
+from fedrepro.plan.planner import make_plan
+from fedrepro.steps.harness import cause_of
+
+CONTRACT = '''
+import numpy as np
+from fedrepro import Selector, Server
+
+
+class HighestLoss(Selector):
+    """Take the clients that the global model fits worst."""
+
+    def select(self, server: Server, count: int) -> np.ndarray:
+        return np.argsort(server.client_losses())[-count:]
+'''
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def configure(*studies):
+    Path("study.yaml").write_text(yaml.safe_dump({"studies": list(studies)}))
+    return make_plan(load_config(Path("study.yaml").absolute()))
+
+
+def test_the_examples_run_beside_the_built_in_methods_from_the_same_start(tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
+    selector, method = yaml.safe_load(Path("examples.yaml").read_text())["studies"]
+    configure(selector | {"dataset": SMALL, "rounds": 3}, method | {"dataset": SMALL})
+    own = fedrepro.train("study.yaml", "own-selector", "Stale loss, bonus=0.1", 1)
+    rival = fedrepro.train("study.yaml", "own-selector", "fedcor", 1)
+    assert own.rounds["loss"][0] == rival.rounds["loss"][0]
+    assert own.rounds["validation_accuracy"].notna().all()
+    assert own.rounds["loss_reports"].tolist() == [0, 50, 50, 50]
+    assert own.record["settings"]["selector"]["bonus"] == 0.1
+
+    own = fedrepro.train("study.yaml", "own-method-and-model", "Top share", 1)
+    assert own.rounds["pseudo_share"].iloc[-1] == pytest.approx(0.5, abs=0.1)
+    assert own.model()[0].out_channels == 6
+
+
+def test_a_selector_of_everyones_losses_equals_powd_over_everyone():
+    Path("my selector.py").write_text(CONTRACT)
+    methods = ["my selector.py:HighestLoss", {"method": "powd", "candidates": 10}]
+    before = configure(SELECTION | {"methods": methods})
+    own, built_in = (
+        fedrepro.train("study.yaml", "selection", m, 1) for m in ("HighestLoss", "powd")
+    )
+    assert own.rounds.equals(built_in.rounds)
+
+    Path("my selector.py").write_text(CONTRACT.replace("[-count:]", "[:count]"))
+    after = configure(SELECTION | {"methods": methods})
+    assert [job.title for job in after.unfinished()] == ["selection: HighestLoss, seed 1"]
+    assert after.targets[1].key == before.targets[1].key
+
+
+def test_a_loaded_model_is_the_stock_architecture_and_scores_what_was_recorded():
+    plan = configure(SEMI | {"model": "resnet18", "methods": ["fedavg-upper"], "rounds": 1})
+    fedrepro.train("study.yaml", "semi", "fedavg-upper", 1)
+    plan.manifest.write(Path("results/study"))
+    run = fedrepro.load_run("results/study", "semi", "fedavg-upper", 1)
+    model, given = run.model(), run.record["input"]
+    assert type(model).__module__ == "torchvision.models.resnet"
+    data = Prepared.load(plan.targets[0].input("data").folder)
+    resized = [
+        Image.fromarray(image[0]).resize((32, 32), Image.BILINEAR) for image in data.test_images
+    ]
+    images = (torch.tensor(np.array(resized))[:, None] / 255 - given["mean"][0]) / given["std"][0]
+    loss = torch.nn.functional.cross_entropy(model(images), torch.tensor(data.test_labels))
+    assert loss.item() == pytest.approx(run.rounds["loss"].iloc[-1], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("import numpy", "import nothing_like_it", "mine.py, line 2: ModuleNotFoundError"),
+        ("[-count:]", "[-count:", "mine.py: '[' was never closed"),
+        ("class HighestLoss", "class Highest", "defines no 'HighestLoss'. It has: Highest"),
+        ("HighestLoss(Selector)", "HighestLoss", "must be a subclass of Selector"),
+        ("def select", "def choose", "mine.py: HighestLoss needs a method select"),
+        ("[-count:]", "[-1:]", "mine.py: HighestLoss selected [.], but it must return 2 whole"),
+        ("client_losses", "losses", "mine.py, line 10: AttributeError"),
+        ("return np", "self.f = lambda: 1; return np", "mine.py: HighestLoss keeps self.f"),
+    ],
+)
+def test_a_mistake_is_reported_with_the_file_and_the_cause(old, new, message):
+    Path("mine.py").write_text(CONTRACT.replace(old, new))
+    job = None
+    with pytest.raises(Exception) as caught:
+        [job] = configure(SELECTION | {"methods": ["mine.py:HighestLoss"]}).targets
+        fedrepro.train("study.yaml", "selection", "HighestLoss", 1)
+    assert job or caught.type is InputError
+    assert re.search(re.escape(message).replace(r"\[\.\]", r"\[.\]"), cause_of(caught.value, job))
+
+
+def test_a_table_with_sites_and_missing_labels_gives_the_real_clients():
+    Path("scans").mkdir()
+    rng, rows = np.random.default_rng(0), ["file,label,site"]
+    for number in range(60):
+        site, dark = ["Oslo", "Lima", "Pune"][number % 3], number % 2
+        pixels = rng.integers(100, size=(20 + number % 7, 20), dtype=np.uint8) + 150 * (1 - dark)
+        Image.fromarray(pixels).save(f"scans/{number}.png")
+        rows.append(f"{number}.png,{['light', 'dark'][dark] if site == 'Oslo' else ''},{site}")
+    Path("labels.csv").write_text("\n".join(rows))
+    study = SEMI | {"dataset": {"images": "scans", "table": "labels.csv"}, "image_size": 16}
+    configure(study | {"warmup_epochs": 30, "flip": False})
+    run = fedrepro.train("study.yaml", "semi", "cbafed", 1)
+    assert run.details["labelled"].tolist() == [True, False, False]
+    assert run.details["class_counts"].tolist() == [[8, 8], [0, 0], [0, 0]]
+    assert run.rounds["pseudo_precision"].isna().all()
+    assert run.rounds["accuracy"].iloc[-1] == 1
+    assert run.record["input"]["mean"] == pytest.approx([(49.5 + 75) / 255], abs=0.01)
+    for methods, message in (["fedavg-upper"], "40 images have none"), (["rscfed"], "3 clients"):
+        with pytest.raises(InputError, match=message):
+            configure(study | {"methods": methods})
+
+
+def test_cuda_without_a_gpu_is_an_error(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    configure(SELECTION | {"device": "cuda"})
+    with pytest.raises(InputError, match="device: cuda was asked for"):
+        fedrepro.train("study.yaml", "selection", "powd", 1)

@@ -1,0 +1,41 @@
+# Every method and every kind of figure, on almost nothing.
+studies:
+  - name: selectors
+    extends: fedcor/fashion-mnist-2spc
+    dataset: &few {name: fashion-mnist-sample, max_train: 400, max_test: 100}
+    clients: 10
+    rounds: 4
+    seeds: [1]
+    method_settings:
+      fedcor: {warmup_rounds: 2, refit_every: 2}
+      fedcor-2023: {warmup_rounds: 2, refit_every: 2}
+    methods:
+      - random
+      - afl
+      - powd
+      - fedcor
+      - fedcor-2023
+      - {method: gaussian-check, cohorts: 20}
+      - {method: fedcor, sweep: {anneal: [0.5, 0.9]}}
+      - {method: fedcor, sweep: {refit_every: [1, never]}}
+      - {method: central, partition: iid, clients: 1, clients_per_round: 1}
+
+  - name: semi
+    extends: cbafed/fashion-mnist
+    dataset: *few
+    model: small-cnn
+    warmup_epochs: 6
+    local_epochs: 1
+    rounds: 2
+    seeds: [1]
+    methods:
+      - fedavg-upper
+      - fedavg-lower
+      - fedavg-residual
+      - fed-consist
+      - fed-consist-fixed
+      - fedirm
+      - rscfed
+      - cbafed
+      - {method: pseudo-label, labelling: per-batch, unlabelled_epochs: 2, threshold: 0.2}
+      - {method: cbafed, sweep: {base_threshold: [0.5, 0.7]}}

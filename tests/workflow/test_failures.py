@@ -1,0 +1,50 @@
+from project import SELECTION, Project
+
+TWICE = """
+from fedrepro import Selector
+
+class Twice(Selector):
+    def select(self, server, count):
+        return [3] * count
+"""
+
+
+def test_a_failed_and_a_diverged_run_do_not_stop_the_others_and_are_shown(tmp_path):
+    project = Project(tmp_path)
+    (tmp_path / "mine.py").write_text(TWICE)
+    methods = ["mine.py:Twice", {"method": "random", "label": "Wild", "lr": 1e6}, "random"]
+    project.configure(SELECTION | {"methods": methods, "rounds": 20})
+    output = project.run(fails=True)
+    assert "mine.py: Twice selected [3 3], but that has duplicates" in output.splitlines()[-2]
+    assert "Traceback" not in output
+
+    runs = project.table("runs")
+    assert runs["status"].tolist() == ["failed", "diverged", "finished"]
+    assert "duplicates" in (tmp_path / runs["log"][0]).read_text()
+    assert runs["diverged_round"][1] == runs["round"][1] + 1
+    table = (project.results / "tables" / "selection_accuracy.md").read_text()
+    assert "failed" in table
+    assert "diverged" in table
+    assert runs["log"][0] in (project.results / "report.html").read_text()
+    recorded = ["version", "code", "data_checksum", "libraries", "hardware", "device", "precision"]
+    assert runs.loc[2, recorded].notna().all()
+
+
+def test_a_bad_setting_is_one_line_from_both_entry_points(tmp_path):
+    project = Project(tmp_path)
+    project.copy_code()
+    project.configure(SELECTION | {"round": 10})
+    message = (
+        "error: study.yaml: study 'selection': round: there is no such setting here. "
+        "Did you mean 'rounds'?"
+    )
+    assert project.run(fails=True).strip() == message
+    plain = project.python("snakemake", "-c1", "--configfile", "study.yaml", fails=True)
+    assert plain.splitlines()[-1] == message
+    assert not (tmp_path / "results").exists()
+
+
+def test_the_paper_is_planned_with_no_data_and_a_dry_run_writes_no_results(tmp_path):
+    output = Project(tmp_path).fedrepro("run", "paper", "-n", "--only", "table-3")
+    assert "0 of 24 runs cached. The rest: roughly" in output
+    assert not (tmp_path / "results").exists()
