@@ -1,0 +1,247 @@
+"""Runs that fit in memory and take milliseconds, and plain PyTorch to compare them with."""
+
+from collections import Counter
+from copy import copy, deepcopy
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from fedrepro.data.partition import Partition
+from fedrepro.data.prepared import Prepared
+from fedrepro.engine import checkpoint
+from fedrepro.engine.loop import Recipe, Run
+from fedrepro.engine.parts import Method, Selector
+from fedrepro.engine.training import Training
+from fedrepro.plan.registry import METHODS, MODELS, Reference
+from fedrepro.selection.uniform import Uniform
+
+CPU = torch.device("cpu")
+PLAIN = {"model": "mlp", "image_size": 8, "batch_size": 8, "lr": 0.05}
+SEMI = {
+    "model": "small-cnn",
+    "sizes": (24, 12, 16, 20),
+    "labelled": [0],
+    "crop_margin": 1,
+    "flip": True,
+    "lr": 0.03,
+    "momentum": 0.9,
+    "weight_decay": 0.01,
+    "clip_norm": 5,
+    "warmup_epochs": 3,
+}
+
+
+def data(count=72, classes=3, side=8, channels=1, labels=None, **fields):
+    """Noisy images with a bright stripe whose height tells the class."""
+    rng = np.random.default_rng(0)
+    labels = np.arange(count) % classes if labels is None else np.asarray(labels)
+
+    def draw(labels):
+        stripes = np.arange(side) * classes // side == labels[:, None]
+        noise = rng.integers(130, size=(len(labels), channels, side, side))
+        return (noise + 120 * stripes[:, None, :, None]).astype(np.uint8)
+
+    test_labels = np.arange(8 * classes) % classes
+    defaults = {
+        "train_images": draw(labels),
+        "test_images": draw(test_labels),
+        "train_labels": labels,
+        "test_labels": test_labels,
+        "classes": [f"class {label}" for label in range(classes)],
+        "mean": [0.4] * channels,
+        "std": [0.25] * channels,
+        "sites": None,
+        "site_names": [],
+        "groups": None,
+        "checksum": "none",
+    }
+    return Prepared(**defaults | fields)
+
+
+def partition(sizes, labelled=None, held_out=0):
+    """Clients hold consecutive images, and keep their last `held_out` for measuring loss."""
+    clients = np.arange(len(sizes))
+    return Partition(
+        np.repeat(clients, sizes),
+        np.concatenate([np.arange(size) >= size - held_out for size in sizes]),
+        np.isin(clients, clients if labelled is None else labelled),
+    )
+
+
+def part(name, **settings):
+    return Reference(METHODS[name]).load().create(settings)
+
+
+def builder(name):
+    return Reference(MODELS[name]).load()
+
+
+def run(
+    chosen=None,
+    *,
+    sizes=(12, 20, 9, 16),
+    labelled=None,
+    held_out=0,
+    prepared=None,
+    seed=1,
+    device=CPU,
+    **training,
+):
+    """A run of a selector or a method that has not begun."""
+    method = chosen if isinstance(chosen, Method) else Method()
+    selector = chosen if isinstance(chosen, Selector) else Uniform()
+    settings = method.adapt(Training(**PLAIN | training))
+    recipe = Recipe(seed, settings, builder(settings.model), method, selector)
+    return Run(recipe, prepared or data(sum(sizes)), partition(sizes, labelled, held_out), device)
+
+
+def begun(chosen=None, **options):
+    """A run at round 0, after its supervised warm-up if it has one."""
+    warmup = chosen.warmup() if isinstance(chosen, Method) else None
+    started = run(chosen, **options)
+    started.begin(warmup and finished(warmup, **options).state())
+    return started
+
+
+def finish(started):
+    while not started.done:
+        started.advance()
+    return started
+
+
+def finished(chosen=None, **options):
+    return finish(begun(chosen, **options))
+
+
+def stored(started, folder):
+    """A run's state after a trip to the disk."""
+    path = Path(folder, "checkpoint.pt")
+    checkpoint.save(path, started.state())
+    return checkpoint.load(path, started.device)
+
+
+def column(started, name):
+    return [row.get(name) for row in started.ledger.rows if row["phase"] == "train"]
+
+
+def turn(started, id, round=1, repeat=0):
+    """A client's views and batches in some round, without disturbing the run."""
+    server = copy(started.server)
+    server.round, server._turns = round, Counter({id: repeat})
+    server._ledger = deepcopy(server._ledger)
+    return server.client(id, discard=True)
+
+
+def spy(monkeypatch, owner, name):
+    """Record the (arguments, result) of each call."""
+    calls, real = [], getattr(owner, name)
+
+    def recording(*arguments, **named):
+        result = real(*arguments, **named)
+        calls.append(((*arguments, *named.values()), result))
+        return result
+
+    monkeypatch.setattr(owner, name, recording)
+    return calls
+
+
+def identical(first, second):
+    return first.keys() == second.keys() and all(torch.equal(first[k], second[k]) for k in first)
+
+
+def assert_close(first, second, atol=2e-5):
+    torch.testing.assert_close(dict(first), dict(second), atol=atol, rtol=1e-4)
+
+
+def blend(models, importance):
+    shares = np.divide(importance, np.sum(importance))
+    mean = {}
+    for name, like in models[0].items():
+        total = sum(each[name].double() * share for each, share in zip(models, shares, strict=True))
+        mean[name] = (total if like.is_floating_point() else total.round()).to(like.dtype)
+    return mean
+
+
+class Naive:
+    """A stock model under `torch.optim.SGD`, starting from a run's global model."""
+
+    def __init__(self, started, lr):
+        training = self.training = started.server.training
+        self.model = builder(training.model)(started.test.images.shape, started.server.classes)
+        self.load(started.server.weights)
+        self.optimiser = torch.optim.SGD(
+            self.model.parameters(), lr, training.momentum, weight_decay=training.weight_decay
+        )
+
+    def load(self, weights):
+        self.model.load_state_dict(weights)
+        return self
+
+    def weights(self):
+        return deepcopy(self.model.state_dict())
+
+    def logits(self, images):
+        return self.model.train()(images)
+
+    @torch.no_grad()
+    def predict(self, images):
+        return self.model.eval()(images).softmax(1)
+
+    def step(self, loss):
+        self.optimiser.zero_grad()
+        loss.backward()
+        if self.training.clip_norm:
+            torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.training.clip_norm)
+        self.optimiser.step()
+
+    def epoch(self, client, epoch, labels=None, images=None):
+        """Cross-entropy on the client's own labels, or on those of `labels` that are not -1."""
+        images = client.view(epoch)[:] if images is None else images
+        among = None if labels is None else torch.where(labels >= 0)[0]
+        labels = client.labels if labels is None else labels
+        for batch in client.batches(epoch, among):
+            self.step(F.cross_entropy(self.logits(images[batch]), labels[batch]))
+        return self
+
+    def epochs(self, client):
+        for epoch in client.epochs:
+            self.epoch(client, epoch)
+        return self.weights()
+
+
+def selecting(name, **settings):
+    return name, settings, {"sizes": (10, 12, 9, 11, 14, 8), "held_out": 2, "clients_per_round": 2}
+
+
+def semi(name, **settings):
+    return name, settings, SEMI | {"local_epochs": 2}
+
+
+# Every built-in method, with settings under which a few rounds use all its state.
+SHORT_FITS = {"warmup_rounds": 2, "refit_every": 2, "warmup_steps": 5, "refit_steps": 5}
+CASES = {
+    "random": selecting("random"),
+    "afl": selecting("afl"),
+    "powd": selecting("powd"),
+    "fedcor": selecting("fedcor", **SHORT_FITS),
+    "fedcor-2023": selecting("fedcor-2023", **SHORT_FITS),
+    "gaussian-check": selecting("gaussian-check", cohorts=10),
+    "central": ("central", {}, {"sizes": (30,), "momentum": 0.9}),
+    "fedavg-upper": semi("fedavg-upper"),
+    "fedavg-lower": semi("fedavg-lower"),
+    "fedavg-residual": semi("fedavg-residual", connect_every=2),
+    "fed-consist": semi("fed-consist", threshold=0.55),
+    "fed-consist-fixed": semi("fed-consist-fixed", threshold=0.55),
+    "fedirm": semi("fedirm", ramp_rounds=2),
+    "rscfed": semi("rscfed", subsets=2, subset_size=3),
+    "pseudo-label": semi("pseudo-label", threshold=0.55, labelling="per-epoch"),
+    "cbafed": semi("cbafed", base_threshold=0.4, tail_cutoff=0.1, connect_every=1),
+}
+
+
+def case(name, **changes):
+    """A fresh part of one of CASES, and the options to run it with."""
+    name, settings, options = CASES[name]
+    return part(name, **settings), options | changes
