@@ -73,6 +73,8 @@ def make_partition(data: Prepared, settings: PartitionSettings, seed: int) -> Pa
     owners[validation_split(data, settings.validation, stream(seed, "validation"))] = VALIDATION
     known = (labels >= 0) & (owners == UNUSED)
     unknown = (labels < 0) & (settings.labelled_clients is not None)
+    if data.groups is not None:  # or a validation group's unlabelled images would be trained on
+        unknown &= ~np.isin(data.groups, data.groups[owners == VALIDATION])
     rng = stream(seed, "partition")
     if unknown.any():
         owners[known], owners[unknown], labelled = deal_apart(data, known, unknown, settings, rng)
@@ -111,6 +113,8 @@ def validation_split(data: Prepared, share: float, rng: Generator) -> Mask:
 def deal(labels: Ids, clients: int, settings: PartitionSettings, rng: Generator) -> Ids:
     """Draw the partition until every client is large enough, a bounded number of times."""
     least = settings.min_client_size
+    if clients == 1 and least <= len(labels):  # no drawn mix of classes would match the data's
+        return np.zeros(len(labels), np.int64)
     for _ in range(MAX_DRAWS if clients * least <= len(labels) else 0):
         match settings.partition:
             case "iid":
@@ -123,10 +127,11 @@ def deal(labels: Ids, clients: int, settings: PartitionSettings, rng: Generator)
                 owners = schemes.dirichlet_classes(labels, clients, settings.concentration, rng)
         if np.bincount(owners[owners >= 0], minlength=clients).min() >= least:
             return owners
-    skew = ", or raise `concentration`" if settings.partition.startswith("dirichlet") else ""
+    remedies = {"iid": "", "shards": ", or `shards_per_client`"}
+    remedy = remedies.get(settings.partition, ", or raise `concentration`")
     raise InputError(
         f"partition: {settings.partition} cannot give each of {clients} clients at least {least} "
-        f"of {len(labels)} images. Lower `clients` or `min_client_size`{skew}."
+        f"of {len(labels)} images. Lower `clients` or `min_client_size`{remedy}."
     )
 
 
