@@ -24,6 +24,11 @@ class AflSettings(Settings):
     """The share of a cohort that is drawn by value. The rest is uniform."""
 
 
+def whole_part(share: float, total: int) -> int:
+    """⌊share × total⌋, although 0.58 × 50 is just under 29 in floating point."""
+    return int(round(share * total, 6))
+
+
 def softmax_sample(scores: NDArray[np.float64], count: int, rng: np.random.Generator) -> Cohort:
     """Draw without replacement ∝ exp(score). Gumbel's trick needs no exp, so nothing overflows."""
     return np.argsort(-(scores + rng.gumbel(size=len(scores))))[:count]
@@ -40,9 +45,10 @@ class Afl(Selector):
 
     def select(self, server: Server, count: int) -> Cohort:
         rng, settings = server.rng(), self.settings
-        eligible = np.argsort(self.values, kind="stable")[int(settings.left_out * server.clients) :]
+        ranking = np.argsort(self.values, kind="stable")
+        eligible = ranking[whole_part(settings.left_out, server.clients) :]
         scores = settings.sharpness * self.values[eligible]
-        valued = eligible[softmax_sample(scores, int(settings.by_value * count), rng)]
+        valued = eligible[softmax_sample(scores, whole_part(settings.by_value, count), rng)]
         others = np.setdiff1d(np.arange(server.clients), valued)
         cohort = np.concatenate([valued, rng.choice(others, count - len(valued), replace=False)])
         self.values[cohort] = np.sqrt(server.sizes[cohort]) * server.client_losses(cohort)
