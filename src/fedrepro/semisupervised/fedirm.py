@@ -83,7 +83,9 @@ class FedIrm(SemiSupervised):
             client = server.client(id, discard=True)
             # Log probabilities are logits up to a shift, which the softmax ignores.
             logits = client.predict(client.view(0)).clamp_min(1e-30).log()
-            self.report([self.relate(logits[b], client.labels[b]) for b in client.batches(0)])
+            # Under batch norm, a client of one image has no batch.
+            batches: list[Tensor | slice] = [*client.batches(0)] or [slice(None)]
+            self.report([self.relate(logits[batch], client.labels[batch]) for batch in batches])
         self.relation, self.reported = mean_relation(self.reported), []
 
     def relate(self, logits: Tensor, labels: Tensor) -> Relation:
