@@ -1,8 +1,14 @@
 # FedCor and CBAFed, from download to report. With no --configfile, this runs the demo.
 
+import os
 import sys
 
 from snakemake.utils import min_version
+
+# A checkout runs its own code, whichever fedrepro the environment has.
+if os.path.isdir(source := os.path.join(workflow.basedir, "src")):
+    sys.path.insert(0, source)
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [source, os.getenv("PYTHONPATH")]))
 
 from fedrepro.plan.driver import Node, open_driver
 
@@ -34,6 +40,7 @@ else:
     rule all:
         default_target: True
         input:
+            driver.runs,
             driver.stamp,
             driver.folder / "report.html",
 

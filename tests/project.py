@@ -68,7 +68,8 @@ class Project:
         path.write_text(path.read_text().replace(old, new))
 
     def start(self, *arguments, **options):
-        source = self.folder / "src" if (self.folder / "src").exists() else ROOT / "src"
+        own_code = (self.folder / "src").exists() and arguments[0] != "snakemake"
+        source = self.folder / "src" if own_code else ROOT / "src"  # the Snakefile finds its own
         return subprocess.Popen(
             [*self.prefix, sys.executable, "-m", *map(str, arguments)],
             cwd=self.folder,

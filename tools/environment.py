@@ -14,7 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
-FINISHED = VENV / "made-for"  # written last, so a set-up that was cut short is known
+MARK = VENV / "made-for"  # in one that we made: the checkout's path, once it is finished
 
 
 def satisfied(extras: "list[str]") -> bool:
@@ -33,30 +33,38 @@ def satisfied(extras: "list[str]") -> bool:
         return False
 
 
-def is_whole() -> bool:
-    """Whether .venv was finished, and has not moved since."""
-    return PYTHON.exists() and FINISHED.exists() and FINISHED.read_text("utf-8") == str(ROOT)
+def is_usable() -> bool:
+    """Whether .venv is the user's own, or else one of ours that was finished and has not moved."""
+    return PYTHON.exists() and (not MARK.exists() or MARK.read_text("utf-8") == str(ROOT))
+
+
+def make_venv() -> None:
+    if not (find_spec("venv") and find_spec("ensurepip")):
+        sys.exit("Python's venv module is missing. Install it: sudo apt install python3-venv")
+    base_python = Path(sys.executable).resolve()  # this one may be .venv's own
+    shutil.rmtree(VENV, ignore_errors=True)  # pip takes a half-unpacked package for a whole one
+    VENV.mkdir(parents=True, exist_ok=True)
+    MARK.touch()
+    if subprocess.run([base_python, "-m", "venv", VENV]).returncode:
+        sys.exit(f"Could not make {VENV}, for the reason above.")
 
 
 def install(extras: "list[str]") -> None:
-    if not is_whole():
-        if not (find_spec("venv") and find_spec("ensurepip")):
-            sys.exit("Python's venv module is missing. Install it: sudo apt install python3-venv")
+    if not is_usable():
         print(
             f"Setting up {VENV}. With PyTorch's CUDA build this downloads about 3 GB, takes 6.5 GB "
             "of disk and a few minutes. README.md shows a CPU-only install, which is far smaller.",
             file=sys.stderr,
         )
-        # pip takes a half-unpacked package for a whole one, so start again.
-        base_python = Path(sys.executable).resolve()  # this one may be .venv's own
-        shutil.rmtree(VENV, ignore_errors=True)
-        subprocess.run([base_python, "-m", "venv", str(VENV)], check=True)
-    FINISHED.unlink(missing_ok=True)
+        make_venv()
+    if MARK.exists():
+        MARK.write_text("unfinished", "utf-8")
     target = f".[{','.join(extras)}]" if extras else "."
-    pip = [str(PYTHON), "-m", "pip", "install", "--editable", target]
+    pip = [PYTHON, "-m", "pip", "install", "--editable", target]
     if subprocess.run(pip, cwd=ROOT, stdout=sys.stderr).returncode:
         sys.exit("pip failed, for the reason above. Run the same command to try again.")
-    FINISHED.write_text(str(ROOT), "utf-8")
+    if MARK.exists():
+        MARK.write_text(str(ROOT), "utf-8")
 
 
 def main() -> None:
@@ -68,7 +76,7 @@ def main() -> None:
     if Path(sys.prefix).resolve() != VENV and satisfied(extras):
         print(sys.executable)
         return
-    if not is_whole() or subprocess.run([PYTHON, __file__, "--check", *extras]).returncode:
+    if not is_usable() or subprocess.run([PYTHON, __file__, "--check", *extras]).returncode:
         install(extras)
     print(PYTHON)
 

@@ -4,7 +4,3 @@ studies:
     validation: 0.1
     seeds: [1]
     methods: [{method: central, sweep: {lr: [0.01, 0.02, 0.05]}}]
-  - extends: fedcor/cifar10-central
-    validation: 0.1
-    seeds: [1]
-    methods: [{method: central, sweep: {lr: [0.02, 0.05, 0.1]}}]

@@ -89,7 +89,7 @@ _central:
 fashion-mnist-central:
   extends: [_fashion-mnist, _central]
   rounds: 60
-  lr: 0.02
+  lr: 0.05
   lr_halved_after: [30, 40, 50]
 
 cifar10-central:

@@ -1,5 +1,6 @@
 """`fedrepro run` and `fedrepro fetch`: Snakemake, with flags added and the outcome explained."""
 
+import logging
 import os
 import signal
 import socket
@@ -10,6 +11,7 @@ from typing import Any
 
 import psutil
 import snakemake.cli
+import snakemake.logging
 
 from fedrepro.plan.bundle import ROOT
 from fedrepro.plan.config import Config
@@ -17,6 +19,11 @@ from fedrepro.plan.job import Job
 from fedrepro.plan.machine import gpus
 from fedrepro.steps.present import STAGES, present
 from fedrepro.store import CACHE, TRAINING, Artifact
+
+CHATTER = (
+    *("Select jobs", "Execute ", "Finished jobid", "Touching output", "Provided resources"),
+    *("Rules claiming", "Using shell", "Assuming unrestricted", "RuleException:\nCalledProcess"),
+)
 
 
 def flags(config: Config, overrides: dict[str, Any], slurm: bool) -> list[str]:
@@ -32,8 +39,14 @@ def flags(config: Config, overrides: dict[str, Any], slurm: bool) -> list[str]:
     return [*words, "--quiet", "rules", "host", "reason"]
 
 
+def is_news(record: logging.LogRecord) -> bool:
+    """Each step says what it did and why it failed, so Snakemake's account of that is left out."""
+    return not str(record.msg).startswith(CHATTER)
+
+
 def snakemake_ends(arguments: list[str]) -> tuple[int, bool]:
     """Run Snakemake in this process. Returns its exit code, and whether a signal came."""
+    snakemake.logging.logger.addFilter(is_news)
     listener, bell = socket.socketpair()
     bell.setblocking(False)
     signal.set_wakeup_fd(bell.fileno())  # Snakemake installs handlers of its own

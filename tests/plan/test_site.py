@@ -81,7 +81,7 @@ def test_only_a_lock_whose_driver_died_here_is_cleared(plan, capsys, owner, kept
 def test_local_jobs_each_claim_a_gpu_of_their_own(tmp_path, monkeypatch):
     def claim():
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
-        return claim_gpu(), os.environ["CUDA_VISIBLE_DEVICES"]
+        return claim_gpu("auto"), os.environ["CUDA_VISIBLE_DEVICES"]
 
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     (first, one), (second, two) = claim(), claim()

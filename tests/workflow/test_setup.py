@@ -15,7 +15,7 @@ def script(tmp_path, monkeypatch):
     spec.loader.exec_module(module)
     venv = tmp_path / "a space" / ".venv"
     module.ROOT, module.VENV = venv.parent, venv
-    module.PYTHON, module.FINISHED = venv / "bin" / "python", venv / "made-for"
+    module.PYTHON, module.MARK = venv / "bin" / "python", venv / "made-for"
     module.calls, module.failing = [], None
 
     def run(command, **_):
@@ -44,9 +44,18 @@ def test_it_says_the_size_installs_once_and_starts_again_after_an_interruption(s
 
 def test_a_moved_environment_is_made_again(script):
     script.main()
-    script.FINISHED.write_text("/where/it/was")
+    script.MARK.write_text("/where/it/was")
     script.main()
     assert script.calls == ["venv", "pip", "venv", "pip"]
+
+
+def test_a_venv_that_the_user_made_is_added_to_and_never_deleted(script):
+    script.PYTHON.parent.mkdir(parents=True)
+    script.PYTHON.touch()
+    script.failing = "check"
+    script.main()
+    script.main()
+    assert script.calls == ["check", "pip", "check", "pip"]
 
 
 def test_an_active_environment_with_the_dependencies_is_used(script, capsys):

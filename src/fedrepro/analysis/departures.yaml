@@ -11,7 +11,9 @@ fedcor:
     sample is discounted by its true age.
   Pow-d: It draws twice as many candidates as it keeps. That makes 20 on 1SPC; the code has 10.
   Sweeps: The grids of Δt and β are ours. A model that is never refitted never resets its annealing.
-  Central training: No schedule is published, so ours was chosen here, without the test set.
+  Central training: >-
+    No schedule is published. Fashion-MNIST's rate was chosen on a validation split, and CIFAR-10's
+    schedule is untuned.
   Toy case: Its three clients are our own.
 
 cbafed:
@@ -38,7 +40,8 @@ cbafed:
     Fed-Consist, Fed-Consist+, Figure 3 and Table 4's first row keep labels above 0.9. The last two
     weight clients by images kept, and Fed-Consist+ by size.
   Fed-Consist: >-
-    The local model labels one view and trains on another. A batch that keeps nothing is skipped.
+    The local model labels one view and trains on another. Images that are not kept are masked in
+    the loss, but batch normalisation sees them. A batch that keeps nothing is skipped.
     Labelled and unlabelled clients each share their half of the weight by size.
   FedIRM: >-
     The unsupervised weight is 1, since the release's 15 goes with Adam. Labelled clients use plain

@@ -57,7 +57,7 @@ class Training(Settings):
     threads: int = Field(1, ge=1, le=256)
     """CPU threads for one run. They change the rounding, so they are a setting."""
     fast_paths: bool = True
-    """Use the shortcuts for `mlp` and `resnet18`, which differ only in rounding."""
+    """Use the shortcuts for `mlp` and `resnet18`. Only rounding and dropout's draws differ."""
 
     def rate(self, labelled: bool, round: int) -> float:
         halvings = sum(round > after for after in self.lr_halved_after)

@@ -20,8 +20,12 @@ def gpus() -> list[str]:
     return listing.stdout.split() if listing.returncode == 0 else []
 
 
-def claim_gpu() -> IO[str] | None:
+def claim_gpu(device: str) -> IO[str] | None:
     """Wait for a GPU that no other job has, and hide the rest. Closing the result frees it."""
+    if device == "cpu":
+        return None
+    if device == "auto" and "SLURM_JOB_ID" in os.environ:
+        os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")  # a node's GPUs are not ours unless given
     # Slurm numbers every job's own GPU 0, so a batch job has nothing to share out.
     names = gpus() if "SLURM_STEP_ID" not in os.environ or len(gpus()) > 1 else []
     while names:

@@ -11,7 +11,7 @@ from fedrepro.steps.harness import commanded, perform
 
 
 def train(job: Job) -> dict[str, Any]:
-    with (job.local["device"] != "cpu" and claim_gpu()) or nullcontext():
+    with claim_gpu(job.local["device"]) or nullcontext():
         gc.disable()  # collecting while torch's many objects are made adds a third to the start
         from fedrepro.steps.session import Session  # torch must not see the GPUs before the claim
 
