@@ -24,14 +24,15 @@ def balanced_accuracy(correct: NDArray[np.bool_], labels: Labels) -> float:
 
 def auc(scores: Scores, positive: NDArray[np.bool_]) -> float:
     """The chance that a positive outscores a negative. A tie counts half."""
-    hits, others = np.sort(scores[positive]), np.sort(scores[~positive])
-    below = np.searchsorted(others, hits, "left") + np.searchsorted(others, hits, "right")
-    return float(below.mean() / (2 * len(others))) if len(others) else 0.5
+    hits, ranked = np.sort(scores.compress(positive)), np.sort(scores)
+    ranks = (np.searchsorted(ranked, hits, "left") + np.searchsorted(ranked, hits, "right")) / 2
+    negatives = len(ranked) - len(hits)
+    return float((ranks.mean() - len(hits) / 2) / negatives) if negatives else 0.5
 
 
 def score(logits: Tensor, labels: Labels) -> dict[str, float]:
     scores = log_probabilities(logits)
-    correct = scores.argmax(0) == labels
+    correct = logits.cpu().numpy().argmax(1) == labels
     present = np.flatnonzero(np.bincount(labels))
     return {
         "accuracy": float(correct.mean()),

@@ -75,7 +75,7 @@ def train_stack(clients: Sequence[Client]) -> list[Weights]:
     """`clients` are longest first, so that those with steps left are always the first few."""
     images, lr = clients[0]._images, clients[0].lr
     training = images.training
-    pixels = [images.plain(client._rows).flatten(1) for client in clients]
+    pixels = images.plain(torch.cat([client._rows for client in clients])).flatten(1)
     size = min(training.batch_size, clients[0].size)
     plans = [itinerary(client, size) for client in clients]
     labels = [client.labels[plan[0]] for client, plan in zip(clients, plans, strict=True)]
@@ -83,23 +83,20 @@ def train_stack(clients: Sequence[Client]) -> list[Weights]:
         torch.nn.utils.rnn.pad_sequence(list(each)) for each in (*zip(*plans, strict=True), labels)
     )
     stacked = [torch.stack([client._received[name] for client in clients]) for name in NAMES]
-    for step in range(len(positions)):
-        live = sum(step < len(each) for each in labels)
-        inputs = [pixels[k].index_select(0, positions[step, k]) for k in range(live)]
-        descend(
-            [each[:live] for each in stacked],
-            inputs,
-            targets[step, :live],
-            masks[step, :live].float(),
-            -lr * shares[step, :live],
-            1 - lr * training.weight_decay,
-        )
+    positions += torch.tensor(np.cumsum([0, *(client.size for client in clients[:-1])]))[:, None]
+    rates, real = -lr * shares, shares.numpy() > 0
+    for step, (live, width) in enumerate(zip(real.any(2).sum(1), real.any(1).sum(1), strict=True)):
+        batch = step, slice(int(live)), slice(int(width))  # without what is padding for all
+        inputs = pixels.index_select(0, positions[batch].flatten()).view(live, width, -1)
+        layers = stacked if live == len(clients) else [each[:live] for each in stacked]
+        decay = 1 - lr * training.weight_decay
+        descend(layers, inputs, targets[batch], masks[batch].float(), rates[batch], decay)
     return [dict(zip(NAMES, layers, strict=True)) for layers in zip(*stacked, strict=True)]
 
 
 def descend(
     layers: list[Tensor],
-    inputs: list[Tensor],
+    inputs: Tensor,
     labels: Tensor,
     masks: Tensor,
     rates: Tensor,
@@ -108,8 +105,9 @@ def descend(
     """One step of SGD for each client, in place. `rates` is −lr ÷ the batch's size, per image."""
     w1, b1, w2, b2, w3, b3 = layers
     mask1, mask2 = masks.split_with_sizes(HIDDEN, 2)
-    first = torch.stack([product(x, w, b) for x, w, b in zip(inputs, w1, b1, strict=True)])
-    hidden1 = first.mul_(mask1).relu_()
+    clients = list(zip(inputs.unbind(), w1.unbind(), strict=True))
+    first = torch.stack([product(x, weight) for x, weight in clients])
+    hidden1 = first.add_(b1[:, None]).mul_(mask1).relu_()
     hidden2 = torch.baddbmm(b2[:, None], hidden1, w2.mT).mul_(mask2).relu_()
     # Classes come before images here, because softmax is slow over a short last axis.
     delta3 = torch.baddbmm(b3[:, :, None], w3, hidden2.mT).softmax(1)
@@ -118,7 +116,7 @@ def descend(
     delta1 = (delta2 @ w2).mul_(hidden1.sign()).mul_(2)
     w3.baddbmm_(delta3, hidden2, beta=decay)
     w2.baddbmm_(delta2.mT, hidden1, beta=decay)
-    for weight, delta, x in zip(w1, delta1.mT.contiguous(), inputs, strict=True):
+    for (x, weight), delta in zip(clients, delta1.mT.contiguous().unbind(), strict=True):
         torch.add(product(delta, x.T), weight, alpha=decay, out=weight)
     for bias, change in ((b1, delta1.sum(1)), (b2, delta2.sum(1)), (b3, delta3.sum(2))):
         torch.add(change, bias, alpha=decay, out=bias)
