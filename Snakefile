@@ -14,7 +14,7 @@ from fedrepro.plan.driver import Node, open_driver
 
 min_version("9.27")
 
-PYTHON = sys.executable
+PYTHON = sys.executable  # steps add -P, so that no file in the current folder shadows a module
 
 
 wildcard_constraints:
@@ -36,13 +36,6 @@ else:
 
     onerror:
         driver.fail()
-
-    rule all:
-        default_target: True
-        input:
-            driver.runs,
-            driver.stamp,
-            driver.folder / "report.html",
 
     include: "workflow/rules/data.smk"
     include: "workflow/rules/report.smk"

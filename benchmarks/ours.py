@@ -40,12 +40,13 @@ def started_run(study: dict[str, Any]) -> Run:
     return session.run
 
 
-def whole_run(study: dict[str, Any]) -> None:
-    """From round 0, so that FedCor's warm-up is part of it."""
-    run = Session(ready_job(study)).run
+def whole_run(job: Job) -> float:
+    """Its seconds from round 0, so that FedCor's warm-up is part of them."""
+    run, start = Session(job).run, time.perf_counter()
     run.begin()
     while not run.done:
         run.advance()
+    return time.perf_counter() - start
 
 
 def process(*arguments: str) -> tuple[float, float]:

@@ -8,6 +8,7 @@ import tracemalloc
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
 from contextlib import chdir, redirect_stdout
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -66,12 +67,8 @@ def rand(repeats: int) -> Iterator[Row]:
 
 
 def fedcor(repeats: int) -> Iterator[Row]:
-    studies = [SHARDS | {"methods": [method]} for method in ("fedcor", "random")]
-    for study in studies:
-        ours.ready_job(study)
-    own, uniform = race(
-        repeats, *(timer(lambda each=each: ours.whole_run(each)) for each in studies)
-    )
+    jobs = [ours.ready_job(SHARDS | {"methods": [method]}) for method in ("fedcor", "random")]
+    own, uniform = race(repeats, *(partial(ours.whole_run, job) for job in jobs))
     measured = f"{own / uniform:.2f}× ({own:.1f} s against {uniform:.1f} s)"
     yield "FedCor run of 500 rounds", "at most 1.4× a Rand run", measured, own / uniform <= 1.4
 
@@ -164,8 +161,8 @@ def scaling(repeats: int) -> Iterator[Row]:
 
 
 def memory(_: int) -> Iterator[Row]:
-    """A round with all ten clients on the largest 32 px data here, checkpoint included."""
-    study = RESNET | {"rounds": 2, "local_epochs": 1, "batch_size": 64, "precision": "bfloat16"}
+    """All the data is loaded and checkpoints are written, but clients train on a twentieth."""
+    study = RESNET | {"rounds": 3, "local_epochs": 1, "holdout": 0.95, "evaluate_every": 3}
     peak = ours.step(ours.ready_job(study | {"methods": ["fedirm"]}))[1] / 1000
     work = "Peak memory: FedIRM, which keeps most, with ResNet-18 on CIFAR-10"
     yield work, "under 3 GB", f"{peak:.2f} GB", peak < 3

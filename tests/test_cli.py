@@ -41,8 +41,8 @@ def test_init_writes_a_file_that_plans_and_never_overwrites_one(tmp_path):
 
 def test_fetch_prepares_the_data_and_trains_nothing(tmp_path):
     project = Project(tmp_path)
-    project.configure(SELECTION)
-    project.fedrepro("fetch", "study.yaml")
+    project.configure(SELECTION | {"name": 2024}, SELECTION | {"dataset": "fashion-mnist-sample"})
+    project.fedrepro("fetch", "study.yaml", "--only", "2024")
     assert [path.parts[-3] for path in project.cache.glob("*/*/record.json")] == ["data"]
     assert not project.results.exists()
 

@@ -72,6 +72,35 @@ def test_a_selector_of_everyones_losses_equals_powd_over_everyone():
     assert after.targets[1].key == before.targets[1].key
 
 
+def test_the_helper_beside_a_selector_is_the_one_that_runs_also_after_an_edit(monkeypatch):
+    Path("code").mkdir()
+    Path("code/mine.py").write_text(
+        CONTRACT.replace("import numpy", "from my_picks import PICKS\nimport numpy").replace(
+            "np.argsort(server.client_losses())[-count:]", "PICKS"
+        )
+    )
+    Path("my_picks.py").write_text("PICKS = [4, 5]")
+    monkeypatch.syspath_prepend(Path.cwd())
+    for picks in ("[0, 1]", "[8, 9,]"):
+        Path("code/my_picks.py").write_text(f"PICKS = {picks}")
+        configure(SELECTION | {"methods": ["code/mine.py:HighestLoss"]})
+        run = fedrepro.train("study.yaml", "selection", "HighestLoss", 1)
+        assert run.details["selections"].nonzero()[0].tolist() == yaml.safe_load(picks)
+
+
+def test_a_warmup_that_lost_its_state_is_made_again_and_an_edited_model_is_not_loaded():
+    shutil.copy(ROOT / "examples" / "lenet.py", ".")
+    study = SELECTION | {"methods": ["fedcor"], "model": "lenet.py:lenet"}
+    [job] = configure(study).targets
+    shorter = fedrepro.train("study.yaml", "selection", "fedcor", 1)
+    job.input("warmup").checkpoint.unlink()
+    configure(study | {"rounds": 5})
+    assert fedrepro.train("study.yaml", "selection", "fedcor", 1).rounds[:5].equals(shorter.rounds)
+    Path("lenet.py").write_text(Path("lenet.py").read_text().replace("ReLU", "Tanh"))
+    with pytest.raises(InputError, match=r"lenet\.py has changed since this run"):
+        shorter.model()
+
+
 def test_a_loaded_model_is_the_stock_architecture_and_scores_what_was_recorded():
     plan = configure(SEMI | {"model": "resnet18", "methods": ["fedavg-upper"], "rounds": 1})
     fedrepro.train("study.yaml", "semi", "fedavg-upper", 1)
@@ -95,6 +124,8 @@ def test_a_loaded_model_is_the_stock_architecture_and_scores_what_was_recorded()
         ("[-count:]", "[-count:", "mine.py: '[' was never closed"),
         ("class HighestLoss", "class Highest", "defines no 'HighestLoss'. It has: Highest"),
         ("HighestLoss(Selector)", "HighestLoss", "must be a subclass of Selector"),
+        ("    def select", "    def __init__(self, k): ...\n    def select", "take no arguments"),
+        ("    def select", "    def __init__(self): k\n    def select", "line 9: NameError"),
         ("def select", "def choose", "mine.py: HighestLoss needs a method select"),
         ("[-count:]", "[-1:]", "mine.py: HighestLoss selected [.], but it must return 2 whole"),
         ("client_losses", "losses", "mine.py, line 10: AttributeError"),

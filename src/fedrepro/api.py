@@ -15,6 +15,7 @@ from fedrepro.errors import InputError, suggestion
 from fedrepro.manifest import Manifest, RunEntry
 from fedrepro.plan.bundle import config_file
 from fedrepro.plan.config import load_config
+from fedrepro.plan.fingerprint import Fingerprinter
 from fedrepro.plan.job import Job
 from fedrepro.plan.planner import make_plan
 from fedrepro.steps.download import download
@@ -27,6 +28,7 @@ from fedrepro.steps.weights import weights
 from fedrepro.store import CACHE, Artifact, run_artifact
 
 GROUNDWORK: dict[str, Work] = {"data": prepare, "partition": partition, "weights": weights}
+LOADED: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,14 @@ class TrainedRun:
     def model(self) -> nn.Module:
         """The last global model, as the stock architecture, in evaluation mode."""
         channels, height, width = self.record["input"]["shape"]
-        build = builder_of(Job.read(self._artifact))
-        model = build((channels, height, width), len(self.details["classes"]))
+        job = Job.read(self._artifact)
+        source = job.references["model"].source
+        if (
+            isinstance(source, Path)
+            and Fingerprinter()([source])[source.name] != job.code[source.name]
+        ):
+            raise InputError(f"{source} has changed since this run. Restore it, or train again.")
+        model = builder_of(job)((channels, height, width), len(self.details["classes"]))
         model.load_state_dict(safetensors.torch.load_file(self._artifact.weights))
         return model.eval()
 
@@ -68,6 +76,9 @@ def train(config: str | Path, study: str, method: str, seed: int) -> TrainedRun:
 
 
 def make(job: Job) -> None:
+    for file, digest in job.code.items():
+        if file.startswith("fedrepro/") and LOADED.setdefault(file, digest) != digest:
+            raise InputError(f"{file} has changed since this Python loaded it. Restart Python.")
     job.freeze()
     if job.kind == "data":
         download(job)

@@ -108,7 +108,13 @@ def parser() -> ArgumentParser:
         add("--only", action="append", default=[], help="a paper, experiment or study; repeatable")
         add("--data-dir", help="a folder to search before downloading")
         add(
-            "--config", dest="set", nargs="+", default=[], metavar="KEY=VALUE", help="file settings"
+            "--config",
+            dest="set",
+            nargs="+",
+            action="extend",
+            default=[],
+            metavar="KEY=VALUE",
+            help="file settings",
         )
     commands["run"].add_argument("--slurm", action="store_true", help="submit jobs to Slurm")
     commands["report"].add_argument("folder", type=Path, help="such as results/demo")

@@ -1,11 +1,11 @@
 """`fedrepro run` and `fedrepro fetch`: Snakemake, with flags added and the outcome explained."""
 
+import json
 import logging
 import os
 import signal
 import socket
 import sys
-import time
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,9 @@ import snakemake.logging
 
 from fedrepro.plan.bundle import ROOT
 from fedrepro.plan.config import Config
-from fedrepro.plan.job import Job
+from fedrepro.plan.driver import Driver
 from fedrepro.plan.machine import gpus
 from fedrepro.steps.present import STAGES, present
-from fedrepro.store import CACHE, TRAINING, Artifact
 
 CHATTER = (
     *("Select jobs", "Execute ", "Finished jobid", "Touching output", "Provided resources"),
@@ -29,7 +28,10 @@ CHATTER = (
 def flags(config: Config, overrides: dict[str, Any], slurm: bool) -> list[str]:
     words = ["--snakefile", str(ROOT / "Snakefile"), "--configfile", str(config.path)]
     if overrides:
-        words += ["--config", *(f"{key}={value}" for key, value in overrides.items())]
+        words += [
+            "--config",
+            *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in overrides.items()),
+        ]
     if slurm:
         words += ["--profile", str(ROOT / "workflow/profiles/slurm")]
     else:
@@ -62,45 +64,23 @@ def snakemake_ends(arguments: list[str]) -> tuple[int, bool]:
         return code, bool(set(listener.recv(1000)) & {signal.SIGINT, signal.SIGTERM})
 
 
-def checkpoints() -> dict[Path, int]:
-    """When each unfinished job last saved."""
-    found = (path for path in CACHE.glob("*/*/checkpoint.pt") if not Artifact(path.parent).complete)
-    return {path: path.stat().st_mtime_ns for path in found}
-
-
-def failures(since: float) -> list[str]:
-    """One message for each distinct cause."""
-    causes: dict[str, list[Artifact]] = {}
-    for path in sorted(CACHE.glob("*/*/failure.txt")):
-        if path.stat().st_mtime >= since:
-            causes.setdefault(path.read_text("utf-8"), []).append(Artifact(path.parent))
-    return [
-        f"error: {Job.read(first).title}{f' (and {len(rest)} more)' if rest else ''}: {cause}"
-        + (f"\n  The log is {first.log}" if first.log.exists() else "")
-        for cause, (first, *rest) in causes.items()
-    ]
-
-
-def has_trained(since: float) -> bool:
-    logs = (log for kind in TRAINING for log in CACHE.glob(f"{kind}/*/log.txt"))
-    return any(log.stat().st_mtime >= since for log in logs)
-
-
 def launch(config: Config, arguments: list[str], slurm: bool, presents: bool) -> None:
-    started, saved = time.time() - 0.02, checkpoints()  # file times lag the clock by a tick
     code, interrupted = snakemake_ends(arguments)
     if interrupted:
         sys.exit("Stopped. The same command carries on from here.")
-    if code and slurm and checkpoints().items() - saved.items():
+    if not code:
+        if presents and any(config.folder.glob(".collected-*")):
+            show(config.folder)
+        return
+    if not (attempt := Driver.attempt):  # Snakemake refused to start, and has said why
+        sys.exit(code)
+    if slurm and attempt.has_advanced():
         print("Unfinished runs have advanced, so they are submitted again.", flush=True)
-        os.execv(sys.executable, [sys.executable, "-m", "fedrepro", *sys.argv[1:]])
-    problems = failures(started) if code else []
-    if presents and code and has_trained(started):
+        os.execv(sys.executable, [sys.executable, "-P", "-m", "fedrepro", *sys.argv[1:]])
+    attempt.mark_killed()
+    if presents and attempt.tried():
         rebuild(config.folder)
-    elif presents and not code and any(config.folder.glob(".collected-*")):
-        show(config.folder)
-    if code:
-        sys.exit("\n".join(problems) or code)
+    sys.exit("\n".join(attempt.failures()) or code)
 
 
 def rebuild(folder: Path) -> None:

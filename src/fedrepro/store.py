@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from fedrepro.files import read_json
 
@@ -16,7 +16,14 @@ FORMAT = 1
 TRAINING = ("run", "warmup", "gp-warmup")
 """The kinds of job that train."""
 
-Status = Literal["finished", "diverged", "failed", "pending"]
+NEEDED = {
+    "data": ("train_images.npy", "test_images.npy", "labels.npz", "dataset.json"),
+    "weights": ("weights.safetensors",),
+    "partition": ("partition.npz",),
+    "warmup": ("checkpoint.pt",),
+    "gp-warmup": ("checkpoint.pt",),
+    "run": ("rounds.csv", "details.npz"),
+}
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,9 @@ class Artifact:
 
     @property
     def complete(self) -> bool:
-        return self.record.exists()
+        """One that lost a file which others read is made again."""
+        needed = (self.record.name, *NEEDED.get(self.folder.parent.name, ()))
+        return all((self.folder / name).exists() for name in needed)
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -91,11 +100,6 @@ class Artifact:
     def read_record(self) -> dict[str, Any]:
         record: dict[str, Any] = read_json(self.record)
         return record
-
-    def status(self) -> Status:
-        if self.complete:
-            return "diverged" if self.read_record().get("diverged_round") else "finished"
-        return "failed" if self.failure.exists() else "pending"
 
 
 def run_artifact(cache: Path, key: str) -> Artifact:

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from project import ROOT, SELECTION, UNDRAWN, Project, trainings
 
+from fedrepro import InputError, load_results
+
 pytestmark = pytest.mark.xdist_group("reruns")
 STUDY = SELECTION | {"dataset": {"format": "fashion-mnist", "path": "data", "max_train": 400}}
 EVERYTHING = [("FedCor", "1"), ("GP warm-up", "1"), ("Pow-d", "1")]
@@ -83,8 +85,10 @@ def test_labels_names_and_targets_only_redraw(project):
 def test_plotting_code_only_redraws(project):
     with (project.folder / "src/fedrepro/analysis/figures/__init__.py").open("a") as file:
         file.write("\nprint('drawn by the edited code')\n")
+    (project.results / "figures" / "mine.txt").write_text("kept")
     output = project.run()
     assert "drawn by the edited code" in output
+    assert (project.results / "figures" / "mine.txt").read_text() == "kept"
     assert trainings(output) == []
 
 
@@ -133,6 +137,8 @@ def test_the_logic_of_one_selector_trains_only_its_runs(project):
 def test_a_partition_setting_trains_all_that_depends_on_it(project):
     project.configure(STUDY | {"shards_per_client": 1})
     assert project.trains(*UNDRAWN) == EVERYTHING
+    with pytest.raises(InputError, match="brings them up to date"):  # old rows, new manifest
+        load_results(project.results)
 
 
 def test_a_data_files_content_trains_all_that_depends_on_it(project):

@@ -22,7 +22,7 @@ rule download:
         temp("results/cache/data/{key}/source.txt"),
     retries: 0
     shell:
-        "{PYTHON:q} -m fedrepro.steps.download results/cache/data/{wildcards.key}"
+        "{PYTHON:q} -P -m fedrepro.steps.download results/cache/data/{wildcards.key}"
 
 
 rule download_weights:
@@ -30,7 +30,7 @@ rule download_weights:
         "results/cache/weights/{key}/done",
     retries: 0
     shell:
-        "{PYTHON:q} -m fedrepro.steps.weights results/cache/weights/{wildcards.key}"
+        "{PYTHON:q} -P -m fedrepro.steps.weights results/cache/weights/{wildcards.key}"
 
 
 rule prepare:
@@ -42,7 +42,7 @@ rule prepare:
         "results/cache/data/{key}/log.txt",
     retries: 0
     shell:
-        "{PYTHON:q} -m fedrepro.steps.prepare results/cache/data/{wildcards.key} 2>>{log}"
+        "{PYTHON:q} -P -m fedrepro.steps.prepare results/cache/data/{wildcards.key} 2>>{log}"
 
 
 rule partition:
@@ -54,7 +54,7 @@ rule partition:
         "results/cache/partition/{key}/log.txt",
     retries: 0
     shell:
-        "{PYTHON:q} -m fedrepro.steps.partition results/cache/partition/{wildcards.key} 2>>{log}"
+        "{PYTHON:q} -P -m fedrepro.steps.partition results/cache/partition/{wildcards.key} 2>>{log}"
 
 
 rule ready:

@@ -1,6 +1,14 @@
 # From finished runs to the report. `fedrepro report` does the same with whatever has finished.
+# Rules declare stamps, so that Snakemake deletes no results, nor any file of the user's.
 
 FOLDER = str(driver.folder)
+
+# What `snakemake --report` shows.
+EXHIBITS = [
+    report(f"{FOLDER}/{kind}", patterns=[f"{{name}}.{suffix}"], category=kind.title())
+    for kind, suffix in {"tables": "csv", "figures": "png"}.items()
+    if (driver.folder / kind).is_dir()
+]
 
 
 localrules:
@@ -11,31 +19,30 @@ localrules:
 
 
 rule collect:
-    """It declares a stamp, so that Snakemake never deletes rounds.csv or runs.csv."""
     input:
         driver.runs,
     output:
         touch(driver.stamp),
     shell:
-        "{PYTHON:q} -m fedrepro.steps.present collect {FOLDER:q}"
+        "{PYTHON:q} -P -m fedrepro.steps.present collect {FOLDER:q}"
 
 
 rule tables:
     input:
         rules.collect.output,
     output:
-        report(directory(f"{FOLDER}/tables"), patterns=["{name}.csv"], category="Tables"),
+        touch(f"{FOLDER}/tables/.made"),
     shell:
-        "{PYTHON:q} -m fedrepro.steps.present tables {FOLDER:q}"
+        "{PYTHON:q} -P -m fedrepro.steps.present tables {FOLDER:q}"
 
 
 rule figures:
     input:
         rules.collect.output,
     output:
-        report(directory(f"{FOLDER}/figures"), patterns=["{name}.png"], category="Figures"),
+        touch(f"{FOLDER}/figures/.made"),
     shell:
-        "{PYTHON:q} -m fedrepro.steps.present figures {FOLDER:q}"
+        "{PYTHON:q} -P -m fedrepro.steps.present figures {FOLDER:q}"
 
 
 rule page:
@@ -45,4 +52,15 @@ rule page:
     output:
         report(f"{FOLDER}/report.html", category="Report"),
     shell:
-        "{PYTHON:q} -m fedrepro.steps.present report {FOLDER:q}"
+        "{PYTHON:q} -P -m fedrepro.steps.present report {FOLDER:q}"
+
+
+rule all:
+    default_target: True
+    input:
+        driver.runs,
+        rules.collect.output,
+        rules.tables.output,
+        rules.figures.output,
+        rules.page.output,
+        EXHIBITS,

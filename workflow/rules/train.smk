@@ -36,4 +36,4 @@ for name, kind in {"gp_warmup": "gp-warmup", "supervised_warmup": "warmup", "tra
         params:
             folder=f"results/cache/{kind}/{{key}}",
         shell:
-            "exec {PYTHON:q} -m fedrepro.steps.train {params.folder} 2>>{log}"
+            "exec {PYTHON:q} -P -m fedrepro.steps.train {params.folder} 2>>{log}"

@@ -85,7 +85,14 @@ def load_results(folder: Path | str) -> Results:
     for path in (runs, rounds):
         if not path.exists():
             raise InputError(f"{path} is missing. `fedrepro report {folder}` writes it.")
-    return Results(folder, manifest, read_frame(runs, RUNS), read_frame(rounds, ROUNDS))
+    stored = read_frame(runs, RUNS)
+    planned = {(study.name, run.label, run.key) for study in manifest.studies for run in study.runs}
+    if planned != set(zip(stored["study"], stored["label"], stored["key"], strict=True)):
+        raise InputError(
+            f"Other runs have been started in {folder} since its results were collected. "
+            f"`fedrepro report {folder}` brings them up to date."
+        )
+    return Results(folder, manifest, stored, read_frame(rounds, ROUNDS))
 
 
 def details_file(folder: Path, key: str) -> Path:

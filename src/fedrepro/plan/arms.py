@@ -1,5 +1,6 @@
 """Expands a study's `methods` into arms: one method with one value for every setting."""
 
+import inspect
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -15,7 +16,7 @@ from fedrepro.errors import InputError, suggestion
 from fedrepro.plan.config import Study, Text, elsewhere, repeated, within
 from fedrepro.plan.presets import Values
 from fedrepro.plan.reading import validated
-from fedrepro.plan.registry import Reference, method_name, method_reference
+from fedrepro.plan.registry import Reference, method_name, method_reference, users_fault
 from fedrepro.settings import Settings
 
 MAX_RUNS = 20_000
@@ -108,4 +109,9 @@ def resolve(kind: type[Part], plain: Values, values: Values, study: Study) -> tu
     own = {key: value for key, value in values.items() if key in plain}
     if others := {key: value for key, value in values.items() if key not in plain}:
         study = validated(Study, study.model_dump() | others)
-    return kind.create(configured(kind, plain | own).model_dump()), study
+    settings = configured(kind, plain | own)
+    try:
+        return kind.create(settings.model_dump()), study
+    except Exception as error:
+        cause = users_fault(error, [Path(inspect.getfile(kind))])
+        raise InputError(cause or f"its __init__ must take no arguments: {error}") from error

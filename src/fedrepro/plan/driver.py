@@ -4,10 +4,11 @@ import sys
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from fedrepro.errors import InputError
 from fedrepro.manifest import Manifest
+from fedrepro.plan.attempt import Attempt
 from fedrepro.plan.bundle import PACKAGE, config_file
 from fedrepro.plan.config import load_config
 from fedrepro.plan.job import Job, digest
@@ -33,6 +34,9 @@ class Node:
 
 
 class Driver(Node):
+    attempt: ClassVar[Attempt | None] = None
+    """Set when jobs start, for `fedrepro run`, whose process this is."""
+
     def __init__(self, plan: Plan) -> None:
         self.plan, self.site, self.folder = plan, Site.load(), plan.config.folder
         self.todo = {job.name: job for job in plan.unfinished()}
@@ -64,8 +68,7 @@ class Driver(Node):
         for job in self.plan.jobs.values():
             if job.name in self.todo or job.kind in ("data", "weights") or job.artifact.complete:
                 job.freeze()
-            if job.name in self.todo:
-                job.artifact.failure.unlink(missing_ok=True)
+        Driver.attempt = Attempt(list(self.todo.values()))
         if not makes_results:
             return
         for stamp in set(self.folder.glob(".collected-*")) - {self.stamp}:

@@ -19,8 +19,8 @@ class Fingerprinter:
     def __init__(self) -> None:
         self.read: dict[Path, tuple[str, list[Path]]] = {}
 
-    def __call__(self, sources: Iterable[str | Path]) -> dict[str, str]:
-        """File name → digest, for modules of ours or users' files, and for all that they import."""
+    def files(self, sources: Iterable[str | Path]) -> dict[Path, str]:
+        """The digest of each module of ours or user's file, and of all that they import."""
         todo = [each if isinstance(each, Path) else file_of(each) for each in sources]
         found: dict[Path, str] = {}
         while todo:
@@ -30,6 +30,11 @@ class Fingerprinter:
                     self.read[path] = examine(path)
                 found[path], imported = self.read[path]
                 todo += imported
+        return found
+
+    def __call__(self, sources: Iterable[str | Path]) -> dict[str, str]:
+        """The same, under names that do not depend on where the files lie."""
+        found = self.files(sources)
         digests: dict[str, str] = {}
         for name, digest in sorted((name_of(path), digest) for path, digest in found.items()):
             digests[name] = digests.get(name, "") + digest  # users' files may share a name

@@ -38,12 +38,12 @@ def settle_locks() -> None:
     elif locked:
         who = " or ".join(f"process {each['pid']} on {each['host']}" for each in others)
         print(
-            f"This folder is locked by {who or 'an unknown driver'}. Let it finish. "
-            "If you are sure that it has ended, run the same command once with --unlock.",
+            f"Files here are locked by {who or 'an unknown driver'}, and work on them must wait. "
+            "If you know that it has ended, run this command with --unlock, then again without.",
             file=sys.stderr,
         )
-    for path, driver in drivers.items():
-        if not locked or is_dead(driver):
+    if not any(LOCKS.glob("*.lock")):
+        for path in drivers:
             path.unlink(missing_ok=True)
     host, pid = socket.gethostname(), os.getpid()
     note = (DRIVERS / f"{host}-{pid}.json").absolute()

@@ -5,12 +5,14 @@ import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import sha256
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from fedrepro.errors import InputError, suggestion
+from fedrepro.plan.bundle import PACKAGE
+from fedrepro.plan.fingerprint import Fingerprinter
 
 FEDAVG = "fedrepro.engine.parts:Method"
 UNIFORM = "fedrepro.selection.uniform:Uniform"
@@ -118,19 +120,28 @@ def model_reference(typed: str, base: Path) -> tuple[Reference, str | None]:
 
 
 def import_file(path: Path) -> ModuleType:
-    """Run a user's file once for each content it has. It may import the files beside it."""
-    source = path.read_bytes()
-    name = f"fedrepro_user_{sha256(bytes(path) + source).hexdigest()[:12]}"
+    """Run a user's file anew whenever it, or a file beside it that it imports, has changed."""
+    files = {
+        file: digest
+        for file, digest in Fingerprinter().files([path]).items()
+        if not file.is_relative_to(PACKAGE)
+    }
+    name = f"fedrepro_user_{sha256(repr(files).encode()).hexdigest()[:12]}"
+    folder = str(path.parent)
+    sys.path[:] = [folder, *(each for each in sys.path if each != folder)]  # as for a script
     if name not in sys.modules:
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))
+        for helper in files.keys() - {path}:
+            if helper.is_relative_to(folder):
+                parts = helper.relative_to(folder).with_suffix("").parts
+                sys.modules.pop(".".join(parts).removesuffix(".__init__"), None)
+        invalidate_caches()
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)
         try:
-            exec(compile(source, path, "exec"), vars(module))
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
         except Exception as error:
             del sys.modules[name]
-            raise InputError(users_fault(error, [path]) or f"{path}: {error}") from error
+            raise InputError(users_fault(error, files) or f"{path}: {error}") from error
     return sys.modules[name]
 
 

@@ -63,7 +63,7 @@ def describe(plan: Plan) -> str:
 
 def state_of(job: Job, earlier_key: str | None, plan: Plan) -> str:
     if job.artifact.complete:
-        return "cached" if job.artifact.status() == "finished" else "cached, diverged"
+        return "cached, diverged" if job.artifact.read_record()["diverged_round"] else "cached"
     warmup = plan.jobs.get(job.inputs.get("warmup", ""))
     current = warmup if warmup and not warmup.artifact.complete else job
     if current.artifact.failure.exists():

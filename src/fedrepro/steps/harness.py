@@ -35,6 +35,7 @@ def perform(job: Job, work: Work) -> None:
             for scratch in artifact.folder.glob(".[0-9]*"):  # left by a job that was killed
                 scratch.unlink()
             artifact.failure.unlink(missing_ok=True)
+            artifact.record.unlink(missing_ok=True)
             started = time.monotonic()
             facts = work(job)
             identity = {"format": FORMAT, "key": job.key, "kind": job.kind}
