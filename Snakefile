@@ -40,5 +40,16 @@ else:
     include: "workflow/rules/data.smk"
     include: "workflow/rules/report.smk"
 
+    rule all:
+        default_target: True
+        input:
+            driver.runs,
+            rules.collect.output,
+            rules.tables.output,
+            rules.figures.output,
+            rules.page.output,
+            exhibits("tables", "csv"),
+            exhibits("figures", "png"),
+
 
 include: "workflow/rules/train.smk"

@@ -1,6 +1,5 @@
 """`fedrepro run` and `fedrepro fetch`: Snakemake, with flags added and the outcome explained."""
 
-import json
 import logging
 import os
 import signal
@@ -30,7 +29,7 @@ def flags(config: Config, overrides: dict[str, Any], slurm: bool) -> list[str]:
     if overrides:
         words += [
             "--config",
-            *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in overrides.items()),
+            *(f"{key}={value}" for key, value in overrides.items()),
         ]
     if slurm:
         words += ["--profile", str(ROOT / "workflow/profiles/slurm")]

@@ -3,12 +3,11 @@
 
 FOLDER = str(driver.folder)
 
-# What `snakemake --report` shows.
-EXHIBITS = [
-    report(f"{FOLDER}/{kind}", patterns=[f"{{name}}.{suffix}"], category=kind.title())
-    for kind, suffix in {"tables": "csv", "figures": "png"}.items()
-    if (driver.folder / kind).is_dir()
-]
+
+def exhibits(kind, suffix):
+    """What `snakemake --report` shows."""
+    marked = report(f"{FOLDER}/{kind}", patterns=[f"{{name}}.{suffix}"], category=kind.title())
+    return [marked] if (driver.folder / kind).is_dir() else []
 
 
 localrules:
@@ -53,14 +52,3 @@ rule page:
         report(f"{FOLDER}/report.html", category="Report"),
     shell:
         "{PYTHON:q} -P -m fedrepro.steps.present report {FOLDER:q}"
-
-
-rule all:
-    default_target: True
-    input:
-        driver.runs,
-        rules.collect.output,
-        rules.tables.output,
-        rules.figures.output,
-        rules.page.output,
-        EXHIBITS,

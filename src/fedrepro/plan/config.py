@@ -83,6 +83,11 @@ class FileSettings(Settings):
     studies: list[dict[str, Any]] = Field(min_length=1)
     """The studies to run."""
 
+    @field_validator("only", "data_dir", mode="before")
+    @classmethod
+    def _digits_are_text(cls, typed: object) -> object:
+        return str(typed) if isinstance(typed, int | float) else typed
+
     @field_validator("name")
     @classmethod
     def _names_a_folder(cls, name: str) -> str:
