@@ -13,10 +13,12 @@ from project import ROOT, SELECTION, SEMI, SMALL
 
 import fedrepro
 from fedrepro import InputError
+from fedrepro.analysis.summary import summary
 from fedrepro.data.prepared import Prepared
 from fedrepro.plan.config import load_config
 from fedrepro.plan.planner import make_plan
 from fedrepro.steps.harness import cause_of
+from fedrepro.steps.present import present
 
 CONTRACT = '''
 import numpy as np
@@ -159,6 +161,9 @@ def test_a_table_with_sites_and_missing_labels_gives_the_real_clients():
     assert run.rounds["pseudo_precision"].isna().all()
     assert run.rounds["accuracy"].iloc[-1] == 1
     assert run.record["input"]["mean"] == pytest.approx([(49.5 + 75) / 255], abs=0.01)
+    configure(study | {"warmup_epochs": 30, "flip": False}).manifest.write(Path("results/study"))
+    present("collect", Path("results/study"))
+    assert "Published" not in summary(Path("results/study"))  # the preset's data is not theirs
     for methods, message in (["fedavg-upper"], "40 images have none"), (["rscfed"], "3 clients"):
         with pytest.raises(InputError, match=message):
             configure(study | {"methods": methods})

@@ -52,7 +52,7 @@ def make_venv() -> None:
 def install(extras: "list[str]") -> None:
     if not is_usable():
         print(
-            f"Setting up {VENV}. With PyTorch's CUDA build this downloads about 3 GB, takes 6.5 GB "
+            f"Setting up {VENV}. With PyTorch's CUDA build this downloads about 3 GB, takes 6 GB "
             "of disk and a few minutes. README.md shows a CPU-only install, which is far smaller.",
             file=sys.stderr,
         )

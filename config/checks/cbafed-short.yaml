@@ -1,6 +1,7 @@
 # CBAFed with small-cnn on the whole of Fashion-MNIST. docs/cbafed.md has the outcome.
 studies:
-  - extends: cbafed/fashion-mnist
+  - &short
+    extends: cbafed/fashion-mnist
     model: small-cnn
     warmup_epochs: 51
     rounds: 11
@@ -17,3 +18,5 @@ studies:
       - cbafed
       - {method: fedavg-upper, precision: bfloat16}
       - {method: cbafed, precision: bfloat16}
+
+  - {<<: *short, name: more-partitions, seeds: [4, 5, 6], methods: [fedavg-upper]}

@@ -10,7 +10,8 @@
 studies:
   - name: selectors
     extends: fedcor/fashion-mnist-2spc    # the paper's settings, for whatever is not set here
-    dataset: fashion-mnist-sample         # bundled; delete this line for the whole data set
+    dataset: fashion-mnist-sample         # bundled; for the whole data set, delete this line
+    clients: 20                           # and this one
     rounds: 100
     seeds: [1, 2, 3]
     # validation: 0.1                     # tune on this, and not on the test set

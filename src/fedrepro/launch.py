@@ -21,6 +21,7 @@ from fedrepro.steps.present import STAGES, present
 CHATTER = (
     *("Select jobs", "Execute ", "Finished jobid", "Touching output", "Provided resources"),
     *("Rules claiming", "Using shell", "Assuming unrestricted", "RuleException:\nCalledProcess"),
+    *("Exiting because a job", "WorkflowError:\nAt least one job"),
 )
 
 
@@ -79,7 +80,7 @@ def launch(config: Config, arguments: list[str], slurm: bool, presents: bool) ->
     attempt.mark_killed()
     if presents and attempt.tried():
         rebuild(config.folder)
-    sys.exit("\n".join(attempt.failures()) or code)
+    sys.exit("\n".join(attempt.failures()) or "error: a step failed, for the reason above.")
 
 
 def rebuild(folder: Path) -> None:

@@ -33,6 +33,7 @@ class StudyEntry(BaseModel):
     """The preset's data set, whichever one was used."""
     dataset: str
     """The data that was used, in words."""
+    own_images: bool = False
     reductions: list[str]
     """Each way in which the study differs from its preset. None at the paper's settings."""
     settings: dict[str, Any]

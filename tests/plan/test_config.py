@@ -24,6 +24,7 @@ def keys(planned):
         CLEAN.replace("0.001", "1e-3"),
         CLEAN.replace("0.001", "'0.001'"),
         CLEAN.replace("[fedcor]", "[FedCor]"),
+        CLEAN.replace("mine", "cafe\N{COMBINING ACUTE ACCENT}"),
         CLEAN.replace("[fedcor]", "[{method: ' fedcor', label: 2024, anneal: 0.95}]"),
         CLEAN.replace("fedcor/fashion-mnist-2spc", "FedCor/Fashion-MNIST-2SPC"),
         CLEAN + "    model: MLP\n    dataset: Fashion-MNIST\n    target: 0.5\n    device: cpu\n",

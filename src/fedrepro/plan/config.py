@@ -1,6 +1,7 @@
 """A configuration file. Both entry points load it with `load_config`."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -91,6 +92,7 @@ class FileSettings(Settings):
     @field_validator("name")
     @classmethod
     def _names_a_folder(cls, name: str) -> str:
+        name = unicodedata.normalize("NFC", name)  # macOS splits the accents off file names
         if name.lower() in ("cache", "published") or not re.fullmatch(r"\w[\w .()+-]*", name):
             raise ValueError(
                 f"'{name}' cannot name a results folder. Set a `name` of letters, digits, spaces "

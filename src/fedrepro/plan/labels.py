@@ -23,6 +23,7 @@ def study_entry(study: Study, runs: list[RunEntry]) -> StudyEntry:
         experiment=preset(study.extends)[1],
         paper_dataset=published.dataset.kind,
         dataset=study.dataset.describe(),
+        own_images=bool(study.dataset.images),
         reductions=reductions(study, published, {run.method for run in runs}),
         settings=study.model_dump(mode="json", exclude={"dataset", "methods", "method_settings"}),
         runs=runs,
