@@ -92,11 +92,11 @@ class Session:
         return self.earlier_seconds + time.monotonic() - self.started
 
     def position(self) -> str:
-        tested = [row for row in self.run.ledger.rows if "accuracy" in row][-1]
         last = self.run.ledger.rows[-1]
         unit = "epoch" if last["phase"] == "warmup" else "round"
         end = f" of {self.run.schedule[-1]}" if not self.run.done else ""
-        return f"{unit} {last['round']}{end}, accuracy {tested['accuracy']:.1%}"
+        tested = f", accuracy {last['accuracy']:.1%}" if "accuracy" in last else ""
+        return f"{unit} {last['round']}{end}{tested}"
 
     def close(self) -> dict[str, Any]:
         run, artifact = self.run, self.artifact
