@@ -88,11 +88,11 @@ def resnet(repeats: int) -> Iterator[Row]:
 
 def cifar(repeats: int) -> Iterator[Row]:
     study = SHARDS | {"extends": "fedcor/cifar10-2spc", "precision": "bfloat16"}
-    # A fit in every tenth round, five times as often as the paper, puts one in each turn.
-    method = {"method": "fedcor", "refit_every": 10, "warmup_rounds": 1}
+    method = {"method": "fedcor", "refit_every": 2, "warmup_rounds": 2}
     run = ours.started_run(study | {"methods": [method]})
     loop = plain.random_rounds(run, plain.stock_cnn())
-    own, theirs = race(repeats, timer(run.advance, 10), timer(loop, 2))
+    usual, refit, theirs = race(2 * repeats, timer(run.advance), timer(run.advance), timer(loop))
+    own = (49 * usual + refit) / 50  # the paper probes and refits in one round of 50
     yield faster("FedCor round, CIFAR-10, bfloat16", 2, "the plain loop", theirs, own)
 
 

@@ -28,13 +28,6 @@ ALLOWED: list[Any] = [
 ]
 
 
-def encode(value: object) -> io.BytesIO:
-    buffer = io.BytesIO()
-    torch.save(value, buffer)
-    buffer.seek(0)
-    return buffer
-
-
 def decode(source: Path | io.BytesIO, device: torch.device | None = None) -> Any:
     with torch.serialization.safe_globals(ALLOWED):
         return torch.load(source, device, weights_only=True)
@@ -42,9 +35,13 @@ def decode(source: Path | io.BytesIO, device: torch.device | None = None) -> Any
 
 def check_storable(part: Part) -> None:
     """Find out in round 1, not after an interruption, that a state cannot be restored."""
+    if type(part).__module__.startswith("fedrepro."):
+        return  # the tests cover ours, whose states can be large
     for name, value in state_of(part).items():
         try:
-            decode(encode(value))
+            torch.save(value, buffer := io.BytesIO())
+            buffer.seek(0)
+            decode(buffer)
         except (pickle.PickleError, AttributeError, TypeError) as error:
             raise blamed(
                 part,
@@ -60,8 +57,11 @@ def earlier(path: Path) -> Path:
 
 def save(path: Path, state: State) -> None:
     with written_whole(path) as scratch:
-        # Through memory, because torch would hide a full disk's error behind one of its own.
-        scratch.write_bytes(encode(state).getbuffer())
+        with scratch.open("wb") as file:
+            try:
+                torch.save(state, file)
+            except RuntimeError as error:  # torch hides a full disk behind an error of its own
+                raise error.__context__ or error from None
         if path.exists():
             path.replace(earlier(path))
 

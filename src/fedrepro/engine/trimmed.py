@@ -61,8 +61,9 @@ class DenseConv(nn.Module):
         self.weight = convolution.weight
 
     def forward(self, maps: Tensor) -> Tensor:
-        mixed = torch.is_autocast_enabled(maps.device.type)
-        taps = (self.weight.bfloat16() if mixed else self.weight).permute(0, 2, 3, 1)
+        taps = self.weight.permute(0, 2, 3, 1)  # as it lies in memory, so no copy transposes it
+        if torch.is_autocast_enabled(maps.device.type):
+            taps = taps.bfloat16()
         seen = [taps[:, 1 - i : 3 - i, 1 - j : 3 - j] for i in (0, 1) for j in (0, 1)]
         matrix = torch.stack(seen).view(4 * len(taps), -1)
         outputs = F.linear(maps.permute(0, 2, 3, 1).flatten(1), matrix)
