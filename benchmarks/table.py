@@ -162,7 +162,7 @@ def scaling(repeats: int) -> Iterator[Row]:
 
 def memory(_: int) -> Iterator[Row]:
     """All the data is loaded and checkpoints are written, but clients train on a twentieth."""
-    study = RESNET | {"rounds": 3, "local_epochs": 1, "holdout": 0.95, "evaluate_every": 3}
+    study = RESNET | {"rounds": 6, "local_epochs": 1, "holdout": 0.95, "evaluate_every": 6}
     peak = ours.step(ours.ready_job(study | {"methods": ["fedirm"]}))[1] / 1000
     work = "Peak memory: FedIRM, which keeps most, with ResNet-18 on CIFAR-10"
     yield work, "under 3 GB", f"{peak:.2f} GB", peak < 3

@@ -23,6 +23,12 @@ def keep_freed_memory() -> None:
         mallopt(M_TRIM_THRESHOLD, 2**30)
 
 
+def return_freed_memory() -> None:
+    """Now and then, or the gaps between tensors would add up."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def set_up(wanted: str, training: Training) -> torch.device:
     keep_freed_memory()
     torch.set_num_threads(training.threads)

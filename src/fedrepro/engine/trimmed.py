@@ -24,6 +24,7 @@ class TrimmedConv(nn.Module):
         weight = convolution.weight.detach()
         self.weight = nn.Parameter(self.live(weight).flatten(1).clone())
         self.idle_norm = nn.Parameter(weight.new_zeros(()))
+        self.idle_direction = torch.empty_like(weight)
         self.take(weight)
 
     def live(self, weight: Tensor) -> Tensor:
@@ -32,10 +33,10 @@ class TrimmedConv(nn.Module):
     @torch.no_grad()
     def take(self, weight: Tensor) -> None:
         self.weight.copy_(self.live(weight).flatten(1))
-        idle = weight.clone()
+        idle = self.idle_direction.copy_(weight)
         self.live(idle).zero_()
         self.idle_norm.copy_(torch.linalg.vector_norm(idle, dim=(1, 2, 3)).norm())
-        self.idle_direction = idle.div_(self.idle_norm.clamp_min(1e-30))
+        idle.div_(self.idle_norm.clamp_min(1e-30))
 
     def forward(self, maps: Tensor) -> Tensor:
         side = self.taps.stop - self.taps.start

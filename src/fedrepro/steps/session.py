@@ -49,6 +49,7 @@ class Session:
             due = now - saved >= self.job.local["checkpoint_seconds"]
             if due or now - before >= SLOW_ROUND_SECONDS or self.stopping:
                 checkpoint.save(self.artifact.checkpoint, self.state())
+                hardware.return_freed_memory()
                 self.unsaved, saved = False, time.monotonic()
             if now - noted >= PROGRESS_SECONDS or not self.unsaved:
                 position = {"round": run.schedule[run.server.round], "rounds": run.schedule[-1]}
