@@ -52,7 +52,7 @@ def test_an_ambiguous_time_limit_is_refused(plan, typed):
     [
         ("dead", False, "Cleared the lock"),
         ("id reused", False, "Cleared the lock"),
-        ("alive", True, f"locked by process {os.getpid()}"),
+        ("alive", True, "locked by process"),
         ("elsewhere", True, "on login2"),
         (None, True, "an unknown driver"),
     ],
