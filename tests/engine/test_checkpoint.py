@@ -1,4 +1,5 @@
 import errno
+import io
 import random
 from pathlib import Path
 
@@ -103,13 +104,15 @@ def test_no_checkpoint_is_no_state(tmp_path):
 
 
 def test_a_full_disk_keeps_the_last_good_state(path, monkeypatch):
-    def fill(self, content):
-        self.write_text("half")
-        raise OSError(errno.ENOSPC, "No space left on device")
+    class Small(io.FileIO):
+        def write(self, content):
+            if self.tell() + len(content) > 10_000:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return super().write(content)
 
-    monkeypatch.setattr(Path, "write_bytes", fill)
-    with pytest.raises(OSError, match="No space"):
-        checkpoint.save(path, {"round": 3})
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(Path, "open", lambda self, mode: Small(self, mode))
+        checkpoint.save(path, {"round": 3, "weights": torch.zeros(10_000)})
     assert checkpoint.load(path, tiny.CPU)["round"] == 2
     assert len(list(path.parent.iterdir())) == 2
 
