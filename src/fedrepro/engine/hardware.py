@@ -32,7 +32,6 @@ def return_freed_memory() -> None:
 def set_up(wanted: str, training: Training) -> torch.device:
     keep_freed_memory()
     torch.set_num_threads(training.threads)
-    torch.set_flush_denormal(True)  # decayed weights would slow Intel processors to a crawl
     threadpool_limits(training.threads, "blas")
     if wanted == "cuda" and not torch.cuda.is_available():
         raise InputError("device: cuda was asked for, but torch finds no GPU. Use auto or cpu.")
