@@ -36,6 +36,11 @@ def run(args: Namespace, extra: list[str]) -> None:
 
     if args.slurm and not shutil.which("sbatch") and not ASIDES & set(extra):
         raise InputError("--slurm needs Slurm's sbatch, which is not on the PATH.")
+    if args.slurm and " " in sys.executable:
+        raise InputError(
+            f"--slurm cannot use {sys.executable}: Snakemake's job scripts break at the space. "
+            "Use an environment whose path has none."
+        )
     arguments = flags(config, overrides, args.slurm) + extra
     launch(config, arguments, args.slurm, presents=not ASIDES & set(extra))
 

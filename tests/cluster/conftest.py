@@ -5,6 +5,7 @@ import shutil
 import socket
 import stat
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -109,6 +110,8 @@ class Slurm:
 def slurm():
     if os.geteuid():
         pytest.skip("starting Slurm needs root")
+    if " " in sys.executable:
+        pytest.skip("Snakemake's job scripts cannot use a Python whose path has a space")
     if missing := [name for name in PROGRAMS if not shutil.which(name, path=SEARCHED)]:
         pytest.skip(f"needs {missing[0]}: apt-get install slurm-wlm munge iproute2")
     with tempfile.TemporaryDirectory() as folder:  # pytest's paths are too long for a socket
