@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 import torchvision
 
-from fedrepro.engine import stacked
+from fedrepro.engine import products, stacked
 from fedrepro.engine.client import Client
 from fedrepro.engine.trimmed import DenseConv, TrimmedConv, trim
 
@@ -31,12 +31,13 @@ def use_stacked_masks(monkeypatch, model):
             layer.forward = lambda units: units * masks.pop(0) if model.training else units
 
 
-@needs_onednn
+@pytest.mark.parametrize("onednn", [False, pytest.param(True, marks=needs_onednn)])
 @pytest.mark.parametrize(
     ("sizes", "channels", "stack"),
     [((16, 16), 1, 1000), ((9, 30, 1, 17), 3, 1000), ((3, 5), 1, 1000), ((9, 30, 1, 17), 1, 60)],
 )
-def test_the_stacked_mlp_equals_the_general_path(monkeypatch, sizes, channels, stack):
+def test_the_stacked_mlp_equals_the_general_path(monkeypatch, sizes, channels, stack, onednn):
+    monkeypatch.setattr(products, "ONEDNN", onednn)
     monkeypatch.setattr(stacked, "STACKED_IMAGES", stack)
     prepared = tiny.data(sum(sizes), channels=channels)
     options = {"sizes": sizes, "prepared": prepared, "rounds": 2, "lr_halved_after": (1,)}

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from fedrepro.engine.client import Client
 from fedrepro.engine.learner import Learner
+from fedrepro.engine.products import add_products, product, products
 from fedrepro.engine.training import Training
 from fedrepro.engine.weights import Weights
 
@@ -21,18 +22,8 @@ STACKED_IMAGES = 20_000  # bounds memory, whatever the cohort
 
 def applies(training: Training, device: torch.device) -> bool:
     extras = training.momentum or training.clip_norm or training.crop_margin or training.flip
-    return (
-        (training.model, training.precision, device.type) == ("mlp", "float32", "cpu")
-        and torch.backends.mkldnn.is_available()
-        and not extras
-    )
-
-
-def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`F.linear` through oneDNN, which is twice as fast as the default on AMD processors."""
-    linear = torch.ops.mkldnn._linear_pointwise.default
-    result: Tensor = linear(inputs, weight, bias, "none", [], "")
-    return result
+    plain = (training.model, training.precision, device.type) == ("mlp", "float32", "cpu")
+    return plain and not extras
 
 
 def dropout_masks(client: Client, epoch: int, count: int) -> Tensor:
@@ -105,9 +96,7 @@ def descend(
     """One step of SGD for each client, in place. `rates` is −lr ÷ the batch's size, per image."""
     w1, b1, w2, b2, w3, b3 = layers
     mask1, mask2 = masks.split_with_sizes(HIDDEN, 2)
-    clients = list(zip(inputs.unbind(), w1.unbind(), strict=True))
-    first = torch.stack([product(x, weight) for x, weight in clients])
-    hidden1 = first.add_(b1[:, None]).mul_(mask1).relu_()
+    hidden1 = products(inputs, w1).add_(b1[:, None]).mul_(mask1).relu_()
     hidden2 = torch.baddbmm(b2[:, None], hidden1, w2.mT).mul_(mask2).relu_()
     # Classes come before images here, because softmax is slow over a short last axis.
     delta3 = torch.baddbmm(b3[:, :, None], w3, hidden2.mT).softmax(1)
@@ -116,7 +105,6 @@ def descend(
     delta1 = (delta2 @ w2).mul_(hidden1.sign()).mul_(2)
     w3.baddbmm_(delta3, hidden2, beta=decay)
     w2.baddbmm_(delta2.mT, hidden1, beta=decay)
-    for (x, weight), delta in zip(clients, delta1.mT.contiguous().unbind(), strict=True):
-        torch.add(product(delta, x.T), weight, alpha=decay, out=weight)
+    add_products(w1, delta1, inputs, decay)
     for bias, change in ((b1, delta1.sum(1)), (b2, delta2.sum(1)), (b3, delta3.sum(2))):
         torch.add(change, bias, alpha=decay, out=bias)
