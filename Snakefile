@@ -25,12 +25,6 @@ if workflow.remote_exec:
     driver = Node()
 
 else:
-    # Under a rate limit, each job that ends starts one more endless 1 s poll of all ready jobs,
-    # until the scheduler fills a core. So drop the default limit, though not one that was asked for.
-    limit = workflow.scheduling_settings.max_jobs_per_timespan
-    if limit and (limit.max_jobs, limit.timespan) == (100, 1):
-        workflow.scheduling_settings.max_jobs_per_timespan = None
-
     driver = open_driver(
         workflow.overwrite_configfiles,
         workflow.config_settings.config,
@@ -38,6 +32,11 @@ else:
     )
 
     onstart:
+        # Under a rate limit, each job that ends starts one more endless poll of all ready jobs,
+        # until the scheduler fills a core. So drop the default limit, which no option turns off.
+        limit = workflow.scheduler.job_rate_limiter
+        if limit and (limit.max_jobs, limit.timespan) == (100, 1):
+            workflow.scheduler.job_rate_limiter = None
         driver.start(makes_results="fetch" not in workflow.dag_settings.targets)
 
     onerror:
