@@ -68,6 +68,13 @@ def report(args: Namespace) -> None:
     rebuild(args.folder)
 
 
+def publish(args: Namespace) -> None:
+    """Copy a results folder to results/published/, in a compact form for version control."""
+    from fedrepro.analysis.publish import publish
+
+    print(f"Wrote {publish(args.folder)}")
+
+
 def clean(args: Namespace) -> None:
     """List the cached runs that no results folder uses, and with --yes delete them."""
     from fedrepro.plan.cleaning import unused
@@ -101,7 +108,7 @@ def parser() -> ArgumentParser:
     top = ArgumentParser("fedrepro", description="Reproduce FedCor and CBAFed.")
     top.add_argument("--version", action="version", version=f"fedrepro {__version__}")
     subparsers, commands = top.add_subparsers(required=True, metavar="COMMAND"), {}
-    for action in (run, plan, fetch, report, init, clean):
+    for action in (run, plan, fetch, report, publish, init, clean):
         name, text = action.__name__, action.__doc__
         commands[name] = subparsers.add_parser(
             name, help=text, description=text, allow_abbrev=False
@@ -122,7 +129,8 @@ def parser() -> ArgumentParser:
             help="file settings",
         )
     commands["run"].add_argument("--slurm", action="store_true", help="submit jobs to Slurm")
-    commands["report"].add_argument("folder", type=Path, help="such as results/demo")
+    for name in ("report", "publish"):
+        commands[name].add_argument("folder", type=Path, help="such as results/demo")
     commands["init"].add_argument("file", nargs="?", help="the default is study.yaml")
     commands["init"].add_argument("--slurm", action="store_true", help="write slurm.yaml instead")
     commands["clean"].add_argument("--yes", action="store_true", help="delete them")

@@ -84,6 +84,10 @@ class Experiment:
         return studies(self.collect())
 
 
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
 def store(artifact, accuracy, warmup=None, diverged=None, details=None, **columns):
     phases = []
     if warmup is not None:

@@ -6,11 +6,9 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from analysis.synthetic import AWKWARD
+from analysis.synthetic import AWKWARD, contents
 
-from fedrepro.analysis.publish import publish
 from fedrepro.analysis.results import load_results
-from fedrepro.analysis.tables import write_tables
 from fedrepro.errors import InputError
 from fedrepro.files import read_json, write_json, write_text
 
@@ -27,10 +25,6 @@ def only_run(experiment):
 
 def costs(run):
     return [run[f"{cost}_to_target"] for cost in ("rounds", "client_trainings", "loss_reports")]
-
-
-def contents(folder):
-    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 def test_cost_runs_to_the_first_round_at_the_target(selection):
@@ -137,34 +131,6 @@ def test_a_folder_not_yet_collected_says_what_to_run(selection):
     selection.manifest.write(selection.folder)
     with pytest.raises(InputError, match="fedrepro report"):
         load_results(selection.folder)
-
-
-def test_a_published_copy_rebuilds_its_tables_and_names_no_log(selection, tmp_path):
-    selection.run("central", 1, [0.1, 1 / 3, 0.7])
-    selection.run("afl")
-    original = selection.collect()
-    write_tables(selection.folder)
-    target = tmp_path / "published"
-    publish(selection.folder, target)
-    assert contents(target / "tables") == contents(selection.folder / "tables")
-    pd.testing.assert_frame_equal(load_results(target).rounds, original.rounds)
-    before = contents(target)
-    assert not [path for path, content in before.items() if b"log.txt" in content]
-
-    shutil.rmtree(target / "tables")
-    selection.folder, selection.cache = target, tmp_path / "absent"
-    selection.collect()
-    write_tables(target)
-    assert contents(target) == before
-
-
-def test_a_folder_is_not_published_onto_itself(selection):
-    selection.finals("afl", [50])
-    selection.collect()
-    before = contents(selection.folder)
-    with pytest.raises(InputError, match="onto itself"):
-        publish(selection.folder, selection.folder / ".." / selection.folder.name)
-    assert contents(selection.folder) == before
 
 
 def test_all_but_the_figures_need_no_heavy_library(built, tmp_path):

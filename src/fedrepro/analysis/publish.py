@@ -1,26 +1,86 @@
-"""A compact copy of a results folder, fit to keep in version control."""
+"""Compact copies of results folders, fit for version control, and one page over all of them."""
 
 import shutil
+from collections import Counter
 from pathlib import Path
+from typing import get_args
+from urllib.parse import quote
 
+from fedrepro.analysis.claims import judge
 from fedrepro.analysis.figures import write_figures
-from fedrepro.analysis.report import write_report
-from fedrepro.analysis.results import ROUNDS, RUNS, load_results, write_frame
+from fedrepro.analysis.report import provenance, write_report
+from fedrepro.analysis.results import ROUNDS, RUNS, Results, load_results, write_frame
+from fedrepro.analysis.studies import studies
 from fedrepro.analysis.tables import write_tables
+from fedrepro.analysis.tables.formats import Table, as_markdown
+from fedrepro.analysis.text import MISSING, counted, for_markdown
+from fedrepro.analysis.verdicts import Verdict
 from fedrepro.errors import InputError
+from fedrepro.files import write_text
+
+SHELF = "published"
 
 
-def publish(folder: Path, target: Path) -> None:
+def publish(folder: Path) -> Path:
     """Copy the stored results without the paths of logs, and build all else from the copy."""
-    if folder.resolve() == target.resolve():
-        raise InputError(f"{folder} cannot be published onto itself. Name another folder.")
-    results = load_results(folder)
+    results, folder = load_results(folder), folder.resolve()
+    if folder.parent.name == SHELF:
+        raise InputError(f"{folder} is published already. `fedrepro report` rebuilds it.")
+    target = folder.parent / SHELF / folder.name
+    if lost := _stored_keys(target) - _stored_keys(folder):
+        raise InputError(
+            f"{target} holds {counted(len(lost), 'run')} that {folder} lacks, and was left as it "
+            "is. To replace it, move or delete it first."
+        )
     results.manifest.write(target)
     shutil.copyfile(folder / "records.json", target / "records.json")
     write_frame(target / "runs.csv", results.runs.assign(log=""), RUNS)
     write_frame(target / "rounds.csv.gz", results.rounds, ROUNDS)
-    shutil.rmtree(target / "details", ignore_errors=True)
-    shutil.copytree(folder / "details", target / "details")
+    shutil.copytree(folder / "details", target / "details", dirs_exist_ok=True)
     write_tables(target)
     write_figures(target)
     write_report(target)
+    write_text(target.parent / "README.md", overview(target.parent))
+    return target
+
+
+def _stored_keys(folder: Path) -> set[str]:
+    return {path.stem for path in folder.glob("details/[!.]*.npz")}
+
+
+def overview(shelf: Path) -> str:
+    """The verdicts of all published folders together, and where each came from."""
+    parts = [load_results(path.parent) for path in sorted(shelf.glob("*/manifest.json"))]
+    judgements = judge([study for part in parts for study in studies(part)])
+    verdicts = Table(
+        "verdicts",
+        "Verdicts on direction",
+        ["Paper", "Claim", "At the papers' settings", "In reduced studies"],
+        [
+            [each.claim.paper, each.claim.statement, *map(_words, (each.tally, each.reduced_tally))]
+            for each in judgements
+        ],
+        " ".join(dict.fromkeys(part.manifest.note for part in parts)),
+        "A number counts the settings with that verdict. Each report has the intervals and sizes.",
+        text_columns=range(4),
+    )
+    heading = "# Published results\n\n`fedrepro publish` writes this page from the folders here.\n"
+    return "\n".join([heading, as_markdown(verdicts), *map(_origin, parts)])
+
+
+def _words(tally: Counter[Verdict]) -> str:
+    return (
+        ", ".join(f"{each} ({tally[each]})" for each in get_args(Verdict) if tally[each]) or MISSING
+    )
+
+
+def _origin(part: Results) -> str:
+    statuses = part.runs.drop_duplicates("key")["status"].value_counts()
+    facts = {"Distinct runs": [f"{count} {status}" for status, count in statuses.items()]}
+    lines = [
+        f"- {name}: {for_markdown('; '.join(values))}"
+        for name, values in (facts | provenance(part)).items()
+    ]
+    link = quote(part.folder.name)
+    links = f"[Report]({link}/report.html), [claims]({link}/tables/claims.md)"
+    return "\n".join([f"### {for_markdown(part.folder.name)}", "", links, "", *lines, ""])

@@ -58,14 +58,14 @@ def write_report(folder: Path) -> None:
         figures=figures,
         unfinished=runs[runs["status"] != "finished"].to_dict("records"),
         departures={p: departures[p] for p in departures if any(s.entry.paper == p for s in found)},
-        provenance=_provenance(results),
+        provenance=provenance(results),
         checksums=runs[runs["data_checksum"] != ""].groupby("study")["data_checksum"].unique(),
         counted=counted,
     )
     write_text(folder / "report.html", page)
 
 
-def _provenance(results: Results) -> dict[str, list[str]]:
+def provenance(results: Results) -> dict[str, list[str]]:
     """Each fact of the runs, with how many it holds for if they differ."""
     runs = results.runs[results.runs["seconds"].notna()].drop_duplicates("key")
     facts = {"Command": [results.manifest.command]}

@@ -1,0 +1,86 @@
+import shutil
+
+import pandas as pd
+import pytest
+from analysis.synthetic import contents
+
+from fedrepro.analysis.collect import collect
+from fedrepro.analysis.publish import publish
+from fedrepro.analysis.results import load_results
+from fedrepro.analysis.tables import write_tables
+from fedrepro.errors import InputError
+
+
+@pytest.fixture(autouse=True)
+def undrawn(monkeypatch):
+    monkeypatch.setattr("fedrepro.analysis.publish.write_figures", lambda folder: None)
+
+
+@pytest.fixture
+def selection(experiment):
+    experiment.study("fedcor/cifar10-dir", "comparison", rounds=4, target=0.6)
+    experiment.run("central", 1, [0.1, 1 / 3, 0.7])
+    experiment.run("afl")
+    experiment.collect()
+    return experiment
+
+
+def test_a_published_copy_rebuilds_its_tables_and_names_no_log(selection, tmp_path):
+    write_tables(selection.folder)
+    target = publish(selection.folder)
+    assert target == tmp_path / "published" / "mine"
+    assert contents(target / "tables") == contents(selection.folder / "tables")
+    original = load_results(selection.folder)
+    pd.testing.assert_frame_equal(load_results(target).rounds, original.rounds)
+    before = contents(target)
+    assert not [path for path, content in before.items() if b"log.txt" in content]
+
+    shutil.rmtree(target / "tables")
+    collect(target, tmp_path / "absent")
+    write_tables(target)
+    assert contents(target) == before
+
+
+def test_a_published_folder_is_not_published_again(selection):
+    target = publish(selection.folder)
+    before = contents(target.parent)
+    with pytest.raises(InputError, match="published already"):
+        publish(target / ".." / target.name)
+    assert contents(target.parent) == before
+
+
+def test_publishing_never_drops_a_published_run(selection):
+    target = publish(selection.folder)
+    before = contents(target)
+    del selection.manifest.studies[0].runs[0]
+    selection.collect()
+    with pytest.raises(InputError, match=r"holds 1 run that .* lacks"):
+        publish(selection.folder)
+    assert contents(target) == before
+
+
+def test_pieces_from_two_machines_join_in_one_published_folder(selection, tmp_path):
+    target = publish(selection.folder)
+    shutil.rmtree(selection.cache)
+    shutil.rmtree(selection.folder)
+    selection.run("afl", 1, [0.1, 0.2])
+    shutil.copytree(target, selection.folder)
+    collect(selection.folder, selection.cache)
+    assert load_results(publish(selection.folder)).runs["final_accuracy"].tolist() == [0.7, 0.2]
+
+
+def test_the_overview_joins_the_verdicts_of_all_folders(experiment, tmp_path):
+    for name, data, residual in [("a", "svhn", [60, 61, 62]), ("b (1)_", "cifar10", [40, 41, 42])]:
+        experiment.folder, experiment.manifest.studies = tmp_path / name, []
+        experiment.study(f"cbafed/{data}", "table-1")
+        experiment.finals("fedavg-lower", [50, 50, 50])
+        experiment.finals("fedavg-residual", residual)
+        experiment.run("rscfed")
+        experiment.collect()
+        publish(experiment.folder)
+    page = (tmp_path / "published" / "README.md").read_text()
+    (row,) = [line for line in page.splitlines() if "FedAvg+ beats" in line]
+    assert "| holds (1), does not hold (1), not run (5) " in row
+    assert "### b (1)\\_\n\n[Report](b%20%281%29_/report.html)" in page
+    for fact in ["6 finished; 1 pending", "fedrepro run mine", "1234567", "Some CPU"]:
+        assert page.count(fact) == 2
