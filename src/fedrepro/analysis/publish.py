@@ -69,9 +69,8 @@ def overview(shelf: Path) -> str:
 
 
 def _words(tally: Counter[Verdict]) -> str:
-    return (
-        ", ".join(f"{each} ({tally[each]})" for each in get_args(Verdict) if tally[each]) or MISSING
-    )
+    counts = [f"{verdict} ({tally[verdict]})" for verdict in get_args(Verdict) if tally[verdict]]
+    return ", ".join(counts) or MISSING
 
 
 def _origin(part: Results) -> str:
