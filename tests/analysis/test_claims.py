@@ -69,6 +69,13 @@ def test_a_reduced_study_leaves_the_papers_claim_not_run(experiment):
     assert judgement.reduced_tally == {"holds": 1}
 
 
+def test_a_rival_with_no_paired_seed_is_named(experiment):
+    experiment.study("fedcor/cifar10-dir", "comparison", target=0.6)
+    experiment.finals("fedcor", [70, 70, 70])
+    experiment.finals("random", [50, 50, 50])
+    assert "Not measured: fewer rounds than AFL" in finding(experiment, "converges faster").ours
+
+
 def test_a_variant_does_not_stand_in_for_the_method(experiment):
     experiment.study("cbafed/cifar10", "table-1")
     experiment.finals("fedavg-residual", [55, 65, 75], changes={"lr": 1})

@@ -60,7 +60,7 @@ def _finding(
     lines = [
         f"{text.interval(each.gain, digits)} {unit} {each.rival}"
         if each.gain.n
-        else f"No result {each.rival}"
+        else f"Not measured: {unit} {each.rival}"
         for each in comparisons
     ]
     fewest, *more = sorted({each.gain.n for each in comparisons} - {0})
