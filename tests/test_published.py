@@ -1,0 +1,90 @@
+"""What results/published/ says follows from the data beside it."""
+
+import shutil
+
+import pandas as pd
+import pytest
+from analysis.synthetic import contents
+from project import ROOT
+from scipy import stats
+
+from fedrepro import load_results
+from fedrepro.analysis.collect import collect
+from fedrepro.analysis.publish import overview
+from fedrepro.analysis.report import write_report
+from fedrepro.analysis.tables import write_tables
+from fedrepro.plan.config import load_config
+from fedrepro.plan.planner import make_plan
+
+SHELF = ROOT / "results" / "published"
+FEDCOR = SHELF / "1-fedcor-fashion-mnist"
+each_part = pytest.mark.parametrize(
+    "part", [path for path in sorted(SHELF.iterdir()) if path.is_dir()], ids=lambda path: path.name
+)
+
+
+@each_part
+def test_the_tables_and_the_report_are_rebuilt_from_the_rounds(part, tmp_path):
+    derived = shutil.ignore_patterns("tables", "runs.csv", "report.html")
+    copy = shutil.copytree(part, tmp_path / part.name, ignore=derived)
+    collect(copy, tmp_path / "no cache")
+    write_tables(copy)
+    write_report(copy)
+    ours, published = contents(copy), contents(part)
+    assert ours.keys() == published.keys()
+    stale = [path for path in ours if ours[path] != published[path] and path.suffix != ".gz"]
+    assert stale == [], f"Run: fedrepro report {part.relative_to(ROOT)}"
+
+
+@each_part
+def test_a_part_is_all_of_its_configuration_from_committed_code(part, tmp_path, monkeypatch):
+    def runs(manifest):  # keys move with the code, so they are left out
+        return [
+            (study.name, study.reductions, run.label, run.seed)
+            for study in manifest.studies
+            for run in study.runs
+        ]
+
+    monkeypatch.chdir(tmp_path)
+    results, config = load_results(part), f"config/published/{part.name}.yaml"
+    assert results.manifest.command == f"fedrepro run {config}"
+    assert runs(results.manifest) == runs(make_plan(load_config(ROOT / config)).manifest)
+    assert results.runs["status"].isin(["finished", "diverged"]).all()
+    assert results.runs["commit"].str.fullmatch("[0-9a-f]{7,}").all()
+    assert results.runs["hardware"].all()
+
+
+def test_the_overview_is_that_of_the_parts():
+    assert (SHELF / "README.md").read_text("utf-8") == overview(SHELF)
+
+
+def test_all_of_it_is_small():
+    assert sum(map(len, contents(SHELF).values())) < 15e6
+
+
+@pytest.fixture(scope="module")
+def accuracies():
+    """Rounds × (study, method, seed), read with no code of ours."""
+    rounds = pd.read_csv(FEDCOR / "rounds.csv.gz")
+    rounds = rounds[rounds["study"].str.endswith(("spc", "dir"))]
+    return rounds.pivot(index="round", columns=["study", "label", "seed"], values="accuracy")
+
+
+@pytest.mark.parametrize(("partition", "target"), [("2spc", 0.69), ("1spc", 0.62), ("dir", 0.64)])
+def test_the_readme_and_the_claims_have_scipys_intervals(accuracies, partition, target):
+    study = f"fedcor-fashion-mnist-{partition}"
+    reached = accuracies[study] >= target
+    rounds = reached.idxmax().where(reached.any(), 500)
+    claims = pd.read_csv(FEDCOR / "tables" / "claims.csv")
+    claims = claims[claims["Claim"].str.contains("faster") & claims["Setting"].str.contains(study)]
+    ((ours, verdict),) = claims[["Ours", "Verdict"]].to_numpy()
+    lows = []
+    for rival in ("Pow-d", "AFL", "Rand"):
+        low, high = stats.ttest_rel(rounds[rival], rounds["FedCor"]).confidence_interval()
+        assert f"[{low:z.0f}, {high:z.0f}] fewer rounds than {rival}" in ours.replace("−", "-")
+        lows.append(low)
+    assert verdict.startswith("holds") == (min(lows) > 0)
+
+    means = [f"{rounds[method].mean():.0f}" for method in ("FedCor", "Pow-d", "AFL", "Rand")]
+    row = " | ".join([f"{target * 100:.0f} %", *means, verdict.split(";")[0]])
+    assert row in (ROOT / "README.md").read_text("utf-8")
