@@ -37,7 +37,7 @@ def test_the_tables_and_the_report_are_rebuilt_from_the_rounds(part, tmp_path):
 
 
 @each_part
-def test_a_part_is_all_of_its_configuration_from_committed_code(part, tmp_path, monkeypatch):
+def test_a_part_is_its_configuration_run_from_committed_code(part, tmp_path, monkeypatch):
     def runs(manifest):  # keys move with the code, so they are left out
         return [
             (study.name, study.reductions, run.label, run.seed)
@@ -49,9 +49,10 @@ def test_a_part_is_all_of_its_configuration_from_committed_code(part, tmp_path, 
     results, config = load_results(part), f"config/published/{part.name}.yaml"
     assert results.manifest.command == f"fedrepro run {config}"
     assert runs(results.manifest) == runs(make_plan(load_config(ROOT / config)).manifest)
-    assert results.runs["status"].isin(["finished", "diverged"]).all()
-    assert results.runs["commit"].str.fullmatch("[0-9a-f]{7,}").all()
-    assert results.runs["hardware"].all()
+    ended = results.runs[results.runs["status"] != "pending"]  # a part may come in pieces
+    assert set(ended["status"]) - {"diverged"} == {"finished"}
+    assert ended["commit"].str.fullmatch("[0-9a-f]{7,}").all()
+    assert ended["hardware"].all()
 
 
 def test_the_overview_is_that_of_the_parts():
