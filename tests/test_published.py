@@ -55,6 +55,10 @@ def test_a_part_is_its_configuration_run_from_committed_code(part, tmp_path, mon
     assert ended["hardware"].all()
 
 
+def test_no_run_of_the_first_part_is_pending():
+    assert set(load_results(FEDCOR).runs["status"]) == {"finished"}
+
+
 def test_the_overview_is_that_of_the_parts():
     assert (SHELF / "README.md").read_text("utf-8") == overview(SHELF)
 
