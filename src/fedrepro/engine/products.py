@@ -1,7 +1,7 @@
 """The MLP's large matrix products, through whichever library is faster on this processor.
 
 With AVX-512 on an AMD processor, oneDNN is twice as fast as the default.
-With AVX2 alone, it takes over half as long again.
+With AVX2 alone, it is slower, most of all on training's small batches.
 """
 
 import torch
