@@ -63,9 +63,11 @@ def plan(args: Namespace) -> None:
 
 def report(args: Namespace) -> None:
     """Make the tables, figures and report again from what has finished, without training."""
+    from fedrepro.analysis.publish import refresh_overview
     from fedrepro.launch import rebuild
 
     rebuild(args.folder)
+    refresh_overview(args.folder)
 
 
 def publish(args: Namespace) -> None:

@@ -1,4 +1,5 @@
 import shutil
+from argparse import Namespace
 
 import pandas as pd
 import pytest
@@ -8,6 +9,7 @@ from fedrepro.analysis.collect import collect
 from fedrepro.analysis.publish import publish
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.tables import write_tables
+from fedrepro.cli import report
 from fedrepro.errors import InputError
 
 
@@ -39,6 +41,21 @@ def test_a_published_copy_rebuilds_its_tables_and_names_no_log(selection, tmp_pa
     collect(target, tmp_path / "absent")
     write_tables(target)
     assert contents(target) == before
+
+
+def test_report_rewrites_the_overview_of_a_published_folder_only(selection, tmp_path, monkeypatch):
+    monkeypatch.setattr("fedrepro.analysis.figures.write_figures", lambda folder: None)
+    target = publish(selection.folder)
+    page = target.parent / "README.md"
+    fresh = page.read_text()
+    page.write_text("stale")
+    report(Namespace(folder=target))
+    assert page.read_text() == fresh
+
+    namesake = shutil.copytree(selection.folder, tmp_path / "own" / "published" / "mine")
+    (namesake.parent / "README.md").write_text("my notes")
+    report(Namespace(folder=namesake))
+    assert (namesake.parent / "README.md").read_text() == "my notes"
 
 
 def test_a_published_folder_is_not_published_again(selection):

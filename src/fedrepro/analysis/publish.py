@@ -40,8 +40,14 @@ def publish(folder: Path) -> Path:
     write_tables(target)
     write_figures(target)
     write_report(target)
-    write_text(target.parent / "README.md", overview(target.parent))
+    refresh_overview(target)
     return target
+
+
+def refresh_overview(folder: Path) -> None:
+    """Write the page over all published folders again, if this is one of them."""
+    if (shelf := folder.resolve().parent).name == SHELF and (folder / "rounds.csv.gz").exists():
+        write_text(shelf / "README.md", overview(shelf))
 
 
 def _stored_keys(folder: Path) -> set[str]:
