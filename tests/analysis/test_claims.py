@@ -183,7 +183,12 @@ def test_every_step_of_the_ablation_must_add(experiment, means, expected):
     experiment.study("cbafed/cifar10-ablation", "table-4")
     for row, mean in zip(papers.ABLATION, means, strict=True):
         experiment.finals("cbafed", [mean] * 3, label=row.name, changes=row.changes)
-    assert finding(experiment, "Each part").direction == expected
+    (evidence,) = judged(experiment, "Each part").evidence
+    assert evidence.finding.direction == expected
+    last_step = "points (With connections over With tail classes)"
+    assert evidence.finding.ours[2].startswith(f"{means[3] - means[2]}.0 [")
+    assert evidence.finding.ours[2].endswith(last_step)
+    assert evidence.case.published[2] == f"1.93 {last_step}"  # 67.08 − 65.15
 
 
 def test_the_warm_ups_steadiness_is_taken_at_mixing_epochs(experiment):

@@ -117,12 +117,13 @@ def _on_2spc(suffix: str, rule: Callable[[Study], Finding | None]) -> list[Case]
 def _beats(
     setting: str, presets: list[str], experiment: str, data: str, pairs: list[tuple[Row, Row]]
 ) -> Case:
-    gains = [(rules.published_gain(experiment, data, *pair), pair[1]) for pair in pairs]
+    gains = [rules.published_gain(experiment, data, *pair) for pair in pairs]
+    named = zip(gains, rules.pair_names(pairs), strict=True)
     return Case(
         setting,
         [f"cbafed/{preset}" for preset in presets],
         partial(rules.beats, pairs, experiment),
-        [f"{gain:.2f} points over {rival.name}" for gain, rival in gains if not isnan(gain)],
+        [f"{gain:.2f} points {name}" for gain, name in named if not isnan(gain)],
     )
 
 

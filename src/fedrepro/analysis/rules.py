@@ -74,14 +74,20 @@ def published_gain(experiment: str, dataset: str, row: Row, rival: Row) -> float
     return papers.printed(experiment, dataset, row) - papers.printed(experiment, dataset, rival)
 
 
+def pair_names(pairs: Sequence[tuple[Row, Row]]) -> list[str]:
+    """A claim names its own method, so the first row is spelt out only where it varies."""
+    varies = len({row.name for row, _ in pairs}) > 1
+    return [f"({a.name} over {b.name})" if varies else f"over {b.name}" for a, b in pairs]
+
+
 def beats(pairs: Sequence[tuple[Row, Row]], experiment: str, study: Study) -> Finding | None:
     """The first row of each pair ends more accurate than the second."""
     comparisons = []
-    for row, rival in pairs:
+    for (row, rival), name in zip(pairs, pair_names(pairs), strict=True):
         gains = _measured(study, row, _accuracy) - _measured(study, rival, _accuracy)
         printed = published_gain(experiment, study.entry.paper_dataset, row, rival)
         excess = None if isnan(printed) else t_interval(gains - printed)
-        comparisons.append(Comparison(f"over {rival.name}", t_interval(gains), excess=excess))
+        comparisons.append(Comparison(name, t_interval(gains), excess=excess))
     arms = {row.arm(study) for pair in pairs for row in pair}
     diverged = sum(len(arm.seeds("diverged")) for arm in arms if arm)
     remarks = [f"{text.counted(diverged, 'diverged run')} scored 0"] if diverged else []
