@@ -4,5 +4,5 @@ studies:
     extends: cbafed/fashion-mnist
     model: small-cnn
     warmup_epochs: 201
-    rounds: 16
+    rounds: 11
   - {<<: *short, extends: cbafed/fashion-mnist-ablation}
