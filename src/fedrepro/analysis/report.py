@@ -77,5 +77,8 @@ def provenance(results: Results) -> dict[str, list[str]]:
         ]
     minutes = runs["seconds"].sum() / 60
     spent = f"{minutes:.1f} minutes" if minutes < 120 else f"{minutes / 60:.1f} hours"
-    facts["Time in runs"] = [f"{spent} in {counted(len(runs), 'distinct run')}"]
+    facts["Time in runs"] = [
+        f"{spent} in {counted(len(runs), 'distinct run')}",
+        "a shared warm-up counts again in each run that starts from it",
+    ]
     return {name: values for name, values in facts.items() if values}
