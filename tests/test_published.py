@@ -18,6 +18,7 @@ from fedrepro.plan.planner import make_plan
 
 SHELF = ROOT / "results" / "published"
 FEDCOR = SHELF / "1-fedcor-fashion-mnist"
+CBAFED = SHELF / "2-cbafed-fashion-mnist"
 each_part = pytest.mark.parametrize(
     "part", [path for path in sorted(SHELF.iterdir()) if path.is_dir()], ids=lambda path: path.name
 )
@@ -55,8 +56,9 @@ def test_a_part_is_its_configuration_run_from_committed_code(part, tmp_path, mon
     assert ended["hardware"].all()
 
 
-def test_no_run_of_the_first_part_is_pending():
-    assert set(load_results(FEDCOR).runs["status"]) == {"finished"}
+@pytest.mark.parametrize("part", [FEDCOR, CBAFED], ids=lambda path: path.name)
+def test_the_parts_that_the_readme_quotes_are_complete(part):
+    assert set(load_results(part).runs["status"]) == {"finished"}
 
 
 def test_the_overview_is_that_of_the_parts():
@@ -93,3 +95,33 @@ def test_the_readme_and_the_claims_have_scipys_intervals(accuracies, partition, 
     means = [f"{rounds[method].mean():.0f}" for method in ("FedCor", "Pow-d", "AFL", "Rand")]
     row = " | ".join([f"{target * 100:.0f} %", *means, verdict.split(";")[0]])
     assert row in (ROOT / "README.md").read_text("utf-8")
+
+
+@pytest.fixture(scope="module")
+def last_round():
+    """Seeds × methods, in per cent, read with no code of ours."""
+    rounds = pd.read_csv(CBAFED / "rounds.csv.gz")
+    return 100 * rounds.groupby(["seed", "label"])["accuracy"].last().unstack()
+
+
+def test_the_readme_has_the_reduced_studys_means(last_round):
+    rivals = ["FedAvg lower bound", "FedAvg+", "FedIRM", "Fed-Consist", "Fed-Consist+", "RSCFed"]
+    means = [f"{last_round[method].mean():.1f}" for method in [*rivals, "CBAFed"]]
+    assert " | ".join(["Reduced", *means]) in (ROOT / "README.md").read_text("utf-8")
+    assert (last_round["CBAFed"] > last_round[rivals].max(axis=1)).all()
+
+
+@pytest.mark.parametrize(
+    ("method", "rival", "words"),
+    [
+        ("CBAFed", "RSCFed", "over RSCFed"),
+        ("FedAvg+", "FedAvg lower bound", "over FedAvg, lower bound"),
+        ("With tail classes", "With thresholds", "(With tail classes over With thresholds)"),
+    ],
+)
+def test_the_reduced_claims_have_scipys_intervals(last_round, method, rival, words):
+    low, high = stats.ttest_rel(last_round[method], last_round[rival]).confidence_interval()
+    claims = pd.read_csv(CBAFED / "tables" / "claims.csv")
+    ours = claims["Ours"].str.replace("−", "-")
+    found = claims[ours.str.contains(f"[{low:.1f}, {high:.1f}] points {words}", regex=False)]
+    assert found["Verdict"].tolist() == ["not run"]
