@@ -3,5 +3,5 @@ studies:
   - extends: cbafed/cifar10
     model: small-cnn
     warmup_epochs: 201
-    rounds: 21
+    rounds: 11
     methods: [fedavg-upper, fedavg-lower, fedavg-residual, fed-consist-fixed, cbafed]
