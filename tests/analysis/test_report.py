@@ -21,6 +21,8 @@ FLAGS = (
 PROBE = """<script>onload = () => {
   const seen = [...document.querySelectorAll("iframe")].map(({contentDocument: page}) => ({
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    spilt: [...page.querySelectorAll(".claim td")]
+      .filter(cell => cell.scrollWidth > cell.clientWidth).map(cell => cell.textContent),
     images: [...page.images].filter(image => image.naturalWidth > 0).length,
     rows: [...page.querySelectorAll("tbody th")].map(cell => cell.textContent),
     headings: [...page.querySelectorAll("h2")].map(heading => heading.textContent),
@@ -64,15 +66,17 @@ def test_everything_builds_before_any_run_has_finished(experiment):
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 def test_the_page_works_in_a_browser_wide_and_narrow(built, page, tmp_path):
-    frames = [f'<iframe width="{width}" srcdoc="{escape(page)}"></iframe>' for width in (1280, 360)]
+    widths = (1280, 940, 360)
+    frames = [f'<iframe width="{width}" srcdoc="{escape(page)}"></iframe>' for width in widths]
     probe = tmp_path / "probe.html"
     probe.write_text('<meta charset="utf-8">' + PROBE + "".join(frames), "utf-8")
     command = ["chromium", *FLAGS.split(), f"--user-data-dir={tmp_path / 'profile'}"]
     command += ["--no-sandbox"] if os.geteuid() == 0 else []
     dom = subprocess.check_output([*command, "--dump-dom", probe.as_uri()], timeout=120).decode()
-    wide, narrow = json.loads(unescape(re.search("<body>(.*)</body>", dom, re.S)[1]))
-    for seen in (wide, narrow):
+    wide, middling, narrow = json.loads(unescape(re.search("<body>(.*)</body>", dom, re.S)[1]))
+    for seen in (wide, middling, narrow):
         assert seen["overflow"] == 0
+        assert seen["spilt"] == []
         assert seen["images"] == len(list(built.glob("figures/*.png")))
         assert set(seen["rows"]) >= set(AWKWARD)
         assert seen["headings"][:3] == ["Claims", "Tables", "Figures"]

@@ -1,6 +1,7 @@
 """What the unlabelled clients train on: how much of it, and how much of that is right."""
 
 from collections.abc import Iterator
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -45,11 +46,14 @@ def by_class(study: Study, palette: Palette) -> Iterator[Drawing]:
     series = {words: values for words, values in series.items() if values.notna().any(axis=None)}
     figure, axes = panels(len(series), 2.9, sharex=True)
     colours = class_colours(len(arrays["classes"]))
+    width = 1 if len(colours) <= NAMED_CLASSES else 0.4
+    # The palette's second five colours resemble its first five.
+    looks = list(zip(colours, cycle(["-"] * 5 + ["--"] * 5)))
     for panel, (words, values) in zip(axes, series.items(), strict=True):
         values = values.set_axis(np.arange(1, len(values) + 1))
-        width = 1 if len(colours) <= NAMED_CLASSES else 0.4
         lines = [
-            band(panel, values[[c]], color=colours[c], linewidth=width) for c in range(len(colours))
+            band(panel, values[[c]], color=colour, linestyle=dashes, linewidth=width)
+            for c, (colour, dashes) in enumerate(looks)
         ]
         panel.set(xlabel="Round", ylabel=words)
     if len(colours) <= NAMED_CLASSES:
