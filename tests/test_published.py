@@ -1,5 +1,6 @@
 """What results/published/ says follows from the data beside it."""
 
+import re
 import shutil
 
 import pandas as pd
@@ -19,6 +20,8 @@ from fedrepro.plan.planner import make_plan
 SHELF = ROOT / "results" / "published"
 FEDCOR = SHELF / "1-fedcor-fashion-mnist"
 CBAFED = SHELF / "2-cbafed-fashion-mnist"
+CBAFED_CIFAR = SHELF / "3-cbafed-cifar10"
+CBAFED_RESNET = SHELF / "4-cbafed-resnet18"
 each_part = pytest.mark.parametrize(
     "part", [path for path in sorted(SHELF.iterdir()) if path.is_dir()], ids=lambda path: path.name
 )
@@ -56,7 +59,9 @@ def test_a_part_is_its_configuration_run_from_committed_code(part, tmp_path, mon
     assert ended["hardware"].all()
 
 
-@pytest.mark.parametrize("part", [FEDCOR, CBAFED], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "part", [FEDCOR, CBAFED, CBAFED_CIFAR, CBAFED_RESNET], ids=lambda path: path.name
+)
 def test_the_parts_that_the_readme_quotes_are_complete(part):
     assert set(load_results(part).runs["status"]) == {"finished"}
 
@@ -97,31 +102,39 @@ def test_the_readme_and_the_claims_have_scipys_intervals(accuracies, partition, 
     assert row in (ROOT / "README.md").read_text("utf-8")
 
 
-@pytest.fixture(scope="module")
-def last_round():
+def last_round(part):
     """Seeds × methods, in per cent, read with no code of ours."""
-    rounds = pd.read_csv(CBAFED / "rounds.csv.gz")
+    rounds = pd.read_csv(part / "rounds.csv.gz")
     return 100 * rounds.groupby(["seed", "label"])["accuracy"].last().unstack()
 
 
-def test_the_readme_has_the_reduced_studys_means(last_round):
-    rivals = ["FedAvg lower bound", "FedAvg+", "FedIRM", "Fed-Consist", "Fed-Consist+", "RSCFed"]
-    means = [f"{last_round[method].mean():.1f}" for method in [*rivals, "CBAFed"]]
-    assert " | ".join(["Reduced", *means]) in (ROOT / "README.md").read_text("utf-8")
-    assert (last_round["CBAFed"] > last_round[rivals].max(axis=1)).all()
+@pytest.mark.parametrize(
+    ("part", "leads"), [(CBAFED, True), (CBAFED_CIFAR, True), (CBAFED_RESNET, False)]
+)
+def test_the_readme_has_the_reduced_studies_means(part, leads):
+    ours = last_round(part)
+    columns = ["FedAvg lower bound", "FedAvg+", "Fed-Consist+", "RSCFed", "CBAFed"]
+    means = [f"{ours[method].mean():.1f}" if method in ours else "–" for method in columns]
+    readme = re.sub(r" \([\d.]+\)", "", (ROOT / "README.md").read_text("utf-8"))
+    assert " | ".join([str(len(ours)), *means]) in readme
+    rivals = ours.filter([*columns[:-1], "FedIRM", "Fed-Consist"])
+    assert (ours["CBAFed"] > rivals.max(axis=1)).all() == leads
 
 
 @pytest.mark.parametrize(
-    ("method", "rival", "words"),
+    ("part", "method", "rival", "words"),
     [
-        ("CBAFed", "RSCFed", "over RSCFed"),
-        ("FedAvg+", "FedAvg lower bound", "over FedAvg, lower bound"),
-        ("With tail classes", "With thresholds", "(With tail classes over With thresholds)"),
+        (CBAFED, "CBAFed", "RSCFed", "over RSCFed"),
+        (CBAFED, "FedAvg+", "FedAvg lower bound", "over FedAvg, lower bound"),
+        (CBAFED, "With tail classes", "With thresholds", "(With tail classes over With thresh"),
+        (CBAFED_CIFAR, "CBAFed", "FedAvg lower bound", "over FedAvg, lower bound"),
+        (CBAFED_CIFAR, "CBAFed", "Fed-Consist+", "over Fed-Consist+"),
     ],
 )
-def test_the_reduced_claims_have_scipys_intervals(last_round, method, rival, words):
-    low, high = stats.ttest_rel(last_round[method], last_round[rival]).confidence_interval()
-    claims = pd.read_csv(CBAFED / "tables" / "claims.csv")
+def test_the_reduced_claims_have_scipys_intervals(part, method, rival, words):
+    last = last_round(part)
+    low, high = stats.ttest_rel(last[method], last[rival]).confidence_interval()
+    claims = pd.read_csv(part / "tables" / "claims.csv")
     ours = claims["Ours"].str.replace("−", "-")
     found = claims[ours.str.contains(f"[{low:.1f}, {high:.1f}] points {words}", regex=False)]
     assert found["Verdict"].tolist() == ["not run"]
