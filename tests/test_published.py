@@ -22,6 +22,7 @@ FEDCOR = SHELF / "1-fedcor-fashion-mnist"
 CBAFED = SHELF / "2-cbafed-fashion-mnist"
 CBAFED_CIFAR = SHELF / "3-cbafed-cifar10"
 CBAFED_RESNET = SHELF / "4-cbafed-resnet18"
+FEDCOR_CIFAR = SHELF / "5-fedcor-cifar10"
 each_part = pytest.mark.parametrize(
     "part", [path for path in sorted(SHELF.iterdir()) if path.is_dir()], ids=lambda path: path.name
 )
@@ -60,7 +61,7 @@ def test_a_part_is_its_configuration_run_from_committed_code(part, tmp_path, mon
 
 
 @pytest.mark.parametrize(
-    "part", [FEDCOR, CBAFED, CBAFED_CIFAR, CBAFED_RESNET], ids=lambda path: path.name
+    "part", [FEDCOR, CBAFED, CBAFED_CIFAR, CBAFED_RESNET, FEDCOR_CIFAR], ids=lambda path: path.name
 )
 def test_the_parts_that_the_readme_quotes_are_complete(part):
     assert set(load_results(part).runs["status"]) == {"finished"}
@@ -100,6 +101,18 @@ def test_the_readme_and_the_claims_have_scipys_intervals(accuracies, partition, 
     means = [f"{rounds[method].mean():.0f}" for method in ("FedCor", "Pow-d", "AFL", "Rand")]
     row = " | ".join([f"{target * 100:.0f} %", *means, verdict.split(";")[0]])
     assert row in (ROOT / "README.md").read_text("utf-8")
+
+
+def test_the_manual_has_the_cifar_runs_accuracies():
+    rounds = pd.read_csv(FEDCOR_CIFAR / "rounds.csv.gz")
+    ours = 100 * rounds.pivot(index="round", columns="label", values="accuracy")
+    manual = (ROOT / "docs" / "fedcor.md").read_text("utf-8")
+    assert f"ends at {ours['Central'][30]:.1f} %" in manual
+    for method in ("FedCor", "Pow-d", "Rand"):
+        curve = ours[method]
+        cells = [curve.loc[1:100].mean(), curve.loc[101:200].mean(), curve[200]]
+        assert " | ".join([method, *(f"{cell:.1f}" for cell in cells)]) in manual
+        assert curve.max() < 62
 
 
 def last_round(part):
