@@ -139,7 +139,12 @@ def test_the_readme_has_the_reduced_studies_means(part, leads):
     [
         (CBAFED, "CBAFed", "RSCFed", "over RSCFed"),
         (CBAFED, "FedAvg+", "FedAvg lower bound", "over FedAvg, lower bound"),
-        (CBAFED, "With tail classes", "With thresholds", "(With tail classes over With thresh"),
+        (
+            CBAFED,
+            "With tail classes",
+            "With thresholds",
+            "(With tail classes over With thresholds)",
+        ),
         (CBAFED_CIFAR, "CBAFed", "FedAvg lower bound", "over FedAvg, lower bound"),
         (CBAFED_CIFAR, "CBAFed", "Fed-Consist+", "over Fed-Consist+"),
     ],
