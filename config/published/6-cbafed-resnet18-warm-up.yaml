@@ -1,0 +1,4 @@
+# ResNet-18 on Fashion-MNIST with the paper's whole warm-up, then CBAFed's first 51 rounds.
+studies:
+  - {name: warm-up, extends: cbafed/fashion-mnist, seeds: [1], methods: [fedavg-residual, fedavg-lower]}
+  - {name: first-rounds, extends: cbafed/fashion-mnist, seeds: [1], rounds: 51, methods: [fedavg-lower, fedavg-residual, cbafed]}

@@ -1,0 +1,108 @@
+# Tiny runs of every built-in method, model and partition, which pass each branch of a schedule.
+# pin.py stores their numbers. Never edit a study here: add another.
+studies:
+  - &selection
+    name: stacked-mlp
+    extends: fedcor/fashion-mnist-2spc
+    dataset: &data {name: fashion-mnist-sample, max_train: 240, max_test: 60}
+    device: cpu
+    clients: 8
+    clients_per_round: 3
+    batch_size: 10
+    local_epochs: 2
+    lr: 0.02
+    weight_decay: 0.01
+    lr_halved_after: [3, 5]
+    rounds: 7
+    seeds: [1]
+    methods: [random, afl, powd, fedcor]
+    method_settings:
+      fedcor: &fits {warmup_rounds: 3, warmup_history: 1, refit_every: 2, warmup_steps: 5, refit_steps: 5}
+      fedcor-2023: {<<: *fits, warmup_history: null, max_age: 4}
+      afl: {left_out: 0.5, sharpness: 1}
+      gaussian-check: {cohorts: 10}
+
+  - <<: *selection
+    name: selectors
+    model: small-cnn
+    image_size: 14
+    partition: dirichlet-clients
+    clients: 20
+    concentration: 2
+    averaging: by-size
+    validation: 0.1
+    evaluate_every: 2
+    methods:
+      - random
+      - afl
+      - powd
+      - fedcor
+      - {method: fedcor, refit_every: never}
+      - fedcor-2023
+      - gaussian-check
+
+  - name: central
+    extends: fedcor/fashion-mnist-central
+    dataset: *data
+    device: cpu
+    model: cnn
+    rounds: 3
+    lr_halved_after: [1]
+    seeds: [1]
+
+  - &semi
+    name: semi
+    extends: cbafed/fashion-mnist
+    dataset: *data
+    device: cpu
+    model: small-cnn
+    image_size: 12
+    crop_margin: 2
+    clients: 5
+    batch_size: 16
+    warmup_epochs: 7
+    local_epochs: 3
+    unlabelled_epochs: 2
+    clip_norm: 1
+    rounds: 4
+    seeds: [1]
+    methods:
+      - fedavg-upper
+      - fedavg-lower
+      - fedavg-residual
+      - fed-consist
+      - fed-consist-fixed
+      - fedirm
+      - rscfed
+      - {method: pseudo-label, sweep: {labelling: [fixed, per-epoch, per-batch]}}
+      - cbafed
+      - {method: cbafed, label: Fixed, balanced_thresholds: false, tail_classes: false, local_connection: false, server_connection: false}
+    method_settings:
+      fedavg-residual: {connect_every: 2}
+      fed-consist: {threshold: 0.25}
+      fed-consist-fixed: {threshold: 0.25}
+      pseudo-label: {threshold: 0.25}
+      fedirm: {ramp_rounds: 2, min_confidence: 0.1, max_entropy: 3}
+      rscfed: {subsets: 2, subset_size: 3}
+      cbafed: {connect_every: 2, base_threshold: 0.13, max_threshold: 0.2, fixed_threshold: 0.25, tail_cutoff: 0.08}
+
+  - <<: *semi
+    name: two-labelled
+    labelled_clients: 2
+    warmup_round_epochs: 3
+    warmup_epochs: 9
+    rounds: 1
+    methods: [cbafed]
+
+  - <<: *semi
+    name: resnet18
+    dataset: {name: fashion-mnist-sample, max_train: 40, max_test: 10}
+    model: resnet18
+    image_size: 28
+    crop_margin: 0
+    clients: 2
+    warmup_epochs: 1
+    local_epochs: 1
+    unlabelled_epochs: 1
+    rounds: 1
+    methods: [cbafed]

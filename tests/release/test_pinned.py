@@ -1,0 +1,124 @@
+"""What a release must not change without saying so: numbers, keys and signatures."""
+
+import hashlib
+import inspect
+import json
+from contextlib import chdir
+from operator import attrgetter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from project import ROOT
+from release import pin
+
+import fedrepro
+from fedrepro.engine.training import Training
+from fedrepro.plan.bundle import config_file
+from fedrepro.plan.config import load_config
+from fedrepro.plan.planner import make_plan
+from fedrepro.plan.registry import METHODS
+
+pytestmark = pytest.mark.xdist_group("pinned")
+REFERENCES = json.loads(pin.PINNED.read_text())
+RELEASED = json.loads(Path(__file__).with_name("keys.json").read_text())
+UNDECLARED = "A result has changed. If that is meant, name a correction: see docs/architecture.md."
+
+
+@pytest.fixture(scope="module", autouse=True)
+def empty_folder(tmp_path_factory):
+    with chdir(tmp_path_factory.mktemp("pinned")):
+        yield
+
+
+def compare(name):
+    # Other processors' kernels moved these by at most 2e-5 in float32, and 4e-12 in float64.
+    tolerance = 2e-4 if name.startswith(pin.STACKED) else 1e-6
+    found = pin.numbers(name)
+    for measure, pinned in REFERENCES[name]["numbers"].items():
+        np.testing.assert_allclose(found[measure], pinned, 0, tolerance, err_msg=UNDECLARED)
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_a_reference_run_gives_its_pinned_numbers(name):
+    compare(name)
+
+
+@pytest.mark.parametrize("name", ["stacked-mlp: Rand", "semi: FedAvg upper bound"])
+def test_a_learning_rate_that_is_a_thousandth_off_is_noticed(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rate = Training.rate
+    monkeypatch.setattr(Training, "rate", lambda *given: 1.001 * rate(*given))
+    with pytest.raises(AssertionError, match="A result has changed"):
+        compare(name)
+
+
+def test_every_method_has_a_reference_run_pinned_under_its_key():
+    studies = make_plan(load_config(pin.CONFIG)).manifest.studies
+    assert {run.method for study in studies for run in study.runs} == set(METHODS)
+    assert pin.planned() == {name: entry["key"] for name, entry in REFERENCES.items()}
+
+
+@pytest.mark.parametrize("scale", RELEASED)
+def test_a_scale_has_its_released_keys(scale):
+    digests = {
+        study.name: hashlib.sha256(" ".join(run.key for run in study.runs).encode()).hexdigest()
+        for study in make_plan(load_config(config_file(scale))).manifest.studies
+    }
+    assert {name: digests[name][:16] for name in RELEASED[scale]} == RELEASED[scale]
+
+
+@pytest.mark.parametrize("part", sorted(ROOT.glob("results/published/*/")), ids=attrgetter("name"))
+def test_a_published_part_has_its_published_keys(part):
+    planned = make_plan(load_config(ROOT / f"config/published/{part.name}.yaml")).manifest
+    published = json.loads((part / "manifest.json").read_text())
+    assert [run.key for study in planned.studies for run in study.runs] == [
+        run["key"] for study in published["studies"] for run in study["runs"]
+    ]
+
+
+SIGNATURES = """
+train(config, study, method, seed)
+load_run(folder, study, method, seed)
+load_results(folder)
+average(models, importance=None)
+fit_embeddings(embeddings, loss_changes, weights=None, steps=100, noise=0.01, lr=0.01)
+select_clients(embeddings, shares, count, penalties=None, noise=0.01)
+class_thresholds(counts, base=0.84, cap=0.95)
+tail_classes(counts, cutoff=0.03)
+pseudo_labels(probabilities, thresholds, tail=False)
+Update(client, labelled, weights, importance)
+TrainedRun.model(self)
+Results.details(self, key)
+Selector.select(self, server, count)
+Selector.start(self, server)
+Selector.observe(self, server, cohort)
+Selector.details(self, server)
+SemiSupervised.train_unlabelled(self, server, client)
+SemiSupervised.train_labelled(self, server, client)
+SemiSupervised.aggregate(self, server, updates)
+SemiSupervised.start(self, server)
+SemiSupervised.details(self, server)
+Server.client_losses(self, clients=None, weights=None)
+Server.fedavg(self, cohort, discard=False)
+Server.class_counts(self, id)
+Server.rng(self, purpose='selection')
+Server.log(self, name, value)
+Client.weights(self)
+Client.view(self, epoch, which=0)
+Client.batches(self, epoch, among=None)
+Client.logits(self, images)
+Client.predict(self, images, model=None)
+Client.step(self, loss)
+Client.train_epoch(self, epoch, labels=None, view=None)
+Client.report(self, pseudo_labels)
+Client.rng(self, purpose, epoch=0)
+"""
+
+
+@pytest.mark.parametrize("released", SIGNATURES.strip().splitlines())
+def test_a_call_that_the_manual_shows_has_its_released_signature(released):
+    name = released.partition("(")[0]
+    parameters = inspect.signature(attrgetter(name)(fedrepro)).parameters.values()
+    bare = [str(each.replace(annotation=each.empty)) for each in parameters]
+    assert f"{name}({', '.join(bare)})" == released
