@@ -29,6 +29,7 @@ else:
         workflow.overwrite_configfiles,
         workflow.config_settings.config,
         workflow.output_settings.dryrun,
+        lambda: workflow.dag_settings,
     )
 
     onstart:
@@ -37,7 +38,7 @@ else:
         limit = workflow.scheduler.job_rate_limiter
         if limit and (limit.max_jobs, limit.timespan) == (100, 1):
             workflow.scheduler.job_rate_limiter = None
-        driver.start(makes_results="fetch" not in workflow.dag_settings.targets)
+        driver.start()
 
     onerror:
         driver.fail()

@@ -14,13 +14,14 @@ from fedrepro.engine.loop import Run
 from fedrepro.plan.config import load_config
 from fedrepro.plan.job import Job
 from fedrepro.plan.planner import make_plan
+from fedrepro.plan.reads import Recorder
 from fedrepro.steps.session import Session
 
 
 def write_config(study: dict[str, Any], name: str = "benchmark") -> Path:
     path = Path(f"{name}.yaml").absolute()
     content = {"data_dir": os.environ.get("DATA_DIR"), "studies": [{"seeds": [1], **study}]}
-    path.write_text(yaml.safe_dump(content))
+    path.write_text(yaml.safe_dump(content | {"last_state_mb": 0}))  # so each timing starts anew
     return path
 
 
@@ -34,15 +35,19 @@ def ready_job(study: dict[str, Any]) -> Job:
     return run
 
 
+def session_of(job: Job) -> Session:
+    return Session(job, Recorder(job))
+
+
 def started_run(study: dict[str, Any]) -> Run:
-    session = Session(ready_job(study))
+    session = session_of(ready_job(study))
     session.open()
     return session.run
 
 
 def whole_run(job: Job) -> float:
     """Its seconds from round 0, so that FedCor's warm-up is part of them."""
-    run, start = Session(job).run, time.perf_counter()
+    run, start = session_of(job).run, time.perf_counter()
     run.begin()
     while not run.done:
         run.advance()

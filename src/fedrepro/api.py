@@ -1,9 +1,12 @@
 """Train one run, or open a trained one, from Python."""
 
+import io
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -12,12 +15,15 @@ from numpy.typing import NDArray
 from torch import nn
 
 from fedrepro.errors import InputError, suggestion
-from fedrepro.manifest import Manifest, RunEntry
+from fedrepro.plan import plugins
 from fedrepro.plan.bundle import config_file
 from fedrepro.plan.config import load_config
-from fedrepro.plan.fingerprint import Fingerprinter
+from fedrepro.plan.fingerprint import Fingerprinter, is_users
 from fedrepro.plan.job import Job
 from fedrepro.plan.planner import make_plan
+from fedrepro.plan.reads import Recorder
+from fedrepro.plan.registry import model_reference
+from fedrepro.plan.status import damage
 from fedrepro.steps.download import download
 from fedrepro.steps.harness import Work, perform
 from fedrepro.steps.partition import partition
@@ -25,73 +31,137 @@ from fedrepro.steps.prepare import prepare
 from fedrepro.steps.recipe import builder_of
 from fedrepro.steps.session import Session
 from fedrepro.steps.weights import weights
-from fedrepro.store import CACHE, Artifact, run_artifact
+from fedrepro.store.cache import CACHE, REUSED, Result, optional, run_artifact
+from fedrepro.store.checks import as_csv, is_whole
+from fedrepro.store.folder import ResultsFolder, cache_beside
+from fedrepro.store.manifest import Manifest, RunEntry
 
 GROUNDWORK: dict[str, Work] = {"data": prepare, "partition": partition, "weights": weights}
 LOADED: dict[str, str] = {}
 
 
-@dataclass(frozen=True)
+@dataclass
 class TrainedRun:
-    _artifact: Artifact
+    _result: Result
+    _job: Callable[[], Job]
+    """Says where a user's model is defined."""
+    _train_again: Callable[[], "TrainedRun"] | None = None
 
     @cached_property
     def rounds(self) -> pd.DataFrame:
         """One row a round."""
-        return pd.read_csv(self._artifact.rounds)
+        return pd.read_csv(io.StringIO(as_csv(self._result.rows)))
 
     @cached_property
     def details(self) -> dict[str, NDArray[Any]]:
         """Its arrays, such as `classes` and `selections`."""
-        with np.load(self._artifact.details) as arrays:
+        with np.load(self._result.files["details.npz"]) as arrays:
             return dict(arrays)
 
-    @cached_property
+    @property
     def record(self) -> dict[str, Any]:
         """Its settings and provenance. `input` has the shape, mean and std that its model takes."""
-        return self._artifact.read_record()
+        return self._result.record
 
     def model(self) -> nn.Module:
         """The last global model, as the stock architecture, in evaluation mode."""
+        path = self._result.files.get("weights.safetensors")
+        if not (path and is_whole(path)):
+            cause = f"{path} is damaged" if path else "This run's weights are in no cache here"
+            if not self._train_again:
+                raise InputError(f"{cause}. `fedrepro.train(…).model()` trains it again.")
+            print(f"{cause}, so it is trained again.", flush=True)
+            self.__dict__ = vars(self._train_again())
+            return self.model()
         channels, height, width = self.record["input"]["shape"]
-        job = Job.read(self._artifact)
-        source = job.references["model"].source
-        if (
-            isinstance(source, Path)
-            and Fingerprinter()([source])[source.name] != job.code[source.name]
-        ):
-            raise InputError(f"{source} has changed since this run. Restore it, or train again.")
-        model = builder_of(job)((channels, height, width), len(self.details["classes"]))
-        model.load_state_dict(safetensors.torch.load_file(self._artifact.weights))
+        given = (channels, height, width), len(self.details["classes"])
+        name = self.record["settings"]["training"]["model"]
+        if ".py:" in name:
+            model = users_model(self._job(), self.record.get("reads", {}), *given)
+        else:
+            model = builder_of(model_reference(name, Path())[0], name)(*given)
+        model.load_state_dict(safetensors.torch.load_file(path))
         return model.eval()
+
+
+def users_model(
+    job: Job, reads: dict[str, str], shape: tuple[int, int, int], classes: int
+) -> nn.Module:
+    """Refuses to build it from anything but what it was trained with."""
+
+    def refuse_if(changed: list[Any]) -> None:
+        if changed:
+            raise InputError(
+                f"{changed[0]} has changed since this run. Restore it, or train again."
+            )
+
+    plugins.forget()
+    reference = job.references["model"]
+    files = Fingerprinter().files([reference.source])
+    refuse_if(
+        [
+            path
+            for path, now in files.items()
+            if is_users(path) and now not in job.files.get(path.name, now)
+        ]
+    )
+    recorder = Recorder(job.of_model())
+    with recorder.recording():
+        model = builder_of(reference, reference.target)(shape, classes)
+    refuse_if([name for name, now in recorder.reads.items() if reads.get(name, now) != now])
+    return model
 
 
 def train(config: str | Path, study: str, method: str, seed: int) -> TrainedRun:
     """Make one run of a configuration in this process, through the cache under `results/`."""
-    plan = make_plan(load_config(config_file(config)))
-    run = plan.jobs[f"run/{find_run(plan.manifest, study, method, seed).key}"]
-    for job in plan.unfinished([run]):
-        make(job)
-    return TrainedRun(run.artifact)
+    path = config_file(config)
+
+    def trained(again: bool) -> TrainedRun:
+        plan = make_plan(load_config(path))
+        name = f"run/{find_run(plan.manifest, study, method, seed).key}"
+        plan = plan.forced(lambda job: again and job.name == name, uuid4().hex[:16])
+        run = plan.jobs[name]
+        for line in damage(plan):
+            print(line, flush=True)
+        run.artifact.folder.mkdir(parents=True, exist_ok=True)
+        run.artifact.pin.touch()
+        for job in plan.unfinished([run]):
+            plan.finder.supply(job)
+            make(job)
+        result = plan.finder.result(run)
+        assert result
+        return TrainedRun(result, lambda: run, lambda: trained(again=True))
+
+    return trained(again=False)
 
 
 def make(job: Job) -> None:
-    for file, digest in job.code.items():
+    for file, digest in job.files.items():
         if file.startswith("fedrepro/") and LOADED.setdefault(file, digest) != digest:
             raise InputError(f"{file} has changed since this Python loaded it. Restart Python.")
     job.freeze()
     if job.kind == "data":
         download(job)
-    perform(job, GROUNDWORK.get(job.kind, lambda job: Session(job).complete()))
+    perform(job, GROUNDWORK.get(job.kind, train_here))
+
+
+def train_here(job: Job) -> dict[str, Any]:
+    with (recorder := Recorder(job)).recording():
+        return Session(job, recorder).complete()
 
 
 def load_run(folder: str | Path, study: str, method: str, seed: int) -> TrainedRun:
-    """A finished run of a results folder, from the cache beside that folder."""
-    key = find_run(Manifest.read(Path(folder)), study, method, seed).key
-    artifact = run_artifact(Path(folder).resolve().parent / CACHE.name, key)
-    if not artifact.complete:
-        raise InputError(f"That run has not finished, or {artifact.folder} is gone.")
-    return TrainedRun(artifact)
+    """A finished run of a results folder. Its weights are in the cache that trained it."""
+    folder = Path(folder)
+    key, beside = find_run(Manifest.read(folder), study, method, seed).key, cache_beside(folder)
+    if not (result := ResultsFolder(folder, beside).latest(key)):
+        raise InputError(f"That run has not finished: neither {folder} nor {beside} has it.")
+    caches = (each for cache in (beside, CACHE) for each in (cache, cache / REUSED))
+    artifacts = [run_artifact(cache, key) for cache in caches]
+    artifact = next((each for each in artifacts if optional(each.record) == result.record), None)
+    if artifact and artifact.weights.exists():
+        result.files[artifact.weights.name] = artifact.weights
+    return TrainedRun(result, lambda: Job.read(artifact or artifacts[0]))
 
 
 def find_run(manifest: Manifest, study: str, method: str, seed: int) -> RunEntry:

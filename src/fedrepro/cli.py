@@ -3,6 +3,7 @@
 import shutil
 import sys
 from argparse import ArgumentParser, Namespace
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,8 +24,9 @@ def configuration(args: Namespace) -> tuple["Config", dict[str, Any]]:
     path = config_file(args.config)
     if not path.suffix and not path.exists():
         raise InputError(f"'{args.config}' is no scale or file. {suggestion(args.config, SCALES)}")
-    overrides = {key: value for key, _, value in (each.partition("=") for each in args.set)}
-    given = {"only": ",".join(args.only), "data_dir": args.data_dir}
+    pairs = (each.partition("=") for each in args.set)
+    overrides: dict[str, Any] = {key: value for key, _, value in pairs}
+    given = {"only": ",".join(args.only), "data_dir": args.data_dir, "reuse": args.reuse}
     overrides |= {key: value for key, value in given.items() if value}
     return load_config(path, overrides), overrides
 
@@ -55,19 +57,36 @@ def fetch(args: Namespace, extra: list[str]) -> None:
 
 def plan(args: Namespace) -> None:
     """Show what is cached, what is running, and what would run and why."""
+    from fedrepro.plan.destination import check_destination
     from fedrepro.plan.planner import make_plan
     from fedrepro.plan.status import describe
 
-    print(describe(make_plan(configuration(args)[0])))
+    check_destination(planned := make_plan(configuration(args)[0]))
+    print(describe(planned))
 
 
 def report(args: Namespace) -> None:
-    """Make the tables, figures and report again from what has finished, without training."""
+    """Make the tables, figures and report from what has been trained, and train nothing."""
     from fedrepro.analysis.publish import refresh_overview
     from fedrepro.launch import rebuild
 
-    rebuild(args.folder)
-    refresh_overview(args.folder)
+    folder = Path(args.config)
+    names_a_scale = args.config.lower() in SCALES and not (folder / "manifest.json").exists()
+    if (
+        names_a_scale
+        or folder.is_file()
+        or (folder.suffix in (".yaml", ".yml") and not folder.is_dir())
+    ):
+        from fedrepro.plan.destination import check_destination, open_destination
+        from fedrepro.plan.planner import make_plan
+
+        check_destination(planned := make_plan(configuration(args)[0]))
+        open_destination(planned)
+        folder = planned.config.folder
+    elif args.reuse or args.data_dir or args.set:
+        raise InputError(f"Options need a scale or a configuration file, and {folder} is neither.")
+    rebuild(folder)
+    refresh_overview(folder)
 
 
 def publish(args: Namespace) -> None:
@@ -78,16 +97,18 @@ def publish(args: Namespace) -> None:
 
 
 def clean(args: Namespace) -> None:
-    """List the cached runs that no results folder uses, and with --yes delete them."""
-    from fedrepro.plan.cleaning import unused
+    """List the stored runs that no results folder uses, and with --yes delete them."""
+    from fedrepro.store.cache import optional
+    from fedrepro.store.cleaning import megabytes, unused
 
-    found = unused()
-    for job, size in found:
-        print(f"{size / 1e6:9.1f} MB  {job.artifact.folder}  {job.title}")
+    sizes = {artifact: megabytes(artifact) for artifact in unused()}
+    for artifact, size in sizes.items():
+        print(
+            f"{size:9.1f} MB  {artifact.folder}  {optional(artifact.job).get('title', '')}".rstrip()
+        )
         if args.yes:
-            job.artifact.record.unlink(missing_ok=True)  # first, so that no part passes for whole
-            shutil.rmtree(job.artifact.folder)
-    total = f"{len(found)} unused, {sum(size for _, size in found) / 1e6:.1f} MB"
+            artifact.delete()
+    total = f"{len({each.folder.name for each in sizes})} unused, {sum(sizes.values()):.1f} MB"
     print(f"{total}: deleted." if args.yes else f"{total}. Add --yes to delete them.")
 
 
@@ -95,13 +116,18 @@ def init(args: Namespace) -> None:
     """Write a commented starter file, with a schema beside it for editors."""
     from fedrepro.files import write_json
     from fedrepro.plan.reference import SCHEMA_FILE, schema
+    from fedrepro.store.cache import optional
 
     name = "slurm.yaml" if args.slurm else "study.yaml"
     target = Path(args.file or name)
     if target.exists():
         raise InputError(f"{target} is already there, and was left as it is.")
     if not args.slurm:
-        write_json(target.parent / SCHEMA_FILE, schema())
+        beside = target.parent / SCHEMA_FILE
+        if beside.exists() and optional(beside).get("title") != schema()["title"]:
+            print(f"{beside} is not fedrepro's schema, and was left as it is.")
+        else:
+            write_json(beside, schema())
     shutil.copyfile(CONFIG / "starters" / name, target)
     print(f"Wrote {target}." + ("" if args.slurm else f" Edit it, then: fedrepro run {target}"))
 
@@ -116,10 +142,22 @@ def parser() -> ArgumentParser:
             name, help=text, description=text, allow_abbrev=False
         )
         commands[name].set_defaults(action=action)
+    commands["report"].add_argument("config", help="a results folder, a scale or a file")
+    commands["report"].set_defaults(only=[])
     for name in ("run", "plan", "fetch"):
         add = commands[name].add_argument
-        add("config", nargs="?", default="demo", help="demo (the default), laptop, paper or a file")
+        add(
+            "config", nargs="?", default="demo", help=f"{', '.join(SCALES)} or a file; demo if none"
+        )
         add("--only", action="append", default=[], help="a paper, experiment or study; repeatable")
+    for name in ("run", "plan", "fetch", "report"):
+        add = commands[name].add_argument
+        add(
+            "--reuse",
+            action="append",
+            metavar="DIR",
+            help="take the runs that it holds; repeatable",
+        )
         add("--data-dir", help="a folder to search before downloading")
         add(
             "--config",
@@ -131,8 +169,7 @@ def parser() -> ArgumentParser:
             help="file settings",
         )
     commands["run"].add_argument("--slurm", action="store_true", help="submit jobs to Slurm")
-    for name in ("report", "publish"):
-        commands[name].add_argument("folder", type=Path, help="such as results/demo")
+    commands["publish"].add_argument("folder", type=Path, help="such as results/demo")
     commands["init"].add_argument("file", nargs="?", help="the default is study.yaml")
     commands["init"].add_argument("--slurm", action="store_true", help="write slurm.yaml instead")
     commands["clean"].add_argument("--yes", action="store_true", help="delete them")
@@ -143,12 +180,13 @@ def separated(words: list[str]) -> tuple[list[str], list[str]]:
     """Our words and Snakemake's. Its options take values, which must not pass for our file."""
     ours: list[str] = []
     theirs: list[str] = []
-    own = {"-h", "--help", "--only", "--data-dir", "--config", "--slurm"}
+    own = {"-h", "--help", "--only", "--data-dir", "--reuse", "--config", "--slurm"}
     current, named = ours, False
-    for word in words:
+    for before, word in pairwise(["", *words]):
         if word.startswith("-"):
             current = ours if word.partition("=")[0] in own else theirs
-        names_config = not named and (word.lower() in SCALES or word.endswith((".yaml", ".yml")))
+        free = not named and before != "--reuse"
+        names_config = free and (word.lower() in SCALES or word.endswith((".yaml", ".yml")))
         (ours if names_config else current).append(word)
         named |= names_config
     return ours, theirs

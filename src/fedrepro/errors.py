@@ -2,10 +2,19 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class InputError(Exception):
     """A setting or file cannot be used. The message names it and says what to change."""
+
+
+class Damaged(InputError):
+    """A stored file is cut short, or is not as it was written."""
+
+    def __init__(self, path: Path, remedy: str = "") -> None:
+        super().__init__(f"{path} is damaged. {remedy}".strip())
+        self.path = path
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

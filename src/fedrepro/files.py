@@ -1,11 +1,16 @@
 """Files are written whole, then renamed, so that no reader ever sees half of one."""
 
+import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+from fedrepro.errors import Damaged
 
 
 @contextmanager
@@ -27,9 +32,38 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
+def update_text(path: Path, text: str) -> None:
+    if not path.exists() or path.read_bytes() != text.encode():
+        write_text(path, text)
+
+
 def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=1) + "\n")
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise Damaged(path) from error
+
+
+def copy_file(source: Path, target: Path) -> None:
+    with written_whole(target) as scratch:
+        shutil.copyfile(source, scratch)
+
+
+def stamp_of(path: Path) -> str:
+    """Changes with a file's content. A copy can keep the first two, but never the others."""
+    status = path.stat()
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+
+
+def checksum(path: Path) -> str:
+    return _checksum(path.absolute(), stamp_of(path))
+
+
+@cache
+def _checksum(path: Path, stamp: str) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,5 +1,6 @@
 """`fedrepro run` and `fedrepro fetch`: Snakemake, with flags added and the outcome explained."""
 
+import json
 import logging
 import os
 import signal
@@ -30,7 +31,10 @@ def flags(config: Config, overrides: dict[str, Any], slurm: bool) -> list[str]:
     if overrides:
         words += [
             "--config",
-            *(f"{key}={value}" for key, value in overrides.items()),
+            *(
+                f"{key}={json.dumps(value) if key == 'reuse' else value}"
+                for key, value in overrides.items()
+            ),
         ]
     if slurm:
         words += ["--profile", str(ROOT / "workflow/profiles/slurm")]

@@ -10,8 +10,8 @@ from fedrepro.analysis.collect import collect
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.studies import studies
 from fedrepro.files import write_json, write_text
-from fedrepro.manifest import Manifest, RunEntry, StudyEntry
-from fedrepro.store import run_artifact
+from fedrepro.store.cache import run_artifact
+from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry
 
 AWKWARD = ["a_b & <i>50%</i>", "=1+1", "$x$ | \\y", "NA", "[Été] *β* 日", "_under", "'quoted"]
 PROVENANCE = {
@@ -106,8 +106,11 @@ def store(artifact, accuracy, warmup=None, diverged=None, details=None, **column
         "selections": np.arange(4),
     }
     np.savez(artifact.details, **always | (details or {}))
-    record = {"settings": {"lr": 0.1}, "seconds": 2.5, "provenance": PROVENANCE}
-    write_json(artifact.record, record | {"diverged_round": diverged})
+    lengths = {"rounds": accuracy, "warmup_epochs": warmup}
+    training = {name: 0 if each is None else len(each) - 1 for name, each in lengths.items()}
+    training["warmup_round_epochs"] = 11
+    record = {"key": artifact.folder.name, "settings": {"training": training}, "seconds": 2.5}
+    write_json(artifact.record, record | {"provenance": PROVENANCE, "diverged_round": diverged})
 
 
 def curve(rng, rounds, top, pace=0.2, noise=0.02, start=0.1):

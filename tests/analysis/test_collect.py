@@ -103,7 +103,7 @@ def test_stored_runs_follow_a_new_label_and_target_by_their_key(selection):
     assert results.runs["rounds_to_target"].tolist() == [2, pd.NA]
     key = artifact.folder.name
     assert results.details(key)["classes"].tolist() == ["cat", "dog"]
-    assert read_json(selection.folder / "records.json")[key]["settings"] == {"lr": 0.1}
+    assert read_json(selection.folder / "records.json")[key]["seconds"] == 2.5
 
 
 def test_a_run_that_leaves_the_manifest_leaves_the_folder(selection):

@@ -98,7 +98,7 @@ def test_figures_go_when_their_runs_do(experiment, stored):
     experiment.collect()
     write_figures(experiment.folder)
     assert len(list(experiment.folder.glob("figures/svhn_*"))) == 2
-    experiment.manifest.studies[0].runs[0].key = "another"
+    experiment.manifest.studies[0].runs[0].key = "0" * 16
     experiment.collect()
     write_figures(experiment.folder)
     assert not list(experiment.folder.glob("figures/svhn_*"))

@@ -1,5 +1,4 @@
 import shutil
-from argparse import Namespace
 
 import pandas as pd
 import pytest
@@ -9,7 +8,7 @@ from fedrepro.analysis.collect import collect
 from fedrepro.analysis.publish import publish
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.tables import write_tables
-from fedrepro.cli import report
+from fedrepro.cli import parser, report
 from fedrepro.errors import InputError
 
 
@@ -48,13 +47,13 @@ def test_report_rewrites_the_overview_of_a_published_folder_only(selection, tmp_
     target = publish(selection.folder)
     page = target.parent / "README.md"
     fresh = page.read_text()
-    page.write_text("stale")
-    report(Namespace(folder=target))
+    page.write_text(fresh.replace("Verdicts", "Stale verdicts"))
+    report(parser().parse_args(["report", str(target)]))
     assert page.read_text() == fresh
 
     namesake = shutil.copytree(selection.folder, tmp_path / "own" / "published" / "mine")
     (namesake.parent / "README.md").write_text("my notes")
-    report(Namespace(folder=namesake))
+    report(parser().parse_args(["report", str(namesake)]))
     assert (namesake.parent / "README.md").read_text() == "my notes"
 
 

@@ -6,7 +6,7 @@ import pytest
 from project import SELECTION, SEMI
 
 from fedrepro.api import make
-from fedrepro.plan.fingerprint import Fingerprinter
+from fedrepro.plan.fingerprint import EXEMPT, Fingerprinter
 
 SOURCE = '''"""A module."""
 import helper
@@ -32,7 +32,10 @@ def fingerprint(folder, source, helper="LIMIT = 1"):
 
 def test_it_follows_files_beside_a_users_and_public_names(tmp_path):
     before = fingerprint(tmp_path, SOURCE)
-    assert before.keys() == {"mine.py", "helper.py", "fedrepro/semisupervised/thresholds.py"}
+    assert before.keys() == {
+        *("mine.py", "helper.py"),
+        *("fedrepro/semisupervised/__init__.py", "fedrepro/semisupervised/thresholds.py"),
+    }
     assert fingerprint(tmp_path, SOURCE, "LIMIT = 2")["helper.py"] != before["helper.py"]
 
 
@@ -64,7 +67,9 @@ def test_a_run_loads_no_module_that_its_fingerprint_misses(plan, study):
     run.freeze()
     output = subprocess.check_output([sys.executable, "-c", LOADED, run.artifact.folder], text=True)
     loaded = set(json.loads(output.splitlines()[-1]))
-    missed = {name for name in loaded - run.code.keys() if not name.startswith("fedrepro/plan/")}
-    assert {name for name in missed if not name.endswith("__init__.py")} == set()
+    missed = loaded - run.files.keys() - {"fedrepro/__init__.py"}
+    assert {name for name in missed if not name.replace("/", ".").startswith(EXEMPT)} == set()
     assert "fedrepro/engine/loop.py" in loaded
-    assert not {"fedrepro/selection/powd.py", "fedrepro/semisupervised/rscfed.py"} & run.code.keys()
+    assert (
+        not {"fedrepro/selection/powd.py", "fedrepro/semisupervised/rscfed.py"} & run.files.keys()
+    )

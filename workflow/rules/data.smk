@@ -60,6 +60,6 @@ rule partition:
 rule ready:
     """Holds all training back until every data set and partition is known to be good."""
     input:
-        driver.groundwork,
+        lambda wildcards: driver.groundwork,
     output:
-        touch(driver.gate),
+        touch("results/cache/ready/{key}"),

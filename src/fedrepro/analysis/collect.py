@@ -1,100 +1,120 @@
 """Gather a manifest's runs from the cache into a results folder that stands on its own."""
 
+import io
 import json
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from fedrepro.analysis import results
 from fedrepro.analysis.metrics import cost_to_target, final_metrics
-from fedrepro.analysis.results import DECIMALS, MEASURED, ROUNDS, RUNS
-from fedrepro.files import read_json, write_text, written_whole
-from fedrepro.manifest import Manifest
-from fedrepro.store import Artifact, run_artifact
+from fedrepro.analysis.results import (
+    DECIMALS,
+    MEASURED,
+    PROVENANCE,
+    ROUNDS,
+    RUNS,
+    read_frame,
+    read_unfinished,
+    write_frame,
+)
+from fedrepro.errors import Damaged
+from fedrepro.files import copy_file, write_text
+from fedrepro.store.cache import Artifact, Result, optional, run_artifact
+from fedrepro.store.checks import Row, as_csv, read_rows
+from fedrepro.store.folder import ResultsFolder, details_file, rounds_file, unfinished_file
+from fedrepro.store.manifest import Manifest
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """What a finished or diverged run left."""
+class Progress:
+    """Where an unfinished run stands."""
 
-    record: dict[str, Any]
+    state: dict[str, Any]
     rounds: pd.DataFrame
 
 
 def collect(folder: Path, cache: Path) -> None:
-    """Write the folder's stored results. What it has and the cache lacks is kept."""
-    manifest = Manifest.read(folder)
-    keys = dict.fromkeys(run.key for study in manifest.studies for run in study.runs)
-    outcomes = {key: outcome for key, outcome in _stored(folder).items() if key in keys}
-    for key in keys:
-        if (artifact := run_artifact(cache, key)).complete:
-            outcomes[key] = _fetch(artifact, results.details_file(folder, key))
+    """Write the folder's stored results. It loses no run: one that is not listed is set aside."""
+    manifest, held = Manifest.read(folder), ResultsFolder(folder, cache)
+    keys = dict.fromkeys(run.key for run in manifest.runs)
+    held.check_tables()
+    results = {key: result for key in keys if (result := held.latest(key))}
+    damaged = [*held.damage, *(run_artifact(cache, key).damage for key in keys)]
+    for path in filter(None, damaged):
+        print(f"{path} is damaged, and was not used.", file=sys.stderr)
 
-    unfinished = _stored_unfinished(folder)
-    rows, curves = [], []
+    earlier, rows, curves, partial = _stored_progress(folder), [], [], []
     for study in manifest.studies:
         for run in study.runs:
             identity = {"study": study.name, **run.model_dump(exclude={"changes", "sweep"})}
             artifact = run_artifact(cache, run.key)
-            if outcome := outcomes.get(run.key):
-                rows.append(identity | _measures(outcome, study.settings | run.changes))
-                curves.append(outcome.rounds.assign(**identity))
-            elif run.key in unfinished and not artifact.folder.exists():
-                rows.append(identity | unfinished[run.key])
+            if result := results.get(run.key):
+                rounds = _frame(result.rows)
+                rows.append(identity | _measures(result, rounds, study.settings | run.changes))
+                curves.append(rounds.assign(**identity))
             else:
-                rows.append(identity | _progress(artifact, cache))
+                kept = None if artifact.folder.exists() else earlier.get(run.key)
+                progress = kept or _progress(artifact, cache)
+                rows.append(identity | progress.state)
+                partial += [progress.rounds.assign(**identity)] if len(progress.rounds) else []
 
-    rounds = pd.concat(curves) if curves else pd.DataFrame()
-    results.write_frame(results.rounds_file(folder), rounds, ROUNDS)
-    lines = [f"{json.dumps(key)}: {json.dumps(outcomes[key].record)}" for key in sorted(outcomes)]
-    write_text(folder / "records.json", "{\n" + ",\n".join(lines) + "\n}\n")
-    results.write_frame(folder / "runs.csv", pd.DataFrame(rows), RUNS)
+    # In this order, each run is whole somewhere whenever this is interrupted.
+    unlisted = held.collected.keys() - keys.keys()
+    for key in unlisted:
+        held.set_aside(key)
+    for key, result in results.items():
+        if result.files["details.npz"] != details_file(folder, key):
+            copy_file(result.files["details.npz"], details_file(folder, key))
     (folder / "details").mkdir(exist_ok=True)
-    for path in folder.glob("details/[!.]*.npz"):
-        if path.stem not in keys:
-            path.unlink()
+    write_frame(rounds_file(folder), pd.concat(curves) if curves else pd.DataFrame(), ROUNDS)
+    lines = [f"{json.dumps(key)}: {json.dumps(results[key].record)}" for key in sorted(results)]
+    write_text(folder / "records.json", "{\n" + ",\n".join(lines) + "\n}\n")
+    write_frame(folder / "runs.csv", pd.DataFrame(rows), RUNS)
+    if partial:
+        write_frame(unfinished_file(folder), pd.concat(partial), ROUNDS)
+    else:
+        unfinished_file(folder).unlink(missing_ok=True)
+    for key in unlisted:
+        details_file(folder, key).unlink(missing_ok=True)
+    for key, result in results.items():
+        if optional(held.unlisted(key).record) == result.record:
+            held.unlisted(key).delete()
+    with suppress(OSError):
+        (folder / "unlisted").rmdir()
 
 
-def _stored(folder: Path) -> dict[str, Outcome]:
-    path, records = results.rounds_file(folder), folder / "records.json"
-    if not (path.exists() and records.exists()):
-        return {}
-    # Studies that share a run repeat its rows.
-    rounds = results.read_frame(path, ROUNDS).drop_duplicates(["key", "phase", "round"])
-    curves = dict(iter(rounds.groupby("key")))
-    return {
-        key: Outcome(rec, curves[key]) for key, rec in read_json(records).items() if key in curves
-    }
-
-
-def _stored_unfinished(folder: Path) -> dict[str, dict[str, Any]]:
-    if not (folder / "runs.csv").exists():
-        return {}
-    runs = results.read_frame(folder / "runs.csv", RUNS)
-    return {
-        run["key"]: {name: run[name] for name in ("status", "round", "log")}
-        for run in runs[runs["status"].isin(["pending", "failed"])].to_dict("records")
-    }
-
-
-def _fetch(artifact: Artifact, details: Path) -> Outcome:
-    with np.load(artifact.details) as arrays, written_whole(details) as scratch:
-        np.savez_compressed(scratch, **arrays)
+def _frame(rows: list[Row]) -> pd.DataFrame:
     # Rounded first, so that a run has the same metrics from the cache as from the folder.
-    rounds = pd.read_csv(artifact.rounds).reindex(columns=list(MEASURED)).round(DECIMALS)
-    return Outcome(artifact.read_record(), rounds.astype(MEASURED))
+    rounds = pd.read_csv(io.StringIO(as_csv(rows))) if rows else pd.DataFrame()
+    return rounds.reindex(columns=list(MEASURED)).round(DECIMALS).astype(MEASURED)
 
 
-def _measures(outcome: Outcome, settings: dict[str, Any]) -> dict[str, Any]:
-    record, rounds = outcome.record, outcome.rounds
+def _stored_progress(folder: Path) -> dict[str, Progress]:
+    with suppress(Damaged):
+        runs, rounds = read_frame(folder / "runs.csv", RUNS), read_unfinished(folder)
+        rounds = rounds.drop_duplicates(["key", "phase", "round"])
+        return {
+            run["key"]: Progress(
+                {name: run[name] for name in ("status", "round", "log")},
+                rounds[rounds["key"] == run["key"]],
+            )
+            for run in runs[runs["status"].isin(["pending", "failed"])].to_dict("records")
+        }
+    return {}
+
+
+def _measures(result: Result, rounds: pd.DataFrame, settings: dict[str, Any]) -> dict[str, Any]:
+    record = result.record
     diverged, provenance = record.get("diverged_round"), record["provenance"]
     last_round = int(rounds["round"].iloc[-1]) if len(rounds) else 0
     libraries = ", ".join(f"{name} {version}" for name, version in provenance["libraries"].items())
     row = {
-        **provenance,
+        **{name: provenance.get(name) for name in PROVENANCE},
+        "source": record.get("source"),
         "libraries": libraries,
         "status": "diverged" if diverged else "finished",
         "round": last_round,
@@ -108,11 +128,16 @@ def _measures(outcome: Outcome, settings: dict[str, Any]) -> dict[str, Any]:
     return row
 
 
-def _progress(artifact: Artifact, cache: Path) -> dict[str, Any]:
-    inputs = read_json(artifact.job)["inputs"] if artifact.job.exists() else {}
-    if "warmup" in inputs and not (warmup := Artifact(cache / inputs["warmup"])).complete:
-        artifact = warmup  # that is where it stands, and whose log says why
-    reached = read_json(artifact.progress)["round"] if artifact.progress.exists() else None
+def _progress(artifact: Artifact, cache: Path) -> Progress:
+    needs = artifact.read_needs()
+    if "warmup" in needs and "state" not in needs and not artifact.progress.exists():
+        warmup = Artifact(cache / needs["warmup"])
+        if not warmup.record.exists():
+            artifact = warmup  # that is where it stands, and whose log says why
+    rows = []
+    with suppress(Damaged):
+        rows = read_rows(artifact.rounds_so_far)
     # A run that completes meanwhile is left for the next collection.
     status = "failed" if artifact.failure.exists() else "pending"
-    return {"status": status, "round": reached, "log": str(artifact.log)}
+    reached = optional(artifact.progress).get("round")
+    return Progress({"status": status, "round": reached, "log": str(artifact.log)}, _frame(rows))

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from fedrepro.errors import Damaged, InputError
 from fedrepro.files import read_json, write_json
 
 Entry = dict[str, str]
@@ -9,14 +10,42 @@ Entry = dict[str, str]
 
 def read_index(folder: Path) -> list[Entry]:
     path = folder / "index.json"
-    entries: list[Entry] = read_json(path) if path.exists() else []
+    entries = read_json(path) if path.exists() else []
+    if not (
+        isinstance(entries, list) and all(isinstance(e, dict) and "name" in e for e in entries)
+    ):
+        raise not_ours(path)
     return entries
 
 
-def replace_index(folder: Path, entries: list[Entry], suffixes: list[str]) -> None:
-    """Record what has just been written, and remove what an earlier call wrote beyond it."""
-    stale = {entry["name"] for entry in read_index(folder)} - {entry["name"] for entry in entries}
-    for path in list(folder.glob("*")):
-        if path.stem in stale and path.suffix in suffixes:
-            path.unlink()
-    write_json(folder / "index.json", entries)
+def not_ours(path: Path) -> InputError:
+    return InputError(f"fedrepro did not write {path}, and will not replace it. Move or rename it.")
+
+
+class Index:
+    def __init__(self, folder: Path, suffixes: list[str]) -> None:
+        self.folder, self.suffixes, self.entries = folder, suffixes, list[Entry]()
+        try:
+            self.earlier, self.lost = read_index(folder), False
+        except Damaged as error:
+            print(error, "It is made again.")
+            self.earlier, self.lost = [], True
+
+    def claim(self, entry: Entry) -> None:
+        """Before its files are written, or an interruption would leave them as a user's."""
+        self.entries.append(entry)
+        if self.lost or any(each["name"] == entry["name"] for each in self.earlier):
+            return
+        for suffix in self.suffixes:
+            if (path := self.folder / f"{entry['name']}{suffix}").exists():
+                raise not_ours(path)
+        self.earlier.append(entry)
+        write_json(self.folder / "index.json", self.earlier)
+
+    def close(self) -> None:
+        """Remove what was written earlier and no longer applies."""
+        stale = {each["name"] for each in self.earlier} - {each["name"] for each in self.entries}
+        for path in list(self.folder.glob("*")):
+            if path.stem in stale and path.suffix in self.suffixes:
+                path.unlink()
+        write_json(self.folder / "index.json", self.entries)

@@ -1,6 +1,5 @@
 """Compact copies of results folders, fit for version control, and one page over all of them."""
 
-import shutil
 from collections import Counter
 from pathlib import Path
 from typing import get_args
@@ -16,9 +15,11 @@ from fedrepro.analysis.tables.formats import Table, as_markdown
 from fedrepro.analysis.text import MISSING, counted, for_markdown
 from fedrepro.analysis.verdicts import Verdict
 from fedrepro.errors import InputError
-from fedrepro.files import write_text
+from fedrepro.files import copy_file, write_text
+from fedrepro.store.folder import SHELF, ResultsFolder, claim, details_file, unfinished_file
+from fedrepro.store.manifest import is_results_folder
 
-SHELF = "published"
+HEADING = "# Published results\n\n`fedrepro publish` writes this page from the folders here.\n"
 
 
 def publish(folder: Path) -> Path:
@@ -27,16 +28,25 @@ def publish(folder: Path) -> Path:
     if folder.parent.name == SHELF:
         raise InputError(f"{folder} is published already. `fedrepro report` rebuilds it.")
     target = folder.parent / SHELF / folder.name
-    if lost := _stored_keys(target) - _stored_keys(folder):
+    claim(target)
+    held = ResultsFolder(folder)
+    keys = [key for key in held.collected if held.tabled(key)]  # so no bad copy replaces a good one
+    if lost := set(ResultsFolder(target).keys) - set(keys):
         raise InputError(
             f"{target} holds {counted(len(lost), 'run')} that {folder} lacks, and was left as it "
             "is. To replace it, move or delete it first."
         )
-    results.manifest.write(target)
-    shutil.copyfile(folder / "records.json", target / "records.json")
-    write_frame(target / "runs.csv", results.runs.assign(log=""), RUNS)
+    results.manifest.model_copy(update={"config": ""}).write(target)
+    for key in keys:
+        copy_file(details_file(folder, key), details_file(target, key))
+    (target / "details").mkdir(exist_ok=True)
     write_frame(target / "rounds.csv.gz", results.rounds, ROUNDS)
-    shutil.copytree(folder / "details", target / "details", dirs_exist_ok=True)
+    copy_file(folder / "records.json", target / "records.json")
+    write_frame(target / "runs.csv", results.runs.assign(log=""), RUNS)
+    if len(results.unfinished):
+        write_frame(unfinished_file(target), results.unfinished, ROUNDS)
+    else:
+        unfinished_file(target).unlink(missing_ok=True)
     write_tables(target)
     write_figures(target)
     write_report(target)
@@ -47,16 +57,16 @@ def publish(folder: Path) -> Path:
 def refresh_overview(folder: Path) -> None:
     """Write the page over all published folders again, if this is one of them."""
     if (shelf := folder.resolve().parent).name == SHELF and (folder / "rounds.csv.gz").exists():
-        write_text(shelf / "README.md", overview(shelf))
-
-
-def _stored_keys(folder: Path) -> set[str]:
-    return {path.stem for path in folder.glob("details/[!.]*.npz")}
+        page = shelf / "README.md"
+        if page.exists() and not HEADING.encode().startswith(page.read_bytes()[: len(HEADING)]):
+            print(f"{page} is not the page that fedrepro writes, and was left as it is.")
+        else:
+            write_text(page, overview(shelf))
 
 
 def overview(shelf: Path) -> str:
     """The verdicts of all published folders together, and where each came from."""
-    parts = [load_results(path.parent) for path in sorted(shelf.glob("*/manifest.json"))]
+    parts = [load_results(path) for path in sorted(shelf.iterdir()) if is_results_folder(path)]
     judgements = judge([study for part in parts for study in studies(part)])
     verdicts = Table(
         "verdicts",
@@ -70,8 +80,7 @@ def overview(shelf: Path) -> str:
         "A number counts the settings with that verdict. Each report has the intervals and sizes.",
         text_columns=range(4),
     )
-    heading = "# Published results\n\n`fedrepro publish` writes this page from the folders here.\n"
-    return "\n".join([heading, as_markdown(verdicts), *map(_origin, parts)])
+    return "\n".join([HEADING, as_markdown(verdicts), *map(_origin, parts)])
 
 
 def _words(tally: Counter[Verdict]) -> str:

@@ -2,8 +2,9 @@
 
 from base64 import b64encode
 from importlib.resources import files
+from itertools import groupby
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -17,6 +18,7 @@ from fedrepro.analysis.tables.study import study_tables
 from fedrepro.analysis.text import counted
 from fedrepro.analysis.verdicts import MIN_SEEDS, Verdict
 from fedrepro.files import write_text
+from fedrepro.store.folder import ResultsFolder
 
 PROVENANCE = {
     "version": "fedrepro",
@@ -59,10 +61,43 @@ def write_report(folder: Path) -> None:
         unfinished=runs[runs["status"] != "finished"].to_dict("records"),
         departures={p: departures[p] for p in departures if any(s.entry.paper == p for s in found)},
         provenance=provenance(results),
+        origins=origins(results),
         checksums=runs[runs["data_checksum"] != ""].groupby("study")["data_checksum"].unique(),
         counted=counted,
     )
     write_text(folder / "report.html", page)
+
+
+def origins(results: Results) -> list[dict[str, Any]]:
+    """Which runs came from where, at which commit. Nothing if all were trained here alone."""
+    records = ResultsFolder(results.folder).collected
+    runs = results.runs[results.runs["key"].isin(records)]
+    starts = runs["key"].map(lambda key: ", ".join(records[key].get("started_from", [])))
+    sources = runs["source"].mask(runs["source"] == "", starts.map(_trained_here))
+    if (sources == _trained_here("")).all():
+        return []
+    rows: list[dict[str, Any]] = []
+    for (study, source, commit), group in runs.groupby(["study", sources, "commit"], sort=False):
+        labels: dict[str, list[str]] = {}
+        for label, seeds in group.groupby("label", sort=False)["seed"]:
+            labels.setdefault(_spans(seeds.tolist()), []).append(str(label))
+        which = [f"{'; '.join(each)} ({seeds})" for seeds, each in labels.items()]
+        rows.append({"study": study, "runs": which, "source": source, "commit": commit})
+    return rows
+
+
+def _trained_here(start: str) -> str:
+    return f"Trained here, from a state in {start}" if start else "Trained here"
+
+
+def _spans(seeds: list[int]) -> str:
+    """Such as `seeds 1–3, 7`."""
+    spans = [
+        [seed for _, seed in span]
+        for _, span in groupby(enumerate(sorted(seeds)), lambda each: each[1] - each[0])
+    ]
+    words = (f"{span[0]}–{span[-1]}" if span[1:] else str(span[0]) for span in spans)
+    return f"seed{'s' * (len(seeds) > 1)} {', '.join(words)}"
 
 
 def provenance(results: Results) -> dict[str, list[str]]:

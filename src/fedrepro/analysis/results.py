@@ -10,9 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fedrepro.analysis.text import for_spreadsheet
-from fedrepro.errors import InputError
+from fedrepro.errors import Damaged, InputError
 from fedrepro.files import written_whole
-from fedrepro.manifest import Manifest
+from fedrepro.store.checks import reading
+from fedrepro.store.folder import details_file, rounds_file, unfinished_file
+from fedrepro.store.manifest import Manifest
 
 Columns = dict[str, str]
 
@@ -56,6 +58,7 @@ RUNS: Columns = {
     "seconds": "float64",
     "log": "str",
     **PROVENANCE,
+    "source": "str",
 }
 DECIMALS = 6
 
@@ -69,12 +72,14 @@ class Results:
     runs: pd.DataFrame
     """One row a run, finished or not."""
     rounds: pd.DataFrame
-    """One row a run and round."""
+    """One row a round of each run that has finished or diverged."""
+    unfinished: pd.DataFrame
+    """The same for the other runs, as far as they have got."""
 
     def details(self, key: str) -> dict[str, NDArray[Any]]:
         """The arrays of a finished or diverged run, such as `class_counts` and `embeddings`."""
-        with np.load(details_file(self.folder, key)) as arrays:
-            return dict(arrays)
+        with reading(path := details_file(self.folder, key)), path.open("rb") as file:
+            return dict(np.load(file))
 
 
 def load_results(folder: Path | str) -> Results:
@@ -92,17 +97,12 @@ def load_results(folder: Path | str) -> Results:
             f"Other runs have been started in {folder} since its results were collected. "
             f"`fedrepro report {folder}` brings them up to date."
         )
-    return Results(folder, manifest, stored, read_frame(rounds, ROUNDS))
+    return Results(folder, manifest, stored, read_frame(rounds, ROUNDS), read_unfinished(folder))
 
 
-def details_file(folder: Path, key: str) -> Path:
-    return folder / "details" / f"{key}.npz"
-
-
-def rounds_file(folder: Path) -> Path:
-    """A published folder keeps its rounds compressed."""
-    compressed = folder / "rounds.csv.gz"
-    return compressed if compressed.exists() else folder / "rounds.csv"
+def read_unfinished(folder: Path) -> pd.DataFrame:
+    path = unfinished_file(folder)
+    return read_frame(path, ROUNDS) if path.exists() else typed(pd.DataFrame(), ROUNDS)
 
 
 def typed(frame: pd.DataFrame, columns: Columns) -> pd.DataFrame:
@@ -115,8 +115,13 @@ def typed(frame: pd.DataFrame, columns: Columns) -> pd.DataFrame:
 def read_frame(path: Path, columns: Columns) -> pd.DataFrame:
     # Only an empty cell is missing: a label may be "NA" or "null".
     text = _text(columns)
-    frame = pd.read_csv(path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values="")
-    frame = typed(frame, columns)
+    with reading(path):
+        frame = pd.read_csv(
+            path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=""
+        )
+        if "key" not in frame:
+            raise Damaged(path, f"`fedrepro report {path.parent}` writes it again, from the cache.")
+        frame = typed(frame, columns)
     return frame.assign(**{name: frame[name].str.removeprefix("'") for name in text})
 
 

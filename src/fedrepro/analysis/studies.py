@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fedrepro.analysis.results import Results
 from fedrepro.analysis.text import counted, slugs
-from fedrepro.manifest import StudyEntry
+from fedrepro.store.manifest import StudyEntry
 
 Details = dict[str, NDArray[Any]]
 
@@ -25,6 +25,8 @@ class Arm:
     runs: pd.DataFrame
     """Its rows of runs.csv, indexed by seed."""
     rounds: pd.DataFrame
+    unfinished: pd.DataFrame
+    """The rounds of its other runs, as far as they have got."""
     results: Results
 
     def __getitem__(self, column: str) -> "pd.Series[float]":
@@ -47,10 +49,20 @@ class Arm:
         rows = self.rounds[(self.rounds["phase"] == phase) & self.rounds["seed"].isin(seeds)]
         return rows.dropna(subset=column).pivot(index="round", columns="seed", values=column)
 
+    def curves_so_far(self, phase: str) -> list["pd.Series[float]"]:
+        """The accuracy of each unfinished run that has come to this phase."""
+        rows = self.unfinished[self.unfinished["phase"] == phase].dropna(subset="accuracy")
+        return [run.set_index("round")["accuracy"] for _, run in rows.groupby("seed")]
+
+    def has_curves(self, phase: str) -> bool:
+        return not self.curves(phase).empty or bool(self.curves_so_far(phase))
+
     @property
     def phase(self) -> str:
         """The last phase that any of its runs came to."""
-        return "train" if (self.rounds["phase"] == "train").any() else "warmup"
+        return (
+            "train" if "train" in {*self.rounds["phase"], *self.unfinished["phase"]} else "warmup"
+        )
 
     @property
     def swept(self) -> str:
@@ -138,6 +150,7 @@ def studies(results: Results) -> list[Study]:
     entries = results.manifest.studies
     runs = dict(iter(results.runs.set_index("seed").groupby(["study", "label"])))
     rounds = dict(iter(results.rounds.groupby(["study", "label"])))
+    unfinished = dict(iter(results.unfinished.groupby(["study", "label"])))
 
     def arms(study: StudyEntry) -> list[Arm]:
         return [
@@ -148,6 +161,7 @@ def studies(results: Results) -> list[Study]:
                 run.sweep,
                 runs[study.name, run.label].sort_index(),
                 rounds.get((study.name, run.label), results.rounds.iloc[:0]),
+                unfinished.get((study.name, run.label), results.unfinished.iloc[:0]),
                 results,
             )
             for run in {run.label: run for run in study.runs}.values()

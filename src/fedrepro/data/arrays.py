@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from fedrepro.data.memo import Summary, digest_of, memo_of, stamp_of
+from fedrepro.data.memo import Summary, digest_of, memo_of
 from fedrepro.data.prepared import Images, Integers
 from fedrepro.data.spec import TITLES, DataSpec
 from fedrepro.data.subset import subset
 from fedrepro.data.writing import Side, write_prepared
 from fedrepro.errors import InputError
+from fedrepro.files import stamp_of
 
 BATCH = 1000
 

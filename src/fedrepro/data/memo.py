@@ -3,11 +3,12 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fedrepro.errors import Damaged
 from fedrepro.files import read_json, write_text
 
 
@@ -27,11 +28,6 @@ def digest_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
 
-def stamp_of(path: Path) -> str:
-    status = path.stat()
-    return f"{status.st_size} {status.st_mtime_ns}"
-
-
 class Memo:
     def __init__(self, entries: dict[str, list[Any]]) -> None:
         self.entries = entries
@@ -47,7 +43,9 @@ class Memo:
 def memo_of(source: Path, folder: Path) -> Iterator[Memo]:
     """The memo of the data at `source`, saved even if the block fails or is interrupted."""
     path = folder / f"{digest_of(str(source))[:16]}.json"
-    before = read_json(path) if path.exists() else {}
+    before = {}
+    with suppress(FileNotFoundError, Damaged):  # all of it can be learnt again
+        before = read_json(path)
     memo = Memo(dict(before))
     try:
         yield memo

@@ -1,25 +1,26 @@
 """Pretrained weights, fetched ahead like any other input so that training needs no network."""
 
-import shutil
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
 from fedrepro.errors import InputError
-from fedrepro.files import written_whole
+from fedrepro.files import copy_file
+
+
+def users_weights(timm_name: str, data_dir: Path | None) -> Path | None:
+    file = data_dir / f"{timm_name}.safetensors" if data_dir else None
+    return file if file and file.exists() else None
 
 
 def fetch_weights(timm_name: str, data_dir: Path | None, target: Path) -> None:
     """Put a timm model's safetensors file at `target`, from `data_dir` or from Hugging Face."""
-    source = data_dir / f"{timm_name}.safetensors" if data_dir else None
-    if source is None or not source.exists():
-        source = _download(timm_name)
+    source = users_weights(timm_name, data_dir) or _download(timm_name)
     try:
         safe_open(source, framework="numpy")
     except (SafetensorError, OSError) as error:
         raise InputError(f"{source} is not a safetensors file ({error}). Replace it.") from error
-    with written_whole(target) as scratch:
-        shutil.copyfile(source, scratch)
+    copy_file(source, target)
 
 
 def _download(timm_name: str) -> Path:

@@ -4,7 +4,7 @@ import os
 import zipfile
 from pathlib import Path, PurePosixPath
 
-from fedrepro.data.memo import stamp_of
+from fedrepro.files import stamp_of
 
 # The last two are listed so that they are refused by name, where others are passed over.
 SUFFIXES = {

@@ -7,6 +7,7 @@ class Central(Method):
     """One client holds all the data, so a round is `local_epochs` epochs of plain training."""
 
     label = "Central"
+    extendable = True
 
     def check(self, clients: int, count: int) -> None:
         if clients > 1:

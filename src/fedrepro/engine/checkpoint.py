@@ -4,6 +4,7 @@ import io
 import pickle
 import zipfile
 from collections import defaultdict, deque
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import torch
 
 from fedrepro.engine.loop import State, state_of
 from fedrepro.engine.parts import Part, blamed
-from fedrepro.errors import InputError
+from fedrepro.errors import Damaged, InputError
 from fedrepro.files import written_whole
 
 # Beside tensors and Python's plain values, a state may hold NumPy's arrays and numbers.
@@ -66,7 +67,7 @@ def save(path: Path, state: State) -> None:
             path.replace(earlier(path))
 
 
-def is_whole(path: Path) -> bool:
+def is_intact(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return archive.testzip() is None
@@ -74,11 +75,20 @@ def is_whole(path: Path) -> bool:
         return False
 
 
+def read(path: Path, device: torch.device) -> State:
+    """Another job's state, which may have come from someone else."""
+    with suppress(pickle.UnpicklingError, RuntimeError):
+        state = decode(path, device) if is_intact(path) else None
+        if isinstance(state, dict) and {"round", "weights", "ledger"} <= state.keys():
+            return state
+    raise Damaged(path, "Delete it, and leave its source out of `reuse` if it has one.")
+
+
 def load(path: Path, device: torch.device) -> State | None:
     """The latest good state, or None if there has never been one."""
     found = [each for each in (path, earlier(path)) if each.exists()]
     for each in found:
-        if is_whole(each):
+        if is_intact(each):
             if each != found[0]:
                 print(f"{path} is damaged. Carrying on from the checkpoint before it.", flush=True)
                 each = each.replace(path)

@@ -9,14 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 
 Labels = NDArray[np.int64]
 
+TESTED = ["accuracy", "balanced_accuracy", "auc", "loss", "validation_accuracy"]
 COLUMNS = [
     "phase",
     "round",
-    "accuracy",
-    "balanced_accuracy",
-    "auc",
-    "loss",
-    "validation_accuracy",
+    *TESTED,
     "client_trainings",
     "loss_reports",
     "pseudo_share",

@@ -14,7 +14,7 @@ from fedrepro.data.prepared import Prepared
 from fedrepro.engine.build import Builder, build_learner
 from fedrepro.engine.images import Images, Scored
 from fedrepro.engine.learner import seed_torch
-from fedrepro.engine.ledger import Ledger
+from fedrepro.engine.ledger import TESTED, Ledger
 from fedrepro.engine.metrics import score
 from fedrepro.engine.parts import Cohort, Method, Part, Selector, blamed
 from fedrepro.engine.rules import check_cohort, check_counts, check_weights
@@ -146,6 +146,13 @@ class Run:
         self.server._ledger = Ledger(**state["ledger"])
         vars(self.method).update(state["method"])
         vars(self.selector).update(state["selector"])
+
+    def extend(self, state: State) -> None:
+        """Go on from a shorter run, whose last round was tested even if that was not due."""
+        self.restore(state)
+        if not self.done and self.server.round % self.server.training.evaluate_every:
+            for name in TESTED:
+                self.ledger.rows[-1].pop(name, None)
 
     def details(self) -> dict[str, ArrayLike]:
         data, server = self.data, self.server

@@ -25,6 +25,9 @@ class Part:
 
     label: ClassVar[str] = ""
     """Its name in tables and figures, unless the study gives another."""
+    extendable: ClassVar[bool] = False
+    """Says that no round depends on how many follow, so a longer run can go on from a shorter.
+    Each class says so for itself: it is not inherited."""
     settings = Settings()
     """The defaults on the class, and the study's values on the instance."""
 
@@ -73,6 +76,7 @@ class Method(Part):
 
     phase: ClassVar[str] = "train"
     sees_all_labels: ClassVar[bool] = False
+    extendable = True
 
     def round(self, server: Server, cohort: Cohort) -> Weights:
         return server.fedavg(cohort)

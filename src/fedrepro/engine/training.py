@@ -4,7 +4,18 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from fedrepro.settings import Settings
+from fedrepro.settings import Settings, as_before
+
+# Each part says which of these groups it uses, so that the others stay out of its key.
+ALWAYS = {
+    *("model", "pretrained", "image_size", "crop_margin", "flip", "mean", "std"),
+    *("lr", "batch_size", "momentum", "weight_decay", "clip_norm"),
+    *("evaluate_every", "precision", "threads", "fast_paths"),
+}
+ROUNDS = {"rounds", "clients_per_round", "averaging", "lr_halved_after"}
+LABELLED = {"local_epochs"}
+UNLABELLED = {"unlabelled_lr", "unlabelled_epochs"}
+WARMUP = {"warmup_epochs", "warmup_round_epochs"}
 
 
 class Training(Settings):
@@ -58,6 +69,11 @@ class Training(Settings):
     """CPU threads for one run. They change the rounding, so they are a setting."""
     fast_paths: bool = True
     """Use the shortcuts for `mlp` and `resnet18`. Only rounding and dropout's draws differ."""
+
+    def using(self, *groups: set[str]) -> "Training":
+        """With every setting outside `ALWAYS` and `groups` at a value that never changes."""
+        used = self.model_dump(include=ALWAYS.union(*groups))
+        return Training.model_validate(as_before(Training) | used)
 
     def rate(self, labelled: bool, round: int) -> float:
         halvings = sum(round > after for after in self.lr_halved_after)

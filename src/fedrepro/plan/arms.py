@@ -14,9 +14,10 @@ from fedrepro.engine.parts import Method, Part, Selector
 from fedrepro.engine.training import Training
 from fedrepro.errors import InputError, suggestion
 from fedrepro.plan.config import Study, Text, elsewhere, repeated, within
+from fedrepro.plan.plugins import users_fault
 from fedrepro.plan.presets import Values
 from fedrepro.plan.reading import validated
-from fedrepro.plan.registry import Reference, method_name, method_reference, users_fault
+from fedrepro.plan.registry import Reference, method_name, method_reference
 from fedrepro.settings import Settings
 
 MAX_RUNS = 20_000

@@ -5,7 +5,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).resolve().parents[1]
 ROOT = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parents[1]
 CONFIG = ROOT / "config"
-SCALES = ("demo", "laptop", "paper")
+SCALES = ("demo", "laptop", "paper", "all-published")
 
 
 def config_file(typed: str | Path) -> Path:

@@ -19,7 +19,7 @@ from fedrepro.plan.presets import Values, preset
 from fedrepro.plan.reading import read_yaml, validated
 from fedrepro.plan.registry import METHODS, Reference, method_name
 from fedrepro.settings import Settings
-from fedrepro.store import RESULTS
+from fedrepro.store.cache import RESULTS
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Text = Annotated[
@@ -81,6 +81,10 @@ class FileSettings(Settings):
     """Train only these papers, experiments or studies, such as `fedcor` or `table-4`."""
     checkpoint_seconds: NonNegativeFloat = 60
     """The most time between checkpoints, unless a single round takes longer."""
+    last_state_mb: NonNegativeFloat = 50
+    """A run keeps its last state if that is no larger, so that more `rounds` go on from it."""
+    reuse: list[Path] = Field(default_factory=list)
+    """Results folders, caches, or folders of either, whose runs are taken and not trained."""
     studies: list[dict[str, Any]] = Field(min_length=1)
     """The studies to run."""
 
@@ -88,6 +92,14 @@ class FileSettings(Settings):
     @classmethod
     def _digits_are_text(cls, typed: object) -> object:
         return str(typed) if isinstance(typed, int | float) else typed
+
+    @field_validator("reuse", mode="before")
+    @classmethod
+    def _one_or_more(cls, typed: object) -> object:
+        listed = typed if isinstance(typed, list) else [] if typed is None else [typed]
+        if "" in listed:
+            raise ValueError("name a folder.")
+        return [cls._digits_are_text(each) for each in listed]
 
     @field_validator("name")
     @classmethod
@@ -138,9 +150,14 @@ def within(place: str) -> Iterator[None]:
 def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
     """Paths in the file are relative to it, and those in `overrides` to the current folder."""
     overrides = overrides or {}
-    values = {"name": path.stem, **read_yaml(path), **overrides}
+    typed = {"name": path.stem, **read_yaml(path)}
     with within(path.name):
-        settings = validated(FileSettings, values, elsewhere)
+        settings = validated(FileSettings, typed | dict(overrides), elsewhere)
+        # Folders on the command line come before the file's, and do not replace them.
+        reuse = [each.expanduser().absolute() for each in settings.reuse if "reuse" in overrides]
+        listed = validated(FileSettings, typed | dict(overrides) | {"reuse": typed.get("reuse")})
+        reuse += [path.parent / each.expanduser() for each in listed.reuse]
+        settings = settings.model_copy(update={"reuse": reuse})
         if settings.data_dir:
             base = Path.cwd() if "data_dir" in overrides else path.parent
             data_dir = (base / settings.data_dir.expanduser()).resolve()

@@ -1,24 +1,37 @@
 """What the Snakefile asks of the plan."""
 
+import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, ClassVar
+from uuid import uuid4
 
 from fedrepro.errors import InputError
-from fedrepro.manifest import Manifest
 from fedrepro.plan.attempt import Attempt
 from fedrepro.plan.bundle import PACKAGE, config_file
 from fedrepro.plan.config import load_config
+from fedrepro.plan.destination import check_destination, earlier_manifest, open_destination
 from fedrepro.plan.job import Job, digest
 from fedrepro.plan.locks import settle_locks
 from fedrepro.plan.planner import Plan, make_plan
 from fedrepro.plan.site import Site
-from fedrepro.plan.status import estimate
-from fedrepro.store import CACHE, TRAINING, Artifact
+from fedrepro.plan.status import damage, estimate
+from fedrepro.store.cache import CACHE, TRAINING, Artifact
+from fedrepro.store.folder import details_file, rounds_file
+from fedrepro.store.manifest import Manifest
 
-COLLECTED = ("manifest.json", "rounds.csv", "runs.csv")
+RULES = {
+    "data": {"download", "prepare"},
+    "weights": {"download_weights"},
+    "partition": {"partition"},
+    "gp-warmup": {"gp_warmup"},
+    "warmup": {"supervised_warmup"},
+    "run": {"train"},
+}
+"""The rules that make each kind of job."""
 
 
 class Node:
@@ -37,18 +50,49 @@ class Driver(Node):
     attempt: ClassVar[Attempt | None] = None
     """Set when jobs start, for `fedrepro run`, whose process this is."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.site, self.folder = plan, Site.load(), plan.config.folder
-        self.todo = {job.name: job for job in plan.unfinished()}
-        self.groundwork = markers([job for job in self.todo.values() if job.kind not in TRAINING])
-        self.gate = str(CACHE / "ready" / digest(self.groundwork))
+    def __init__(self, plan: Plan, settings: Callable[[], Any]) -> None:
+        """`settings` gives Snakemake's DAG settings, which it has only after the Snakefile."""
+        self.planned, self.settings = plan, settings
+        self.site, self.folder = Site.load(), plan.config.folder
         self.earlier: Manifest | None = None
-        self.runs = markers(plan.targets)
-        used = {name: plan.jobs[name] for job in plan.targets for name in job.inputs.values()}
-        self.fetched = markers([job for job in used.values() if job.kind in ("data", "weights")])
         # Named after all that the results depend on, so going back to earlier settings is noticed.
-        drawn = digest([plan.manifest.model_dump(), self.runs, analysis_digest()])
+        targets = [job.key for job in plan.targets]
+        drawn = digest([plan.manifest.model_dump(), targets, analysis_digest()])
         self.stamp = self.folder / f".collected-{drawn}"
+
+    @cached_property
+    def plan(self) -> Plan:
+        """With what -F, -R and -f ask for."""
+        dag = self.settings()
+        named = {*dag.forcerun, *(dag.targets if dag.forcetargets else ())}
+        folders = {Path(each).absolute().parent for each in named}
+
+        def chosen(job: Job) -> bool:
+            by_name = RULES[job.kind] & named or job.artifact.folder.absolute() in folders
+            return bool(dag.forceall or by_name)
+
+        # In the environment, so that a command which starts itself again does not force twice.
+        plan = self.planned.forced(
+            chosen, os.environ.setdefault("FEDREPRO_COMMAND", uuid4().hex[:16])
+        )
+        print(estimate(plan), file=sys.stderr)
+        return plan
+
+    @cached_property
+    def todo(self) -> dict[str, Job]:
+        return {job.name: job for job in self.plan.unfinished()}
+
+    @cached_property
+    def groundwork(self) -> list[str]:
+        return markers([job for job in self.todo.values() if job.kind not in TRAINING])
+
+    def runs(self, _: object) -> list[str]:
+        return markers([job for job in self.plan.targets if not self.plan.is_elsewhere(job)])
+
+    def fetched(self, _: object) -> list[str]:
+        names = {name for job in self.plan.targets for name in job.needs.values()}
+        used = (job for name, job in self.plan.jobs.items() if name in names)
+        return markers([job for job in used if job.kind in ("data", "weights")])
 
     def job(self, kind: str, key: str) -> Job:
         return self.plan.jobs[f"{kind}/{key}"]
@@ -56,32 +100,57 @@ class Driver(Node):
     def inputs(self, kind: str, key: str) -> list[str]:
         """A finished job has none, so losing its data or its warm-up trains nothing."""
         job = self.job(kind, key)
-        if job.artifact.complete:
+        if job.done:
             return []
         if kind == "data":
             return [str(job.artifact.folder / "source.txt")]
-        gate = [self.gate] if kind in TRAINING and self.groundwork else []
-        return markers([self.plan.jobs[name] for name in job.inputs.values()]) + gate
+        gate = (
+            [str(CACHE / "ready" / digest(self.groundwork))]
+            if kind in TRAINING and self.groundwork
+            else []
+        )
+        jobs = self.plan.jobs
+        return markers([jobs[name] for name in job.waits_for if name in jobs]) + gate
 
-    def start(self, makes_results: bool) -> None:
+    @property
+    def is_collected(self) -> bool:
+        """Whether the results folder is whole, and as it was when the stamp was made."""
+        folder, finder = self.folder, self.planned.finder
+        files = [folder / name for name in ("manifest.json", "records.json", "runs.csv")]
+        files += [
+            rounds_file(folder),
+            *(details_file(folder, key) for key in finder.folder.collected),
+        ]
+        return (
+            self.stamp.exists()
+            and not any(name.startswith("run/") for name in finder.borrowed)
+            and all(path.exists() and written(path) <= written(self.stamp) for path in files)
+        )
+
+    def start(self) -> None:
         """Freeze the jobs, and say what the results folder is about to hold."""
         for job in self.plan.jobs.values():
-            if job.name in self.todo or job.kind in ("data", "weights") or job.artifact.complete:
+            if job.name in self.todo:
+                self.plan.finder.supply(job)
+            elif (
+                job.kind in ("data", "weights")
+                or job.artifact.job.exists()
+                or job.artifact.record.exists()
+            ):
                 job.freeze()
         Driver.attempt = Attempt(list(self.todo.values()))
-        if not makes_results:
-            return
-        for stamp in set(self.folder.glob(".collected-*")) - {self.stamp}:
-            stamp.unlink()
-        self.earlier = (
-            Manifest.read(self.folder) if (self.folder / "manifest.json").exists() else None
-        )
-        self.plan.manifest.write(self.folder)
+        if "fetch" not in self.settings().targets:
+            self.earlier = earlier_manifest(self.folder)
+            open_destination(self.plan, keep=self.stamp)
 
     def fail(self) -> None:
         """If it was refused before any training, the folder still holds what it held."""
         if self.earlier and not all(Path(marker).exists() for marker in self.groundwork):
             self.earlier.write(self.folder)
+
+
+def written(path: Path) -> float:
+    return path.stat().st_mtime
 
 
 def markers(jobs: Sequence[Job]) -> list[str]:
@@ -93,20 +162,25 @@ def analysis_digest() -> str:
     return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def open_driver(files: Sequence[Path], overrides: Mapping[str, Any], dry_run: bool) -> Driver:
+def open_driver(
+    files: Sequence[Path], overrides: Mapping[str, Any], dry_run: bool, settings: Callable[[], Any]
+) -> Driver:
     try:
         if len(files) > 1:
             raise InputError("Give one configuration file, with all your studies in it.")
-        driver = Driver(
-            make_plan(load_config(config_file(files[0] if files else "demo"), overrides))
-        )
+        plan = make_plan(load_config(config_file(files[0] if files else "demo"), overrides))
+        driver = Driver(plan, settings)
+        is_collected = driver.is_collected
+        check_destination(plan, tables=not is_collected)
     except InputError as error:
         sys.exit(f"error: {error}")
-    print(estimate(driver.plan), file=sys.stderr)
+    for line in (damaged := damage(plan)):
+        print(line, file=sys.stderr)
     if not dry_run:
         settle_locks()
-        for job in driver.todo.values():  # a marker that outlived its result would hide the loss
-            job.artifact.marker.unlink(missing_ok=True)
-        if not all((driver.folder / name).exists() for name in COLLECTED):
+        for job in plan.jobs.values():  # a marker that outlived its result would hide the loss
+            if job.artifact.marker.exists() and not job.done:
+                job.artifact.marker.unlink(missing_ok=True)
+        if damaged or not is_collected:
             driver.stamp.unlink(missing_ok=True)
     return driver

@@ -1,16 +1,32 @@
-"""A digest of each source file that a job's code reaches, comments and formatting aside."""
+"""A digest of each source file that a job's code reaches, comments and formatting aside.
+
+For a release, `python -m fedrepro.plan.fingerprint` lists our files as they are in shipped.json.
+"""
 
 import ast
+import sys
+import sysconfig
 from collections.abc import Iterable, Iterator
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
 from fedrepro import PUBLIC
 from fedrepro.errors import InputError
+from fedrepro.files import read_json, write_json
 from fedrepro.plan.bundle import PACKAGE
 
-# The pinned sums reach a key by themselves, and a new mirror should retrain nothing.
-TABLES = ("fedrepro.data.catalog", "fedrepro.data.official")
+EXEMPT = (
+    "fedrepro.plan",  # what it decides reaches a key as settings
+    "fedrepro.store",
+    "fedrepro.data.catalog",
+    "fedrepro.data.official",  # its sums reach a key by themselves, and a new mirror should not
+)
+"""The modules, with all below them, that cannot change what a job computes."""
+SHIPPED = Path(__file__).with_name("shipped.json")
+STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
+PLUGIN_PATHS: set[str] = set()
+"""The entries of `sys.path` that are there for some user's file, and so differ by process."""
 
 
 class Fingerprinter:
@@ -21,11 +37,15 @@ class Fingerprinter:
 
     def files(self, sources: Iterable[str | Path]) -> dict[Path, str]:
         """The digest of each module of ours or user's file, and of all that they import."""
-        todo = [each if isinstance(each, Path) else file_of(each) for each in sources]
+        todo = [
+            file
+            for each in sources
+            for file in ([each] if isinstance(each, Path) else files_of(each))
+        ]
         found: dict[Path, str] = {}
         while todo:
             path = todo.pop()
-            if path is not None and path not in found:
+            if path not in found:
                 if path not in self.read:
                     self.read[path] = examine(path)
                 found[path], imported = self.read[path]
@@ -45,25 +65,55 @@ def name_of(path: Path) -> str:
     return str(path.relative_to(PACKAGE.parent)) if path.is_relative_to(PACKAGE) else path.name
 
 
-def file_of(module: str) -> Path | None:
-    """Our file for a module, unless it is in `plan/`, an `__init__.py` or one of the TABLES."""
-    package, *parts = module.split(".")
-    if package != "fedrepro" or parts[:1] in ([], ["plan"]) or module in TABLES:
-        return None
-    if module == f"fedrepro.{parts[0]}" and parts[0] in PUBLIC:
-        return file_of(PUBLIC[parts[0]])
-    path = PACKAGE.joinpath(*parts).with_suffix(".py")
-    return path if path.is_file() else None
+@cache
+def shipped() -> dict[str, str]:
+    """The digest of each of our files, as released."""
+    return dict(read_json(SHIPPED))
 
 
-def files_beside(path: Path, module: str) -> list[Path]:
-    """The user's own files that importing `module` from `path` would run."""
-    parts = module.lstrip(".").split(".")
-    dots = len(module) - len(module.lstrip("."))
-    roots = [path.parents[dots - 1]] if dots else [path.parent, *package_root(path)]
-    stems = [root.joinpath(*parts[:n]) for root in roots for n in range(1, len(parts) + 1)]
+def own_code(files: dict[str, str]) -> dict[str, str]:
+    """Of a fingerprint, what we did not ship: users' files, and their edits to ours."""
+    return {name: digest for name, digest in files.items() if shipped().get(name) != digest}
+
+
+@cache
+def is_library(path: Path) -> bool:
+    """Whether it is in the standard library, or where packages are installed."""
+    if path == STANDARD_LIBRARY or path.name in ("site-packages", "dist-packages"):
+        return True
+    installs = str(path) in sys.path and any(path.glob("*.dist-info"))  # as by `pip --target`
+    return installs or (path != path.parent and is_library(path.parent))
+
+
+def is_users(path: Path) -> bool:
+    return not (is_library(path) or path.is_relative_to(PACKAGE))
+
+
+def files_at(root: Path, parts: list[str]) -> list[Path]:
+    """The files that importing a module from `root` would run."""
+    stems = [root.joinpath(*parts[:n]) for n in range(1, len(parts) + 1)]
     files = [file for stem in stems for file in (Path(f"{stem}.py"), stem / "__init__.py")]
-    return [file for file in files if file.is_file() and not file.is_relative_to(PACKAGE)]
+    return [file for file in files if file.is_file()]
+
+
+def files_of(module: str) -> list[Path]:
+    """Our files for a module, or for one of the public names."""
+    package, *parts = module.split(".")
+    if package != "fedrepro" or any(f"{module}.".startswith(f"{each}.") for each in EXEMPT):
+        return []
+    if parts and parts[0] in PUBLIC:
+        return files_of(PUBLIC[parts[0]])
+    return files_at(PACKAGE, parts)
+
+
+def users_files_of(path: Path, module: str) -> list[Path]:
+    """The user's own files that importing `module` from `path` would run."""
+    dots = len(module) - len(module.lstrip("."))
+    searched = (Path(each).resolve() for each in sys.path if each not in PLUGIN_PATHS)
+    beside = [] if path.is_relative_to(PACKAGE) else [path.parent, *package_root(path)]
+    roots = [path.parents[dots - 1]] if dots else [*beside, *filter(is_users, searched)]
+    found = (files_at(root, module.lstrip(".").split(".")) for root in roots)
+    return [file for file in next(filter(None, found), []) if not file.is_relative_to(PACKAGE)]
 
 
 def package_root(path: Path) -> list[Path]:
@@ -71,16 +121,24 @@ def package_root(path: Path) -> list[Path]:
     return [each for each in path.parents if not (each / "__init__.py").exists()][:1]
 
 
-def examine(path: Path) -> tuple[str, list[Path]]:
+def parse(path: Path) -> ast.Module:
     try:
-        tree = ast.parse(path.read_bytes(), path)
-    except (SyntaxError, OSError) as error:
+        return ast.parse(path.read_bytes(), path)
+    except (SyntaxError, ValueError, OSError) as error:
         raise InputError(f"{path}: {error}") from error
-    modules = list(mentioned_modules(tree))
-    imported = [file for module in modules if (file := file_of(module))]
-    if not path.is_relative_to(PACKAGE):
-        imported += [file for module in modules for file in files_beside(path, module)]
-    return sha256(canonical(tree).encode()).hexdigest()[:16], imported
+
+
+def examine(path: Path) -> tuple[str, list[Path]]:
+    tree = parse(path)
+    modules = set(mentioned_modules(tree))
+    imported = [file for module in modules for file in files_of(module)]
+    if own_code({name_of(path): (digest := digest_of(tree))}):
+        imported += [file for module in modules for file in users_files_of(path, module)]
+    return digest, imported
+
+
+def digest_of(tree: ast.AST) -> str:
+    return sha256(canonical(tree).encode()).hexdigest()[:16]
 
 
 def mentioned_modules(tree: ast.AST) -> Iterator[str]:
@@ -110,3 +168,13 @@ def canonical(node: object) -> str:
         case list():
             return ",".join(filter(None, (canonical(item) if item else "-" for item in node)))
     return "" if node is None else repr(node)
+
+
+def package_digests() -> dict[str, str]:
+    """Of every file of ours that a job can reach."""
+    files = (path.relative_to(PACKAGE.parent) for path in sorted(PACKAGE.rglob("*.py")))
+    return Fingerprinter()(".".join(path.with_suffix("").parts) for path in files)
+
+
+if __name__ == "__main__":
+    write_json(SHIPPED, package_digests())

@@ -1,17 +1,19 @@
 """A job as the driver freezes it. A step reads this, and never the configuration."""
 
 import json
-from dataclasses import asdict, dataclass, field
+import os
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
 
 from fedrepro.errors import InputError
-from fedrepro.files import read_json, write_text
-from fedrepro.plan.fingerprint import Fingerprinter
+from fedrepro.files import read_json, update_text
+from fedrepro.plan.fingerprint import Fingerprinter, own_code
 from fedrepro.plan.registry import Reference
-from fedrepro.store import CACHE, FORMAT, Artifact
+from fedrepro.store.cache import CACHE, FORMAT, TRAINING, Artifact
+from fedrepro.store.checks import is_whole, reading
 
 
 def digest(value: object) -> str:
@@ -29,23 +31,48 @@ class Cost:
 
 @dataclass(frozen=True)
 class Job:
-    """The first four fields make its key. The rest may change without changing its result."""
+    """The first four fields make its signature. The rest do not change its result."""
 
     kind: str
     settings: dict[str, Any]
     code: dict[str, str]
     inputs: dict[str, str]
-    """Each input's folder in the cache, by its role."""
+    """Each input's kind and signature, by its role."""
     title: str
     modules: list[str]
     """Where the fingerprint starts, beside the code in `references`."""
     references: dict[str, Reference] = field(default_factory=dict)
     local: dict[str, Any] = field(default_factory=dict)
     cost: Cost = field(default_factory=Cost)
+    as_before: list[str] = field(default_factory=list)
+    """The added settings that the signature leaves out, such as `training.name`."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The fingerprint of the code that it was planned with."""
+    corrections: list[str] = field(default_factory=list)
+    """Those that concern it or its inputs."""
+    weights_file: str | None = None
+    """The checksum of its pretrained weights, if they are a user's file."""
+    key: str = ""
+    """The name of its folder: the signature, unless users' files also decide its result."""
+    needs: dict[str, str] = field(default_factory=dict)
+    """Each input's folder in the cache. The role `state` has a checkpoint to go on from."""
+    again: str | None = None
+    """Identifies the command that asked for it to be made even if it is stored."""
 
     @cached_property
-    def key(self) -> str:
-        return digest([self.kind, self.settings, self.code, self.inputs])
+    def signature(self) -> str:
+        """All that is known to decide its result, before it has run."""
+        settings = {
+            group: {
+                name: each
+                for name, each in values.items()
+                if f"{group}.{name}" not in self.as_before
+            }
+            if isinstance(values, dict)
+            else values
+            for group, values in self.settings.items()
+        }
+        return digest([self.kind, settings, self.code, self.inputs])
 
     @property
     def name(self) -> str:
@@ -55,34 +82,90 @@ class Job:
     def artifact(self) -> Artifact:
         return Artifact(CACHE / self.name)
 
+    @property
+    def done(self) -> bool:
+        return self.artifact.complete and self.again in (
+            None,
+            self.artifact.read_record().get("again"),
+        )
+
+    @property
+    def workplace(self) -> Artifact:
+        """Where it writes. A trained result stays until its replacement is whole."""
+        replaces = self.kind in TRAINING and self.artifact.complete
+        return self.artifact.replacement if replaces else self.artifact
+
+    @property
+    def waits_for(self) -> list[str]:
+        """With a state to go on from, it can do without its warm-up."""
+        has_state = "state" in self.needs or is_whole(self.workplace.checkpoint)
+        spared = ("state", "warmup") if has_state and not self.again else ("state",)
+        return [name for role, name in self.needs.items() if role not in spared]
+
     def input(self, role: str) -> Artifact:
-        artifact = Artifact(CACHE / self.inputs[role])
-        if not artifact.complete:
+        artifact = Artifact(CACHE / self.needs[role])
+        if not (is_whole(artifact.checkpoint) if role == "state" else artifact.complete):
             raise InputError(f"Its input {artifact.folder} is gone. Run the same command again.")
         return artifact
 
     @property
+    def sources(self) -> list[str | Path]:
+        return [*self.modules, *(each.source for each in self.references.values())]
+
+    @property
     def users_files(self) -> list[Path]:
-        sources = (reference.source for reference in self.references.values())
-        return [source for source in sources if isinstance(source, Path)]
+        return [source for source in self.sources if isinstance(source, Path)]
+
+    @cached_property
+    def runs_own_code(self) -> bool:
+        return self.kind in TRAINING and bool(own_code(self.files))
+
+    @property
+    def place(self) -> list[str]:
+        """The same code reads other files where it lies elsewhere."""
+        return [os.path.relpath(path) for path in self.users_files]
+
+    @property
+    def rounds(self) -> int:
+        return int(self.settings["training"]["rounds"])
+
+    def lasting(self, rounds: int) -> Self:
+        training = self.settings["training"] | {"rounds": rounds}
+        return replace(self, settings=self.settings | {"training": training})
+
+    def of_model(self) -> Self:
+        """As far as its model goes, with that code as it is now."""
+        job = replace(self, modules=[], references={"model": self.references["model"]})
+        return replace(job, files=Fingerprinter()(job.sources))
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What a later plan knows it by, in its frozen job and in its record."""
+        identity = {"format": FORMAT, "key": self.key, "signature": self.signature}
+        seldom = {name: getattr(self, name) for name in ("corrections", "weights_file", "again")}
+        identity |= {name: value for name, value in seldom.items() if value}
+        return identity | ({"place": self.place} if self.runs_own_code else {})
 
     def check_code(self) -> None:
         """Refuse to store one version's result under another's key."""
-        now = Fingerprinter()([*self.modules, *(each.source for each in self.references.values())])
-        if changed := sorted({name for name, _ in now.items() ^ self.code.items()}):
+        now = Fingerprinter()(self.sources)
+        if changed := sorted({name for name, _ in now.items() ^ self.files.items()}):
             raise InputError(
                 f"{', '.join(changed)} changed after this job was planned, so it did not run. "
                 "Run the same command again."
             )
 
-    def freeze(self) -> None:
-        text = json.dumps({"format": FORMAT, **asdict(self)}, indent=1)
-        if not self.artifact.job.exists() or self.artifact.job.read_text() != text:
-            write_text(self.artifact.job, text)
+    def freeze(self, artifact: Artifact | None = None) -> None:
+        text = json.dumps(self.identity | asdict(self), indent=1)
+        update_text((artifact or self.artifact).job, text)
 
     @classmethod
     def read(cls, artifact: Artifact) -> Self:
         stored = read_json(artifact.job)
-        del stored["format"]
-        references = {role: Reference(**each) for role, each in stored["references"].items()}
-        return cls(**stored | {"references": references, "cost": Cost(**stored["cost"])})
+        with reading(artifact.job):
+            given = {each.name: stored[each.name] for each in fields(cls) if each.name in stored}
+            given["references"] = {
+                role: Reference(**each) for role, each in given["references"].items()
+            }
+            given |= {"cost": Cost(**given["cost"]), "key": artifact.folder.name}
+            return cls(**{"files": given["code"], "needs": given["inputs"]} | given)

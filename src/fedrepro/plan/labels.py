@@ -1,15 +1,16 @@
 """What the manifest says about studies, beside their runs."""
 
+import os
 from pathlib import Path
 from shlex import quote
 
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.engine.training import Training
 from fedrepro.errors import InputError, suggestion
-from fedrepro.manifest import RunEntry, StudyEntry
 from fedrepro.plan.bundle import CONFIG, SCALES
 from fedrepro.plan.config import Config, Study, load_study
 from fedrepro.plan.presets import preset
+from fedrepro.store.manifest import RunEntry, StudyEntry
 
 NUMERICS = {"evaluate_every", "precision", "threads", "fast_paths"}
 SCIENCE = {*PartitionSettings.model_fields, *Training.model_fields, "partition_seed"} - NUMERICS
@@ -63,9 +64,12 @@ def chosen_studies(studies: list[StudyEntry], only: str | list[str]) -> list[Stu
     return [each for each in studies if not wanted or wanted & tags[each.name]]
 
 
-def command_of(config: Config) -> str:
+def typed_name(config: Config) -> str:
+    """The scale's name, or the way to the file from the current folder."""
     path = config.path
-    if path.parent == CONFIG and path.stem in SCALES:
-        return f"fedrepro run {path.stem}"
-    shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path.name
-    return f"fedrepro run {quote(str(shown))}"
+    return path.stem if path.parent == CONFIG and path.stem in SCALES else os.path.relpath(path)
+
+
+def command_of(config: Config) -> str:
+    name = typed_name(config)
+    return f"fedrepro run {quote(config.path.name if name.startswith(os.pardir) else name)}"

@@ -10,7 +10,8 @@ from typing import Any
 
 import psutil
 
-from fedrepro.files import read_json, write_json
+from fedrepro.files import write_json
+from fedrepro.store.cache import optional
 
 LOCKS, DRIVERS = Path(".snakemake/locks"), Path(".snakemake/drivers")
 
@@ -29,7 +30,7 @@ def is_dead(driver: dict[str, Any]) -> bool:
 
 def settle_locks() -> None:
     """Clear a lock if all who may hold it died on this machine, and explain any other."""
-    drivers = {path: read_json(path) for path in DRIVERS.glob("[!.]*.json")}
+    drivers = {path: note for path in DRIVERS.glob("[!.]*.json") if (note := optional(path))}
     others = [driver for driver in drivers.values() if not is_dead(driver)]
     locked = any(LOCKS.glob("*.lock"))
     if locked and drivers and not others:
@@ -46,6 +47,6 @@ def settle_locks() -> None:
         for path in drivers:
             path.unlink(missing_ok=True)
     host, pid = socket.gethostname(), os.getpid()
-    note = (DRIVERS / f"{host}-{pid}.json").absolute()
-    write_json(note, {"host": host, "pid": pid, "started": psutil.Process().create_time()})
-    atexit.register(note.unlink, missing_ok=True)
+    own = (DRIVERS / f"{host}-{pid}.json").absolute()
+    write_json(own, {"host": host, "pid": pid, "started": psutil.Process().create_time()})
+    atexit.register(own.unlink, missing_ok=True)

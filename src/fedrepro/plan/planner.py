@@ -1,28 +1,36 @@
 """Expands a configuration into keyed jobs, before any of them starts."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, Self
+
+from pydantic_core import to_jsonable_python
 
 from fedrepro.data import catalog
 from fedrepro.data.memo import Summary
 from fedrepro.data.partition import PartitionSettings
+from fedrepro.data.pretrained import users_weights
 from fedrepro.data.spec import DataSpec
 from fedrepro.engine.parts import Method, Part, Selector
 from fedrepro.engine.rules import check_counts
-from fedrepro.engine.training import Training
+from fedrepro.engine.training import LABELLED, ROUNDS, UNLABELLED, WARMUP, Training
 from fedrepro.errors import InputError
-from fedrepro.manifest import Manifest, RunEntry, StudyEntry
+from fedrepro.files import checksum
+from fedrepro.plan import plugins
 from fedrepro.plan.arms import MAX_RUNS, Arm, arms_of
 from fedrepro.plan.config import Config, Study, within
 from fedrepro.plan.cost import data_megabytes, training_cost
-from fedrepro.plan.fingerprint import Fingerprinter
+from fedrepro.plan.finder import Finder
+from fedrepro.plan.fingerprint import Fingerprinter, own_code
 from fedrepro.plan.job import Cost, Job
-from fedrepro.plan.labels import chosen_studies, command_of, study_entry
+from fedrepro.plan.keys import CORRECTIONS, class_id, code_of
+from fedrepro.plan.labels import chosen_studies, command_of, study_entry, typed_name
 from fedrepro.plan.registry import FEDAVG, UNIFORM, Reference, model_reference
-from fedrepro.store import MEMO
+from fedrepro.settings import Settings, as_before
+from fedrepro.store.cache import MEMO, REUSED
+from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry
 
-UNUSED_BY_SELECTORS = {"warmup_epochs", "warmup_round_epochs", "unlabelled_lr", "unlabelled_epochs"}
 Parts = dict[str, tuple[Reference, Part]]
 
 
@@ -34,40 +42,64 @@ class Plan:
     """Every job by name, each after its inputs."""
     targets: list[Job]
     """The runs that were asked for."""
+    finder: Finder
+
+    def is_elsewhere(self, job: Job) -> bool:
+        return job.name in self.finder.elsewhere and not job.again
 
     def unfinished(self, targets: list[Job] | None = None) -> list[Job]:
         """What must still run, in an order that works. A finished job needs none of its inputs."""
         needed = {job.name for job in (self.targets if targets is None else targets)}
         found = []
         for job in reversed(self.jobs.values()):
-            if job.name in needed and not job.artifact.complete:
+            if job.name in needed and not (job.done or self.is_elsewhere(job)):
                 found.append(job)
-                needed.update(job.inputs.values())
+                needed.update(job.waits_for)
         return found[::-1]
+
+    def forced(self, chosen: Callable[[Job], bool], command: str) -> Self:
+        """The chosen jobs, and all that depend on them, are made again whatever is stored."""
+        jobs: dict[str, Job] = {}
+        for name, job in self.jobs.items():
+            needs = {role: each for role, each in job.needs.items() if role != "state"}
+            inputs = {role: jobs[each.removeprefix(f"{REUSED}/")] for role, each in needs.items()}
+            remade = {role: each.name for role, each in inputs.items() if each.again}
+            jobs[name] = (
+                replace(job, again=command, needs=needs | remade) if remade or chosen(job) else job
+            )
+        return replace(self, jobs=jobs, targets=[jobs[job.name] for job in self.targets])
 
 
 def make_plan(config: Config) -> Plan:
+    plugins.forget()
     planner, studies = Planner(config), []
     for study in config.studies:
         with within(f"{config.path.name}: study '{study.name}'"):
             studies.append(planner.study(study))
     settings = config.settings
     manifest = Manifest(
-        name=settings.name, note=settings.note, command=command_of(config), studies=studies
+        name=settings.name,
+        note=settings.note,
+        command=command_of(config),
+        config=typed_name(config),
+        studies=studies,
     )
     keys = dict.fromkeys(
         run.key for each in chosen_studies(studies, settings.only) for run in each.runs
     )
-    return Plan(config, manifest, planner.jobs, [planner.jobs[f"run/{key}"] for key in keys])
+    targets = [planner.jobs[f"run/{key}"] for key in keys]
+    return Plan(config, manifest, planner.jobs, targets, planner.finder)
 
 
 class Planner:
     def __init__(self, config: Config) -> None:
         self.config, self.base = config, config.path.parent
+        self.finder = Finder(config)
         self.data_dir = str(config.settings.data_dir or "") or None
         self.jobs: dict[str, Job] = {}
+        self.settled: dict[tuple[object, ...], Job] = {}
         self.runs = 0
-        self.fingerprint = Fingerprinter()
+        self.fingerprint = cache(Fingerprinter())
         self.identify = cache(lambda spec: catalog.identify(spec, MEMO))
         self.summary = cache(lambda spec: catalog.summary(spec, MEMO))
         self.model = cache(lambda name: model_reference(name, self.base))
@@ -83,10 +115,33 @@ class Planner:
         **unkeyed: Any,
     ) -> Job:
         references = references or {}
-        code = self.fingerprint([*modules, *(each.source for each in references.values())])
-        names = {role: job.name for role, job in inputs.items()}
-        job = Job(kind, settings, code, names, title, modules, references, **unkeyed)
-        return self.jobs.setdefault(job.name, job)
+        sources = (*modules, *(each.source for each in references.values()))
+        files = self.fingerprint(sources)
+        signatures = {role: f"{each.kind}/{each.signature}" for role, each in inputs.items()}
+        job = Job(
+            kind,
+            settings,
+            code_of(sources, files),
+            signatures,
+            title,
+            modules,
+            references,
+            files=files,
+            **unkeyed,
+        )
+        corrections = [name for name, concerns in CORRECTIONS.items() if concerns(job)]
+        job = replace(
+            job,
+            code=job.code | dict.fromkeys(corrections, "corrected"),
+            corrections=sorted(
+                set(corrections).union(*(each.corrections for each in inputs.values()))
+            ),
+            needs={role: self.finder.folder_of(each) for role, each in inputs.items()},
+        )
+        if (identity := (job.signature, *job.users_files)) not in self.settled:
+            job = self.finder.with_start(self.finder.with_key(job))
+            self.settled[identity] = self.jobs.setdefault(job.name, job)
+        return self.settled[identity]
 
     def study(self, study: Study) -> StudyEntry:
         arms = arms_of(study, self.base)
@@ -139,6 +194,7 @@ class Planner:
             dict(inputs),
             f"{study.name}: partition, seed {seed}",
             ["fedrepro.steps.partition"],
+            as_before=unchanged("partition", PartitionSettings, split),
         )
         if study.pretrained:
             if not (name := self.model(study.model)[1]):
@@ -147,8 +203,16 @@ class Planner:
                     "Use a timm model, such as timm/resnet18.a1_in1k."
                 )
             local, cost = {"data_dir": self.data_dir}, Cost(disk_mb=50)
+            file = users_weights(name, self.config.settings.data_dir)
             inputs["weights"] = self.add(
-                "weights", {"name": name}, {}, f"fetch {name}", [], local=local, cost=cost
+                "weights",
+                {"name": name},
+                {},
+                f"fetch {name}",
+                [],
+                local=local,
+                cost=cost,
+                weights_file=checksum(file) if file else None,
             )
         return inputs
 
@@ -156,8 +220,8 @@ class Planner:
         study, inputs = arm.study, self.inputs(arm.study, seed)
         method, selector = parts["method"][1], parts["selector"][1]
         assert isinstance(method, Method) and isinstance(selector, Selector)
-        unused = UNUSED_BY_SELECTORS if study.labelled_clients is None else set()
-        given = Training(**study.model_dump(include=Training.model_fields.keys() - unused))
+        partly_labelled = (UNLABELLED, WARMUP) if study.labelled_clients is not None else ()
+        given = study.using(ROUNDS, LABELLED, *partly_labelled)
         training = method.adapt(given)
 
         def add(kind: str, title: str, name: str, training: Training, parts: Parts) -> Job:
@@ -165,11 +229,11 @@ class Planner:
             settings: dict[str, Any] = {"seed": seed, "training": training.model_dump(mode="json")}
             if model.folder or timm_name:  # however its path or name was spelt
                 settings["training"]["model"] = f"timm/{timm_name}" if timm_name else model.target
+            left_out = unchanged("training", Training, settings["training"])
             for role, (reference, part) in parts.items():
-                settings[role] = {
-                    "class": reference.target,
-                    **part.settings.model_dump(mode="json"),
-                }
+                values = part.settings.model_dump(mode="json")
+                settings[role] = {"class": class_id(reference), **values}
+                left_out += unchanged(role, type(part.settings), values)
             cost = training_cost(
                 study, training, self.summary(study.dataset), name, stored_side(study)
             )
@@ -184,8 +248,13 @@ class Planner:
                 local={
                     "device": device,
                     "checkpoint_seconds": self.config.settings.checkpoint_seconds,
+                    "last_state_mb": self.config.settings.last_state_mb,
+                    "extendable": kind == "run" and all(map(self.is_extendable, parts.values())),
+                    "shared_rounds": inputs["warmup"].rounds if shares_rounds(inputs) else 0,
                 },
                 cost=cost,
+                as_before=left_out,
+                weights_file=inputs["weights"].weights_file if "weights" in inputs else None,
             )
 
         if warmup := method.warmup():
@@ -198,6 +267,23 @@ class Planner:
             shorter = training.model_copy(update={"rounds": rounds})
             inputs["warmup"] = add("gp-warmup", "GP warm-up", arm.name, shorter, early)
         return add("run", arm.label, arm.name, training, parts)
+
+    def is_extendable(self, chosen: tuple[Reference, Part]) -> bool:
+        """A class of ours said so of its code as shipped, which a user may have edited."""
+        reference, part = chosen
+        own = own_code(self.fingerprint(("fedrepro.steps.train", reference.source)))
+        edited = any(name.startswith("fedrepro/") for name in own)
+        return bool(vars(type(part)).get("extendable")) and not edited
+
+
+def shares_rounds(inputs: dict[str, Job]) -> bool:
+    return "warmup" in inputs and inputs["warmup"].kind == "gp-warmup"
+
+
+def unchanged(name: str, group: type[Settings], values: dict[str, Any]) -> list[str]:
+    """The added settings of a group that are as before."""
+    before = to_jsonable_python(as_before(group))
+    return [f"{name}.{setting}" for setting, value in before.items() if values[setting] == value]
 
 
 def stored_side(study: Study) -> int:

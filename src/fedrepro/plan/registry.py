@@ -1,18 +1,12 @@
 """The table of methods and models. They are named by strings, so that none imports another."""
 
-import sys
-import traceback
-from collections.abc import Iterable
 from dataclasses import dataclass
-from hashlib import sha256
-from importlib import import_module, invalidate_caches
+from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from fedrepro.errors import InputError, suggestion
-from fedrepro.plan.bundle import PACKAGE
-from fedrepro.plan.fingerprint import Fingerprinter
+from fedrepro.plan.plugins import import_file
 
 FEDAVG = "fedrepro.engine.parts:Method"
 UNIFORM = "fedrepro.selection.uniform:Uniform"
@@ -117,38 +111,3 @@ def model_reference(typed: str, base: Path) -> tuple[Reference, str | None]:
         hint = suggestion(typed, [*MODELS, *TIMM_ALIASES])
         raise InputError(f"model: neither fedrepro nor timm has '{typed}'. {hint}") from None
     return Reference(TIMM), name
-
-
-def import_file(path: Path) -> ModuleType:
-    """Run a user's file anew whenever it, or a file beside it that it imports, has changed."""
-    files = {
-        file: digest
-        for file, digest in Fingerprinter().files([path]).items()
-        if not file.is_relative_to(PACKAGE)
-    }
-    name = f"fedrepro_user_{sha256(repr(files).encode()).hexdigest()[:12]}"
-    folder = str(path.parent)
-    sys.path[:] = [folder, *(each for each in sys.path if each != folder)]  # as for a script
-    if name not in sys.modules:
-        for helper in files.keys() - {path}:
-            if helper.is_relative_to(folder):
-                parts = helper.relative_to(folder).with_suffix("").parts
-                sys.modules.pop(".".join(parts).removesuffix(".__init__"), None)
-        invalidate_caches()
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(path)
-        try:
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        except Exception as error:
-            del sys.modules[name]
-            raise InputError(users_fault(error, files) or f"{path}: {error}") from error
-    return sys.modules[name]
-
-
-def users_fault(error: BaseException, files: Iterable[Path]) -> str | None:
-    """The error at its innermost line in one of `files`, if it passed through any."""
-    names = {str(file) for file in files}
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if frame.filename in names:
-            return f"{frame.filename}, line {frame.lineno}: {type(error).__name__}: {error}"
-    return None

@@ -5,44 +5,55 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from fedrepro.files import read_json
-from fedrepro.manifest import Manifest
 from fedrepro.plan.cost import duration
+from fedrepro.plan.destination import earlier_manifest
+from fedrepro.plan.finder import NOT_RECORDED, reached
 from fedrepro.plan.job import Job
 from fedrepro.plan.planner import Plan
-from fedrepro.store import CACHE, Artifact, run_artifact
+from fedrepro.store.cache import CACHE, optional
+from fedrepro.store.checks import is_whole
 
 
-def progress_of(job: Job) -> dict[str, Any] | None:
-    return read_json(job.artifact.progress) if job.artifact.progress.exists() else None
+def damage(plan: Plan) -> list[str]:
+    """A line for each damaged file that the plan has come across."""
+    jobs = [job.artifact for job in [*plan.targets, *plan.unfinished()]]
+    paths = [*plan.finder.damage, *(each.damage for each in jobs)]
+    paths += [each.job for each in jobs if each.job.exists() and not is_whole(each.job)]
+    if (manifest := plan.config.folder / "manifest.json").exists() and not is_whole(manifest):
+        paths.append(manifest)
+    return [f"{path} is damaged, and will be made again." for path in dict.fromkeys(paths) if path]
+
+
+def share_left(job: Job, plan: Plan) -> float:
+    if progress := optional(job.artifact.progress):
+        return float(1 - progress["round"] / progress["rounds"])
+    state = plan.finder.states.get(job.name) if job.kind == "run" and not job.again else None
+    return 1 - reached(state) / max(job.rounds, 1) if state else 1
 
 
 def estimate(plan: Plan) -> str:
     """One line on the work that is left."""
     todo = plan.unfinished()
     runs = sum(job.kind == "run" for job in todo)
-    cached = f"{plan.manifest.name}: {len(plan.targets) - runs} of {len(plan.targets)} runs cached."
+    cached = f"{plan.manifest.name}: {len(plan.targets) - runs} of {len(plan.targets)} runs cached"
+    reused = sum(plan.is_elsewhere(job) and bool(source_of(job, plan)) for job in plan.targets)
+    cached += f", {reused} of them reused." if reused else "."
     if not todo:
         return cached
-    seconds = 0.0
-    for job in todo:
-        progress = progress_of(job)
-        seconds += job.cost.seconds * (
-            1 - progress["round"] / progress["rounds"] if progress else 1
-        )
+    seconds = sum(job.cost.seconds * share_left(job, plan) for job in todo)
     disk = sum(job.cost.disk_mb for job in todo)
     size = f"{disk / 1000:,.1f} GB" if disk >= 1000 else f"{disk:.0f} MB"
     return f"{cached} The rest: roughly {duration(seconds)} on one CPU core, and {size} of disk."
 
 
 def describe(plan: Plan) -> str:
-    folder = plan.config.folder
-    earlier = Manifest.read(folder).studies if (folder / "manifest.json").exists() else []
+    manifests = [*plan.finder.copies.manifests[::-1], earlier_manifest(plan.config.folder)]
+    earlier = [study for manifest in manifests if manifest for study in manifest.studies]
     keys = {(each.name, run.label, run.seed): run.key for each in earlier for run in each.runs}
     by_method = {
         (each.name, run.method, run.seed): run.key for each in earlier for run in each.runs
     }
-    wanted, lines = {job.key for job in plan.targets}, []
+    wanted, lines = {job.key for job in plan.targets}, damage(plan)
     for study in plan.manifest.studies:
         states: dict[str, dict[str, list[int]]] = {}
         for run in (run for run in study.runs if run.key in wanted):
@@ -61,40 +72,89 @@ def describe(plan: Plan) -> str:
     return "\n".join([*lines, estimate(plan)])
 
 
+def source_of(job: Job, plan: Plan) -> str:
+    return str(plan.finder.elsewhere[job.name].record.get("source", ""))
+
+
 def state_of(job: Job, earlier_key: str | None, plan: Plan) -> str:
-    if job.artifact.complete:
-        return "cached, diverged" if job.artifact.read_record()["diverged_round"] else "cached"
-    warmup = plan.jobs.get(job.inputs.get("warmup", ""))
-    current = warmup if warmup and not warmup.artifact.complete else job
+    if result := plan.finder.result(job):
+        state = "cached, diverged" if result.record["diverged_round"] else "cached"
+        if plan.is_elsewhere(job):
+            source = source_of(job, plan)
+            state += f", reused from {source}" if source else ", in the results folder"
+        return state
+    waiting = (
+        plan.jobs[name] for name in job.waits_for if name == job.needs.get("warmup") in plan.jobs
+    )
+    current = next((warmup for warmup in waiting if not warmup.artifact.complete), job)
     if current.artifact.failure.exists():
         return f"failed, see {current.artifact.log}"
-    if progress := progress_of(current):
+    if progress := optional(current.artifact.progress):
         unit = "round" if current is job else "warm-up step"
         ago = duration(time.time() - current.artifact.progress.stat().st_mtime)
         verb = "running" if current.artifact.busy else "stopped"
         return f"{verb} at {unit} {progress['round']} of {progress['rounds']}, {ago} ago"
-    earlier = run_artifact(CACHE, earlier_key) if earlier_key else None
-    if earlier and earlier_key != job.key and earlier.job.exists():
-        reasons = dict.fromkeys(differences(Job.read(earlier), job, plan))
-        return f"would run: {'; '.join(reasons) or 'its inputs changed'}"
-    return "would run: new"
+    if copy := plan.finder.states.get(job.name):
+        where = f" in {copy.source}" if copy.source else ""
+        return f"would go on from round {reached(copy)}{where}"
+    return f"would run: {'; '.join(dict.fromkeys(reasons(job, earlier_key, plan))) or 'new'}"
 
 
-def differences(old: Job, new: Job, plan: Plan) -> Iterator[str]:
-    before, after = leaves(old.settings), leaves(new.settings)
-    for name, value in after.items():
-        if name not in before or before[name] != value:
+def reasons(job: Job, earlier_key: str | None, plan: Plan) -> Iterator[str]:
+    """How a run differs from its nearest stored copy, or from the one that it follows."""
+    finder = plan.finder
+    if copies := finder.of(job):
+        nearest = next((copy for copy in copies if copy.key == earlier_key), copies[0])
+        yield from (
+            finder.objections(job, nearest)
+            or ["what is stored of it is not whole"] * nearest.finished
+        )
+    elif earlier_key and earlier_key != job.key:
+        old = optional(CACHE / "run" / earlier_key / "job.json") or finder.copies.records.get(
+            earlier_key
+        )
+        if old:
+            yield from list(differences(old, job, plan)) or ["its code or its inputs changed"]
+            if 0 < old["settings"]["training"]["rounds"] < job.rounds:
+                yield from why_from_the_start(job, old, plan)
+
+
+def why_from_the_start(job: Job, old: dict[str, Any], plan: Plan) -> Iterator[str]:
+    rounds = old["settings"]["training"]["rounds"]
+    if rounds <= job.local["shared_rounds"]:
+        yield "it goes on from its warm-up, which the shorter run did not outlast"
+    elif not (shorter := plan.finder.fitting(job.lasting(rounds))):
+        return
+    elif not job.local["extendable"]:
+        yield "from round 1, as its code does not say that it is `extendable`"
+    elif any((result := each.result()) and result.record["diverged_round"] for each in shorter[:1]):
+        yield "from round 1, as the shorter run diverged"
+    else:
+        yield "from round 1, as the shorter run's last state was not kept (see `last_state_mb`)"
+
+
+def differences(old: dict[str, Any], new: Job, plan: Plan) -> Iterator[str]:
+    """`old` is a frozen job or, without a cache, a record, which tells less."""
+    yield from (
+        f"corrected: {name}" for name in new.corrections if name not in old.get("corrections", ())
+    )
+    before = leaves(old["settings"])
+    for name, value in leaves(new.settings).items():
+        if name not in new.as_before if name not in before else before[name] != value:
             setting = name.rpartition(".")[2]
             if setting == "content":
                 yield "the data's content changed"
             else:
                 yield f"{setting} changed from {before.get(name)} to {value}"
-    for file in sorted({name for name, _ in old.code.items() ^ new.code.items()}):
-        yield f"{file} changed"
-    for role, name in new.inputs.items():
-        earlier = Artifact(CACHE / old.inputs.get(role, name))
-        if earlier.folder != CACHE / name and earlier.job.exists():
-            yield from differences(Job.read(earlier), plan.jobs[name], plan)
+    if new.users_files and "place" not in old:
+        yield NOT_RECORDED
+    else:
+        files = {name for name, _ in old.get("code", new.code).items() ^ new.code.items()}
+        yield from (f"{file} changed" for file in sorted(files - set(new.corrections)))
+    for role, name in old.get("needs", old.get("inputs", {})).items():
+        now = plan.jobs.get(new.needs.get(role, name))
+        if now and now.name != name and (earlier := optional(CACHE / name / "job.json")):
+            yield from differences(earlier, now, plan)
 
 
 def leaves(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -38,6 +38,7 @@ class Afl(Selector):
     """Prefer clients whose value, √size × loss, was high when they last trained."""
 
     label = "AFL"
+    extendable = True
     settings: AflSettings = AflSettings()
 
     def start(self, server: Server) -> None:

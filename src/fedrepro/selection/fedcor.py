@@ -55,6 +55,7 @@ class FedCor(Selector):
     """Greedily take the clients that a Gaussian process expects to lower the global loss most."""
 
     label = "FedCor"
+    extendable = True
     settings: FedCorSettings = FedCorSettings()
 
     def shared_start(self) -> tuple[int, Settings]:
@@ -118,6 +119,7 @@ class FedCor2023(FedCor):
     """FedCor as its authors revised it in 2023: centred samples, a long history, one first fit."""
 
     label = "FedCor (2023)"
+    extendable = True
     settings = FedCorSettings(
         centre=True,
         warmup_fit="once",

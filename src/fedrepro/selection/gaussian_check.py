@@ -26,6 +26,7 @@ class GaussianCheck(Uniform):
     """Select as FedCor's warm-up does, then measure the loss changes of many random cohorts."""
 
     label = "Gaussian check"
+    extendable = True
     settings: GaussianCheckSettings = GaussianCheckSettings()
 
     def details(self, server: Server) -> dict[str, ArrayLike]:

@@ -23,6 +23,7 @@ class PowD(Selector):
     """Draw candidates by size, and keep those with the highest loss."""
 
     label = "Pow-d"
+    extendable = True
     settings: PowDSettings = PowDSettings()
 
     def check(self, clients: int, count: int) -> None:

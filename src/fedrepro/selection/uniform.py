@@ -18,6 +18,7 @@ class Uniform(Selector):
     """Uniform, without replacement."""
 
     label = "Rand"
+    extendable = True
 
     def select(self, server: Server, count: int) -> Cohort:
         return uniform_cohort(server, count)

@@ -1,27 +1,20 @@
 """The supervised rows that frame the comparisons."""
 
 from fedrepro.engine.parts import Method
-from fedrepro.engine.training import Training
+from fedrepro.engine.training import ROUNDS, Training
 from fedrepro.semisupervised.connection import UNCONNECTED, ConnectionSettings
 from fedrepro.semisupervised.warmup import warmup_with
-
-UNUSED = {
-    "local_epochs",
-    "warmup_epochs",
-    "warmup_round_epochs",
-    "unlabelled_lr",
-    "unlabelled_epochs",
-}
 
 
 class UpperBound(Method):
     """FedAvg from random weights with every client labelled, at one local epoch."""
 
     label = "FedAvg upper bound"
+    extendable = True
     sees_all_labels = True
 
     def adapt(self, training: Training) -> Training:
-        return Training(**training.model_dump(exclude=UNUSED))
+        return training.using(ROUNDS)
 
 
 class LowerBound(Method):

@@ -39,6 +39,7 @@ class CbaFed(SemiSupervised):
     """Fixed pseudo labels, with thresholds that follow the classes trained on last round."""
 
     label = "CBAFed"
+    extendable = True
     settings: CbaFedSettings = CbaFedSettings()
 
     def warmup(self) -> Method:

@@ -20,6 +20,7 @@ class FedConsist(SemiSupervised):
     """Per-batch pseudo labels, with raised weight for the labelled clients."""
 
     label = "Fed-Consist"
+    extendable = True
     settings: FedConsistSettings = FedConsistSettings()
 
     def train_unlabelled(self, server: Server, client: Client) -> float:
@@ -35,6 +36,7 @@ class FedConsistFixed(SemiSupervised):
     """Fixed pseudo labels, with clients weighted by size."""
 
     label = "Fed-Consist+"
+    extendable = True
     settings: ThresholdSettings = ThresholdSettings()
 
     def train_unlabelled(self, server: Server, client: Client) -> float:

@@ -74,6 +74,7 @@ class FedIrm(SemiSupervised):
     """A mean teacher, plus a loss that ties class relations to the labelled clients'."""
 
     label = "FedIRM"
+    extendable = True
     settings: FedIrmSettings = FedIrmSettings()
 
     def start(self, server: Server) -> None:

@@ -58,6 +58,7 @@ class PseudoLabel(SemiSupervised):
     """Nothing but pseudo labels, with clients weighted by the images that they kept."""
 
     label = "Pseudo labels"
+    extendable = True
     settings: PseudoLabelSettings = PseudoLabelSettings()
 
     def train_unlabelled(self, server: Server, client: Client) -> float:

@@ -60,6 +60,7 @@ class RscFed(SemiSupervised):
     """A mean teacher on each unlabelled client, and distance-weighted random subsets."""
 
     label = "RSCFed"
+    extendable = True
     settings: RscFedSettings = RscFedSettings()
 
     def check(self, clients: int, count: int) -> None:

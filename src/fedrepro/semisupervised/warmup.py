@@ -4,7 +4,7 @@ import numpy as np
 
 from fedrepro.engine.parts import Cohort, Method
 from fedrepro.engine.server import Server
-from fedrepro.engine.training import Training
+from fedrepro.engine.training import WARMUP, Training
 from fedrepro.engine.weights import Weights, average
 from fedrepro.semisupervised.connection import (
     UNCONNECTED,
@@ -12,16 +12,6 @@ from fedrepro.semisupervised.connection import (
     connect,
     train_connected,
 )
-
-UNUSED = {
-    "rounds",
-    "clients_per_round",
-    "averaging",
-    "lr_halved_after",
-    "local_epochs",
-    "unlabelled_lr",
-    "unlabelled_epochs",
-}
 
 
 class Warmup(Method):
@@ -32,7 +22,7 @@ class Warmup(Method):
     settings: ConnectionSettings = ConnectionSettings()
 
     def adapt(self, training: Training) -> Training:
-        return Training(**training.model_dump(exclude=UNUSED))
+        return training.using(WARMUP)
 
     def schedule(self, server: Server) -> range:
         epochs = 1 if server.labelled.sum() == 1 else server.training.warmup_round_epochs

@@ -7,7 +7,7 @@ from fedrepro.data.spec import DataSpec
 from fedrepro.files import write_text
 from fedrepro.plan.job import Job
 from fedrepro.steps.harness import commanded
-from fedrepro.store import CACHE
+from fedrepro.store.cache import CACHE
 
 
 def download(job: Job) -> None:

@@ -12,8 +12,9 @@ from typing import Any
 from fedrepro.errors import InputError
 from fedrepro.files import write_json, write_text
 from fedrepro.plan.job import Job
-from fedrepro.plan.registry import users_fault
-from fedrepro.store import FORMAT, Artifact
+from fedrepro.plan.plugins import users_fault
+from fedrepro.store.cache import Artifact
+from fedrepro.store.checks import is_whole
 
 Work = Callable[[Job], dict[str, Any]]
 """Fills the job's folder, and returns facts for its record."""
@@ -30,22 +31,43 @@ def say(job: Job, news: str) -> None:
 def perform(job: Job, work: Work) -> None:
     artifact = job.artifact
     with artifact.held():
-        if not artifact.complete:
+        artifact.take_replacement()
+        if not job.done:
             job.check_code()
-            for scratch in artifact.folder.glob(".[0-9]*"):  # left by a job that was killed
-                scratch.unlink()
-            artifact.failure.unlink(missing_ok=True)
-            artifact.record.unlink(missing_ok=True)
+            tidy_before(job, workplace := job.workplace)
             started = time.monotonic()
             facts = work(job)
-            identity = {"format": FORMAT, "key": job.key, "kind": job.kind}
-            basics = {"settings": job.settings, "seconds": time.monotonic() - started}
-            write_json(artifact.record, identity | basics | facts)
-        artifact.progress.unlink(missing_ok=True)
-        for state in artifact.folder.glob("checkpoint*"):
-            if job.kind == "run" or state != artifact.checkpoint:  # a warm-up's is its result
-                state.unlink()
+            basics = {
+                "kind": job.kind,
+                "settings": job.settings,
+                "seconds": time.monotonic() - started,
+            }
+            write_json(workplace.record, job.identity | basics | facts)
+            artifact.take_replacement()
+            tidy_after(job)
     artifact.marker.touch()
+
+
+def tidy_before(job: Job, workplace: Artifact) -> None:
+    for scratch in workplace.folder.glob(".[0-9]*"):  # left by a job that was killed
+        scratch.unlink()
+    job.artifact.failure.unlink(missing_ok=True)
+    if workplace.record.exists() and not is_whole(workplace.checkpoint):  # a damaged result's
+        workplace.checkpoint.unlink(missing_ok=True)
+    workplace.record.unlink(missing_ok=True)
+
+
+def tidy_after(job: Job) -> None:
+    """A warm-up's last state is its result. A run keeps one only if it can be of use."""
+    artifact = job.artifact
+    spent = [artifact.progress, artifact.rounds_so_far, artifact.reads, artifact.rounds_before]
+    spent += artifact.folder.glob("checkpoint.*.pt")
+    if job.kind == "run" and artifact.checkpoint.exists():
+        small = artifact.checkpoint.stat().st_size <= job.local["last_state_mb"] * 1e6
+        if not (small and job.local["extendable"]) or artifact.read_record()["diverged_round"]:
+            spent.append(artifact.checkpoint)
+    for path in spent:
+        path.unlink(missing_ok=True)
 
 
 def cause_of(error: Exception, job: Job) -> str:
@@ -62,7 +84,10 @@ def cause_of(error: Exception, job: Job) -> str:
 @contextmanager
 def commanded() -> Iterator[Job]:
     """The job whose folder the command line names. A failure ends as one message."""
-    job = Job.read(Artifact(Path(sys.argv[1])))
+    try:
+        job = Job.read(Artifact(Path(sys.argv[1])))
+    except InputError as error:
+        sys.exit(f"error: {error} Run the same command again.")
     try:
         yield job
     except Exception as error:

@@ -8,7 +8,7 @@ from fedrepro.data.spec import DataSpec
 from fedrepro.errors import InputError
 from fedrepro.plan.job import Job
 from fedrepro.steps.harness import commanded, perform
-from fedrepro.store import MEMO
+from fedrepro.store.cache import MEMO
 
 
 def prepare(job: Job) -> dict[str, Any]:

@@ -8,11 +8,12 @@ from fedrepro.engine.build import Builder
 from fedrepro.engine.loop import Recipe
 from fedrepro.engine.training import Training
 from fedrepro.plan.job import Job
+from fedrepro.plan.registry import Reference
 
 
-def builder_of(job: Job, weights: Path | None = None) -> Builder:
-    builder: Builder = job.references["model"].load()
-    source, _, name = job.settings["training"]["model"].partition("/")
+def builder_of(reference: Reference, model: str, weights: Path | None = None) -> Builder:
+    builder: Builder = reference.load()
+    source, _, name = model.partition("/")
     options: dict[str, Any] = {"name": name, "weights": weights} if source == "timm" else {}
     return partial(builder, **options)
 
@@ -24,6 +25,5 @@ def recipe_of(job: Job) -> Recipe:
 
     weights = job.input("weights").weights if "weights" in job.inputs else None
     training = Training(**job.settings["training"])
-    return Recipe(
-        job.settings["seed"], training, builder_of(job, weights), part("method"), part("selector")
-    )
+    builder = builder_of(job.references["model"], training.model, weights)
+    return Recipe(job.settings["seed"], training, builder, part("method"), part("selector"))

@@ -1,6 +1,5 @@
 """One sitting of a training job: resume, train, save as it goes, and store the result."""
 
-import csv
 import sys
 import time
 from typing import Any
@@ -12,12 +11,14 @@ from fedrepro.data.partition import Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine import checkpoint, hardware
 from fedrepro.engine.ledger import COLUMNS
-from fedrepro.engine.loop import Run, State
-from fedrepro.files import write_json, written_whole
+from fedrepro.engine.loop import Run
+from fedrepro.files import write_json, write_text, written_whole
 from fedrepro.plan.job import Job
 from fedrepro.plan.provenance import provenance
+from fedrepro.plan.reads import Recorder
 from fedrepro.steps.harness import say
 from fedrepro.steps.recipe import recipe_of
+from fedrepro.store.checks import as_csv, first_difference, read_rows
 
 SLOW_ROUND_SECONDS = 10  # saved at once, as a SIGKILL might not wait for the end of the next
 NEWS_SECONDS = 30
@@ -25,8 +26,8 @@ PROGRESS_SECONDS = 2
 
 
 class Session:
-    def __init__(self, job: Job) -> None:
-        self.job, self.artifact = job, job.artifact
+    def __init__(self, job: Job, recorder: Recorder) -> None:
+        self.job, self.artifact, self.recorder = job, job.workplace, recorder
         self.started = time.monotonic()
         self.unsaved = self.stopping = False
         recipe = recipe_of(job)
@@ -35,6 +36,7 @@ class Session:
         self.run = Run(recipe, data, Partition.load(job.input("partition").folder), self.device)
         job.check_code()  # again, now that all of it is loaded
         self.earlier_seconds, self.machines = 0.0, [hardware.describe(self.device)]
+        self.sources: list[str] = []  # whose warm-ups or checkpoints it goes on from
 
     def complete(self) -> dict[str, Any]:
         self.open()
@@ -48,12 +50,13 @@ class Session:
                 checkpoint.check_storable(run.selector)
             due = now - saved >= self.job.local["checkpoint_seconds"]
             if due or now - before >= SLOW_ROUND_SECONDS or self.stopping:
-                checkpoint.save(self.artifact.checkpoint, self.state())
+                self.save()
                 hardware.return_freed_memory()
                 self.unsaved, saved = False, time.monotonic()
             if now - noted >= PROGRESS_SECONDS or not self.unsaved:
                 position = {"round": run.schedule[run.server.round], "rounds": run.schedule[-1]}
-                write_json(self.artifact.progress, position)
+                write_text(self.job.artifact.rounds_so_far, as_csv(run.ledger.rows, COLUMNS))
+                write_json(self.job.artifact.progress, position)
                 noted = now
             if self.stopping and not self.unsaved:
                 self.stop()
@@ -73,20 +76,30 @@ class Session:
         sys.exit(1)
 
     def open(self) -> None:
-        if state := checkpoint.load(self.artifact.checkpoint, self.device):
+        job, start = self.job, self.artifact
+        if state := checkpoint.load(start.checkpoint, self.device):
             self.run.restore(state)
-            say(self.job, f"resumed after {self.position()}")
-        else:
-            if "warmup" in self.job.inputs:
-                state = checkpoint.load(self.job.input("warmup").checkpoint, self.device)
-                assert state, "a finished warm-up keeps its checkpoint"
+            say(job, f"resumed after {self.position()}")
+        elif "state" in job.needs:
+            state = checkpoint.read((start := job.input("state")).checkpoint, self.device)
+            self.run.extend(state)
+            say(job, f"continued after {self.position()}")
+        elif "warmup" in job.needs:
+            state = checkpoint.read((start := job.input("warmup")).checkpoint, self.device)
             self.run.begin(state)
+        else:
+            self.run.begin()
         if state:
+            self.recorder.inherit(start.read_reads())
             self.earlier_seconds = state["seconds"]
             self.machines = list(dict.fromkeys(state["machines"] + self.machines))
+            self.sources = [*state.get("sources", []), *filter(None, [start.source])]
 
-    def state(self) -> State:
-        return self.run.state() | {"seconds": self.seconds(), "machines": self.machines}
+    def save(self) -> None:
+        if reads := self.recorder.checked():
+            write_json(self.artifact.reads, reads)
+        about = {"seconds": self.seconds(), "machines": self.machines, "sources": self.sources}
+        checkpoint.save(self.artifact.checkpoint, self.run.state() | about)
 
     def seconds(self) -> float:
         """Over all sittings, and with its warm-up's."""
@@ -100,15 +113,21 @@ class Session:
         return f"{unit} {last['round']}{end}{tested}"
 
     def close(self) -> dict[str, Any]:
-        run, artifact = self.run, self.artifact
-        if self.job.kind == "run":
+        run, job = self.run, self.job
+        # Before the details, which may draw numbers and put clients to work.
+        if job.kind != "run" or (job.local["extendable"] and job.local["last_state_mb"]):
+            self.save()
+        if job.kind == "run":
             self.export()
-        else:
-            checkpoint.save(artifact.checkpoint, self.state())
+        seldom = {
+            "reads": self.recorder.checked(),
+            "started_from": list(dict.fromkeys(self.sources)),
+        }
         ending = f"diverged in round {run.diverged_round}" if run.diverged_round else "finished"
-        say(self.job, f"{ending}: {self.position()}")
+        say(job, f"{ending}: {self.position()}{self.comparison()}")
         images, training = run.test.images, run.server.training
         return {
+            **{name: value for name, value in seldom.items() if value},
             "seconds": self.seconds(),
             "diverged_round": run.diverged_round,
             "partition": self.job.input("partition").read_record()["settings"],
@@ -123,13 +142,20 @@ class Session:
             },
         }
 
+    def comparison(self) -> str:
+        """With the run that this one replaces, if any."""
+        if not (before := self.job.artifact.rounds_before).exists():
+            return ""
+        row = first_difference(read_rows(self.artifact.rounds), read_rows(before))
+        if row is None:
+            return ". The numbers are the same as before"
+        unit = "epoch" if row["phase"] == "warmup" else "round"
+        return f". The numbers differ from those before, first in {unit} {row['round']}"
+
     def export(self) -> None:
         run, artifact = self.run, self.artifact
         details: dict[str, Any] = run.details()
-        with written_whole(artifact.rounds) as scratch, scratch.open("w", newline="") as file:
-            writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
-            writer.writeheader()
-            writer.writerows(run.ledger.rows)
+        write_text(artifact.rounds, as_csv(run.ledger.rows, COLUMNS))
         with written_whole(artifact.details) as scratch:
             np.savez_compressed(scratch, allow_pickle=False, **details)
         with written_whole(artifact.weights) as scratch:

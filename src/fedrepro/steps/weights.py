@@ -1,10 +1,11 @@
 """Fetch a model's pretrained weights."""
 
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from fedrepro.data.pretrained import fetch_weights
+from fedrepro.errors import InputError
+from fedrepro.files import checksum
 from fedrepro.plan.job import Job
 from fedrepro.steps.harness import commanded, perform
 
@@ -12,7 +13,11 @@ from fedrepro.steps.harness import commanded, perform
 def weights(job: Job) -> dict[str, Any]:
     data_dir = Path(job.local["data_dir"]) if job.local["data_dir"] else None
     fetch_weights(job.settings["name"], data_dir, job.artifact.weights)
-    return {"sha256": sha256(job.artifact.weights.read_bytes()).hexdigest()}
+    if job.weights_file not in (None, sha256 := checksum(job.artifact.weights)):
+        raise InputError(
+            "The weights changed after this job was planned. Run the same command again."
+        )
+    return {"sha256": sha256}
 
 
 if __name__ == "__main__":

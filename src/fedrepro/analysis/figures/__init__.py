@@ -9,7 +9,7 @@ from fedrepro.analysis.figures import clients, curves, outcomes, pseudo_labels
 from fedrepro.analysis.figures.canvas import STYLE, Drawing, save
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.figures.toy import toy_case
-from fedrepro.analysis.outputs import replace_index
+from fedrepro.analysis.outputs import Index
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.studies import Study, studies
 
@@ -32,18 +32,16 @@ KINDS = [
 
 def write_figures(folder: Path) -> None:
     results = load_results(folder)
-    entries = []
+    index = Index(folder / "figures", [".pdf", ".png"])
     with matplotlib.rc_context(STYLE):
         for study, drawing in _drawings(studies(results)):
             name = f"{study.slug}_{drawing.name}" if study else drawing.name
             title = f"{study.name}: {drawing.title}" if study else drawing.title
             footer = f"{study.description}. {study.caveat}" if study else results.manifest.note
-            save(drawing.figure, title, footer, folder / "figures" / name)
             owner = study.name if study else ""
-            entries.append(
-                {"name": name, "study": owner, "title": title, "caption": drawing.caption}
-            )
-    replace_index(folder / "figures", entries, [".pdf", ".png"])
+            index.claim({"name": name, "study": owner, "title": title, "caption": drawing.caption})
+            save(drawing.figure, title, footer, folder / "figures" / name)
+    index.close()
 
 
 def _drawings(found: list[Study]) -> Iterator[tuple[Study | None, Drawing]]:

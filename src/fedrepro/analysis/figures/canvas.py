@@ -12,6 +12,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
@@ -22,6 +23,12 @@ WIDTH = 7.0  # inches: both columns of a conference paper
 INK, FAINT = "#222222", "#666666"
 STEPS = [1, 2, 5, 10]  # between ticks
 BAND = "Lines are means over seeds, and bands ± one standard deviation."
+UNFINISHED: dict[str, Any] = {
+    "linestyle": (0, (1, 1)),
+    "linewidth": 0.9,
+    "marker": ">",
+    "markersize": 4,
+}
 
 STYLE: dict[Any, Any] = {
     **sns.axes_style("ticks", {"axes.grid": True, "grid.color": "#ececec"}),
@@ -60,6 +67,23 @@ def band(axes: Axes, curves: pd.DataFrame, **style: Any) -> Artist:
     style.setdefault("marker", "o" if len(mean) < 4 else "")
     whole_numbers(axes)
     return axes.plot(mean, **style)[0]
+
+
+def accuracy_lines(axes: Axes, arm: Arm, phase: str, **style: Any) -> Artist:
+    """The band of an arm's ended runs, and a line for each unfinished one, which is in no mean."""
+    lines = [
+        axes.plot(100 * curve, color=style["color"], markevery=[-1], **UNFINISHED)[0]
+        for curve in arm.curves_so_far(phase)
+    ]
+    whole_numbers(axes)
+    curves = arm.curves(phase)
+    return lines[0] if curves.empty else band(axes, 100 * curves, **style)
+
+
+def unfinished_key(arms: Sequence[Arm], phase: str) -> list[tuple[Artist, str]]:
+    if not any(arm.curves_so_far(phase) for arm in arms):
+        return []
+    return [(Line2D([], [], color=FAINT, **UNFINISHED), "An unfinished run, so far")]
 
 
 def whole_numbers(axes: Axes) -> None:

@@ -9,7 +9,17 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from fedrepro.analysis import papers
-from fedrepro.analysis.figures.canvas import BAND, INK, Drawing, band, legend, named, panels
+from fedrepro.analysis.figures.canvas import (
+    BAND,
+    INK,
+    Drawing,
+    accuracy_lines,
+    band,
+    legend,
+    named,
+    panels,
+    unfinished_key,
+)
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.studies import Arm, Study
 from fedrepro.analysis.tables.study import target_words
@@ -17,7 +27,7 @@ from fedrepro.analysis.tables.study import target_words
 
 def accuracy(study: Study, palette: Palette) -> Iterator[Drawing]:
     arms = [arm for arm in study.compared if arm.method != "gaussian-check"]
-    if all(arm.curves("train").empty for arm in arms):
+    if not any(arm.has_curves("train") for arm in arms):
         return
     precisions = {arm: _first_round(arm) for arm in arms if arm.method == "pseudo-label"}
     precisions = {arm: curves for arm, curves in precisions.items() if len(curves) > 1}
@@ -25,8 +35,8 @@ def accuracy(study: Study, palette: Palette) -> Iterator[Drawing]:
     caption = BAND
     entries: list[tuple[Artist, str]] = []
     for arm in arms:
-        if not (curves := 100 * arm.curves("train")).empty:
-            entries.append((band(axes[0], curves, **palette.line(arm)), named(arm)))
+        if arm.has_curves("train"):
+            entries.append((accuracy_lines(axes[0], arm, "train", **palette.line(arm)), named(arm)))
         elif len(final := 100 * arm["final_accuracy"]):
             line = axes[0].axhline(final.mean(), color=palette.colour(arm), linestyle=(0, (5, 2)))
             entries.append((line, named(arm)))
@@ -43,25 +53,24 @@ def accuracy(study: Study, palette: Palette) -> Iterator[Drawing]:
             band(axes[1], curves, **palette.line(arm), marker="o", markersize=3)
         axes[1].set(xlabel="Local epoch of round 1", ylabel="Pseudo-label accuracy (%)")
         caption += " Right: one unlabelled client in the first round."
-    legend(figure, entries)
+    legend(figure, entries + unfinished_key(arms, "train"))
     yield Drawing("curves", "test accuracy over training", caption, figure)
 
 
 def warmup(study: Study, palette: Palette) -> Iterator[Drawing]:
     methods = [papers.LOWER.method, papers.RESIDUAL.method]
-    arms = [arm for arm in study.compared if arm.method in methods]
-    if not (arms := [arm for arm in arms if not arm.curves("warmup").empty]):
+    arms = [arm for arm in study.compared if arm.method in methods or not arm.has_curves("train")]
+    if not (arms := [arm for arm in arms if arm.has_curves("warmup")]):
         return
     figure, (every, mixing) = panels(2, 3, sharex=True, sharey=True)
     entries = []
     for arm in arms:
-        curves = 100 * arm.curves("warmup")
-        entries.append((band(every, curves, **palette.line(arm)), named(arm)))
+        entries.append((accuracy_lines(every, arm, "warmup", **palette.line(arm)), named(arm)))
         band(mixing, 100 * study.at_mixing(arm), **palette.line(arm))
     every.set(title="Throughout", xlabel="Warm-up epoch", ylabel="Test accuracy (%)")
     mixing.set(title="At mixing epochs only", xlabel="Warm-up epoch")
     _zoom(every)
-    legend(figure, entries)
+    legend(figure, entries + unfinished_key(arms, "warmup"))
     caption = f"With and without the residual connection, as in CBAFed's Figure 2. {BAND}"
     yield Drawing("warmup", "supervised warm-up", caption, figure)
 

@@ -15,11 +15,12 @@ from fedrepro.analysis.figures.canvas import (
     INK,
     STEPS,
     Drawing,
-    band,
+    accuracy_lines,
     legend,
     named,
     panels,
     short,
+    unfinished_key,
 )
 from fedrepro.analysis.figures.palette import Palette, ordered_colours
 from fedrepro.analysis.metrics import EARLY_ROUNDS
@@ -81,7 +82,7 @@ def models_sent(study: Study, palette: Palette) -> Iterator[Drawing]:
 def sweeps(study: Study, palette: Palette) -> Iterator[Drawing]:
     names = slugs([" ".join(arms[0].sweep) for arms in study.sweeps])
     for name, arms in zip(names, study.sweeps, strict=True):
-        if not any(len(arm["final_accuracy"]) for arm in arms):
+        if not any(len(arm["final_accuracy"]) or len(arm.unfinished) for arm in arms):
             continue
         columns = {
             "rounds_to_target": "Rounds to target",
@@ -91,15 +92,17 @@ def sweeps(study: Study, palette: Palette) -> Iterator[Drawing]:
         }
         columns = {c: words for c, words in columns.items() if any(len(arm[c]) for arm in arms)}
         figure, (top,) = panels(1, 3.4 + 0.22 * len(arms))
-        grid = figure.add_gridspec(2, len(columns), height_ratios=[2.3, 0.3 + 0.22 * len(arms)])
+        heights = [2.3, 0.3 + 0.22 * len(arms)] if columns else [1]
+        grid = figure.add_gridspec(len(heights), len(columns) or 1, height_ratios=heights)
         top.set_subplotspec(grid[0, :])
         setting, colours = ", ".join(arms[0].sweep), ordered_colours(len(arms))
         values = [f"{arm.swept} ({arm.trouble})" if arm.trouble else arm.swept for arm in arms]
         entries = [
-            (band(top, curves, color=colour), value)
+            (accuracy_lines(top, arm, arm.phase, color=colour), value)
             for arm, colour, value in zip(arms, colours, values, strict=True)
-            if not (curves := 100 * arm.curves(arm.phase)).empty
+            if arm.has_curves(arm.phase)
         ]
+        entries += unfinished_key(arms, "train") or unfinished_key(arms, "warmup")
         step = "Round" if any(arm.phase == "train" for arm in arms) else "Warm-up epoch"
         top.set(xlabel=step, ylabel="Test accuracy (%)")
         for index, (column, words) in enumerate(columns.items()):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fedrepro.analysis.claims import judge
-from fedrepro.analysis.outputs import replace_index
+from fedrepro.analysis.outputs import Index
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.studies import studies
 from fedrepro.analysis.tables.across import claims_table, paper_tables
@@ -20,8 +20,9 @@ def write_tables(folder: Path) -> None:
         *paper_tables(found),
         *(table for study in found for table in study_tables(study)),
     ]
+    index = Index(folder / "tables", list(FORMATS))
     for table in tables:
+        index.claim({"name": table.name, "title": table.title})
         for suffix, render in FORMATS.items():
             write_text(folder / "tables" / f"{table.name}{suffix}", render(table))
-    entries = [{"name": table.name, "title": table.title} for table in tables]
-    replace_index(folder / "tables", entries, list(FORMATS))
+    index.close()

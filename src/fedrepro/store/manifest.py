@@ -3,17 +3,19 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, ValidationError
 
-from fedrepro.errors import InputError
-from fedrepro.files import read_json, write_text
-from fedrepro.store import FORMAT
+from fedrepro.errors import Damaged, InputError
+from fedrepro.files import read_json, update_text
+from fedrepro.store.cache import FORMAT, KEY
+
+OPENING = b'{"format":'
 
 
 class RunEntry(BaseModel):
     """One method of a study at one seed. Studies may share a key."""
 
-    key: str
+    key: str = Field(pattern=f"^{KEY.pattern}$")
     method: str
     label: str
     seed: int
@@ -51,17 +53,38 @@ class Manifest(BaseModel):
     note: str
     """A caveat that every table, figure and page repeats."""
     command: str
+    config: str = ""
+    """The scale, or the file from the folder that it was run in."""
     studies: list[StudyEntry]
+
+    @property
+    def runs(self) -> list[RunEntry]:
+        return [run for study in self.studies for run in study.runs]
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         path = folder / "manifest.json"
-        if not path.is_file():
-            raise InputError(f"{folder} is not a results folder: it has no manifest.json.")
-        stored = read_json(path)
-        if stored["format"] > FORMAT:
-            raise InputError(f"{folder} was written by a newer fedrepro. Upgrade to read it.")
-        return cls.model_validate(stored)
+        if not is_results_folder(folder):
+            raise InputError(f"{folder} is not a results folder: it has no manifest of fedrepro's.")
+        try:
+            stored = read_json(path)
+            if stored["format"] > FORMAT:
+                raise InputError(f"{folder} was written by a newer fedrepro. Upgrade to read it.")
+            return cls.model_validate(stored)
+        except (Damaged, ValidationError, TypeError) as error:
+            raise Damaged(path, "Running its configuration writes it again.") from error
 
     def write(self, folder: Path) -> None:
-        write_text(folder / "manifest.json", self.model_dump_json() + "\n")
+        update_text(folder / "manifest.json", self.model_dump_json() + "\n")
+
+
+def is_results_folder(folder: Path) -> bool:
+    """Whether it has a manifest that we wrote, be it whole or cut. Other programs use the name."""
+    path = folder / "manifest.json"
+    if not path.is_file():
+        return False
+    try:
+        stored = read_json(path)
+    except Damaged:
+        return OPENING.startswith(path.read_bytes()[: len(OPENING)])
+    return isinstance(stored, dict) and {"format", "studies"} <= stored.keys()

@@ -1,0 +1,31 @@
+# Every study in results/published, for one report over all of them:
+#
+#   fedrepro report all-published --reuse results/published
+#
+# Pieces with equal settings are one study here, with all their seeds.
+studies:
+  - extends: fedcor/fashion-mnist-2spc
+  - extends: fedcor/fashion-mnist-1spc
+  - extends: fedcor/fashion-mnist-dir
+  - extends: fedcor/fashion-mnist-refits
+  - extends: fedcor/fashion-mnist-anneal
+  - extends: fedcor/fashion-mnist-gaussian
+  - extends: fedcor/fashion-mnist-central
+  - {extends: fedcor/cifar10-2spc, rounds: 200, seeds: [1], methods: [fedcor, powd, random]}
+  - {extends: fedcor/cifar10-central, seeds: [1]}
+
+  - &small
+    extends: cbafed/fashion-mnist
+    model: small-cnn
+    warmup_epochs: 201
+    rounds: 11
+  - {<<: *small, extends: cbafed/fashion-mnist-ablation}
+  - <<: *small
+    extends: cbafed/cifar10
+    methods: [fedavg-upper, fedavg-lower, fedavg-residual, fed-consist-fixed, cbafed]
+  - name: cbafed-fashion-mnist-resnet18-short
+    extends: cbafed/fashion-mnist
+    warmup_epochs: 21
+    rounds: 6
+    seeds: [1]
+    methods: [fedavg-lower, fedavg-residual, cbafed]

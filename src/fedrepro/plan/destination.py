@@ -1,0 +1,64 @@
+"""A plan's results folder: whether it may be written, and what is put there before any job runs."""
+
+import shlex
+from contextlib import suppress
+from pathlib import Path
+
+from fedrepro.errors import Damaged, InputError
+from fedrepro.plan.bundle import config_file
+from fedrepro.plan.planner import Plan
+from fedrepro.store.cache import CACHE, REUSED, Artifact, Result, optional
+from fedrepro.store.checks import first_difference, read_rows
+from fedrepro.store.folder import claim
+from fedrepro.store.manifest import Manifest, is_results_folder
+
+
+def earlier_manifest(folder: Path) -> Manifest | None:
+    with suppress(Damaged):
+        return Manifest.read(folder) if is_results_folder(folder) else None
+    return None
+
+
+def check_destination(plan: Plan, tables: bool = True) -> None:
+    """Refuse a folder that is another's, or whose damaged tables are some runs' only copy."""
+    config = plan.config
+    claim(config.folder)
+    if earlier := earlier_manifest(config.folder):
+        name = earlier.config or shlex.split(earlier.command)[-1]
+        if (owner := config_file(name)).exists() and not owner.samefile(config.path):
+            raise InputError(
+                f"{config.folder} holds the results of {name}. Give {plan.manifest.config} a "
+                f"`name` of its own, as in `name: {config.settings.name}-2`."
+            )
+    if tables:
+        plan.finder.folder.check_tables()
+
+
+def open_destination(plan: Plan, keep: Path | None = None) -> None:
+    """Say what the folder is about to hold, and hand it the runs that are reused."""
+    finder, folder = plan.finder, plan.config.folder
+    for stamp in set(folder.glob(".collected-*")) - {keep}:
+        stamp.unlink()
+    plan.manifest.write(folder)
+    for job in filter(plan.is_elsewhere, plan.jobs.values()):
+        result = finder.elsewhere[job.name]
+        if job.kind != "run":
+            continue
+        if job.name not in finder.borrowed:
+            mend(job.artifact, result)
+            continue
+        details = {"details.npz": result.files["details.npz"]}
+        Result(result.record, result.rows, details).save(finder.folder.unlisted(job.key))
+        if result.files != details:  # apart, so that no other configuration takes it unasked
+            result.save(copy := Artifact(CACHE / REUSED / job.name))
+            job.freeze(copy)
+
+
+def mend(artifact: Artifact, result: Result) -> None:
+    """A damaged run in the cache, from the folder's copy if that is of the same weights."""
+    with suppress(Damaged):
+        if artifact.damage and (
+            optional(artifact.record) == result.record
+            or not first_difference(result.rows, read_rows(artifact.rounds))
+        ):
+            result.save(artifact)

@@ -1,0 +1,207 @@
+"""What users' code reads as it runs, recorded as a compiler records the headers of a file."""
+
+import ast
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.util import source_from_cache
+from pathlib import Path
+from types import FrameType
+from typing import Any, ClassVar
+
+from fedrepro.errors import InputError
+from fedrepro.files import checksum, stamp_of
+from fedrepro.plan import plugins
+from fedrepro.plan.fingerprint import Fingerprinter, digest_of, is_users, name_of, own_code, parse
+from fedrepro.plan.job import Job, digest
+from fedrepro.store.cache import CACHE
+
+NOTHING = "nothing"
+SYSTEM = ("/dev/", "/proc/", "/sys/")
+NATIVE = (".safetensors", ".h5", ".hdf5", ".nc", ".parquet", ".feather", ".onnx")
+"""Libraries open these out of Python's sight, so naming one counts as reading it."""
+
+
+def content(name: str) -> str:
+    """The digest of a file, or of the names in a folder, whose `name` ends with a slash."""
+    path = Path(name)
+    try:
+        if name.endswith("/"):
+            return digest(sorted({each.name for each in path.iterdir()} - {"__pycache__"}))
+        if path.is_file() and path.stat().st_size:
+            return (
+                logic(path.absolute(), stamp_of(path))
+                if path.suffix == ".py"
+                else checksum(path)[:16]
+            )
+    except OSError:
+        pass
+    return NOTHING
+
+
+@cache
+def logic(path: Path, stamp: str) -> str:
+    try:
+        return digest_of(parse(path))
+    except InputError:
+        return checksum(path)[:16]
+
+
+def changed(reads: dict[str, str]) -> list[str]:
+    return [name for name, was in reads.items() if content(name) != was]
+
+
+class OwnCode:
+    """A job's files that we did not ship, and the paths that they and its settings spell out."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, own = job, own_code(job.files)
+        self.files = {path for path in Fingerprinter().files(job.sources) if name_of(path) in own}
+        nodes = (node for path in self.files for node in ast.walk(parse(path)))
+        values = [node.value for node in nodes if isinstance(node, ast.Constant)]
+        values += [
+            value for role in ("method", "selector") for value in job.settings[role].values()
+        ]
+        self.texts = {each for each in values if isinstance(each, str) and each.isprintable()}
+        self.absolute = tuple(text for text in self.texts if text.startswith("/") and text[1:])
+
+    def name(self, path: str | Path) -> str:
+        """From the current folder, so that a project can move, unless the code says otherwise."""
+        path = os.path.abspath(path)  # noqa: PTH100 (a link may come to point elsewhere)
+        return path if path.startswith(self.absolute) else os.path.relpath(path)
+
+    def mentioned(self) -> set[str]:
+        folders = {Path(), *(path.parent for path in self.files)}
+        return {self.name(folder / text) for folder in folders for text in self.texts}
+
+    def unheard(self) -> set[str]:
+        """What it may read unrecorded. An edited file of ours may have been imported already."""
+        edited = any(not is_users(path) for path in self.files)
+        named = self.mentioned()
+        return {
+            name for name in named if name.endswith(NATIVE) or (edited and content(name) != NOTHING)
+        }
+
+    def foreseen(self) -> set[str]:
+        """What it may read, as far as is known here without running it."""
+        helpers = (each for path in self.job.users_files for each in plugins.HELPERS.get(path, ()))
+        return self.mentioned() | set(map(self.name, helpers))
+
+
+class Recorder:
+    """Listens to Python's audit events, and to `os.stat`, which has none."""
+
+    listening: ClassVar["Recorder | None"] = None
+
+    def __init__(self, job: Job) -> None:
+        self.code = OwnCode(job) if job.runs_own_code else None
+        self.reads = {name: content(name) for name in self.code.unheard()} if self.code else {}
+        self.opened: set[str] = set()
+        self.written: set[str] = set()
+        self.mixed: set[str] = set()
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        def stat(path: Any, *others: Any, **options: Any) -> os.stat_result:
+            hear("stat", (path,))
+            return real_stat(path, *others, **options)
+
+        real_stat = os.stat
+        plugins.forget()
+        if not self.code:
+            yield
+            return
+        install_hook()
+        self.callers = set(stack(sys._getframe()))
+        Recorder.listening, os.stat = self, stat
+        try:
+            with plugins.tracked():
+                yield
+        finally:
+            Recorder.listening, os.stat = None, real_stat
+
+    def inherit(self, reads: dict[str, str]) -> None:
+        """From the state that the job goes on from."""
+        self.mixed.update(changed(reads))
+        self.reads |= reads
+
+    def checked(self) -> dict[str, str]:
+        """All that was read so far. No key stands for a mix of two versions of a file."""
+        if self.mixed:
+            raise InputError(
+                f"{', '.join(sorted(self.mixed))} changed while this job was using it. "
+                "Run the same command again."
+            )
+        return dict(sorted(self.reads.items()))
+
+    def is_own_doing(self, frame: FrameType) -> bool:
+        """What a library reads while it is being imported is its own affair."""
+        assert self.code
+        for each in stack(frame):
+            file = Path(each.f_code.co_filename)
+            if each in self.callers or file.name.startswith("<"):
+                continue
+            if file in self.code.files or is_users(file):
+                return True
+            if each.f_code.co_name == "<module>":
+                break
+        return False
+
+    def note(self, event: str, given: str, flags: int, frame: FrameType) -> None:
+        assert self.code
+        path = Path(source_from_cache(given) if is_bytecode(given) else given).absolute()
+        lists = event in ("os.listdir", "os.scandir")
+        if (
+            str(path).startswith(SYSTEM)
+            or (lists and frame.f_code.co_filename.startswith("<frozen importlib"))
+            or not self.is_own_doing(frame)
+            or not is_users(real := path.resolve())
+            or real in self.code.files
+            or real.is_relative_to(CACHE.resolve())
+            or (path.is_dir() and not lists)
+        ):
+            return
+        name = self.code.name(path) + "/" * lists
+        if flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
+            self.written.add(name)
+            if name not in self.opened:  # an output, even if it was looked for first
+                self.reads.pop(name, None)
+        elif name not in self.written:
+            was = self.reads.setdefault(name, now := content(name))
+            if event != "stat" and not lists:
+                if was != now and (name in self.opened or was != NOTHING):
+                    self.mixed.add(name)
+                self.opened.add(name)
+                self.reads[name] = now
+
+
+def is_bytecode(path: str) -> bool:
+    return path.endswith(f".{sys.implementation.cache_tag}.pyc") and "__pycache__" in path
+
+
+def stack(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+EVENTS = {"open", "stat", "os.listdir", "os.scandir", "import", "ctypes.dlopen", "sqlite3.connect"}
+
+
+def hear(event: str, arguments: tuple[Any, ...]) -> None:
+    if event not in EVENTS or not (recorder := Recorder.listening):
+        return
+    path = arguments[event == "import"]  # which names a file only for a compiled module
+    path = os.curdir if path is None and event.startswith("os.") else path
+    frames = list(stack(sys._getframe(1)))
+    if isinstance(path, str | bytes | os.PathLike) and not any(
+        each.f_code is hear.__code__ for each in frames
+    ):
+        recorder.note(event, os.fsdecode(path), arguments[2] if event == "open" else 0, frames[0])
+
+
+@cache
+def install_hook() -> None:
+    sys.addaudithook(hear)  # which cannot be removed

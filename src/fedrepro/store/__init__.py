@@ -1,0 +1,1 @@
+"""What is on disk: the cache and results folders. docs/formats.md describes the files."""

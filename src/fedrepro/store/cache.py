@@ -1,0 +1,247 @@
+"""The cache: one folder a job, named by its key."""
+
+import fcntl
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from fedrepro.errors import Damaged
+from fedrepro.files import copy_file, read_json, stamp_of, write_json, write_text
+from fedrepro.store.checks import (
+    Record,
+    Row,
+    as_csv,
+    check_details,
+    check_record,
+    check_rows,
+    is_whole,
+    read_rows,
+)
+
+RESULTS = Path("results")
+CACHE = RESULTS / "cache"
+MEMO = CACHE / "file-digests"
+REUSED = "reused"
+"""The part of a cache that holds copies of what was trained elsewhere."""
+FORMAT = 1
+KEY = re.compile("[0-9a-f]{16}")
+TRAINING = ("run", "warmup", "gp-warmup")
+"""The kinds of job that train."""
+
+NEEDED = {
+    "data": ("train_images.npy", "test_images.npy", "labels.npz", "dataset.json"),
+    "weights": ("weights.safetensors",),
+    "partition": ("partition.npz",),
+    "warmup": ("checkpoint.pt",),
+    "gp-warmup": ("checkpoint.pt",),
+    "run": ("rounds.csv", "details.npz"),
+}
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a finished job left, wherever it is stored."""
+
+    record: Record
+    rows: list[Row]
+    files: dict[str, Path]
+    """Where its other files are, by their names in a cache."""
+
+    def save(self, artifact: "Artifact") -> None:
+        artifact.record.unlink(missing_ok=True)
+        for name, path in self.files.items():
+            copy_file(path, artifact.folder / name)
+        if self.rows:
+            write_text(artifact.rounds, as_csv(self.rows))
+        write_json(artifact.record, self.record)
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """One job's folder. Its `record` is written last."""
+
+    folder: Path
+
+    @property
+    def job(self) -> Path:
+        return self.folder / "job.json"
+
+    @property
+    def record(self) -> Path:
+        return self.folder / "record.json"
+
+    @property
+    def marker(self) -> Path:
+        """The one file that Snakemake owns, and so may delete."""
+        return self.folder / "done"
+
+    @property
+    def pin(self) -> Path:
+        """Marks a run as in use, though no results folder lists it."""
+        return self.folder / "pinned"
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "log.txt"
+
+    @property
+    def failure(self) -> Path:
+        """Why the last attempt failed, as plain text."""
+        return self.folder / "failure.txt"
+
+    @property
+    def progress(self) -> Path:
+        return self.folder / "progress.json"
+
+    @property
+    def rounds_so_far(self) -> Path:
+        return self.folder / "progress.csv"
+
+    @property
+    def reads(self) -> Path:
+        """What users' code had read by the last checkpoint."""
+        return self.folder / "reads.json"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.folder / "checkpoint.pt"
+
+    @property
+    def rounds(self) -> Path:
+        return self.folder / "rounds.csv"
+
+    @property
+    def rounds_before(self) -> Path:
+        """Those of the run that this one is to replace."""
+        return self.folder / "before.csv"
+
+    @property
+    def details(self) -> Path:
+        return self.folder / "details.npz"
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / "weights.safetensors"
+
+    @property
+    def replacement(self) -> "Artifact":
+        """Where a finished job is trained again."""
+        return Artifact(self.folder / "again")
+
+    @property
+    def complete(self) -> bool:
+        """One that is damaged is made again."""
+        return self.record.exists() and not self.damage
+
+    @property
+    def damage(self) -> Path | None:
+        """A finished job's first file that is missing or not whole."""
+        if not self.record.exists():
+            return None
+        paths = [self.record, *(self.folder / name for name in NEEDED[self.folder.parent.name])]
+        return _damage(self, tuple(path.is_file() and stamp_of(path) for path in paths))
+
+    def result(self, kind: str = "run") -> Result | None:
+        """None if it has not finished. Raises Damaged."""
+        if not self.record.exists():
+            return None
+        for path in (self.record, *(self.folder / name for name in NEEDED[kind])):
+            if not is_whole(path):
+                raise Damaged(path)
+        record, rows = self.read_record(), []
+        if kind == "run":
+            check_record(self.record, record, self.folder.name)
+            check_rows(self.rounds, rows := read_rows(self.rounds), record)
+            check_details(self.details)
+        paths = (self.details, self.weights, self.checkpoint)
+        return Result(record, rows, {path.name: path for path in paths if path.is_file()})
+
+    def read_record(self) -> Record:
+        record: Record = read_json(self.record)
+        return record
+
+    @property
+    def source(self) -> str:
+        """Where it was copied from. Empty if it was made here."""
+        return str(optional(self.folder / "source.json").get("source", ""))
+
+    def mark_source(self, source: str) -> None:
+        write_json(self.folder / "source.json", {"source": source})
+
+    def read_reads(self) -> dict[str, str]:
+        reads: dict[str, str] = optional(self.record).get("reads") or optional(self.reads)
+        return reads
+
+    def read_needs(self) -> dict[str, str]:
+        """The folders that its job starts from, by their roles."""
+        job = optional(self.job)
+        needs: dict[str, str] = job.get("needs", job.get("inputs", {}))
+        return needs
+
+    def take_replacement(self) -> None:
+        """Once that is whole. If this is interrupted, doing it again finishes it."""
+        new = self.replacement
+        if not new.record.exists():
+            return
+        if self.record.exists():
+            self.checkpoint.unlink(missing_ok=True)
+            self.record.unlink()
+        for path in sorted(new.folder.iterdir(), key=lambda path: path == new.record):
+            path.replace(self.folder / path.name)
+        new.folder.rmdir()
+
+    def delete(self) -> None:
+        if self.folder.is_symlink():
+            self.folder.unlink()
+        elif self.folder.exists():
+            self.record.unlink(missing_ok=True)  # first, so that no part passes for whole
+            shutil.rmtree(self.folder)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Wait out any other process at this job, such as one whose driver was killed."""
+        with (self.folder / "lock").open("a") as lock:
+            with suppress(OSError):  # some cluster file systems have no locks
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    @property
+    def busy(self) -> bool:
+        try:
+            with (self.folder / "lock").open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+
+@cache
+def _damage(artifact: Artifact, stamps: tuple[object, ...]) -> Path | None:
+    try:
+        artifact.result(artifact.folder.parent.name)
+    except Damaged as error:
+        return error.path
+    return None
+
+
+def optional(path: Path) -> dict[str, Any]:
+    """A JSON file that can be done without, so that a missing or damaged one counts as empty."""
+    with suppress(Damaged, FileNotFoundError):  # a running job may have just removed it
+        if path.is_file() and isinstance(content := read_json(path), dict):
+            return content
+    return {}
+
+
+def run_artifact(cache: Path, key: str) -> Artifact:
+    return Artifact(cache / "run" / key)
+
+
+def artifacts_in(folder: Path) -> list[Artifact]:
+    """Only a folder that is named by a key is ours."""
+    paths = sorted(folder.iterdir()) if folder.is_dir() else []
+    return [Artifact(path) for path in paths if KEY.fullmatch(path.name) and path.is_dir()]

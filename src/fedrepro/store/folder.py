@@ -1,0 +1,188 @@
+"""The runs that a results folder holds, which may be their only copies."""
+
+import csv
+import gzip
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
+from pathlib import Path
+
+from fedrepro.errors import Damaged, InputError
+from fedrepro.files import read_json
+from fedrepro.store.cache import CACHE, KEY, Artifact, Result, artifacts_in, optional, run_artifact
+from fedrepro.store.checks import Record, Row, check_details, check_record, check_rows, reading
+from fedrepro.store.manifest import is_results_folder
+
+SHELF = "published"
+IDENTITY = {"study", "method", "label", "seed", "key"}
+WRITTEN = (
+    "manifest.json",
+    "records.json",
+    "runs.csv",
+    "rounds.csv",
+    "rounds.csv.gz",
+    "report.html",
+)
+
+
+def details_file(folder: Path, key: str) -> Path:
+    return folder / "details" / f"{key}.npz"
+
+
+def rounds_file(folder: Path) -> Path:
+    """A published folder keeps its rounds compressed. Where there are both, one is the user's."""
+    plain, compressed = folder / "rounds.csv", folder / "rounds.csv.gz"
+    published = folder.resolve().parent.name == SHELF
+    return compressed if compressed.exists() and (published or not plain.exists()) else plain
+
+
+def unfinished_file(folder: Path) -> Path:
+    return folder / "unfinished-rounds.csv"
+
+
+def cache_beside(folder: Path) -> Path:
+    return (folder.resolve() if folder.name in ("", "..") else folder).parent / CACHE.name
+
+
+def claim(folder: Path) -> None:
+    """Refuse to make a results folder where that would replace a file that we did not write."""
+    theirs = [name for name in WRITTEN if (folder / name).exists()]
+    has_runs = any(map(KEY.fullmatch, optional(folder / "records.json")))
+    lost_its_manifest = has_runs and "manifest.json" not in theirs
+    if theirs and not (is_results_folder(folder) or lost_its_manifest):
+        raise InputError(
+            f"{folder} has {', '.join(theirs)}, which fedrepro did not write, and was left as it "
+            "is. Move that away, or give the configuration another `name`."
+        )
+
+
+class ResultsFolder:
+    """With `cache`, a damaged table is passed over if that has all of the folder's runs."""
+
+    def __init__(self, path: Path, cache: Path | None = None) -> None:
+        self.path, self.cache = path, cache
+        self.damage: list[Path] = []
+
+    @cached_property
+    def collected(self) -> dict[str, Record]:
+        """The records of the runs in its tables."""
+        path = self.path / "records.json"
+        with self.tolerated(), reading(path):
+            if not path.exists() and not (self.keys and rounds_file(self.path).exists()):
+                return {}
+            records = read_json(path)
+            if not all(KEY.fullmatch(key) and isinstance(records[key], dict) for key in records):
+                raise Damaged(path)
+            return dict(records)
+        return {}
+
+    @cached_property
+    def records(self) -> dict[str, Record]:
+        unlisted = artifacts_in(self.path / "unlisted")
+        records = {each.folder.name: optional(each.record) for each in unlisted}
+        return records | self.collected
+
+    @property
+    def keys(self) -> list[str]:
+        """Those of the runs in its tables, known even if the tables cannot be read."""
+        return [path.stem for path in self.path.glob("details/*.npz") if KEY.fullmatch(path.stem)]
+
+    @cached_property
+    def rows(self) -> dict[str, list[Row]]:
+        # Studies that share a run repeat its rows.
+        found: dict[str, dict[tuple[str, str], Row]] = defaultdict(dict)
+        with self.tolerated():
+            list(table(self.path / "runs.csv", {"key", "status"}))
+        with self.tolerated():
+            for row in table(rounds_file(self.path), {"key", "phase", "round"}):
+                measured = {name: cell for name, cell in row.items() if name not in IDENTITY}
+                found[row["key"].removeprefix("'")][row["phase"], row["round"]] = measured
+            return {key: list(rows.values()) for key, rows in found.items()}
+        return {}
+
+    def check_tables(self) -> None:
+        _ = self.collected, self.rows
+
+    @contextmanager
+    def tolerated(self) -> Iterator[None]:
+        try:
+            yield
+        except Damaged as error:
+            if self.cache is None:
+                raise
+            if not all(run_artifact(self.cache, key).complete for key in self.keys):
+                way_out = "delete it" if error.path.name == "runs.csv" else f"move {self.path} away"
+                raise InputError(
+                    f"{error} The cache cannot replace it, so it was left as it is. "
+                    f"Restore it, or {way_out}."
+                ) from error
+            self.damage.append(error.path)
+
+    def unlisted(self, key: str) -> Artifact:
+        """Where it keeps a run that is not in its tables."""
+        return Artifact(self.path / "unlisted" / key)
+
+    def unchecked(self, key: str) -> Result:
+        details = details_file(self.path, key)
+        files = {"details.npz": details} if details.is_file() else {}
+        return Result(self.collected[key], self.rows.get(key, []), files)
+
+    def set_aside(self, key: str) -> None:
+        """Keep a run that is about to leave the tables, unless a good copy is aside already."""
+        with suppress(Damaged):
+            if self.unlisted(key).result():
+                return
+        if (result := self.unchecked(key)).rows:
+            result.save(self.unlisted(key))
+
+    def tabled(self, key: str) -> Result | None:
+        rounds = rounds_file(self.path)
+        if key not in self.collected or not rounds.exists():
+            return None
+        result = self.unchecked(key)
+        check_record(self.path / "records.json", result.record, key)
+        check_rows(rounds, result.rows, result.record)
+        check_details(details_file(self.path, key))
+        return result
+
+    def result(self, key: str) -> Result | None:
+        """None if it does not hold the run. Raises Damaged if it holds no good copy."""
+        damage = None
+        for read in (partial(self.tabled, key), self.unlisted(key).result):
+            try:
+                if result := read():
+                    return result
+            except Damaged as error:
+                damage = damage or error
+        if damage:
+            raise damage
+        return None
+
+    def latest(self, key: str) -> Result | None:
+        """The cache's copy of a run, if that is good and is of the same run. Else the folder's."""
+        artifact = run_artifact(self.cache or cache_beside(self.path), key)
+        cached = artifact.result() if artifact.complete else None
+        if cached and not read_other_files(cached.record, self.records.get(key, {})):
+            return cached
+        return self.result(key)
+
+
+def read_other_files(record: Record, other: Record) -> bool:
+    """Two caches can give one key to runs whose own code read different content."""
+    ours, theirs = record.get("reads", {}), other.get("reads", {})
+    return any(ours[name] != theirs[name] for name in ours.keys() & theirs.keys())
+
+
+def table(path: Path, columns: set[str]) -> Iterator[Row]:
+    if not path.exists():
+        return
+    opener = gzip.open if path.suffix == ".gz" else open
+    with reading(path):
+        if not path.is_file():
+            raise Damaged(path)
+        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+            lines = csv.reader(file)
+            if not columns <= set(header := next(lines, [])):
+                raise Damaged(path)
+            yield from (dict(zip(header, cells, strict=True)) for cells in lines if cells)
