@@ -91,9 +91,10 @@ class Job:
 
     @property
     def workplace(self) -> Artifact:
-        """Where it writes. A trained result stays until its replacement is whole."""
-        replaces = self.kind in TRAINING and self.artifact.complete
-        return self.artifact.replacement if replaces else self.artifact
+        """Where it writes. A trained result or checkpoint stays until its replacement is whole."""
+        own, apart = self.artifact, self.artifact.replacement
+        begun_apart = apart.checkpoint.exists() and not own.checkpoint.exists()
+        return apart if self.kind in TRAINING and (self.again or begun_apart) else own
 
     @property
     def waits_for(self) -> list[str]:

@@ -68,6 +68,7 @@ def tidy_after(job: Job) -> None:
             spent.append(artifact.checkpoint)
     for path in spent:
         path.unlink(missing_ok=True)
+    artifact.replacement.delete()
 
 
 def cause_of(error: Exception, job: Job) -> str:

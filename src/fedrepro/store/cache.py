@@ -130,7 +130,7 @@ class Artifact:
 
     @property
     def replacement(self) -> "Artifact":
-        """Where a finished job is trained again."""
+        """Where a job is trained when that is forced."""
         return Artifact(self.folder / "again")
 
     @property
@@ -174,8 +174,9 @@ class Artifact:
         write_json(self.folder / "source.json", {"source": source})
 
     def read_reads(self) -> dict[str, str]:
-        reads: dict[str, str] = optional(self.record).get("reads") or optional(self.reads)
-        return reads
+        if self.record.exists():
+            return dict(optional(self.record).get("reads", {}))
+        return optional(self.reads) or optional(self.replacement.reads)
 
     def read_needs(self) -> dict[str, str]:
         """The folders that its job starts from, by their roles."""
@@ -188,9 +189,7 @@ class Artifact:
         new = self.replacement
         if not new.record.exists():
             return
-        if self.record.exists():
-            self.checkpoint.unlink(missing_ok=True)
-            self.record.unlink()
+        self.record.unlink(missing_ok=True)
         for path in sorted(new.folder.iterdir(), key=lambda path: path == new.record):
             path.replace(self.folder / path.name)
         new.folder.rmdir()

@@ -21,7 +21,7 @@ from fedrepro.store.cache import (
     artifacts_in,
     optional,
 )
-from fedrepro.store.checks import Record
+from fedrepro.store.checks import Record, is_whole
 from fedrepro.store.folder import ResultsFolder
 from fedrepro.store.manifest import Manifest, is_results_folder
 
@@ -69,8 +69,14 @@ class Copies:
                 stored = optional(artifact.record) or optional(artifact.job)
                 if stored.get("format") not in (None, FORMAT):
                     raise InputError(f"{cache} was written by a newer fedrepro. Upgrade to use it.")
-                stored |= {"reads": artifact.read_reads(), **pretrained(cache, artifact)}
                 key, finished = artifact.folder.name, artifact.record.exists()
+                if not finished:
+                    stored |= {
+                        "reads": artifact.read_reads(),
+                        "sha256": pretrained(cache, artifact),
+                    }
+                elif not is_whole(artifact.record):
+                    stored.pop("place", None)  # what it read is lost with its record
                 facts = facts_of(key, stored)
                 self.add(
                     Copy(key, facts, finished, partial(artifact.result, kind), artifact, source)
@@ -115,15 +121,10 @@ def source_of(folder: Path) -> str:
     return "/".join(parts[-3:]) or folder.resolve().name
 
 
-def pretrained(cache: Path, artifact: Artifact) -> dict[str, Any]:
-    """An unfinished job knows its weights only through its input."""
-    if artifact.record.exists():
-        return {}
+def pretrained(cache: Path, artifact: Artifact) -> object:
+    """An unfinished job knows its weights' checksum only through its input."""
     key = str(artifact.read_needs().get("weights")).removeprefix("weights/")
-    return {
-        "sha256": KEY.fullmatch(key)
-        and optional(cache / "weights" / key / "record.json").get("sha256")
-    }
+    return KEY.fullmatch(key) and optional(cache / "weights" / key / "record.json").get("sha256")
 
 
 def facts_of(key: str, stored: dict[str, Any]) -> Facts:

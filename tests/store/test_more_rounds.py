@@ -1,0 +1,97 @@
+"""Raising `rounds` trains the new ones alone, and gives the bits of an unbroken run."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+from store.released import as_shipped
+
+from fedrepro.plan.registry import METHODS
+
+pytestmark = as_shipped
+
+
+def set_rounds(rounds, **settings):
+    content = yaml.safe_load(Path("unfinished.yaml").read_text())
+    selection, semi, _, central = content["studies"]
+    semi["methods"] += ["fedavg-lower", "fedavg-residual"]
+    changes = {"rounds": rounds, "evaluate_every": 2, "momentum": 0.5, "validation": 0.1}
+    studies = [study | changes for study in (selection, semi, central)]
+    assert {name for study in studies for name in study.get("methods", ["central"])} == set(METHODS)
+    Path("every.yaml").write_text(yaml.safe_dump({"studies": studies, **settings}))
+
+
+def test_every_method_goes_on_from_three_rounds_to_the_bits_of_five(old):
+    def stored():
+        keys = (path.stem for path in Path("results/every/details").iterdir())
+        names = ("weights.safetensors", "rounds.csv", "details.npz")
+        return {
+            key: [(old.cache / "run" / key / name).read_bytes() for name in names] for key in keys
+        }
+
+    set_rounds(3)
+    old.work("every")
+    for kind in ("warmup", "gp-warmup"):
+        shutil.rmtree(old.cache / kind)
+    set_rounds(5)
+    assert old.plan("every").count("would go on from round 3") == 14
+    output = old.work("every")
+    assert output.count("continued after round 3") == output.count("finished") == 14
+    continued = stored()
+    shutil.rmtree("results")
+    old.work("every")
+    assert stored() == continued
+
+
+def test_a_released_runs_checkpoint_is_gone_on_from_but_it_kept_no_last_state(old):
+    old.change(rounds=6, seeds=[1, 2], methods=["powd"])
+    plan = old.plan()
+    assert "4 to 6; from round 1, as the shorter run's last state was not kept" in plan
+    assert "Pow-d (seed 2): would go on from round 2" in plan
+    assert "Pow-d, seed 2: continued after round 2" in old.work()
+
+
+def test_a_state_over_the_limit_is_not_kept(old):
+    old.change(file={"last_state_mb": 0.001}, methods=["random"])
+    old.work()
+    old.change(rounds=6)
+    assert "last state was not kept (see `last_state_mb`)" in old.plan()
+
+
+LAST = """
+from fedrepro.selection.uniform import Uniform
+
+class First(Uniform):
+    def select(self, server, count):
+        return [4, 5] if server.round == server.training.rounds else [0, 1]
+"""
+
+
+def test_a_users_class_goes_on_only_if_it_says_itself_that_it_can(old):
+    Path("mine.py").write_text(LAST)
+    old.work("own")
+    old.change("own", rounds=6)
+    assert "from round 1, as its code does not say that it is `extendable`" in old.plan("own")
+    assert "continued" not in old.work("own")
+    Path("mine.py").write_text(
+        LAST.replace("server.training.rounds", "3") + "    extendable = True"
+    )
+    old.work("own")
+    old.change("own", rounds=8)
+    assert "continued after round 6" in old.work("own")
+
+
+@pytest.mark.parametrize(
+    ("settings", "why"),
+    [
+        ({"methods": ["random"], "lr": 1e20}, "the shorter run diverged"),
+        ({"methods": [{"method": "fedcor", "warmup_rounds": 4}]}, "it goes on from its warm-up"),
+    ],
+)
+def test_plan_says_why_a_run_cannot_go_on(old, settings, why):
+    old.change(**settings)
+    old.work()
+    old.change(rounds=6)
+    assert why in old.plan()
+    assert "continued" not in old.work()

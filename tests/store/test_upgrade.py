@@ -1,0 +1,116 @@
+"""An upgrade trains nothing, unless it corrects a result."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+from project import trainings
+from store.released import as_shipped
+
+import fedrepro
+from fedrepro.engine import training
+from fedrepro.plan.keys import CORRECTIONS
+from fedrepro.plan.registry import METHODS
+
+pytestmark = as_shipped
+
+
+def test_a_released_cache_and_folder_open_whole_and_train_nothing(old):
+    before = pd.read_csv(old.results / "runs.csv"), (old.results / "rounds.csv").read_bytes()
+    assert old.trains() == []
+    after = old.table("runs")
+    pd.testing.assert_frame_equal(after[before[0].columns], before[0])
+    assert after["source"].isna().all()
+    assert (old.results / "rounds.csv").read_bytes() == before[1]
+    assert fedrepro.load_run("results/study", "selection", "powd", 1).model()[1].in_features == 16
+    assert old.trained("pretrained") == old.trained("notebook") == []
+
+
+def test_every_methods_released_checkpoint_goes_on_as_an_unbroken_run_does(old):
+    output = old.work("unfinished")
+    assert output.count("resumed after round 2") == 14
+    assert output.count("resumed after epoch 2") == 1
+    resumed = fedrepro.load_results("results/unfinished").rounds
+    assert set(METHODS) - set(resumed["method"]) == {"fedavg-lower"}  # which is FedAvg+'s code
+    shutil.rmtree("results")
+    assert "resumed" not in old.work("unfinished")
+    unbroken = fedrepro.load_results("results/unfinished").rounds
+    assert resumed["loss"].tolist() == pytest.approx(unbroken["loss"].tolist(), abs=1e-4)
+    assert resumed["loss_reports"].equals(unbroken["loss_reports"])
+
+
+def test_a_released_run_of_own_code_opens_and_trains_again_once(old):
+    run = fedrepro.load_run("results/own", "selection", "First", 1)
+    assert run.details["selections"].tolist() == [4, 4, 0, 0, 0, 0]
+    assert isinstance(run.model(), torch.nn.Module)
+    assert "would run: the release that trained it did not record" in old.plan("own")
+    assert old.trained("own") == ["First"]
+    assert old.trained("own") == []
+
+
+def test_a_release_that_moves_a_file_rewords_one_and_adds_a_setting_trains_nothing(old):
+    old.copy_code()
+    package = old.folder / "src/fedrepro"
+    (package / "selection/powd.py").rename(package / "engine/power.py")
+    old.edit("src/fedrepro/plan/registry.py", "selection.powd", "engine.power")
+    old.edit("src/fedrepro/plan/ids.json", '"fedrepro.selection.powd":', '"fedrepro.engine.power":')
+    old.edit("src/fedrepro/engine/loop.py", "even before training", "from the start")
+    added = "    new: Annotated[int, Added(as_before=0)] = 0\n"
+    imports = "from typing import Annotated\nfrom fedrepro.settings import Added\nfrom pydantic"
+    for file, line in ("engine/training", "    rounds: int"), ("engine/power", "    candidates:"):
+        old.edit(f"src/fedrepro/{file}.py", line, added.replace("new", file[7:]) + line)
+        old.edit(f"src/fedrepro/{file}.py", "from pydantic", imports)
+    old.edit("src/fedrepro/engine/training.py", 'ROUNDS = {"', 'ROUNDS = {"training", "')
+    old.python("fedrepro.plan.fingerprint")
+    assert "2 of 2 runs cached" in old.fedrepro("plan", "study.yaml")
+
+    old.change("unfinished", methods=["powd"])
+    output = old.fedrepro("run", "unfinished.yaml", "--only", "selection", "--until", "train")
+    assert "Pow-d, seed 2: resumed after round 2" in output
+    old.change(methods=[{"method": "powd", "power": 1}, {"method": "fedcor", "training": 1}])
+    plan = old.fedrepro("plan", "study.yaml")
+    assert "power changed from None to 1" in plan
+    assert "0 of 2 runs cached" in plan
+
+
+def test_each_training_setting_is_in_one_group_that_parts_can_use():
+    groups = ["ALWAYS", "ROUNDS", "LABELLED", "UNLABELLED", "WARMUP"]
+    listed = [name for group in groups for name in getattr(training, group)]
+    assert sorted(listed) == sorted(training.Training.model_fields)
+
+
+@pytest.mark.parametrize("cached", [True, False])
+def test_a_correction_trains_the_runs_concerned_and_plan_names_it(old, monkeypatch, cached):
+    def concerns(job):
+        return job.kind == "gp-warmup"
+
+    monkeypatch.setitem(CORRECTIONS, "the first fit had one step too few", concerns)
+    if not cached:
+        shutil.rmtree(old.cache)
+    plan = old.plan()
+    assert "FedCor (seed 1): would run: corrected: the first fit had one step too few\n" in plan
+    assert "Pow-d (seed 1): cached" in plan
+    assert old.trained() == ["FedCor", "GP warm-up"]
+    assert old.trained() == []
+
+
+def test_an_edit_to_the_package_trains_its_runs_until_it_is_undone(old):
+    old.copy_code()
+    before = (old.results / "rounds.csv").read_bytes()
+    old.edit(
+        "src/fedrepro/selection/powd.py", "[:count]", '[int(open("skip.txt").read()) :][:count]'
+    )
+    Path("skip.txt").write_text("1")
+    assert trainings(old.run("--until", "collect")) == [("Pow-d", "1")]
+    assert (old.results / "rounds.csv").read_bytes() != before
+    Path("skip.txt").write_text("2")
+    assert "Pow-d (seed 1): would run: skip.txt changed" in old.fedrepro("plan", "study.yaml")
+    old.edit(
+        "src/fedrepro/selection/powd.py", '[int(open("skip.txt").read()) :][:count]', "[:count]"
+    )
+    assert trainings(old.run("--until", "collect")) == []
+    assert (old.results / "rounds.csv").read_bytes() == before
+    assert len(json.loads((old.results / "records.json").read_text())) == 2
