@@ -43,7 +43,7 @@ def test_the_tables_and_the_report_are_rebuilt_from_the_rounds(part, tmp_path):
 
 @each_part
 def test_a_part_is_its_configuration_run_from_committed_code(part, tmp_path, monkeypatch):
-    def runs(manifest):  # keys move with the code, so they are left out
+    def runs(manifest):
         return [
             (study.name, study.reductions, run.label, run.seed)
             for study in manifest.studies

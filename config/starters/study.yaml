@@ -6,6 +6,7 @@
 # Paths are relative to this file. The schema beside it lists every setting.
 
 # data_dir: ~/datasets                    # searched before anything is downloaded
+# reuse: [../colleague/results]           # runs that are there are taken, and not trained
 
 studies:
   - name: selectors
