@@ -15,36 +15,33 @@ from numpy.typing import NDArray
 from torch import nn
 
 from fedrepro.errors import InputError, suggestion
-from fedrepro.plan import plugins
 from fedrepro.plan.bundle import config_file
 from fedrepro.plan.config import load_config
-from fedrepro.plan.fingerprint import Fingerprinter, is_users
 from fedrepro.plan.job import Job
 from fedrepro.plan.planner import make_plan
 from fedrepro.plan.reads import Recorder
-from fedrepro.plan.registry import model_reference
 from fedrepro.plan.status import damage
 from fedrepro.steps.download import download
 from fedrepro.steps.harness import Work, perform
 from fedrepro.steps.partition import partition
 from fedrepro.steps.prepare import prepare
-from fedrepro.steps.recipe import builder_of
+from fedrepro.steps.recipe import rebuilt_model
 from fedrepro.steps.session import Session
 from fedrepro.steps.weights import weights
-from fedrepro.store.cache import CACHE, REUSED, Result, optional, run_artifact
+from fedrepro.store.cache import CACHE, REUSED, Artifact, Result, optional, run_artifact
 from fedrepro.store.checks import as_csv, is_whole
 from fedrepro.store.folder import ResultsFolder, cache_beside
 from fedrepro.store.manifest import Manifest, RunEntry
 
 GROUNDWORK: dict[str, Work] = {"data": prepare, "partition": partition, "weights": weights}
-LOADED: dict[str, str] = {}
+FIRST_DIGESTS: dict[str, str] = {}
 
 
 @dataclass
 class TrainedRun:
     _result: Result
-    _job: Callable[[], Job]
-    """Says where a user's model is defined."""
+    _cached: Artifact | None
+    """The folder that has its weights."""
     _train_again: Callable[[], "TrainedRun"] | None = None
 
     @cached_property
@@ -65,51 +62,31 @@ class TrainedRun:
 
     def model(self) -> nn.Module:
         """The last global model, as the stock architecture, in evaluation mode."""
-        path = self._result.files.get("weights.safetensors")
-        if not (path and is_whole(path)):
-            cause = f"{path} is damaged" if path else "This run's weights are in no cache here"
+        cached = self._cached
+        if not (cached and is_whole(cached.weights)):
+            cause = (
+                f"{cached.weights} is damaged"
+                if cached
+                else "This run's weights are in no cache here"
+            )
             if not self._train_again:
                 raise InputError(f"{cause}. `fedrepro.train(…).model()` trains it again.")
             print(f"{cause}, so it is trained again.", flush=True)
             self.__dict__ = vars(self._train_again())
             return self.model()
         channels, height, width = self.record["input"]["shape"]
-        given = (channels, height, width), len(self.details["classes"])
-        name = self.record["settings"]["training"]["model"]
-        if ".py:" in name:
-            model = users_model(self._job(), self.record.get("reads", {}), *given)
-        else:
-            model = builder_of(model_reference(name, Path())[0], name)(*given)
-        model.load_state_dict(safetensors.torch.load_file(path))
+        model = rebuilt_model(cached, (channels, height, width), len(self.details["classes"]))
+        model.load_state_dict(safetensors.torch.load_file(cached.weights))
         return model.eval()
 
 
-def users_model(
-    job: Job, reads: dict[str, str], shape: tuple[int, int, int], classes: int
-) -> nn.Module:
-    """Refuses to build it from anything but what it was trained with."""
-
-    def refuse_if(changed: list[Any]) -> None:
-        if changed:
-            raise InputError(
-                f"{changed[0]} has changed since this run. Restore it, or train again."
-            )
-
-    plugins.forget()
-    reference = job.references["model"]
-    files = Fingerprinter().files([reference.source])
-    refuse_if(
-        [
-            path
-            for path, now in files.items()
-            if is_users(path) and now not in job.files.get(path.name, now)
-        ]
+def with_weights(result: Result, *caches: Path) -> Artifact | None:
+    """Where the weights of this very training are."""
+    roots = (each for cache in caches for each in (cache, cache / REUSED))
+    found = (run_artifact(root.absolute(), result.record["key"]) for root in roots)
+    return next(
+        (a for a in found if a.weights.exists() and optional(a.record) == result.record), None
     )
-    recorder = Recorder(job.of_model())
-    with recorder.recording():
-        model = builder_of(reference, reference.target)(shape, classes)
-    refuse_if([name for name, now in recorder.reads.items() if reads.get(name, now) != now])
-    return model
 
 
 def train(config: str | Path, study: str, method: str, seed: int) -> TrainedRun:
@@ -130,14 +107,18 @@ def train(config: str | Path, study: str, method: str, seed: int) -> TrainedRun:
             make(job)
         result = plan.finder.result(run)
         assert result
-        return TrainedRun(result, lambda: run, lambda: trained(again=True))
+        if run.name in plan.finder.borrowed and plan.is_elsewhere(run):
+            plan.finder.copy_weights(run)
+        elif run.artifact.complete:
+            run.freeze()
+        return TrainedRun(result, with_weights(result, CACHE), lambda: trained(again=True))
 
     return trained(again=False)
 
 
 def make(job: Job) -> None:
     for file, digest in job.files.items():
-        if file.startswith("fedrepro/") and LOADED.setdefault(file, digest) != digest:
+        if file.startswith("fedrepro/") and FIRST_DIGESTS.setdefault(file, digest) != digest:
             raise InputError(f"{file} has changed since this Python loaded it. Restart Python.")
     job.freeze()
     if job.kind == "data":
@@ -156,12 +137,7 @@ def load_run(folder: str | Path, study: str, method: str, seed: int) -> TrainedR
     key, beside = find_run(Manifest.read(folder), study, method, seed).key, cache_beside(folder)
     if not (result := ResultsFolder(folder, beside).latest(key)):
         raise InputError(f"That run has not finished: neither {folder} nor {beside} has it.")
-    caches = (each for cache in (beside, CACHE) for each in (cache, cache / REUSED))
-    artifacts = [run_artifact(cache, key) for cache in caches]
-    artifact = next((each for each in artifacts if optional(each.record) == result.record), None)
-    if artifact and artifact.weights.exists():
-        result.files[artifact.weights.name] = artifact.weights
-    return TrainedRun(result, lambda: Job.read(artifact or artifacts[0]))
+    return TrainedRun(result, with_weights(result, beside, CACHE))
 
 
 def find_run(manifest: Manifest, study: str, method: str, seed: int) -> RunEntry:

@@ -108,7 +108,9 @@ def clean(args: Namespace) -> None:
         )
         if args.yes:
             artifact.delete()
-    total = f"{len({each.folder.name for each in sizes})} unused, {sum(sizes.values()):.1f} MB"
+    jobs = len({each.folder.name for each in sizes})
+    twice = f" (in {len(sizes)} folders)" if len(sizes) > jobs else ""
+    total = f"{jobs} unused{twice}, {sum(sizes.values()):.1f} MB"
     print(f"{total}: deleted." if args.yes else f"{total}. Add --yes to delete them.")
 
 

@@ -1,3 +1,5 @@
+import shutil
+
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from fedrepro.analysis.figures.canvas import STYLE, band
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.studies import studies
+from fedrepro.files import write_text
 
 
 def draw(kind, found):
@@ -102,3 +105,18 @@ def test_figures_go_when_their_runs_do(experiment, stored):
     experiment.collect()
     write_figures(experiment.folder)
     assert not list(experiment.folder.glob("figures/svhn_*"))
+
+
+def test_an_unfinished_run_is_drawn_as_far_as_it_has_got_and_is_in_no_mean(experiment):
+    experiment.study("fedcor/cifar10-dir", "comparison").run("fedcor", 1, [0.1, 0.2, 0.3, 0.4])
+    rows = "phase,round,accuracy\ntrain,0,0.5\ntrain,1,0.9\n"
+    write_text(experiment.run("fedcor", 2).rounds_so_far, rows)
+    experiment.collect()
+    shutil.rmtree(experiment.cache)
+    [study] = experiment.studies()
+    [drawing] = curves.accuracy(study, Palette([study]))
+    so_far, mean = drawing.figure.axes[0].lines
+    assert (so_far.get_ydata().tolist(), so_far.get_marker()) == ([50, 90], ">")
+    assert mean.get_ydata().tolist() == [10, 20, 30, 40]
+    labels = [text.get_text() for text in drawing.figure.legends[0].texts]
+    assert labels == ["fedcor (1 pending)", "An unfinished run, so far"]

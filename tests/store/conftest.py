@@ -7,6 +7,6 @@ def old(tmp_path, monkeypatch, capsys):
     """The current folder is one that the first release wrote."""
     released = Released(tmp_path / "mine", capsys)
     monkeypatch.chdir(released.folder)
-    monkeypatch.setattr("fedrepro.analysis.figures.KINDS", [])  # most of a tiny study's time
+    # Drawing is most of a tiny study's time.
     monkeypatch.setattr("fedrepro.analysis.figures._drawings", lambda found: [])
     return released

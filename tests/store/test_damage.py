@@ -10,6 +10,7 @@ from store.released import as_shipped, cut
 
 import fedrepro
 from fedrepro import InputError
+from fedrepro.analysis.outputs import has_cut_output
 from fedrepro.store.cache import Artifact
 
 pytestmark = as_shipped
@@ -138,3 +139,22 @@ def test_cut_weights_are_named_and_cut_notes_are_done_without(old):
     assert fedrepro.train("study.yaml", "selection", "powd", 1).model()
     assert "index.json is damaged" in old.says("report", "results/study")
     assert "0 of 15 runs cached" in old.plan("unfinished")
+
+
+def test_rounds_that_end_early_are_not_loaded(old):
+    path = old.results / "rounds.csv"
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:-2]))
+    with pytest.raises(InputError, match=r"rounds\.csv is damaged"):
+        fedrepro.load_results(old.results)
+
+
+@pytest.mark.parametrize(
+    ("name", "share"), [("report.html", 0.5), ("tables/claims.csv", 0), ("figures/index.json", 0.5)]
+)
+def test_a_cut_page_table_or_index_is_noticed_and_a_lost_index_is_made_again(old, name, share):
+    assert not has_cut_output(old.results)
+    cut(old.results / name, share)
+    assert has_cut_output(old.results)
+    (old.results / "tables/index.json").unlink()
+    old.says("report", "results/study")
+    assert not has_cut_output(old.results)

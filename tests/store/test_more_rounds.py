@@ -95,3 +95,13 @@ def test_plan_says_why_a_run_cannot_go_on(old, settings, why):
     old.change(rounds=6)
     assert why in old.plan()
     assert "continued" not in old.work()
+
+
+def test_clean_keeps_the_state_that_a_listed_run_will_go_on_from(old):
+    old.change(methods=["random"])
+    old.work()
+    old.change(rounds=6)
+    old.says("report", "study.yaml")
+    old.says("clean", "--yes")
+    assert "continued after round 4" in old.work()
+    assert "Rand, seed 1" in old.says("clean")

@@ -56,6 +56,8 @@ def test_reuse_takes_results_folders_caches_and_folders_of_either(old, theirs, f
     shutil.rmtree(theirs)
     assert old.trained() == []
     if source == "cache":
+        assert fedrepro.train("study.yaml", "selection", "powd", 1).model()
+        assert trainings(old.capsys.readouterr().out) == []
         assert (
             fedrepro.load_run("results/study", "selection", "powd", 1).model()[1].in_features == 16
         )
@@ -92,6 +94,8 @@ def test_others_warmups_and_checkpoints_are_gone_on_from_and_their_jobs_never_ru
         job = json.loads(path.read_text())
         job["references"] = {"model": {"target": "trap.py:trap", "folder": str(theirs)}}
         path.write_text(json.dumps(job))
+    for path in theirs.glob("cache/run/*/record.json"):
+        path.write_text(path.read_text().replace('"mlp"', f'"{theirs}/trap.py :trap"'))
     (theirs / "trap.py").write_text("open('sprung', 'w')")
     old.change(methods=[{"method": "fedcor", "anneal": 0.5}, "fedcor"], seeds=[2])
     assert "would go on from round 2 in theirs/results/cache" in old.plan(

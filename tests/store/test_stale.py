@@ -3,14 +3,16 @@
 import os
 import shutil
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from analysis.synthetic import contents
 from PIL import Image
-from store.released import as_shipped
+from store.released import as_shipped, cut
 
 import fedrepro
 from fedrepro import InputError
@@ -34,10 +36,15 @@ READERS = {
     "on the path": ("from helper import P", "P", "path/helper.py"),
     "from ../lib": (f"{LIB}\nfrom helper import P", "P", "lib/helper.py"),
     "imported by name": (LIB, 'importlib.import_module("hel" + "per").P', "lib/helper.py"),
+    "in a thread": (
+        "import numpy; from concurrent.futures import ThreadPoolExecutor as Pool",
+        'Pool().submit(numpy.loadtxt, f"{count}.csv", int).result()',
+        "2.csv",
+    ),
     "read natively": (
         "import safetensors.numpy as s",
-        's.load_file("p.safetensors")["p"]',
-        "p.safetensors",
+        's.load_file(f"{count}.safetensors")["p"]',
+        "2.safetensors",
     ),
 }
 
@@ -49,6 +56,8 @@ def write(name, text):
 
 def write_picks(name, picks):
     write(name, f"P = {picks}" if name.endswith(".py") else str(picks))
+    if name.endswith(".csv"):
+        np.savetxt(name, picks, "%d")
     if name.endswith(".safetensors"):
         safetensors.torch.save_file({"p": torch.tensor(picks)}, name)
 
@@ -96,29 +105,54 @@ def test_the_workflow_records_reads_too_and_a_copied_project_follows_its_own_fil
 
 
 @pytest.mark.parametrize(
-    "picks",
+    ("condition", "file"),
     [
-        '[4, 5] if (HERE / "late.txt").exists() else [0, 1]',
-        '[4, 5] if [*HERE.glob("*.txt")] else [0, 1]',
+        ('(HERE / "late.txt").exists()', "late.txt"),
+        ('[*HERE.glob("*.txt")]', "late.txt"),
+        ('[*(HERE / "more").glob("*.txt")]', "more/late.txt"),
+        ('os.system("test -e " + str(HERE / "more" / "late.h5")) == 0', "more/late.h5"),
     ],
 )
-def test_a_file_that_was_looked_for_counts_once_it_is_there(old, own, picks):
-    own(picks)
+def test_a_file_that_was_looked_for_counts_once_it_is_there(old, own, condition, file):
+    own(f"[4, 5] if {condition} else [0, 1]", "import os")
     old.work("own")
-    write("code/late.txt", "here")
+    write(f"code/{file}", "")
     old.work("own")
     assert picked() == [[4, 5]]
 
 
+LOGGING = """
+import seaborn, safetensors.torch
+
+def log(server):
+    Path("logs").mkdir(exist_ok=True)
+    safetensors.torch.save_file({"bias": server.weights["1.bias"]}, "latest.safetensors")
+    if not Path("logs/log.txt").exists():
+        Path("logs/log.txt").write_text("rounds")
+    with open("logs/log.txt", "a") as file:
+        print(server.round, file=file)
+"""
+
+
 def test_what_own_code_writes_and_what_libraries_read_train_nothing(old, own):
-    own(
-        'Path("log.txt").exists() and 0 or print(1, file=open("log.txt", "a")) or [0, 1]',
-        "import seaborn",
-    )
-    assert old.trained("own") == ["First"]
-    write("log.txt", "other")
+    own("log(server) or [0, 1]", LOGGING)
+    old.change("own", seeds=[1, 2])
+    assert old.trained("own") == ["First", "First"]
+    shutil.rmtree("logs")
     write("code/unrelated.txt", "new")
     assert old.trained("own") == []
+
+
+def test_a_run_that_is_mended_from_its_last_state_still_knows_what_it_read(old, own):
+    own('json.load(open("picks.txt"))\n    extendable = True')
+    write_picks("picks.txt", [0, 1])
+    old.work("own")
+    [key] = fedrepro.load_results("results/own").runs["key"]
+    shutil.rmtree("results/own")
+    cut(old.cache / "run" / key / "rounds.csv")
+    assert "resumed after round 4" in old.work("own")
+    write_picks("picks.txt", [2, 3])
+    assert "picks.txt changed" in old.plan("own")
 
 
 def test_equal_code_beside_other_files_is_two_runs(old):
@@ -134,23 +168,17 @@ def test_equal_code_beside_other_files_is_two_runs(old):
 
 
 def test_a_checkpoint_is_not_resumed_with_other_files_and_no_run_mixes_two_versions(old, own):
-    own(
-        'server.round == 3 and Path("swap").exists() and swap() or json.load(open("picks.txt"))',
-        "from builtins import swap",
-    )
+    edit = 'os.system("if [ -e swap ]; then echo [2,3] > picks.txt; rm swap; fi")'
+    own(f'server.round == 3 and {edit} or json.load(open("picks.txt"))', "import os")
     write_picks("picks.txt", [0, 1])
     write("swap", "")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            "builtins.swap", lambda: os.system("echo [2,3] > picks.txt; rm swap"), raising=False
-        )
-        with pytest.raises(InputError, match=r"picks\.txt changed while this job was using it"):
-            old.work("own")
-        assert "resumed" not in old.work("own")
-        assert picked() == [[2, 3]]
-        write_picks("picks.txt", [0, 1])
-        assert "resumed after round 2" in old.work("own")
-        assert picked() == [[0, 1]]
+    with pytest.raises(InputError, match=r"picks\.txt changed while this job was using it"):
+        old.work("own")
+    assert "resumed" not in old.work("own")
+    assert picked() == [[2, 3]]
+    write_picks("picks.txt", [0, 1])
+    assert "resumed after round 2" in old.work("own")
+    assert picked() == [[0, 1]]
 
 
 def test_others_runs_of_own_code_are_reused_only_if_their_files_match_ours(old, own):
@@ -205,8 +233,8 @@ def test_a_model_is_not_built_from_edited_files_and_its_warmup_trains_again(old,
         == 0.1
     )
     write(file, text)
-    with pytest.raises(InputError, match=f"{file} has changed since this run"):
-        fedrepro.load_run("results/study", "selection", "fedcor", 1).model()
+    with chdir("weights"), pytest.raises(InputError, match=f"{file} has changed since this run"):
+        fedrepro.load_run("../results/study", "selection", "fedcor", 1).model()
     assert old.trained() == ["FedCor", "GP warm-up"]
 
 
@@ -226,6 +254,8 @@ def test_pretrained_weights_are_keyed_by_their_content(old):
     old.change("pretrained", seeds=[1])
     assert old.trained("pretrained") == []
     assert old.losses("pretrained") == before
+    old.change("pretrained", file={"data_dir": None}, seeds=[2])
+    assert "would run: the pretrained weights changed" in old.plan("pretrained")
 
 
 def test_an_image_replaced_by_one_of_equal_size_and_time_is_seen(old):
@@ -239,3 +269,16 @@ def test_an_image_replaced_by_one_of_equal_size_and_time_is_seen(old):
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert path.stat().st_size == status.st_size
     assert "the data's content changed" in old.plan()
+
+
+def test_a_published_run_names_no_file_outside_the_project_and_is_then_not_reused(old, own):
+    write_picks(file := str(old.folder.parent / "private" / "picks.txt"), [0, 1])
+    own(f"json.load(open({file!r}))")
+    old.work("own")
+    old.says("publish", "results/own")
+    assert not [
+        name for name, data in contents(Path("results/published")).items() if b"private" in data
+    ]
+    shutil.rmtree(old.cache)
+    shutil.rmtree("results/own")
+    assert "read files that are not known here" in old.plan("own", "--reuse", "results/published")

@@ -114,3 +114,12 @@ def test_an_edit_to_the_package_trains_its_runs_until_it_is_undone(old):
     assert trainings(old.run("--until", "collect")) == []
     assert (old.results / "rounds.csv").read_bytes() == before
     assert len(json.loads((old.results / "records.json").read_text())) == 2
+
+
+def test_released_weights_are_not_loaded_into_an_edited_built_in_model(old):
+    old.copy_code()
+    old.edit("src/fedrepro/models/mlp.py", "ReLU", "Tanh")
+    Path("opens.py").write_text(
+        "import fedrepro; fedrepro.load_run('results/study', 'selection', 'powd', 1).model()"
+    )
+    assert "mlp.py has changed since this run" in old.python("opens", fails=True)

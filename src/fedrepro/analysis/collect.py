@@ -1,7 +1,6 @@
 """Gather a manifest's runs from the cache into a results folder that stands on its own."""
 
 import io
-import json
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,10 +21,16 @@ from fedrepro.analysis.results import (
     write_frame,
 )
 from fedrepro.errors import Damaged
-from fedrepro.files import copy_file, write_text
+from fedrepro.files import copy_file
 from fedrepro.store.cache import Artifact, Result, optional, run_artifact
 from fedrepro.store.checks import Row, as_csv, read_rows
-from fedrepro.store.folder import ResultsFolder, details_file, rounds_file, unfinished_file
+from fedrepro.store.folder import (
+    ResultsFolder,
+    details_file,
+    rounds_file,
+    unfinished_file,
+    write_records,
+)
 from fedrepro.store.manifest import Manifest
 
 
@@ -71,8 +76,7 @@ def collect(folder: Path, cache: Path) -> None:
             copy_file(result.files["details.npz"], details_file(folder, key))
     (folder / "details").mkdir(exist_ok=True)
     write_frame(rounds_file(folder), pd.concat(curves) if curves else pd.DataFrame(), ROUNDS)
-    lines = [f"{json.dumps(key)}: {json.dumps(results[key].record)}" for key in sorted(results)]
-    write_text(folder / "records.json", "{\n" + ",\n".join(lines) + "\n}\n")
+    write_records(folder, {key: result.record for key, result in results.items()})
     write_frame(folder / "runs.csv", pd.DataFrame(rows), RUNS)
     if partial:
         write_frame(unfinished_file(folder), pd.concat(partial), ROUNDS)

@@ -18,6 +18,25 @@ def read_index(folder: Path) -> list[Entry]:
     return entries
 
 
+def has_cut_output(folder: Path) -> bool:
+    """Whether a results folder's report is cut short, or one of its tables or figures is empty."""
+    if (page := folder / "report.html").exists() and not page.read_bytes().rstrip().endswith(
+        b"</html>"
+    ):
+        return True
+    try:
+        stems = {
+            folder / kind / e["name"]
+            for kind in ("tables", "figures")
+            for e in read_index(folder / kind)
+        }
+    except Damaged:
+        return True
+    return any(
+        path.with_suffix("") in stems and not path.stat().st_size for path in folder.glob("*/*.*")
+    )
+
+
 def not_ours(path: Path) -> InputError:
     return InputError(f"fedrepro did not write {path}, and will not replace it. Move or rename it.")
 
@@ -26,7 +45,10 @@ class Index:
     def __init__(self, folder: Path, suffixes: list[str]) -> None:
         self.folder, self.suffixes, self.entries = folder, suffixes, list[Entry]()
         try:
-            self.earlier, self.lost = read_index(folder), False
+            self.earlier = read_index(folder)
+            self.lost = (folder.parent / "report.html").exists() and not (
+                folder / "index.json"
+            ).exists()
         except Damaged as error:
             print(error, "It is made again.")
             self.earlier, self.lost = [], True

@@ -16,7 +16,15 @@ from fedrepro.analysis.text import MISSING, counted, for_markdown
 from fedrepro.analysis.verdicts import Verdict
 from fedrepro.errors import InputError
 from fedrepro.files import copy_file, write_text
-from fedrepro.store.folder import SHELF, ResultsFolder, claim, details_file, unfinished_file
+from fedrepro.store.checks import Record
+from fedrepro.store.folder import (
+    SHELF,
+    ResultsFolder,
+    claim,
+    details_file,
+    unfinished_file,
+    write_records,
+)
 from fedrepro.store.manifest import is_results_folder
 
 HEADING = "# Published results\n\n`fedrepro publish` writes this page from the folders here.\n"
@@ -41,7 +49,7 @@ def publish(folder: Path) -> Path:
         copy_file(details_file(folder, key), details_file(target, key))
     (target / "details").mkdir(exist_ok=True)
     write_frame(target / "rounds.csv.gz", results.rounds, ROUNDS)
-    copy_file(folder / "records.json", target / "records.json")
+    write_records(target, {key: _without_paths(held.collected[key]) for key in keys})
     write_frame(target / "runs.csv", results.runs.assign(log=""), RUNS)
     if len(results.unfinished):
         write_frame(unfinished_file(target), results.unfinished, ROUNDS)
@@ -52,6 +60,22 @@ def publish(folder: Path) -> Path:
     write_report(target)
     refresh_overview(target)
     return target
+
+
+def _without_paths(record: Record) -> Record:
+    """Own code may lie outside the project or read from there. No file matches what stands in."""
+
+    def is_outside(name: str) -> bool:
+        return name.startswith(("/", ".."))
+
+    if "place" not in record:
+        return record
+    place = ["elsewhere" if is_outside(name) else name for name in record["place"]]
+    reads = dict(
+        ("elsewhere", "") if is_outside(each[0]) else each
+        for each in record.get("reads", {}).items()
+    )
+    return record | {"place": place, "reads": reads}
 
 
 def refresh_overview(folder: Path) -> None:

@@ -97,7 +97,15 @@ def load_results(folder: Path | str) -> Results:
             f"Other runs have been started in {folder} since its results were collected. "
             f"`fedrepro report {folder}` brings them up to date."
         )
-    return Results(folder, manifest, stored, read_frame(rounds, ROUNDS), read_unfinished(folder))
+    curves, ended = read_frame(rounds, ROUNDS), stored[stored["seconds"].notna()]
+    last_rounds = curves.groupby(["study", "label", "key"])["round"].last().to_dict()
+    if last_rounds != ended.set_index(["study", "label", "key"])["round"].to_dict():
+        raise rewritable(rounds)
+    return Results(folder, manifest, stored, curves, read_unfinished(folder))
+
+
+def rewritable(path: Path) -> Damaged:
+    return Damaged(path, f"`fedrepro report {path.parent}` writes it again, from the cache.")
 
 
 def read_unfinished(folder: Path) -> pd.DataFrame:
@@ -120,7 +128,7 @@ def read_frame(path: Path, columns: Columns) -> pd.DataFrame:
             path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=""
         )
         if "key" not in frame:
-            raise Damaged(path, f"`fedrepro report {path.parent}` writes it again, from the cache.")
+            raise rewritable(path)
         frame = typed(frame, columns)
     return frame.assign(**{name: frame[name].str.removeprefix("'") for name in text})
 

@@ -122,13 +122,16 @@ class Study:
         """The arm that is `method` with just these changes, whatever its label."""
         return next((a for a in self.arms if (a.method, a.changes) == (method, changes)), None)
 
-    def at_mixing(self, arm: Arm) -> pd.DataFrame:
-        """An arm's warm-up at the residual connection's anchors: steps 1, 6, 11 and so on."""
+    def mixing_epochs(self, arm: Arm) -> list[int]:
+        """Those of the residual connection's anchors: the warm-up's steps 1, 6, 11 and so on."""
         changes = next((a.changes for a in self.arms if a.method == "fedavg-residual"), {})
         period = (self.entry.settings | changes).get("connect_every", 5)
         # With several labelled clients, a step is a round of many epochs.
-        steps = sorted(set(arm.rounds.loc[arm.rounds["phase"] == "warmup", "round"]))
-        return arm.curves("warmup").filter(steps[1::period], axis=0)
+        rows = pd.concat([arm.rounds, arm.unfinished])
+        return sorted(set(rows.loc[rows["phase"] == "warmup", "round"]))[1::period]
+
+    def at_mixing(self, arm: Arm) -> pd.DataFrame:
+        return arm.curves("warmup").filter(self.mixing_epochs(arm), axis=0)
 
     @property
     def compared(self) -> list[Arm]:

@@ -33,6 +33,10 @@ def repeated(values: Iterable[Hashable]) -> list[Hashable]:
     return [value for value, times in Counter(values).items() if times > 1]
 
 
+def listed(typed: object) -> list[object]:
+    return typed if isinstance(typed, list) else [] if typed is None else [typed]
+
+
 class StudySettings(Settings):
     name: Text
     """Names the study in tables, figures and `--only`. Defaults to the preset's name."""
@@ -96,10 +100,9 @@ class FileSettings(Settings):
     @field_validator("reuse", mode="before")
     @classmethod
     def _one_or_more(cls, typed: object) -> object:
-        listed = typed if isinstance(typed, list) else [] if typed is None else [typed]
-        if "" in listed:
+        if "" in listed(typed):
             raise ValueError("name a folder.")
-        return [cls._digits_are_text(each) for each in listed]
+        return [cls._digits_are_text(each) for each in listed(typed)]
 
     @field_validator("name")
     @classmethod
@@ -149,14 +152,11 @@ def within(place: str) -> Iterator[None]:
 
 def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
     """Paths in the file are relative to it, and those in `overrides` to the current folder."""
-    overrides = overrides or {}
-    typed = {"name": path.stem, **read_yaml(path)}
+    overrides, typed = dict(overrides or {}), {"name": path.stem, **read_yaml(path)}
+    given = [Path(str(each)).expanduser().absolute() for each in listed(overrides.pop("reuse", []))]
     with within(path.name):
-        settings = validated(FileSettings, typed | dict(overrides), elsewhere)
-        # Folders on the command line come before the file's, and do not replace them.
-        reuse = [each.expanduser().absolute() for each in settings.reuse if "reuse" in overrides]
-        listed = validated(FileSettings, typed | dict(overrides) | {"reuse": typed.get("reuse")})
-        reuse += [path.parent / each.expanduser() for each in listed.reuse]
+        settings = validated(FileSettings, typed | overrides, elsewhere)
+        reuse = [*given, *(path.parent / each.expanduser() for each in settings.reuse)]
         settings = settings.model_copy(update={"reuse": reuse})
         if settings.data_dir:
             base = Path.cwd() if "data_dir" in overrides else path.parent

@@ -7,7 +7,7 @@ from pathlib import Path
 from fedrepro.errors import Damaged, InputError
 from fedrepro.plan.bundle import config_file
 from fedrepro.plan.planner import Plan
-from fedrepro.store.cache import CACHE, REUSED, Artifact, Result, optional
+from fedrepro.store.cache import CACHE, Artifact, Result, optional
 from fedrepro.store.checks import first_difference, read_rows
 from fedrepro.store.folder import claim
 from fedrepro.store.manifest import Manifest, is_results_folder
@@ -40,6 +40,10 @@ def open_destination(plan: Plan, keep: Path | None = None) -> None:
     for stamp in set(folder.glob(".collected-*")) - {keep}:
         stamp.unlink()
     plan.manifest.write(folder)
+    for job in plan.unfinished([job for job in plan.jobs.values() if job.kind == "run"]):
+        starts = (CACHE / name for name in job.needs.values())
+        if not job.artifact.job.exists() and any(map(Path.exists, starts)):
+            job.freeze()  # so that `clean` keeps what it will start from
     for job in filter(plan.is_elsewhere, plan.jobs.values()):
         result = finder.elsewhere[job.name]
         if job.kind != "run":
@@ -49,9 +53,7 @@ def open_destination(plan: Plan, keep: Path | None = None) -> None:
             continue
         details = {"details.npz": result.files["details.npz"]}
         Result(result.record, result.rows, details).save(finder.folder.unlisted(job.key))
-        if result.files != details:  # apart, so that no other configuration takes it unasked
-            result.save(copy := Artifact(CACHE / REUSED / job.name))
-            job.freeze(copy)
+        finder.copy_weights(job)
 
 
 def mend(artifact: Artifact, result: Result) -> None:

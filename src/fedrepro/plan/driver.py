@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 from uuid import uuid4
 
+from fedrepro.analysis.outputs import has_cut_output
 from fedrepro.errors import InputError
 from fedrepro.plan.attempt import Attempt
 from fedrepro.plan.bundle import PACKAGE, config_file
@@ -72,9 +73,8 @@ class Driver(Node):
             return bool(dag.forceall or by_name)
 
         # In the environment, so that a command which starts itself again does not force twice.
-        plan = self.planned.forced(
-            chosen, os.environ.setdefault("FEDREPRO_COMMAND", uuid4().hex[:16])
-        )
+        command = os.environ.setdefault("FEDREPRO_COMMAND", uuid4().hex[:16])
+        plan = self.planned.forced(chosen, command)
         print(estimate(plan), file=sys.stderr)
         return plan
 
@@ -104,11 +104,8 @@ class Driver(Node):
             return []
         if kind == "data":
             return [str(job.artifact.folder / "source.txt")]
-        gate = (
-            [str(CACHE / "ready" / digest(self.groundwork))]
-            if kind in TRAINING and self.groundwork
-            else []
-        )
+        held_back = kind in TRAINING and self.groundwork
+        gate = [str(CACHE / "ready" / digest(self.groundwork))] if held_back else []
         jobs = self.plan.jobs
         return markers([jobs[name] for name in job.waits_for if name in jobs]) + gate
 
@@ -117,26 +114,25 @@ class Driver(Node):
         """Whether the results folder is whole, and as it was when the stamp was made."""
         folder, finder = self.folder, self.planned.finder
         files = [folder / name for name in ("manifest.json", "records.json", "runs.csv")]
-        files += [
-            rounds_file(folder),
-            *(details_file(folder, key) for key in finder.folder.collected),
-        ]
+        files += [details_file(folder, key) for key in finder.folder.collected]
+        files.append(rounds_file(folder))
         return (
             self.stamp.exists()
+            and not has_cut_output(folder)
             and not any(name.startswith("run/") for name in finder.borrowed)
-            and all(path.exists() and written(path) <= written(self.stamp) for path in files)
+            and all(
+                path.exists() and path.stat().st_mtime <= self.stamp.stat().st_mtime
+                for path in files
+            )
         )
 
     def start(self) -> None:
         """Freeze the jobs, and say what the results folder is about to hold."""
         for job in self.plan.jobs.values():
+            stored = job.artifact.job.exists() or job.artifact.record.exists()
             if job.name in self.todo:
                 self.plan.finder.supply(job)
-            elif (
-                job.kind in ("data", "weights")
-                or job.artifact.job.exists()
-                or job.artifact.record.exists()
-            ):
+            elif stored or job.kind in ("data", "weights"):
                 job.freeze()
         Driver.attempt = Attempt(list(self.todo.values()))
         if "fetch" not in self.settings().targets:
@@ -147,10 +143,6 @@ class Driver(Node):
         """If it was refused before any training, the folder still holds what it held."""
         if self.earlier and not all(Path(marker).exists() for marker in self.groundwork):
             self.earlier.write(self.folder)
-
-
-def written(path: Path) -> float:
-    return path.stat().st_mtime
 
 
 def markers(jobs: Sequence[Job]) -> list[str]:

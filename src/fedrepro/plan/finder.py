@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, count
+from pathlib import Path
 
 from fedrepro.errors import Damaged, InputError
 from fedrepro.files import copy_file, write_json, write_text
@@ -35,7 +36,7 @@ class Finder:
         """Those of them that are not in the results folder either."""
         self.states: dict[str, Copy] = {}
         """By a job's name, the copy whose checkpoint it goes on from."""
-        self.damage = self.folder.damage
+        self.damage: list[Path] = []
 
     def of(self, job: Job) -> list[Copy]:
         return self.copies.by_signature.get(job.signature, [])
@@ -46,19 +47,27 @@ class Finder:
     def objections(self, job: Job, copy: Copy) -> list[str]:
         """Why a copy with the job's signature is still not what the job would make."""
         facts = copy.facts
-        if (facts.weights if job.weights_file else facts.weights_file) != job.weights_file:
-            return ["the pretrained weights changed"]
+        if wanted := job.weights_file or self.published_weights(job):
+            if facts.weights != wanted and (copy.finished or facts.weights or job.weights_file):
+                return ["the pretrained weights changed"]
+        elif facts.weights_file:
+            return ["its pretrained weights were a file in a `data_dir`, and now there is none"]
         if not job.runs_own_code:
             return []
         if facts.place is None:
             return [NOT_RECORDED]
         if facts.place != job.place and (facts.reads or not copy.finished):
             return ["its code lay in another folder"]
-        if copy.source and not facts.reads.keys() <= self.foreseen(
-            job
-        ):  # others' names are no paths
+        # A name in someone else's folder is compared with ours, and never used as a path.
+        if copy.source and not facts.reads.keys() <= self.foreseen(job):
             return [f"the run in {copy.source} read files that are not known here"]
         return [f"{name} changed" for name in changed(facts.reads)]
+
+    def published_weights(self, job: Job) -> str | None:
+        """The checksum of those that it would download, if that has been done."""
+        signature = job.inputs.get("weights", "").removeprefix("weights/")
+        copies = self.copies.by_signature.get(signature, [])
+        return next((copy.facts.weights for copy in copies if not copy.facts.weights_file), None)
 
     def foreseen(self, job: Job) -> set[str]:
         own = (copy.facts.reads for copy in self.of(job) if not copy.source)
@@ -95,12 +104,8 @@ class Finder:
                 self.damage.append(error.path)
                 continue
             if result:
-                record = (
-                    result.record
-                    | {"key": job.key}
-                    | ({"source": copy.source} if copy.source else {})
-                )
-                self.elsewhere[job.name] = replace(result, record=record)
+                own = {"key": job.key} | ({"source": copy.source} if copy.source else {})
+                self.elsewhere[job.name] = replace(result, record=result.record | own)
                 if copy.source or copy.key != job.key:
                     self.borrowed.add(job.name)
                 return
@@ -135,10 +140,8 @@ class Finder:
         """Freeze a job that is to run, and copy in whatever it takes from others."""
         job.freeze()
         if (warmup := job.needs.get("warmup", "")).startswith(REUSED):
-            result, target = (
-                self.elsewhere[warmup.removeprefix(f"{REUSED}/")],
-                Artifact(CACHE / warmup),
-            )
+            result = self.elsewhere[warmup.removeprefix(f"{REUSED}/")]
+            target = Artifact(CACHE / warmup)
             if optional(target.record) != result.record or not target.complete:
                 result.save(target)
                 target.mark_source(result.record.get("source", ""))
@@ -149,6 +152,13 @@ class Finder:
             target.mark_source(copy.source)
         if job.again and job.kind == "run" and (before := self.result(job)):
             write_text(job.artifact.rounds_before, as_csv(before.rows))
+
+    def copy_weights(self, job: Job) -> None:
+        """A reused run's go apart, so that no other configuration takes the run unasked."""
+        result, copy = self.elsewhere[job.name], Artifact(CACHE / REUSED / job.name)
+        if copy.weights.name in result.files:
+            result.save(copy)
+            job.freeze(copy)  # anew, as a frozen job names code to run
 
     def result(self, job: Job) -> Result | None:
         return job.artifact.result() if job.artifact.complete else self.elsewhere.get(job.name)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from fedrepro import PUBLIC
 from fedrepro.errors import InputError
-from fedrepro.files import read_json, write_json
+from fedrepro.files import read_json, stamp_of, write_json
 from fedrepro.plan.bundle import PACKAGE
 
 EXEMPT = (
@@ -129,16 +129,18 @@ def parse(path: Path) -> ast.Module:
 
 
 def examine(path: Path) -> tuple[str, list[Path]]:
-    tree = parse(path)
-    modules = set(mentioned_modules(tree))
+    """A file's digest, and the files that it imports."""
+    digest, modules = outline(path, path.exists() and stamp_of(path))
     imported = [file for module in modules for file in files_of(module)]
-    if own_code({name_of(path): (digest := digest_of(tree))}):
+    if own_code({name_of(path): digest}):
         imported += [file for module in modules for file in users_files_of(path, module)]
     return digest, imported
 
 
-def digest_of(tree: ast.AST) -> str:
-    return sha256(canonical(tree).encode()).hexdigest()[:16]
+@cache
+def outline(path: Path, stamp: object) -> tuple[str, set[str]]:
+    tree = parse(path)
+    return sha256(canonical(tree).encode()).hexdigest()[:16], set(mentioned_modules(tree))
 
 
 def mentioned_modules(tree: ast.AST) -> Iterator[str]:

@@ -134,11 +134,6 @@ class Job:
         training = self.settings["training"] | {"rounds": rounds}
         return replace(self, settings=self.settings | {"training": training})
 
-    def of_model(self) -> Self:
-        """As far as its model goes, with that code as it is now."""
-        job = replace(self, modules=[], references={"model": self.references["model"]})
-        return replace(job, files=Fingerprinter()(job.sources))
-
     @property
     def identity(self) -> dict[str, Any]:
         """What a later plan knows it by, in its frozen job and in its record."""

@@ -12,6 +12,8 @@ from fedrepro.plan.registry import Reference
 if TYPE_CHECKING:
     from fedrepro.plan.job import Job
 
+OWN = "own "
+"""Marks the digest of a file that we did not ship."""
 CORRECTIONS: dict[str, Callable[["Job"], bool]] = {}
 """Each change that a release made to results: what `plan` calls it, and which jobs it concerns.
 A name is part of those jobs' keys, so it is never reworded or removed."""
@@ -32,4 +34,4 @@ def code_of(sources: Iterable[str | Path], files: dict[str, str]) -> dict[str, s
     code: dict[str, str] = {}
     for source in sources:
         code |= ids().get(str(source), {}).get("code", {})
-    return code | {name: f"own {digest}" for name, digest in own_code(files).items()}
+    return code | {name: OWN + digest for name, digest in own_code(files).items()}

@@ -238,6 +238,7 @@ class Planner:
                 study, training, self.summary(study.dataset), name, stored_side(study)
             )
             device = "cpu" if study.device == "auto" and not cost.suits_gpu else study.device
+            extendable = kind == "run" and all(map(self.is_extendable, parts.values()))
             return self.add(
                 kind,
                 settings,
@@ -248,8 +249,8 @@ class Planner:
                 local={
                     "device": device,
                     "checkpoint_seconds": self.config.settings.checkpoint_seconds,
-                    "last_state_mb": self.config.settings.last_state_mb,
-                    "extendable": kind == "run" and all(map(self.is_extendable, parts.values())),
+                    "extendable": extendable,
+                    "last_state_mb": self.config.settings.last_state_mb if extendable else 0,
                     "shared_rounds": inputs["warmup"].rounds if shares_rounds(inputs) else 0,
                 },
                 cost=cost,

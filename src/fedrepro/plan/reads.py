@@ -3,54 +3,75 @@
 import ast
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from importlib.util import source_from_cache
 from pathlib import Path
+from pkgutil import resolve_name
 from types import FrameType
 from typing import Any, ClassVar
+from unittest.mock import patch
 
 from fedrepro.errors import InputError
 from fedrepro.files import checksum, stamp_of
 from fedrepro.plan import plugins
-from fedrepro.plan.fingerprint import Fingerprinter, digest_of, is_users, name_of, own_code, parse
+from fedrepro.plan.fingerprint import Fingerprinter, is_users, name_of, outline, own_code, parse
 from fedrepro.plan.job import Job, digest
 from fedrepro.store.cache import CACHE
 
 NOTHING = "nothing"
 SYSTEM = ("/dev/", "/proc/", "/sys/")
-NATIVE = (".safetensors", ".h5", ".hdf5", ".nc", ".parquet", ".feather", ".onnx")
+UNAUDITED = {
+    "os.stat": "stat",
+    "safetensors.safe_open": "load",
+    "safetensors.numpy.safe_open": "load",
+    "safetensors.torch.safe_open": "load",
+}
+"""Functions that raise no audit event, with the one that we raise for them."""
+NATIVE = (".h5", ".hdf5", ".nc", ".parquet", ".feather", ".onnx")
 """Libraries open these out of Python's sight, so naming one counts as reading it."""
+LISTINGS = {"os.listdir", "os.scandir"}
+EVENTS = {
+    "open",
+    "import",
+    "os.mkdir",
+    "ctypes.dlopen",
+    "sqlite3.connect",
+    "stat",
+    "load",
+    *LISTINGS,
+}
 
 
 def content(name: str) -> str:
-    """The digest of a file, or of the names in a folder, whose `name` ends with a slash."""
+    """The digest of a file or, if `name` ends with a slash, of the names in a folder."""
     path = Path(name)
-    try:
+    with suppress(OSError):
         if name.endswith("/"):
             return digest(sorted({each.name for each in path.iterdir()} - {"__pycache__"}))
-        if path.is_file() and path.stat().st_size:
-            return (
-                logic(path.absolute(), stamp_of(path))
-                if path.suffix == ".py"
-                else checksum(path)[:16]
-            )
-    except OSError:
-        pass
+        if path.is_dir():
+            return "folder"
+        if path.is_file():
+            with suppress(InputError):
+                if path.suffix == ".py":
+                    return outline(path.absolute(), stamp_of(path))[0]
+            return checksum(path)[:16]
     return NOTHING
-
-
-@cache
-def logic(path: Path, stamp: str) -> str:
-    try:
-        return digest_of(parse(path))
-    except InputError:
-        return checksum(path)[:16]
 
 
 def changed(reads: dict[str, str]) -> list[str]:
     return [name for name, was in reads.items() if content(name) != was]
+
+
+def spelt_out(tree: ast.AST) -> Iterator[str]:
+    """Each string, and the paths that `folder / "a" / "b"` or `join(folder, "a", "b")` make."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant | ast.BinOp | ast.Call):
+            constants = [each for each in ast.walk(node) if isinstance(each, ast.Constant)]
+            constants.sort(key=lambda each: (each.lineno, each.col_offset))
+            yield "/".join(each.value for each in constants if isinstance(each.value, str))
 
 
 class OwnCode:
@@ -59,12 +80,9 @@ class OwnCode:
     def __init__(self, job: Job) -> None:
         self.job, own = job, own_code(job.files)
         self.files = {path for path in Fingerprinter().files(job.sources) if name_of(path) in own}
-        nodes = (node for path in self.files for node in ast.walk(parse(path)))
-        values = [node.value for node in nodes if isinstance(node, ast.Constant)]
-        values += [
-            value for role in ("method", "selector") for value in job.settings[role].values()
-        ]
-        self.texts = {each for each in values if isinstance(each, str) and each.isprintable()}
+        texts = [text for path in self.files for text in spelt_out(parse(path))]
+        texts += [value for role in ("method", "selector") for value in job.settings[role].values()]
+        self.texts = {each for each in texts if isinstance(each, str) and each.isprintable()}
         self.absolute = tuple(text for text in self.texts if text.startswith("/") and text[1:])
 
     def name(self, path: str | Path) -> str:
@@ -91,7 +109,7 @@ class OwnCode:
 
 
 class Recorder:
-    """Listens to Python's audit events, and to `os.stat`, which has none."""
+    """Listens to Python's audit events while a job's own code runs."""
 
     listening: ClassVar["Recorder | None"] = None
 
@@ -104,23 +122,16 @@ class Recorder:
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        def stat(path: Any, *others: Any, **options: Any) -> os.stat_result:
-            hear("stat", (path,))
-            return real_stat(path, *others, **options)
-
-        real_stat = os.stat
         plugins.forget()
-        if not self.code:
+        with ExitStack() as undo:
+            if self.code:
+                install_hook()
+                self.callers, self.threads = set(stack(sys._getframe())), set(threading.enumerate())
+                for target, event in UNAUDITED.items():
+                    undo.enter_context(patch(target, audible(resolve_name(target), event)))
+                undo.enter_context(plugins.tracked())
+                undo.enter_context(patch.object(Recorder, "listening", self))
             yield
-            return
-        install_hook()
-        self.callers = set(stack(sys._getframe()))
-        Recorder.listening, os.stat = self, stat
-        try:
-            with plugins.tracked():
-                yield
-        finally:
-            Recorder.listening, os.stat = None, real_stat
 
     def inherit(self, reads: dict[str, str]) -> None:
         """From the state that the job goes on from."""
@@ -146,13 +157,13 @@ class Recorder:
             if file in self.code.files or is_users(file):
                 return True
             if each.f_code.co_name == "<module>":
-                break
-        return False
+                return False
+        return threading.current_thread() not in self.threads  # one that it has started
 
     def note(self, event: str, given: str, flags: int, frame: FrameType) -> None:
         assert self.code
         path = Path(source_from_cache(given) if is_bytecode(given) else given).absolute()
-        lists = event in ("os.listdir", "os.scandir")
+        lists = event in LISTINGS
         if (
             str(path).startswith(SYSTEM)
             or (lists and frame.f_code.co_filename.startswith("<frozen importlib"))
@@ -160,11 +171,10 @@ class Recorder:
             or not is_users(real := path.resolve())
             or real in self.code.files
             or real.is_relative_to(CACHE.resolve())
-            or (path.is_dir() and not lists)
         ):
             return
         name = self.code.name(path) + "/" * lists
-        if flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
+        if event == "os.mkdir" or flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
             self.written.add(name)
             if name not in self.opened:  # an output, even if it was looked for first
                 self.reads.pop(name, None)
@@ -187,7 +197,12 @@ def stack(frame: FrameType | None) -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-EVENTS = {"open", "stat", "os.listdir", "os.scandir", "import", "ctypes.dlopen", "sqlite3.connect"}
+def audible(function: Callable[..., Any], event: str) -> Callable[..., Any]:
+    def announced(*arguments: Any, **options: Any) -> Any:
+        hear(event, (*arguments, *options.values()))
+        return function(*arguments, **options)
+
+    return announced
 
 
 def hear(event: str, arguments: tuple[Any, ...]) -> None:

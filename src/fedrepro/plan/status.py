@@ -17,7 +17,7 @@ from fedrepro.store.checks import is_whole
 def damage(plan: Plan) -> list[str]:
     """A line for each damaged file that the plan has come across."""
     jobs = [job.artifact for job in [*plan.targets, *plan.unfinished()]]
-    paths = [*plan.finder.damage, *(each.damage for each in jobs)]
+    paths = [*plan.finder.folder.damage, *plan.finder.damage, *(each.damage for each in jobs)]
     paths += [each.job for each in jobs if each.job.exists() and not is_whole(each.job)]
     if (manifest := plan.config.folder / "manifest.json").exists() and not is_whole(manifest):
         paths.append(manifest)
@@ -83,10 +83,9 @@ def state_of(job: Job, earlier_key: str | None, plan: Plan) -> str:
             source = source_of(job, plan)
             state += f", reused from {source}" if source else ", in the results folder"
         return state
-    waiting = (
-        plan.jobs[name] for name in job.waits_for if name == job.needs.get("warmup") in plan.jobs
-    )
-    current = next((warmup for warmup in waiting if not warmup.artifact.complete), job)
+    warmup = plan.jobs.get(job.needs.get("warmup", ""))
+    waits = warmup and warmup.name in job.waits_for and not warmup.artifact.complete
+    current = warmup if warmup and waits else job
     if current.artifact.failure.exists():
         return f"failed, see {current.artifact.log}"
     if progress := optional(current.artifact.progress):
@@ -127,7 +126,7 @@ def why_from_the_start(job: Job, old: dict[str, Any], plan: Plan) -> Iterator[st
         return
     elif not job.local["extendable"]:
         yield "from round 1, as its code does not say that it is `extendable`"
-    elif any((result := each.result()) and result.record["diverged_round"] for each in shorter[:1]):
+    elif plan.finder.copies.records.get(shorter[0].key, {}).get("diverged_round"):
         yield "from round 1, as the shorter run diverged"
     else:
         yield "from round 1, as the shorter run's last state was not kept (see `last_state_mb`)"

@@ -60,12 +60,12 @@ def tidy_before(job: Job, workplace: Artifact) -> None:
 def tidy_after(job: Job) -> None:
     """A warm-up's last state is its result. A run keeps one only if it can be of use."""
     artifact = job.artifact
-    spent = [artifact.progress, artifact.rounds_so_far, artifact.reads, artifact.rounds_before]
+    spent = [artifact.progress, artifact.rounds_so_far, artifact.rounds_before]
     spent += artifact.folder.glob("checkpoint.*.pt")
     if job.kind == "run" and artifact.checkpoint.exists():
-        small = artifact.checkpoint.stat().st_size <= job.local["last_state_mb"] * 1e6
-        if not (small and job.local["extendable"]) or artifact.read_record()["diverged_round"]:
-            spent.append(artifact.checkpoint)
+        too_large = artifact.checkpoint.stat().st_size > job.local["last_state_mb"] * 1e6
+        if too_large or artifact.read_record()["diverged_round"]:
+            spent += [artifact.checkpoint, artifact.reads]
     for path in spent:
         path.unlink(missing_ok=True)
     artifact.replacement.delete()

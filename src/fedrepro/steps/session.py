@@ -115,7 +115,7 @@ class Session:
     def close(self) -> dict[str, Any]:
         run, job = self.run, self.job
         # Before the details, which may draw numbers and put clients to work.
-        if job.kind != "run" or (job.local["extendable"] and job.local["last_state_mb"]):
+        if job.kind != "run" or job.local["last_state_mb"]:
             self.save()
         if job.kind == "run":
             self.export()
@@ -128,6 +128,7 @@ class Session:
         images, training = run.test.images, run.server.training
         return {
             **{name: value for name, value in seldom.items() if value},
+            "rows": len(run.ledger.rows),
             "seconds": self.seconds(),
             "diverged_round": run.diverged_round,
             "partition": self.job.input("partition").read_record()["settings"],

@@ -143,18 +143,26 @@ class Artifact:
         """A finished job's first file that is missing or not whole."""
         if not self.record.exists():
             return None
-        paths = [self.record, *(self.folder / name for name in NEEDED[self.folder.parent.name])]
-        return _damage(self, tuple(path.is_file() and stamp_of(path) for path in paths))
+        return _damage(self, tuple(path.is_file() and stamp_of(path) for path in self.needed))
 
-    def result(self, kind: str = "run") -> Result | None:
+    @property
+    def kind(self) -> str:
+        """A results folder keeps runs alone, under another name."""
+        return self.folder.parent.name if self.folder.parent.name in NEEDED else "run"
+
+    @property
+    def needed(self) -> list[Path]:
+        return [self.record, *(self.folder / name for name in NEEDED[self.kind])]
+
+    def result(self) -> Result | None:
         """None if it has not finished. Raises Damaged."""
         if not self.record.exists():
             return None
-        for path in (self.record, *(self.folder / name for name in NEEDED[kind])):
+        for path in self.needed:
             if not is_whole(path):
                 raise Damaged(path)
         record, rows = self.read_record(), []
-        if kind == "run":
+        if self.kind == "run":
             check_record(self.record, record, self.folder.name)
             check_rows(self.rounds, rows := read_rows(self.rounds), record)
             check_details(self.details)
@@ -222,7 +230,7 @@ class Artifact:
 @cache
 def _damage(artifact: Artifact, stamps: tuple[object, ...]) -> Path | None:
     try:
-        artifact.result(artifact.folder.parent.name)
+        artifact.result()
     except Damaged as error:
         return error.path
     return None

@@ -101,28 +101,34 @@ def check_record(path: Path, record: Record, key: str) -> None:
 
 
 def check_rows(path: Path, rows: list[Row], record: Record) -> None:
-    """They must be numbers, and go without a gap as far as the record says that the run went."""
-    training, diverged = record["settings"]["training"], record["diverged_round"]
+    """They must be numbers, and be as many as the run had."""
     with reading(path):
         for row in rows:
             numbers(row)
-        warmup, train = (
-            [int(row["round"]) for row in rows if row["phase"] == phase]
-            for phase in ("warmup", "train")
-        )
-        if diverged:
-            step = 1 if train or warmup[1:2] == [1] else training["warmup_round_epochs"]
-            ends = 0 < diverged - (train or warmup)[-1] <= step
-        elif train or training["rounds"]:
-            ends = len(train) == training["rounds"] + 1
-        else:
-            ends = warmup[-1] >= training["warmup_epochs"]
-        if not ends or train != list(range(len(train))) or len(warmup + train) != len(rows):
+        if not (len(rows) == record["rows"] if "rows" in record else reach_the_end(rows, record)):
             raise Damaged(path)
 
 
+def reach_the_end(rows: list[Row], record: Record) -> bool:
+    """For the first release's records, which do not count their rows."""
+    training, diverged = record["settings"]["training"], record["diverged_round"]
+    warmup, train = (
+        [int(row["round"]) for row in rows if row["phase"] == phase]
+        for phase in ("warmup", "train")
+    )
+    if train != list(range(len(train))) or len(warmup + train) != len(rows):
+        return False
+    if diverged:
+        step = 1 if train or warmup[1:2] == [1] else training["warmup_round_epochs"]
+        return bool(0 < diverged - (train or warmup)[-1] <= step)
+    if train or training["rounds"]:
+        return bool(len(train) == training["rounds"] + 1)
+    return bool(warmup[-1] >= training["warmup_epochs"])
+
+
 def numbers(row: Row) -> dict[str, float]:
-    return {name: float(cell) for name, cell in row.items() if name != "phase" and cell != ""}
+    measured = {name: float(cell) for name, cell in row.items() if name != "phase" and cell != ""}
+    return measured | {"round": int(row["round"])}
 
 
 def first_difference(rows: list[Row], others: list[Row]) -> Row | None:

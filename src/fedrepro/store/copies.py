@@ -78,9 +78,7 @@ class Copies:
                 elif not is_whole(artifact.record):
                     stored.pop("place", None)  # what it read is lost with its record
                 facts = facts_of(key, stored)
-                self.add(
-                    Copy(key, facts, finished, partial(artifact.result, kind), artifact, source)
-                )
+                self.add(Copy(key, facts, finished, artifact.result, artifact, source))
                 if facts.rounds and artifact.checkpoint.exists():
                     self.lengths.add(facts.rounds)
 
@@ -117,7 +115,9 @@ def stores(paths: list[Path]) -> Iterator[Path]:
 
 def source_of(folder: Path) -> str:
     """Enough of its path to know it by, as this goes into reports."""
-    parts = [part for part in Path(os.path.relpath(folder)).parts if part != os.pardir]
+    here, home = Path.cwd(), Path.home()
+    start = home if folder.is_relative_to(home) and not here.is_relative_to(home) else here
+    parts = [part for part in Path(os.path.relpath(folder, start)).parts if part != os.pardir]
     return "/".join(parts[-3:]) or folder.resolve().name
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,7 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from fedrepro.errors import Damaged, InputError
-from fedrepro.files import read_json
+from fedrepro.files import read_json, write_text
 from fedrepro.store.cache import CACHE, KEY, Artifact, Result, artifacts_in, optional, run_artifact
 from fedrepro.store.checks import Record, Row, check_details, check_record, check_rows, reading
 from fedrepro.store.manifest import is_results_folder
@@ -39,6 +40,11 @@ def rounds_file(folder: Path) -> Path:
 
 def unfinished_file(folder: Path) -> Path:
     return folder / "unfinished-rounds.csv"
+
+
+def write_records(folder: Path, records: dict[str, Record]) -> None:
+    lines = [f"{json.dumps(key)}: {json.dumps(records[key])}" for key in sorted(records)]
+    write_text(folder / "records.json", "{\n" + ",\n".join(lines) + "\n}\n")
 
 
 def cache_beside(folder: Path) -> Path:
@@ -165,7 +171,11 @@ class ResultsFolder:
         cached = artifact.result() if artifact.complete else None
         if cached and not read_other_files(cached.record, self.records.get(key, {})):
             return cached
-        return self.result(key)
+        try:
+            return self.result(key)
+        except Damaged as error:
+            remedy = "Restore it, or run the configuration to train that run again."
+            raise Damaged(error.path, remedy) from error
 
 
 def read_other_files(record: Record, other: Record) -> bool:

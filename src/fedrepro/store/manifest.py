@@ -86,5 +86,5 @@ def is_results_folder(folder: Path) -> bool:
     try:
         stored = read_json(path)
     except Damaged:
-        return OPENING.startswith(path.read_bytes()[: len(OPENING)])
+        return path.read_bytes().startswith(OPENING) or (folder / "records.json").exists()
     return isinstance(stored, dict) and {"format", "studies"} <= stored.keys()

@@ -69,15 +69,21 @@ def band(axes: Axes, curves: pd.DataFrame, **style: Any) -> Artist:
     return axes.plot(mean, **style)[0]
 
 
-def accuracy_lines(axes: Axes, arm: Arm, phase: str, **style: Any) -> Artist:
+def accuracy_lines(
+    axes: Axes, arm: Arm, phase: str, only: list[int] | None = None, **style: Any
+) -> Artist:
     """The band of an arm's ended runs, and a line for each unfinished one, which is in no mean."""
+    curves, so_far = arm.curves(phase), arm.curves_so_far(phase)
+    if only is not None:
+        curves, so_far = curves.filter(only, axis=0), [each.filter(only) for each in so_far]
     lines = [
-        axes.plot(100 * curve, color=style["color"], markevery=[-1], **UNFINISHED)[0]
-        for curve in arm.curves_so_far(phase)
+        axes.plot(
+            100 * each, color=style["color"], markevery=[-1] if len(each) else None, **UNFINISHED
+        )[0]
+        for each in so_far
     ]
     whole_numbers(axes)
-    curves = arm.curves(phase)
-    return lines[0] if curves.empty else band(axes, 100 * curves, **style)
+    return lines[0] if lines and curves.empty else band(axes, 100 * curves, **style)
 
 
 def unfinished_key(arms: Sequence[Arm], phase: str) -> list[tuple[Artist, str]]:

@@ -66,7 +66,7 @@ def warmup(study: Study, palette: Palette) -> Iterator[Drawing]:
     entries = []
     for arm in arms:
         entries.append((accuracy_lines(every, arm, "warmup", **palette.line(arm)), named(arm)))
-        band(mixing, 100 * study.at_mixing(arm), **palette.line(arm))
+        accuracy_lines(mixing, arm, "warmup", study.mixing_epochs(arm), **palette.line(arm))
     every.set(title="Throughout", xlabel="Warm-up epoch", ylabel="Test accuracy (%)")
     mixing.set(title="At mixing epochs only", xlabel="Warm-up epoch")
     _zoom(every)
