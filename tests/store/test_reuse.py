@@ -1,6 +1,7 @@
 """A run that a results folder or someone else's folder holds is not trained again."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -50,7 +51,7 @@ def test_reuse_takes_results_folders_caches_and_folders_of_either(old, theirs, f
     assert runs["source"].str.endswith(f"results/{source}").all()
     assert old.losses() == pd.read_csv(theirs / "study/rounds.csv")["loss"].tolist()
     page = (old.results / "report.html").read_text()
-    assert f"{source}</td><td>271c721</td>" in page
+    assert f"{source}, at commit 271c721" in page
     assert "Pow-d; FedCor (seed 1)" in page
     assert str(old.folder.parent) not in page
     shutil.rmtree(theirs)
@@ -105,7 +106,7 @@ def test_others_warmups_and_checkpoints_are_gone_on_from_and_their_jobs_never_ru
     assert "FedCor, seed 2: continued after round 2" in output
     assert trainings(output) == [("FedCor", "2"), ("FedCor, anneal=0.5", "2")]
     page = (old.results / "report.html").read_text()
-    assert "Trained here, from a state in theirs/results/cache" in page
+    assert re.search("Trained here[^<]*, from a state in theirs/results/cache", page)
     old.change(seeds=[1], methods=["powd"])
     old.work("study", theirs)
     fedrepro.load_run("results/study", "selection", "powd", 1).model()
@@ -174,5 +175,5 @@ def test_one_report_joins_all_published_pieces_and_needs_no_data(old):
     ours, published = (each.set_index("key").sort_index()[columns] for each in (joined, pieces))
     pd.testing.assert_frame_equal(ours, published)
     page = Path("results/all-published/report.html").read_text()
-    assert "published/1-fedcor-fashion-mnist</td><td>5df8fb0</td>" in page
+    assert "published/1-fedcor-fashion-mnist, at commit 5df8fb0" in page
     assert "FedCor; Pow-d; AFL; Rand (seeds 1–20)" in page

@@ -4,7 +4,7 @@ from base64 import b64encode
 from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -18,6 +18,7 @@ from fedrepro.analysis.tables.study import study_tables
 from fedrepro.analysis.text import counted
 from fedrepro.analysis.verdicts import MIN_SEEDS, Verdict
 from fedrepro.files import write_text
+from fedrepro.store.checks import Record
 from fedrepro.store.folder import ResultsFolder
 
 PROVENANCE = {
@@ -68,26 +69,26 @@ def write_report(folder: Path) -> None:
     write_text(folder / "report.html", page)
 
 
-def origins(results: Results) -> list[dict[str, Any]]:
-    """Which runs came from where, at which commit. Nothing if all were trained here alone."""
+def origins(results: Results) -> dict[str, dict[str, list[str]]]:
+    """For each source and commit, the runs of each study. Nothing if all is our own work."""
     records = ResultsFolder(results.folder).collected
     runs = results.runs[results.runs["key"].isin(records)]
-    starts = runs["key"].map(lambda key: ", ".join(records[key].get("started_from", [])))
-    sources = runs["source"].mask(runs["source"] == "", starts.map(_trained_here))
-    if (sources == _trained_here("")).all():
-        return []
-    rows: list[dict[str, Any]] = []
-    for (study, source, commit), group in runs.groupby(["study", sources, "commit"], sort=False):
-        labels: dict[str, list[str]] = {}
-        for label, seeds in group.groupby("label", sort=False)["seed"]:
-            labels.setdefault(_spans(seeds.tolist()), []).append(str(label))
-        which = [f"{'; '.join(each)} ({seeds})" for seeds, each in labels.items()]
-        rows.append({"study": study, "runs": which, "source": source, "commit": commit})
-    return rows
+    found: dict[str, dict[str, list[str]]] = {}
+    if any(record.get("source") or record.get("started_from") for record in records.values()):
+        sources = runs["key"].map(lambda key: _origin(records[key]))
+        for (origin, study), group in runs.groupby([sources, "study"], sort=False):
+            labels: dict[str, list[str]] = {}
+            for label, seeds in group.groupby("label", sort=False)["seed"]:
+                labels.setdefault(_spans(seeds.tolist()), []).append(str(label))
+            which = [f"{'; '.join(each)} ({seeds})" for seeds, each in labels.items()]
+            found.setdefault(str(origin), {})[str(study)] = which
+    return found
 
 
-def _trained_here(start: str) -> str:
-    return f"Trained here, from a state in {start}" if start else "Trained here"
+def _origin(record: Record) -> str:
+    words = [f"From {record['source']}" if record.get("source") else "Trained here"]
+    words += [f"at commit {commit}"] if (commit := record["provenance"]["commit"]) else []
+    return ", ".join(words + [f"from a state in {each}" for each in record.get("started_from", [])])
 
 
 def _spans(seeds: list[int]) -> str:
