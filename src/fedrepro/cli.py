@@ -72,11 +72,8 @@ def report(args: Namespace) -> None:
 
     folder = Path(args.config)
     names_a_scale = args.config.lower() in SCALES and not (folder / "manifest.json").exists()
-    if (
-        names_a_scale
-        or folder.is_file()
-        or (folder.suffix in (".yaml", ".yml") and not folder.is_dir())
-    ):
+    names_a_file = folder.is_file() or (folder.suffix in (".yaml", ".yml") and not folder.exists())
+    if names_a_scale or names_a_file:
         from fedrepro.plan.destination import check_destination, open_destination
         from fedrepro.plan.planner import make_plan
 
@@ -103,9 +100,8 @@ def clean(args: Namespace) -> None:
 
     sizes = {artifact: megabytes(artifact) for artifact in unused()}
     for artifact, size in sizes.items():
-        print(
-            f"{size:9.1f} MB  {artifact.folder}  {optional(artifact.job).get('title', '')}".rstrip()
-        )
+        title = optional(artifact.job).get("title", "")
+        print(f"{size:9.1f} MB  {artifact.folder}  {title}".rstrip())
         if args.yes:
             artifact.delete()
     jobs = len({each.folder.name for each in sizes})

@@ -79,11 +79,8 @@ def import_file(path: Path) -> ModuleType:
     module.__file__, sys.modules[module.__name__] = str(path), module
     try:
         with tracked():
-            folder = str(path.parent)
-            sys.path[:] = [
-                folder,
-                *(each for each in sys.path if each != folder),
-            ]  # as for a script
+            folder = str(path.parent)  # comes first, as for a script
+            sys.path[:] = [folder, *(each for each in sys.path if each != folder)]
             exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except Exception as error:
         raise InputError(users_fault(error, files) or f"{path}: {error}") from error

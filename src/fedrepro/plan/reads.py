@@ -33,16 +33,8 @@ UNAUDITED = {
 NATIVE = (".h5", ".hdf5", ".nc", ".parquet", ".feather", ".onnx")
 """Libraries open these out of Python's sight, so naming one counts as reading it."""
 LISTINGS = {"os.listdir", "os.scandir"}
-EVENTS = {
-    "open",
-    "import",
-    "os.mkdir",
-    "ctypes.dlopen",
-    "sqlite3.connect",
-    "stat",
-    "load",
-    *LISTINGS,
-}
+OPENINGS = {"open", "load", "import", "ctypes.dlopen", "sqlite3.connect"}
+EVENTS = {"stat", "os.mkdir", *LISTINGS, *OPENINGS}
 
 
 def content(name: str) -> str:
@@ -180,7 +172,7 @@ class Recorder:
                 self.reads.pop(name, None)
         elif name not in self.written:
             was = self.reads.setdefault(name, now := content(name))
-            if event != "stat" and not lists:
+            if event in OPENINGS:
                 if was != now and (name in self.opened or was != NOTHING):
                     self.mixed.add(name)
                 self.opened.add(name)
@@ -211,9 +203,8 @@ def hear(event: str, arguments: tuple[Any, ...]) -> None:
     path = arguments[event == "import"]  # which names a file only for a compiled module
     path = os.curdir if path is None and event.startswith("os.") else path
     frames = list(stack(sys._getframe(1)))
-    if isinstance(path, str | bytes | os.PathLike) and not any(
-        each.f_code is hear.__code__ for each in frames
-    ):
+    is_echo = any(each.f_code is hear.__code__ for each in frames)  # noting a file reads it
+    if isinstance(path, str | bytes | os.PathLike) and not is_echo:
         recorder.note(event, os.fsdecode(path), arguments[2] if event == "open" else 0, frames[0])
 
 

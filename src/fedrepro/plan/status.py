@@ -10,7 +10,7 @@ from fedrepro.plan.destination import earlier_manifest
 from fedrepro.plan.finder import NOT_RECORDED, reached
 from fedrepro.plan.job import Job
 from fedrepro.plan.planner import Plan
-from fedrepro.store.cache import CACHE, optional
+from fedrepro.store.cache import CACHE, optional, run_artifact
 from fedrepro.store.checks import is_whole
 
 
@@ -104,14 +104,11 @@ def reasons(job: Job, earlier_key: str | None, plan: Plan) -> Iterator[str]:
     finder = plan.finder
     if copies := finder.of(job):
         nearest = next((copy for copy in copies if copy.key == earlier_key), copies[0])
-        yield from (
-            finder.objections(job, nearest)
-            or ["what is stored of it is not whole"] * nearest.finished
-        )
+        damaged = ["what is stored of it is not whole"] if nearest.finished else []
+        yield from finder.objections(job, nearest) or damaged
     elif earlier_key and earlier_key != job.key:
-        old = optional(CACHE / "run" / earlier_key / "job.json") or finder.copies.records.get(
-            earlier_key
-        )
+        frozen = optional(run_artifact(CACHE, earlier_key).job)
+        old = frozen or finder.copies.records.get(earlier_key)
         if old:
             yield from list(differences(old, job, plan)) or ["its code or its inputs changed"]
             if 0 < old["settings"]["training"]["rounds"] < job.rounds:
@@ -139,7 +136,8 @@ def differences(old: dict[str, Any], new: Job, plan: Plan) -> Iterator[str]:
     )
     before = leaves(old["settings"])
     for name, value in leaves(new.settings).items():
-        if name not in new.as_before if name not in before else before[name] != value:
+        as_before = before[name] == value if name in before else name in new.as_before
+        if not as_before:
             setting = name.rpartition(".")[2]
             if setting == "content":
                 yield "the data's content changed"
