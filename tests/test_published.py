@@ -23,6 +23,7 @@ CBAFED = SHELF / "2-cbafed-fashion-mnist"
 CBAFED_CIFAR = SHELF / "3-cbafed-cifar10"
 CBAFED_RESNET = SHELF / "4-cbafed-resnet18"
 FEDCOR_CIFAR = SHELF / "5-fedcor-cifar10"
+MORE_SEEDS = SHELF / "8-fedcor-more-seeds"
 each_part = pytest.mark.parametrize(
     "part", [path for path in sorted(SHELF.iterdir()) if path.is_dir()], ids=lambda path: path.name
 )
@@ -61,7 +62,9 @@ def test_a_part_is_its_configuration_run_from_committed_code(part, tmp_path, mon
 
 
 @pytest.mark.parametrize(
-    "part", [FEDCOR, CBAFED, CBAFED_CIFAR, CBAFED_RESNET, FEDCOR_CIFAR], ids=lambda path: path.name
+    "part",
+    [FEDCOR, CBAFED, CBAFED_CIFAR, CBAFED_RESNET, FEDCOR_CIFAR, MORE_SEEDS],
+    ids=lambda path: path.name,
 )
 def test_the_parts_that_the_readme_quotes_are_complete(part):
     assert set(load_results(part).runs["status"]) == {"finished"}
@@ -101,6 +104,15 @@ def test_the_readme_and_the_claims_have_scipys_intervals(accuracies, partition, 
     means = [f"{rounds[method].mean():.0f}" for method in ("FedCor", "Pow-d", "AFL", "Rand")]
     row = " | ".join([f"{target * 100:.0f} %", *means, verdict.split(";")[0]])
     assert row in (ROOT / "README.md").read_text("utf-8")
+
+
+def test_the_readme_has_the_cost_of_rare_refits_over_both_parts():
+    rounds = pd.concat(pd.read_csv(part / "rounds.csv.gz") for part in (FEDCOR, MORE_SEEDS))
+    rounds = rounds[rounds["study"].str.endswith("refits") & (rounds["round"] > 0)]
+    means = 100 * rounds.groupby(["seed", "label"])["accuracy"].mean().unstack()
+    loss = means["FedCor, refit_every=10"] - means["FedCor, refit_every=100"]
+    words = f"loses {loss.mean():.1f} points of mean accuracy, over {len(loss)} seeds"
+    assert words in (ROOT / "README.md").read_text("utf-8")
 
 
 def test_the_manual_has_the_cifar_runs_accuracies():

@@ -1,6 +1,6 @@
 # The studies of parts 2 and 3 at five more seeds.
 note: >-
-  These seeds were added after seeds 1 to 3 had been seen.
+  Part 7's seeds were added after seeds 1 to 3 had been seen.
   The scale all-published judges all of them together.
 studies:
   - &short

@@ -1,6 +1,6 @@
 # Part 1's refit sweep and Gaussian check at more seeds.
 note: >-
-  These seeds were added after part 1's had been seen.
+  Part 8's seeds were added after part 1's had been seen.
   The scale all-published judges all of them together.
 studies:
   - extends: fedcor/fashion-mnist-refits
