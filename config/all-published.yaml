@@ -34,3 +34,7 @@ studies:
     rounds: 6
     seeds: [1]
     methods: [fedavg-lower, fedavg-residual, cbafed]
+  - name: cbafed-fashion-mnist-warm-up
+    extends: cbafed/fashion-mnist
+    seeds: [1]
+    methods: [fedavg-residual]

@@ -33,6 +33,9 @@ each_part = pytest.mark.parametrize(
 def test_the_tables_and_the_report_are_rebuilt_from_the_rounds(part, tmp_path):
     derived = shutil.ignore_patterns("tables", "runs.csv", "report.html")
     copy = shutil.copytree(part, tmp_path / part.name, ignore=derived)
+    header, *rows = (part / "runs.csv").read_text("utf-8").splitlines(keepends=True)
+    pending = [row for row in rows if ",pending," in row]  # where they stand is stored only there
+    (copy / "runs.csv").write_text("".join([header, *pending]), "utf-8")
     collect(copy, tmp_path / "no cache")
     write_tables(copy)
     write_report(copy)
@@ -131,6 +134,11 @@ def last_round(part):
     """Seeds × methods, in per cent, read with no code of ours."""
     rounds = pd.read_csv(part / "rounds.csv.gz")
     return 100 * rounds.groupby(["seed", "label"])["accuracy"].last().unstack()
+
+
+def test_the_readme_has_the_whole_warmups_accuracy():
+    accuracy = last_round(SHELF / "6-cbafed-resnet18-warm-up")["FedAvg+"][1]
+    assert f"ends at {accuracy:.1f} %" in (ROOT / "README.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
