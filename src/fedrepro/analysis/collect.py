@@ -19,6 +19,7 @@ from fedrepro.analysis.results import (
     read_frame,
     read_unfinished,
     write_frame,
+    write_unfinished,
 )
 from fedrepro.errors import Damaged
 from fedrepro.files import copy_file
@@ -28,7 +29,6 @@ from fedrepro.store.folder import (
     ResultsFolder,
     details_file,
     rounds_file,
-    unfinished_file,
     write_records,
 )
 from fedrepro.store.manifest import Manifest
@@ -78,10 +78,7 @@ def collect(folder: Path, cache: Path) -> None:
     write_frame(rounds_file(folder), pd.concat(curves) if curves else pd.DataFrame(), ROUNDS)
     write_records(folder, {key: result.record for key, result in results.items()})
     write_frame(folder / "runs.csv", pd.DataFrame(rows), RUNS)
-    if partial:
-        write_frame(unfinished_file(folder), pd.concat(partial), ROUNDS)
-    else:
-        unfinished_file(folder).unlink(missing_ok=True)
+    write_unfinished(folder, pd.concat(partial) if partial else pd.DataFrame())
     for key in unlisted:
         details_file(folder, key).unlink(missing_ok=True)
     for key, result in results.items():

@@ -8,7 +8,14 @@ from urllib.parse import quote
 from fedrepro.analysis.claims import judge
 from fedrepro.analysis.figures import write_figures
 from fedrepro.analysis.report import provenance, write_report
-from fedrepro.analysis.results import ROUNDS, RUNS, Results, load_results, write_frame
+from fedrepro.analysis.results import (
+    ROUNDS,
+    RUNS,
+    Results,
+    load_results,
+    write_frame,
+    write_unfinished,
+)
 from fedrepro.analysis.studies import studies
 from fedrepro.analysis.tables import write_tables
 from fedrepro.analysis.tables.formats import Table, as_markdown
@@ -22,7 +29,6 @@ from fedrepro.store.folder import (
     ResultsFolder,
     claim,
     details_file,
-    unfinished_file,
     write_records,
 )
 from fedrepro.store.manifest import is_results_folder
@@ -51,10 +57,7 @@ def publish(folder: Path) -> Path:
     write_frame(target / "rounds.csv.gz", results.rounds, ROUNDS)
     write_records(target, {key: _without_paths(held.collected[key]) for key in keys})
     write_frame(target / "runs.csv", results.runs.assign(log=""), RUNS)
-    if len(results.unfinished):
-        write_frame(unfinished_file(target), results.unfinished, ROUNDS)
-    else:
-        unfinished_file(target).unlink(missing_ok=True)
+    write_unfinished(target, results.unfinished)
     write_tables(target)
     write_figures(target)
     write_report(target)

@@ -108,6 +108,14 @@ def rewritable(path: Path) -> Damaged:
     return Damaged(path, f"`fedrepro report {path.parent}` writes it again, from the cache.")
 
 
+def write_unfinished(folder: Path, rounds: pd.DataFrame) -> None:
+    """The file is there only while it has rows."""
+    if len(rounds):
+        write_frame(unfinished_file(folder), rounds, ROUNDS)
+    else:
+        unfinished_file(folder).unlink(missing_ok=True)
+
+
 def read_unfinished(folder: Path) -> pd.DataFrame:
     path = unfinished_file(folder)
     return read_frame(path, ROUNDS) if path.exists() else typed(pd.DataFrame(), ROUNDS)
