@@ -60,7 +60,11 @@ svhn-vit:
   warmup_epochs: 101
   rounds: 101
 
-cifar10-two-labelled: {extends: cifar10, experiment: table-3, labelled_clients: 2}
+cifar10-two-labelled:
+  extends: cifar10
+  experiment: table-3
+  labelled_clients: 2
+  warmup_epochs: 506    # 46 rounds of 11
 
 _ablation:
   experiment: table-4

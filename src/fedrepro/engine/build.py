@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from fedrepro.engine import stacked
+from fedrepro.engine.dropout import draw_dropout
 from fedrepro.engine.images import Images
 from fedrepro.engine.learner import Learner, seed_torch
 from fedrepro.engine.trimmed import trim
@@ -15,16 +16,37 @@ from fedrepro.streams import stream
 Builder = Callable[[tuple[int, int, int], int], nn.Module]
 
 
-def build_learner(builder: Builder, images: Images, classes: int, seed: int) -> Learner:
+def build_learner(
+    builder: Builder, images: Images, classes: int, seed: int, stock: bool
+) -> Learner:
+    """With `stock`, clients get the model with all its layers and parameters."""
     training, device = images.training, images.pixels.device
-    seed_torch(int(stream(seed, "weights").integers(2**63)), device)
-    model = checked_model(builder, images.shape, classes, training.model)
-    model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    if training.fast_paths and training.model == "resnet18":
-        trim(model, torch.zeros(1, *images.shape, device=device))
-    if training.fast_paths and stacked.applies(training, device):
-        return stacked.StackedMlp(model, training, device)
-    return Learner(model, training, device)
+
+    def build() -> nn.Module:
+        seed_torch(int(stream(seed, "weights").integers(2**63)), device)
+        model = checked_model(builder, images.shape, classes, training.model).to(device)
+        if suits_channels_last(model):
+            model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        else:
+            images.layout = torch.contiguous_format
+        if training.model == "mlp":
+            draw_dropout(model)
+        if training.model == "resnet18" and training.fast_paths and not stock:
+            trim(model, torch.zeros(1, *images.shape, device=device))
+        return model
+
+    stacks = training.fast_paths and stacked.applies(training, device)
+    return (stacked.StackedMlp if stacks else Learner)(build, training, device)
+
+
+def suits_channels_last(model: nn.Module) -> bool:
+    """torch has no such layout for five axes, and oneDNN's issue 6035 corrupts memory."""
+    corrupts = any(
+        each.kernel_size == (1, 1) and each.stride != (1, 1) and 2 <= each.weight.shape[1] <= 15
+        for each in model.modules()
+        if isinstance(each, nn.Conv2d)
+    )
+    return not corrupts and all(each.ndim != 5 for each in (*model.parameters(), *model.buffers()))
 
 
 def checked_model(

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from fedrepro.engine.loop import State, state_of
-from fedrepro.engine.parts import Part, blamed
+from fedrepro.engine.parts import Part, blamed, is_built_in
 from fedrepro.errors import Damaged, InputError
 from fedrepro.files import written_whole
 
@@ -36,7 +36,7 @@ def decode(source: Path | io.BytesIO, device: torch.device | None = None) -> Any
 
 def check_storable(part: Part) -> None:
     """Find out in round 1, not after an interruption, that a state cannot be restored."""
-    if type(part).__module__.startswith("fedrepro."):
+    if is_built_in(part):
         return  # the tests cover ours, whose states can be large
     for name, value in state_of(part).items():
         try:

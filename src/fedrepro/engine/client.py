@@ -9,16 +9,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from fedrepro.engine.dropout import Streams
 from fedrepro.engine.images import Images, View
-from fedrepro.engine.learner import Learner, seed_torch
+from fedrepro.engine.learner import Learner, WorkingCopy, seed_torch
 from fedrepro.engine.sgd import sgd_step
 from fedrepro.engine.weights import Weights, weights_of
 
 
 @dataclass
 class Client:
-    """A client that has just received the global model. Clients take turns: finish with one
-    before you use the next, because they share one working copy of the model.
+    """A client that has just received the global model.
 
     A batch is a tensor of positions among this client's images.
     """
@@ -32,7 +32,7 @@ class Client:
     _received: Weights
     _learner: Learner
     _velocities: list[Tensor | None]
-    _stream: Callable[[str, int], np.random.Generator]
+    _stream: Streams
     _audit: Callable[[Tensor], None]
 
     @property
@@ -50,10 +50,16 @@ class Client:
         return self._labels
 
     @cached_property
+    def _copy(self) -> WorkingCopy:
+        copy = self._learner.lend(self._received, self)
+        for dropout in copy.dropouts:
+            dropout.begin(self._stream, 0)
+        return copy
+
+    @property
     def model(self) -> nn.Module:
         """The local model, in training mode."""
-        self._learner.model.load_state_dict(self._received)
-        return self._learner.model.train()
+        return self._copy.model
 
     def weights(self) -> Weights:
         """A copy of the local model's weights."""
@@ -70,6 +76,8 @@ class Client:
     def batches(self, epoch: int, among: Tensor | None = None) -> Iterator[Tensor]:
         """An epoch's shuffled batches, of all images or of the positions in `among`."""
         seed_torch(int(self.rng("dropout", epoch).integers(2**63)), self._learner.device)
+        for dropout in self._copy.dropouts:
+            dropout.begin(self._stream, epoch)
         shuffled = (
             self._order(epoch, self.size)
             if among is None
@@ -106,7 +114,7 @@ class Client:
             torch.where(kept > 0, buffer, earlier, out=buffer)
 
     def _step(self, loss: Tensor, skip: Tensor | None) -> None:
-        parameters: list[Tensor] = list(self._learner.parameters)
+        parameters: list[Tensor] = list(self._copy.parameters)
         sgd_step(loss, parameters, self._velocities, self.lr, self._images.training, skip)
 
     def train_epoch(
@@ -119,8 +127,8 @@ class Client:
         for batch in self.batches(epoch, among):
             self.step(F.cross_entropy(self.logits(view[batch]), labels[batch]))
 
-    def report(self, pseudo_labels: Tensor) -> None:
+    def report(self, labels: Tensor) -> None:
         """Have one pseudo label an image (-1 for none) scored, out of the method's sight."""
-        if pseudo_labels.shape != (self.size,):
+        if labels.shape != (self.size,):
             raise ValueError(f"report needs one label for each of {self.size} images")
-        self._audit(pseudo_labels)
+        self._audit(labels)

@@ -38,22 +38,24 @@ class Images:
     ) -> None:
         self.pixels = torch.from_numpy(pixels).to(device)
         self.training = training
-        self.shape = (pixels.shape[1], training.image_size, training.image_size)
+        self.layout = torch.channels_last
         self.augments = bool(training.crop_margin or training.flip)
         # Chunks that keep a convolution's maps in a CPU's cache are too small for the others.
         roomy = device.type != "cpu" or training.model == "mlp"
         self.chunk = max(CHUNK_PIXELS * (16 if roomy else 1) // training.image_size**2, 1)
         mean = torch.tensor(data.mean if training.mean is None else training.mean)
         std = torch.tensor(training.std or data.std).clamp_min(1e-6)
-        if max(mean.numel(), std.numel()) > pixels.shape[1]:
+        channels = max(mean.numel(), std.numel(), pixels.shape[1])
+        if channels > pixels.shape[1] and not training.pretrained:
             raise InputError("mean, std: these images are grey, so give one number for each.")
+        self.shape = (channels, training.image_size, training.image_size)
         self.mean, self.std = mean.flatten().tolist(), std.flatten().tolist()
         self.scale = (1 / (255 * std)).view(-1, 1, 1).to(device)
         self.shift = (-mean / std).view(-1, 1, 1).to(device)
 
     def normalised(self, pixels: Tensor) -> Tensor:
-        images = pixels.float().mul_(self.scale).add_(self.shift)
-        return images.contiguous(memory_format=torch.channels_last)
+        images = pixels.expand(-1, self.shape[0], -1, -1).float().mul_(self.scale).add_(self.shift)
+        return images.contiguous(memory_format=self.layout)
 
     def plain(self, rows: Tensor) -> Tensor:
         """The test view."""

@@ -1,15 +1,19 @@
-"""The one working copy of the model, which every client borrows in turn."""
+"""The working copies of the model, which clients borrow."""
 
-from collections.abc import Iterable, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
+from fedrepro.engine.dropout import DrawnDropout
 from fedrepro.engine.training import Training
 from fedrepro.engine.weights import Weights
 
 if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
     from fedrepro.engine.client import Client
 
 
@@ -19,26 +23,58 @@ def seed_torch(seed: int, device: torch.device) -> None:
         torch.cuda.manual_seed(seed)
 
 
+def unseen_draws(device: torch.device) -> "AbstractContextManager[None]":
+    """After the block, torch's global generators are as they were."""
+    return torch.random.fork_rng([device] if device.type == "cuda" else [])
+
+
+class WorkingCopy:
+    def __init__(self, model: nn.Module) -> None:
+        self.model = model
+        self.parameters = [each for each in model.parameters() if each.requires_grad]
+        self.dropouts = [each for each in model.modules() if isinstance(each, DrawnDropout)]
+        self.borrower: Callable[[], Client | None] = lambda: None
+
+
 class Learner:
     """The general path, for any `nn.Module`."""
 
-    def __init__(self, model: nn.Module, training: Training, device: torch.device) -> None:
-        self.model = model
-        self.device = device
+    def __init__(
+        self, build: Callable[[], nn.Module], training: Training, device: torch.device
+    ) -> None:
+        self.build, self.device = build, device
+        self.copies = [WorkingCopy(build())]
+        self.model, self.parameters = self.copies[0].model, self.copies[0].parameters
         self.mixed = training.precision == "bfloat16"
-        self.parameters = [each for each in model.parameters() if each.requires_grad]
-        normalises = any(isinstance(m, nn.modules.batchnorm._BatchNorm) for m in model.modules())
-        self.smallest_batch = 2 if normalises else 1
+        norm = nn.modules.batchnorm._BatchNorm
+        self.smallest_batch = 2 if any(isinstance(m, norm) for m in self.model.modules()) else 1
 
-    def logits(self, images: Tensor, model: nn.Module | None = None) -> Tensor:
+    def holding(self, weights: Weights) -> WorkingCopy:
+        """A copy that no client has. A second is built only if a client is in mid-turn."""
+        if all(each.borrower() for each in self.copies):
+            with unseen_draws(self.device):
+                self.copies.append(WorkingCopy(self.build()))
+        copy = next(each for each in self.copies if not each.borrower())
+        copy.model.load_state_dict(weights)
+        return copy
+
+    def lend(self, weights: Weights, client: "Client") -> WorkingCopy:
+        """It is the client's for as long as the client exists."""
+        copy = self.holding(weights)
+        copy.borrower = weakref.ref(client)
+        copy.model.train()
+        for each in copy.parameters:  # whatever the last borrower did
+            each.requires_grad_().grad = None
+        return copy
+
+    def logits(self, images: Tensor, model: nn.Module) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
-            logits: Tensor = (self.model if model is None else model)(images)
+            logits: Tensor = model(images)
         return logits.float()
 
     @torch.no_grad()
-    def predict(self, chunks: Iterable[Tensor], model: nn.Module | None = None) -> Tensor:
+    def predict(self, chunks: Iterable[Tensor], model: nn.Module) -> Tensor:
         """Logits in evaluation mode."""
-        model = self.model if model is None else model
         was_training = model.training
         model.eval()
         logits = torch.cat([self.logits(chunk, model) for chunk in chunks])
@@ -46,8 +82,7 @@ class Learner:
         return logits
 
     def evaluate(self, weights: Weights, chunks: Iterable[Tensor]) -> Tensor:
-        self.model.load_state_dict(weights)
-        return self.predict(chunks)
+        return self.predict(chunks, self.holding(weights).model)
 
     def train_together(self, clients: Sequence["Client"]) -> list[Weights]:
         """Each labelled client's model after its local epochs."""
@@ -56,4 +91,5 @@ class Learner:
             for epoch in client.epochs:
                 client.train_epoch(epoch)
             trained.append(client.weights())
+            client._copy.borrower = lambda: None
         return trained

@@ -1,6 +1,7 @@
 """The one round loop, which every method and both warm-ups share."""
 
 import random
+from collections import Counter
 from dataclasses import dataclass, replace
 from math import isfinite
 from typing import Any
@@ -12,11 +13,12 @@ from numpy.typing import ArrayLike
 from fedrepro.data.partition import VALIDATION, Partition, class_counts
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine.build import Builder, build_learner
+from fedrepro.engine.guard import guarded
 from fedrepro.engine.images import Images, Scored
 from fedrepro.engine.learner import seed_torch
 from fedrepro.engine.ledger import TESTED, Ledger
 from fedrepro.engine.metrics import score
-from fedrepro.engine.parts import Cohort, Method, Part, Selector, blamed
+from fedrepro.engine.parts import Cohort, Method, Part, Selector, blamed, is_built_in
 from fedrepro.engine.rules import check_cohort, check_counts, check_weights
 from fedrepro.engine.server import Server
 from fedrepro.engine.training import Training
@@ -51,9 +53,11 @@ class Run:
         self.count = training.clients_per_round or clients
         check_counts([self.method, self.selector], clients, self.count)
         images = Images(data.train_images, data, training, device)
-        self.learner = build_learner(recipe.builder, images, len(data.classes), recipe.seed)
+        stock = not is_built_in(self.method)  # users' methods may look inside the model
+        self.learner = build_learner(recipe.builder, images, len(data.classes), recipe.seed, stock)
         self.server = Server(data, partition, images, self.learner, recipe.seed, self.method.phase)
         test_images = Images(data.test_images, data, training, device)
+        test_images.layout = images.layout
         self.test = Scored(test_images, np.arange(len(data.test_labels)), data.test_labels)
         held = np.flatnonzero(partition.owners == VALIDATION)
         self.validation = Scored(images, held, data.train_labels) if len(held) else None
@@ -71,7 +75,7 @@ class Run:
     def begin(self, warmup: State | None = None) -> None:
         """Start from random weights, or from where a warm-up ended."""
         if warmup and warmup["phase"] == self.method.phase:
-            self.restore(warmup)
+            self.extend(warmup)
             return
         if warmup:
             self.server.weights, self.diverged_round = warmup["weights"], warmup["diverged_round"]
@@ -79,8 +83,9 @@ class Run:
             if self.done:
                 return
         self.seed_globals()
-        self.method.start(self.server)
-        self.selector.start(self.server)
+        for part in (self.method, self.selector):
+            with guarded(part, self.server):
+                part.start(self.server)
         self.record()
 
     def advance(self) -> None:
@@ -90,17 +95,20 @@ class Run:
         self.seed_globals()
         try:
             cohort = self.select()
-            weights = self.method.round(server, cohort)
+            with guarded(self.method, server):
+                weights = self.method.round(server, cohort)
             server.weights = check_weights(self.method, weights, server.weights)
             if not is_finite(server.weights):
                 raise Diverged
-            self.selector.observe(server, cohort)
+            with guarded(self.selector, server):
+                self.selector.observe(server, cohort)
             self.record()
         except Diverged:
             self.diverged_round = self.schedule[server.round]
 
     def select(self) -> Cohort:
-        chosen = self.selector.select(self.server, self.count)
+        with guarded(self.selector, self.server):
+            chosen = self.selector.select(self.server, self.count)
         cohort = check_cohort(self.selector, chosen, self.server.clients, self.count)
         self.ledger.selections[cohort] += 1
         return cohort
@@ -135,6 +143,7 @@ class Run:
             "diverged_round": self.diverged_round,
             "weights": self.server.weights,
             "velocities": self.server._velocities,
+            "turns": self.server._turns,
             "ledger": vars(self.ledger),
             "method": state_of(self.method),
             "selector": state_of(self.selector),
@@ -143,6 +152,7 @@ class Run:
     def restore(self, state: State) -> None:
         self.server.round, self.diverged_round = state["round"], state["diverged_round"]
         self.server.weights, self.server._velocities = state["weights"], state["velocities"]
+        self.server._turns = Counter(state.get("turns"))
         self.server._ledger = Ledger(**state["ledger"])
         vars(self.method).update(state["method"])
         vars(self.selector).update(state["selector"])
@@ -160,14 +170,20 @@ class Run:
             "class_counts": class_counts(
                 self.partition.owners, data.train_labels, server.clients, server.classes
             ),
+            "sizes": server.sizes,
             "labelled": server.labelled,
             "classes": np.array(data.classes),
             "selections": self.ledger.selections,
             **{name: np.array(series) for name, series in self.ledger.series.items()},
         }
+        if data.sites is not None:
+            firsts = [rows[0] for rows in self.partition.members(held_out=False)]
+            details["sites"] = np.array(data.site_names)[data.sites[firsts]]
         if server.round and self.diverged_round is None:
             self.seed_globals()
-            details |= self.selector.details(server) | self.method.details(server)
+            for part in (self.selector, self.method):
+                with guarded(part, server):
+                    details |= part.details(server)
         return details
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -42,12 +43,20 @@ class Part:
     def check(self, clients: int, count: int) -> None:
         """Raise ValueError if the settings do not suit `clients` clients, `count` a round."""
 
+    def unused_settings(self) -> dict[str, str]:
+        """The settings that it would ignore, each with the reason."""
+        return {}
+
     def start(self, server: Server) -> None:
         """Called once, before round 1."""
 
     def details(self, server: Server) -> dict[str, ArrayLike]:
         """Arrays to store with the finished run."""
         return {}
+
+
+def is_built_in(part: Part) -> bool:
+    return type(part).__module__.startswith("fedrepro.")
 
 
 def blamed(part: Part, problem: str) -> InputError:
@@ -79,7 +88,7 @@ class Method(Part):
     extendable = True
 
     def round(self, server: Server, cohort: Cohort) -> Weights:
-        return server.fedavg(cohort)
+        return server.fedavg(cohort, discard=False)
 
     def adapt(self, training: Training) -> Training:
         """The settings that it really trains by. Defaults in unused ones let runs be shared."""
@@ -89,6 +98,6 @@ class Method(Part):
         """What trains the model that it starts from."""
         return None
 
-    def schedule(self, server: Server) -> range:
+    def schedule(self, server: Server) -> Sequence[int]:
         """The number under which each round is recorded, from the starting model on."""
         return range(server.training.rounds + 1)

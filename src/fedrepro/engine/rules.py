@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fedrepro.engine.parts import Cohort, Part, blamed
+from fedrepro.engine.parts import Cohort, Part, blamed, is_built_in
 from fedrepro.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,6 +38,11 @@ def check_cohort(selector: Part, chosen: ArrayLike, clients: int, count: int) ->
 
 
 def check_weights(method: Part, weights: "Weights", earlier: "Weights") -> "Weights":
-    if not isinstance(weights, dict) or weights.keys() != earlier.keys():
+    if not isinstance(weights, dict) or shapes(weights) != shapes(earlier):
         raise blamed(method, "must end a round with weights like server.weights")
-    return weights
+    # Users' tensors may be a working copy's, which the next client overwrites.
+    return weights if is_built_in(method) else {k: v.detach().clone() for k, v in weights.items()}
+
+
+def shapes(weights: "Weights") -> dict[str, object]:
+    return {name: getattr(each, "shape", None) for name, each in weights.items()}

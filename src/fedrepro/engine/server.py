@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import nullcontext
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +14,7 @@ from fedrepro.data.partition import Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine.client import Client
 from fedrepro.engine.images import Images, Scored
-from fedrepro.engine.learner import Learner
+from fedrepro.engine.learner import Learner, unseen_draws
 from fedrepro.engine.ledger import Ledger
 from fedrepro.engine.metrics import cross_entropies, log_probabilities
 from fedrepro.engine.weights import Diverged, Weights, average, weights_of
@@ -68,11 +69,11 @@ class Server:
         return np.bincount(self._truth[self._trained_on[id]], minlength=self.classes)
 
     def client(self, id: int, discard: bool = False) -> Client:
-        """Send the global model to a client. With `discard`, its momentum stays as it was."""
+        """Send the global model to a client. With `discard`, its turn leaves no trace."""
         id, device = int(id), self._learner.device
         rows, labelled = self._trained_on[id], bool(self.labelled[id])
         place = (self.round, id, self._turns[id])
-        self._turns[id] += 1
+        self._turns[id] += not discard
         self.count("client_trainings", 1)
         epochs = self.training.local_epochs if labelled else self.training.unlabelled_epochs
         return Client(
@@ -103,10 +104,12 @@ class Server:
 
     def train(self, cohort: Iterable[int], discard: bool = False) -> list[Weights]:
         """Each client's model after supervised training from the global one."""
-        return self._learner.train_together([self.client(id, discard) for id in cohort])
+        with unseen_draws(self._learner.device) if discard else nullcontext():
+            return self._learner.train_together([self.client(id, discard) for id in cohort])
 
-    def fedavg(self, cohort: NDArray[np.int64], discard: bool = False) -> Weights:
+    def fedavg(self, cohort: Iterable[int], discard: bool = True) -> Weights:
         """The model that a round of FedAvg with this cohort gives. The global one is unchanged."""
+        cohort = [int(id) for id in cohort]
         sizes = self.sizes[cohort] if self.training.averaging == "by-size" else None
         return average(self.train(cohort, discard), sizes)
 

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from fedrepro.engine.client import Client
+from fedrepro.engine.dropout import HIDDEN, dropout_masks
 from fedrepro.engine.learner import Learner
 from fedrepro.engine.products import add_products, product, products
 from fedrepro.engine.training import Training
 from fedrepro.engine.weights import Weights
 
 NAMES = ["1.weight", "1.bias", "4.weight", "4.bias", "7.weight", "7.bias"]
-HIDDEN = [64, 30]
 STACKED_IMAGES = 20_000  # bounds memory, whatever the cohort
 
 
@@ -24,13 +24,6 @@ def applies(training: Training, device: torch.device) -> bool:
     extras = training.momentum or training.clip_norm or training.crop_margin or training.flip
     plain = (training.model, training.precision, device.type) == ("mlp", "float32", "cpu")
     return plain and not extras
-
-
-def dropout_masks(client: Client, epoch: int, count: int) -> Tensor:
-    """For `count` images in the order they are trained on: 0 or 2 for each hidden unit."""
-    units = sum(HIDDEN)
-    bits = np.frombuffer(client.rng("dropout", epoch).bytes(count * units // 8 + 1), np.uint8)
-    return torch.from_numpy(np.unpackbits(bits, count=count * units) * 2).view(count, units)
 
 
 def itinerary(client: Client, size: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -41,7 +34,7 @@ def itinerary(client: Client, size: int) -> tuple[Tensor, Tensor, Tensor]:
         positions[epoch, : client.size] = client._order(epoch, client.size)
     real = (torch.arange(padded) < client.size).view(-1, size)
     weights = (real / real.sum(1, keepdim=True)).repeat(len(client.epochs), 1)
-    masks = torch.cat([dropout_masks(client, epoch, padded) for epoch in client.epochs])
+    masks = torch.cat([dropout_masks(client.rng, epoch, padded) for epoch in client.epochs])
     return positions.view(-1, size), weights, masks.view(-1, size, sum(HIDDEN))
 
 

@@ -56,11 +56,11 @@ class Training(Settings):
     crop_margin: int = Field(0, ge=0, le=256)
     """Training images are resized to `image_size` plus this, then cropped at random."""
     flip: bool = False
-    """Mirror half of the training views."""
+    """Mirror half of the training views. A preset never does so to your own images."""
     mean: float | tuple[float, float, float] | None = None
-    """Subtracted from pixels that run from 0 to 1. Null: the training set's own."""
+    """Subtracted from pixels that run from 0 to 1. Null: the training set's, or pretrained weights'."""
     std: PositiveFloat | tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
-    """What pixels are then divided by. Null: the training set's own."""
+    """What pixels are then divided by. Null: the training set's, or pretrained weights'."""
     evaluate_every: PositiveInt = 1
     """Rounds between tests. The first and the last model are always tested."""
     precision: Literal["float32", "bfloat16"] = "float32"
@@ -68,7 +68,7 @@ class Training(Settings):
     threads: int = Field(1, ge=1, le=256)
     """CPU threads for one run. They change the rounding, so they are a setting."""
     fast_paths: bool = True
-    """Use the shortcuts for `mlp` and `resnet18`. Only rounding and dropout's draws differ."""
+    """Use the shortcuts for `mlp` and `resnet18`. Only rounding differs."""
 
     def using(self, *groups: set[str]) -> "Training":
         """With every setting outside `ALWAYS` and `groups` at a value that never changes."""

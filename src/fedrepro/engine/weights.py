@@ -1,6 +1,7 @@
 """Arithmetic on whole models."""
 
 from collections.abc import Iterable, Sequence
+from math import inf
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +20,8 @@ def weights_of(model: nn.Module) -> Weights:
 def average(models: Sequence[Weights], importance: Iterable[float] | None = None) -> Weights:
     """The weighted mean, batch-norm statistics included. Integer counters stay integers."""
     given = [1.0] * len(models) if importance is None else [float(each) for each in importance]
-    total = sum(given)
+    if not (0 < (total := sum(given)) < inf and min(given) >= 0):
+        raise ValueError(f"average needs importances ≥ 0, and one above 0. It was given {given}")
     parts = [(model, each / total) for model, each in zip(models, given, strict=True) if each]
     mean = {}
     for name, like in models[0].items():

@@ -34,6 +34,11 @@ def forget_helpers() -> None:
     invalidate_caches()
 
 
+def modules() -> list[ModuleType]:
+    """Users' files and their helpers, as far as they have been run."""
+    return [*LOADED.values(), *(sys.modules[name] for name in IMPORTED if name in sys.modules)]
+
+
 def users_modules(names: Iterable[str]) -> dict[str, Path]:
     # vars(), because some libraries' modules import more when asked for any attribute.
     modules = {name: sys.modules[name] for name in names}

@@ -41,6 +41,10 @@ class Afl(Selector):
     extendable = True
     settings: AflSettings = AflSettings()
 
+    def unused_settings(self) -> dict[str, str]:
+        names = [] if self.settings.by_value else ["left_out", "sharpness"]
+        return dict.fromkeys(names, "`by_value` is 0")
+
     def start(self, server: Server) -> None:
         self.values = np.sqrt(server.sizes) * server.client_losses()
 

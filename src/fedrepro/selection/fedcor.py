@@ -58,6 +58,10 @@ class FedCor(Selector):
     extendable = True
     settings: FedCorSettings = FedCorSettings()
 
+    def unused_settings(self) -> dict[str, str]:
+        never = self.settings.refit_every == "never"
+        return dict.fromkeys(["refit_steps", "history"] if never else [], "it never refits")
+
     def shared_start(self) -> tuple[int, Settings]:
         shared = self.settings.model_dump(include=set(WarmupSettings.model_fields))
         return self.settings.warmup_rounds, FedCorSettings(**shared)
@@ -111,7 +115,7 @@ class FedCor(Selector):
 
 def probe(server: Server, count: int) -> gp.Array:
     """Every client's loss change if a uniform cohort trained now. Its model is thrown away."""
-    trial = server.fedavg(uniform_cohort(server, count, "probe"), discard=True)
+    trial = server.fedavg(uniform_cohort(server, count, "probe"))
     return server.client_losses(weights=trial) - server.client_losses()
 
 

@@ -30,6 +30,9 @@ class SemiSupervised(Method):
     def warmup(self) -> Method:
         return warmup_with(UNCONNECTED)
 
+    def unused_settings(self) -> dict[str, str]:
+        return {"averaging": "a semi-supervised method weights the clients in its own way"}
+
     def train_labelled(self, server: Server, client: Client) -> float:
         """Train `client.model`, and return its importance in the average."""
         for epoch in client.epochs:
@@ -62,7 +65,7 @@ def raised_shares(updates: Sequence[Update], labelled_share: float) -> NDArray[n
     """Labelled clients together get `labelled_share`. Each side is split by importance."""
     labelled = np.array([update.labelled for update in updates])
     shares = np.array([update.importance for update in updates])
-    if labelled.any() and not labelled.all():
+    if shares[labelled].any() and shares[~labelled].any():
         shares[labelled] *= labelled_share / shares[labelled].sum()
         shares[~labelled] *= (1 - labelled_share) / shares[~labelled].sum()
     return np.asarray(shares / shares.sum())

@@ -2,7 +2,7 @@
 
 from fedrepro.engine.parts import Method
 from fedrepro.engine.training import ROUNDS, Training
-from fedrepro.semisupervised.connection import UNCONNECTED, ConnectionSettings
+from fedrepro.semisupervised.connection import UNCONNECTED, ConnectionSettings, unused_by_connection
 from fedrepro.semisupervised.warmup import warmup_with
 
 
@@ -37,3 +37,6 @@ class Residual(LowerBound):
 
     def warmup(self) -> Method:
         return warmup_with(self.settings)
+
+    def unused_settings(self) -> dict[str, str]:
+        return unused_by_connection(self.settings)

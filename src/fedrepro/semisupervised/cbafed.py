@@ -9,7 +9,12 @@ from fedrepro.engine.parts import Cohort, Method
 from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Weights
 from fedrepro.semisupervised.base import SemiSupervised
-from fedrepro.semisupervised.connection import ConnectionSettings, connect, train_connected
+from fedrepro.semisupervised.connection import (
+    ConnectionSettings,
+    connect,
+    train_connected,
+    unused_by_connection,
+)
 from fedrepro.semisupervised.thresholds import class_thresholds, pseudo_labels, tail_classes
 from fedrepro.semisupervised.warmup import warmup_with
 
@@ -44,6 +49,19 @@ class CbaFed(SemiSupervised):
 
     def warmup(self) -> Method:
         return warmup_with(self.settings)
+
+    def unused_settings(self) -> dict[str, str]:
+        settings = self.settings
+        unused = unused_by_connection(settings, settings.server_connection)
+        if not settings.server_connection:
+            unused["server_alpha"] = "`server_connection` is off"
+        if not settings.tail_classes:
+            unused["tail_cutoff"] = "`tail_classes` is off"
+        if settings.balanced_thresholds:
+            unused["fixed_threshold"] = "`balanced_thresholds` is on"
+        else:
+            unused["base_threshold"] = unused["max_threshold"] = "`balanced_thresholds` is off"
+        return super().unused_settings() | unused
 
     def start(self, server: Server) -> None:
         self.anchor = server.weights

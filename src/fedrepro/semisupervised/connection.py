@@ -19,6 +19,11 @@ class ConnectionSettings(Settings):
 UNCONNECTED = ConnectionSettings(local_connection=False)
 
 
+def unused_by_connection(settings: ConnectionSettings, on_server: bool = False) -> dict[str, str]:
+    names = ["local_alpha"] if on_server else ["local_alpha", "connect_every"]
+    return {} if settings.local_connection else dict.fromkeys(names, "`local_connection` is off")
+
+
 def connect(
     step: int, weights: Weights, anchor: Weights | None, alpha: float, every: int
 ) -> tuple[Weights, Weights]:

@@ -11,7 +11,7 @@ from torch import Tensor
 from fedrepro.engine.client import Client
 from fedrepro.engine.parts import Cohort
 from fedrepro.engine.server import Server
-from fedrepro.engine.weights import Weights, average
+from fedrepro.engine.weights import Diverged, Weights, average
 from fedrepro.semisupervised.base import SemiSupervised, Update, raised_shares
 from fedrepro.semisupervised.teacher import Memory, Teacher, squared_distance
 from fedrepro.settings import Settings
@@ -98,6 +98,8 @@ class RscFed(SemiSupervised):
         base = raised_shares(updates, settings.labelled_share)
         centre = average(models, base)
         distances = np.array([distance(model, centre) for model in models])
+        if not np.isfinite(distances).all():
+            raise Diverged
         sizes = np.array([update.importance for update in updates])
         has_labels = any(update.labelled for update in updates)
         scale = settings.labelled_distance_scale if has_labels else settings.distance_scale

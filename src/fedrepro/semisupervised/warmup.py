@@ -24,18 +24,20 @@ class Warmup(Method):
     def adapt(self, training: Training) -> Training:
         return training.using(WARMUP)
 
-    def schedule(self, server: Server) -> range:
+    def schedule(self, server: Server) -> list[int]:
+        """The last round is as short as it must be."""
         epochs = 1 if server.labelled.sum() == 1 else server.training.warmup_round_epochs
-        return range(0, server.training.warmup_epochs + epochs, epochs)
+        return [*range(0, server.training.warmup_epochs, epochs), server.training.warmup_epochs]
 
     def start(self, server: Server) -> None:
         self.anchor: Weights | None = None
 
     def round(self, server: Server, cohort: Cohort) -> Weights:
         settings, labelled, models = self.settings, np.flatnonzero(server.labelled).tolist(), []
+        start, end = self.schedule(server)[server.round - 1 : server.round + 1]
         for id in labelled:
             client = server.client(id)
-            client.epochs = range(self.schedule(server).step)
+            client.epochs = range(end - start)
             train_connected(client, settings if len(client.epochs) > 1 else UNCONNECTED)
             models.append(client.weights())
         weights = average(models, server.sizes[labelled])

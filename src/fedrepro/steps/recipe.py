@@ -36,6 +36,12 @@ def recipe_of(job: Job) -> Recipe:
 
     weights = job.input("weights").weights if "weights" in job.inputs else None
     training = Training(**job.settings["training"])
+    if weights:
+        from fedrepro.models.timm_model import normalisation  # timm takes seconds to import
+
+        theirs = normalisation(training.model.removeprefix("timm/"))
+        unset = {name: value for name, value in theirs.items() if getattr(training, name) is None}
+        training = training.model_copy(update=unset)
     builder = builder_of(job.references["model"], training.model, weights)
     return Recipe(job.settings["seed"], training, builder, part("method"), part("selector"))
 

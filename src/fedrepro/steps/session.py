@@ -18,6 +18,7 @@ from fedrepro.plan.provenance import provenance
 from fedrepro.plan.reads import Recorder
 from fedrepro.steps.harness import say
 from fedrepro.steps.recipe import recipe_of
+from fedrepro.steps.strays import Strays
 from fedrepro.store.checks import as_csv, first_difference, read_rows
 
 SLOW_ROUND_SECONDS = 10  # saved at once, as a SIGKILL might not wait for the end of the next
@@ -34,6 +35,7 @@ class Session:
         self.device = hardware.set_up(job.local["device"], recipe.training)
         data = Prepared.load(job.input("data").folder)
         self.run = Run(recipe, data, Partition.load(job.input("partition").folder), self.device)
+        self.strays = Strays(recipe.method, recipe.selector)
         job.check_code()  # again, now that all of it is loaded
         self.earlier_seconds, self.machines = 0.0, [hardware.describe(self.device)]
         self.sources: list[str] = []  # whose warm-ups or checkpoints it goes on from
@@ -46,8 +48,7 @@ class Session:
             run.advance()
             self.unsaved, now = True, time.monotonic()
             if run.server.round == 1:
-                checkpoint.check_storable(run.method)
-                checkpoint.check_storable(run.selector)
+                self.check_state()
             due = now - saved >= self.job.local["checkpoint_seconds"]
             if due or now - before >= SLOW_ROUND_SECONDS or self.stopping:
                 self.save()
@@ -95,7 +96,14 @@ class Session:
             self.machines = list(dict.fromkeys(state["machines"] + self.machines))
             self.sources = [*state.get("sources", []), *filter(None, [start.source])]
 
+    def check_state(self) -> None:
+        """Refuse whatever a checkpoint would lose."""
+        checkpoint.check_storable(self.run.method)
+        checkpoint.check_storable(self.run.selector)
+        self.strays.check()
+
     def save(self) -> None:
+        self.check_state()
         if reads := self.recorder.checked():
             write_json(self.artifact.reads, reads)
         about = {"seconds": self.seconds(), "machines": self.machines, "sources": self.sources}

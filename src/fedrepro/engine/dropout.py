@@ -1,0 +1,45 @@
+"""The MLP's dropout. Its masks come from a turn's own stream, so every path draws the same."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+HIDDEN = [64, 30]
+
+Streams = Callable[[str, int], np.random.Generator]
+"""A turn's generator, by purpose and epoch."""
+
+
+def dropout_masks(streams: Streams, epoch: int, count: int) -> Tensor:
+    """For `count` images in the order they are trained on: 0 or 2 for each hidden unit."""
+    units = sum(HIDDEN)
+    bits = np.frombuffer(streams("dropout", epoch).bytes(count * units // 8 + 1), np.uint8)
+    return torch.from_numpy(np.unpackbits(bits, count=count * units) * 2).view(count, units)
+
+
+class DrawnDropout(nn.Dropout):
+    """Each image that passes takes the epoch's next mask."""
+
+    def __init__(self, layer: int) -> None:
+        super().__init__(0.5)
+        self.layer = layer
+
+    def begin(self, streams: Streams, epoch: int) -> None:
+        self.streams, self.epoch, self.used, self.masks = streams, epoch, 0, torch.empty(0)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.training:
+            return input
+        start, self.used = self.used, self.used + len(input)
+        if self.used > len(self.masks):  # a longer draw begins as a shorter one does
+            masks = dropout_masks(self.streams, self.epoch, 8 * self.used)
+            self.masks = masks.split(HIDDEN, 1)[self.layer].to(input.device)
+        return input * self.masks[start : self.used]
+
+
+def draw_dropout(mlp: nn.Module) -> None:
+    names = [name for name, each in mlp.named_children() if isinstance(each, nn.Dropout)]
+    for layer, name in enumerate(names):
+        mlp.set_submodule(name, DrawnDropout(layer))
