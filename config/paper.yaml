@@ -20,6 +20,7 @@ studies:
   - extends: cbafed/cifar100
   - extends: cbafed/fashion-mnist
   - extends: cbafed/isic2018
+    dataset: {name: isic2018, split_by: image}    # as published, though lesions are on both sides
   - extends: cbafed/svhn-vit
   - extends: cbafed/cifar10-two-labelled
   - extends: cbafed/cifar10-ablation

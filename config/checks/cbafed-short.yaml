@@ -19,4 +19,9 @@ studies:
       - {method: fedavg-upper, precision: bfloat16}
       - {method: cbafed, precision: bfloat16}
 
-  - {<<: *short, name: more-partitions, seeds: [4, 5, 6], methods: [fedavg-upper]}
+  - name: more-partitions
+    extends: cbafed/fashion-mnist
+    model: small-cnn
+    rounds: 11
+    seeds: [4, 5, 6]
+    methods: [fedavg-upper]

@@ -29,13 +29,9 @@ CHATTER = (
 def flags(config: Config, overrides: dict[str, Any], slurm: bool) -> list[str]:
     words = ["--snakefile", str(ROOT / "Snakefile"), "--configfile", str(config.path)]
     if overrides:
-        words += [
-            "--config",
-            *(
-                f"{key}={json.dumps(value) if key == 'reuse' else value}"
-                for key, value in overrides.items()
-            ),
-        ]
+        # Quoted, or Snakemake would read the name 1.10 as a number.
+        quoted = {key: json.dumps(value, ensure_ascii=False) for key, value in overrides.items()}
+        words += ["--config", *(f"{key}={value}" for key, value in quoted.items())]
     if slurm:
         words += ["--profile", str(ROOT / "workflow/profiles/slurm")]
     else:

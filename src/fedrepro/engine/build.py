@@ -26,7 +26,7 @@ def build_learner(
         seed_torch(int(stream(seed, "weights").integers(2**63)), device)
         model = checked_model(builder, images.shape, classes, training.model).to(device)
         if suits_channels_last(model):
-            model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            model.to(memory_format=torch.channels_last)
         else:
             images.layout = torch.contiguous_format
         if training.model == "mlp":

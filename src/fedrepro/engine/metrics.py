@@ -36,7 +36,7 @@ def ranking_scores(logits: Tensor) -> NDArray[np.float64]:
         odds = -second - np.log(np.exp(others - second).sum(0))
         scores -= np.logaddexp(0, -odds)
     scores[first] = np.where(odds > 0, odds, scores[first])
-    return scores
+    return np.asarray(scores)
 
 
 def auc(scores: NDArray[np.float64], positive: NDArray[np.bool_]) -> float:

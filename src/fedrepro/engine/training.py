@@ -58,9 +58,9 @@ class Training(Settings):
     flip: bool = False
     """Mirror half of the training views. A preset never does so to your own images."""
     mean: float | tuple[float, float, float] | None = None
-    """Subtracted from pixels that run from 0 to 1. Null: the training set's, or pretrained weights'."""
+    """Subtracted from pixels scaled to 0..1. Null: the data's, or the pretrained model's."""
     std: PositiveFloat | tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
-    """What pixels are then divided by. Null: the training set's, or pretrained weights'."""
+    """What pixels are then divided by. Null: the data's, or the pretrained model's."""
     evaluate_every: PositiveInt = 1
     """Rounds between tests. The first and the last model are always tested."""
     precision: Literal["float32", "bfloat16"] = "float32"

@@ -57,4 +57,5 @@ def pretrained(fresh: Any, name: str, weights: Path, options: dict[str, Any]) ->
 def normalisation(name: str) -> dict[str, tuple[float, ...]]:
     """That of the images which the published weights were trained on."""
     config = timm.models.get_pretrained_cfg(name)
+    assert config
     return {"mean": tuple(config.mean), "std": tuple(config.std)}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, StringConstraints, field_validator
+from pydantic import Field, NonNegativeFloat, PrivateAttr, StringConstraints, field_validator
 
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.spec import DataSpec
@@ -17,16 +17,12 @@ from fedrepro.engine.training import Training
 from fedrepro.errors import InputError
 from fedrepro.plan.presets import Values, preset
 from fedrepro.plan.reading import read_yaml, validated
-from fedrepro.plan.registry import METHODS, Reference, method_name
+from fedrepro.plan.registry import METHODS, Reference, method_name, model_name
 from fedrepro.settings import Settings
 from fedrepro.store.cache import RESULTS
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Text = Annotated[
-    str,
-    StringConstraints(strip_whitespace=True, min_length=1, max_length=100),
-    Field(coerce_numbers_to_str=True),
-]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 
 
 def repeated(values: Iterable[Hashable]) -> list[Hashable]:
@@ -68,6 +64,13 @@ class StudySettings(Settings):
 class Study(StudySettings, PartitionSettings, Training):
     """One data set, partition, model and schedule, with some methods and seeds."""
 
+    _stated: Values = PrivateAttr(default_factory=dict)
+
+    @property
+    def stated(self) -> Values:
+        """What the user wrote, as against what the preset supplied."""
+        return self._stated
+
     @field_validator("model", "partition", "precision", "device", "averaging", mode="before")
     @classmethod
     def _any_case(cls, typed: object) -> object:
@@ -92,17 +95,12 @@ class FileSettings(Settings):
     studies: list[dict[str, Any]] = Field(min_length=1)
     """The studies to run."""
 
-    @field_validator("only", "data_dir", mode="before")
-    @classmethod
-    def _digits_are_text(cls, typed: object) -> object:
-        return str(typed) if isinstance(typed, int | float) else typed
-
     @field_validator("reuse", mode="before")
     @classmethod
     def _one_or_more(cls, typed: object) -> object:
         if "" in listed(typed):
             raise ValueError("name a folder.")
-        return [cls._digits_are_text(each) for each in listed(typed)]
+        return listed(typed)
 
     @field_validator("name")
     @classmethod
@@ -168,18 +166,31 @@ def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
     return Config(path, settings, studies)
 
 
-def load_study(own: Values, base: Path) -> Study:
-    extends = str(own.get("extends") or "").strip().lower()
-    name = own.get("name", extends.replace("/", "-"))
-    with within(f"study '{name}'"):
-        inherited, _ = preset(extends)
-        if isinstance(own.get("dataset"), dict) and "images" in own["dataset"]:
-            inherited |= {"mean": None, "std": None}
-        if "model" in own:
-            inherited.pop("pretrained", None)
-        study = validated(Study, inherited | own | {"name": name, "extends": extends}, elsewhere)
-        merged = dict(inherited.get("method_settings", {}))
-        for typed, values in study.method_settings.items():
-            merged[method_name(typed)] = merged.get(method_name(typed), {}) | values
-    resolved = {"dataset": study.dataset.resolved(base), "method_settings": merged}
-    return study.model_copy(update=resolved)
+def load_study(stated: Values, base: Path) -> Study:
+    extends = str(stated.get("extends") or "").strip().lower()
+    named = {"name": extends.replace("/", "-")} | stated | {"extends": extends}
+    with within(f"study '{named['name']}'"):
+        return study_of(named, base)
+
+
+def study_of(stated: Values, base: Path) -> Study:
+    """A preset's settings hold only for the data and the model that they were chosen for."""
+    inherited, _ = preset(stated["extends"])
+    study = validated(Study, inherited | stated, elsewhere)
+    unsuited: Values = {}
+    if model_name(study.model) != model_name(inherited["model"]):
+        unsuited["pretrained"] = False
+    pretrained = study.pretrained and ("pretrained" in stated or not unsuited)
+    if pretrained or study.dataset.official_name != inherited["dataset"]:
+        unsuited |= {"mean": None, "std": None}
+    if study.dataset.images:
+        unsuited["flip"] = False
+    merged = dict(inherited.get("method_settings", {}))
+    for typed, values in study.method_settings.items():
+        merged[method_name(typed)] = merged.get(method_name(typed), {}) | values
+    study = study.model_copy(
+        update={name: value for name, value in unsuited.items() if name not in stated}
+        | {"dataset": study.dataset.resolved(base), "method_settings": merged}
+    )
+    study._stated = stated
+    return study

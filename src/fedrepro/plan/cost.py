@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fedrepro.data.memo import Summary
+from fedrepro.data.summary import Summary
 from fedrepro.engine.training import Training
 from fedrepro.plan.config import Study
 from fedrepro.plan.job import Cost

@@ -9,6 +9,7 @@ from pathlib import Path
 from fedrepro.errors import Damaged, InputError
 from fedrepro.files import copy_file, write_json, write_text
 from fedrepro.plan.config import Config
+from fedrepro.plan.corrections import MLP_DROPOUT
 from fedrepro.plan.job import Job, digest
 from fedrepro.plan.reads import OwnCode, changed
 from fedrepro.store.cache import CACHE, REUSED, TRAINING, Artifact, Result, optional
@@ -47,6 +48,8 @@ class Finder:
     def objections(self, job: Job, copy: Copy) -> list[str]:
         """Why a copy with the job's signature is still not what the job would make."""
         facts = copy.facts
+        if facts.old_dropout:
+            return [f"corrected: {MLP_DROPOUT}"]
         if wanted := job.weights_file or self.published_weights(job):
             if facts.weights != wanted and (copy.finished or facts.weights or job.weights_file):
                 return ["the pretrained weights changed"]

@@ -1,22 +1,16 @@
 """What stands for code in a key. Ours is named by fixed ids, so that an upgrade changes no key."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fedrepro.files import read_json
 from fedrepro.plan.fingerprint import own_code
 from fedrepro.plan.registry import Reference
 
-if TYPE_CHECKING:
-    from fedrepro.plan.job import Job
-
 OWN = "own "
 """Marks the digest of a file that we did not ship."""
-CORRECTIONS: dict[str, Callable[["Job"], bool]] = {}
-"""Each change that a release made to results: what `plan` calls it, and which jobs it concerns.
-A name is part of those jobs' keys, so it is never reworded or removed."""
 
 
 @cache

@@ -5,19 +5,27 @@ from pathlib import Path
 from shlex import quote
 
 from fedrepro.data.partition import PartitionSettings
+from fedrepro.data.summary import Summary
 from fedrepro.engine.training import Training
 from fedrepro.errors import InputError, suggestion
 from fedrepro.plan.bundle import CONFIG, SCALES
 from fedrepro.plan.config import Config, Study, load_study
-from fedrepro.plan.presets import preset
+from fedrepro.plan.effects import keeps_every_label, labelled_count
+from fedrepro.plan.presets import Values, preset
 from fedrepro.store.manifest import RunEntry, StudyEntry
 
-NUMERICS = {"evaluate_every", "precision", "threads", "fast_paths"}
+NUMERICS = {"precision", "threads", "fast_paths"}
 SCIENCE = {*PartitionSettings.model_fields, *Training.model_fields, "partition_seed"} - NUMERICS
 
 
-def study_entry(study: Study, runs: list[RunEntry]) -> StudyEntry:
+def study_entry(study: Study, runs: list[RunEntry], data: Summary) -> StudyEntry:
     published = load_study({"extends": study.extends}, Path())
+    settings = study.model_dump(mode="json", exclude={"dataset", "methods", "method_settings"})
+    if data.sites:
+        settings |= {"partition": "sites", "clients": len(data.sites)}
+        del settings["shards_per_client"], settings["concentration"], settings["min_client_size"]
+    if keeps_every_label(study, data) and study.labelled_clients is not None:
+        settings["labelled_clients"] = data.labelled_sites
     return StudyEntry(
         name=study.name,
         preset=study.extends,
@@ -25,20 +33,39 @@ def study_entry(study: Study, runs: list[RunEntry]) -> StudyEntry:
         paper_dataset=published.dataset.kind,
         dataset=study.dataset.describe(),
         own_images=bool(study.dataset.images),
-        reductions=reductions(study, published, {run.method for run in runs}),
-        settings=study.model_dump(mode="json", exclude={"dataset", "methods", "method_settings"}),
+        reductions=reductions(study, settings, published, {run.method for run in runs}),
+        settings=settings,
+        data=data.in_words() | use_of_data(study, data),
         runs=runs,
     )
 
 
-def reductions(study: Study, published: Study, methods: set[str]) -> list[str]:
+def use_of_data(study: Study, data: Summary) -> dict[str, str]:
+    """The lines of a data set's summary that depend on the study."""
+    clients = "one a site" if data.sites else f"{study.clients:,} simulated ({study.partition})"
+    if study.labelled_clients is not None:
+        clients += f", {labelled_count(study, data):,} with labels"
+    elif data.unlabelled:
+        clients += ", without the unlabelled images"
+    lines = {"Clients": clients}
+    if study.validation:
+        count = round(study.validation * (data.train - data.unlabelled))
+        lines["Validation"] = f"about {count:,} of the training images, drawn for each seed"
+    return lines
+
+
+def reductions(study: Study, ours: Values, published: Study, methods: set[str]) -> list[str]:
     """Each way in which a study is not the paper's experiment."""
     found = []
-    if study.dataset != published.dataset:
-        found.append(f"data: {study.dataset.describe()}, not {published.dataset.describe()}")
-    compared = SCIENCE - ({"mean", "std"} if study.dataset.images else set())
-    ours, theirs = (each.model_dump(mode="json", include=compared) for each in (study, published))
-    found += [f"{key}: {ours[key]}, not {theirs[key]}" for key in ours if ours[key] != theirs[key]]
+    if study.dataset != (data := published.dataset.as_published()):
+        found.append(f"data: {study.dataset.describe()}, not {data.describe()}")
+    same_data = study.dataset.official_name == data.name
+    theirs = published.model_dump(mode="json", include=SCIENCE - (set() if same_data else {"mean", "std"}))
+    found += [
+        f"{key}: {ours[key]}, not {value}"
+        for key, value in theirs.items()
+        if ours.get(key, value) != value
+    ]
     for method in sorted(methods):
         plain = published.method_settings.get(method, {})
         for key, value in study.method_settings.get(method, {}).items():

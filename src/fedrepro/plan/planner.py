@@ -2,29 +2,31 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, Self
 
 from pydantic_core import to_jsonable_python
 
 from fedrepro.data import catalog
-from fedrepro.data.memo import Summary
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.pretrained import users_weights
 from fedrepro.data.spec import DataSpec
-from fedrepro.engine.parts import Method, Part, Selector
+from fedrepro.data.summary import Summary
+from fedrepro.engine.parts import Method, Part, Selector, is_built_in
 from fedrepro.engine.rules import check_counts
-from fedrepro.engine.training import LABELLED, ROUNDS, UNLABELLED, WARMUP, Training
+from fedrepro.engine.training import Training
 from fedrepro.errors import InputError
 from fedrepro.files import checksum
 from fedrepro.plan import plugins
 from fedrepro.plan.arms import MAX_RUNS, Arm, arms_of
 from fedrepro.plan.config import Config, Study, within
+from fedrepro.plan.corrections import CORRECTIONS
 from fedrepro.plan.cost import data_megabytes, training_cost
+from fedrepro.plan.effects import check_effects, keeps_every_label, labelled_count
 from fedrepro.plan.finder import Finder
 from fedrepro.plan.fingerprint import Fingerprinter, own_code
 from fedrepro.plan.job import Cost, Job
-from fedrepro.plan.keys import CORRECTIONS, class_id, code_of
+from fedrepro.plan.keys import class_id, code_of
 from fedrepro.plan.labels import chosen_studies, command_of, study_entry, typed_name
 from fedrepro.plan.registry import FEDAVG, UNIFORM, Reference, model_reference
 from fedrepro.settings import Settings, as_before
@@ -83,7 +85,7 @@ def make_plan(config: Config) -> Plan:
         command=command_of(config),
         config=typed_name(config),
         studies=studies,
-    )
+    ).without_paths()
     keys = dict.fromkeys(
         run.key for each in chosen_studies(studies, settings.only) for run in each.runs
     )
@@ -100,7 +102,6 @@ class Planner:
         self.settled: dict[tuple[object, ...], Job] = {}
         self.runs = 0
         self.fingerprint = cache(Fingerprinter())
-        self.identify = cache(lambda spec: catalog.identify(spec, MEMO))
         self.summary = cache(lambda spec: catalog.summary(spec, MEMO))
         self.model = cache(lambda name: model_reference(name, self.base))
 
@@ -130,8 +131,10 @@ class Planner:
             **unkeyed,
         )
         corrections = [name for name, concerns in CORRECTIONS.items() if concerns(job)]
+        closed = (each.local.get("closed", 0) for each in (job, *inputs.values()))
         job = replace(
             job,
+            local=job.local | {"closed": max(closed)},
             code=job.code | dict.fromkeys(corrections, "corrected"),
             corrections=sorted(
                 set(corrections).union(*(each.corrections for each in inputs.values()))
@@ -141,6 +144,9 @@ class Planner:
         if (identity := (job.signature, *job.users_files)) not in self.settled:
             job = self.finder.with_start(self.finder.with_key(job))
             self.settled[identity] = self.jobs.setdefault(job.name, job)
+        # The same images may lie in two folders, one more private than the other.
+        local = self.settled[identity].local
+        local["closed"] = max(local["closed"], job.local["closed"])
         return self.settled[identity]
 
     def study(self, study: Study) -> StudyEntry:
@@ -164,15 +170,20 @@ class Planner:
                 )
                 for seed in study.seeds
             ]
-        return study_entry(study, runs)
+        check_effects(study, arms, summary)
+        return study_entry(study, runs, summary)
 
     def data(self, study: Study) -> Job:
         spec: DataSpec = study.dataset
         sides = [study.image_size + study.crop_margin, study.image_size]
-        settings: dict[str, Any] = {"dataset": self.identify(spec)}
+        summary = self.summary(spec)
+        settings: dict[str, Any] = {"dataset": catalog.identify(spec, summary)}
+        traits = summary.traits
         if catalog.decoded(spec):
             settings["sides"] = sides
-        count = self.summary(spec).train + self.summary(spec).test
+        if study.validation and summary.implied_groups:  # nothing else depends on them
+            settings["groups"], traits = summary.implied_groups, [*traits, "regrouped"]
+        count = summary.train + summary.validation + summary.test
         seconds = 1 + count / (100 if catalog.decoded(spec) else 30_000)
         return self.add(
             "data",
@@ -180,20 +191,28 @@ class Planner:
             {},
             f"prepare {spec.describe()}",
             ["fedrepro.steps.prepare", catalog.reader(spec)],
-            local={"dataset": spec.model_dump(mode="json"), "data_dir": self.data_dir},
+            local={
+                "dataset": spec.model_dump(mode="json", exclude_unset=True),
+                "data_dir": self.data_dir,
+                "closed": summary.closed,
+                "traits": traits,
+            },
             cost=Cost(seconds, 1500, data_megabytes(count, stored_side(study))),
         )
 
     def inputs(self, study: Study, seed: int) -> dict[str, Job]:
         seed = seed if study.partition_seed is None else study.partition_seed
         split = study.model_dump(mode="json", include=set(PartitionSettings.model_fields))
-        inputs = {"data": self.data(study)}
+        inputs, data = {"data": self.data(study)}, self.summary(study.dataset)
+        every_label = keeps_every_label(study, data)
+        hides = data.sites and data.unlabelled and not every_label
         inputs["partition"] = self.add(
             "partition",
             {"seed": seed, "partition": split},
             dict(inputs),
             f"{study.name}: partition, seed {seed}",
             ["fedrepro.steps.partition"],
+            local={"every_label": every_label, "traits": ["hidden site labels"] if hides else []},
             as_before=unchanged("partition", PartitionSettings, split),
         )
         if study.pretrained:
@@ -220,8 +239,7 @@ class Planner:
         study, inputs = arm.study, self.inputs(arm.study, seed)
         method, selector = parts["method"][1], parts["selector"][1]
         assert isinstance(method, Method) and isinstance(selector, Selector)
-        partly_labelled = (UNLABELLED, WARMUP) if study.labelled_clients is not None else ()
-        given = study.using(ROUNDS, LABELLED, *partly_labelled)
+        given, data = arm.training, self.summary(study.dataset)
         training = method.adapt(given)
 
         def add(kind: str, title: str, name: str, training: Training, parts: Parts) -> Job:
@@ -234,9 +252,7 @@ class Planner:
                 values = part.settings.model_dump(mode="json")
                 settings[role] = {"class": class_id(reference), **values}
                 left_out += unchanged(role, type(part.settings), values)
-            cost = training_cost(
-                study, training, self.summary(study.dataset), name, stored_side(study)
-            )
+            cost = training_cost(study, training, data, name, stored_side(study))
             device = "cpu" if study.device == "auto" and not cost.suits_gpu else study.device
             extendable = kind == "run" and all(map(self.is_extendable, parts.values()))
             return self.add(
@@ -252,6 +268,8 @@ class Planner:
                     "extendable": extendable,
                     "last_state_mb": self.config.settings.last_state_mb if extendable else 0,
                     "shared_rounds": inputs["warmup"].rounds if shares_rounds(inputs) else 0,
+                    "labelled_clients": labelled_count(study, data),
+                    "traits": timm_traits(timm_name, study.image_size) if timm_name else [],
                 },
                 cost=cost,
                 as_before=left_out,
@@ -262,7 +280,8 @@ class Planner:
             reference = Reference(f"{type(warmup).__module__}:{type(warmup).__name__}")
             early = parts | {"method": (reference, warmup)}
             inputs["warmup"] = add("warmup", warmup.label, "warmup", warmup.adapt(given), early)
-        elif (shared := selector.shared_start()) and shared[0] <= training.rounds:
+        # A user's subclass may differ from round 1 on, so it shares no rounds.
+        elif is_built_in(selector) and (shared := selector.shared_start()) and shared[0] <= training.rounds:
             rounds, settings = shared
             early = parts | {"selector": (arm.reference, selector.create(settings.model_dump()))}
             shorter = training.model_copy(update={"rounds": rounds})
@@ -275,6 +294,16 @@ class Planner:
         own = own_code(self.fingerprint(("fedrepro.steps.train", reference.source)))
         edited = any(name.startswith("fedrepro/") for name in own)
         return bool(vars(type(part)).get("extendable")) and not edited
+
+
+@cache
+def timm_traits(name: str, side: int) -> list[str]:
+    """Builds the model, which also refuses a size that it cannot take before any job starts."""
+    from fedrepro.engine.build import checked_model, suits_channels_last
+    from fedrepro.models.timm_model import timm_model  # timm takes seconds to import
+
+    model = checked_model(partial(timm_model, name=name), (3, side, side), 2, f"timm/{name}")
+    return [] if suits_channels_last(model) else ["plain layout"]
 
 
 def shares_rounds(inputs: dict[str, Job]) -> bool:

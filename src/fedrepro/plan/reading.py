@@ -1,20 +1,39 @@
 """Turns what users type into validated settings, or into one message that says what to change."""
 
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import yaml
 from pydantic import BaseModel, ValidationError
 
 from fedrepro.errors import InputError, suggestion
+from fedrepro.settings import TypedFloat
 
 Model = TypeVar("Model", bound=BaseModel)
 MAX_FILE_BYTES = 1_000_000
+# YAML would also read 010 as 8, 1:30 as 90 and NO as false. Those stay text.
+PLAIN = {
+    "null": "~|null|Null|NULL|",
+    "bool": "true|True|TRUE|false|False|FALSE",
+    "int": r"0|-?[1-9][0-9]*",
+    "float": r"-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?|-?\.inf|\.nan",
+    "merge": "<<",
+}
 
 
 class Loader(yaml.SafeLoader):
     """Refuses a repeated key, of which YAML would silently keep the last."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        None: [(f"tag:yaml.org,2002:{tag}", re.compile(f"({form})$")) for tag, form in PLAIN.items()]
+    }
+
+    def construct_typed_float(self, node: yaml.ScalarNode) -> TypedFloat:
+        number = TypedFloat(self.construct_yaml_float(node))
+        number.text = node.value
+        return number
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         names = [str(key.value) for key, _ in node.value]
@@ -22,6 +41,9 @@ class Loader(yaml.SafeLoader):
             if names.index(names[index]) < index:
                 raise yaml.MarkedYAMLError(None, None, f"{key.value} is set twice", key.start_mark)
         return super().construct_mapping(node, deep)
+
+
+Loader.add_constructor("tag:yaml.org,2002:float", Loader.construct_typed_float)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

@@ -88,11 +88,23 @@ def method_name(typed: str) -> str:
     return name.lower()
 
 
+def built_in_ancestor(kind: type) -> tuple[str, Any] | None:
+    """The name and class of the nearest built-in method that a class is, or inherits from."""
+    names = {target: name for name, target in METHODS.items()}
+    found = ((names.get(f"{each.__module__}:{each.__name__}"), each) for each in kind.__mro__)
+    return next(((name, each) for name, each in found if name), None)
+
+
 def method_reference(name: str, base: Path) -> Reference:
     reference = users_reference(name, base)
     if reference is None and name not in METHODS:
         raise InputError(f"There is no method '{name}'. Name your own as file.py:Class.")
     return reference or Reference(METHODS[name])
+
+
+def model_name(typed: str) -> str:
+    """The same for an alias as for timm's own name."""
+    return f"timm/{TIMM_ALIASES[typed]}" if typed in TIMM_ALIASES else typed
 
 
 def model_reference(typed: str, base: Path) -> tuple[Reference, str | None]:

@@ -38,6 +38,8 @@ class Facts(BaseModel):
     weights: str | None = None
     """Their checksum, wherever they came from."""
     rounds: int | None = None
+    old_dropout: bool = False
+    """An MLP that the first release trained on a GPU. The device is in no key."""
 
 
 @dataclass(frozen=True)
@@ -130,11 +132,14 @@ def pretrained(cache: Path, artifact: Artifact) -> object:
 def facts_of(key: str, stored: dict[str, Any]) -> Facts:
     """From a record or a frozen job. Without a signature of its own, that is its key."""
     try:
+        training = stored.get("settings", {}).get("training", {})
+        on_gpu = stored.get("provenance", {}).get("device") == "cuda"
         found = {
             "weights": stored.get("provenance", {}).get("pretrained_checksum")
             or stored.get("sha256")
             or stored.get("weights_file"),
-            "rounds": stored.get("settings", {}).get("training", {}).get("rounds"),
+            "rounds": training.get("rounds"),
+            "old_dropout": on_gpu and training.get("model") == "mlp" and "signature" not in stored,
         }
         return Facts.model_validate({"signature": key} | stored | found)
     except (ValidationError, AttributeError):  # reading its result will name the file

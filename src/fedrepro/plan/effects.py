@@ -1,0 +1,99 @@
+"""Every setting that a user states has an effect on some run, or is refused."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from fedrepro.data.summary import Summary
+from fedrepro.engine.training import UNLABELLED, WARMUP, Training
+from fedrepro.errors import InputError
+from fedrepro.plan.arms import Arm
+from fedrepro.plan.config import Study
+from fedrepro.plan.registry import method_name
+
+DEALING = ("partition", "shards_per_client", "concentration")
+
+
+def check_effects(study: Study, arms: list[Arm], data: Summary) -> None:
+    unused = {arm.label: dict(unused_settings(arm, data)) for arm in arms}
+
+    def why_not(arm: Arm, name: str, overridden: bool) -> str:
+        return "the entry in `methods` overrides it" if overridden else unused[arm.label].get(name, "")
+
+    # For each statement, why each of the arms that it concerns ignores it.
+    reasons: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for arm in arms:
+        own = type(arm.part.settings).model_fields
+        for name, value in study.stated.items():
+            if value not in (None, []):
+                overridden = name in arm.changes and name not in own
+                reasons[name, ""].append(why_not(arm, name, overridden))
+        for name, value in arm.stated.items():
+            if value not in (None, []) and "methods" in study.stated:
+                statement = f"method '{arm.name}': {name}", f"{arm.position} {value}"
+                reasons[statement].append(why_not(arm, name, False))
+    for method, values in study.stated.get("method_settings", {}).items():
+        concerned = [arm for arm in arms if method_name(method) in arm.family]
+        for name in values:
+            reasons[f"method_settings of {method}: {name}", ""] = [
+                why_not(arm, name, name in arm.changes) for arm in concerned
+            ] or ["`methods` does not list that method"]
+    lines = [
+        f"{place} has no effect, as {', and '.join(dict.fromkeys(found))}. Leave it out."
+        for (place, _), found in reasons.items()
+        if all(found)
+    ]
+    if lines:
+        raise InputError("\n".join(dict.fromkeys(lines)))
+
+
+def unused_settings(arm: Arm, data: Summary) -> Iterator[tuple[str, str]]:
+    """Each setting that an arm's runs ignore, with the reason. A later reason is the better."""
+    study, method = arm.study, arm.method
+    warmup = method.warmup()
+    trainings = [each.adapt(arm.training) for each in filter(None, (method, warmup))]
+    for name in Training.model_fields:
+        if all(getattr(training, name) != getattr(study, name) for training in trainings):
+            yield name, f"{arm.name} does not use it"
+    yield from arm.part.unused_settings().items()
+
+    if warmup and not trainings[0].rounds:
+        yield "target", f"{arm.name} has no rounds to count"
+    if method.sees_all_labels:
+        yield "labelled_clients", f"{arm.name} sees every label"
+    if (labelled := labelled_count(study, data)) == 1:
+        yield "warmup_round_epochs", "only one client is labelled"
+    if study.labelled_clients is None:
+        yield from dict.fromkeys(UNLABELLED | WARMUP, "every client is labelled").items()
+    elif labelled == (len(data.sites) or study.clients) and not data.unlabelled:
+        yield from dict.fromkeys(UNLABELLED, "every client is labelled").items()
+
+    if study.partition != "shards":
+        yield "shards_per_client", f"the partition is {study.partition}"
+    if not study.partition.startswith("dirichlet"):
+        yield "concentration", f"the partition is {study.partition}"
+    if study.clients == 1:
+        yield from dict.fromkeys((*DEALING, "averaging"), "there is only one client").items()
+    elif data.unlabelled and labelled == 1:
+        yield from dict.fromkeys(DEALING, "one client gets all the labelled images").items()
+    if data.sites:
+        reason = "the table's sites are the clients (`columns: {site: null}` would ignore them)"
+        yield from dict.fromkeys((*DEALING, "clients", "min_client_size"), reason).items()
+    if data.validation:
+        yield "validation", "the data has a validation split of its own"
+
+
+def keeps_every_label(study: Study, data: Summary) -> bool:
+    """Where real sites lack some labels, only the user's own `labelled_clients` hides more."""
+    if not (data.sites and data.unlabelled):
+        return False
+    wanted, sites = study.labelled_clients, data.labelled_sites
+    names_all = isinstance(wanted, tuple) and set(map(str, wanted)) == set(sites)
+    return names_all or wanted in (None, len(sites)) or "labelled_clients" not in study.stated
+
+
+def labelled_count(study: Study, data: Summary) -> int:
+    if keeps_every_label(study, data):
+        return len(data.labelled_sites)
+    if isinstance(wanted := study.labelled_clients, tuple):
+        return len(set(map(str, wanted)))
+    return wanted or len(data.sites) or study.clients
