@@ -27,8 +27,9 @@ def written_whole(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str, *, private: bool = False) -> None:
     with written_whole(path) as scratch:
+        scratch.touch(0o600 if private else 0o666)
         scratch.write_text(text, encoding="utf-8")
 
 
@@ -54,8 +55,11 @@ def copy_file(source: Path, target: Path) -> None:
 
 
 def stamp_of(path: Path) -> str:
+    return stamp_from(path.stat())
+
+
+def stamp_from(status: os.stat_result) -> str:
     """Changes with a file's content. A copy can keep the first two, but never the others."""
-    status = path.stat()
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
 
 

@@ -5,16 +5,19 @@ import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from fedrepro.data.memo import Summary, digest_of, memo_of
+from fedrepro.data.memo import digest_of, memo_of
 from fedrepro.data.prepared import Images, Integers
 from fedrepro.data.spec import TITLES, DataSpec
 from fedrepro.data.subset import subset
+from fedrepro.data.summary import Summary, counted, left_by_subset
 from fedrepro.data.writing import Side, write_prepared
 from fedrepro.errors import InputError
 from fedrepro.files import stamp_of
+from fedrepro.privacy import closed_bits
 
 BATCH = 1000
 
@@ -35,15 +38,14 @@ class ArrayReader:
         files = [path for path in sorted(source.iterdir()) if path.is_file()]
         stamp = digest_of([(path.name, stamp_of(path)) for path in files])
         with memo_of(source, memo_folder) as memo:
-            digest, train, test = memo.recall(spec.kind, stamp, lambda: self._learn(spec, source))
-        return Summary(
-            digest_of([digest, spec.max_train, spec.max_test, spec.split_seed]),
-            min(train, spec.max_train or train),
-            min(test, spec.max_test or test),
-        )
+            question = repr([spec.kind, spec.max_train, spec.max_test, spec.split_seed])
+            learnt = memo.recall(question, stamp, lambda: self._learn(spec, source))
+        folders = {source, *(path.resolve().parent for path in files)}
+        closed = closed_bits((path.stat() for path in files), folders, memo_folder)
+        return Summary(**learnt, closed=closed)
 
     def prepare(
-        self, spec: DataSpec, source: Path, folder: Path, train_side: int, test_side: int
+        self, spec: DataSpec, source: Path, memo_folder: Path, folder: Path, sides: tuple[int, int]
     ) -> None:
         """Images keep their size: they are small, and training resizes them in batches."""
         arrays = self._checked(spec, source)
@@ -51,13 +53,24 @@ class ArrayReader:
         test = _side(*arrays.test, spec.max_test, spec.split_seed)
         write_prepared(folder, train, test, arrays.classes)
 
-    def _learn(self, spec: DataSpec, source: Path) -> tuple[str, int, int]:
+    def _learn(self, spec: DataSpec, source: Path) -> dict[str, Any]:
         arrays = self._checked(spec, source)
         sums = [
             (array.shape, hashlib.sha256(array.tobytes()).hexdigest())
             for array in (*arrays.train, *arrays.test)
         ]
-        return digest_of([sums, arrays.classes]), len(arrays.train[1]), len(arrays.test[1])
+        content = digest_of([sums, arrays.classes])
+        train = _side(*arrays.train, spec.max_train, spec.split_seed).labels
+        test = _side(*arrays.test, spec.max_test, spec.split_seed).labels
+        counts = np.bincount(np.concatenate([train, test]), minlength=len(arrays.classes))
+        left = len(arrays.train[1]) + len(arrays.test[1]) - len(train) - len(test)
+        return {
+            "digest": digest_of([content, spec.max_train, spec.max_test, spec.split_seed]),
+            "train": len(train),
+            "test": len(test),
+            "classes": counted(dict(zip(arrays.classes, counts.tolist(), strict=True))),
+            "passed_over": left_by_subset(left),
+        }
 
     def _checked(self, spec: DataSpec, source: Path) -> Arrays:
         try:

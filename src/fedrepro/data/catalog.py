@@ -5,9 +5,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 
-from fedrepro.data.memo import Summary
 from fedrepro.data.official import OFFICIAL
 from fedrepro.data.spec import SAMPLE, DataSpec
+from fedrepro.data.summary import Summary, left_by_subset
 from fedrepro.errors import InputError
 
 SAMPLE_FOLDER = Path(__file__).parent / "sample"
@@ -27,7 +27,7 @@ class Reader(Protocol):
         """Check a user's files, and sum up all that `prepare` would take from them."""
 
     def prepare(
-        self, spec: DataSpec, source: Path, folder: Path, train_side: int, test_side: int
+        self, spec: DataSpec, source: Path, memo_folder: Path, folder: Path, sides: tuple[int, int]
     ) -> None: ...
 
 
@@ -41,26 +41,34 @@ def decoded(spec: DataSpec) -> bool:
     return spec.kind in ("isic2018", "images")
 
 
-def identify(spec: DataSpec, memo: Path) -> dict[str, Any]:
-    """What the data is, wherever it lies. A user's files are checked on the way."""
+def identify(spec: DataSpec, found: Summary) -> dict[str, Any]:
+    """What the data is, wherever it lies."""
     if not spec.name:
-        return {"kind": spec.kind, "content": _inspect(spec, memo).digest}
+        return {"kind": spec.kind, "content": found.digest}
     official = OFFICIAL[spec.name]
-    fields = {"name", "split_by", "test_share", "split_seed", "max_train", "max_test"}
+    fields = {"name", "test_share", "split_seed", "max_train", "max_test"}
     pins = {name: pin for file in official.downloads for name, pin in file.members.items()}
     if official.photographs:
         pins["photographs"] = repr(asdict(official.photographs))
-    return spec.model_dump(mode="json", include=fields) | {"pins": pins}
+    split_by = "lesion" if spec.by_lesion else "image"
+    return spec.model_dump(mode="json", include=fields) | {"split_by": split_by, "pins": pins}
 
 
 def summary(spec: DataSpec, memo: Path) -> Summary:
-    """How much data there is. Official ISIC's counts may be off by a few."""
+    """A user's files are checked on the way. Official ones need not be at hand."""
     if not spec.name:
-        return _inspect(spec, memo)
+        return _load(spec).inspect(spec, _users_folder(spec), memo)
     official = OFFICIAL[spec.name]
     held_out = 0 if official.test else round(official.train * spec.test_share)
-    train, test = official.train - held_out, official.test + held_out
-    return Summary(spec.name, min(train, spec.max_train or train), min(test, spec.max_test or test))
+    train = min(official.train - held_out, spec.max_train or official.train)
+    test = min(official.test + held_out, spec.max_test or official.train)
+    left = official.train + official.test - train - test
+    split = "the publisher's"
+    if held_out:
+        how = "with each lesion on one side" if spec.by_lesion else "image by image, as published"
+        split = f"drawn with seed {spec.split_seed}, {how}. The counts may be off by a few"
+    classes = official.classes + (", before the subset is drawn" if left else "")
+    return Summary(spec.name, train, test, classes, split, passed_over=left_by_subset(left))
 
 
 def fetch(spec: DataSpec, data_dir: Path | None, downloads: Path) -> Path:
@@ -74,18 +82,14 @@ def fetch(spec: DataSpec, data_dir: Path | None, downloads: Path) -> Path:
     return source
 
 
-def prepare(spec: DataSpec, source: Path, folder: Path, train_side: int, test_side: int) -> None:
-    """Write into `folder` what `Prepared.load` reads."""
-    _load(spec).prepare(spec, source, folder, train_side, test_side)
+def prepare(spec: DataSpec, source: Path, memo: Path, folder: Path, sides: tuple[int, int]) -> None:
+    """Write into `folder` what `Prepared.load` reads. `sides` are those of training and test."""
+    _load(spec).prepare(spec, source, memo, folder, sides)
 
 
 def _load(spec: DataSpec) -> Reader:
     loaded: Reader = import_module(reader(spec)).READER
     return loaded
-
-
-def _inspect(spec: DataSpec, memo: Path) -> Summary:
-    return _load(spec).inspect(spec, _users_folder(spec), memo)
 
 
 def _users_folder(spec: DataSpec) -> Path:

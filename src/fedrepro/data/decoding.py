@@ -1,54 +1,163 @@
-"""Turn one image file into pixels."""
+"""Turn image files into pixels, in one way for a whole data set."""
 
+import hashlib
 import io
-import zipfile
-import zlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from fedrepro.data.prepared import Images
 
-# Pillow reports a broken PNG chunk as a SyntaxError.
-UNREADABLE = (
-    *(OSError, ValueError, SyntaxError, Image.DecompressionBombError),
-    *(zipfile.BadZipFile, zlib.error),
+FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM", "JPEG2000")
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"),
+    *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".j2k", ".jpx"),
+    # These count as images so that they are refused by name, and not passed over.
+    *(".heic", ".heif", ".jxl", ".dcm", ".dicom", ".nii", ".nii.gz", ".mha", ".nrrd", ".svs"),
+    *(".tga", ".pcx", ".psd", ".exr", ".svg", ".dng", ".cr2", ".nef", ".fits"),
 )
+TEXT = (".txt", ".csv", ".tsv", ".json", ".xml", ".md", ".yaml")
+UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+"""By EXIF orientation. Pillow's own function also rewrites the tags, and fails on a bad one."""
+LIGHT_INK = 192
 
 
-def is_grey(data: bytes) -> bool:
-    mode = _opened(data).mode
-    return mode != "P" and Image.getmodebase(mode) == "L"
+class Look(NamedTuple):
+    """What one image is like."""
+
+    checksum: str
+    picture: str
+    """A digest of its pixels, which copies share whatever else is in their files."""
+    grey: bool
+    flat: str | None
+    """Its colour, if it has only one."""
+    levels: Sequence[int] | None
+    """The least and the greatest, if it has 16 bits."""
+    inverted: bool
+    ink: float | None
+    """The brightness of what is not transparent, if anything is."""
 
 
-def check(data: bytes) -> None:
-    """Raise one of UNREADABLE unless `decode` would succeed."""
-    image = _opened(data)
-    image.draft(None, (1, 1))  # a JPEG is still read to its end, at an eighth of the size
-    _plain(image)
+@dataclass(frozen=True)
+class Rendering:
+    channels: int = 3
+    levels: tuple[int, int] | None = None
+    """The 16-bit values that become 0 and 255. None: the top 8 bits are kept."""
+    background: str = "white"
+
+    @classmethod
+    def suiting(cls, looks: Sequence[Look]) -> Self:
+        deep = [level for look in looks for level in look.levels or ()]
+        low, high = min(deep, default=0), max(deep, default=0)
+        if low >= 0 and 0 < high < 256:
+            low, high = 0, 255
+        fills_16_bits = low >= 0 and high - low >= 2**15
+        inks = [look.ink for look in looks if look.ink is not None]
+        return cls(
+            1 if all(look.grey for look in looks) else 3,
+            None if fills_16_bits or low == high else (low, high),
+            "black" if inks and np.mean(inks) > LIGHT_INK else "white",
+        )
 
 
-def decode(data: bytes, channels: int, side: int) -> Images:
+def is_image(path: str) -> bool:
+    """By its suffix or else by its content. What cannot be opened counts, so that it is named."""
+    if (is_named := path.lower().endswith(SUFFIXES)) or path.lower().endswith(TEXT):
+        return is_named
+    if not os.path.isfile(path):
+        return not os.path.exists(path)
+    try:
+        Image.open(path, formats=FORMATS).close()
+    except Exception as error:
+        return not isinstance(error, UnidentifiedImageError)
+    return True
+
+
+def look_at(data: bytes) -> Look:
+    """Fails if `decode` would. Pillow's decoders raise errors of every kind."""
+    opened, checksum = _opened(data), hashlib.sha256(data).hexdigest()
+    grey = opened.mode != "P" and Image.getmodebase(opened.mode) == "L"
+    opened.draft(None, (32, 32))  # a JPEG is still read to its end, at down to an eighth of its size
+    image, levels, ink = _upright(opened), None, None
+    if (values := _deep_values(opened, image)) is not None:
+        pixels, depth, levels = values.tobytes(), 4, (int(values.min()), int(values.max()))
+    else:
+        image = _in_colour(image)
+        pixels, depth = image.tobytes(), len(image.mode)
+        if image.mode == "RGBA":
+            brightness, alpha = np.asarray(image.convert("LA"), np.float32).reshape(-1, 2).T
+            ink = float(np.average(brightness, weights=alpha + 1e-9))
+    flat = pixels[:depth].hex() if pixels[depth:] == pixels[:-depth] else None
+    picture = hashlib.sha256(repr(image.size).encode() + pixels).hexdigest()[:24]
+    return Look(checksum, picture, grey, flat, levels, bool(levels) and _is_negative(opened), ink)
+
+
+def decode(data: bytes, side: int, rendering: Rendering) -> Images:
     """A batch of one image, of shape (1, channels, side, side)."""
-    image = _plain(_opened(data)).convert("L" if channels == 1 else "RGB")
+    image = _upright(opened := _opened(data))
+    if (values := _deep_values(opened, image)) is not None:
+        if rendering.levels:
+            eight_bits = np.interp(values, rendering.levels, (0, 255)).round()
+        else:
+            eight_bits = np.maximum(values, 0) >> 8
+        image = Image.fromarray(eight_bits.astype(np.uint8))
+    elif image.has_transparency_data:
+        background = Image.new("RGBA", image.size, rendering.background)
+        image = Image.alpha_composite(background, image.convert("RGBA"))
+    image = image.convert("L" if rendering.channels == 1 else "RGB")
     square = image.resize((side, side), Image.Resampling.BILINEAR)
-    return np.asarray(square).reshape(1, side, side, channels).transpose(0, 3, 1, 2)
+    return np.asarray(square).reshape(1, side, side, rendering.channels).transpose(0, 3, 1, 2)
 
 
 def _opened(data: bytes) -> Image.Image:
     try:
-        return Image.open(io.BytesIO(data))
+        image = Image.open(io.BytesIO(data), formats=FORMATS)
     except UnidentifiedImageError:
-        raise ValueError("not in an image format that Pillow reads") from None
+        raise ValueError("damaged, or not in an image format that is read here") from None
+    if getattr(image, "is_animated", False) and image.format != "MPO":  # a photo and its preview
+        raise ValueError("it has several pages or frames; save each as a file of its own")
+    return image
 
 
-def _plain(image: Image.Image) -> Image.Image:
-    """The image upright, with 8 bits a channel."""
+def _upright(image: Image.Image) -> Image.Image:
     image.load()
-    ImageOps.exif_transpose(image, in_place=True)
-    # Left to itself, Pillow would clip the deeper modes at 255.
-    if image.mode.startswith("I;16"):
-        return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.mode in ("I", "F"):
+    turn = UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image if turn is None else image.transpose(turn)
+
+
+def _in_colour(image: Image.Image) -> Image.Image:
+    """RGB, or RGBA if any of it is transparent."""
+    if image.has_transparency_data:
+        image = image.convert("RGBA")
+        if image.getchannel("A").getextrema() != (255, 255):
+            return image
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _deep_values(opened: Image.Image, upright: Image.Image) -> NDArray[np.int32] | None:
+    """The values of a 16-bit image, which Pillow would clip at 255. None for one of 8 bits."""
+    if not opened.mode.startswith(("I", "F")):
+        return None
+    if opened.mode == "F" or opened.getexif().get(ExifTags.Base.BitsPerSample) in (32, (32,)):
         raise ValueError("32-bit pixels have no known range; save it with 8 or 16 bits")
-    return image.convert("RGBA") if image.mode == "P" else image
+    values = np.asarray(upright).astype(np.int32)
+    return 2**16 - 1 - values if _is_negative(opened) else values
+
+
+def _is_negative(image: Image.Image) -> bool:
+    """TIFF's white-is-zero, which Pillow undoes only for 8 bits."""
+    photometric = image.getexif().get(ExifTags.Base.PhotometricInterpretation)
+    return image.format == "TIFF" and photometric == 0

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +11,14 @@ from fedrepro.errors import Damaged
 from fedrepro.files import read_json, write_text
 
 
-@dataclass(frozen=True)
-class Summary:
-    """What planning needs to know of a user's data."""
-
-    digest: str
-    train: int
-    test: int
-    unlabelled: int = 0
-    clients: int | None = None
-    """How many its sites make, if it has sites. One with and without labels makes two."""
-
-
 def digest_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+
+
+def memo_files(source: Path, folder: Path) -> tuple[Path, Path]:
+    """All that is kept about the data at `source`: its memo, and its list of problems."""
+    name = digest_of(str(source))[:16]
+    return folder / f"{name}.json", folder / f"problems-{name}.txt"
 
 
 class Memo:
@@ -34,21 +27,21 @@ class Memo:
 
     def recall(self, name: str, stamp: str, learn: Callable[[], Any]) -> Any:
         """What `learn` last returned for this name and stamp. Failures are not remembered."""
-        if name not in self.entries or self.entries[name][0] != stamp:
-            self.entries[name] = [stamp, learn()]
-        return self.entries[name][1]
+        key = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:24]  # names are private
+        if key not in self.entries or self.entries[key][0] != stamp:
+            self.entries[key] = [stamp, learn()]
+        return self.entries[key][1]
 
 
 @contextmanager
 def memo_of(source: Path, folder: Path) -> Iterator[Memo]:
     """The memo of the data at `source`, saved even if the block fails or is interrupted."""
-    path = folder / f"{digest_of(str(source))[:16]}.json"
-    before = {}
-    with suppress(FileNotFoundError, Damaged):  # all of it can be learnt again
-        before = read_json(path)
+    path, before = memo_files(source, folder)[0], {}
+    with suppress(OSError, Damaged, KeyError):  # all of it can be learnt again
+        before = read_json(path)["/files"]
     memo = Memo(dict(before))
     try:
         yield memo
     finally:
         if memo.entries != before:
-            write_text(path, json.dumps(memo.entries))
+            write_text(path, json.dumps({"/files": memo.entries}), private=True)

@@ -35,6 +35,7 @@ class Official:
     train: int
     test: int
     """0 where the publisher gives no split."""
+    classes: str
     downloads: tuple[Download, ...]
     mirrors: tuple[str, ...] = ()
     photographs: Photographs | None = None
@@ -59,6 +60,7 @@ OFFICIAL = {
     "fashion-mnist-sample": Official(
         train=10_000,
         test=2_000,
+        classes="10, of 1,200 images each",
         downloads=_gzipped(
             "d33512cfdc636a0d8972818e6659995be209a88891df7fa2109d7895922c8985",
             "620cb8e3b9348037c5ff9a07b02d773ab165330e072dfd19e0d21c59f8042dcf",
@@ -69,6 +71,7 @@ OFFICIAL = {
     "fashion-mnist": Official(
         train=60_000,
         test=10_000,
+        classes="10, of 7,000 images each",
         downloads=_gzipped(
             "c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888",
             "bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9",
@@ -84,6 +87,7 @@ OFFICIAL = {
     "cifar10": Official(
         train=50_000,
         test=10_000,
+        classes="10, of 6,000 images each",
         downloads=(
             Download(
                 "cifar-10-binary.tar.gz",
@@ -106,6 +110,7 @@ OFFICIAL = {
     "cifar100": Official(
         train=50_000,
         test=10_000,
+        classes="100, of 600 images each",
         downloads=(
             Download(
                 "cifar-100-binary.tar.gz",
@@ -121,6 +126,7 @@ OFFICIAL = {
     "svhn": Official(
         train=73_257,
         test=26_032,
+        classes="the 10 digits",
         downloads=(
             _single(
                 "train_32x32.mat",
@@ -136,6 +142,7 @@ OFFICIAL = {
     "isic2018": Official(
         train=10_015,
         test=0,
+        classes="AKIEC (327), BCC (514), BKL (1,099), DF (115), MEL (1,113), NV (6,705), VASC (142)",
         downloads=(
             _single(
                 "ISIC2018_Task3_Training_GroundTruth.csv",

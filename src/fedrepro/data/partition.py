@@ -67,7 +67,10 @@ class Partition:
             return cls(**arrays)
 
 
-def make_partition(data: Prepared, settings: PartitionSettings, seed: int) -> Partition:
+def make_partition(
+    data: Prepared, settings: PartitionSettings, seed: int, *, every_label: bool = True
+) -> Partition:
+    """`every_label`: where sites lack some labels, `labelled_clients` hides none of the others."""
     labels = data.train_labels
     owners = np.full(len(labels), UNUSED)
     owners[validation_split(data, settings.validation, stream(seed, "validation"))] = VALIDATION
@@ -77,6 +80,9 @@ def make_partition(data: Prepared, settings: PartitionSettings, seed: int) -> Pa
         unknown &= ~np.isin(data.groups, data.groups[owners == VALIDATION])
     rng = stream(seed, "partition")
     if unknown.any():
+        if not every_label:
+            hidden = known & ~at_labelled_sites(data, known, settings.labelled_clients)
+            known, unknown = known & ~hidden, unknown | hidden
         owners[known], owners[unknown], labelled = deal_apart(data, known, unknown, settings, rng)
     else:
         if data.sites is None:
@@ -99,6 +105,8 @@ def class_counts(owners: Ids, labels: Ids, clients: int, classes: int) -> Ids:
 
 def validation_split(data: Prepared, share: float, rng: Generator) -> Mask:
     """A share of the labelled images, in whole groups where there are groups."""
+    if data.validation is not None:
+        return data.validation
     known = data.train_labels >= 0
     groups = np.arange(len(known)) if data.groups is None else data.groups
     candidates = np.unique(groups[known])
@@ -138,7 +146,7 @@ def deal(labels: Ids, clients: int, settings: PartitionSettings, rng: Generator)
 def deal_apart(
     data: Prepared, known: Mask, unknown: Mask, settings: PartitionSettings, rng: Generator
 ) -> tuple[Ids, Ids, Mask]:
-    """Where the data itself lacks labels, all labelled images keep theirs.
+    """Where the data itself lacks labels, no client holds both kinds of image.
 
     Returns the owners of the labelled images, the owners of the others, and who is labelled.
     """
@@ -162,6 +170,15 @@ def deal_apart(
         without = schemes.iid(missing, others, rng)
     first = with_labels.max() + 1
     return with_labels, first + without, np.arange(first + without.max() + 1) < first
+
+
+def at_labelled_sites(data: Prepared, known: Mask, wanted: int | tuple[int | str, ...] | None) -> Mask:
+    """The images of the sites that keep their labels, chosen from those that have any."""
+    assert data.sites is not None
+    sites, owners = np.unique(data.sites[known], return_inverse=True)
+    counts = class_counts(owners, data.train_labels[known], len(sites), len(data.classes))
+    chosen = choose_labelled(counts, wanted, [data.site_names[site] for site in sites])
+    return np.isin(data.sites, sites[chosen])
 
 
 def choose_labelled(

@@ -32,6 +32,10 @@ class Prepared:
     groups: Integers | None
     """For each training image, a number that it shares with those it must stay with."""
     checksum: str
+    validation: NDArray[np.bool_] | None = None
+    """For each training image, whether the data itself keeps it for validation."""
+    shared_lesions: float | None = None
+    """For ISIC split by image: the share of test images that show a lesion from training."""
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -44,5 +48,6 @@ class Prepared:
                 test_labels=labels["test"],
                 sites=labels.get("sites"),
                 groups=labels.get("groups"),
+                validation=labels.get("validation"),
                 **read_json(folder / "dataset.json"),
             )

@@ -1,12 +1,12 @@
 """What users type under `dataset:`."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from fedrepro.errors import suggestion
-from fedrepro.settings import Settings
+from fedrepro.settings import Settings, as_text
 
 SAMPLE = "fashion-mnist-sample"
 FORMATS = {
@@ -19,6 +19,12 @@ FORMATS = {
 TITLES = FORMATS | {SAMPLE: "Fashion-MNIST sample"}
 
 
+Names = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda typed: as_text(list(typed) if isinstance(typed, list | tuple) else [typed])),
+]
+
+
 class Columns(Settings):
     """The headings of a table of images, where they are not the usual ones."""
 
@@ -26,12 +32,14 @@ class Columns(Settings):
     """The column that names each image, with or without its folder and extension."""
     label: str | tuple[str, ...] = "label"
     """The column of class names, or a list of one-hot columns."""
-    group: str = "group"
-    """The column of patients, lesions or the like, each kept on one side of the split."""
-    site: str = "site"
-    """The column that says which real client holds each image."""
-    split: str = "split"
-    """The column that says `train` or `test`."""
+    group: str | None = "group"
+    """The column of patients or the like, each kept on one side of the split. Null: none is."""
+    site: str | None = "site"
+    """The column that says which real client holds each image. Null: none does."""
+    split: str | None = "split"
+    """The column that says `train`, `val` or `test`. Null: none does."""
+    ignore: Names = ()
+    """Columns that play no part, whatever they look like."""
 
 
 class DataSpec(Settings):
@@ -51,8 +59,18 @@ class DataSpec(Settings):
     """The table's headings, where they are not file, label, group, site and split."""
     missing_images: Literal["refuse", "skip"] = "refuse"
     """What to do with rows of the table whose image is not in the folder."""
-    split_by: Literal["image", "lesion"] = "image"
-    """Whether ISIC's test set is drawn image by image, as published, or lesion by lesion."""
+    ignore: Names | None = None
+    """Files or folders under `images` to leave out, by name or by a pattern such as `*_mask*`."""
+    unlabelled: Names | None = None
+    """The labels or class folders that mean "no label". An empty list: all of them are classes."""
+    zeros: str | None = Field(None, min_length=1)
+    """What a row of zeros in one-hot columns means: `unlabelled`, or else the name of a class."""
+    multi_label: Literal["skip", "classes"] | None = None
+    """Whether images with a label that joins several are left out, or form classes of their own."""
+    subfolders: Literal["groups", "ignore"] | None = None
+    """Whether a drawn split keeps a class's subfolders whole. Null: yes, if there are enough."""
+    split_by: Literal["lesion", "image"] | None = None
+    """Whether ISIC's test set is drawn by lesion, or by image as published. Null: by lesion."""
     test_share: float = Field(0.2, gt=0, lt=1)
     """The share of each class held out for testing, where the data gives no split."""
     split_seed: int = Field(0, ge=0)
@@ -79,7 +97,8 @@ class DataSpec(Settings):
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
-        isic = self.kind == "isic2018"
+        isic, stated = self.kind == "isic2018", self.model_fields_set
+        own = {"ignore", "unlabelled", "multi_label", "subfolders"} & stated
         mistakes = {
             "Give exactly one of `name`, `format` (with `path`) and `images`.": (
                 [self.name, self.format, self.images].count(None) != 2
@@ -88,14 +107,19 @@ class DataSpec(Settings):
             "The sample's format is 'fashion-mnist'.": self.format == SAMPLE,
             "`table` needs `images`, the folder that holds them.": self.table and not self.images,
             "`columns` and `missing_images` need a `table`.": (
-                not self.table and (self.columns != Columns() or self.missing_images != "refuse")
+                not self.table and {"columns", "missing_images"} & stated
+            ),
+            "`zeros` needs a `table`.": self.zeros and not (self.table or (isic and self.path)),
+            f"`{min(own, default='')}` is for your own `images`.": own and not self.images,
+            "`subfolders` is for class folders. With a table, set `columns: {group: ...}`.": (
+                self.subfolders and self.table
             ),
             "`split_by` is for isic2018. With a table, set `columns: {group: ...}`.": (
-                self.split_by != "image" and not isic
+                self.split_by and not isic
             ),
-            "This data set has its own test set, so `test_share` does not apply.": (
-                self.test_share != type(self).model_fields["test_share"].default
-                and not (isic or self.images)
+            "This data set has its own test set, so "
+            f"`{'` and `'.join(self.unused_with_a_given_split)}` would have no effect.": (
+                self.unused_with_a_given_split and not (isic or self.images)
             ),
         }
         if made := [message for message, wrong in mistakes.items() if wrong]:
@@ -112,6 +136,23 @@ class DataSpec(Settings):
         """Whether this is the whole of an official data set."""
         return self.name in FORMATS and not (self.max_train or self.max_test)
 
+    @property
+    def official_name(self) -> str | None:
+        """The official data set that these images come from, if any."""
+        return "fashion-mnist" if self.name == SAMPLE else self.name
+
+    @property
+    def by_lesion(self) -> bool:
+        return self.kind == "isic2018" and self.split_by != "image"
+
+    @property
+    def unused_with_a_given_split(self) -> list[str]:
+        drawn = {"test_share"} if self.max_train or self.max_test else {"test_share", "split_seed"}
+        return sorted(drawn & self.model_fields_set)
+
+    def as_published(self) -> Self:
+        return self.model_copy(update={"split_by": "image"}) if self.by_lesion else self
+
     def resolved(self, base: Path) -> Self:
         """The same data, with paths made absolute against the folder `base`."""
         paths = {"path": self.path, "images": self.images, "table": self.table}
@@ -126,7 +167,7 @@ class DataSpec(Settings):
             words = [f"unofficial files in the {TITLES[self.format]} format"]
         else:
             words = [TITLES[self.kind]]
-        if self.split_by == "lesion":
+        if self.by_lesion:
             words.append("split by lesion")
         limits = {"training": self.max_train, "test": self.max_test}
         if kept := [f"{count:,} {side}" for side, count in limits.items() if count]:

@@ -26,6 +26,9 @@ class Table:
             raise InputError(f"{self.name} has several columns named '{heading}'. Keep one.")
         return found[0] if found else None
 
+    def cells(self, column: int) -> list[str]:
+        return [row[column] if column < len(row) else "" for row in self.rows.values()]
+
 
 def folded(text: str) -> str:
     """Text with its case and spacing evened out, for comparing names."""

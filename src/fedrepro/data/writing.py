@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fedrepro.data.prepared import Images, Integers
+from fedrepro.errors import InputError
 from fedrepro.files import write_json, written_whole
 
 
@@ -28,14 +30,17 @@ def write_prepared(
     test: Side,
     classes: Sequence[str],
     *,
-    sites: Integers | None = None,
     site_names: Sequence[str] = (),
-    groups: Integers | None = None,
+    shared_lesions: float | None = None,
+    **by_image: NDArray[Any] | None,
 ) -> None:
+    """`by_image` has the optional arrays of `Prepared`, such as `sites`."""
     train_sum, histogram = _write_images(folder / "train_images.npy", train)
+    if np.count_nonzero(histogram) == len(histogram):
+        raise InputError("Every training image comes out as the same flat colour. Check the files.")
     test_sum, _ = _write_images(folder / "test_images.npy", test)
 
-    given = {"train": train.labels, "test": test.labels, "sites": sites, "groups": groups}
+    given = {"train": train.labels, "test": test.labels, **by_image}
     labels: dict[str, Any] = {key: array for key, array in given.items() if array is not None}
     with written_whole(folder / "labels.npz") as scratch:
         np.savez(scratch, **labels)
@@ -43,7 +48,8 @@ def write_prepared(
     names = {"classes": list(classes), "site_names": list(site_names)}
     content = [train_sum, test_sum, names, {key: array.tolist() for key, array in labels.items()}]
     checksum = hashlib.sha256(json.dumps(content).encode()).hexdigest()
-    write_json(folder / "dataset.json", names | _moments(histogram) | {"checksum": checksum})
+    facts = {"checksum": checksum, "shared_lesions": shared_lesions}
+    write_json(folder / "dataset.json", names | _moments(histogram) | facts)
 
 
 def _write_images(path: Path, side: Side) -> tuple[str, Integers]:

@@ -14,8 +14,10 @@ from fedrepro.store.cache import MEMO
 def prepare(job: Job) -> dict[str, Any]:
     spec, folder = DataSpec(**job.local["dataset"]), job.artifact.folder
     source = Path((folder / "source.txt").read_text(encoding="utf-8"))
-    catalog.prepare(spec, source, folder, *job.settings.get("sides", (0, 0)))
-    if catalog.identify(spec, MEMO) != job.settings["dataset"]:
+    catalog.prepare(spec, source, MEMO, folder, job.settings.get("sides", (0, 0)))
+    now = catalog.summary(spec, MEMO)
+    regrouped = job.settings.get("groups", now.implied_groups) != now.implied_groups
+    if regrouped or catalog.identify(spec, now) != job.settings["dataset"]:
         raise InputError("The data changed after this job was planned. Run the same command again.")
     return {}
 

@@ -1,16 +1,15 @@
 """ISIC 2018, task 3: JPEGs, a one-hot table of diagnoses and a table of lesions, zipped or not."""
 
 import zipfile
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from fedrepro.data.archives import DAMAGE, members
-from fedrepro.data.listing import Entry
+from fedrepro.data.findings import Findings
+from fedrepro.data.listing import Listing
 from fedrepro.data.pictures import PictureReader
-from fedrepro.data.problems import Problems
 from fedrepro.data.spec import Columns, DataSpec
 from fedrepro.data.stores import Folder, Store, Zip
-from fedrepro.data.table import Table, parse_table
+from fedrepro.data.table import Table, folded, parse_table
 from fedrepro.data.tabled import list_table
 from fedrepro.errors import InputError
 
@@ -19,39 +18,50 @@ DIAGNOSES = "ISIC2018_Task3_Training_GroundTruth"
 LESIONS = "ISIC2018_Task3_Training_LesionGroupings"
 
 
-def list_images(spec: DataSpec, source: Path, problems: Problems) -> tuple[Store, list[Entry]]:
+def list_images(spec: DataSpec, source: Path, findings: Findings) -> Listing:
     """Unofficial files may be a part: the tables are cut down to the images that are there."""
-    store = _store(source)
+    store = _store(source, findings)
+    if not (diagnoses := _table(source, DIAGNOSES)):
+        raise InputError(f"{source} lacks {DIAGNOSES}.csv.")
+    missing = "refuse" if spec.name else "skip"
+    as_table = spec.model_copy(update={"columns": Columns(file="image"), "missing_images": missing})
+    listing = list_table(diagnoses, store, as_table, findings)
 
-    def listed(stem: str, columns: Columns) -> list[Entry]:
-        table = _table(source, stem)
-        return list_table(table, columns, store, problems, skip_missing=not spec.name)
-
-    entries = listed(DIAGNOSES, Columns(file="image"))
-    if spec.split_by == "lesion":
-        lesions = {
-            e.name: e.label for e in listed(LESIONS, Columns(file="image", label="lesion_id"))
-        }
-        entries = [replace(entry, group=lesions.get(entry.name, "")) for entry in entries]
-        problems.add(
-            f"Images with no lesion in {LESIONS}.csv. Add them",
-            *(PurePosixPath(entry.name).name for entry in entries if not entry.group),
-        )
-    return store, entries
+    known = _lesions(source)
+    stems = {entry.name: folded(PurePosixPath(entry.name).stem) for entry in listing.entries}
+    lesions = {name: known[stem] for name, stem in stems.items() if known.get(stem)}
+    if not spec.by_lesion:
+        return Listing(store, listing.entries, lesions=lesions)
+    findings.problem(
+        f"Images with no lesion in {LESIONS}.csv. Add them, or set `split_by: image`",
+        *(name for name in stems if name not in lesions),
+    )
+    entries = [entry._replace(group=lesions.get(entry.name, "")) for entry in listing.entries]
+    return Listing(store, entries, "lesion")
 
 
-def _store(source: Path) -> Store:
+def _lesions(source: Path) -> dict[str, str]:
+    if not (table := _table(source, LESIONS)):
+        return {}
+    image, lesion = table.find("image"), table.find("lesion_id")
+    if image is None or lesion is None:
+        raise InputError(f"{table.name} lacks the column lesion_id.")
+    stems = (folded(PurePosixPath(cell).stem) for cell in table.cells(image))
+    return dict(zip(stems, table.cells(lesion), strict=True))
+
+
+def _store(source: Path, findings: Findings) -> Store:
     archive = source / f"{IMAGES}.zip"
     if archive.exists():
         if not zipfile.is_zipfile(archive):
             raise InputError(f"{archive} is not a whole ZIP file. Replace it.")
         return Zip(archive)
     if (source / IMAGES).is_dir():
-        return Folder(source / IMAGES)
+        return Folder(source / IMAGES, findings)
     raise InputError(f"{source} lacks the folder {IMAGES}, or {archive.name}.")
 
 
-def _table(source: Path, stem: str) -> Table:
+def _table(source: Path, stem: str) -> Table | None:
     name = f"{stem}.csv"
     for path in filter(Path.exists, (source / name, source / stem / name, source / f"{stem}.zip")):
         try:
@@ -60,7 +70,7 @@ def _table(source: Path, stem: str) -> Table:
                     return parse_table(name, content.read(), "image")
         except DAMAGE as error:
             raise InputError(f"{path} is damaged: {error}. Replace it.") from error
-    raise InputError(f"{source} lacks {name}.")
+    return None
 
 
 READER = PictureReader(list_images)
