@@ -21,6 +21,7 @@ from fedrepro.plan.job import Job
 from fedrepro.plan.planner import make_plan
 from fedrepro.plan.reads import Recorder
 from fedrepro.plan.status import damage
+from fedrepro.privacy import without_paths
 from fedrepro.steps.download import download
 from fedrepro.steps.harness import Work, perform
 from fedrepro.steps.partition import partition
@@ -100,7 +101,9 @@ def train(config: str | Path, study: str, method: str, seed: int) -> TrainedRun:
         run = plan.jobs[name]
         for line in damage(plan):
             print(line, flush=True)
-        run.artifact.folder.mkdir(parents=True, exist_ok=True)
+        for job in plan.jobs.values():
+            job.close()
+        run.make_folder(run.artifact)
         run.artifact.pin.touch()
         for job in plan.unfinished([run]):
             plan.finder.supply(job)
@@ -148,8 +151,9 @@ def find_run(manifest: Manifest, study: str, method: str, seed: int) -> RunEntry
     runs = [run for run in studies[study] if run.seed == seed]
     if not runs:
         raise InputError(f"Study '{study}' has no seed {seed}.")
-    found = [run for run in runs if run.label == method]
-    found = found or [run for run in runs if run.method == method]
+    spellings = (method, without_paths(method))
+    found = [run for run in runs if run.label in spellings]
+    found = found or [run for run in runs if run.method in spellings]
     if len(found) != 1:
         labels = "; ".join(run.label for run in runs)
         raise InputError(f"'{method}' names {len(found)} runs. Use one of these labels: {labels}")

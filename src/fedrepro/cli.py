@@ -96,9 +96,11 @@ def publish(args: Namespace) -> None:
 def clean(args: Namespace) -> None:
     """List the stored runs that no results folder uses, and with --yes delete them."""
     from fedrepro.store.cache import optional
-    from fedrepro.store.cleaning import megabytes, unused
+    from fedrepro.store.cleaning import megabytes, unused, unused_memos
 
     sizes = {artifact: megabytes(artifact) for artifact in unused()}
+    for memo in unused_memos(sizes) if args.yes else ():
+        memo.unlink()
     for artifact, size in sizes.items():
         title = optional(artifact.job).get("title", "")
         print(f"{size:9.1f} MB  {artifact.folder}  {title}".rstrip())

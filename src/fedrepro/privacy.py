@@ -10,7 +10,9 @@ from typing import Any
 
 OTHERS, GROUP_AND_OTHERS = 0o007, 0o077
 READ, ENTER = 0o4, 0o1
-FOLDERS_OF_A_PATH = re.compile(r"(?:^|(?<=[\s=]))(?:~[^/\s]*|\.\.)?/(?:[^=]*/)?(?=[^/\s])")
+FOLDERS_OF_A_PATH = re.compile(
+    r"""(?<![^\s='"])(?:~[^/\s]*|\.\.)?/(?=\S)(?:(?:(?!, ).)*/)?(?=[^/\s])"""
+)
 
 
 def closed_bits(files: Iterable[os.stat_result], folders: Iterable[Path], cache: Path) -> int:

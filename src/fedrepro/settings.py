@@ -60,7 +60,9 @@ def plainly_read(typed: Any, value: Any) -> Any:
         form = r"[+-]?(?!0\d)[\d_]+" if isinstance(value, int) else r"[+-]?(?!0\d)[\d.].*"
         if not re.fullmatch(form, str(typed).strip()):
             wanted = "whole number" if isinstance(value, int) else "number"
-            raise ValueError(f"'{typed}' is not plainly a {wanted}. If you mean {value}, write that.")
+            raise ValueError(
+                f"'{typed}' is not plainly a {wanted}. If you mean {value}, write that."
+            )
     return value
 
 

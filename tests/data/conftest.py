@@ -23,10 +23,13 @@ class Bench:
         return DataSpec(**fields).resolved(self.root)
 
     def identify(self, **fields):
-        return catalog.identify(self.spec(**fields), self.memo)
+        return catalog.identify(self.spec(**fields), self.summary(**fields))
+
+    def summary(self, **fields):
+        return catalog.summary(self.spec(**fields), self.memo)
 
     def sizes(self, **fields):
-        summary = catalog.summary(self.spec(**fields), self.memo)
+        summary = self.summary(**fields)
         return summary.train, summary.test
 
     def refusal(self, **fields):
@@ -36,9 +39,9 @@ class Bench:
 
     def prepare(self, sides=(4, 4), data_dir=None, **fields):
         spec, folder = self.spec(**fields), self.root / f"prepared-{next(self.numbers)}"
-        catalog.identify(spec, self.memo)
+        self.identify(**fields)
         source = catalog.fetch(spec, data_dir, self.root / "downloads")
-        catalog.prepare(spec, source, folder, *sides)
+        catalog.prepare(spec, source, self.memo, folder, sides)
         return Prepared.load(folder)
 
     def image(self, name, colour=0, mode="L", size=(4, 4)):

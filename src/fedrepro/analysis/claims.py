@@ -66,6 +66,8 @@ class Judgement:
     def verdict(self, case: Case) -> Verdict:
         """The paper's claim in one case. Reduced studies have no say in it."""
         found = {e.finding.direction for e in self.evidence if e.case is case and not e.reduced}
+        if "unfinished" in found:
+            return "unfinished"
         # A study with too few seeds or rivals does not undo one that decides.
         decided = found - {"inconclusive"}
         return decided.pop() if len(decided) == 1 else "inconclusive" if found else "not run"
@@ -75,7 +77,8 @@ def judge(studies: list[Study]) -> list[Judgement]:
     def evidence(case: Case) -> list[Evidence]:
         if case is _TOY and any(papers.FEDCOR.arm(study) for study in studies):
             return [Evidence(case, None, rules.toy_case())]
-        findings = [(s, case.judge(s)) for s in studies if s.entry.preset in case.presets]
+        testing = (s for s in studies if s.entry.preset in case.presets and not s.own)
+        findings = [(study, case.judge(study)) for study in testing]
         found = [Evidence(case, study, finding) for study, finding in findings if finding]
         return sorted(found, key=lambda each: each.reduced)
 
@@ -145,6 +148,10 @@ def _published_range(setting: str) -> str:
 
 
 _LAST_ROUND = "Test accuracy after the last round."
+_DIVERGED = (
+    "A diverged run counts as a fall of 100 points or, if it is a rival's, as the worst that was "
+    "measured."
+)
 
 CLAIMS = [
     Claim(
@@ -157,7 +164,8 @@ CLAIMS = [
     Claim(
         "FedCor",
         "FedCor converges more steadily than all three",
-        "The mean fall in test accuracy from one evaluation to the next. A rise counts as 0.",
+        "The mean fall in test accuracy from one evaluation to the next. A rise counts as 0. "
+        + _DIVERGED,
         _selection(rules.steadier),
     ),
     Claim(
@@ -251,7 +259,7 @@ CLAIMS = [
         "CBAFed",
         "The residual connection steadies the warm-up's accuracy",
         "The mean fall in test accuracy from one mixing epoch to the next, taken at the same "
-        "epochs without the connection.",
+        f"epochs without the connection. {_DIVERGED}",
         _warmups(rules.steadier_warmup),
     ),
     Claim(

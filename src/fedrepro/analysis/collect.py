@@ -23,7 +23,7 @@ from fedrepro.analysis.results import (
 )
 from fedrepro.errors import Damaged
 from fedrepro.files import copy_file
-from fedrepro.store.cache import Artifact, Result, optional, run_artifact
+from fedrepro.store.cache import CACHE, Artifact, Result, optional, run_artifact
 from fedrepro.store.checks import Row, as_csv, read_rows
 from fedrepro.store.folder import (
     ResultsFolder,
@@ -44,7 +44,8 @@ class Progress:
 
 def collect(folder: Path, cache: Path) -> None:
     """Write the folder's stored results. It loses no run: one that is not listed is set aside."""
-    manifest, held = Manifest.read(folder), ResultsFolder(folder, cache)
+    stored, held = Manifest.read(folder), ResultsFolder(folder, cache)
+    manifest = stored.without_paths()
     keys = dict.fromkeys(run.key for run in manifest.runs)
     held.check_tables()
     results = {key: result for key in keys if (result := held.latest(key))}
@@ -75,6 +76,8 @@ def collect(folder: Path, cache: Path) -> None:
         if result.files["details.npz"] != details_file(folder, key):
             copy_file(result.files["details.npz"], details_file(folder, key))
     (folder / "details").mkdir(exist_ok=True)
+    if manifest != stored:
+        manifest.write(folder)
     write_frame(rounds_file(folder), pd.concat(curves) if curves else pd.DataFrame(), ROUNDS)
     write_records(folder, {key: result.record for key, result in results.items()})
     write_frame(folder / "runs.csv", pd.DataFrame(rows), RUNS)
@@ -124,7 +127,8 @@ def _measures(result: Result, rounds: pd.DataFrame, settings: dict[str, Any]) ->
     }
     if not diverged:
         row |= final_metrics(rounds)
-    if (target := settings.get("target")) is not None:
+    has_rounds = record["settings"]["training"]["rounds"]  # a warm-up's epochs are no rounds
+    if has_rounds and (target := settings.get("target")) is not None:
         row |= cost_to_target(rounds, target, settings["rounds"] if diverged else last_round)
     return row
 
@@ -141,4 +145,5 @@ def _progress(artifact: Artifact, cache: Path) -> Progress:
     # A run that completes meanwhile is left for the next collection.
     status = "failed" if artifact.failure.exists() else "pending"
     reached = optional(artifact.progress).get("round")
-    return Progress({"status": status, "round": reached, "log": str(artifact.log)}, _frame(rows))
+    log = CACHE / artifact.log.relative_to(cache)
+    return Progress({"status": status, "round": reached, "log": str(log)}, _frame(rows))

@@ -51,6 +51,6 @@ cbafed:
     The release never builds it. Ours has ImageNet weights, a 224 crop from 256, rates of 0.003 and
     0.002, and 101 warm-up epochs and rounds.
   ISIC 2018: >-
-    The split is a seeded 80/20 by image, so a lesion can be on both sides, as in the split that the
-    paper inherits.
+    The split is a seeded 80/20, by lesion. Only the study in the scale paper is split by image, as
+    published, so that a lesion can be on both sides.
   small-cnn: This model is ours, for CPUs. A result with it is never the paper's claim.

@@ -20,6 +20,9 @@ def final_metrics(rounds: pd.DataFrame) -> dict[str, Any]:
     phase = last_phase(rounds)
     curve = phase.set_index("round")["accuracy"].dropna()
     trained = curve[curve.index > 0]
+    early = (
+        trained[trained.index <= EARLY_ROUNDS].mean() if "train" in set(phase["phase"]) else None
+    )
     # Training starts from the warm-up's last model, or else from round 0.
     before = rounds[(rounds["round"] == 0) | (rounds["phase"] != phase["phase"].iloc[0])]
     sent = rounds.loc[(rounds["phase"] == "train") & (rounds["round"] > 0), "client_trainings"]
@@ -30,7 +33,7 @@ def final_metrics(rounds: pd.DataFrame) -> dict[str, Any]:
         "best_round": curve.idxmax(),
         "start_accuracy": next(reversed(before["accuracy"].dropna().tolist()), None),
         "mean_accuracy": trained.mean(),
-        "mean_accuracy_first_100": trained[trained.index <= EARLY_ROUNDS].mean(),
+        "mean_accuracy_first_100": early,
         "mean_fall": mean_fall(curve),
         "models_sent_per_round": sent.astype(float).mean(),
     }
@@ -38,7 +41,7 @@ def final_metrics(rounds: pd.DataFrame) -> dict[str, Any]:
 
 def cost_to_target(rounds: pd.DataFrame, target: float, budget: int) -> dict[str, Any]:
     """What was spent up to the first round at or above `target`, or else in the whole budget."""
-    phase = last_phase(rounds)
+    phase = rounds[rounds["phase"] == "train"]
     hits = phase.loc[phase["accuracy"] >= target, "round"]
     reached = not hits.empty
     end = int(hits.iloc[0]) if reached else budget

@@ -110,7 +110,7 @@ def printed_sweep(setting: str) -> dict[float, float]:
 def published(study: Study, arm: Arm) -> float:
     """The paper's accuracy in per cent for what this arm stands for, or NaN."""
     experiment, dataset = study.entry.experiment, study.entry.paper_dataset
-    if study.entry.own_images:
+    if study.own:
         return nan
     if experiment == "cbafed/figure-4":
         for setting in SENSITIVITY:

@@ -6,6 +6,7 @@ from typing import get_args
 from urllib.parse import quote
 
 from fedrepro.analysis.claims import judge
+from fedrepro.analysis.collect import collect
 from fedrepro.analysis.figures import write_figures
 from fedrepro.analysis.report import provenance, write_report
 from fedrepro.analysis.results import (
@@ -23,10 +24,12 @@ from fedrepro.analysis.text import MISSING, counted, for_markdown
 from fedrepro.analysis.verdicts import Verdict
 from fedrepro.errors import InputError
 from fedrepro.files import copy_file, write_text
+from fedrepro.privacy import without_paths
 from fedrepro.store.checks import Record
 from fedrepro.store.folder import (
     SHELF,
     ResultsFolder,
+    cache_beside,
     claim,
     details_file,
     write_records,
@@ -58,6 +61,8 @@ def publish(folder: Path) -> Path:
     write_records(target, {key: _without_paths(held.collected[key]) for key in keys})
     write_frame(target / "runs.csv", results.runs.assign(log=""), RUNS)
     write_unfinished(target, results.unfinished)
+    if results.manifest != results.manifest.without_paths():
+        collect(target, cache_beside(target))  # which takes them out
     write_tables(target)
     write_figures(target)
     write_report(target)
@@ -71,6 +76,7 @@ def _without_paths(record: Record) -> Record:
     def is_outside(name: str) -> bool:
         return name.startswith(("/", ".."))
 
+    record = record | {"settings": without_paths(record["settings"])}
     if "place" not in record:
         return record
     place = ["elsewhere" if is_outside(name) else name for name in record["place"]]

@@ -20,6 +20,7 @@ from fedrepro.analysis.verdicts import MIN_SEEDS, Verdict
 from fedrepro.files import write_text
 from fedrepro.store.checks import Record
 from fedrepro.store.folder import ResultsFolder
+from fedrepro.store.manifest import data_sets
 
 PROVENANCE = {
     "version": "fedrepro",
@@ -56,6 +57,7 @@ def write_report(folder: Path) -> None:
         verdicts=get_args(Verdict),
         min_seeds=MIN_SEEDS,
         studies=found,
+        data_sets=data_sets(results.manifest.studies),
         paper_tables=paper_tables(found),
         study_tables=study_tables,
         figures=figures,

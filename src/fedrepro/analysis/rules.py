@@ -1,9 +1,11 @@
 """How each kind of claim is judged on one study. A rule gives None if the study cannot test it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import wraps
 from itertools import pairwise
 from math import isnan
+from typing import ParamSpec
 
 import pandas as pd
 
@@ -21,13 +23,14 @@ from fedrepro.analysis.studies import Arm, Study
 from fedrepro.analysis.verdicts import Comparison, Verdict
 
 Measure = Callable[[Arm], "pd.Series[float]"]
-"""A value for each seed, where more is better."""
+"""A value for each seed."""
 
 SPEED_UPS = {"fashion-mnist": (34, 99), "cifar10": (26, 51)}
 """The ranges in FedCor's abstract, in per cent."""
 REFIT_COST, COLLAPSE, CENTRAL_SHORTFALL, SENSITIVITY_RANGE = 2, 5, 1, 2  # points of accuracy
 MAX_SKEWNESS, MAX_KURTOSIS = 0.5, 1
 MODELS_SENT = 66  # per cent of RSCFed's
+AGAINST = "counted against the method"
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,52 @@ class Finding:
     size: Verdict | None = None
 
 
+Given = ParamSpec("Given")
+Rule = Callable[Given, Finding | None]
+
+
+def _judging(
+    arms_of: Callable[..., Iterable[Arm | None]], diverged_runs: str = "scored 0"
+) -> Callable[[Rule[Given]], Rule[Given]]:
+    """Hold back a rule's verdict until all runs of its arms are in: the slowest tend to be last."""
+
+    def decorate(rule: Rule[Given]) -> Rule[Given]:
+        @wraps(rule)
+        def judge(*args: Given.args, **kwargs: Given.kwargs) -> Finding | None:
+            if not (finding := rule(*args, **kwargs)):
+                return None
+            arms = list(dict.fromkeys(filter(None, arms_of(*args))))
+            awaited = [
+                f"{arm.label}: {ended} of {len(arm.runs)} runs are in"
+                for arm in arms
+                if (ended := len(arm.seeds("finished", "diverged"))) < len(arm.runs)
+            ]
+            if awaited:
+                return Finding(awaited, "unfinished")
+            diverged = sum(len(arm.seeds("diverged")) for arm in arms)
+            remark = f"{text.counted(diverged, 'diverged run')} {diverged_runs}"
+            return replace(finding, ours=[*finding.ours, remark]) if diverged else finding
+
+        return judge
+
+    return decorate
+
+
+def _arms(*rows: Row) -> Callable[[Study], list[Arm | None]]:
+    return lambda study: [row.arm(study) for row in rows]
+
+
+def _or_if_diverged(
+    arm: Arm | None, values: "pd.Series[float]", score: float
+) -> "pd.Series[float]":
+    """Dropping a diverged run would flatter its method."""
+    lost = pd.Series(score, arm.seeds("diverged") if arm else [], dtype=float)
+    return lost.combine_first(values)
+
+
 def _accuracy(arm: Arm, column: str = "final_accuracy") -> "pd.Series[float]":
-    """In points. A diverged run scores 0, since dropping it would flatter its method."""
-    return (100 * arm[column]).reindex(arm.seeds("finished", "diverged"), fill_value=0)
+    """In points."""
+    return _or_if_diverged(arm, 100 * arm[column], 0)
 
 
 def _measured(study: Study, row: Row, measure: Measure) -> "pd.Series[float]":
@@ -47,9 +93,13 @@ def _measured(study: Study, row: Row, measure: Measure) -> "pd.Series[float]":
     return measure(arm) if arm else pd.Series(dtype=float)
 
 
-def _paired(study: Study, row: Row, rival: Row, measure: Measure, words: str) -> Comparison:
-    gains = _measured(study, row, measure) - _measured(study, rival, measure)
-    return Comparison(f"{words} {rival.name}", t_interval(gains))
+def _less_fall(study: Study, row: Row, rival: Row, fall: Measure) -> Comparison:
+    ours, theirs = (100 * _measured(study, each, fall) for each in (row, rival))
+    # A rival's fall of 100 would widen the interval, and so count for the rival.
+    worst = max([*ours, *theirs], default=100)
+    ours = _or_if_diverged(row.arm(study), ours, 100)
+    theirs = _or_if_diverged(rival.arm(study), theirs, worst)
+    return Comparison(f"than {rival.name}", t_interval(theirs - ours))
 
 
 def _finding(
@@ -80,6 +130,7 @@ def pair_names(pairs: Sequence[tuple[Row, Row]]) -> list[str]:
     return [f"({a.name} over {b.name})" if varies else f"over {b.name}" for a, b in pairs]
 
 
+@_judging(lambda pairs, _, study: [row.arm(study) for pair in pairs for row in pair])
 def beats(pairs: Sequence[tuple[Row, Row]], experiment: str, study: Study) -> Finding | None:
     """The first row of each pair ends more accurate than the second."""
     comparisons = []
@@ -88,15 +139,13 @@ def beats(pairs: Sequence[tuple[Row, Row]], experiment: str, study: Study) -> Fi
         printed = published_gain(experiment, study.entry.paper_dataset, row, rival)
         excess = None if isnan(printed) else t_interval(gains - printed)
         comparisons.append(Comparison(name, t_interval(gains), excess=excess))
-    arms = {row.arm(study) for pair in pairs for row in pair}
-    diverged = sum(len(arm.seeds("diverged")) for arm in arms if arm)
-    remarks = [f"{text.counted(diverged, 'diverged run')} scored 0"] if diverged else []
-    return _finding(comparisons, "points", *remarks)
+    return _finding(comparisons, "points")
 
 
 ABLATION_STEPS = [(after, before) for before, after in pairwise(papers.ABLATION)]
 
 
+@_judging(_arms(*papers.SELECTORS), "counted at the whole budget, unless at the target before")
 def faster(study: Study) -> Finding | None:
     rounds = {
         row.name: _measured(study, row, lambda arm: arm["rounds_to_target"])
@@ -129,14 +178,16 @@ def faster(study: Study) -> Finding | None:
     return _finding(comparisons, "fewer rounds", *remarks, digits=0)
 
 
+@_judging(_arms(*papers.SELECTORS), AGAINST)
 def steadier(study: Study) -> Finding | None:
     comparisons = [
-        _paired(study, papers.FEDCOR, rival, lambda arm: -100 * arm["mean_fall"], "than")
+        _less_fall(study, papers.FEDCOR, rival, lambda arm: arm["mean_fall"])
         for rival in papers.SELECTORS[1:]
     ]
     return _finding(comparisons, "points less fall", digits=2)
 
 
+@_judging(lambda study: papers.sensitivity_arms(study, "refit_every", "fedcor"))
 def rare_refits(study: Study) -> Finding | None:
     arms = papers.sensitivity_arms(study, "refit_every", "fedcor")
     default = next((arm for arm in arms if not arm.changes), None)
@@ -163,14 +214,17 @@ def embedding_shares(arm: Arm) -> pd.DataFrame:
     return pd.DataFrame.from_dict(shares, orient="index", columns=["nearest", "chance"]) * 100
 
 
+@_judging(_arms(papers.FEDCOR), "counted as no better than chance")
 def embeddings_alike(study: Study) -> Finding | None:
     if not (arm := papers.FEDCOR.arm(study)) or (shares := embedding_shares(arm)).empty:
         return None
-    comparison = Comparison("over chance", t_interval(shares["nearest"] - shares["chance"]))
+    gains = _or_if_diverged(arm, shares["nearest"] - shares["chance"], 0)
+    comparison = Comparison("over chance", t_interval(gains))
     remark = f"Same main label for {text.spread(shares['nearest'], digits=0)} % of clients"
     return _finding([comparison], "points", remark)
 
 
+@_judging(lambda study: [study.find("gaussian-check")], "counted as not close")
 def gaussian(study: Study) -> Finding | None:
     if not (arm := study.find("gaussian-check")):
         return None
@@ -183,9 +237,10 @@ def gaussian(study: Study) -> Finding | None:
         for seed, (skew, tails) in shapes.items()
     ]
     close = {abs(s) <= MAX_SKEWNESS and abs(k) <= MAX_KURTOSIS for s, k in shapes.values()}
+    close |= {False for _ in arm.seeds("diverged")}
     if len(close) == 2:
         return Finding(lines, "inconclusive")
-    return Finding(lines, _verdict(all(close))) if shapes else None
+    return Finding(lines, _verdict(all(close))) if close else None
 
 
 def toy_case() -> Finding:
@@ -200,6 +255,7 @@ def toy_case() -> Finding:
     return Finding(lines, _verdict(falls["By correlation"] > falls["By loss"]))
 
 
+@_judging(_arms(papers.CENTRAL))
 def central(study: Study) -> Finding | None:
     ours = _measured(study, papers.CENTRAL, _accuracy)
     if ours.empty:
@@ -209,19 +265,22 @@ def central(study: Study) -> Finding | None:
     return Finding([line], _verdict(ours.mean() >= printed - CENTRAL_SHORTFALL))
 
 
+@_judging(_arms(papers.RESIDUAL, papers.LOWER), AGAINST)
 def steadier_warmup(study: Study) -> Finding | None:
-    def steadiness(arm: Arm) -> "pd.Series[float]":
+    def fall(arm: Arm) -> "pd.Series[float]":
         mixed = study.at_mixing(arm)
         falls = {seed: mean_fall(mixed[seed]) for seed in arm.seeds("finished")}
-        return -100 * pd.Series(falls, dtype=float)
+        return pd.Series(falls, dtype=float).dropna()
 
-    comparison = _paired(study, papers.RESIDUAL, papers.LOWER, steadiness, "than")
+    comparison = _less_fall(study, papers.RESIDUAL, papers.LOWER, fall)
     return _finding([comparison], "points less fall", digits=2)
 
 
+@_judging(_arms(*papers.PER_BATCH))
 def collapse(study: Study) -> Finding | None:
     def lost(arm: Arm) -> "pd.Series[float]":
-        return 100 * (arm["start_accuracy"] - arm["final_accuracy"])
+        warmup = arm.rounds[arm.rounds["phase"] == "warmup"].groupby("seed")["accuracy"].last()
+        return 100 * arm["start_accuracy"].combine_first(warmup) - _accuracy(arm)
 
     comparisons = [
         Comparison(f"for {row.name}", t_interval(_measured(study, row, lost)), needed=COLLAPSE)
@@ -230,6 +289,7 @@ def collapse(study: Study) -> Finding | None:
     return _finding(comparisons, "points lost")
 
 
+@_judging(lambda study: [a for s in papers.SENSITIVITY for a in papers.sensitivity_arms(study, s)])
 def insensitive(study: Study) -> Finding | None:
     lines, ranges, whole = [], [], True
     for setting in papers.SENSITIVITY:
@@ -246,6 +306,7 @@ def insensitive(study: Study) -> Finding | None:
     return Finding(lines, "inconclusive" if flat and not whole else _verdict(flat))
 
 
+@_judging(_arms(papers.CBAFED, papers.RSCFED), "had no count")
 def models_sent(study: Study) -> Finding | None:
     ours, theirs = (
         _measured(study, row, lambda arm: arm["models_sent_per_round"]).mean()

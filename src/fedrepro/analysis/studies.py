@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -9,9 +10,12 @@ from numpy.typing import NDArray
 
 from fedrepro.analysis.results import Results
 from fedrepro.analysis.text import counted, slugs
+from fedrepro.data.spec import FORMATS
 from fedrepro.store.manifest import StudyEntry
 
 Details = dict[str, NDArray[Any]]
+
+SCENARIO = {"labelled_clients", "partition", "concentration", "shards_per_client"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +107,13 @@ class Study:
         return self.entry.settings.get("target")
 
     @property
+    def own(self) -> bool:
+        """Whether it has other data or another scenario, and is not just a cheaper version."""
+        data = self.entry.dataset.partition(",")[0].removesuffix(" sample")
+        changed = {each.partition(":")[0] for each in self.entry.reductions}
+        return data != FORMATS[self.entry.paper_dataset] or bool(changed & SCENARIO)
+
+    @property
     def description(self) -> str:
         settings = self.entry.settings
         schedule = counted(settings["rounds"], "round")
@@ -116,7 +127,18 @@ class Study:
 
     @property
     def caveat(self) -> str:
-        return f"{self.note} {self.reduction}".strip()
+        return " ".join(filter(None, (self.note, self.reduction, self.overlap)))
+
+    @cached_property
+    def overlap(self) -> str:
+        """ISIC's published split puts photographs of one lesion on both sides."""
+        if "ISIC 2018" not in self.entry.dataset or "by lesion" in self.entry.dataset:
+            return ""
+        found = (
+            arrays["shared_lesions"] for a in self.arms for _, arrays in a.details("shared_lesions")
+        )
+        share = next((f"{100 * share:.0f} %" for share in found), "some")
+        return f"The split is by image: {share} of the test images show a lesion from training."
 
     def find(self, method: str, **changes: Any) -> Arm | None:
         """The arm that is `method` with just these changes, whatever its label."""

@@ -17,7 +17,8 @@ def summary(folder: Path) -> str:
         validated = any(len(arm["final_validation_accuracy"]) for arm in study.arms)
         tables = study_tables(study)[: 2 if validated and study.target is not None else 1]
         text = "\n\n".join(map(as_text, tables))
-        parts.append(f"{text}\n{textwrap.fill(study.reduction, 100)}".rstrip())
+        remarks = f"{study.reduction} {study.overlap}".strip()
+        parts.append(f"{text}\n{textwrap.fill(remarks, 100)}".rstrip())
     if results.runs["reached_target"].eq(False).any():
         parts.append("A run that never reached its target counts at the whole round budget.")
     parts.append(textwrap.fill(results.manifest.note, 100))

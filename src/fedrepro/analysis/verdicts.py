@@ -6,7 +6,7 @@ from typing import Literal
 
 from fedrepro.analysis.statistics import Interval
 
-Verdict = Literal["holds", "does not hold", "inconclusive", "not run"]
+Verdict = Literal["holds", "does not hold", "inconclusive", "unfinished", "not run"]
 
 MIN_SEEDS = 3
 

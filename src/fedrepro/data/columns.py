@@ -48,7 +48,10 @@ def roles_of(table: Table, columns: Columns, findings: Findings) -> Roles:
     stated = columns.model_fields_set
     ignored = {find("ignore", heading) for heading in columns.ignore}
     at = {role: find(role, getattr(columns, role), needed=role in stated) for role in ROLES}
-    at = {role: None if i in ignored and role not in {"file", *stated} else i for role, i in at.items()}
+    at = {
+        role: None if i in ignored and role not in {"file", *stated} else i
+        for role, i in at.items()
+    }
     # A column whose own role is turned off is as good as ignored.
     ignored |= {table.find(role) for role in ROLES if getattr(columns, role) is None}
     free = [i for i in range(len(table.header)) if i not in {*ignored, *at.values()}]
@@ -58,7 +61,9 @@ def roles_of(table: Table, columns: Columns, findings: Findings) -> Roles:
     elif (single := table.find(columns.label)) is not None or "label" in stated:
         found = [find("label", columns.label) if single is None else single]
     else:
-        found = [table.find(table.header[i]) for i in free if table.header[i] and _has_bits(table, i)]
+        found = [
+            table.find(table.header[i]) for i in free if table.header[i] and _has_bits(table, i)
+        ]
         if len(found) < 2:
             found = [find("label", columns.label)]
     labels = [i for i in found if i is not None]

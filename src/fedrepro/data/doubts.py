@@ -79,8 +79,10 @@ def _several_labels(classes: list[str], spec: DataSpec, findings: Findings) -> s
         spaced = [part.strip() for part in re.split("[,;+&/]", label)]
         words = list(filter(None, BETWEEN_LABELS.split(label)))
         is_list = label.startswith("[") and "," in label
-        return is_list or "|" in label[1:-1] or any(
-            len(set(parts)) > 1 and known.issuperset(parts) for parts in (spaced, words)
+        return (
+            is_list
+            or "|" in label[1:-1]
+            or any(len(set(parts)) > 1 and known.issuperset(parts) for parts in (spaced, words))
         )
 
     several = list(filter(joins_several, classes))

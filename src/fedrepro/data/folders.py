@@ -91,7 +91,9 @@ def _side_folders(below: dict[str, set[str]]) -> set[str]:
     named = set(filter(side_mentioned, below))
     nested = {top for top in named if below[top]}
     bare = {top for top in named if side_said(top) not in ("", VALIDATION)}
-    only_these = named == below.keys() and (_count_sides(named) > 1 or len(nested) == len(named) == 1)
+    only_these = named == below.keys() and (
+        _count_sides(named) > 1 or len(nested) == len(named) == 1
+    )
     is_split = only_these or bare & nested or _count_sides(bare) > 1 or _count_sides(nested) > 1
     return named if is_split else set()
 

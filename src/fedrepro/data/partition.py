@@ -172,7 +172,9 @@ def deal_apart(
     return with_labels, first + without, np.arange(first + without.max() + 1) < first
 
 
-def at_labelled_sites(data: Prepared, known: Mask, wanted: int | tuple[int | str, ...] | None) -> Mask:
+def at_labelled_sites(
+    data: Prepared, known: Mask, wanted: int | tuple[int | str, ...] | None
+) -> Mask:
     """The images of the sites that keep their labels, chosen from those that have any."""
     assert data.sites is not None
     sites, owners = np.unique(data.sites[known], return_inverse=True)

@@ -122,7 +122,9 @@ class PictureReader:
             clients=len({(entry.site, bool(entry.label)) for entry in train if entry.site}) or None,
             passed_over=survey.passed_over,
             traits=survey.traits(),
-            implied_groups=None if survey.groups == survey.named_groups else digest_of(survey.groups),
+            implied_groups=None
+            if survey.groups == survey.named_groups
+            else digest_of(survey.groups),
             closed=closed,
         )
 
@@ -146,7 +148,9 @@ class PictureReader:
             shared_lesions=survey.shared_lesions(),
             sites=indices([entry.site for entry in stored], sites) if sites else None,
             groups=None if survey.groups is None else np.array(survey.groups, np.int64),
-            validation=np.arange(len(stored)) >= len(division.train) if division.validation else None,
+            validation=np.arange(len(stored)) >= len(division.train)
+            if division.validation
+            else None,
         )
 
 

@@ -21,7 +21,9 @@ TITLES = FORMATS | {SAMPLE: "Fashion-MNIST sample"}
 
 Names = Annotated[
     tuple[str, ...],
-    BeforeValidator(lambda typed: as_text(list(typed) if isinstance(typed, list | tuple) else [typed])),
+    BeforeValidator(
+        lambda typed: as_text(list(typed) if isinstance(typed, list | tuple) else [typed])
+    ),
 ]
 
 

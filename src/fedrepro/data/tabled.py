@@ -28,7 +28,9 @@ def list_table(table: Table, store: Store, spec: DataSpec, findings: Findings) -
     for line, row in table.rows.items():
         place = f"{table.name}, line {line}"
         if len(row) < needed or any(row[len(table.header) :]):
-            findings.problem("Rows with too few or too many cells. Check separators and quotes", place)
+            findings.problem(
+                "Rows with too few or too many cells. Check separators and quotes", place
+            )
             continue
         file, group, site, split = ("" if i is None else row[i] for i in roles.at.values())
         label = label_of(row, place)
@@ -40,7 +42,9 @@ def list_table(table: Table, store: Store, spec: DataSpec, findings: Findings) -
         names = matches(file)
         names = [name for name in names if not store.ignores(name)] or names[:1]
         if len(names) > 1:
-            findings.problem("Rows that fit several files. Give the whole path", f"{place}: {names}")
+            findings.problem(
+                "Rows that fit several files. Give the whole path", f"{place}: {names}"
+            )
         elif names:
             lines[names[0]].append(line)
             if store.ignores(names[0]):
@@ -97,7 +101,9 @@ def _labeller(
         if len(marks) == 1 and bit(cells[marks[0]]) == 1:
             return marks[0]
         if others and any(cells.values()):
-            findings.problem(f"Rows that are not one-hot need mending. {NAME_THEM}", f"{place}: {others}")
+            findings.problem(
+                f"Rows that are not one-hot need mending. {NAME_THEM}", f"{place}: {others}"
+            )
         return "" if others and zero == 0 else of_zeros
 
     return label_of

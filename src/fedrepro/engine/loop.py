@@ -179,6 +179,8 @@ class Run:
         if data.sites is not None:
             firsts = [rows[0] for rows in self.partition.members(held_out=False)]
             details["sites"] = np.array(data.site_names)[data.sites[firsts]]
+        if data.shared_lesions is not None:
+            details["shared_lesions"] = data.shared_lesions
         if server.round and self.diverged_round is None:
             self.seed_globals()
             for part in (self.selector, self.method):

@@ -138,11 +138,15 @@ def expand(study: Study, position: int, base: Path) -> list[Arm]:
             shown = sweep if entry.label else changes | sweep
             title = entry.label or vars(kind).get("label") or kind.__name__
             label = ", ".join([title, *(f"{key}={value}" for key, value in shown.items())])
-            arms.append(Arm(name, label, reference, part, own_study, changes, sweep, position, typed_values))
+            arms.append(
+                Arm(name, label, reference, part, own_study, changes, sweep, position, typed_values)
+            )
         return arms
 
 
-def resolve(kind: type[Part], plain: Values, values: Values, study: Study, base: Path) -> tuple[Part, Study]:
+def resolve(
+    kind: type[Part], plain: Values, values: Values, study: Study, base: Path
+) -> tuple[Part, Study]:
     """Give each of an entry's settings to the method if it has it, and else to the study."""
     for key in values.keys() - plain.keys() - OVERRIDABLE:
         hint = elsewhere(key) or suggestion(key, {*plain, *OVERRIDABLE, *Entry.model_fields})

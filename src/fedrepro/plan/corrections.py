@@ -34,7 +34,9 @@ def overshot_its_epochs(job: Job) -> bool:
 
 def had_an_extra_test(job: Job) -> bool:
     shared = job.local.get("shared_rounds", 0)
-    return bool(shared and shared < job.rounds and shared % job.settings["training"]["evaluate_every"])
+    return bool(
+        shared and shared < job.rounds and shared % job.settings["training"]["evaluate_every"]
+    )
 
 
 def misused_pretrained_weights(job: Job) -> bool:

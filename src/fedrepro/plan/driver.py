@@ -19,7 +19,7 @@ from fedrepro.plan.job import Job, digest
 from fedrepro.plan.locks import settle_locks
 from fedrepro.plan.planner import Plan, make_plan
 from fedrepro.plan.site import Site
-from fedrepro.plan.status import damage, estimate
+from fedrepro.plan.status import damage, data_lines, estimate
 from fedrepro.store.cache import CACHE, TRAINING, Artifact
 from fedrepro.store.folder import details_file, rounds_file
 from fedrepro.store.manifest import Manifest
@@ -75,7 +75,7 @@ class Driver(Node):
         # In the environment, so that a command which starts itself again does not force twice.
         command = os.environ.setdefault("FEDREPRO_COMMAND", uuid4().hex[:16])
         plan = self.planned.forced(chosen, command)
-        print(estimate(plan), file=sys.stderr)
+        print(*data_lines(plan), estimate(plan), sep="\n", file=sys.stderr)
         return plan
 
     @cached_property
@@ -170,8 +170,9 @@ def open_driver(
         print(line, file=sys.stderr)
     if not dry_run:
         settle_locks()
-        for job in plan.jobs.values():  # a marker that outlived its result would hide the loss
-            if job.artifact.marker.exists() and not job.done:
+        for job in plan.jobs.values():
+            job.close()  # its data may have been more open when it was stored
+            if job.artifact.marker.exists() and not job.done:  # that would hide the loss
                 job.artifact.marker.unlink(missing_ok=True)
         if damaged or not is_collected:
             driver.stamp.unlink(missing_ok=True)

@@ -17,7 +17,9 @@ def check_effects(study: Study, arms: list[Arm], data: Summary) -> None:
     unused = {arm.label: dict(unused_settings(arm, data)) for arm in arms}
 
     def why_not(arm: Arm, name: str, overridden: bool) -> str:
-        return "the entry in `methods` overrides it" if overridden else unused[arm.label].get(name, "")
+        return (
+            "the entry in `methods` overrides it" if overridden else unused[arm.label].get(name, "")
+        )
 
     # For each statement, why each of the arms that it concerns ignores it.
     reasons: defaultdict[tuple[str, str], list[str]] = defaultdict(list)

@@ -146,10 +146,12 @@ class Finder:
             result = self.elsewhere[warmup.removeprefix(f"{REUSED}/")]
             target = Artifact(CACHE / warmup)
             if optional(target.record) != result.record or not target.complete:
+                job.make_folder(target)
                 result.save(target)
                 target.mark_source(result.record.get("source", ""))
         if (copy := self.states.get(job.name)) and copy.source and copy.artifact:
             target = Artifact(CACHE / job.needs["state"])
+            job.make_folder(target)
             copy_file(copy.artifact.checkpoint, target.checkpoint)
             write_json(target.reads, copy.facts.reads)
             target.mark_source(copy.source)
@@ -160,6 +162,7 @@ class Finder:
         """A reused run's go apart, so that no other configuration takes the run unasked."""
         result, copy = self.elsewhere[job.name], Artifact(CACHE / REUSED / job.name)
         if copy.weights.name in result.files:
+            job.make_folder(copy)
             result.save(copy)
             job.freeze(copy)  # anew, as a frozen job names code to run
 

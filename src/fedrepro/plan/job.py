@@ -8,6 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
 
+from fedrepro import privacy
 from fedrepro.errors import InputError
 from fedrepro.files import read_json, update_text
 from fedrepro.plan.fingerprint import Fingerprinter, own_code
@@ -154,6 +155,15 @@ class Job:
     def freeze(self, artifact: Artifact | None = None) -> None:
         text = json.dumps(self.identity | asdict(self), indent=1)
         update_text((artifact or self.artifact).job, text)
+        self.close(artifact)
+
+    def make_folder(self, artifact: Artifact) -> None:
+        artifact.folder.mkdir(parents=True, exist_ok=True)
+        self.close(artifact)
+
+    def close(self, artifact: Artifact | None = None) -> None:
+        """Leave what it stores no more open than its data."""
+        privacy.close((artifact or self.artifact).folder, self.local.get("closed", 0))
 
     @classmethod
     def read(cls, artifact: Artifact) -> Self:

@@ -35,7 +35,8 @@ def study_entry(study: Study, runs: list[RunEntry], data: Summary) -> StudyEntry
         own_images=bool(study.dataset.images),
         reductions=reductions(study, settings, published, {run.method for run in runs}),
         settings=settings,
-        data=data.in_words() | use_of_data(study, data),
+        data=data.in_words(),
+        use_of_data=use_of_data(study, data),
         runs=runs,
     )
 
@@ -60,7 +61,9 @@ def reductions(study: Study, ours: Values, published: Study, methods: set[str]) 
     if study.dataset != (data := published.dataset.as_published()):
         found.append(f"data: {study.dataset.describe()}, not {data.describe()}")
     same_data = study.dataset.official_name == data.name
-    theirs = published.model_dump(mode="json", include=SCIENCE - (set() if same_data else {"mean", "std"}))
+    theirs = published.model_dump(
+        mode="json", include=SCIENCE - (set() if same_data else {"mean", "std"})
+    )
     found += [
         f"{key}: {ours[key]}, not {value}"
         for key, value in theirs.items()

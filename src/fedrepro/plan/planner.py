@@ -281,7 +281,11 @@ class Planner:
             early = parts | {"method": (reference, warmup)}
             inputs["warmup"] = add("warmup", warmup.label, "warmup", warmup.adapt(given), early)
         # A user's subclass may differ from round 1 on, so it shares no rounds.
-        elif is_built_in(selector) and (shared := selector.shared_start()) and shared[0] <= training.rounds:
+        elif (
+            is_built_in(selector)
+            and (shared := selector.shared_start())
+            and shared[0] <= training.rounds
+        ):
             rounds, settings = shared
             early = parts | {"selector": (arm.reference, selector.create(settings.model_dump()))}
             shorter = training.model_copy(update={"rounds": rounds})

@@ -27,7 +27,9 @@ class Loader(yaml.SafeLoader):
     """Refuses a repeated key, of which YAML would silently keep the last."""
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
-        None: [(f"tag:yaml.org,2002:{tag}", re.compile(f"({form})$")) for tag, form in PLAIN.items()]
+        None: [
+            (f"tag:yaml.org,2002:{tag}", re.compile(f"({form})$")) for tag, form in PLAIN.items()
+        ]
     }
 
     def construct_typed_float(self, node: yaml.ScalarNode) -> TypedFloat:

@@ -1,5 +1,6 @@
 """What is cached, what is under way, and what would run and why."""
 
+import textwrap
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from fedrepro.plan.job import Job
 from fedrepro.plan.planner import Plan
 from fedrepro.store.cache import CACHE, optional, run_artifact
 from fedrepro.store.checks import is_whole
+from fedrepro.store.manifest import data_sets
 
 
 def damage(plan: Plan) -> list[str]:
@@ -46,6 +48,19 @@ def estimate(plan: Plan) -> str:
     return f"{cached} The rest: roughly {duration(seconds)} on one CPU core, and {size} of disk."
 
 
+def data_lines(plan: Plan) -> list[str]:
+    """What was read of each data set that the targets use."""
+    wanted, lines = {job.key for job in plan.targets}, []
+    studies = [each for each in plan.manifest.studies if wanted & {run.key for run in each.runs}]
+    for title, facts in data_sets(studies):
+        lines.append(f"Data: {title}")
+        for heading, text in facts.items():
+            lines += textwrap.wrap(
+                f"{heading}: {text}", 100, initial_indent="  ", subsequent_indent="    "
+            )
+    return lines
+
+
 def describe(plan: Plan) -> str:
     manifests = [*plan.finder.copies.manifests[::-1], earlier_manifest(plan.config.folder)]
     earlier = [study for manifest in manifests if manifest for study in manifest.studies]
@@ -53,7 +68,7 @@ def describe(plan: Plan) -> str:
     by_method = {
         (each.name, run.method, run.seed): run.key for each in earlier for run in each.runs
     }
-    wanted, lines = {job.key for job in plan.targets}, damage(plan)
+    wanted, lines = {job.key for job in plan.targets}, damage(plan) + data_lines(plan)
     for study in plan.manifest.studies:
         states: dict[str, dict[str, list[int]]] = {}
         for run in (run for run in study.runs if run.key in wanted):

@@ -46,6 +46,7 @@ def perform(job: Job, work: Work) -> None:
             artifact.take_replacement()
             tidy_after(job)
     artifact.marker.touch()
+    job.close()
 
 
 def tidy_before(job: Job, workplace: Artifact) -> None:

@@ -1,6 +1,7 @@
 """The cache: one folder a job, named by its key."""
 
 import fcntl
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -249,6 +250,7 @@ def run_artifact(cache: Path, key: str) -> Artifact:
 
 
 def artifacts_in(folder: Path) -> list[Artifact]:
-    """Only a folder that is named by a key is ours."""
+    """Only a folder that is named by a key is ours. A colleague's may be closed to us."""
     paths = sorted(folder.iterdir()) if folder.is_dir() else []
-    return [Artifact(path) for path in paths if KEY.fullmatch(path.name) and path.is_dir()]
+    keyed = (path for path in paths if KEY.fullmatch(path.name) and path.is_dir())
+    return [Artifact(path) for path in keyed if os.access(path, os.R_OK | os.X_OK)]

@@ -1,11 +1,22 @@
 """Finds the stored jobs that nothing uses."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from fedrepro.data.memo import memo_files
 from fedrepro.errors import Damaged
-from fedrepro.store.cache import CACHE, NEEDED, RESULTS, REUSED, Artifact, artifacts_in, optional
+from fedrepro.store.cache import (
+    CACHE,
+    KEY,
+    MEMO,
+    NEEDED,
+    RESULTS,
+    REUSED,
+    Artifact,
+    artifacts_in,
+    optional,
+)
 from fedrepro.store.checks import is_whole
 from fedrepro.store.manifest import Manifest, is_results_folder
 
@@ -44,6 +55,20 @@ def unused() -> list[Artifact]:
             if role != "state" or not artifact.record.exists():
                 keys.add(Path(name).name)
     return [each for each in cached + copies if each.folder.name not in keys]
+
+
+def unused_memos(doomed: Collection[Artifact]) -> list[Path]:
+    """What was noted of data that no remaining job reads."""
+    kept = (optional(each.job) for each in artifacts_in(CACHE / "data") if each not in doomed)
+    specs = [job.get("local", {}).get("dataset", {}) for job in kept]
+    sources = filter(None, (spec.get("images") or spec.get("path") for spec in specs))
+    used = {memo_files(Path(source), MEMO)[0] for source in sources}
+    ours = (
+        path
+        for path in sorted(MEMO.glob("*"))
+        if KEY.fullmatch(path.stem.removeprefix("problems-"))
+    )
+    return [path for path in ours if path not in used]
 
 
 def megabytes(artifact: Artifact) -> float:

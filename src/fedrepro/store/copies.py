@@ -120,6 +120,8 @@ def source_of(folder: Path) -> str:
     here, home = Path.cwd(), Path.home()
     start = home if folder.is_relative_to(home) and not here.is_relative_to(home) else here
     parts = [part for part in Path(os.path.relpath(folder, start)).parts if part != os.pardir]
+    homes = [i + 2 for i, part in enumerate(parts) if part in ("home", "Users", home.parent.name)]
+    parts = parts[max(homes, default=0) :]  # a home folder bears its owner's name
     return "/".join(parts[-3:]) or folder.resolve().name
 
 

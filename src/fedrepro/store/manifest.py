@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from fedrepro.errors import Damaged, InputError
 from fedrepro.files import read_json, update_text
+from fedrepro.privacy import without_paths
 from fedrepro.store.cache import FORMAT, KEY
 
 OPENING = b'{"format":'
@@ -40,7 +41,21 @@ class StudyEntry(BaseModel):
     """Each way in which the study differs from its preset. None at the paper's settings."""
     settings: dict[str, Any]
     """The study's own settings, such as `model`, `rounds` and `target`."""
+    data: dict[str, str] = Field(default_factory=dict)
+    """What was read of the data, by heading."""
+    use_of_data: dict[str, str] = Field(default_factory=dict)
+    """The same for what the study made of it, such as clients."""
     runs: list[RunEntry]
+
+    def without_paths(self) -> Self:
+        labels: dict[str, str] = {}
+        for label in dict.fromkeys(run.label for run in self.runs):
+            short = without_paths(label)
+            labels[label] = f"{short} ({len(labels) + 1})" if short in labels.values() else short
+        typed = without_paths(self.model_dump(include={"reductions", "settings", "runs"}))
+        for run, before in zip(typed["runs"], self.runs, strict=True):
+            run["label"] = labels[before.label]
+        return self.model_validate(self.model_dump() | typed)
 
     @property
     def paper(self) -> Literal["fedcor", "cbafed"]:
@@ -61,6 +76,10 @@ class Manifest(BaseModel):
     def runs(self) -> list[RunEntry]:
         return [run for study in self.studies for run in study.runs]
 
+    def without_paths(self) -> Self:
+        """Reports show what users typed, which may hold the name of their home folder."""
+        return self.model_copy(update={"studies": [each.without_paths() for each in self.studies]})
+
     @classmethod
     def read(cls, folder: Path) -> Self:
         path = folder / "manifest.json"
@@ -76,6 +95,23 @@ class Manifest(BaseModel):
 
     def write(self, folder: Path) -> None:
         update_text(folder / "manifest.json", self.model_dump_json() + "\n")
+
+
+def data_sets(studies: list[StudyEntry]) -> list[tuple[str, dict[str, str]]]:
+    """Each data set's name and summary, with the uses that all its studies make of it."""
+    sharing: dict[object, list[StudyEntry]] = {}
+    for study in (each for each in studies if each.data):
+        sharing.setdefault((study.dataset, *study.data.items()), []).append(study)
+    found = []
+    for group in sharing.values():
+        uses: dict[str, list[str]] = {}
+        for heading, text in dict.fromkeys(
+            use for each in group for use in each.use_of_data.items()
+        ):
+            uses.setdefault(heading, []).append(text)
+        joined = {heading: "; or ".join(texts) for heading, texts in uses.items()}
+        found.append((group[0].dataset, group[0].data | joined))
+    return found
 
 
 def is_results_folder(folder: Path) -> bool:

@@ -39,6 +39,9 @@ def partition(study: Study, palette: Palette) -> Iterator[Drawing]:
     counts, labelled, classes = arrays["class_counts"], arrays["labelled"], arrays["classes"]
     if len(counts) < 2:
         return
+    if (empty := counts.sum(axis=1) == 0).any() and "sizes" in arrays:
+        counts = np.column_stack([counts, arrays["sizes"] * empty])
+        classes = np.append(classes, "(no label)")
     figure, (axes,) = panels()
     order = np.lexsort((-counts.max(axis=1), counts.argmax(axis=1), ~labelled))
     image = axes.imshow(counts[order].T, SHADES, vmin=0.5, aspect="auto", interpolation="none")
@@ -51,7 +54,8 @@ def partition(study: Study, palette: Palette) -> Iterator[Drawing]:
         axes.set_yticks(range(len(classes)), [short(name) for name in classes])
     if len(counts) <= 20:
         marks = np.where(labelled & ~labelled.all(), "\nlabelled", "")
-        axes.set_xticks(range(len(counts)), [f"{client}{marks[client]}" for client in order])
+        names = [short(str(name)) for name in arrays.get("sites", range(len(counts)))]
+        axes.set_xticks(range(len(counts)), [f"{names[client]}{marks[client]}" for client in order])
     caption = "Images of each class on each client. White is none."
     if not labelled.all():
         caption += " Labelled clients come first. No method sees the others' classes."

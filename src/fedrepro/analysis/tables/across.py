@@ -20,7 +20,7 @@ _ACCURACY_TABLES = {
 
 
 def paper_tables(studies: list[Study]) -> list[Table]:
-    tables = []
+    tables, studies = [], [study for study in studies if not study.own]
     compared = _having(studies, papers.SELECTORS, "fedcor/comparison")
     if compared := [study for study in compared if study.target is not None]:
         tables.append(_rounds_table(compared))
@@ -126,5 +126,7 @@ def _with_trouble(arm: Arm, cell: str) -> str:
 
 def _caveat(studies: list[Study]) -> str:
     notes = dict.fromkeys(study.note for study in studies)
-    reductions = [f"{study.name}: {study.reduction}" for study in studies if study.reduction]
-    return " ".join([*notes, *reductions]).strip()
+    remarks = [
+        f"{s.name}: {remark}" for s in studies for remark in (s.reduction, s.overlap) if remark
+    ]
+    return " ".join([*notes, *remarks]).strip()
