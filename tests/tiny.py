@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from fedrepro.data.partition import Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine import checkpoint
+from fedrepro.engine.dropout import DrawnDropout, draw_dropout
 from fedrepro.engine.loop import Recipe, Run
 from fedrepro.engine.parts import Method, Selector
 from fedrepro.engine.training import Training
@@ -171,6 +172,8 @@ class Naive:
         training = self.training = started.server.training
         self.model = builder(training.model)(started.test.images.shape, started.server.classes)
         self.load(started.server.weights)
+        if training.model == "mlp":
+            draw_dropout(self.model)
         self.optimiser = torch.optim.SGD(
             self.model.parameters(), lr, training.momentum, weight_decay=training.weight_decay
         )
@@ -201,6 +204,9 @@ class Naive:
         images = client.view(epoch)[:] if images is None else images
         among = None if labels is None else torch.where(labels >= 0)[0]
         labels = client.labels if labels is None else labels
+        for layer in self.model.modules():
+            if isinstance(layer, DrawnDropout):
+                layer.begin(client.rng, epoch)
         for batch in client.batches(epoch, among):
             self.step(F.cross_entropy(self.logits(images[batch]), labels[batch]))
         return self

@@ -9,6 +9,7 @@ import pandas as pd
 from fedrepro.analysis.collect import collect
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.studies import studies
+from fedrepro.data.spec import FORMATS
 from fedrepro.files import write_json, write_text
 from fedrepro.store.cache import run_artifact
 from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry
@@ -34,7 +35,7 @@ class Experiment:
         self.folder, self.cache = root / "mine", root / "cache"
         self.manifest = Manifest(name="mine", note=note, command="fedrepro run mine", studies=[])
 
-    def study(self, preset, experiment, name=None, reductions=(), **settings):
+    def study(self, preset, experiment, name=None, reductions=(), data=None, **settings):
         dataset = next(d for d in ("fashion-mnist", "cifar100", "cifar10", "svhn") if d in preset)
         self.manifest.studies.append(
             StudyEntry(
@@ -42,7 +43,7 @@ class Experiment:
                 preset=preset,
                 experiment=f"{preset.split('/')[0]}/{experiment}",
                 paper_dataset=dataset,
-                dataset=dataset,
+                dataset=data or FORMATS[dataset],
                 reductions=list(reductions),
                 settings={"model": "mlp", "rounds": 4, "target": None, **settings},
                 runs=[],

@@ -79,7 +79,8 @@ def loaded_by(code):
 def test_planning_built_in_data_loads_nothing_heavy():
     loaded = loaded_by(
         "from fedrepro.data import catalog, spec\n"
-        "for name in spec.TITLES: catalog.identify(spec.DataSpec(name=name), None)"
+        "for name in spec.TITLES: catalog.identify(each := spec.DataSpec(name=name), "
+        "catalog.summary(each, None))"
     )
     assert not loaded & {"torch", "pandas", "scipy", "PIL", "pooch", "fedrepro.data.readers"}
 

@@ -152,7 +152,7 @@ def test_a_file_altered_since_it_was_found_is_replaced_but_not_overwritten(bench
 
 def test_fashion_mnist_is_told_from_its_namesake_however_it_is_compressed(bench, fetch, server):
     name = "train-images-idx3-ubyte"
-    OFFICIAL["fashion-mnist"] = Official(1, 1, (Download(f"{name}.gz", pins({name: b"shoe"})),))
+    OFFICIAL["fashion-mnist"] = Official(1, 1, "", (Download(f"{name}.gz", pins({name: b"shoe"})),))
     put(bench.root / "data/MNIST/raw", {name: b"digit"})
     with pytest.raises(InputError, match=r"MNIST/raw.*official checksum"):
         fetch("fashion-mnist")

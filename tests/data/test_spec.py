@@ -24,7 +24,7 @@ from fedrepro.data.spec import Columns, DataSpec
 def test_each_form_says_what_it_is_and_survives_json(typed, words, official):
     spec = DataSpec.model_validate(typed)
     assert (spec.describe(), spec.official) == (words, official)
-    assert DataSpec.model_validate(spec.model_dump(mode="json")) == spec
+    assert DataSpec.model_validate(spec.model_dump(mode="json", exclude_unset=True)) == spec
 
 
 @pytest.mark.parametrize(

@@ -7,28 +7,11 @@ import torch.nn.functional as F
 import torchvision
 
 from fedrepro.engine import products, stacked
-from fedrepro.engine.client import Client
 from fedrepro.engine.trimmed import DenseConv, TrimmedConv, trim
 
 needs_onednn = pytest.mark.skipif(
     not torch.backends.mkldnn.is_available(), reason="this torch lacks oneDNN"
 )
-
-
-def use_stacked_masks(monkeypatch, model):
-    """Make the general path drop the units that the stacked one drops."""
-    batches, masks = Client.batches, []
-
-    def noting(client, epoch, among=None):
-        rows = stacked.dropout_masks(client, epoch, client.size)
-        for batch in batches(client, epoch, among):
-            masks[:], rows = rows[: len(batch)].split([64, 30], 1), rows[len(batch) :]
-            yield batch
-
-    monkeypatch.setattr(Client, "batches", noting)
-    for layer in model:
-        if isinstance(layer, torch.nn.Dropout):
-            layer.forward = lambda units: units * masks.pop(0) if model.training else units
 
 
 @pytest.mark.parametrize("onednn", [False, pytest.param(True, marks=needs_onednn)])
@@ -44,7 +27,6 @@ def test_the_stacked_mlp_equals_the_general_path(monkeypatch, sizes, channels, s
     options |= {"local_epochs": 3, "weight_decay": 0.1}
     fast = tiny.finished(**options)
     general = tiny.begun(fast_paths=False, **options)
-    use_stacked_masks(monkeypatch, general.learner.model)
     assert isinstance(fast.learner, stacked.StackedMlp)
     assert not isinstance(general.learner, stacked.StackedMlp)
     tiny.assert_close(fast.server.weights, tiny.finish(general).server.weights, atol=1e-6)
@@ -53,7 +35,7 @@ def test_the_stacked_mlp_equals_the_general_path(monkeypatch, sizes, channels, s
 
 def test_stacked_masks_drop_half_and_keep_the_mean():
     client = tiny.run().server.client(0)
-    first, second = (stacked.dropout_masks(client, epoch, 200).float() for epoch in (0, 1))
+    first, second = (stacked.dropout_masks(client.rng, epoch, 200).float() for epoch in (0, 1))
     assert first.unique().tolist() == [0, 2]
     assert first.mean() == pytest.approx(1, abs=0.03)
     assert (first == second).float().mean() == pytest.approx(0.5, abs=0.02)

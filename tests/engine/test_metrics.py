@@ -41,6 +41,20 @@ def test_tied_scores_count_half():
     assert auc(scores, positive) == pytest.approx(metrics.roc_auc_score(positive, scores))
 
 
-def test_a_test_set_of_one_class_has_defined_scores():
+def test_a_test_set_of_one_class_has_no_auc():
     found = score(torch.tensor([[2.0, 0], [0, 1]]), np.array([1, 1]))
-    assert (found["balanced_accuracy"], found["auc"]) == (0.5, 0.5)
+    assert found["balanced_accuracy"] == 0.5
+    assert np.isnan(found["auc"])
+
+
+@pytest.mark.parametrize("scale", [1, 100, 1e4, 1e30])
+def test_auc_is_exact_however_large_the_logits(scale):
+    logits, _, labels = predictions(2, [0, 1])
+    expected = metrics.roc_auc_score(labels, logits[:, 1] - logits[:, 0])
+    assert score(logits * scale, labels)["auc"] == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("classes", [2, 7, 10])
+def test_a_model_that_gives_every_image_the_same_logits_has_an_auc_of_a_half(classes):
+    logits, _, labels = predictions(classes, range(classes))
+    assert score(logits[:1].expand(200, -1), labels)["auc"] == pytest.approx(0.5, abs=1e-12)

@@ -139,7 +139,7 @@ def test_methods_at_one_seed_share_weights_views_and_batches(monkeypatch):
 def test_a_clients_update_ignores_who_trained_before_but_differs_on_a_second_turn():
     options = {"momentum": 0.5}
     alone = tiny.run(**options).server.train([2], discard=True)[0]
-    _, first, second = tiny.run(**options).server.train([0, 2, 2], discard=True)
+    _, first, second = tiny.run(**options).server.train([0, 2, 2])
     assert tiny.identical(alone, first)
     assert not tiny.identical(first, second)
 

@@ -96,9 +96,14 @@ def test_two_labelled_clients_warm_up_in_rounds_averaged_by_size(name, alpha):
     tiny.assert_close(tiny.finish(run).server.weights, expected)
 
 
-def test_two_labelled_clients_take_46_rounds_for_501_epochs():
-    run = tiny.run(tiny.part("cbafed").warmup(), labelled=[0, 1], warmup_epochs=501)
-    assert list(run.schedule) == [11 * round for round in range(47)]
+@pytest.mark.parametrize(("epochs", "rounds"), [(3, [3]), (22, [11, 11]), (25, [11, 11, 3])])
+def test_two_labelled_clients_warm_up_for_exactly_the_stated_epochs(monkeypatch, epochs, rounds):
+    calls = tiny.spy(monkeypatch, Client, "train_epoch")
+    options = {"sizes": (4, 4, 4), "labelled": [0, 1], "warmup_epochs": epochs}
+    run = tiny.finished(tiny.part("cbafed").warmup(), **options)
+    trained = [epoch for (client, epoch, *_), _ in calls if client.id == 0]
+    assert trained == [epoch for length in rounds for epoch in range(length)]
+    assert run.ledger.rows[-1]["round"] == epochs
 
 
 def test_only_cbafed_and_fedavg_plus_warm_up_with_the_connection():

@@ -2,9 +2,9 @@
 
 import hashlib
 import io
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -77,9 +77,9 @@ def is_image(path: str) -> bool:
     """By its suffix or else by its content. What cannot be opened counts, so that it is named."""
     if (is_named := path.lower().endswith(SUFFIXES)) or path.lower().endswith(TEXT):
         return is_named
-    if not os.path.isfile(path):
-        return not os.path.exists(path)
     try:
+        if not Path(path).resolve(strict=True).is_file():
+            return False
         Image.open(path, formats=FORMATS).close()
     except Exception as error:
         return not isinstance(error, UnidentifiedImageError)
@@ -111,11 +111,9 @@ def decode(data: bytes, side: int, rendering: Rendering) -> Images:
     """A batch of one image, of shape (1, channels, side, side)."""
     image = _upright(opened := _opened(data))
     if (values := _deep_values(opened, image)) is not None:
-        if rendering.levels:
-            eight_bits = np.interp(values, rendering.levels, (0, 255)).round()
-        else:
-            eight_bits = np.maximum(values, 0) >> 8
-        image = Image.fromarray(eight_bits.astype(np.uint8))
+        levels = rendering.levels
+        scaled = np.interp(values, levels, (0, 255)).round() if levels else values.clip(0) >> 8
+        image = Image.fromarray(scaled.astype(np.uint8))
     elif image.has_transparency_data:
         background = Image.new("RGBA", image.size, rendering.background)
         image = Image.alpha_composite(background, image.convert("RGBA"))

@@ -61,7 +61,7 @@ def list_folders(store: Folder, spec: DataSpec, findings: Findings) -> Listing:
 
 
 def _places(folders: dict[str, Parts], findings: Findings) -> dict[str, Place]:
-    below = defaultdict(set)
+    below: defaultdict[str, set[str]] = defaultdict(set)
     for parts in filter(None, folders.values()):
         below[parts[0]].update(parts[1:2])
     seconds = {name for names in below.values() for name in names}

@@ -142,7 +142,8 @@ OFFICIAL = {
     "isic2018": Official(
         train=10_015,
         test=0,
-        classes="AKIEC (327), BCC (514), BKL (1,099), DF (115), MEL (1,113), NV (6,705), VASC (142)",
+        classes="AKIEC (327), BCC (514), BKL (1,099), DF (115), MEL (1,113), NV (6,705), "
+        "VASC (142)",
         downloads=(
             _single(
                 "ISIC2018_Task3_Training_GroundTruth.csv",

@@ -1,5 +1,8 @@
 """Where image files lie: in a folder or a ZIP file. Names are relative, with forward slashes."""
 
+# ruff: noqa: PTH110, PTH112, PTH116, PTH123
+# With 100,000 files, making a Path of each would take longer than all else.
+
 import heapq
 import os
 import zipfile

@@ -33,7 +33,8 @@ class Summary:
         unlabelled = f" ({self.unlabelled:,} of them unlabelled)" if self.unlabelled else ""
         validation = f"{self.validation:,} for validation, " if self.validation else ""
         lines = {
-            "Images": f"{self.train:,} for training{unlabelled}, {validation}{self.test:,} for test",
+            "Images": f"{self.train:,} for training{unlabelled}, {validation}"
+            f"{self.test:,} for test",
             "Classes": self.classes,
             "Sites": counted(self.sites),
             "Split": self.split,

@@ -19,6 +19,7 @@ from fedrepro.plan.bundle import PACKAGE
 EXEMPT = (
     "fedrepro.plan",  # what it decides reaches a key as settings
     "fedrepro.store",
+    "fedrepro.privacy",
     "fedrepro.data.catalog",
     "fedrepro.data.official",  # its sums reach a key by themselves, and a new mirror should not
 )
