@@ -88,13 +88,14 @@ def run(
     prepared=None,
     seed=1,
     device=CPU,
+    build=None,
     **training,
 ):
     """A run of a selector or a method that has not begun."""
     method = chosen if isinstance(chosen, Method) else Method()
     selector = chosen if isinstance(chosen, Selector) else Uniform()
     settings = method.adapt(Training(**PLAIN | training))
-    recipe = Recipe(seed, settings, builder(settings.model), method, selector)
+    recipe = Recipe(seed, settings, build or builder(settings.model), method, selector)
     return Run(recipe, prepared or data(sum(sizes)), partition(sizes, labelled, held_out), device)
 
 

@@ -36,7 +36,7 @@ class Experiment:
         self.manifest = Manifest(name="mine", note=note, command="fedrepro run mine", studies=[])
 
     def study(self, preset, experiment, name=None, reductions=(), data=None, **settings):
-        dataset = next(d for d in ("fashion-mnist", "cifar100", "cifar10", "svhn") if d in preset)
+        dataset = max((name for name in FORMATS if name in preset), key=len)
         self.manifest.studies.append(
             StudyEntry(
                 name=name or preset.split("/")[1],

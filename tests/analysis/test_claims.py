@@ -8,6 +8,9 @@ from scipy import stats
 
 from fedrepro.analysis import papers, rules
 from fedrepro.analysis.claims import CLAIMS, judge
+from fedrepro.analysis.tables.across import paper_tables
+from fedrepro.analysis.tables.study import accuracy_table
+from fedrepro.files import write_text
 
 PRESETS = {
     f"{path.stem}/{name}": preset
@@ -236,3 +239,60 @@ def test_models_sent(experiment, theirs, expected):
     experiment.finals("cbafed", [50], client_trainings=10)
     experiment.finals("rscfed", [50], client_trainings=theirs)
     assert rules.models_sent(*experiment.studies()).direction == expected
+
+
+def race(experiment, ours, seeds=20):
+    """FedCor's runs as given, against rivals that all reach the target in round 4."""
+    experiment.study("fedcor/fashion-mnist-dir", "comparison", target=0.6)
+    for seed in range(seeds):
+        ours(seed)
+        for rival in ("powd", "afl", "random"):
+            experiment.run(rival, seed, [0.1, 0.3, 0.2 + seed / 1000, 0.4, 0.7])
+
+
+@pytest.mark.parametrize("failed", [False, True])
+def test_no_verdict_is_given_until_all_planned_runs_are_in(experiment, failed):
+    def ours(seed):
+        artifact = experiment.run("fedcor", seed, [0.1] + [0.7] * 4 if seed < 11 else None)
+        if failed and seed >= 11:
+            write_text(artifact.failure, "Out of memory")
+
+    race(experiment, ours)
+    for words in ("converges faster", "more steadily"):
+        assert judged(experiment, words).tally == {"unfinished": 1, "not run": 5}
+        assert finding(experiment, words).ours == ["fedcor: 11 of 20 runs are in"]
+
+
+@pytest.mark.parametrize(
+    ("diverging", "verdict"), [(0, "holds"), (2, "inconclusive"), (6, "does not hold")]
+)
+def test_diverged_seeds_count_against_steadiness(experiment, diverging, verdict):
+    def ours(seed):
+        lost = seed < diverging
+        experiment.run(
+            "fedcor", seed, [0.1] + [0.7] * (1 if lost else 4), diverged=2 if lost else None
+        )
+
+    race(experiment, ours, seeds=8)
+    found = finding(experiment, "more steadily")
+    assert found.direction == verdict
+    assert any(f"{diverging} diverged runs" in line for line in found.ours) == bool(diverging)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"data": "own images (scans)"},
+        {"data": "CIFAR-100"},
+        {"data": "unofficial files in the CIFAR-10 format"},
+        {"reductions": ["labelled_clients: 3, not 1"]},
+    ],
+    ids=str,
+)
+def test_a_study_of_other_data_or_labels_is_the_users_own(experiment, change):
+    experiment.study("cbafed/cifar10", "table-1", **change)
+    experiment.finals("fedavg-residual", [55, 65, 75.1])
+    experiment.finals("fedavg-lower", [50, 60, 70])
+    assert judged(experiment, "FedAvg+ beats").evidence == []
+    assert paper_tables(studies := experiment.studies()) == []
+    assert "Published (%)" not in accuracy_table(studies[0]).header

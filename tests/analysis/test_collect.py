@@ -77,7 +77,9 @@ def test_unfinished_runs_show_their_round_and_log(selection):
     runs = selection.collect().runs
     assert runs["status"].tolist() == ["failed", "pending"]
     assert runs["round"].tolist() == [pd.NA, 3]
-    assert runs["log"].tolist() == [str(failed.log), str(running.log)]
+    assert runs["log"].tolist() == [
+        f"results/cache/run/{each.folder.name}/log.txt" for each in (failed, running)
+    ]
 
 
 def test_without_a_cache_the_folder_stays_as_it_is(selection):

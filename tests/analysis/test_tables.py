@@ -10,6 +10,8 @@ from markdown_it import MarkdownIt
 from fedrepro.analysis import papers
 from fedrepro.analysis.summary import summary
 from fedrepro.analysis.tables import write_tables
+from fedrepro.analysis.tables.across import paper_tables
+from fedrepro.analysis.tables.study import accuracy_table, target_table
 from fedrepro.analysis.text import for_latex, slugs
 
 
@@ -101,3 +103,20 @@ def test_latex_compiles_with_booktabs_alone_and_fits_the_page(built, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
     assert done.returncode == 0, done.stdout[-2000:]
     assert "Float too large" not in done.stdout
+
+
+def test_a_warm_ups_epochs_are_not_counted_as_rounds_to_target(experiment):
+    experiment.study("cbafed/cifar10", "table-1", target=0.6)
+    experiment.run("fedavg-lower", warmup=[0.1, 0.5, 0.7])
+    experiment.run("cbafed", 1, [0.5, 0.55, 0.58, 0.7], warmup=[0.1, 0.7, 0.5])
+    table = target_table(experiment.studies()[0])
+    assert [row[table.header.index("Rounds")] for row in table.rows] == ["–", "3"]
+    assert set(table.rows[0][1:-1]) == {"–"}
+
+
+def test_isics_published_split_gives_the_share_of_lesions_that_were_trained_on(experiment):
+    experiment.study("cbafed/isic2018", "table-1")
+    experiment.run("cbafed", 1, [0.5, 0.6], details={"shared_lesions": 0.39})
+    studies = experiment.studies()
+    for table in (*paper_tables(studies), accuracy_table(studies[0])):
+        assert "39 % of the test images show a lesion from training" in table.notes

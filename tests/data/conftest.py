@@ -1,14 +1,17 @@
+import re
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from PIL import Image
 
 from fedrepro.data import catalog
 from fedrepro.data.prepared import Prepared
 from fedrepro.data.spec import DataSpec
 from fedrepro.errors import InputError
+from fedrepro.plan.reading import Loader
 
 
 class Bench:
@@ -50,6 +53,25 @@ class Bench:
         path.parent.mkdir(parents=True, exist_ok=True)
         Image.new(mode, size, colour).save(path)
         return path
+
+    def images(self, *names):
+        """Each one's shade is its position."""
+        for shade, name in enumerate(names):
+            self.image(name, shade)
+
+    def answers(self, **fields):
+        """The lines of YAML that the refusal offers, read as a study file would read them."""
+        lines = re.findall(r"^    (\w+: .*)    # ", self.refusal(**fields), re.M)
+        return [yaml.load(line, Loader) for line in lines]
+
+    @staticmethod
+    def shades(data):
+        """Those for training, for validation and for test."""
+        held = (
+            np.zeros(len(data.train_labels), bool) if data.validation is None else data.validation
+        )
+        sides = (data.train_images[~held], data.train_images[held], data.test_images)
+        return [images[:, 0, 0, 0].tolist() for images in sides]
 
     @staticmethod
     def classes_by_shade(data):

@@ -102,7 +102,7 @@ def test_isic_reads_the_same_zipped_and_unzipped(bench, folder):
     (folder / f"{PREFIX}GroundTruth.csv").write_text("\r\n".join(["image,MEL,NV", *rows]))
     lesions = ["image,lesion_id", *(f"ISIC_{i},L{i // 2}" for i in range(8))]
     (folder / f"{PREFIX}LesionGroupings.csv").write_text("\n".join(lesions))
-    isic = {"format": "isic2018", "path": folder, "split_by": "lesion"}
+    isic = {"format": "isic2018", "path": folder}
     loose = bench.prepare(sides=(6, 4), **isic)
     assert (loose.train_images.shape, loose.test_images.shape) == ((4, 3, 6, 6), (4, 3, 4, 4))
     assert [loose.classes[label] for label in loose.train_labels] == ["NV", "NV", "MEL", "MEL"]
@@ -129,8 +129,21 @@ def test_real_isic_is_the_same_through_its_own_tables_and_through_ham10000s(benc
     assert "`missing_images: skip` (8,022)" in bench.refusal(**own)
 
     as_own = bench.prepare(**own, missing_images="skip", max_train=200)
-    as_isic = bench.prepare(format="isic2018", path=folder, split_by="lesion", max_train=200)
+    as_isic = bench.prepare(format="isic2018", path=folder, max_train=200)
     assert [name.lower() for name in as_isic.classes] == as_own.classes
     assert np.array_equal(as_own.test_labels, as_isic.test_labels)
     assert np.array_equal(as_own.train_images, as_isic.train_images)
     assert as_own.mean == pytest.approx([0.7630, 0.5456, 0.5700], abs=0.02)
+
+    ungrouped = own | {"columns": {"file": "image_id", "label": "dx"}, "missing_images": "skip"}
+    assert bench.answers(**ungrouped)[0] == {"columns": {"group": "lesion_id"}}
+
+
+def test_isic_by_image_tells_how_many_test_images_show_a_lesion_from_training(bench, folder):
+    bench.images(*(f"files/{PREFIX}Input/ISIC_{i}.png" for i in range(20)))
+    rows = [f"ISIC_{i},{i // 10},{1 - i // 10}" for i in range(20)]
+    (folder / f"{PREFIX}GroundTruth.csv").write_text("\n".join(["image,MEL,NV", *rows]))
+    assert "split_by: image" in bench.refusal(format="isic2018", path=folder)
+    lesions = (f"ISIC_{i},L{min(i, 10)}" for i in range(20))  # all melanomas are one lesion
+    (folder / f"{PREFIX}LesionGroupings.csv").write_text("\n".join(["image,lesion_id", *lesions]))
+    assert bench.prepare(format="isic2018", path=folder, split_by="image").shared_lesions == 0.5

@@ -19,7 +19,7 @@ from fedrepro.data.official import OFFICIAL, Download, Official, Photographs
 from fedrepro.errors import InputError
 
 ARCHIVE = "cifar-10-binary.tar.gz"
-MEMBERS = {"data_batch_1.bin": bytes([3]) * 3073, "test_batch.bin": bytes([5]) * 3073}
+MEMBERS = {"data_batch_1.bin": bytes([3]) * 3072 + b"\0", "test_batch.bin": bytes([5]) * 3073}
 
 
 def pins(members):
@@ -172,7 +172,7 @@ def test_a_file_that_is_not_packed_is_checked_too(fetch, server):
 def test_torchvisions_pickles_are_used_only_if_its_sums_hold(bench, monkeypatch, packed):
     from torchvision.datasets import CIFAR10
 
-    pixels = (np.arange(3072) // 1024).astype(np.uint8)[None]
+    pixels = (np.arange(3072) // 1024 + (np.arange(3072) == 0)).astype(np.uint8)[None]
     batch = pickle.dumps({"data": pixels, "labels": [1]})
     meta = pickle.dumps({"label_names": ["airplane", "automobile"]})
     files = {"batch": batch, "batches.meta": meta}
@@ -198,7 +198,7 @@ PHOTOGRAPHS = "ISIC2018_Task3_Training_Input"
 
 def jpeg(size):
     buffer = io.BytesIO()
-    Image.new("RGB", size).save(buffer, "JPEG")
+    Image.linear_gradient("L").resize(size).save(buffer, "JPEG")
     return buffer.getvalue()
 
 
@@ -231,7 +231,7 @@ def isic(bench):
 )
 def test_isics_zip_is_checked_without_a_sum(bench, server, isic, damage):
     server.answers = [(200, damage(isic)), (200, isic)]
-    data = bench.prepare(name="isic2018", data_dir=bench.root / "data")
+    data = bench.prepare(name="isic2018", split_by="image", data_dir=bench.root / "data")
     assert len(server.asked) == 2
     assert (data.classes, data.test_labels.tolist()) == (["MEL", "NV"], [0, 1])
 
@@ -245,4 +245,11 @@ def test_a_partial_or_shrunken_isic_is_not_taken_for_the_official_one(bench, fet
     with pytest.raises(InputError, match=r"ISIC_3\.jpg has been resized"):
         fetch("isic2018")
     put(folder, {"ISIC_3.jpg": jpeg((8, 6))})
-    assert len(bench.prepare(name="isic2018", data_dir=bench.root / "data").train_labels) == 2
+    assert (
+        len(
+            bench.prepare(
+                name="isic2018", split_by="image", data_dir=bench.root / "data"
+            ).train_labels
+        )
+        == 2
+    )

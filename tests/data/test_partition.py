@@ -286,3 +286,12 @@ def test_a_site_with_both_kinds_of_row_becomes_two_clients():
 def test_rows_without_a_label_need_clients_to_go_to(values, message):
     with pytest.raises(InputError, match=message):
         split([0, 1] * 20 + [-1] * 3, **values)
+
+
+@pytest.mark.parametrize("wanted", [("a",), 1])
+def test_only_the_named_sites_keep_their_labels_where_one_is_missing(wanted):
+    labels, sites = [0, 1, 0, 0, -1, 1, 1], np.array([0, 0, 1, 1, 1, 2, 2])
+    data = tiny.data(labels=labels, sites=sites, site_names=list("abc"))
+    made = make_partition(data, PartitionSettings(labelled_clients=wanted), 1, every_label=False)
+    assert made.owners.tolist() == sites.tolist()
+    assert made.labelled.tolist() == [True, False, False]

@@ -5,7 +5,7 @@ import pytest
 OWN = {"images": "scans", "table": "t.csv"}
 CLEAN = "file,label\n0.png,cat\n1.png,cat\n2.png,cat\n3.png,dog\n4.png,dog\n5.png,\n"
 CLASSES = {0: "cat", 1: "cat", 2: "cat", 3: "dog", 4: "dog", 5: None}
-ONE_HOT = "file,dog,cat\n0,0,1\n1,0,1\n2,0,1\n3,1,0\n4,1,0\n5,0,0\n"
+ONE_HOT = "file,dog,cat\n0,0,1\n1,0,1\n2,0,1\n3,1,0\n4,1,0\n5,,\n"
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ REFUSED = {
     "no label column": (CLEAN.replace("label", "labels"), "Did you mean 'labels'"),
     "two label columns": (with_column("Label", "abcdef"), "several columns named 'label'"),
     "two spellings": (CLEAN.replace("1.png,cat", "1.png,Cat"), "['Cat', 'cat']"),
-    "a word for nothing": (CLEAN.replace("5.png,", "5.png,NA"), "line 7: NA"),
+    "a word for nothing": (CLEAN.replace("5.png,", "5.png,NA"), "unlabelled: [NA]"),
     "a row cut short": (CLEAN.replace("2.png,cat", "2.png"), "line 4"),
     "a comma unquoted": (CLEAN.replace("2.png,cat", "2.png,cat,tabby"), "line 4"),
     "a quote left open": (with_column("notes", ["", '"a', "", "", "", ""]), "line 3"),
@@ -67,7 +67,7 @@ REFUSED = {
     "a slip in one-hot": (ONE_HOT.replace("3,1,0", "3,2,0"), "line 5: {'dog': '2'}"),
     "a one deleted": (ONE_HOT.replace("3,1,0", "3,,0"), "line 5"),
     "a class marked otherwise": (with_column("owl", [*[""] * 5, "x"], ONE_HOT), "owl"),
-    "a third split": (with_column("split", ["train"] * 4 + ["test", "val"]), "line 7: 'val'"),
+    "a third split": (with_column("split", ["train"] * 4 + ["test", "spare"]), "line 7: 'spare'"),
     "an unlabelled test image": (with_column("split", ["train"] * 5 + ["test"]), "part/5.png"),
     "a site left out": (with_column("site", [*"aaaaa", ""]), "need a site"),
     "a group on both sides": (
@@ -134,7 +134,7 @@ def test_a_given_split_and_sites_are_kept(bench, save):
 
 
 def test_other_columns_may_stand_beside_one_hot_ones(bench, save):
-    save(with_column("age", [1, 30, 40, 50, 60, 70], ONE_HOT.replace("5,0,0", "5,1,0")))
+    save(with_column("age", [1, 30, 40, 50, 60, 70], ONE_HOT.replace("5,,", "5,1,0")))
     assert bench.classes_by_shade(bench.prepare(**OWN)) == CLASSES | {5: "dog"}
 
 
@@ -151,3 +151,148 @@ def test_odd_labels_stay_as_typed_and_change_the_identity(bench, save):
     save(CLEAN.replace("cat", "a_b & <i>50%</i>").replace("dog", "=1+1"))
     assert bench.prepare(**OWN).classes == ["=1+1", "a_b & <i>50%</i>"]
     assert bench.identify(**OWN) != clean
+
+
+@pytest.mark.parametrize("word", ["-1", "−1.0", "None", "unlabeled", "Un-Labelled", "unknown", "-", "N.A.", "#N/A", "no label", "\u200b"])  # fmt: skip
+def test_a_label_that_may_mean_none_is_asked_about(bench, save, word):
+    save(CLEAN.replace("5.png,", f"5.png,{word}"))
+    unlabelled, a_class = bench.answers(**OWN)
+    assert bench.classes_by_shade(bench.prepare(**OWN, **unlabelled)) == CLASSES
+    assert bench.classes_by_shade(bench.prepare(**OWN, **a_class)) == CLASSES | {5: word}
+
+
+def test_the_classes_minus_one_and_one_are_plain(bench, save):
+    save(CLEAN.replace("cat", "-1").replace("dog", "1"))
+    assert bench.prepare(**OWN).classes == ["-1", "1"]
+
+
+@pytest.mark.parametrize("cell", ["#REF!", "#DIV/0!", "#NAME?", "cat\u200b", "\ufeffcat", "<b>cat</b>", "&#99;at"])  # fmt: skip
+def test_an_error_or_a_hidden_spelling_is_no_new_class(bench, save, cell):
+    save(CLEAN.replace("2.png,cat", f"2.png,{cell}"))
+    assert repr(cell)[1:-1] in bench.refusal(**OWN)
+
+
+def test_rows_of_zeros_are_asked_about(bench, save):
+    save(ONE_HOT.replace("5,,", "5,0,0"))
+    unlabelled, a_class = bench.answers(**OWN)
+    assert bench.classes_by_shade(bench.prepare(**OWN, **unlabelled)) == CLASSES
+    assert bench.classes_by_shade(bench.prepare(**OWN, **a_class)) == CLASSES | {5: "other"}
+
+
+def test_sex_is_not_taken_for_the_label(bench, save):
+    rows = [f"{i},{'cat' if i < 3 else 'dog'},{i % 2},{1 - i % 2}" for i in range(6)]
+    save("\n".join(["file,diagnosis,male,female", *rows]))
+    found = [bench.prepare(**OWN, **answer).classes for answer in bench.answers(**OWN)]
+    assert found == [["cat", "dog"], ["female", "male"]]
+
+
+@pytest.mark.parametrize("cell", ["cat|owl", '"cat, dog"', "cat dog", "dog+cat"])
+def test_several_labels_in_a_cell_are_asked_about(bench, save, cell):
+    save(CLEAN.replace("5.png,", f"5.png,{cell}"))
+    skip, classes = bench.answers(**OWN)
+    assert bench.summary(**OWN, **skip).passed_over == {"images with several labels": 1}
+    assert cell.strip('"') in bench.prepare(**OWN, **classes).classes
+
+
+@pytest.mark.parametrize("heading", ["patient", "Patient ID", "PatientID", "subject_id", "case no.", "lesion_id", "anon_patient", "pid", "Patienten-Nr"])  # fmt: skip
+def test_a_column_of_patients_is_asked_about(bench, save, heading):
+    save(with_column(heading, "ppqrst"))
+    group, none = bench.answers(**OWN)
+    for seed in range(5):
+        train, _, test = bench.shades(bench.prepare(**OWN, **group, split_seed=seed))
+        assert {0, 1} <= set(train) or {0, 1} <= set(test)
+    assert bench.prepare(**OWN, **none).groups is None
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [
+        ("patient_age", "445566"),
+        ("lesion_type", "aaabbb"),
+        ("lowercase", "aaabbb"),
+        ("patient", "pqrstu"),
+    ],
+)
+def test_other_columns_are_passed_over_and_shown(bench, save, heading, cells):
+    save(with_column(heading, cells))
+    assert bench.summary(**OWN).passed_over == {f"columns with no role ({heading})": 1}
+
+
+def test_a_patient_with_several_lesions_is_asked_about(bench, save):
+    save(with_column("patient", "ppqrst", with_column("group", "abcdef")))
+    assert bench.answers(**OWN) == [
+        {"columns": {"group": "patient"}},
+        {"columns": {"ignore": ["patient"]}},
+    ]
+    assert bench.sizes(**OWN, columns={"ignore": ["patient"]}) == (4, 2)
+
+
+SIDES = ["train", "train", "test", "train", "test", "train"]
+
+
+def test_patients_that_a_given_split_keeps_apart_need_no_setting(bench, save):
+    save(with_column("patient", "ppqrst", with_column("split", SIDES)))
+    assert bench.prepare(**OWN).groups.tolist() == [0, 0, 1, 2]
+    save(with_column("patient", "pqqrst", with_column("split", SIDES)))
+    assert "'patient' repeats" in bench.refusal(**OWN)
+
+
+@pytest.mark.parametrize("heading", ["set", "partition", "Usage"])
+def test_a_column_that_says_train_and_test_is_asked_about(bench, save, heading):
+    save(with_column(heading, [side.replace("train", "Training set") for side in SIDES]))
+    split, none = bench.answers(**OWN)
+    assert bench.shades(bench.prepare(**OWN, **split)) == [[0, 1, 3, 5], [], [2, 4]]
+    assert bench.summary(**OWN, **none).split.startswith("drawn")
+
+
+def test_a_split_said_in_another_way_is_not_passed_over(bench, save):
+    save(with_column("is_test", "001010"))
+    assert bench.answers(**OWN) == [{"columns": {"split": None}}]
+    save(CLEAN)
+    (bench.root / "scans/test").mkdir()
+    (bench.root / "scans/part/2.png").rename(bench.root / "scans/test/2.png")
+    (bench.root / "scans/part").rename(bench.root / "scans/train")
+    assert bench.answers(**OWN) == [{"columns": {"split": None}}]
+
+
+def test_val_in_the_split_column_is_the_validation_split(bench, save):
+    save(with_column("split", ["train", "val", *SIDES[2:]]))
+    assert bench.shades(bench.prepare(**OWN)) == [[0, 3, 5], [1], [2, 4]]
+
+
+def test_all_questions_come_in_one_message(bench, save):
+    table = CLEAN.replace("5.png,", "5.png,none").replace("4.png,dog", "4.png,cat|dog")
+    save(with_column("patient", "ppqrst", with_column("set", SIDES, table)))
+    asked = [next(iter(each.get("columns", each))) for each in bench.answers(**OWN)[::2]]
+    assert sorted(asked) == ["group", "multi_label", "split", "unlabelled"]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"unlabelled": "owl"},
+        {"zeros": "owl"},
+        {"multi_label": "skip"},
+        {"ignore": "*.gif"},
+        {"test_share": 0.2},
+        {"split_seed": 1},
+    ],
+    ids=lambda setting: next(iter(setting)),
+)
+def test_a_setting_that_has_no_effect_on_this_data_is_refused(bench, save, setting):
+    save(with_column("split", SIDES))
+    assert f"Leave them out (1):\n    {next(iter(setting))}: " in bench.refusal(**OWN, **setting)
+
+
+def test_a_site_column_can_be_turned_off(bench, save):
+    save(with_column("site", "aabbcc"))
+    assert bench.summary(**OWN).sites.keys() <= set("abc")
+    assert bench.prepare(**OWN, columns={"site": None}).sites is None
+
+
+@pytest.mark.parametrize("way", ["again/", "../door/part/", "{root}/door/part/", "door/again/"])
+def test_paths_may_lead_through_linked_folders(bench, save, way):
+    (bench.root / "scans/again").symlink_to("part")
+    (bench.root / "door").symlink_to("scans")
+    save(CLEAN.replace("\n", "\n" + way.format(root=bench.root), 6))
+    assert bench.classes_by_shade(bench.prepare(images="door", table="t.csv")) == CLASSES

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import safetensors.torch
 import timm
@@ -7,7 +9,7 @@ import torch.nn.functional as F
 import torchvision
 from torch import nn
 
-from fedrepro.engine.build import checked_model
+from fedrepro.engine.build import checked_model, suits_channels_last
 from fedrepro.errors import InputError
 from fedrepro.models.timm_model import timm_model
 
@@ -84,3 +86,41 @@ def test_any_timm_model_works_without_weights():
 def test_an_unfit_model_is_refused(builder, message):
     with pytest.raises(InputError, match=message):
         checked_model(builder, (1, 8, 8), 3, "mine")
+
+
+@pytest.mark.parametrize("fault", ["a prefix", "another model's", "one missing"])
+def test_a_file_that_lacks_any_of_the_models_weights_is_refused(tmp_path, fault):
+    tensors = timm.create_model("test_vit" if "another" in fault else "test_resnet").state_dict()
+    tensors = {("module." if "prefix" in fault else "") + name: t for name, t in tensors.items()}
+    if "missing" in fault:
+        del tensors["bn1.weight"]
+    safetensors.torch.save_file(tensors, tmp_path / "weights")
+    with pytest.raises(InputError, match="does not hold this model's weights"):
+        timm_model((3, 24, 24), 4, "test_resnet", tmp_path / "weights")
+
+
+def test_a_size_that_would_leave_pixels_unseen_is_refused():
+    with pytest.raises(InputError, match="Use a multiple of 16"):
+        timm_model((1, 28, 28), 10, "vit_tiny_patch16_224")
+
+
+@pytest.mark.parametrize(
+    ("layer", "suits"),
+    [
+        (nn.Conv2d(3, 48, 1, stride=2), False),
+        (nn.Conv2d(15, 48, 1, stride=2), False),
+        (nn.Conv3d(3, 4, 1), False),
+        (nn.Conv2d(16, 48, 1, stride=2), True),
+        (nn.Conv2d(3, 48, 3, stride=2), True),
+    ],
+)
+def test_a_model_that_channels_last_would_break_keeps_the_plain_layout(layer, suits):
+    assert suits_channels_last(nn.Sequential(layer)) == suits
+
+
+def test_repvgg_trains_in_the_plain_layout():
+    options = {"sizes": (4, 4), "prepared": tiny.data(8, channels=3), "rounds": 1}
+    run = tiny.finished(model="repvgg", build=partial(timm_model, name="repvgg_a0"), **options)
+    assert run.test.images.plain(torch.arange(2)).is_contiguous()
+    assert all(each.is_contiguous() for each in run.learner.model.parameters())
+    assert run.ledger.rows[-1]["round"] == 1

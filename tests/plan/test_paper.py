@@ -6,8 +6,11 @@ from pathlib import Path
 import pytest
 from project import ROOT
 
+from fedrepro.data import catalog
+from fedrepro.plan.arms import arms_of
 from fedrepro.plan.bundle import config_file
 from fedrepro.plan.config import load_config
+from fedrepro.plan.effects import check_effects
 from fedrepro.plan.planner import make_plan
 from fedrepro.plan.presets import presets
 
@@ -45,7 +48,7 @@ def expected(row):
     training |= {"lr": rates[0], "momentum": 0.9, "batch_size": 12 if dataset == "isic2018" else 64}
     if name == "fedavg-upper":
         return name, {}, training | {"rounds": length, "local_epochs": 1}
-    training["warmup_epochs"] = length
+    training["warmup_epochs"] = 46 * 11 if row["study_labelled_clients"] == "2" else length
     if name.startswith("fedavg"):
         return name, {}, training
     training |= {"rounds": length, "local_epochs": 11, "unlabelled_lr": rates[1]}
@@ -90,5 +93,22 @@ def test_the_paper_scale_has_every_preset_unreduced_with_its_seeds(paper):
     [path for path in ROOT.glob("config/**/*.yaml") if "studies:" in path.read_text()],
     ids=lambda path: path.stem,
 )
-def test_every_shipped_configuration_loads(path: Path):
-    assert load_config(path).studies
+def test_every_shipped_configuration_states_only_what_has_an_effect(path: Path):
+    for study in load_config(path).studies:
+        summary = catalog.summary(study.dataset, None)
+        check_effects(study, arms := arms_of(study, path.parent), summary)
+        assert arms
+
+
+def test_only_the_paper_splits_isic_by_image(paper, plan):
+    def split(planned):
+        data = (job for job in planned.jobs.values() if job.kind == "data")
+        return [
+            s["split_by"] for job in data if (s := job.settings["dataset"])["name"] == "isic2018"
+        ]
+
+    mine = plan({"extends": "cbafed/isic2018", "seeds": [1]})
+    assert (split(paper), split(mine)) == (["image"], ["lesion"])
+    assert mine.manifest.studies[0].reductions == [
+        "data: ISIC 2018, split by lesion, not ISIC 2018"
+    ]

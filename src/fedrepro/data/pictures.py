@@ -99,7 +99,7 @@ class PictureReader:
                 *([] if None in colours else looks),
             )
         findings.refuse_if_any(memo_files(source, memo_folder)[1])
-        return Survey(listing, division, looks, dict(findings.passed_over))
+        return Survey(listing, division, looks, dict(sorted(findings.passed_over.items())))
 
     def inspect(self, spec: DataSpec, source: Path, memo_folder: Path) -> Summary:
         survey = self.survey(spec, source, memo_folder)
