@@ -43,6 +43,16 @@ SEMI = {
 UNDRAWN = ("--omit-from", "collect")  # drawing is most of a tiny study's time
 
 
+def listed_only(study):
+    """Without the `method_settings` of methods that it no longer lists, which are refused."""
+    entries = [
+        each if isinstance(each, dict) else {"method": each} for each in study.get("methods", [])
+    ]
+    names = {entry["method"] for entry in entries}
+    settings = study.get("method_settings", {})
+    return study | {"method_settings": {name: settings[name] for name in settings.keys() & names}}
+
+
 class Project:
     def __init__(self, folder):
         self.folder = Path(folder)
@@ -59,7 +69,7 @@ class Project:
         shutil.copy(ROOT / "Snakefile", self.folder)
 
     def configure(self, *studies, **settings):
-        content = {**settings, "studies": copy.deepcopy(list(studies))}
+        content = {**settings, "studies": copy.deepcopy(list(map(listed_only, studies)))}
         (self.folder / "study.yaml").write_text(yaml.safe_dump(content))
 
     def edit(self, name, old, new):

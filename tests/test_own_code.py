@@ -9,7 +9,7 @@ import pytest
 import torch
 import yaml
 from PIL import Image
-from project import ROOT, SELECTION, SEMI, SMALL
+from project import ROOT, SELECTION, SEMI, SMALL, listed_only
 
 import fedrepro
 from fedrepro import InputError
@@ -39,7 +39,7 @@ def empty_folder(tmp_path, monkeypatch):
 
 
 def configure(*studies):
-    Path("study.yaml").write_text(yaml.safe_dump({"studies": list(studies)}))
+    Path("study.yaml").write_text(yaml.safe_dump({"studies": list(map(listed_only, studies))}))
     return make_plan(load_config(Path("study.yaml").absolute()))
 
 
@@ -104,7 +104,8 @@ def test_a_warmup_that_lost_its_state_is_made_again_and_an_edited_model_is_not_l
 
 
 def test_a_loaded_model_is_the_stock_architecture_and_scores_what_was_recorded():
-    plan = configure(SEMI | {"model": "resnet18", "methods": ["fedavg-upper"], "rounds": 1})
+    upper = {name: value for name, value in SEMI.items() if "epochs" not in name}
+    plan = configure(upper | {"model": "resnet18", "methods": ["fedavg-upper"], "rounds": 1})
     fedrepro.train("study.yaml", "semi", "fedavg-upper", 1)
     plan.manifest.write(Path("results/study"))
     run = fedrepro.load_run("results/study", "semi", "fedavg-upper", 1)
@@ -154,14 +155,17 @@ def test_a_table_with_sites_and_missing_labels_gives_the_real_clients():
         rows.append(f"{number}.png,{['light', 'dark'][dark] if site == 'Oslo' else ''},{site}")
     Path("labels.csv").write_text("\n".join(rows))
     study = SEMI | {"dataset": {"images": "scans", "table": "labels.csv"}, "image_size": 16}
-    configure(study | {"warmup_epochs": 30, "flip": False})
+    with pytest.raises(InputError, match="clients has no effect, as the table's sites are the"):
+        configure(study)
+    del study["clients"]
+    configure(study | {"warmup_epochs": 30})
     run = fedrepro.train("study.yaml", "semi", "cbafed", 1)
     assert run.details["labelled"].tolist() == [True, False, False]
     assert run.details["class_counts"].tolist() == [[8, 8], [0, 0], [0, 0]]
     assert run.rounds["pseudo_precision"].isna().all()
     assert run.rounds["accuracy"].iloc[-1] == 1
     assert run.record["input"]["mean"] == pytest.approx([(49.5 + 75) / 255], abs=0.01)
-    configure(study | {"warmup_epochs": 30, "flip": False}).manifest.write(Path("results/study"))
+    configure(study | {"warmup_epochs": 30}).manifest.write(Path("results/study"))
     present("collect", Path("results/study"))
     assert "Published" not in summary(Path("results/study"))  # the preset's data is not theirs
     for methods, message in (["fedavg-upper"], "40 images have none"), (["rscfed"], "3 clients"):

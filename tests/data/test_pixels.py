@@ -92,7 +92,7 @@ def test_what_cannot_be_read_whole_is_refused_by_name(bench, read):
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8))
     noise.save(read.folder / "pages.tif", save_all=True, append_images=[noise])
     noise.save(avif := read.folder / "damaged.avif")
-    avif.write_bytes(avif.read_bytes()[:400].ljust(avif.stat().st_size, b"\xff"))
+    avif.write_bytes(avif.read_bytes().replace(b"av1C", b"av1X"))
     (read.folder / "wide.tif").write_bytes(tiff(RAMP, bits=32, signed=True))
     (read.folder / "brain.nii.gz").write_bytes(b"\x1f\x8b")
     message = bench.refusal(images="scans")

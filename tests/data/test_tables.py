@@ -153,7 +153,22 @@ def test_odd_labels_stay_as_typed_and_change_the_identity(bench, save):
     assert bench.identify(**OWN) != clean
 
 
-@pytest.mark.parametrize("word", ["-1", "−1.0", "None", "unlabeled", "Un-Labelled", "unknown", "-", "N.A.", "#N/A", "no label", "\u200b"])  # fmt: skip
+@pytest.mark.parametrize(
+    "word",
+    [
+        "-1",
+        "−1.0",
+        "None",
+        "unlabeled",
+        "Un-Labelled",
+        "unknown",
+        "-",
+        "N.A.",
+        "#N/A",
+        "no label",
+        "\u200b",
+    ],
+)
 def test_a_label_that_may_mean_none_is_asked_about(bench, save, word):
     save(CLEAN.replace("5.png,", f"5.png,{word}"))
     unlabelled, a_class = bench.answers(**OWN)
@@ -166,7 +181,9 @@ def test_the_classes_minus_one_and_one_are_plain(bench, save):
     assert bench.prepare(**OWN).classes == ["-1", "1"]
 
 
-@pytest.mark.parametrize("cell", ["#REF!", "#DIV/0!", "#NAME?", "cat\u200b", "\ufeffcat", "<b>cat</b>", "&#99;at"])  # fmt: skip
+@pytest.mark.parametrize(
+    "cell", ["#REF!", "#DIV/0!", "#NAME?", "cat\u200b", "\ufeffcat", "<b>cat</b>", "&#99;at"]
+)
 def test_an_error_or_a_hidden_spelling_is_no_new_class(bench, save, cell):
     save(CLEAN.replace("2.png,cat", f"2.png,{cell}"))
     assert repr(cell)[1:-1] in bench.refusal(**OWN)
@@ -194,7 +211,20 @@ def test_several_labels_in_a_cell_are_asked_about(bench, save, cell):
     assert cell.strip('"') in bench.prepare(**OWN, **classes).classes
 
 
-@pytest.mark.parametrize("heading", ["patient", "Patient ID", "PatientID", "subject_id", "case no.", "lesion_id", "anon_patient", "pid", "Patienten-Nr"])  # fmt: skip
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "patient",
+        "Patient ID",
+        "PatientID",
+        "subject_id",
+        "case no.",
+        "lesion_id",
+        "anon_patient",
+        "pid",
+        "Patienten-Nr",
+    ],
+)
 def test_a_column_of_patients_is_asked_about(bench, save, heading):
     save(with_column(heading, "ppqrst"))
     group, none = bench.answers(**OWN)

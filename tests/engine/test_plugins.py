@@ -27,7 +27,7 @@ class Plain(SemiSupervised):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda server: server.client_losses(),
+        lambda server: server.client_losses([0]),
         lambda server: server.client_losses([0], weights=server.weights),
         lambda server: server.fedavg([0]),
     ],

@@ -106,3 +106,9 @@ studies:
     unlabelled_epochs: 1
     rounds: 1
     methods: [cbafed]
+
+  - <<: *selection
+    name: general-mlp
+    momentum: 0.5
+    rounds: 3
+    methods: [random]

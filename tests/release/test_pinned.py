@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import json
+import re
 from contextlib import chdir
 from operator import attrgetter
 from pathlib import Path
@@ -56,8 +57,7 @@ def test_a_learning_rate_that_is_a_thousandth_off_is_noticed(name, tmp_path, mon
 
 @as_shipped
 def test_every_method_has_a_reference_run_pinned_under_its_key():
-    studies = make_plan(load_config(pin.CONFIG)).manifest.studies
-    assert {run.method for study in studies for run in study.runs} == set(METHODS)
+    assert {run.method for study in pin.studies() for run in study.runs} == set(METHODS)
     assert pin.planned() == {name: entry["key"] for name, entry in REFERENCES.items()}
 
 
@@ -104,7 +104,7 @@ SemiSupervised.aggregate(self, server, updates)
 SemiSupervised.start(self, server)
 SemiSupervised.details(self, server)
 Server.client_losses(self, clients=None, weights=None)
-Server.fedavg(self, cohort, discard=False)
+Server.fedavg(self, cohort, discard=True)
 Server.class_counts(self, id)
 Server.rng(self, purpose='selection')
 Server.log(self, name, value)
@@ -115,7 +115,7 @@ Client.logits(self, images)
 Client.predict(self, images, model=None)
 Client.step(self, loss)
 Client.train_epoch(self, epoch, labels=None, view=None)
-Client.report(self, pseudo_labels)
+Client.report(self, labels)
 Client.rng(self, purpose, epoch=0)
 """
 
@@ -126,3 +126,27 @@ def test_a_call_that_the_manual_shows_has_its_released_signature(released):
     parameters = inspect.signature(attrgetter(name)(fedrepro)).parameters.values()
     bare = [str(each.replace(annotation=each.empty)) for each in parameters]
     assert f"{name}({', '.join(bare)})" == released
+
+
+def shown_in_the_manual():
+    """Each call in the first column of a table of members, with the classes that it may be of."""
+    owners = {
+        "A selector": [fedrepro.Selector],
+        "A semi-supervised method": [fedrepro.SemiSupervised],
+        "`Server`": [fedrepro.Server],
+        "`Client`": [fedrepro.Client],
+    }
+    for section in (ROOT / "docs/extending.md").read_text().split("\n## "):
+        for owner in owners.get(section.partition("\n")[0], ()):
+            for cell in re.findall(r"^\| (.*?) \|", section, re.M):
+                yield from ((owner, call) for call in re.findall(r"`(\w+\(.*?\))`", cell))
+
+
+def test_the_manuals_signatures_are_those_of_the_code():
+    shown = list(shown_in_the_manual())
+    assert len(shown) > 20
+    for owner, call in shown:
+        name = call.partition("(")[0]
+        _, *parameters = inspect.signature(getattr(owner, name)).parameters.values()
+        bare = [str(each.replace(annotation=each.empty)) for each in parameters]
+        assert call.replace('"', "'") == f"{name}({', '.join(bare)})"

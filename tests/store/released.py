@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from project import ROOT, Project, trainings
+from project import ROOT, Project, listed_only, trainings
 
 from fedrepro import load_results
 from fedrepro.api import make
@@ -26,14 +26,27 @@ class Released(Project):
         self.capsys = capsys
         with tarfile.open(ROOT / "tests/release/format-1.tar.xz") as archive:
             archive.extractall(self.folder, filter="data")
+        self.upgrade()
         runs = json.loads((self.results / "manifest.json").read_text())["studies"][0]["runs"]
         self.keys = {run["method"]: run["key"] for run in runs}
         self.powd = self.cache / "run" / self.keys["powd"]
 
+    def upgrade(self):
+        """CHANGELOG.md's step: leave out the settings that have no effect."""
+        for path in self.folder.glob("*.yaml"):
+            content = yaml.safe_load(path.read_text())
+            if path.stem == "study":
+                self.method_settings = content["studies"][0]["method_settings"]
+            content["studies"] = list(map(listed_only, content["studies"]))
+            for study in (each for each in content["studies"] if each["name"] == "warm-up"):
+                del study["rounds"], study["local_epochs"]
+            path.write_text(yaml.safe_dump(content))
+
     def change(self, name="study", file=None, save_as=None, **settings):
         """The first study of a configuration, and with `file` its own settings."""
         content = yaml.safe_load((self.folder / f"{name}.yaml").read_text()) | (file or {})
-        content["studies"][0] |= settings
+        study = content["studies"][0] | {"method_settings": self.method_settings} | settings
+        content["studies"][0] = listed_only(study)
         (self.folder / f"{save_as or name}.yaml").write_text(yaml.safe_dump(content))
 
     def says(self, *words):

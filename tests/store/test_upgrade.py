@@ -12,7 +12,7 @@ from store.released import as_shipped
 
 import fedrepro
 from fedrepro.engine import training
-from fedrepro.plan.keys import CORRECTIONS
+from fedrepro.plan.corrections import CORRECTIONS, MLP_DROPOUT
 from fedrepro.plan.registry import METHODS
 
 pytestmark = as_shipped
@@ -26,10 +26,19 @@ def test_a_released_cache_and_folder_open_whole_and_train_nothing(old):
     assert after["source"].isna().all()
     assert (old.results / "rounds.csv").read_bytes() == before[1]
     assert fedrepro.load_run("results/study", "selection", "powd", 1).model()[1].in_features == 16
-    assert old.trained("pretrained") == old.trained("notebook") == []
+    assert old.trained("notebook") == []
 
 
-def test_every_methods_released_checkpoint_goes_on_as_an_unbroken_run_does(old):
+def test_released_runs_that_were_wrong_still_open_and_plan_names_their_corrections(old):
+    assert len(fedrepro.load_run("results/pretrained", "selection", "random", 1).rounds) == 2
+    assert "would run: corrected: pretrained weights are loaded whole" in old.plan("pretrained")
+    assert f"CBAFed (seed 1): would run: corrected: {MLP_DROPOUT}" in old.plan("unfinished")
+
+
+def test_every_methods_released_checkpoint_goes_on_as_an_unbroken_run_does(old, monkeypatch):
+    # Its semi-supervised runs are of the MLP. Without that correction, they stand for any model's.
+    monkeypatch.delitem(CORRECTIONS, MLP_DROPOUT)
+    monkeypatch.setattr("fedrepro.engine.build.draw_dropout", lambda model: None)
     output = old.work("unfinished")
     assert output.count("resumed after round 2") == 14
     assert output.count("resumed after epoch 2") == 1
