@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.torch
+import timm
 import torch
 import yaml
 from PIL import Image
@@ -38,8 +40,10 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def configure(*studies):
-    Path("study.yaml").write_text(yaml.safe_dump({"studies": list(map(listed_only, studies))}))
+def configure(*studies, **settings):
+    Path("study.yaml").write_text(
+        yaml.safe_dump({"studies": list(map(listed_only, studies)), **settings})
+    )
     return make_plan(load_config(Path("study.yaml").absolute()))
 
 
@@ -178,3 +182,125 @@ def test_cuda_without_a_gpu_is_an_error(monkeypatch):
     configure(SELECTION | {"device": "cuda"})
     with pytest.raises(InputError, match="device: cuda was asked for"):
         fedrepro.train("study.yaml", "selection", "powd", 1)
+
+
+COUNTING = """
+from fedrepro import Selector
+
+CALLS = []
+
+
+class Mine(Selector):
+    calls = 0
+
+    def select(self, server, count):
+        {}
+        return [self.calls % 5, 9]
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "name"), [("Mine.calls += 1", "Mine.calls"), ("CALLS.append(1)", "CALLS")]
+)
+def test_state_that_a_checkpoint_would_lose_is_refused(line, name):
+    Path("mine.py").write_text(COUNTING.format(line))
+    configure(SELECTION | {"methods": ["mine.py:Mine"]})
+    with pytest.raises(InputError, match=f"mine.py: {name} changes as the run goes"):
+        fedrepro.train("study.yaml", "selection", "Mine", 1)
+
+
+def test_each_run_starts_clean():
+    Path("mine.py").write_text(COUNTING.format("self.calls += 1"))
+    configure(SELECTION | {"methods": ["mine.py:Mine"], "seeds": [1, 2]})
+    for seed in (1, 2):
+        run = fedrepro.train("study.yaml", "selection", "Mine", seed)
+        assert run.details["selections"].tolist() == [0, 1, 1, 1, 1, 0, 0, 0, 0, 4]
+
+
+def test_a_class_that_is_both_a_selector_and_a_method_is_refused():
+    Path("mine.py").write_text(
+        "from fedrepro import Selector, SemiSupervised\nclass Both(Selector, SemiSupervised): ..."
+    )
+    with pytest.raises(InputError, match="both a selector and a method"):
+        configure(SELECTION | {"methods": ["mine.py:Both"]})
+
+
+SUBCLASS = """
+from fedrepro.selection.fedcor import FedCor
+
+
+class Mine(FedCor):
+    def observe(self, server, cohort):
+        super().observe(server, cohort)
+        server.log("seen", [server.round, self.settings.anneal])
+"""
+
+
+def test_a_subclass_of_fedcor_gets_the_presets_settings_and_its_own_hold_from_round_1():
+    Path("mine.py").write_text(SUBCLASS)
+    entry = {"method": "mine.py:Mine", "label": "Mine", "warmup_rounds": 2, "anneal": 0.5}
+    mine, ours = configure(
+        {"extends": "fedcor/cifar10-2spc", "seeds": [1], "methods": ["mine.py:Mine", "fedcor"]}
+    ).targets
+    assert (
+        mine.settings["selector"]["refit_every"] == ours.settings["selector"]["refit_every"] != 10
+    )
+    configure(SELECTION | {"methods": [entry]})
+    run = fedrepro.train("study.yaml", "selection", "Mine", 1)
+    assert run.details["seen"].tolist() == [[round, 0.5] for round in (1, 2, 3, 4)]
+
+
+def stripes(sites="A"):
+    """Images that are bright on the left or on the right."""
+    rng, rows = np.random.default_rng(0), ["file,label,site"]
+    Path("scans").mkdir()
+    for number in range(90):
+        side, site = ["left", "right"][number % 2], sites[number % len(sites)]
+        bright = 150 * ((np.arange(8) < 4) == (side == "left"))
+        Image.fromarray((rng.integers(100, size=(8, 8)) + bright).astype(np.uint8)).save(
+            f"scans/{number}.png"
+        )
+        rows.append(f"{number}.png,{side if number else ''},{site}")
+    Path("labels.csv").write_text("\n".join(rows))
+    study = {name: value for name, value in SEMI.items() if name != "clients"}
+    return study | {"dataset": {"images": "scans", "table": "labels.csv"}, "image_size": 8}
+
+
+def test_own_images_are_flipped_only_if_the_file_says_so():
+    study = stripes() | {"warmup_epochs": 20, "crop_margin": 0}
+    assert configure(study | {"flip": True}).targets[0].settings["training"]["flip"]
+    assert not configure(study).targets[0].settings["training"]["flip"]
+    assert fedrepro.train("study.yaml", "semi", "cbafed", 1).rounds["accuracy"].iloc[-1] == 1
+
+
+def test_labelled_clients_is_honoured_with_sites_and_the_report_says_what_was_done():
+    plan = configure(stripes(["NO", "B", "C"]) | {"labelled_clients": ["B"]})
+    details = fedrepro.train("study.yaml", "semi", "cbafed", 1).details
+    assert dict(zip(details["sites"], details["labelled"], strict=True)) == {
+        "B": True,
+        "C": False,
+        "NO": False,
+    }
+    plan.manifest.write(Path("results/study"))
+    present("collect", Path("results/study"))
+    present("report", Path("results/study"))
+    page = Path("results/study/report.html").read_text()
+    assert "one a site, 1 with labels" in page
+    assert "<dt>partition</dt><dd>sites</dd>" in page
+
+
+def test_pretrained_weights_get_the_mean_and_std_that_they_were_trained_with():
+    name = "test_resnet.r160_in1k"
+    safetensors.torch.save_file(timm.create_model(name).state_dict(), f"{name}.safetensors")
+    study = SELECTION | {
+        "model": f"timm/{name}",
+        "pretrained": True,
+        "methods": ["random"],
+        "rounds": 1,
+    }
+    configure(study, data_dir=".")
+    given, theirs = (
+        fedrepro.train("study.yaml", "selection", "random", 1).record["input"],
+        timm.get_pretrained_cfg(name),
+    )
+    assert (given["mean"], given["std"]) == (list(theirs.mean), list(theirs.std))

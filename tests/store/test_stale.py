@@ -282,3 +282,14 @@ def test_a_published_run_names_no_file_outside_the_project_and_is_then_not_reuse
     shutil.rmtree(old.cache)
     shutil.rmtree("results/own")
     assert "read files that are not known here" in old.plan("own", "--reuse", "results/published")
+
+
+def test_an_environment_variable_that_own_code_reads_trains_it_again(old, own, monkeypatch):
+    own('json.loads(os.getenv("PICKS", "[0, 1]"))', top='import os; os.getenv("SLURM_JOB_ID")')
+    assert (old.trained("own"), picked()) == (["First"], [[0, 1]])
+    monkeypatch.setenv("PICKS", "[2, 3]")
+    assert "would run: $PICKS changed" in old.plan("own")
+    assert (old.trained("own"), picked()) == (["First"], [[2, 3]])
+    monkeypatch.delenv("PICKS")
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    assert (old.trained("own"), picked()) == ([], [[0, 1]])

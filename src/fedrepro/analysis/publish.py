@@ -74,7 +74,7 @@ def _without_paths(record: Record) -> Record:
     """Own code may lie outside the project or read from there. No file matches what stands in."""
 
     def is_outside(name: str) -> bool:
-        return name.startswith(("/", ".."))
+        return name.startswith(("/", "..", "$"))
 
     record = record | {"settings": without_paths(record["settings"])}
     if "place" not in record:

@@ -74,7 +74,9 @@ def unused_settings(arm: Arm, data: Summary) -> Iterator[tuple[str, str]]:
     if not study.partition.startswith("dirichlet"):
         yield "concentration", f"the partition is {study.partition}"
     if study.clients == 1:
-        yield from dict.fromkeys((*DEALING, "averaging"), "there is only one client").items()
+        yield from dict.fromkeys(
+            (*DEALING, "averaging", "min_client_size"), "there is only one client"
+        ).items()
     elif data.unlabelled and labelled == 1:
         yield from dict.fromkeys(DEALING, "one client gets all the labelled images").items()
     if data.sites:

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -35,10 +36,15 @@ NATIVE = (".h5", ".hdf5", ".nc", ".parquet", ".feather", ".onnx")
 LISTINGS = {"os.listdir", "os.scandir"}
 OPENINGS = {"open", "load", "import", "ctypes.dlopen", "sqlite3.connect"}
 EVENTS = {"stat", "os.mkdir", *LISTINGS, *OPENINGS}
+SET_FOR_EACH_JOB = re.compile(
+    r"(SLURM|CUDA|SNAKEMAKE|FEDREPRO)_.*|.*_THREADS|TMP|TMPDIR|TEMP|TEMPDIR|PYTHONPATH|HOSTNAME"
+)
 
 
 def content(name: str) -> str:
-    """The digest of a file or, if `name` ends with a slash, of the names in a folder."""
+    """The digest of a file, of the names in a `folder/`, or of an environment's `$VARIABLE`."""
+    if name.startswith("$"):
+        return digest(dict(os.environ).get(name[1:]))
     path = Path(name)
     with suppress(OSError):
         if name.endswith("/"):
@@ -97,7 +103,7 @@ class OwnCode:
     def foreseen(self) -> set[str]:
         """What it may read, as far as is known here without running it."""
         helpers = (each for path in self.job.users_files for each in plugins.HELPERS.get(path, ()))
-        return self.mentioned() | set(map(self.name, helpers))
+        return self.mentioned().union(map(self.name, helpers), (f"${text}" for text in self.texts))
 
 
 class Recorder:
@@ -121,9 +127,28 @@ class Recorder:
                 self.callers, self.threads = set(stack(sys._getframe())), set(threading.enumerate())
                 for target, event in UNAUDITED.items():
                     undo.enter_context(patch(target, audible(resolve_name(target), event)))
+                undo.enter_context(patch.object(type(os.environ), "__getitem__", self.look_up()))
                 undo.enter_context(plugins.tracked())
                 undo.enter_context(patch.object(Recorder, "listening", self))
             yield
+
+    def look_up(self) -> Callable[[Any, str], str]:
+        """`os.environ[name]`, noting the variables that own code asks for itself."""
+        given, real = dict(os.environ), type(os.environ).__getitem__
+
+        def noting(environment: Any, name: str) -> str:
+            files = (frame.f_code.co_filename for frame in stack(sys._getframe(1)))
+            asker = Path(next((file for file in files if not file.startswith("<")), __file__))
+            if (
+                self.code
+                and (asker in self.code.files or is_users(asker))
+                and not SET_FOR_EACH_JOB.fullmatch(str(name))
+            ):
+                self.reads[f"${name}"] = digest(given.get(name))
+                self.opened.add(f"${name}")
+            return real(environment, name)
+
+        return noting
 
     def inherit(self, reads: dict[str, str]) -> None:
         """From the state that the job goes on from."""
