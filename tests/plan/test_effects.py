@@ -29,6 +29,7 @@ SMALL |= {"batch_size": 12, "lr": 0.2, "local_epochs": 1, "rounds": 3, "clients"
 SMALL |= {"min_client_size": 2, "weight_decay": 0}
 SELECTING = SMALL | {"clients_per_round": 3, "rounds": 8, "partition": "dirichlet-classes"}
 LEARNING = SMALL | {"clients": 3, "warmup_epochs": 3, "local_epochs": 3, "unlabelled_lr": 0.1}
+LEARNING |= {"unlabelled_epochs": 2}
 FITS = {"warmup_rounds": 3, "refit_every": 2, "warmup_steps": 5, "refit_steps": 5}
 BASES = {
     "afl": {"left_out": 0.2},
@@ -38,7 +39,7 @@ BASES = {
     "fedavg-residual": {"connect_every": 2},
     "fed-consist": {"threshold": 0.3},
     "fed-consist-fixed": {"threshold": 0.3},
-    "pseudo-label": {"threshold": 0.5},
+    "pseudo-label": {"threshold": 0.9},
     "fedirm": {"ramp_rounds": 2},
     "rscfed": {"subsets": 4, "subset_size": 2, "distance_scale": 10},
     "cbafed": {
@@ -72,7 +73,7 @@ OTHER_VALUES = {
     "warmup_history": [0],
     "history": [0],
     "max_age": [1, 2],
-    "labelling": ["per-batch"],
+    "labelling": ["per-batch", "per-epoch"],
     "left_out": [0.6],
     "sharpness": [0, 1000],
     "anneal": [0.01, 0.1],

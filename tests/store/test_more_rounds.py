@@ -86,13 +86,16 @@ def test_a_users_class_goes_on_only_if_it_says_itself_that_it_can(old):
     ("settings", "why"),
     [
         ({"methods": ["random"], "lr": 1e20}, "the shorter run diverged"),
-        ({"methods": [{"method": "fedcor", "warmup_rounds": 4}]}, "it goes on from its warm-up"),
+        (
+            {"methods": ["fedcor"], "method_settings": {"fedcor": {"warmup_rounds": 4}}},
+            "it goes on from its warm-up",
+        ),
     ],
 )
 def test_plan_says_why_a_run_cannot_go_on(old, settings, why):
     old.change(**settings)
     old.work()
-    old.change(rounds=6)
+    old.change(rounds=6, **settings)
     assert why in old.plan()
     assert "continued" not in old.work()
 

@@ -241,6 +241,7 @@ def test_a_model_is_not_built_from_edited_files_and_its_warmup_trains_again(old,
 @as_shipped
 def test_pretrained_weights_are_keyed_by_their_content(old):
     [file] = Path("weights").iterdir()
+    old.work("pretrained")
     original, before = file.read_bytes(), old.losses("pretrained")
     weights = safetensors.torch.load(original)
     safetensors.torch.save_file({name: 2 * each for name, each in weights.items()}, file)

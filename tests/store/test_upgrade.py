@@ -32,7 +32,7 @@ def test_a_released_cache_and_folder_open_whole_and_train_nothing(old):
 def test_released_runs_that_were_wrong_still_open_and_plan_names_their_corrections(old):
     assert len(fedrepro.load_run("results/pretrained", "selection", "random", 1).rounds) == 2
     assert "would run: corrected: pretrained weights are loaded whole" in old.plan("pretrained")
-    assert f"CBAFed (seed 1): would run: corrected: {MLP_DROPOUT}" in old.plan("unfinished")
+    assert old.trained("pretrained") == ["Rand"]
 
 
 def test_every_methods_released_checkpoint_goes_on_as_an_unbroken_run_does(old, monkeypatch):

@@ -18,7 +18,7 @@ studies:
       - {method: gaussian-check, cohorts: 20}
       - {method: fedcor, sweep: {anneal: [0.5, 0.9]}}
       - {method: fedcor, sweep: {refit_every: [1, never]}}
-      - {method: central, partition: iid, clients: 1, clients_per_round: 1}
+      - {method: central, clients: 1, clients_per_round: 1}
 
   - name: semi
     extends: cbafed/fashion-mnist
