@@ -105,7 +105,7 @@ def test_images_that_are_all_one_flat_colour_are_refused(bench):
         bench.image(f"scans/{'ab'[i % 2]}/{i}.png", size=(4, 4 + i))
     assert "same flat colour" in bench.refusal(images="scans")
     for i in range(6):  # a speck that resizing loses
-        pixels = np.zeros((400, 400), np.uint8)
+        pixels = np.zeros((200, 200), np.uint8)
         pixels[i, i] = 1
         Image.fromarray(pixels).save(bench.root / f"scans/{'ab'[i % 2]}/{i}.png")
     with pytest.raises(Exception, match="comes out as the same flat colour"):

@@ -33,6 +33,8 @@ UPRIGHT = {
 }
 """By EXIF orientation. Pillow's own function also rewrites the tags, and fails on a bad one."""
 LIGHT_INK = 192
+COMPARED_SIDE = 128
+"""Larger images are shrunk to about this before their pixels are compared, to save time."""
 
 
 class Look(NamedTuple):
@@ -95,13 +97,18 @@ def look_at(data: bytes) -> Look:
     )  # a JPEG is still read to its end, at down to an eighth of its size
     image, levels, ink = _upright(opened), None, None
     if (values := _deep_values(opened, image)) is not None:
-        pixels, depth, levels = values.tobytes(), 4, (int(values.min()), int(values.max()))
-    else:
-        image = _in_colour(image)
-        pixels, depth = image.tobytes(), len(image.mode)
-        if image.mode == "RGBA":
-            brightness, alpha = np.asarray(image.convert("LA"), np.float32).reshape(-1, 2).T
-            ink = float(np.average(brightness, weights=alpha + 1e-9))
+        image, levels = Image.fromarray(values), (int(values.min()), int(values.max()))
+    elif _is_transparent(image):
+        image = image.convert("RGBA")
+    elif image.mode not in ("L", "RGB"):
+        image = image.convert("RGB")
+    if (factor := min(image.size) // COMPARED_SIDE) > 1:
+        image = image.reduce(factor)
+    if image.mode == "RGBA":
+        brightness, alpha = np.asarray(image.convert("LA"), np.float32).reshape(-1, 2).T
+        ink = float(np.average(brightness, weights=alpha + 1e-9))
+    pixels = (image.convert("RGB") if image.mode == "L" else image).tobytes()
+    depth = len(pixels) // (image.width * image.height)
     flat = pixels[:depth].hex() if pixels[depth:] == pixels[:-depth] else None
     picture = hashlib.sha256(repr(image.size).encode() + pixels).hexdigest()[:24]
     return Look(checksum, picture, grey, flat, levels, bool(levels) and _is_negative(opened), ink)
@@ -138,13 +145,11 @@ def _upright(image: Image.Image) -> Image.Image:
     return image if turn is None else image.transpose(turn)
 
 
-def _in_colour(image: Image.Image) -> Image.Image:
-    """RGB, or RGBA if any of it is transparent."""
-    if image.has_transparency_data:
-        image = image.convert("RGBA")
-        if image.getchannel("A").getextrema() != (255, 255):
-            return image
-    return image if image.mode == "RGB" else image.convert("RGB")
+def _is_transparent(image: Image.Image) -> bool:
+    if not image.has_transparency_data:
+        return False
+    alpha = (image if image.mode == "RGBA" else image.convert("RGBA")).getchannel("A")
+    return alpha.getextrema() != (255, 255)
 
 
 def _deep_values(opened: Image.Image, upright: Image.Image) -> NDArray[np.int32] | None:

@@ -43,7 +43,7 @@ def settled(entries: list[Entry], spec: DataSpec, findings: Findings) -> list[En
 
 def plain(name: str) -> str:
     """A name as it looks on a screen."""
-    shown = html.unescape(re.sub(r"</?[a-zA-Z][^<>]*>", "", name) or name)
+    shown = html.unescape(re.sub(r"</?[a-zA-Z][^<>]*>|\*\*|`", "", name) or name)
     return folded("".join(c for c in shown if unicodedata.category(c) != "Cf")).removesuffix(".0")
 
 

@@ -14,12 +14,15 @@ from fedrepro.data.listing import TEST, TRAIN, Entry, Listing, side_mentioned, s
 from fedrepro.data.spec import DataSpec
 from fedrepro.data.stores import Store
 from fedrepro.data.table import Table, folded
+from fedrepro.errors import InputError
 
 CONTROL = re.compile(r"[\x00-\x1f]")
 NAME_THEM = "Class columns can be listed with `columns: {label: [A, B, ...]}`"
 
 
 def list_table(table: Table, store: Store, spec: DataSpec, findings: Findings) -> Listing:
+    if not table.rows:
+        raise InputError(f"{table.name} has only a header, and names no image.")
     roles = roles_of(table, spec.columns, findings)
     needed = 1 + max(i for i in (*roles.at.values(), *roles.labels) if i is not None)
     matches, label_of = _matcher(store, spec.table), _labeller(table, roles, spec, findings)
