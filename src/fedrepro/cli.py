@@ -194,6 +194,7 @@ def separated(words: list[str]) -> tuple[list[str], list[str]]:
 
 def main() -> None:
     words = sys.argv[1:]
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     passes_on = words[:1] in (["run"], ["fetch"])
     ours, theirs = separated(words) if passes_on else (words, [])
     args = parser().parse_args(ours)

@@ -132,7 +132,8 @@ class Study:
     @cached_property
     def overlap(self) -> str:
         """ISIC's published split puts photographs of one lesion on both sides."""
-        if "ISIC 2018" not in self.entry.dataset or "by lesion" in self.entry.dataset:
+        data = self.entry.dataset
+        if self.entry.own_images or "ISIC 2018" not in data or "by lesion" in data:
             return ""
         found = (
             arrays["shared_lesions"] for a in self.arms for _, arrays in a.details("shared_lesions")
