@@ -10,9 +10,11 @@ from typing import Any
 
 OTHERS, GROUP_AND_OTHERS = 0o007, 0o077
 READ, ENTER = 0o4, 0o1
+# A path ends where a label or a reduction goes on to its next setting.
 FOLDERS_OF_A_PATH = re.compile(
-    r"""(?<![^\s='"])(?:~[^/\s]*|\.\.)?/(?=\S)(?:(?:(?!, ).)*/)?(?=[^/\s])"""
+    r"""(?<![^\s=:(\['"])(?:~[^/\s]*|[./]*\.\.)?/(?=\S)(?:(?:(?!, not |, \w+=).)*/)?(?=[^/\s])"""
 )
+A_HOME = re.compile(rf"(/home/[^/,]+|/Users/[^/,]+|{re.escape(str(Path.home()))})/?(?=$|, )")
 
 
 def closed_bits(files: Iterable[os.stat_result], folders: Iterable[Path], cache: Path) -> int:
@@ -48,4 +50,4 @@ def without_paths(value: Any) -> Any:
         return {without_paths(name): without_paths(each) for name, each in value.items()}
     if isinstance(value, list):
         return [without_paths(each) for each in value]
-    return FOLDERS_OF_A_PATH.sub("", value) if isinstance(value, str) else value
+    return FOLDERS_OF_A_PATH.sub("", A_HOME.sub("/~", value)) if isinstance(value, str) else value

@@ -136,7 +136,12 @@ def patients(bench, count, layout="scans/{label}/{label}{patient}/{i}.png"):
 
 
 @pytest.mark.parametrize(
-    "layout", ["{label}/{label}{patient}", "{label}/images/{label}{patient}/left"]
+    "layout",
+    [
+        "{label}/{label}{patient}",
+        "{label}/images/{label}{patient}/left",
+        "{label}/{i}0X/{label}{patient}",
+    ],
 )
 @pytest.mark.parametrize("seed", range(3))
 def test_a_drawn_split_keeps_subfolders_whole(bench, layout, seed):
@@ -194,6 +199,7 @@ def test_a_link_makes_no_file_count_twice(bench, scans, target):
         "seg_{side}/seg_{side}/{label}",
         "{label}/{side}",
         "{side}Data/{label}",
+        "{side}dir/{label}",
     ],
 )
 def test_a_split_is_known_by_its_folders_however_they_are_named(bench, layout):
@@ -217,7 +223,9 @@ def test_a_folder_that_may_hold_unlabelled_images_is_asked_about(bench, scans):
     assert bench.classes_by_shade(bench.prepare(images=scans, **unlabelled))[99] is None
 
 
-@pytest.mark.parametrize("mask", ["a/1_mask.png", "a/1_mask_2.png", "a/masks/1.png"])
+@pytest.mark.parametrize(
+    "mask", ["a/1_mask.png", "a/1_mask_2.png", "a/masks/1.png", "a/mask_1.png", "a/1_masks.png"]
+)
 def test_masks_are_asked_about(bench, scans, mask):
     clean = bench.identify(images=scans)
     bench.image(f"scans/{mask}", 99)
@@ -249,3 +257,31 @@ def test_the_summary_accounts_for_every_file(bench, scans):
         "Passed over": "files that are not images: 2; hidden files and folders: 1; images beyond "
         "`max_train` or `max_test`: 1; images that `ignore` names: 1",
     }
+
+
+@pytest.mark.parametrize(
+    ("layout", "said"),
+    [
+        ("{side}/{label}/p{i}", "on several sides"),
+        ("{label}/images/{side}", "a split?"),
+        ("site{i}/{side}/{label}", "on several sides"),
+    ],
+)
+def test_subfolders_that_undo_a_split_are_asked_about(bench, layout, said):
+    cases = product(("train", "val", "test"), "ab", range(2))
+    folders = (layout.format(side=side, label=label, i=i) for side, label, i in cases)
+    bench.images(*(f"scans/{folder}/{number}.png" for number, folder in enumerate(folders)))
+    assert said in bench.refusal(images="scans")
+
+
+@pytest.mark.parametrize(
+    ("folders", "classes"),
+    [
+        (["train/images", "bus/images"], ["bus", "train"]),
+        (["train_val/a", "train_val/b", "test/a"], ["a", "b"]),
+        (["with_mask", "without_mask"], ["with_mask", "without_mask"]),
+    ],
+)
+def test_ordinary_folders_need_no_setting(bench, folders, classes):
+    bench.images(*(f"scans/{folder}/{i}.png" for folder in folders for i in range(2)))
+    assert bench.prepare(images="scans").classes == classes

@@ -110,3 +110,10 @@ def test_images_that_are_all_one_flat_colour_are_refused(bench):
         Image.fromarray(pixels).save(bench.root / f"scans/{'ab'[i % 2]}/{i}.png")
     with pytest.raises(Exception, match="comes out as the same flat colour"):
         bench.prepare(images="scans")
+
+
+def test_dark_and_light_strokes_both_stay_visible(read):
+    for ink in (0, 255):
+        pixels = np.dstack([np.full((4, 4, 3), ink), RAMP * 17]).astype(np.uint8)
+        Image.fromarray(pixels).save(read.folder / f"{ink}.png")
+    assert [(image[0, 0], image[-1, -1]) for image in read()] == [(128, 0), (128, 255)]

@@ -166,6 +166,9 @@ def test_odd_labels_stay_as_typed_and_change_the_identity(bench, save):
         "N.A.",
         "#N/A",
         "no label",
+        "unlabelled_set",
+        "Unknown class",
+        "(blank)",
         "\u200b",
     ],
 )
@@ -196,14 +199,16 @@ def test_rows_of_zeros_are_asked_about(bench, save):
     assert bench.classes_by_shade(bench.prepare(**OWN, **a_class)) == CLASSES | {5: "other"}
 
 
-def test_sex_is_not_taken_for_the_label(bench, save):
+@pytest.mark.parametrize("heading", ["diagnosis", "lesion"])
+def test_sex_is_not_taken_for_the_label(bench, save, heading):
     rows = [f"{i},{'cat' if i < 3 else 'dog'},{i % 2},{1 - i % 2}" for i in range(6)]
-    save("\n".join(["file,diagnosis,male,female", *rows]))
-    found = [bench.prepare(**OWN, **answer).classes for answer in bench.answers(**OWN)]
+    save("\n".join([f"file,{heading},male,female", *rows]))
+    answers = [{"columns": each["columns"] | {"group": None}} for each in bench.answers(**OWN)[:2]]
+    found = [bench.prepare(**OWN, **answer).classes for answer in answers]
     assert found == [["cat", "dog"], ["female", "male"]]
 
 
-@pytest.mark.parametrize("cell", ["cat|owl", '"cat, dog"', "cat dog", "dog+cat"])
+@pytest.mark.parametrize("cell", ["cat|owl", '"cat, dog"', "cat dog", "dog+cat", "cat;owl"])
 def test_several_labels_in_a_cell_are_asked_about(bench, save, cell):
     save(CLEAN.replace("5.png,", f"5.png,{cell}"))
     skip, classes = bench.answers(**OWN)
@@ -223,6 +228,9 @@ def test_several_labels_in_a_cell_are_asked_about(bench, save, cell):
         "anon_patient",
         "pid",
         "Patienten-Nr",
+        "case_submitter_id",
+        "patient_barcode",
+        "group_id",
     ],
 )
 def test_a_column_of_patients_is_asked_about(bench, save, heading):
@@ -326,3 +334,32 @@ def test_paths_may_lead_through_linked_folders(bench, save, way):
     (bench.root / "door").symlink_to("scans")
     save(CLEAN.replace("\n", "\n" + way.format(root=bench.root), 6))
     assert bench.classes_by_shade(bench.prepare(images="door", table="t.csv")) == CLASSES
+
+
+@pytest.mark.parametrize(
+    ("heading", "train", "test"),
+    [
+        ("Usage", "Training", "PublicTest"),
+        ("x", "train", "holdout"),
+        ("is_test", "no", "yes"),
+        ("partition", 0, 2),
+    ],
+)
+def test_a_split_in_other_words_is_asked_about(bench, save, heading, train, test):
+    save(with_column(heading, [train if side == "train" else test for side in SIDES]))
+    assert bench.answers(**OWN) == [{"columns": {"split": None}}]
+
+
+def test_a_tables_images_in_many_subfolders_are_asked_about(bench):
+    names = [
+        f"{label}/{label}{patient}/{i}.png"
+        for label in "ab"
+        for patient in range(5)
+        for i in (1, 2)
+    ]
+    bench.images(*(f"scans/{name}" for name in names))
+    (bench.root / "t.csv").write_text("\n".join(["file,label", *(f"{n},{n[0]}" for n in names)]))
+    groups, none = bench.answers(**OWN)
+    train, _, test = bench.shades(bench.prepare(**OWN, **groups))
+    assert not {shade // 2 for shade in train} & {shade // 2 for shade in test}
+    assert bench.prepare(**OWN, **none).groups is None

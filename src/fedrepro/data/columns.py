@@ -12,6 +12,7 @@ from fedrepro.data.listing import (
     has_test_set,
     side_mentioned,
     side_said,
+    words,
 )
 from fedrepro.data.spec import Columns
 from fedrepro.data.table import Table
@@ -19,11 +20,17 @@ from fedrepro.errors import suggestion
 
 ROLES = ("file", "group", "site", "split")
 SUBJECT = "(?:pa[tcz]ient(?:en?)?|subject|case|lesion|participant|person|individual|donor)s?"
-ID = "(?:u?u?ids?|no|nr|num|number|name|code|key|identifier|index|idx|ref|hash|pseudonym)"
+ID = (
+    "(?:u?u?ids?|no|nr|num|number|name|code|key|"
+    "identifier|index|idx|ref|hash|pseudonym|nbr|mrn|barcode)"
+)
 NAMES_SUBJECTS = re.compile(
     rf"(?:anon\w*|unique|{ID}(?:of)?)?{SUBJECT}|\w*{SUBJECT}(?:unique|anon\w*)?{ID}(?:anon\w*|{ID})?"
-    rf"|(?:pat|pt|subj?|study|studyinstance|slide|exam){ID}|pid|mrn|subj"
+    rf"|(?:pat|pt|subj?|study|studyinstance|slide|exam|group){ID}|pid|mrn|subj"
 )
+NAMES_SPLITS = {"split", "partition", "subset", "set", "usage", "holdout"}
+NO_SPLIT = {"columns: {split: null}": "no, draw a new split"}
+SAY_THE_SPLIT = "If so, say `train`, `val` or `test` in a column `split`."
 
 
 @dataclass(frozen=True)
@@ -100,12 +107,18 @@ def _has_bits(table: Table, column: int) -> bool:
 
 
 def _names_subjects(heading: str) -> bool:
-    return bool(NAMES_SUBJECTS.fullmatch(re.sub(r"[\W\d_]", "", heading.casefold())))
+    parts = words(heading)
+    has_both = all(any(re.fullmatch(form, part) for part in parts) for form in (SUBJECT, ID))
+    return has_both or bool(NAMES_SUBJECTS.fullmatch("".join(parts)))
 
 
-def _says_sides(cells: list[str]) -> bool:
-    sides = [side_said(cell) for cell in cells if cell]
-    return _mostly(sides) and len(set(cells)) > 1 and bool(set(sides) - {"", TRAIN})
+def _may_be_a_split(heading: str, cells: set[str]) -> bool:
+    sides = set(map(side_mentioned, cells))
+    is_named = side_mentioned(heading) or NAMES_SPLITS & set(words(heading))
+    says_so = TRAIN in sides or any(map(side_said, cells))
+    return len(cells) > 1 and (
+        len(cells) <= 3 if is_named and not says_so else says_so and len(cells) <= 10
+    )
 
 
 def _ask_about_labels(table: Table, roles: Roles, findings: Findings) -> None:
@@ -115,7 +128,7 @@ def _ask_about_labels(table: Table, roles: Roles, findings: Findings) -> None:
 
     def could_be(column: int) -> bool:
         cells = list(filter(None, table.cells(column)))
-        if _names_subjects(table.header[column]) or _says_sides(table.cells(column)):
+        if all(map(side_said, cells)):
             return False
         return some_lack_a_one or 1 < len(set(cells)) <= len(cells) / 2
 
@@ -130,19 +143,12 @@ def _ask_about_labels(table: Table, roles: Roles, findings: Findings) -> None:
 
 def _ask_about_splits(table: Table, roles: Roles, findings: Findings) -> None:
     for column in roles.others if roles.at["split"] is None else ():
-        heading, cells = table.header[column], table.cells(column)
-        no = {"columns: {split: null}": "no, draw a new split"}
-        if _says_sides(cells):
-            findings.ask(
-                f"Is the column '{heading}' the split?",
-                {f"columns: {{split: {as_yaml(heading)}}}": "yes"} | no,
-            )
-        elif side_mentioned(heading) and {0, 1} <= {bit(cell) for cell in cells}:
-            findings.ask(
-                f"Is the column '{heading}' the split? If so, say `train` or `test` in a column "
-                "`split`.",
-                no,
-            )
+        heading, cells = table.header[column], set(table.cells(column))
+        if _may_be_a_split(heading, cells):
+            question, answers = f"Is the column '{heading}' the split?", dict(NO_SPLIT)
+            if all(map(side_said, cells)):
+                answers = {f"columns: {{split: {as_yaml(heading)}}}": "yes"} | answers
+            findings.ask(question if len(answers) > 1 else f"{question} {SAY_THE_SPLIT}", answers)
 
 
 def with_subjects_apart(

@@ -67,11 +67,11 @@ class Rendering:
         if low >= 0 and 0 < high < 256:
             low, high = 0, 255
         fills_16_bits = low >= 0 and high - low >= 2**15
-        inks = [look.ink for look in looks if look.ink is not None]
+        light = {look.ink > LIGHT_INK for look in looks if look.ink is not None}
         return cls(
             1 if all(look.grey for look in looks) else 3,
             None if fills_16_bits or low == high else (low, high),
-            "black" if inks and np.mean(inks) > LIGHT_INK else "white",
+            "grey" if len(light) > 1 else "black" if any(light) else "white",
         )
 
 

@@ -4,7 +4,7 @@ import html
 import posixpath
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 
 from fedrepro.data.findings import Findings, as_yaml, some
@@ -14,13 +14,16 @@ from fedrepro.data.table import folded
 
 NO_VALUE = {"na", "n/a", "#n/a", "nan", "null", "?"}
 NO_LABEL = re.compile(
-    r"(na|nan|null|nil|none|unk|missing|tbd|no(label|class)s?|not(available|applicable|known)"
-    r"|(un|not|non)(label+ed|known|defined|classified|annotated|assigned|specified)"
-    r"(data|images)?|unsup(ervised)?)?"
+    r"(na|nan|null|nil|none|unk|missing|tbd|blank|\\n|not(available|applicable)|unsup(ervised)?"
+    r"|(un|no|not|non|without)(lab(el|le)\w*|known|defined|class(ified)?|annotated|assigned"
+    r"|specified|categori[sz]ed))(data|set|images?|imgs?|class|label)?|"
 )
 SPREADSHEET_ERROR = re.compile(r"#[\w/¡¿]+[!?]|#{3,}|Err:\d+")
 BETWEEN_LABELS = re.compile(r"""[\s,;+&/\[\]'"]+""")
-MASK_SUFFIX = re.compile(r"(?i)[ _.-](mask|seg|segmentation|gt)([ _-]?\d+)?$")
+MASK_WORD = re.compile(
+    r"(?i)([ _.-](?:masks?|seg|segmentation|gt))(?:[ _-]?\d+)?$|(?<![^/])((?:mask|seg|gt)[ _-])"
+)
+IMAGE_WORD = re.compile(r"(?i)[ _.-](img|image)$|(?<![^/])(img|image)[ _-](?=[^/]*$)")
 MASK_FOLDER = re.compile(r"(?i)(?<![^/])(masks?|segmentations?|annotations?|labels?|gt)(?=/)")
 
 
@@ -74,16 +77,15 @@ def _unlabelled(labels: list[str], spec: DataSpec, findings: Findings) -> set[st
 
 def _several_labels(classes: list[str], spec: DataSpec, findings: Findings) -> set[str]:
     known = set(classes)
+    listed = {
+        label: {part.strip() for part in re.split("[,;+&]", label)} - {""} for label in classes
+    }
+    uses = Counter(part for parts in listed.values() for part in parts)
 
     def joins_several(label: str) -> bool:
-        spaced = [part.strip() for part in re.split("[,;+&/]", label)]
-        words = list(filter(None, BETWEEN_LABELS.split(label)))
-        is_list = label.startswith("[") and "," in label
-        return (
-            is_list
-            or "|" in label[1:-1]
-            or any(len(set(parts)) > 1 and known.issuperset(parts) for parts in (spaced, words))
-        )
+        words = set(filter(None, BETWEEN_LABELS.split(label)))
+        is_list = len(listed[label]) > 1 and any(uses[part] > 1 for part in listed[label])
+        return is_list or "|" in label[1:-1] or (len(words) > 1 and words <= known)
 
     several = list(filter(joins_several, classes))
     if several and spec.multi_label is None:
@@ -102,14 +104,15 @@ def _several_labels(classes: list[str], spec: DataSpec, findings: Findings) -> s
 
 def _ask_about_masks(names: list[str], findings: Findings) -> None:
     """A mask is named after an image that is there too."""
-    stems = {posixpath.splitext(name)[0]: name for name in names}
+    stems = {IMAGE_WORD.sub("", posixpath.splitext(name)[0]): name for name in names}
     examples = {}
     for stem, name in stems.items():
-        if (found := MASK_SUFFIX.search(stem)) and stem[: found.start()] in stems:
-            examples[f"*{found[0][0]}{found[1]}*"] = name
+        if (found := MASK_WORD.search(stem)) and MASK_WORD.sub("", stem) in stems:
+            word = f"*{found[1]}*" if found[1] else f"{found[2]}*"
+            examples[word + posixpath.splitext(name)[1]] = name
         elif found := MASK_FOLDER.search(stem):
             before, after = stem[: found.start()], stem[found.end() :]
-            ends = (after, MASK_SUFFIX.sub("", after))
+            ends = (after, MASK_WORD.sub("", after))
             folders = ("/images", "/Images", "/image", "/imgs", "/img", "")
             twins = (f"{before[:-1]}{each}{end}".lstrip("/") for each in folders for end in ends)
             if any(twin in stems for twin in twins):

@@ -9,8 +9,8 @@ from fedrepro.data.stores import Store
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 SIDE = re.compile(
-    r"(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?)|(?P<validation>val(?:id(?:ation)?)?))"
-    r"[ _-]?(?:set|data|images)?"
+    r"(?:(?P<train>train(?:ing|[ _-]?val)?)|(?P<test>test(?:ing)?)"
+    r"|(?P<validation>val(?:id(?:ation)?)?))[ _-]?(?:set|data|images|imgs|dir)?"
 )
 
 
@@ -51,11 +51,18 @@ def side_said(text: str) -> str:
     return found.lastgroup or "" if found else ""
 
 
+def words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+
+
 def side_mentioned(name: str) -> str:
     """The one side that a name such as `seg_train` or `isTest` mentions, or an empty string."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
-    sides = set(filter(None, map(side_said, words)))
+    sides = set(filter(None, map(side_said, [name] if side_said(name) else words(name))))
     return sides.pop() if len(sides) == 1 else ""
+
+
+def count_sides(names: Iterable[str]) -> int:
+    return len(set(map(side_mentioned, names)) - {""})
 
 
 def has_test_set(entries: Iterable[Entry]) -> bool:

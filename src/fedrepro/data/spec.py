@@ -62,7 +62,7 @@ class DataSpec(Settings):
     missing_images: Literal["refuse", "skip"] = "refuse"
     """What to do with rows of the table whose image is not in the folder."""
     ignore: Names | None = None
-    """Files or folders under `images` to leave out, by name or by a pattern such as `*_mask*`."""
+    """Files or folders to leave out, by name or by a pattern such as `*_mask.png`."""
     unlabelled: Names | None = None
     """The labels or class folders that mean "no label". An empty list: all of them are classes."""
     zeros: str | None = Field(None, min_length=1)
@@ -70,7 +70,7 @@ class DataSpec(Settings):
     multi_label: Literal["skip", "classes"] | None = None
     """Whether images with a label that joins several are left out, or form classes of their own."""
     subfolders: Literal["groups", "ignore"] | None = None
-    """Whether a drawn split keeps a class's subfolders whole. Null: yes, if there are enough."""
+    """Whether subfolders are groups, such as patients. Null: those of class folders are."""
     split_by: Literal["lesion", "image"] | None = None
     """Whether ISIC's test set is drawn by lesion, or by image as published. Null: by lesion."""
     test_share: float = Field(0.2, gt=0, lt=1)
@@ -113,9 +113,6 @@ class DataSpec(Settings):
             ),
             "`zeros` needs a `table`.": self.zeros and not (self.table or (isic and self.path)),
             f"`{min(own, default='')}` is for your own `images`.": own and not self.images,
-            "`subfolders` is for class folders. With a table, set `columns: {group: ...}`.": (
-                self.subfolders and self.table
-            ),
             "`split_by` is for isic2018. With a table, set `columns: {group: ...}`.": (
                 self.split_by and not isic
             ),

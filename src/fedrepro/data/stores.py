@@ -22,7 +22,9 @@ def is_hidden(part: str) -> bool:
 
 def fits(name: str, pattern: str) -> bool:
     """Whether the pattern fits the file, or any folder on its way."""
-    return fnmatchcase(f"/{name}/", f"*/{pattern.removeprefix('./').strip('/')}/*")
+    parts, wanted = name.split("/"), pattern.removeprefix("./").strip("/").split("/")
+    starts = range(len(parts) - len(wanted) + 1)
+    return any(all(map(fnmatchcase, parts[start:], wanted)) for start in starts)
 
 
 class Folder:

@@ -8,11 +8,12 @@ from functools import cache
 from os.path import realpath
 from pathlib import Path
 
-from fedrepro.data.columns import Roles, bit, roles_of, with_subjects_apart
+from fedrepro.data.columns import NO_SPLIT, SAY_THE_SPLIT, Roles, bit, roles_of, with_subjects_apart
 from fedrepro.data.findings import Findings
 from fedrepro.data.listing import TEST, TRAIN, Entry, Listing, side_mentioned, side_said
 from fedrepro.data.spec import DataSpec
 from fedrepro.data.stores import Store
+from fedrepro.data.subfolders import grouped_if_told
 from fedrepro.data.table import Table, folded
 from fedrepro.errors import InputError
 
@@ -76,6 +77,12 @@ def list_table(table: Table, store: Store, spec: DataSpec, findings: Findings) -
         entries, together = with_subjects_apart(entries, rows, table, roles, findings)
     if (column := roles.at["group"]) is not None and any(entry.group for entry in entries):
         together = table.header[column]
+    if together and spec.subfolders:
+        findings.without_effect("subfolders", f"the groups are those of the column '{together}'")
+    elif not together:
+        is_open = spec.columns.group is not None and not findings.questions
+        entries = grouped_if_told(entries, spec, findings, ask=is_open)
+        together = "subfolder" if spec.subfolders == "groups" else ""
     return Listing(store, entries, together)
 
 
@@ -113,13 +120,13 @@ def _labeller(
 
 
 def _ask_about_side_folders(entries: list[Entry], findings: Findings) -> None:
-    tops = {entry.name.partition("/")[0] for entry in entries if "/" in entry.name}
+    paths = {(entry.name.rpartition("/")[0], entry.label) for entry in entries}
+    folders = {part for path, label in paths for part in path.split("/") if part != label}
     is_asked = any("the split?" in question for question in findings.questions)
-    if {TRAIN, TEST} <= set(map(side_mentioned, tops)) and not is_asked:
+    if {TRAIN, TEST} <= set(map(side_mentioned, folders)) and not is_asked:
         findings.ask(
-            "The images lie in folders for training and test. Are those the split? If so, say "
-            "`train` or `test` in a column `split`.",
-            {"columns: {split: null}": "no, draw a new split"},
+            f"The images lie in folders for training and test. Is that the split? {SAY_THE_SPLIT}",
+            NO_SPLIT,
         )
 
 
