@@ -14,7 +14,7 @@ from fedrepro import Selector
 
 class First(Selector):
     def select(self, server, count):
-        mood = os.environ.get("MOOD") if server.round == 3 else None
+        mood = os.environ.get("FEDREPRO_MOOD") if server.round == 3 else None
         assert mood != "bad"
         return [2, 3] if mood else [0, 1]
 """
@@ -46,11 +46,11 @@ def test_a_run_stays_until_its_replacement_is_whole_and_other_numbers_are_named(
     shutil.rmtree(old.cache / "run")
     old.work("own")
     before, losses = old.outcomes(), old.losses("own")
-    old.environment["MOOD"] = "bad"
+    old.environment["FEDREPRO_MOOD"] = "bad"
     assert "AssertionError" in run("-R", "train", fails=True)
     assert (old.outcomes(), old.losses("own")) == (before, losses)
     assert "1 of 1 runs cached" in old.plan("own")
-    old.environment["MOOD"] = "other"
+    old.environment["FEDREPRO_MOOD"] = "other"
     assert "The numbers differ from those before, first in round 3" in run("-R", "train")
     assert old.losses("own")[:3] == losses[:3]
     assert old.losses("own")[3] != losses[3]
