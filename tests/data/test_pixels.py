@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from fedrepro.errors import InputError
+
 RAMP = np.arange(16).reshape(4, 4)
 
 
@@ -108,7 +110,7 @@ def test_images_that_are_all_one_flat_colour_are_refused(bench):
         pixels = np.zeros((200, 200), np.uint8)
         pixels[i, i] = 1
         Image.fromarray(pixels).save(bench.root / f"scans/{'ab'[i % 2]}/{i}.png")
-    with pytest.raises(Exception, match="comes out as the same flat colour"):
+    with pytest.raises(InputError, match="comes out as the same flat colour"):
         bench.prepare(images="scans")
 
 

@@ -13,7 +13,7 @@ from fedrepro.data.memo import digest_of, memo_of
 from fedrepro.data.prepared import Images, Integers
 from fedrepro.data.spec import TITLES, DataSpec
 from fedrepro.data.subset import subset
-from fedrepro.data.summary import Summary, counted, left_by_subset
+from fedrepro.data.summary import Summary, left_by_subset, with_counts
 from fedrepro.data.writing import Side, write_prepared
 from fedrepro.errors import InputError
 from fedrepro.files import stamp_of
@@ -68,7 +68,7 @@ class ArrayReader:
             "digest": digest_of([content, spec.max_train, spec.max_test, spec.split_seed]),
             "train": len(train),
             "test": len(test),
-            "classes": counted(dict(zip(arrays.classes, counts.tolist(), strict=True))),
+            "classes": with_counts(dict(zip(arrays.classes, counts.tolist(), strict=True))),
             "passed_over": left_by_subset(left),
         }
 

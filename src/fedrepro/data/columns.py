@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from fedrepro.data.findings import Findings, as_yaml, some
@@ -65,8 +64,8 @@ def roles_of(table: Table, columns: Columns, findings: Findings) -> Roles:
 
     if not isinstance(columns.label, str):
         found = [find("label", heading) for heading in columns.label]
-    elif (single := table.find(columns.label)) is not None or "label" in stated:
-        found = [find("label", columns.label) if single is None else single]
+    elif "label" in stated or table.find(columns.label) is not None:
+        found = [find("label", columns.label)]
     else:
         found = [
             table.find(table.header[i]) for i in free if table.header[i] and _has_bits(table, i)
@@ -96,14 +95,10 @@ def bit(cell: str) -> int | None:
         return None
 
 
-def _mostly(truths: Iterable[object]) -> bool:
-    """Mostly, so that a column with a typing slip is refused and not passed over."""
-    listed = list(map(bool, truths))
-    return sum(listed) > len(listed) / 2
-
-
 def _has_bits(table: Table, column: int) -> bool:
-    return _mostly(bit(cell) is not None for cell in table.cells(column) if cell)
+    """Mostly, so that a class column with a typing slip is refused and not passed over."""
+    cells = list(filter(None, table.cells(column)))
+    return sum(bit(cell) is not None for cell in cells) > len(cells) / 2
 
 
 def _names_subjects(heading: str) -> bool:
@@ -113,12 +108,10 @@ def _names_subjects(heading: str) -> bool:
 
 
 def _may_be_a_split(heading: str, cells: set[str]) -> bool:
-    sides = set(map(side_mentioned, cells))
-    is_named = side_mentioned(heading) or NAMES_SPLITS & set(words(heading))
-    says_so = TRAIN in sides or any(map(side_said, cells))
-    return len(cells) > 1 and (
-        len(cells) <= 3 if is_named and not says_so else says_so and len(cells) <= 10
-    )
+    if TRAIN in map(side_mentioned, cells) or any(map(side_said, cells)):
+        return 1 < len(cells) <= 10
+    is_named = bool(side_mentioned(heading) or NAMES_SPLITS & set(words(heading)))
+    return is_named and 1 < len(cells) <= 3
 
 
 def _ask_about_labels(table: Table, roles: Roles, findings: Findings) -> None:
@@ -144,11 +137,13 @@ def _ask_about_labels(table: Table, roles: Roles, findings: Findings) -> None:
 def _ask_about_splits(table: Table, roles: Roles, findings: Findings) -> None:
     for column in roles.others if roles.at["split"] is None else ():
         heading, cells = table.header[column], set(table.cells(column))
-        if _may_be_a_split(heading, cells):
-            question, answers = f"Is the column '{heading}' the split?", dict(NO_SPLIT)
-            if all(map(side_said, cells)):
-                answers = {f"columns: {{split: {as_yaml(heading)}}}": "yes"} | answers
-            findings.ask(question if len(answers) > 1 else f"{question} {SAY_THE_SPLIT}", answers)
+        if not _may_be_a_split(heading, cells):
+            continue
+        question = f"Is the column '{heading}' the split?"
+        if all(map(side_said, cells)):
+            findings.ask(question, {f"columns: {{split: {as_yaml(heading)}}}": "yes"} | NO_SPLIT)
+        else:
+            findings.ask(f"{question} {SAY_THE_SPLIT}", NO_SPLIT)
 
 
 def with_subjects_apart(

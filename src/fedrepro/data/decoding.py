@@ -92,9 +92,7 @@ def look_at(data: bytes) -> Look:
     """Fails if `decode` would. Pillow's decoders raise errors of every kind."""
     opened, checksum = _opened(data), hashlib.sha256(data).hexdigest()
     grey = opened.mode != "P" and Image.getmodebase(opened.mode) == "L"
-    opened.draft(
-        None, (32, 32)
-    )  # a JPEG is still read to its end, at down to an eighth of its size
+    opened.draft(None, (32, 32))  # a JPEG is still read to its end, but at a smaller size
     image, levels, ink = _upright(opened), None, None
     if (values := _deep_values(opened, image)) is not None:
         image, levels = Image.fromarray(values), (int(values.min()), int(values.max()))

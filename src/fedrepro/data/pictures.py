@@ -18,7 +18,7 @@ from fedrepro.data.memo import Memo, digest_of, memo_files, memo_of
 from fedrepro.data.prepared import Images
 from fedrepro.data.spec import DataSpec
 from fedrepro.data.stores import Store
-from fedrepro.data.summary import Summary, counted
+from fedrepro.data.summary import Summary, with_counts
 from fedrepro.data.writing import Side, write_prepared
 from fedrepro.errors import InputError
 from fedrepro.privacy import closed_bits
@@ -113,7 +113,7 @@ class PictureReader:
             survey.digest(),
             len(train),
             len(division.test),
-            classes=counted({name: by_class[name] for name in division.classes}),
+            classes=with_counts({name: by_class[name] for name in division.classes}),
             split=_split_in_words(listing, spec),
             validation=len(division.validation),
             unlabelled=by_class[""],

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from fedrepro.errors import suggestion
-from fedrepro.settings import Settings, as_text
+from fedrepro.settings import Settings
 
 SAMPLE = "fashion-mnist-sample"
 FORMATS = {
@@ -21,9 +21,7 @@ TITLES = FORMATS | {SAMPLE: "Fashion-MNIST sample"}
 
 Names = Annotated[
     tuple[str, ...],
-    BeforeValidator(
-        lambda typed: as_text(list(typed) if isinstance(typed, list | tuple) else [typed])
-    ),
+    BeforeValidator(lambda typed: typed if isinstance(typed, list | tuple) else [typed]),
 ]
 
 

@@ -36,14 +36,14 @@ class Summary:
             "Images": f"{self.train:,} for training{unlabelled}, {validation}"
             f"{self.test:,} for test",
             "Classes": self.classes,
-            "Sites": counted(self.sites),
+            "Sites": with_counts(self.sites),
             "Split": self.split,
             "Passed over": "; ".join(f"{why}: {n:,}" for why, n in self.passed_over.items()),
         }
         return {heading: text for heading, text in lines.items() if text}
 
 
-def counted(images: Mapping[str, int]) -> str:
+def with_counts(images: Mapping[str, int]) -> str:
     return some((f"{name} ({count:,})" for name, count in images.items()), limit=100)
 
 

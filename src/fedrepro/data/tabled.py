@@ -122,7 +122,7 @@ def _labeller(
 def _ask_about_side_folders(entries: list[Entry], findings: Findings) -> None:
     paths = {(entry.name.rpartition("/")[0], entry.label) for entry in entries}
     folders = {part for path, label in paths for part in path.split("/") if part != label}
-    is_asked = any("the split?" in question for question in findings.questions)
+    is_asked = any(NO_SPLIT.keys() <= answers.keys() for answers in findings.questions.values())
     if {TRAIN, TEST} <= set(map(side_mentioned, folders)) and not is_asked:
         findings.ask(
             f"The images lie in folders for training and test. Is that the split? {SAY_THE_SPLIT}",
