@@ -10,7 +10,7 @@ if os.path.isdir(source := os.path.join(workflow.basedir, "src")):
     sys.path.insert(0, source)
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [source, os.getenv("PYTHONPATH")]))
 
-from fedrepro.plan.driver import Node, open_driver
+from fedrepro.runner.driver import Node, open_driver
 
 min_version("9.27")
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import yaml
 
-from fedrepro.api import make
+from fedrepro.api.training import make
+from fedrepro.config.studies import load_config
 from fedrepro.engine.loop import Run
-from fedrepro.plan.config import load_config
-from fedrepro.plan.job import Job
+from fedrepro.jobs.job import Job
+from fedrepro.jobs.reads import Recorder
+from fedrepro.jobs.trainer import Trainer
 from fedrepro.plan.planner import make_plan
-from fedrepro.plan.reads import Recorder
-from fedrepro.steps.session import Session
 
 
 def write_config(study: dict[str, Any], name: str = "benchmark") -> Path:
@@ -35,19 +35,19 @@ def ready_job(study: dict[str, Any]) -> Job:
     return run
 
 
-def session_of(job: Job) -> Session:
-    return Session(job, Recorder(job))
+def trainer_of(job: Job) -> Trainer:
+    return Trainer(job, Recorder(job))
 
 
 def started_run(study: dict[str, Any]) -> Run:
-    session = session_of(ready_job(study))
-    session.open()
-    return session.run
+    trainer = trainer_of(ready_job(study))
+    trainer.open()
+    return trainer.run
 
 
 def whole_run(job: Job) -> float:
     """Its seconds from round 0, so that FedCor's warm-up is part of them."""
-    run, start = session_of(job).run, time.perf_counter()
+    run, start = trainer_of(job).run, time.perf_counter()
     run.begin()
     while not run.done:
         run.advance()

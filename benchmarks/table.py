@@ -19,8 +19,8 @@ import plain
 import torch
 
 from fedrepro.engine.hardware import describe
+from fedrepro.jobs.job import Job
 from fedrepro.models.mlp import mlp
-from fedrepro.plan.job import Job
 from fedrepro.selection import gp
 
 Row = tuple[str, str, str, bool]  # work, target, what was measured, whether that meets it

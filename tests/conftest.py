@@ -1,5 +1,26 @@
 import os
 from pathlib import Path
 
+import pytest
+import yaml
+
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["SLURM_CONF"] = str(Path(__file__).parent / "cluster" / "nowhere.conf")
+
+
+@pytest.fixture
+def plan(tmp_path, monkeypatch):
+    """Plans a file's text, or some studies, in an empty folder."""
+    from fedrepro.config.studies import load_config  # NumPy reads OMP_NUM_THREADS on import
+    from fedrepro.plan.planner import make_plan
+
+    monkeypatch.chdir(tmp_path)
+
+    def planned(*studies, **settings):
+        text = studies[0] if isinstance(studies[0], str | bytes) else None
+        text = text or yaml.safe_dump({"studies": list(studies), **settings})
+        path = tmp_path / "study.yaml"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return make_plan(load_config(path))
+
+    return planned

@@ -24,7 +24,7 @@ def test_options_that_are_not_ours_go_to_snakemake(typed, ours, theirs):
     assert separated(["run", *typed.split()]) == (["run", *ours.split()], theirs.split())
 
 
-@pytest.mark.parametrize("module", ["cli", "plan.driver", "steps.partition", "analysis.collect"])
+@pytest.mark.parametrize("module", ["cli", "runner.driver", "steps.partition", "analysis.collect"])
 def test_what_does_not_train_does_not_import_torch(module):
     code = f"import sys, fedrepro.{module}; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
@@ -49,7 +49,16 @@ def test_fetch_prepares_the_data_and_trains_nothing(tmp_path):
 
 def test_the_public_names_are_these():
     assert {getattr(fedrepro, name).__name__ for name in fedrepro.__all__} == {
-        *("Selector", "SemiSupervised", "Settings", "Server", "Client", "Update", "average"),
+        *(
+            "Method",
+            "Selector",
+            "SemiSupervised",
+            "Settings",
+            "Server",
+            "Client",
+            "Update",
+            "average",
+        ),
         *("train", "load_run", "TrainedRun", "load_results", "Results", "InputError"),
         *("fit_embeddings", "select_clients", "class_thresholds", "tail_classes", "pseudo_labels"),
     }

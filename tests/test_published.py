@@ -14,18 +14,20 @@ from fedrepro.analysis.collect import collect
 from fedrepro.analysis.publish import overview
 from fedrepro.analysis.report import write_report
 from fedrepro.analysis.tables import write_tables
-from fedrepro.plan.config import load_config
+from fedrepro.config.studies import load_config
 from fedrepro.plan.planner import make_plan
 
-SHELF = ROOT / "results" / "published"
-FEDCOR = SHELF / "1-fedcor-fashion-mnist"
-CBAFED = SHELF / "2-cbafed-fashion-mnist"
-CBAFED_CIFAR = SHELF / "3-cbafed-cifar10"
-CBAFED_RESNET = SHELF / "4-cbafed-resnet18"
-FEDCOR_CIFAR = SHELF / "5-fedcor-cifar10"
-MORE_SEEDS = SHELF / "8-fedcor-more-seeds"
+PUBLISHED = ROOT / "results" / "published"
+FEDCOR = PUBLISHED / "1-fedcor-fashion-mnist"
+CBAFED = PUBLISHED / "2-cbafed-fashion-mnist"
+CBAFED_CIFAR = PUBLISHED / "3-cbafed-cifar10"
+CBAFED_RESNET = PUBLISHED / "4-cbafed-resnet18"
+FEDCOR_CIFAR = PUBLISHED / "5-fedcor-cifar10"
+MORE_SEEDS = PUBLISHED / "8-fedcor-more-seeds"
 each_part = pytest.mark.parametrize(
-    "part", [path for path in sorted(SHELF.iterdir()) if path.is_dir()], ids=lambda path: path.name
+    "part",
+    [path for path in sorted(PUBLISHED.iterdir()) if path.is_dir()],
+    ids=lambda path: path.name,
 )
 
 
@@ -74,11 +76,11 @@ def test_the_parts_that_the_readme_quotes_are_complete(part):
 
 
 def test_the_overview_is_that_of_the_parts():
-    assert (SHELF / "README.md").read_text("utf-8") == overview(SHELF)
+    assert (PUBLISHED / "README.md").read_text("utf-8") == overview(PUBLISHED)
 
 
 def test_all_of_it_is_small():
-    assert sum(map(len, contents(SHELF).values())) < 15e6
+    assert sum(map(len, contents(PUBLISHED).values())) < 15e6
 
 
 @pytest.fixture(scope="module")
@@ -137,7 +139,7 @@ def last_round(part):
 
 
 def test_the_readme_has_the_whole_warmups_accuracy():
-    accuracy = last_round(SHELF / "6-cbafed-resnet18-warm-up")["FedAvg+"][1]
+    accuracy = last_round(PUBLISHED / "6-cbafed-resnet18-warm-up")["FedAvg+"][1]
     assert f"ends at {accuracy:.1f} %" in (ROOT / "README.md").read_text("utf-8")
 
 

@@ -2,20 +2,22 @@
 
 from collections import Counter
 from copy import copy, deepcopy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 
+from fedrepro.config.registry import METHODS, MODELS
 from fedrepro.data.partition import Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine import checkpoint
+from fedrepro.engine.algorithm import Method, Selector
 from fedrepro.engine.dropout import DrawnDropout, draw_dropout
 from fedrepro.engine.loop import Recipe, Run
-from fedrepro.engine.parts import Method, Selector
 from fedrepro.engine.training import Training
-from fedrepro.plan.registry import METHODS, MODELS, Reference
+from fedrepro.plugins.loading import Reference
 from fedrepro.selection.uniform import Uniform
 
 CPU = torch.device("cpu")
@@ -103,7 +105,7 @@ def begun(chosen=None, **options):
     """A run at round 0, after its supervised warm-up if it has one."""
     warmup = chosen.warmup() if isinstance(chosen, Method) else None
     started = run(chosen, **options)
-    started.begin(warmup and finished(warmup, **options).state())
+    started.begin(warmup and finished(warmup, **options).snapshot())
     return started
 
 
@@ -120,19 +122,20 @@ def finished(chosen=None, **options):
 def stored(started, folder):
     """A run's state after a trip to the disk."""
     path = Path(folder, "checkpoint.pt")
-    checkpoint.save(path, started.state())
+    checkpoint.save(path, started.snapshot())
     return checkpoint.load(path, started.device)
 
 
 def column(started, name):
-    return [row.get(name) for row in started.ledger.rows if row["phase"] == "train"]
+    return [row.get(name) for row in started.state.history.rows if row["phase"] == "train"]
 
 
 def turn(started, id, round=1, repeat=0):
     """A client's views and batches in some round, without disturbing the run."""
     server = copy(started.server)
-    server.round, server._turns = round, Counter({id: repeat})
-    server._ledger = deepcopy(server._ledger)
+    history, turns = deepcopy(started.state.history), Counter({id: repeat})
+    server._state = replace(started.state, round=round, turns=turns, history=history)
+    server.show()
     return server.client(id, discard=True)
 
 

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 from fedrepro import __version__
 from fedrepro.errors import InputError, suggestion
-from fedrepro.plan.bundle import CONFIG, SCALES, config_file
+from fedrepro.paths import CONFIG, SCALES, config_file
 
 if TYPE_CHECKING:
-    from fedrepro.plan.config import Config
+    from fedrepro.config.studies import Config
 
 # With one of these, Snakemake does something other than make the results.
 ASIDES = {"-n", "-np", "--dry-run", "--dryrun", "--dag", "--rulegraph", "--unlock", "--report"}
 
 
 def configuration(args: Namespace) -> tuple["Config", dict[str, Any]]:
-    from fedrepro.plan.config import load_config
+    from fedrepro.config.studies import load_config
 
     path = config_file(args.config)
     if not path.suffix and not path.exists():
@@ -34,7 +34,7 @@ def configuration(args: Namespace) -> tuple["Config", dict[str, Any]]:
 def run(args: Namespace, extra: list[str]) -> None:
     """Run a configuration. Other options go to Snakemake, such as -n or --cores 2."""
     config, overrides = configuration(args)
-    from fedrepro.launch import flags, launch
+    from fedrepro.runner.launch import flags, launch
 
     if args.slurm and not shutil.which("sbatch") and not ASIDES & set(extra):
         raise InputError("--slurm needs Slurm's sbatch, which is not on the PATH.")
@@ -50,7 +50,7 @@ def run(args: Namespace, extra: list[str]) -> None:
 def fetch(args: Namespace, extra: list[str]) -> None:
     """Download and prepare all data and weights, for compute nodes with no network."""
     config, overrides = configuration(args)
-    from fedrepro.launch import flags, launch
+    from fedrepro.runner.launch import flags, launch
 
     launch(config, ["fetch", *flags(config, overrides, False), *extra], False, presents=False)
 
@@ -68,7 +68,7 @@ def plan(args: Namespace) -> None:
 def report(args: Namespace) -> None:
     """Make the tables, figures and report from what has been trained, and train nothing."""
     from fedrepro.analysis.publish import refresh_overview
-    from fedrepro.launch import rebuild
+    from fedrepro.runner.launch import rebuild
 
     folder = Path(args.config)
     names_a_scale = args.config.lower() in SCALES and not (folder / "manifest.json").exists()
@@ -114,8 +114,8 @@ def clean(args: Namespace) -> None:
 
 def init(args: Namespace) -> None:
     """Write a commented starter file, with a schema beside it for editors."""
+    from fedrepro.config.schema import SCHEMA_FILE, schema
     from fedrepro.files import write_json
-    from fedrepro.plan.reference import SCHEMA_FILE, schema
     from fedrepro.store.cache import optional
 
     name = "slurm.yaml" if args.slurm else "study.yaml"

@@ -22,3 +22,9 @@ def suggestion(typed: str, known: Iterable[str]) -> str:
     names = sorted(known)
     close = get_close_matches(typed.lower(), names, n=1)
     return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(names)}."
+
+
+def some(names: Iterable[str], limit: int = 5) -> str:
+    listed = list(names)
+    rest = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
+    return ", ".join(listed[:limit]) + rest

@@ -39,15 +39,15 @@ class Settings(BaseModel):
         try:
             return plainly_read(typed, validate(typed))
         except ValueError:
-            if (text := as_text(typed)) != typed:
+            if (text := digits_as_names(typed)) != typed:
                 with suppress(ValueError):
                     return plainly_read(text, validate(text))
             raise
 
 
-def as_text(typed: Any) -> Any:
+def digits_as_names(typed: Any) -> Any:
     if isinstance(typed, list):
-        return [as_text(each) for each in typed]
+        return [digits_as_names(each) for each in typed]
     return repr(typed) if type(typed) in (int, TypedFloat) else typed
 
 

@@ -6,8 +6,8 @@ import pytest
 import yaml
 from scipy import stats
 
-from fedrepro.analysis import papers, rules
-from fedrepro.analysis.claims import CLAIMS, judge
+from fedrepro.analysis import papers
+from fedrepro.analysis.claims import CLAIMS, cbafed, judge
 from fedrepro.analysis.tables.across import paper_tables
 from fedrepro.analysis.tables.study import accuracy_table
 from fedrepro.files import write_text
@@ -24,13 +24,19 @@ def judged(experiment, words):
     return judgement
 
 
-def finding(experiment, words):
+def assessment(experiment, words):
     (evidence,) = judged(experiment, words).evidence
-    return evidence.finding
+    return evidence.assessment
 
 
 def test_claims_name_real_presets():
-    named = {preset for claim in CLAIMS for case in claim.cases for preset in case.presets}
+    named = {
+        preset
+        for claims in CLAIMS.values()
+        for claim in claims
+        for case in claim.cases
+        for preset in case.presets
+    }
     assert named <= set(PRESETS)
 
 
@@ -57,7 +63,7 @@ def test_pairing_by_seed_finds_a_gain_that_the_spread_would_hide(experiment):
     plus, lower = [51.0, 61.2, 70.8], [50, 60, 70]
     experiment.finals("fedavg-residual", plus, label="fedavg-lower")  # Labels must not mislead.
     experiment.finals("fedavg-lower", lower, label="fedavg-residual")
-    found = finding(experiment, "FedAvg+ beats")
+    found = assessment(experiment, "FedAvg+ beats")
     low, high = stats.ttest_rel(plus, lower).confidence_interval()
     assert found.ours[0].startswith(f"1.0 [{low:.1f}, {high:.1f}] points")
     assert (found.direction, found.size) == ("holds", "does not hold")  # 58.21 − 54.66 published
@@ -76,7 +82,7 @@ def test_a_rival_with_no_paired_seed_is_named(experiment):
     experiment.study("fedcor/cifar10-dir", "comparison", target=0.6)
     experiment.finals("fedcor", [70, 70, 70])
     experiment.finals("random", [50, 50, 50])
-    assert "Not measured: fewer rounds than AFL" in finding(experiment, "converges faster").ours
+    assert "Not measured: fewer rounds than AFL" in assessment(experiment, "converges faster").ours
 
 
 def test_a_variant_does_not_stand_in_for_the_method(experiment):
@@ -91,9 +97,9 @@ def test_a_claim_cannot_hold_while_a_rival_is_missing(experiment):
     experiment.finals("cbafed", [70, 71, 72])
     for rival in ("fedavg-lower", "fedirm", "fed-consist", "fed-consist-fixed"):
         experiment.finals(rival, [50, 50, 50])
-    assert finding(experiment, "CBAFed beats").direction == "inconclusive"
+    assert assessment(experiment, "CBAFed beats").direction == "inconclusive"
     experiment.finals("rscfed", [50, 50, 50])
-    assert finding(experiment, "CBAFed beats").direction == "holds"
+    assert assessment(experiment, "CBAFed beats").direction == "holds"
 
 
 def test_a_diverged_seed_counts_against_its_method(experiment):
@@ -101,7 +107,7 @@ def test_a_diverged_seed_counts_against_its_method(experiment):
     experiment.finals("fed-consist-fixed", [60, 61, 60])
     experiment.run("fed-consist-fixed", 4, [0.6], diverged=1)
     experiment.finals("fed-consist", [50, 50, 50, 50])
-    assert finding(experiment, "Fed-Consist+ beats").direction == "inconclusive"
+    assert assessment(experiment, "Fed-Consist+ beats").direction == "inconclusive"
 
 
 def reaching(experiment, method, rounds):
@@ -120,7 +126,7 @@ def test_speed_up_is_over_the_best_baseline_with_censored_runs_kept(
     reaching(experiment, "powd", powd)
     reaching(experiment, "afl", [999, 999, 999])
     reaching(experiment, "random", [94, 999, 999])
-    found = finding(experiment, "converges faster")
+    found = assessment(experiment, "converges faster")
     assert (found.direction, found.size) == ("holds", size)
     assert [line.split()[0] for line in found.ours[1:3]] == ["79", "77"]
     assert f"Speed-up {speed_up} % over Pow-d, the best baseline" in found.ours
@@ -131,7 +137,7 @@ def test_a_target_that_nobody_reaches_decides_nothing(experiment):
     experiment.study("fedcor/fashion-mnist-dir", "comparison", rounds=100, target=0.64)
     for method in ("fedcor", "powd"):
         reaching(experiment, method, [999, 999, 999])
-    found = finding(experiment, "converges faster")
+    found = assessment(experiment, "converges faster")
     assert (found.direction, found.size) == ("inconclusive", "inconclusive")
 
 
@@ -140,7 +146,7 @@ def test_a_fedcor_that_falls_further_is_not_steadier(experiment):
     for seed in (1, 2, 3):
         experiment.run("fedcor", seed, [0.1, 0.9, 0.8 - seed / 100])
         experiment.run("random", seed, [0.1, 0.2, 0.3])
-    assert finding(experiment, "more steadily").direction == "does not hold"
+    assert assessment(experiment, "more steadily").direction == "does not hold"
 
 
 @pytest.mark.parametrize(("rare", "expected"), [(69, "holds"), (66, "does not hold")])
@@ -150,7 +156,7 @@ def test_rare_refits_may_cost_two_points_and_never_is_not_judged(experiment, rar
     for every, accuracy in [(500, rare), ("never", 10), (5, 10)]:
         sweep = {"refit_every": every}
         experiment.finals("fedcor", [accuracy] * 3, label=str(every), sweep=sweep, changes=sweep)
-    assert finding(experiment, "Rare refits").direction == expected
+    assert assessment(experiment, "Rare refits").direction == expected
 
 
 @pytest.mark.parametrize(
@@ -159,7 +165,7 @@ def test_rare_refits_may_cost_two_points_and_never_is_not_judged(experiment, rar
 def test_embeddings_must_beat_chance(experiment, places, expected):
     experiment.study("fedcor/cifar10-1spc", "comparison")  # Main labels are 0, 0, 1, 1.
     experiment.finals("fedcor", [50] * 3, details={"embeddings": np.array([places], float)})
-    assert finding(experiment, "embeddings").direction == expected
+    assert assessment(experiment, "embeddings").direction == expected
 
 
 @pytest.mark.parametrize(
@@ -170,13 +176,13 @@ def test_gaussian_check(experiment, law, expected):
     experiment.study("fedcor/cifar10-gaussian", "gaussian-check")
     sample = law.ppf(np.linspace(0, 1, 1002)[1:-1])
     experiment.finals("gaussian-check", [50], details={"loss_change_component": sample})
-    assert finding(experiment, "Gaussian").direction == expected
+    assert assessment(experiment, "Gaussian").direction == expected
 
 
 @pytest.mark.parametrize(("accuracy", "expected"), [(73, "holds"), (72.5, "does not hold")])
 def test_central_training_may_fall_a_point_short_of_73_84(experiment, accuracy, expected):
     experiment.study("fedcor/cifar10-central", "central").finals("central", [accuracy])
-    assert finding(experiment, "Central").direction == expected
+    assert assessment(experiment, "Central").direction == expected
 
 
 @pytest.mark.parametrize(
@@ -187,10 +193,10 @@ def test_every_step_of_the_ablation_must_add(experiment, means, expected):
     for row, mean in zip(papers.ABLATION, means, strict=True):
         experiment.finals("cbafed", [mean] * 3, label=row.name, changes=row.changes)
     (evidence,) = judged(experiment, "Each part").evidence
-    assert evidence.finding.direction == expected
+    assert evidence.assessment.direction == expected
     last_step = "points (With connections over With tail classes)"
-    assert evidence.finding.ours[2].startswith(f"{means[3] - means[2]}.0 [")
-    assert evidence.finding.ours[2].endswith(last_step)
+    assert evidence.assessment.ours[2].startswith(f"{means[3] - means[2]}.0 [")
+    assert evidence.assessment.ours[2].endswith(last_step)
     assert evidence.case.published[2] == f"1.93 {last_step}"  # 67.08 − 65.15
 
 
@@ -199,7 +205,7 @@ def test_the_warm_ups_steadiness_is_taken_at_mixing_epochs(experiment):
     for seed in (1, 2, 3):
         experiment.run("fedavg-residual", seed, warmup=[0.1, *[0.7, 0.1, 0.1, 0.1, 0.1] * 2, 0.7])
         experiment.run("fedavg-lower", seed, warmup=[0.1, *[0.7] * 5, *[0.6] * 6])
-    assert finding(experiment, "steadies").ours[0].startswith("5.00 [5.00, 5.00]")
+    assert assessment(experiment, "steadies").ours[0].startswith("5.00 [5.00, 5.00]")
 
 
 def test_several_labelled_clients_mix_every_fifth_round_of_epochs(experiment):
@@ -208,7 +214,7 @@ def test_several_labelled_clients_mix_every_fifth_round_of_epochs(experiment):
     rounds = pd.read_csv(artifact.rounds)
     rounds.assign(round=3 * rounds["round"]).to_csv(artifact.rounds)
     (study,) = experiment.studies()
-    assert study.at_mixing(*study.arms).index.tolist() == [3, 18]
+    assert study.at_mixing(*study.variants).index.tolist() == [3, 18]
 
 
 @pytest.mark.parametrize(("final", "expected"), [(30, "holds"), (48, "does not hold")])
@@ -216,7 +222,7 @@ def test_a_collapse_is_a_loss_of_five_points(experiment, final, expected):
     experiment.study("cbafed/svhn-strategies", "figure-3")
     for row in papers.PER_BATCH:
         experiment.finals(row.method, [final] * 3, label=row.name, changes=row.changes)
-    assert finding(experiment, "collapse").direction == expected
+    assert assessment(experiment, "collapse").direction == expected
 
 
 @pytest.mark.parametrize(
@@ -230,7 +236,7 @@ def test_insensitivity_needs_all_three_grids(experiment, settings, step, expecte
             sweep = {setting: value}
             accuracy = 80 + step * index
             experiment.finals("cbafed", [accuracy], label=str(sweep), sweep=sweep, changes=sweep)
-    assert finding(experiment, "insensitive").direction == expected
+    assert assessment(experiment, "insensitive").direction == expected
 
 
 @pytest.mark.parametrize(("theirs", "expected"), [(15, "holds"), (12, "does not hold")])
@@ -238,7 +244,7 @@ def test_models_sent(experiment, theirs, expected):
     experiment.study("cbafed/svhn", "table-1")
     experiment.finals("cbafed", [50], client_trainings=10)
     experiment.finals("rscfed", [50], client_trainings=theirs)
-    assert rules.models_sent(*experiment.studies()).direction == expected
+    assert cbafed.models_sent(*experiment.studies()).direction == expected
 
 
 def race(experiment, ours, seeds=20):
@@ -260,7 +266,7 @@ def test_no_verdict_is_given_until_all_planned_runs_are_in(experiment, failed):
     race(experiment, ours)
     for words in ("converges faster", "more steadily"):
         assert judged(experiment, words).tally == {"unfinished": 1, "not run": 5}
-        assert finding(experiment, words).ours == ["fedcor: 11 of 20 runs are in"]
+        assert assessment(experiment, words).ours == ["fedcor: 11 of 20 runs are in"]
 
 
 @pytest.mark.parametrize(
@@ -274,7 +280,7 @@ def test_diverged_seeds_count_against_steadiness(experiment, diverging, verdict)
         )
 
     race(experiment, ours, seeds=8)
-    found = finding(experiment, "more steadily")
+    found = assessment(experiment, "more steadily")
     assert found.direction == verdict
     assert any(f"{diverging} diverged runs" in line for line in found.ours) == bool(diverging)
 

@@ -140,7 +140,10 @@ def test_all_but_the_figures_need_no_heavy_library(built, tmp_path):
     script = """
 import sys
 from pathlib import Path
-from fedrepro.analysis import collect, report, summary, tables
+from fedrepro.analysis import collect
+from fedrepro.analysis import report
+from fedrepro.analysis import terminal
+from fedrepro.analysis import tables
 folder = Path(sys.argv[1])
 collect.collect(folder, folder / "absent")
 tables.write_tables(folder), summary.summary(folder), report.write_report(folder)

@@ -62,7 +62,7 @@ def test_a_method_keeps_its_look_across_studies_and_shares_it_with_no_other(expe
             experiment.run(method, label=f"{method} on {preset}")
     found = experiment.studies()
     palette = Palette(found)
-    first, second = ({a.method: str(palette.line(a)) for a in study.arms} for study in found)
+    first, second = ({a.method: str(palette.line(a)) for a in study.variants} for study in found)
     assert first == second
     assert len(set(first.values())) == len(methods)
 

@@ -10,8 +10,8 @@ from analysis.synthetic import AWKWARD
 
 from fedrepro.analysis.figures import write_figures
 from fedrepro.analysis.report import write_report
-from fedrepro.analysis.summary import summary
 from fedrepro.analysis.tables import write_tables
+from fedrepro.analysis.terminal import summary
 
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "

@@ -3,9 +3,10 @@ import pytest
 from scipy import stats
 from sklearn.neighbors import NearestNeighbors
 
-from fedrepro.analysis import statistics, toy
+from fedrepro.analysis import statistics
+from fedrepro.analysis.claims import toy
+from fedrepro.analysis.claims.verdicts import Comparison, direction, size
 from fedrepro.analysis.statistics import Interval
-from fedrepro.analysis.verdicts import Comparison, direction, size
 
 
 def test_interval_is_scipys_paired_one():

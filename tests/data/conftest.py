@@ -7,11 +7,11 @@ import pytest
 import yaml
 from PIL import Image
 
+from fedrepro.config.reading import Loader
 from fedrepro.data import catalog
 from fedrepro.data.prepared import Prepared
 from fedrepro.data.spec import DataSpec
 from fedrepro.errors import InputError
-from fedrepro.plan.reading import Loader
 
 
 class Bench:

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedrepro.data import catalog
-from fedrepro.data.official import OFFICIAL
+from fedrepro.data.download.official import OFFICIAL
 from fedrepro.data.subset import subset
 
 SAMPLE = "fashion-mnist-sample"
@@ -87,4 +87,4 @@ def test_planning_built_in_data_loads_nothing_heavy():
 
 def test_an_array_reader_loads_neither_downloads_nor_decoding():
     loaded = loaded_by("import fedrepro.data.readers.idx, fedrepro.data.readers.cifar")
-    assert not loaded & {"torch", "PIL", "pooch", "fedrepro.data.official"}
+    assert not loaded & {"torch", "PIL", "pooch", "fedrepro.data.download.official"}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from fedrepro.data.pretrained import fetch_weights
+from fedrepro.data.download.pretrained import fetch_weights
 from fedrepro.errors import InputError
 
 NAME = "resnet18.a1_in1k"

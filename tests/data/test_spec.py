@@ -7,23 +7,22 @@ from fedrepro.data.spec import Columns, DataSpec
 
 
 @pytest.mark.parametrize(
-    ("typed", "words", "official"),
+    ("typed", "words"),
     [
-        ("CIFAR10", "CIFAR-10", True),
-        ("fashion-mnist-sample", "Fashion-MNIST sample", False),
-        ({"name": "isic2018", "split_by": "lesion"}, "ISIC 2018, split by lesion", True),
-        ({"name": "svhn", "max_test": 1000}, "SVHN, subset of at most 1,000 test images", False),
-        ({"format": "svhn", "path": "/a/b"}, "unofficial files in the SVHN format", False),
+        ("CIFAR10", "CIFAR-10"),
+        ("fashion-mnist-sample", "Fashion-MNIST sample"),
+        ({"name": "isic2018", "split_by": "lesion"}, "ISIC 2018, split by lesion"),
+        ({"name": "svhn", "max_test": 1000}, "SVHN, subset of at most 1,000 test images"),
+        ({"format": "svhn", "path": "/a/b"}, "unofficial files in the SVHN format"),
         (
             {"images": "/a/scans", "table": "t.csv", "columns": {"label": ["x", "y"]}},
             "own images (scans)",
-            False,
         ),
     ],
 )
-def test_each_form_says_what_it_is_and_survives_json(typed, words, official):
+def test_each_form_says_what_it_is_and_survives_json(typed, words):
     spec = DataSpec.model_validate(typed)
-    assert (spec.describe(), spec.official) == (words, official)
+    assert spec.describe() == words
     assert DataSpec.model_validate(spec.model_dump(mode="json", exclude_unset=True)) == spec
 
 

@@ -9,10 +9,12 @@ import tiny
 import torch
 from numpy.testing import assert_equal
 
+from fedrepro.config.registry import METHODS
 from fedrepro.engine import checkpoint
-from fedrepro.engine.parts import Selector
+from fedrepro.engine.algorithm import Selector
+from fedrepro.engine.history import History
+from fedrepro.engine.state import RunState
 from fedrepro.errors import InputError
-from fedrepro.plan.registry import METHODS
 
 
 def assert_resumes(make, options, folder, after):
@@ -27,9 +29,9 @@ def assert_resumes(make, options, folder, after):
     tiny.finish(unbroken)
     resumed = tiny.run(make(), **options)
     resumed.restore(state)
-    assert tiny.finish(resumed).diverged_round is None
+    assert tiny.finish(resumed).state.diverged_round is None
     assert tiny.identical(resumed.server.weights, unbroken.server.weights)
-    assert_equal(resumed.ledger.rows, unbroken.ledger.rows)
+    assert_equal(resumed.state.history.rows, unbroken.state.history.rows)
     assert_equal(resumed.details(), unbroken.details())
 
 
@@ -59,12 +61,16 @@ def test_a_selector_that_uses_global_generators_resumes_too(tmp_path):
     assert_resumes(Mine, {"rounds": 6, "clients_per_round": 2}, tmp_path, 1)
 
 
+def state_after(round):
+    return RunState("train", {"w": torch.zeros(5000)}, History(2, np.zeros(1)), round)
+
+
 @pytest.fixture
 def path(tmp_path):
     """A checkpoint of round 2, with that of round 1 behind it."""
     path = tmp_path / "checkpoint.pt"
     for round in (1, 2):
-        checkpoint.save(path, {"round": round, "weights": torch.zeros(5000)})
+        checkpoint.save(path, state_after(round))
     return path
 
 
@@ -85,11 +91,11 @@ def empty(path):
 @pytest.mark.parametrize("damage", [truncate, flip_a_bit, empty])
 def test_a_damaged_checkpoint_falls_back_and_says_so(path, capsys, damage):
     damage(path)
-    assert checkpoint.load(path, tiny.CPU)["round"] == 1
+    assert checkpoint.load(path, tiny.CPU).round == 1
     assert "damaged" in capsys.readouterr().out
-    checkpoint.save(path, {"round": 3})
+    checkpoint.save(path, state_after(3))
     empty(path)
-    assert checkpoint.load(path, tiny.CPU)["round"] == 1
+    assert checkpoint.load(path, tiny.CPU).round == 1
 
 
 def test_two_damaged_checkpoints_never_restart_silently(path):
@@ -112,8 +118,8 @@ def test_a_full_disk_keeps_the_last_good_state(path, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(Path, "open", lambda self, mode: Small(self, mode))
-        checkpoint.save(path, {"round": 3, "weights": torch.zeros(10_000)})
-    assert checkpoint.load(path, tiny.CPU)["round"] == 2
+        checkpoint.save(path, state_after(3))
+    assert checkpoint.load(path, tiny.CPU).round == 2
     assert len(list(path.parent.iterdir())) == 2
 
 

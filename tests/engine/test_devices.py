@@ -7,10 +7,10 @@ import tiny
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from fedrepro.config.registry import METHODS
 from fedrepro.engine import hardware
 from fedrepro.engine.client import Client
 from fedrepro.engine.training import Training
-from fedrepro.plan.registry import METHODS
 
 WAITING = {"_local_scalar_dense", "nonzero", "masked_select", "equal", "bincount", "_unique2"}
 
@@ -91,7 +91,7 @@ def test_cuda_repeats_its_bits_and_resumes(cuda, tmp_path, name, precision):
 def test_cuda_has_deterministic_kernels_for_the_papers_models(cuda, model, precision):
     options = tiny.SEMI | {"model": model, "image_size": 32, "precision": precision, "device": cuda}
     first, second = (tiny.finished(tiny.case("cbafed")[0], **options) for _ in range(2))
-    assert first.diverged_round is None
+    assert first.state.diverged_round is None
     assert tiny.identical(first.server.weights, second.server.weights)
 
 

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 import torchvision
 
-from fedrepro.engine import products, stacked
-from fedrepro.engine.trimmed import DenseConv, TrimmedConv, trim
+from fedrepro.engine.backends import matmul, stacked
+from fedrepro.engine.backends.trimmed import DenseConv, TrimmedConv, trim
 
 needs_onednn = pytest.mark.skipif(
     not torch.backends.mkldnn.is_available(), reason="this torch lacks oneDNN"
@@ -20,15 +20,15 @@ needs_onednn = pytest.mark.skipif(
     [((16, 16), 1, 1000), ((9, 30, 1, 17), 3, 1000), ((3, 5), 1, 1000), ((9, 30, 1, 17), 1, 60)],
 )
 def test_the_stacked_mlp_equals_the_general_path(monkeypatch, sizes, channels, stack, onednn):
-    monkeypatch.setattr(products, "ONEDNN", onednn)
+    monkeypatch.setattr(matmul, "ONEDNN", onednn)
     monkeypatch.setattr(stacked, "STACKED_IMAGES", stack)
     prepared = tiny.data(sum(sizes), channels=channels)
     options = {"sizes": sizes, "prepared": prepared, "rounds": 2, "lr_halved_after": (1,)}
     options |= {"local_epochs": 3, "weight_decay": 0.1}
     fast = tiny.finished(**options)
     general = tiny.begun(fast_paths=False, **options)
-    assert isinstance(fast.learner, stacked.StackedMlp)
-    assert not isinstance(general.learner, stacked.StackedMlp)
+    assert isinstance(fast.backend, stacked.StackedMlp)
+    assert not isinstance(general.backend, stacked.StackedMlp)
     tiny.assert_close(fast.server.weights, tiny.finish(general).server.weights, atol=1e-6)
     assert tiny.column(fast, "loss") == pytest.approx(tiny.column(general, "loss"), rel=1e-5)
 
@@ -52,7 +52,7 @@ def test_stacked_masks_drop_half_and_keep_the_mean():
     ],
 )
 def test_what_the_stacked_path_lacks_goes_the_general_way(extra):
-    assert not isinstance(tiny.run(**extra).learner, stacked.StackedMlp)
+    assert not isinstance(tiny.run(**extra).backend, stacked.StackedMlp)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_the_trimmed_resnet_trains_as_torchvisions_and_loads_into_it():
     options = {"momentum": 0.9, "weight_decay": 5, "clip_norm": 0.1, "lr": 0.002, "rounds": 2}
     prepared = tiny.data(8, channels=3)
     run = tiny.begun(model="resnet18", image_size=32, sizes=(8,), prepared=prepared, **options)
-    assert sum(each.numel() for each in run.learner.parameters) < 4.5e6
+    assert sum(each.numel() for each in run.backend.copies.parameters) < 4.5e6
     naive, first = tiny.Naive(run, 0.002), run.server.weights
     assert type(naive.model) is torchvision.models.ResNet
     for round in (1, 2):
@@ -100,7 +100,7 @@ def test_the_trimmed_resnet_trains_as_torchvisions_and_loads_into_it():
     idle = [weights["layer4.1.conv2.weight"][:, :, 0, 0] for weights in (first, found)]
     torch.testing.assert_close(idle[1], idle[0] * 0.9711, rtol=1e-4, atol=0)
     images = run.test.chunks()[0]
-    outputs = run.learner.evaluate(found, [images]).softmax(1)
+    outputs = run.backend.evaluate(found, [images]).softmax(1)
     torch.testing.assert_close(outputs, naive.load(found).predict(images))
 
 
@@ -113,6 +113,7 @@ def test_the_trimmed_resnet_runs_in_bfloat16():
     client.model.train()
     client.train_epoch(0)
     assert all(
-        each.dtype == torch.float32 and each.isfinite().all() for each in run.learner.parameters
+        each.dtype == torch.float32 and each.isfinite().all()
+        for each in run.backend.copies.parameters
     )
     assert not torch.equal(client.model.fc.weight, run.server.weights["fc.weight"])

@@ -103,4 +103,4 @@ def test_a_round_in_which_no_client_kept_anything_keeps_the_model():
     run = tiny.begun(Idle(), **SEMI)
     before = run.server.weights
     assert tiny.identical(tiny.finish(run).server.weights, before)
-    assert (run.server.round, run.diverged_round) == (2, None)
+    assert (run.server.round, run.state.diverged_round) == (2, None)

@@ -6,8 +6,8 @@ import torch.nn.functional as F
 from numpy.testing import assert_allclose
 
 from fedrepro.engine import hardware
+from fedrepro.engine.algorithm import Method, Selector
 from fedrepro.engine.client import Client
-from fedrepro.engine.parts import Method, Selector
 from fedrepro.engine.training import Training
 from fedrepro.engine.weights import average
 from fedrepro.errors import InputError
@@ -76,10 +76,10 @@ def test_a_batch_without_labels_changes_neither_weights_statistics_nor_momentum(
     server = tiny.run(**tiny.SEMI).server
     client = server.client(0)
     client.train_epoch(0)
-    weights, velocities = client.weights(), [each.clone() for each in server._velocities[0]]
+    weights, velocities = client.weights(), [each.clone() for each in server._state.velocities[0]]
     client.step_on(client.view(0)[:8], torch.full((8,), -1))
     assert tiny.identical(client.weights(), weights)
-    assert all(map(torch.equal, velocities, server._velocities[0]))
+    assert all(map(torch.equal, velocities, server._state.velocities[0]))
 
 
 @pytest.mark.parametrize("model", ["mlp", "small-cnn"])
@@ -101,8 +101,8 @@ def test_clients_train_on_one_part_and_report_the_loss_of_the_other(model):
 def test_a_rate_of_a_million_diverges_with_its_round(name):
     chosen, options = tiny.case(name, lr=1e6, weight_decay=5e-4, rounds=30, warmup_epochs=30)
     run = tiny.finished(chosen, **options)
-    assert run.diverged_round == run.ledger.rows[-1]["round"] + 1
-    assert all(np.isfinite(row["loss"]) for row in run.ledger.rows)
+    assert run.state.diverged_round == run.state.history.rows[-1]["round"] + 1
+    assert all(np.isfinite(row["loss"]) for row in run.state.history.rows)
     assert "class_counts" in run.details()
 
 

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 import torchvision
 from torch import nn
 
-from fedrepro.engine.build import checked_model, suits_channels_last
+from fedrepro.engine.backends.build import checked_model, suits_channels_last
 from fedrepro.errors import InputError
 from fedrepro.models.timm_model import timm_model
 
@@ -122,5 +122,5 @@ def test_repvgg_trains_in_the_plain_layout():
     options = {"sizes": (4, 4), "prepared": tiny.data(8, channels=3), "rounds": 1}
     run = tiny.finished(model="repvgg", build=partial(timm_model, name="repvgg_a0"), **options)
     assert run.test.images.plain(torch.arange(2)).is_contiguous()
-    assert all(each.is_contiguous() for each in run.learner.model.parameters())
-    assert run.ledger.rows[-1]["round"] == 1
+    assert all(each.is_contiguous() for each in run.backend.copies.model.parameters())
+    assert run.state.history.rows[-1]["round"] == 1

@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 from project import ROOT
 
+from fedrepro.config.effects import check_effects
+from fedrepro.config.presets import presets
+from fedrepro.config.studies import load_config
+from fedrepro.config.variants import variants_of
 from fedrepro.data import catalog
-from fedrepro.plan.arms import arms_of
-from fedrepro.plan.bundle import config_file
-from fedrepro.plan.config import load_config
-from fedrepro.plan.effects import check_effects
+from fedrepro.paths import config_file
 from fedrepro.plan.planner import make_plan
-from fedrepro.plan.presets import presets
 
 with (ROOT / "src/fedrepro/analysis/published.csv").open() as file:
     PUBLISHED = list(csv.DictReader(file))
@@ -96,8 +96,8 @@ def test_the_paper_scale_has_every_preset_unreduced_with_its_seeds(paper):
 def test_every_shipped_configuration_states_only_what_has_an_effect(path: Path):
     for study in load_config(path).studies:
         summary = catalog.summary(study.dataset, None)
-        check_effects(study, arms := arms_of(study, path.parent), summary)
-        assert arms
+        check_effects(study, variants := variants_of(study, path.parent), summary)
+        assert variants
 
 
 def test_only_the_paper_splits_isic_by_image(paper, plan):

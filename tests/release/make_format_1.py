@@ -14,11 +14,11 @@ import safetensors.torch
 import timm
 import torch
 import yaml
+from fedrepro.plan.config import load_config
 
 import fedrepro
 from fedrepro.api import make
 from fedrepro.engine.loop import Run
-from fedrepro.plan.config import load_config
 from fedrepro.plan.planner import make_plan
 
 TINY = {

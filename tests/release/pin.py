@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 import fedrepro
-from fedrepro.plan.config import load_config
+from fedrepro.config.studies import load_config
 from fedrepro.plan.planner import make_plan
 
 CONFIG = Path(__file__).resolve().with_name("references.yaml")

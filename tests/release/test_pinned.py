@@ -15,11 +15,11 @@ from release import pin
 from store.released import as_shipped
 
 import fedrepro
+from fedrepro.config.registry import METHODS
+from fedrepro.config.studies import load_config
 from fedrepro.engine.training import Training
-from fedrepro.plan.bundle import config_file
-from fedrepro.plan.config import load_config
+from fedrepro.paths import config_file
 from fedrepro.plan.planner import make_plan
-from fedrepro.plan.registry import METHODS
 
 pytestmark = pytest.mark.xdist_group("pinned")
 REFERENCES = json.loads(pin.PINNED.read_text())

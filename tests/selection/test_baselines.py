@@ -120,9 +120,9 @@ def test_afl_refreshes_only_the_selected_on_the_model_that_they_receive():
     run = tiny.begun(afl, **options)
     first = run.server.client_losses()
     run.advance()
-    received, before = run.server.client_losses(), run.ledger.selections.copy()
+    received, before = run.server.client_losses(), run.state.history.selections.copy()
     run.advance()
-    losses = np.where(run.ledger.selections > before, received, first)
+    losses = np.where(run.state.history.selections > before, received, first)
     assert_allclose(afl.values, np.sqrt(options["sizes"]) * losses, rtol=1e-5)
 
 

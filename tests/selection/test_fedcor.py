@@ -69,8 +69,8 @@ def test_a_probe_measures_a_trial_model_and_leaves_no_trace(monkeypatch):
     assert len(trials) == 5
     assert not tiny.identical(trial, server.weights)
     assert tiny.identical(server.weights, unprobed.weights)
-    torch.testing.assert_close(server._velocities, unprobed._velocities, rtol=0, atol=0)
-    assert run.ledger.selections.sum() == 8
+    torch.testing.assert_close(server._state.velocities, unprobed._state.velocities, rtol=0, atol=0)
+    assert run.state.history.selections.sum() == 8
     expected = server.client_losses(weights=trial) - server.client_losses()
     assert_array_equal(run.selector.samples[-1][1], expected)
 
@@ -120,7 +120,7 @@ def test_continuing_a_shared_warmup_equals_the_unbroken_run(tmp_path, name, chan
     assert continued.server.round == 3
     unbroken = tiny.finished(fedcor(name, **changes), rounds=9, **STUDY)
     assert tiny.identical(tiny.finish(continued).server.weights, unbroken.server.weights)
-    assert_equal(continued.ledger.rows, unbroken.ledger.rows)
+    assert_equal(continued.state.history.rows, unbroken.state.history.rows)
     assert_equal(continued.details(), unbroken.details())
 
 

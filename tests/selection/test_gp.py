@@ -9,7 +9,9 @@ from scipy.stats import multivariate_normal
 
 from fedrepro.selection import gp
 
-VECTORS = Path(__file__).parents[3] / "shared/reference/gp-vectors.npz"
+# From three real warm-ups on Fashion-MNIST, with σ = 0.01 and β = 0.95. The picks are those of the
+# authors' code, and the likelihoods SciPy's.
+VECTORS = Path(__file__).with_name("gp-vectors.npz")
 
 
 def problem(seed=0, dimensions=4, clients=12):
@@ -39,7 +41,6 @@ def naive_picks(sigma, shares, penalties, count):
     return picks
 
 
-@pytest.mark.skipif(not VECTORS.exists(), reason="../shared/reference/gp-vectors.npz is absent")
 @pytest.mark.parametrize("case", range(3), ids=["1spc", "2spc", "dir"])
 def test_picks_and_likelihoods_are_the_authors(case):
     with np.load(VECTORS) as arrays:

@@ -53,7 +53,7 @@ def test_images_that_truly_lack_labels_train_the_same_and_have_no_precision():
     options = tiny.case("cbafed")[1]
     runs = [tiny.finished(tiny.case("cbafed")[0], prepared=p, **options) for p in (honest, blank)]
     assert tiny.identical(runs[0].server.weights, runs[1].server.weights)
-    assert np.isnan(runs[1].ledger.rows[-1]["pseudo_precision"])
+    assert np.isnan(runs[1].state.history.rows[-1]["pseudo_precision"])
     with pytest.raises(InputError, match="needs every label"):
         tiny.run(tiny.part("fedavg-upper"), prepared=blank, **options)
 
@@ -227,7 +227,7 @@ def test_two_rounds_of_fedirm_equal_the_description():
 
 def test_fedirm_runs_with_a_labelled_client_of_one_image():
     run = tiny.finished(tiny.part("fedirm"), **tiny.SEMI | {"sizes": (1, 16)})
-    assert (run.server.round, run.diverged_round) == (1, None)
+    assert (run.server.round, run.state.diverged_round) == (1, None)
     assert run.method.relation[1].tolist() == [True, False, False]
 
 

@@ -74,7 +74,7 @@ def test_one_labelled_client_warms_up_in_one_long_round(name, alpha):
     expected = connected_epochs(tiny.Naive(start, 0.005), turns, alpha)
     run = tiny.finished(tiny.part(name), rounds=5, **options)
     tiny.assert_close(run.server.weights, expected)
-    rows = [(row["phase"], row["round"]) for row in run.ledger.rows]
+    rows = [(row["phase"], row["round"]) for row in run.state.history.rows]
     assert rows == [("warmup", epoch) for epoch in range(12)]
 
 
@@ -103,7 +103,7 @@ def test_two_labelled_clients_warm_up_for_exactly_the_stated_epochs(monkeypatch,
     run = tiny.finished(tiny.part("cbafed").warmup(), **options)
     trained = [epoch for (client, epoch, *_), _ in calls if client.id == 0]
     assert trained == [epoch for length in rounds for epoch in range(length)]
-    assert run.ledger.rows[-1]["round"] == epochs
+    assert run.state.history.rows[-1]["round"] == epochs
 
 
 def test_only_cbafed_and_fedavg_plus_warm_up_with_the_connection():
@@ -151,7 +151,7 @@ def test_two_rounds_equal_the_description(changes):
             tails += ((labels >= 0) & (labels != rows.argmax(1))).sum()
             pseudo += labels.tolist()
         run.advance()
-        pseudo, row = np.array(pseudo), run.ledger.rows[-1]
+        pseudo, row = np.array(pseudo), run.state.history.rows[-1]
         kept = pseudo >= 0
         counts = np.array([11, 11, 2]) + np.bincount(pseudo[kept], minlength=3)
         assert kept.any() and (round == 2 or not kept.all())
@@ -181,7 +181,7 @@ def test_when_no_image_passes_the_labelled_client_has_all_the_weight(name, setti
     run = tiny.begun(tiny.part(name, **settings), **tiny.SEMI)
     expected = tiny.Naive(run, 0.03).epochs(tiny.turn(run, 0))
     tiny.assert_close(tiny.finish(run).server.weights, expected)
-    assert run.ledger.rows[-1]["pseudo_share"] == 0
+    assert run.state.history.rows[-1]["pseudo_share"] == 0
 
 
 @pytest.mark.parametrize(("name", "settings"), NOBODY_PASSES)
@@ -190,7 +190,7 @@ def test_a_cohort_that_keeps_nothing_leaves_the_model_and_the_run_goes_on(name, 
     run.selector.select = lambda server, count: [1, 2]
     run.count, before = 2, run.server.weights
     assert tiny.identical(tiny.finish(run).server.weights, before)
-    assert (run.server.round, run.diverged_round) == (2, None)
+    assert (run.server.round, run.state.diverged_round) == (2, None)
 
 
 def test_the_upper_bound_is_one_epoch_of_fedavg_with_every_label(monkeypatch):

@@ -9,11 +9,11 @@ import yaml
 from project import ROOT, Project, listed_only, trainings
 
 from fedrepro import load_results
-from fedrepro.api import make
+from fedrepro.api.training import make
 from fedrepro.cli import parser
-from fedrepro.plan.config import load_config
-from fedrepro.plan.fingerprint import own_code, package_digests
+from fedrepro.config.studies import load_config
 from fedrepro.plan.planner import make_plan
+from fedrepro.plugins.fingerprint import own_code, package_digests
 
 as_shipped = pytest.mark.skipif(
     bool(own_code(package_digests())), reason="edits to the package rightly change its keys"

@@ -10,7 +10,7 @@ from store.released import as_shipped, cut
 
 import fedrepro
 from fedrepro import InputError
-from fedrepro.analysis.outputs import has_cut_output
+from fedrepro.analysis.index import has_cut_output
 from fedrepro.store.cache import Artifact
 
 pytestmark = as_shipped

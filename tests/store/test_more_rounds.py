@@ -7,7 +7,7 @@ import pytest
 import yaml
 from store.released import as_shipped
 
-from fedrepro.plan.registry import METHODS
+from fedrepro.config.registry import METHODS
 
 pytestmark = as_shipped
 

@@ -164,12 +164,12 @@ def test_a_folder_with_nothing_to_reuse_is_refused(old, folder, cause):
 
 
 def test_one_report_joins_all_published_pieces_and_needs_no_data(old):
-    shelf = ROOT / "results/published"
+    published = ROOT / "results/published"
     shutil.rmtree("results")
-    old.says("report", "all-published", "--reuse", shelf)
+    old.says("report", "all-published", "--reuse", published)
     assert not old.cache.exists()
     joined = fedrepro.load_results("results/all-published").runs.drop_duplicates("key")
-    pieces = pd.concat(fedrepro.load_results(each).runs for each in sorted(shelf.glob("*/")))
+    pieces = pd.concat(fedrepro.load_results(each).runs for each in sorted(published.glob("*/")))
     pieces = pieces[pieces["status"] != "pending"].drop_duplicates("key")
     columns = ["status", "final_accuracy", "commit"]
     ours, published = (each.set_index("key").sort_index()[columns] for each in (joined, pieces))

@@ -32,6 +32,7 @@ LIB = 'sys.path.append(str(HERE / ".." / "lib"))'
 READERS = {
     "opened in a round": ("", 'json.load(open("picks.txt"))', "picks.txt"),
     "opened on import": ('P = json.loads((HERE / "picks.txt").read_text())', "P", "code/picks.txt"),
+    "named like a variable": ("", 'json.load(open("$picks"))', "$picks"),
     "a computed name": ("", 'json.load(open(f"picks{count}.txt"))', "picks2.txt"),
     "on the path": ("from helper import P", "P", "path/helper.py"),
     "from ../lib": (f"{LIB}\nfrom helper import P", "P", "lib/helper.py"),

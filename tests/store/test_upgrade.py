@@ -11,9 +11,9 @@ from project import trainings
 from store.released import as_shipped
 
 import fedrepro
+from fedrepro.config.registry import METHODS
 from fedrepro.engine import training
 from fedrepro.plan.corrections import CORRECTIONS, MLP_DROPOUT
-from fedrepro.plan.registry import METHODS
 
 pytestmark = as_shipped
 
@@ -38,7 +38,7 @@ def test_released_runs_that_were_wrong_still_open_and_plan_names_their_correctio
 def test_every_methods_released_checkpoint_goes_on_as_an_unbroken_run_does(old, monkeypatch):
     # Its semi-supervised runs are of the MLP. Without that correction, they stand for any model's.
     monkeypatch.delitem(CORRECTIONS, MLP_DROPOUT)
-    monkeypatch.setattr("fedrepro.engine.build.draw_dropout", lambda model: None)
+    monkeypatch.setattr("fedrepro.engine.backends.build.draw_dropout", lambda model: None)
     output = old.work("unfinished")
     assert output.count("resumed after round 2") == 14
     assert output.count("resumed after epoch 2") == 1
@@ -64,7 +64,7 @@ def test_a_release_that_moves_a_file_rewords_one_and_adds_a_setting_trains_nothi
     old.copy_code()
     package = old.folder / "src/fedrepro"
     (package / "selection/powd.py").rename(package / "engine/power.py")
-    old.edit("src/fedrepro/plan/registry.py", "selection.powd", "engine.power")
+    old.edit("src/fedrepro/config/registry.py", "selection.powd", "engine.power")
     old.edit("src/fedrepro/plan/ids.json", '"fedrepro.selection.powd":', '"fedrepro.engine.power":')
     old.edit("src/fedrepro/engine/loop.py", "even before training", "from the start")
     added = "    new: Annotated[int, Added(as_before=0)] = 0\n"
@@ -73,7 +73,7 @@ def test_a_release_that_moves_a_file_rewords_one_and_adds_a_setting_trains_nothi
         old.edit(f"src/fedrepro/{file}.py", line, added.replace("new", file[7:]) + line)
         old.edit(f"src/fedrepro/{file}.py", "from pydantic", imports)
     old.edit("src/fedrepro/engine/training.py", 'ROUNDS = {"', 'ROUNDS = {"training", "')
-    old.python("fedrepro.plan.fingerprint")
+    old.python("fedrepro.plugins.fingerprint")
     assert "2 of 2 runs cached" in old.fedrepro("plan", "study.yaml")
 
     old.change("unfinished", methods=["powd"])

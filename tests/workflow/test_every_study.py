@@ -10,10 +10,10 @@ import scipy.io
 import yaml
 from project import ROOT, SMALL, Project
 
-from fedrepro.api import make
-from fedrepro.plan.config import load_config
+from fedrepro.api.training import make
+from fedrepro.config.registry import METHODS
+from fedrepro.config.studies import load_config
 from fedrepro.plan.planner import make_plan
-from fedrepro.plan.registry import METHODS
 
 SHARED = ROOT.parent / "shared" / "data"
 PAPER = yaml.safe_load((ROOT / "config" / "paper.yaml").read_text())["studies"]

@@ -12,8 +12,8 @@ from functools import partial
 import pytest
 from project import SELECTION, SEMI, UNDRAWN, Project
 
-from fedrepro.api import make
-from fedrepro.plan.config import load_config
+from fedrepro.api.training import make
+from fedrepro.config.studies import load_config
 from fedrepro.plan.planner import make_plan
 
 pytestmark = pytest.mark.xdist_group("interruptions")

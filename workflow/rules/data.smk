@@ -60,6 +60,6 @@ rule partition:
 rule ready:
     """Holds all training back until every data set and partition is known to be good."""
     input:
-        lambda wildcards: driver.groundwork,
+        lambda wildcards: driver.data_jobs,
     output:
         touch("results/cache/ready/{key}"),

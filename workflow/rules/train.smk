@@ -24,15 +24,15 @@ for name, kind in {"gp_warmup": "gp-warmup", "supervised_warmup": "warmup", "tra
             f"results/cache/{kind}/{{key}}/log.txt",
         priority: int(kind != "run")
         group:
-            asked(kind, driver.site.group_of)
+            asked(kind, driver.cluster.group_of)
         threads: asked(kind, lambda job: job.settings["training"]["threads"])
         resources:
-            runtime=growing(kind, driver.site.minutes),
-            mem_mb=growing(kind, driver.site.memory_mb),
-            gres=asked(kind, driver.site.gres_of),
+            runtime=growing(kind, driver.cluster.minutes),
+            mem_mb=growing(kind, driver.cluster.memory_mb),
+            gres=asked(kind, driver.cluster.gres_of),
             cards=asked(kind, lambda job: int(job.local["device"] != "cpu")),
-            slurm_account=driver.site.account or "",
-            slurm_partition=asked(kind, driver.site.partition_of),
+            slurm_account=driver.cluster.account or "",
+            slurm_partition=asked(kind, driver.cluster.partition_of),
         params:
             folder=f"results/cache/{kind}/{{key}}",
         shell:

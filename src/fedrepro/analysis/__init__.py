@@ -1,1 +1,4 @@
-"""From stored results to tables, figures and the report. Never imports torch."""
+"""From stored results to verdicts, tables, figures and the report.
+
+May import `store`, `data` and FedCor's equations. Never torch.
+"""

@@ -24,13 +24,8 @@ from fedrepro.analysis.results import (
 from fedrepro.errors import Damaged
 from fedrepro.files import copy_file
 from fedrepro.store.cache import CACHE, Artifact, Result, optional, run_artifact
-from fedrepro.store.checks import Row, as_csv, read_rows
-from fedrepro.store.folder import (
-    ResultsFolder,
-    details_file,
-    rounds_file,
-    write_records,
-)
+from fedrepro.store.folder import ResultsFolder, details_file, rounds_file, write_records
+from fedrepro.store.integrity import Row, read_rows, rows_as_csv
 from fedrepro.store.manifest import Manifest
 
 
@@ -93,7 +88,7 @@ def collect(folder: Path, cache: Path) -> None:
 
 def _frame(rows: list[Row]) -> pd.DataFrame:
     # Rounded first, so that a run has the same metrics from the cache as from the folder.
-    rounds = pd.read_csv(io.StringIO(as_csv(rows))) if rows else pd.DataFrame()
+    rounds = pd.read_csv(io.StringIO(rows_as_csv(rows))) if rows else pd.DataFrame()
     return rounds.reindex(columns=list(MEASURED)).round(DECIMALS).astype(MEASURED)
 
 

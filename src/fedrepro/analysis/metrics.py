@@ -10,22 +10,16 @@ from fedrepro.analysis.statistics import mean_fall
 EARLY_ROUNDS = 100
 
 
-def last_phase(rounds: pd.DataFrame) -> pd.DataFrame:
-    training = rounds["phase"] == "train"
-    return rounds[training] if training.any() else rounds
-
-
 def final_metrics(rounds: pd.DataFrame) -> dict[str, Any]:
     """The metrics of a run that came to its end. A diverged one has none."""
-    phase = last_phase(rounds)
+    training = rounds["phase"] == "train"
+    phase = rounds[training] if training.any() else rounds
     curve = phase.set_index("round")["accuracy"].dropna()
     trained = curve[curve.index > 0]
-    early = (
-        trained[trained.index <= EARLY_ROUNDS].mean() if "train" in set(phase["phase"]) else None
-    )
+    early = trained[trained.index <= EARLY_ROUNDS].mean() if training.any() else None
     # Training starts from the warm-up's last model, or else from round 0.
     before = rounds[(rounds["round"] == 0) | (rounds["phase"] != phase["phase"].iloc[0])]
-    sent = rounds.loc[(rounds["phase"] == "train") & (rounds["round"] > 0), "client_trainings"]
+    sent = rounds.loc[training & (rounds["round"] > 0), "client_trainings"]
     last = phase.iloc[-1]
     return {
         **{f"final_{name}": last[name] for name in [*METRICS, "pseudo_share", "pseudo_precision"]},

@@ -7,7 +7,7 @@ from importlib.resources import files
 from math import nan
 from typing import Any
 
-from fedrepro.analysis.studies import Arm, Study
+from fedrepro.analysis.studies import StudyResults, VariantResults
 
 DATASETS = {
     "svhn": "SVHN",
@@ -19,7 +19,7 @@ DATASETS = {
 
 
 @dataclass(frozen=True)
-class Row:
+class PaperRow:
     """A row of a paper's table or a line of its figure, known by method and changes."""
 
     name: str
@@ -28,42 +28,46 @@ class Row:
     printed_as: str = ""
     """Its name in published.csv, if that is not the method's."""
 
-    def arm(self, study: Study) -> Arm | None:
+    def variant(self, study: StudyResults) -> VariantResults | None:
         return study.find(self.method, **self.changes)
 
 
-FEDCOR = Row("FedCor", "fedcor")
-SELECTORS = [FEDCOR, Row("Pow-d", "powd"), Row("AFL", "afl"), Row("Rand", "random")]
-CENTRAL = Row("Central training", "central")
+FEDCOR = PaperRow("FedCor", "fedcor")
+SELECTORS = [FEDCOR, PaperRow("Pow-d", "powd"), PaperRow("AFL", "afl"), PaperRow("Rand", "random")]
+CENTRAL = PaperRow("Central training", "central")
 
-UPPER = Row("FedAvg, upper bound", "fedavg-upper")
-LOWER = Row("FedAvg, lower bound", "fedavg-lower")
-RESIDUAL = Row("FedAvg+", "fedavg-residual")
-FEDIRM = Row("FedIRM", "fedirm")
-CONSIST = Row("Fed-Consist", "fed-consist")
-CONSIST_FIXED = Row("Fed-Consist+", "fed-consist-fixed")
-RSCFED = Row("RSCFed", "rscfed")
-CBAFED = Row("CBAFed", "cbafed")
+UPPER = PaperRow("FedAvg, upper bound", "fedavg-upper")
+LOWER = PaperRow("FedAvg, lower bound", "fedavg-lower")
+RESIDUAL = PaperRow("FedAvg+", "fedavg-residual")
+FEDIRM = PaperRow("FedIRM", "fedirm")
+CONSIST = PaperRow("Fed-Consist", "fed-consist")
+CONSIST_FIXED = PaperRow("Fed-Consist+", "fed-consist-fixed")
+RSCFED = PaperRow("RSCFed", "rscfed")
+CBAFED = PaperRow("CBAFed", "cbafed")
 METHODS = [UPPER, LOWER, RESIDUAL, FEDIRM, CONSIST, CONSIST_FIXED, RSCFED, CBAFED]
 
 _NO_CONNECTION = {"local_connection": False, "server_connection": False}
 _NO_TAIL = {"tail_classes": False, **_NO_CONNECTION}
 ABLATION = [
-    Row("Fixed labels", "cbafed", {"balanced_thresholds": False, **_NO_TAIL}, "fixed labels"),
-    Row("With thresholds", "cbafed", _NO_TAIL, "+ thresholds"),
-    Row("With tail classes", "cbafed", _NO_CONNECTION, "+ tail"),
-    Row("With connections", "cbafed", {}, "+ connection"),
+    PaperRow("Fixed labels", "cbafed", {"balanced_thresholds": False, **_NO_TAIL}, "fixed labels"),
+    PaperRow("With thresholds", "cbafed", _NO_TAIL, "+ thresholds"),
+    PaperRow("With tail classes", "cbafed", _NO_CONNECTION, "+ tail"),
+    PaperRow("With connections", "cbafed", {}, "+ connection"),
 ]
 
-FIXED_ONCE = Row("Fixed, 1 epoch", "pseudo-label")
+FIXED_ONCE = PaperRow("Fixed, 1 epoch", "pseudo-label")
 PER_BATCH = [
-    Row("Per batch, 1 epoch", "pseudo-label", {"labelling": "per-batch"}),
-    Row("Per batch, 5 epochs", "pseudo-label", {"labelling": "per-batch", "unlabelled_epochs": 5}),
+    PaperRow("Per batch, 1 epoch", "pseudo-label", {"labelling": "per-batch"}),
+    PaperRow(
+        "Per batch, 5 epochs", "pseudo-label", {"labelling": "per-batch", "unlabelled_epochs": 5}
+    ),
 ]
 OTHER_STRATEGIES = [
     *PER_BATCH,
-    Row("Fixed, 5 epochs", "pseudo-label", {"unlabelled_epochs": 5}),
-    Row("Relabelled, 5 epochs", "pseudo-label", {"labelling": "per-epoch", "unlabelled_epochs": 5}),
+    PaperRow("Fixed, 5 epochs", "pseudo-label", {"unlabelled_epochs": 5}),
+    PaperRow(
+        "Relabelled, 5 epochs", "pseudo-label", {"labelling": "per-epoch", "unlabelled_epochs": 5}
+    ),
 ]
 
 # Figure 4's symbol for each setting, and its divisor: the paper's cut-off is β over ten classes.
@@ -91,7 +95,7 @@ def _printed() -> dict[tuple[str, str, str], float]:
     }
 
 
-def printed(experiment: str, dataset: str, row: Row) -> float:
+def printed(experiment: str, dataset: str, row: PaperRow) -> float:
     """The paper's accuracy in per cent, or NaN where it gives none."""
     key = (_SOURCES.get(experiment, ""), dataset, row.printed_as or row.method)
     return _printed().get(key, nan)
@@ -107,25 +111,25 @@ def printed_sweep(setting: str) -> dict[float, float]:
     }
 
 
-def published(study: Study, arm: Arm) -> float:
-    """The paper's accuracy in per cent for what this arm stands for, or NaN."""
+def published(study: StudyResults, variant: VariantResults) -> float:
+    """The paper's accuracy in per cent for what this variant stands for, or NaN."""
     experiment, dataset = study.entry.experiment, study.entry.paper_dataset
     if study.own:
         return nan
     if experiment == "cbafed/figure-4":
         for setting in SENSITIVITY:
-            if arm in sensitivity_arms(study, setting):
-                return printed_sweep(setting).get(arm.sweep[setting], nan)
+            if variant in sweep_of(study, setting):
+                return printed_sweep(setting).get(variant.sweep[setting], nan)
     for row in ABLATION if experiment == "cbafed/table-4" else [*METHODS, CENTRAL]:
-        if (arm.method, arm.changes) == (row.method, row.changes):
+        if (variant.method, variant.changes) == (row.method, row.changes):
             return printed(experiment, dataset, row)
     return nan
 
 
-def sensitivity_arms(study: Study, setting: str, method: str = "cbafed") -> list[Arm]:
-    """The arms that sweep one setting of a method and change nothing else."""
+def sweep_of(study: StudyResults, setting: str, method: str = "cbafed") -> list[VariantResults]:
+    """The variants that sweep one setting of a method and change nothing else."""
     return [
-        arm
-        for arm in study.arms
-        if arm.method == method and set(arm.sweep) == {setting} and set(arm.changes) <= {setting}
+        each
+        for each in study.variants
+        if each.method == method and set(each.sweep) == {setting} and set(each.changes) <= {setting}
     ]

@@ -6,6 +6,7 @@ from typing import get_args
 from urllib.parse import quote
 
 from fedrepro.analysis.claims import judge
+from fedrepro.analysis.claims.verdicts import Verdict
 from fedrepro.analysis.collect import collect
 from fedrepro.analysis.figures import write_figures
 from fedrepro.analysis.report import provenance, write_report
@@ -21,19 +22,18 @@ from fedrepro.analysis.studies import studies
 from fedrepro.analysis.tables import write_tables
 from fedrepro.analysis.tables.formats import Table, as_markdown
 from fedrepro.analysis.text import MISSING, counted, for_markdown
-from fedrepro.analysis.verdicts import Verdict
 from fedrepro.errors import InputError
 from fedrepro.files import copy_file, write_text
 from fedrepro.privacy import without_paths
-from fedrepro.store.checks import Record
 from fedrepro.store.folder import (
-    SHELF,
+    PUBLISHED,
     ResultsFolder,
     cache_beside,
     claim,
     details_file,
     write_records,
 )
+from fedrepro.store.integrity import Record
 from fedrepro.store.manifest import is_results_folder
 
 HEADING = "# Published results\n\n`fedrepro publish` writes this page from the folders here.\n"
@@ -42,12 +42,14 @@ HEADING = "# Published results\n\n`fedrepro publish` writes this page from the f
 def publish(folder: Path) -> Path:
     """Copy the stored results without the paths of logs, and build all else from the copy."""
     results, folder = load_results(folder), folder.resolve()
-    if folder.parent.name == SHELF:
+    if folder.parent.name == PUBLISHED:
         raise InputError(f"{folder} is published already. `fedrepro report` rebuilds it.")
-    target = folder.parent / SHELF / folder.name
+    target = folder.parent / PUBLISHED / folder.name
     claim(target)
     held = ResultsFolder(folder)
-    keys = [key for key in held.collected if held.tabled(key)]  # so no bad copy replaces a good one
+    keys = [
+        key for key in held.collected if held.from_tables(key)
+    ]  # so no bad copy replaces a good one
     if lost := set(ResultsFolder(target).keys) - set(keys):
         raise InputError(
             f"{target} holds {counted(len(lost), 'run')} that {folder} lacks, and was left as it "
@@ -89,31 +91,35 @@ def _without_paths(record: Record) -> Record:
 
 def refresh_overview(folder: Path) -> None:
     """Write the page over all published folders again, if this is one of them."""
-    if (shelf := folder.resolve().parent).name == SHELF and (folder / "rounds.csv.gz").exists():
-        page = shelf / "README.md"
+    if (published := folder.resolve().parent).name == PUBLISHED and (
+        folder / "rounds.csv.gz"
+    ).exists():
+        page = published / "README.md"
         if page.exists() and not HEADING.encode().startswith(page.read_bytes()[: len(HEADING)]):
             print(f"{page} is not the page that fedrepro writes, and was left as it is.")
         else:
-            write_text(page, overview(shelf))
+            write_text(page, overview(published))
 
 
-def overview(shelf: Path) -> str:
+def overview(published: Path) -> str:
     """The verdicts of all published folders together, and where each came from."""
-    parts = [load_results(path) for path in sorted(shelf.iterdir()) if is_results_folder(path)]
-    judgements = judge([study for part in parts for study in studies(part)])
+    folders = [
+        load_results(path) for path in sorted(published.iterdir()) if is_results_folder(path)
+    ]
+    judgements = judge([study for results in folders for study in studies(results)])
     verdicts = Table(
         "verdicts",
         "Verdicts on direction",
         ["Paper", "Claim", "At the papers' settings", "In reduced studies"],
         [
-            [each.claim.paper, each.claim.statement, *map(_words, (each.tally, each.reduced_tally))]
+            [each.paper, each.claim.statement, *map(_words, (each.tally, each.reduced_tally))]
             for each in judgements
         ],
-        " ".join(dict.fromkeys(part.manifest.note for part in parts)),
+        " ".join(dict.fromkeys(results.manifest.note for results in folders)),
         "A number counts the settings with that verdict. Each report has the intervals and sizes.",
         text_columns=range(4),
     )
-    return "\n".join([HEADING, as_markdown(verdicts), *map(_origin, parts)])
+    return "\n".join([HEADING, as_markdown(verdicts), *map(_origin, folders)])
 
 
 def _words(tally: Counter[Verdict]) -> str:
@@ -121,13 +127,13 @@ def _words(tally: Counter[Verdict]) -> str:
     return ", ".join(counts) or MISSING
 
 
-def _origin(part: Results) -> str:
-    statuses = part.runs.drop_duplicates("key")["status"].value_counts()
+def _origin(results: Results) -> str:
+    statuses = results.runs.drop_duplicates("key")["status"].value_counts()
     facts = {"Distinct runs": [f"{count} {status}" for status, count in statuses.items()]}
     lines = [
         f"- {name}: {for_markdown('; '.join(values))}"
-        for name, values in (facts | provenance(part)).items()
+        for name, values in (facts | provenance(results)).items()
     ]
-    link = quote(part.folder.name)
+    link = quote(results.folder.name)
     links = f"[Report]({link}/report.html), [claims]({link}/tables/claims.md)"
-    return "\n".join([f"### {for_markdown(part.folder.name)}", "", links, "", *lines, ""])
+    return "\n".join([f"### {for_markdown(results.folder.name)}", "", links, "", *lines, ""])

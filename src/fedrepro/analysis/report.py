@@ -10,16 +10,16 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fedrepro.analysis.claims import judge
-from fedrepro.analysis.outputs import read_index
+from fedrepro.analysis.claims.verdicts import MIN_SEEDS, Verdict
+from fedrepro.analysis.index import read_index
 from fedrepro.analysis.results import Results, load_results
 from fedrepro.analysis.studies import studies
 from fedrepro.analysis.tables.across import paper_tables
 from fedrepro.analysis.tables.study import study_tables
 from fedrepro.analysis.text import counted
-from fedrepro.analysis.verdicts import MIN_SEEDS, Verdict
 from fedrepro.files import write_text
-from fedrepro.store.checks import Record
 from fedrepro.store.folder import ResultsFolder
+from fedrepro.store.integrity import Record
 from fedrepro.store.manifest import data_sets
 
 PROVENANCE = {

@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 from fedrepro.analysis.text import for_spreadsheet
 from fedrepro.errors import Damaged, InputError
 from fedrepro.files import written_whole
-from fedrepro.store.checks import reading
 from fedrepro.store.folder import details_file, rounds_file, unfinished_file
+from fedrepro.store.integrity import reading
 from fedrepro.store.manifest import Manifest
 
-Columns = dict[str, str]
+Dtypes = dict[str, str]
 
-IDENTITY: Columns = {"study": "str", "method": "str", "label": "str", "seed": "int64"}
+IDENTITY: Dtypes = {"study": "str", "method": "str", "label": "str", "seed": "int64"}
 METRICS = ["accuracy", "balanced_accuracy", "auc", "loss", "validation_accuracy"]
-MEASURED: Columns = {
+MEASURED: Dtypes = {
     "phase": "str",
     "round": "int64",
     **dict.fromkeys(METRICS, "float64"),
@@ -30,13 +30,13 @@ MEASURED: Columns = {
     "pseudo_precision": "float64",
     "tail_images": "Int64",
 }
-ROUNDS: Columns = {**IDENTITY, **MEASURED, "key": "str"}
-PROVENANCE: Columns = {
+ROUNDS: Dtypes = {**IDENTITY, **MEASURED, "key": "str"}
+PROVENANCE: Dtypes = {
     **dict.fromkeys(["version", "commit", "code", "data_checksum", "libraries"], "str"),
     **dict.fromkeys(["hardware", "device", "precision"], "str"),
     "threads": "Int64",
 }
-RUNS: Columns = {
+RUNS: Dtypes = {
     **IDENTITY,
     "key": "str",
     "status": "str",
@@ -121,14 +121,14 @@ def read_unfinished(folder: Path) -> pd.DataFrame:
     return read_frame(path, ROUNDS) if path.exists() else typed(pd.DataFrame(), ROUNDS)
 
 
-def typed(frame: pd.DataFrame, columns: Columns) -> pd.DataFrame:
+def typed(frame: pd.DataFrame, columns: Dtypes) -> pd.DataFrame:
     """`frame` with just these columns. Missing text is empty, and a missing number is NaN."""
     blanks = dict.fromkeys(_text(columns), "")
     frame = frame.reindex(columns=list(columns)).astype(dict.fromkeys(blanks, "object"))
     return frame.fillna(blanks).astype(columns)
 
 
-def read_frame(path: Path, columns: Columns) -> pd.DataFrame:
+def read_frame(path: Path, columns: Dtypes) -> pd.DataFrame:
     # Only an empty cell is missing: a label may be "NA" or "null".
     text = _text(columns)
     with reading(path):
@@ -141,7 +141,7 @@ def read_frame(path: Path, columns: Columns) -> pd.DataFrame:
     return frame.assign(**{name: frame[name].str.removeprefix("'") for name in text})
 
 
-def write_frame(path: Path, frame: pd.DataFrame, columns: Columns) -> None:
+def write_frame(path: Path, frame: pd.DataFrame, columns: Dtypes) -> None:
     frame = typed(frame, columns).round(DECIMALS)
     frame = frame.assign(**{name: frame[name].map(for_spreadsheet) for name in _text(columns)})
     content = frame.to_csv(index=False, lineterminator="\n").encode()
@@ -149,5 +149,5 @@ def write_frame(path: Path, frame: pd.DataFrame, columns: Columns) -> None:
         scratch.write_bytes(gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
 
 
-def _text(columns: Columns) -> list[str]:
+def _text(columns: Dtypes) -> list[str]:
     return [name for name, kind in columns.items() if kind == "str"]

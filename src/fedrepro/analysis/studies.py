@@ -1,4 +1,4 @@
-"""Stored results as the tables, figures and claims see them: studies, each of a few arms."""
+"""Stored results as the tables, figures and claims see them: studies, each of a few variants."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ SCENARIO = {"labelled_clients", "partition", "concentration", "shards_per_client
 
 
 @dataclass(frozen=True, eq=False)
-class Arm:
+class VariantResults:
     """One label of a study, over its seeds."""
 
     label: str
@@ -64,9 +64,8 @@ class Arm:
     @property
     def phase(self) -> str:
         """The last phase that any of its runs came to."""
-        return (
-            "train" if "train" in {*self.rounds["phase"], *self.unfinished["phase"]} else "warmup"
-        )
+        phases = {*self.rounds["phase"], *self.unfinished["phase"]}
+        return "train" if "train" in phases else "warmup"
 
     @property
     def swept(self) -> str:
@@ -75,12 +74,8 @@ class Arm:
     @property
     def trouble(self) -> str:
         """The runs that have not finished, such as `1 diverged at round 4, 2 pending`."""
-        rounds = ", ".join(f"{at:.0f}" for at in sorted(set(self["diverged_round"])))
-        states = {
-            "diverged": f"diverged at round {rounds}",
-            "failed": "failed",
-            "pending": "pending",
-        }
+        at = ", ".join(f"{each:.0f}" for each in sorted(set(self["diverged_round"])))
+        states = {"diverged": f"diverged at round {at}", "failed": "failed", "pending": "pending"}
         counts = {words: len(self.seeds(status)) for status, words in states.items()}
         return ", ".join(f"{count} {words}" for words, count in counts.items() if count)
 
@@ -91,11 +86,11 @@ class Arm:
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class StudyResults:
     entry: StudyEntry
     slug: str
     """The name as a part of file names."""
-    arms: list[Arm]
+    variants: list[VariantResults]
     note: str
 
     @property
@@ -135,52 +130,61 @@ class Study:
         data = self.entry.dataset
         if self.entry.own_images or "ISIC 2018" not in data or "by lesion" in data:
             return ""
-        found = (
-            arrays["shared_lesions"] for a in self.arms for _, arrays in a.details("shared_lesions")
-        )
+        found = (arrays["shared_lesions"] for *_, arrays in self.runs_with("shared_lesions"))
         share = next((f"{100 * share:.0f} %" for share in found), "some")
         return f"The split is by image: {share} of the test images show a lesion from training."
 
-    def find(self, method: str, **changes: Any) -> Arm | None:
-        """The arm that is `method` with just these changes, whatever its label."""
-        return next((a for a in self.arms if (a.method, a.changes) == (method, changes)), None)
+    def find(self, method: str, **changes: Any) -> VariantResults | None:
+        """The variant that is `method` with just these changes, whatever its label."""
+        found = (each for each in self.variants if (each.method, each.changes) == (method, changes))
+        return next(found, None)
 
-    def mixing_epochs(self, arm: Arm) -> list[int]:
+    def mixing_epochs(self, variant: VariantResults) -> list[int]:
         """Those of the residual connection's anchors: the warm-up's steps 1, 6, 11 and so on."""
-        changes = next((a.changes for a in self.arms if a.method == "fedavg-residual"), {})
-        period = (self.entry.settings | changes).get("connect_every", 5)
+        residual = (each.changes for each in self.variants if each.method == "fedavg-residual")
+        period = (self.entry.settings | next(residual, {})).get("connect_every", 5)
         # With several labelled clients, a step is a round of many epochs.
-        rows = pd.concat([arm.rounds, arm.unfinished])
+        rows = pd.concat([variant.rounds, variant.unfinished])
         return sorted(set(rows.loc[rows["phase"] == "warmup", "round"]))[1::period]
 
-    def at_mixing(self, arm: Arm) -> pd.DataFrame:
-        return arm.curves("warmup").filter(self.mixing_epochs(arm), axis=0)
+    def at_mixing(self, variant: VariantResults) -> pd.DataFrame:
+        return variant.curves("warmup").filter(self.mixing_epochs(variant), axis=0)
 
     @property
-    def compared(self) -> list[Arm]:
-        """The arms to show side by side. Those of a sweep have a figure of their own."""
-        return [arm for arm in self.arms if not arm.sweep]
+    def compared(self) -> list[VariantResults]:
+        """The variants to show side by side. Those of a sweep have a figure of their own."""
+        return [each for each in self.variants if not each.sweep]
+
+    def having(self, column: str) -> list[VariantResults]:
+        """Those of them that have this column of runs.csv."""
+        return [each for each in self.compared if len(each[column])]
 
     @property
-    def sweeps(self) -> list[list[Arm]]:
-        """The swept arms, in groups that differ in their swept settings alone."""
-        groups: dict[str, list[Arm]] = {}
-        for arm in self.arms:
-            if arm.sweep:
-                fixed = sorted(item for item in arm.changes.items() if item[0] not in arm.sweep)
-                groups.setdefault(repr((arm.method, list(arm.sweep), fixed)), []).append(arm)
-        return list(groups.values())
+    def sweeps(self) -> dict[str, list[VariantResults]]:
+        """The swept variants, in groups that differ in their swept settings alone, by file name."""
+        groups: dict[str, list[VariantResults]] = {}
+        for each in (each for each in self.variants if each.sweep):
+            fixed = sorted(item for item in each.changes.items() if item[0] not in each.sweep)
+            groups.setdefault(repr((each.method, list(each.sweep), fixed)), []).append(each)
+        names = slugs([" ".join(group[0].sweep) for group in groups.values()])
+        return dict(zip(names, groups.values(), strict=True))
+
+    def runs_with(self, array: str, method: str = "") -> Iterator[tuple[str, int, Details]]:
+        """The label, seed and arrays of each run with this array. Plain `method`'s come first."""
+        plainest = sorted(self.variants, key=lambda v: (v.method != method, len(v.changes)))
+        for variant in plainest if method else self.variants:
+            yield from ((variant.label, *run) for run in variant.details(array))
 
 
-def studies(results: Results) -> list[Study]:
+def studies(results: Results) -> list[StudyResults]:
     entries = results.manifest.studies
     runs = dict(iter(results.runs.set_index("seed").groupby(["study", "label"])))
     rounds = dict(iter(results.rounds.groupby(["study", "label"])))
     unfinished = dict(iter(results.unfinished.groupby(["study", "label"])))
 
-    def arms(study: StudyEntry) -> list[Arm]:
+    def variants(study: StudyEntry) -> list[VariantResults]:
         return [
-            Arm(
+            VariantResults(
                 run.label,
                 run.method,
                 run.changes,
@@ -194,6 +198,6 @@ def studies(results: Results) -> list[Study]:
         ]
 
     return [
-        Study(entry, slug, arms(entry), results.manifest.note)
+        StudyResults(entry, slug, variants(entry), results.manifest.note)
         for entry, slug in zip(entries, slugs([entry.name for entry in entries]), strict=True)
     ]

@@ -1,1 +1,4 @@
-"""Where data comes from, how it is read, and how it is dealt to clients."""
+"""Data sets, from their files to arrays, and how those are dealt to clients.
+
+May import only the package's top-level helpers, such as `files`.
+"""

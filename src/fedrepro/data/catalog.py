@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 
-from fedrepro.data.official import OFFICIAL
+from fedrepro.data.download.official import OFFICIAL
 from fedrepro.data.spec import SAMPLE, DataSpec
 from fedrepro.data.summary import Summary, left_by_subset
 from fedrepro.errors import InputError
@@ -77,8 +77,8 @@ def fetch(spec: DataSpec, data_dir: Path | None, downloads: Path) -> Path:
         return _users_folder(spec)
     if spec.name == SAMPLE:
         return SAMPLE_FOLDER
-    gather = import_module("fedrepro.data.gathering").gather
-    source: Path = gather(spec.name, data_dir, downloads)
+    find_or_download = import_module("fedrepro.data.download.search").find_or_download
+    source: Path = find_or_download(spec.name, data_dir, downloads)
     return source
 
 

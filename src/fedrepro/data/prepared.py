@@ -11,14 +11,14 @@ from fedrepro.files import read_json
 
 UNLABELLED = -1
 
-Images = NDArray[np.uint8]  # (count, channels, height, width), with 1 or 3 channels
+Pixels = NDArray[np.uint8]  # (count, channels, height, width), with 1 or 3 channels
 Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
 class Prepared:
-    train_images: Images
-    test_images: Images
+    train_images: Pixels
+    test_images: Pixels
     train_labels: Integers
     """Indices into `classes`, or UNLABELLED where nobody knows the class."""
     test_labels: Integers

@@ -129,11 +129,6 @@ class DataSpec(Settings):
         return self.name or self.format or "images"
 
     @property
-    def official(self) -> bool:
-        """Whether this is the whole of an official data set."""
-        return self.name in FORMATS and not (self.max_train or self.max_test)
-
-    @property
     def official_name(self) -> str | None:
         """The official data set that these images come from, if any."""
         return "fashion-mnist" if self.name == SAMPLE else self.name

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from fedrepro.data.findings import some
+from fedrepro.errors import some
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fedrepro.data.prepared import Images, Integers
+from fedrepro.data.prepared import Integers, Pixels
 from fedrepro.errors import InputError
 from fedrepro.files import write_json, written_whole
 
@@ -21,7 +21,7 @@ class Side:
 
     labels: Integers
     image_shape: tuple[int, ...]
-    batches: Iterable[Images]
+    batches: Iterable[Pixels]
 
 
 def write_prepared(

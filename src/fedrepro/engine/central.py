@@ -1,6 +1,6 @@
 """Central training, as FedAvg with one client."""
 
-from fedrepro.engine.parts import Method
+from fedrepro.engine.algorithm import Method
 
 
 class Central(Method):

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from fedrepro.engine.loop import State, state_of
-from fedrepro.engine.parts import Part, blamed, is_built_in
+from fedrepro.engine.algorithm import Component, attributes_of, error_in, is_built_in
+from fedrepro.engine.history import History
+from fedrepro.engine.state import RunState
 from fedrepro.errors import Damaged, InputError
 from fedrepro.files import written_whole
 
@@ -34,18 +35,18 @@ def decode(source: Path | io.BytesIO, device: torch.device | None = None) -> Any
         return torch.load(source, device, weights_only=True)
 
 
-def check_storable(part: Part) -> None:
+def check_storable(component: Component) -> None:
     """Find out in round 1, not after an interruption, that a state cannot be restored."""
-    if is_built_in(part):
+    if is_built_in(component):
         return  # the tests cover ours, whose states can be large
-    for name, value in state_of(part).items():
+    for name, value in attributes_of(component).items():
         try:
             torch.save(value, buffer := io.BytesIO())
             buffer.seek(0)
             decode(buffer)
         except (pickle.PickleError, AttributeError, TypeError) as error:
-            raise blamed(
-                part,
+            raise error_in(
+                component,
                 f"keeps self.{name}, which a checkpoint cannot hold. Keep only numbers, text, "
                 "arrays and tensors, in lists, tuples, sets and dicts. For random numbers, "
                 "call server.rng() each round",
@@ -56,11 +57,13 @@ def earlier(path: Path) -> Path:
     return path.with_suffix(".previous.pt")
 
 
-def save(path: Path, state: State) -> None:
+def save(path: Path, state: RunState) -> None:
+    stored = dict(vars(state))
+    stored["ledger"] = vars(stored.pop("history"))  # its name in the stored format
     with written_whole(path) as scratch:
         with scratch.open("wb") as file:
             try:
-                torch.save(state, file)
+                torch.save(stored, file)
             except RuntimeError as error:  # torch hides a full disk behind an error of its own
                 raise error.__context__ or error from None
         if path.exists():
@@ -75,16 +78,15 @@ def is_intact(path: Path) -> bool:
         return False
 
 
-def read(path: Path, device: torch.device) -> State:
-    """Another job's state, which may have come from someone else."""
-    with suppress(pickle.UnpicklingError, RuntimeError):
-        state = decode(path, device) if is_intact(path) else None
-        if isinstance(state, dict) and {"round", "weights", "ledger"} <= state.keys():
-            return state
+def read(path: Path, device: torch.device) -> RunState:
+    """A state that may have come from someone else."""
+    with suppress(pickle.UnpicklingError, RuntimeError, TypeError, KeyError):
+        if is_intact(path) and isinstance(stored := decode(path, device), dict):
+            return RunState(history=History(**stored.pop("ledger")), **stored)
     raise Damaged(path, "Delete it, and leave its source out of `reuse` if it has one.")
 
 
-def load(path: Path, device: torch.device) -> State | None:
+def load(path: Path, device: torch.device) -> RunState | None:
     """The latest good state, or None if there has never been one."""
     found = [each for each in (path, earlier(path)) if each.exists()]
     for each in found:
@@ -92,8 +94,7 @@ def load(path: Path, device: torch.device) -> State | None:
             if each != found[0]:
                 print(f"{path} is damaged. Carrying on from the checkpoint before it.", flush=True)
                 each = each.replace(path)
-            state: State = decode(each, device)
-            return state
+            return read(each, device)
     if found:
         raise InputError(
             f"{found[0]} is damaged, and there is no good checkpoint before it. "

@@ -9,51 +9,59 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from fedrepro.engine.copies import WorkingCopies, WorkingCopy, seed_torch
 from fedrepro.engine.dropout import Streams
 from fedrepro.engine.images import Images, View
-from fedrepro.engine.learner import Learner, WorkingCopy, seed_torch
-from fedrepro.engine.sgd import sgd_step
+from fedrepro.engine.sgd import Velocities, sgd_step
 from fedrepro.engine.weights import Weights, weights_of
 
 
-@dataclass
-class Client:
-    """A client that has just received the global model.
-
-    A batch is a tensor of positions among this client's images.
-    """
+@dataclass(frozen=True)
+class Turn:
+    """All that the server hands to a client. Methods see it only through `Client`."""
 
     id: int
     lr: float
     epochs: range
-    _images: Images
-    _rows: Tensor
-    _labels: Tensor | None
-    _received: Weights
-    _learner: Learner
-    _velocities: list[Tensor | None]
-    _stream: Streams
-    _audit: Callable[[Tensor], None]
+    images: Images
+    rows: Tensor
+    labels: Tensor | None
+    received: Weights
+    velocities: Velocities
+    rng: Streams
+    report: Callable[[Tensor], None]
 
     @property
     def size(self) -> int:
-        return len(self._rows)
+        return len(self.rows)
 
     @property
-    def labelled(self) -> bool:
-        return self._labels is not None
+    def true_labels(self) -> Tensor:
+        if self.labels is None:
+            raise ValueError(f"client {self.id} is unlabelled, so it has no labels to read")
+        return self.labels
+
+    def order(self, epoch: int, count: int) -> Tensor:
+        return torch.from_numpy(self.rng("order", epoch).permutation(count)).to(self.rows.device)
+
+
+class Client:
+    """It has just received the global model. A batch is a tensor of positions among its images."""
+
+    def __init__(self, turn: Turn, copies: WorkingCopies) -> None:
+        self.id, self.size, self.labelled = turn.id, turn.size, turn.labels is not None
+        self.lr, self.epochs = turn.lr, turn.epochs
+        self._turn, self._copies, self._training = turn, copies, turn.images.training
 
     @property
     def labels(self) -> Tensor:
-        if self._labels is None:
-            raise ValueError(f"client {self.id} is unlabelled, so it has no labels to read")
-        return self._labels
+        return self._turn.true_labels
 
     @cached_property
     def _copy(self) -> WorkingCopy:
-        copy = self._learner.lend(self._received, self)
+        copy = self._copies.lend(self._turn.received, self)
         for dropout in copy.dropouts:
-            dropout.begin(self._stream, 0)
+            dropout.begin(self._turn.rng, 0)
         return copy
 
     @property
@@ -67,37 +75,30 @@ class Client:
 
     def rng(self, purpose: str, epoch: int = 0) -> np.random.Generator:
         """A stream of this turn's own, the same for every method."""
-        return self._stream(purpose, epoch)
+        return self._turn.rng(purpose, epoch)
 
     def view(self, epoch: int, which: int = 0) -> View:
         """A training view of each image. Another `which` gives an independent one."""
-        return self._images.view(self._rows, self.rng(f"view {which}", epoch))
+        return self._turn.images.view(self._turn.rows, self.rng(f"view {which}", epoch))
 
     def batches(self, epoch: int, among: Tensor | None = None) -> Iterator[Tensor]:
         """An epoch's shuffled batches, of all images or of the positions in `among`."""
-        seed_torch(int(self.rng("dropout", epoch).integers(2**63)), self._learner.device)
+        seed_torch(int(self.rng("dropout", epoch).integers(2**63)), self._copies.device)
         for dropout in self._copy.dropouts:
-            dropout.begin(self._stream, epoch)
-        shuffled = (
-            self._order(epoch, self.size)
-            if among is None
-            else among[self._order(epoch, len(among))]
-        )
-        for batch in shuffled.split(self._images.training.batch_size):
-            if len(batch) >= self._learner.smallest_batch:
+            dropout.begin(self._turn.rng, epoch)
+        order = self._turn.order(epoch, self.size if among is None else len(among))
+        for batch in (order if among is None else among[order]).split(self._training.batch_size):
+            if len(batch) >= self._copies.smallest_batch:
                 yield batch
-
-    def _order(self, epoch: int, count: int) -> Tensor:
-        return torch.from_numpy(self.rng("order", epoch).permutation(count)).to(self._rows.device)
 
     def logits(self, images: Tensor) -> Tensor:
         """The local model's output in training mode, with gradients."""
-        return self._learner.logits(images, self.model)
+        return self._copies.logits(images, self.model)
 
     def predict(self, images: Tensor | View, model: nn.Module | None = None) -> Tensor:
         """Class probabilities in evaluation mode, from the local model or from `model`."""
         chunks = images.chunks() if isinstance(images, View) else [images]
-        return self._learner.predict(chunks, self.model if model is None else model).softmax(1)
+        return self._copies.predict(chunks, self.model if model is None else model).softmax(1)
 
     def step(self, loss: Tensor) -> None:
         """Take one step of the study's optimiser."""
@@ -115,7 +116,7 @@ class Client:
 
     def _step(self, loss: Tensor, skip: Tensor | None) -> None:
         parameters: list[Tensor] = list(self._copy.parameters)
-        sgd_step(loss, parameters, self._velocities, self.lr, self._images.training, skip)
+        sgd_step(loss, parameters, self._turn.velocities, self.lr, self._training, skip)
 
     def train_epoch(
         self, epoch: int, labels: Tensor | None = None, view: View | None = None
@@ -131,4 +132,4 @@ class Client:
         """Have one pseudo label an image (-1 for none) scored, out of the method's sight."""
         if labels.shape != (self.size,):
             raise ValueError(f"report needs one label for each of {self.size} images")
-        self._audit(labels)
+        self._turn.report(labels)

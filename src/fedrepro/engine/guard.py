@@ -1,4 +1,4 @@
-"""Keeps users' code from changing what the server shows it."""
+"""What selectors and methods must keep to. A breach is reported with the file that has it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,21 +7,25 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
-from fedrepro.engine.parts import Part, blamed, is_built_in
+from fedrepro.engine.algorithm import Cohort, Component, error_in, is_built_in
 from fedrepro.engine.server import Server
+from fedrepro.engine.weights import Weights
 
 SHOWN = ("weights", "sizes", "shares", "labelled", "round", "clients", "classes", "training")
 
 
 @contextmanager
-def guarded(part: Part, server: Server) -> Iterator[None]:
+def guarded(component: Component, server: Server) -> Iterator[None]:
     """Compares values, as nothing makes a tensor read-only."""
-    before = {} if is_built_in(part) else {name: deepcopy(getattr(server, name)) for name in SHOWN}
+    shown = () if is_built_in(component) else SHOWN
+    before = {name: deepcopy(getattr(server, name)) for name in shown}
     yield
     for name, value in before.items():
         if not same(value, getattr(server, name)):
-            raise blamed(part, f"changed server.{name}, which is only to be read. Change a copy")
+            problem = f"changed server.{name}, which is only to be read. Change a copy"
+            raise error_in(component, problem)
 
 
 def same(before: Any, now: Any) -> bool:
@@ -30,3 +34,28 @@ def same(before: Any, now: Any) -> bool:
     if isinstance(before, dict):
         return before.keys() == now.keys() and all(same(before[k], now[k]) for k in before)
     return torch.equal(before, now) if torch.is_tensor(before) else np.array_equal(before, now)
+
+
+def check_cohort(selector: Component, chosen: ArrayLike, clients: int, count: int) -> Cohort:
+    """The cohort in id order, so that the order of picking cannot change the rounding."""
+    cohort = np.array(chosen.tolist() if hasattr(chosen, "tolist") else chosen)
+    if cohort.dtype.kind not in "iu" or cohort.shape != (count,):
+        problem = f"it must return {count} whole numbers"
+    elif cohort.min() < 0 or cohort.max() >= clients:
+        problem = f"ids run from 0 to {clients - 1}"
+    elif len(np.unique(cohort)) < count:
+        problem = "that has duplicates"
+    else:
+        return np.sort(cohort).astype(np.int64)
+    raise error_in(selector, f"selected {np.array2string(cohort, threshold=20)}, but {problem}")
+
+
+def check_weights(method: Component, weights: Weights, earlier: Weights) -> Weights:
+    if not isinstance(weights, dict) or shapes(weights) != shapes(earlier):
+        raise error_in(method, "must end a round with weights like server.weights")
+    # Users' tensors may be a working copy's, which the next client overwrites.
+    return weights if is_built_in(method) else {k: v.detach().clone() for k, v in weights.items()}
+
+
+def shapes(weights: Weights) -> dict[str, object]:
+    return {name: getattr(each, "shape", None) for name, each in weights.items()}

@@ -105,7 +105,7 @@ class View:
         return (self[start : start + size] for start in range(0, len(self.rows), size))
 
 
-class Scored:
+class EvaluationSet:
     """Labelled images that are evaluated again and again."""
 
     def __init__(self, images: Images, rows: NDArray[np.int64], labels: NDArray[np.int64]) -> None:

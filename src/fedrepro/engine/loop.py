@@ -4,7 +4,6 @@ import random
 from collections import Counter
 from dataclasses import dataclass, replace
 from math import isfinite
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,20 +11,26 @@ from numpy.typing import ArrayLike
 
 from fedrepro.data.partition import VALIDATION, Partition, class_counts
 from fedrepro.data.prepared import Prepared
-from fedrepro.engine.build import Builder, build_learner
-from fedrepro.engine.guard import guarded
-from fedrepro.engine.images import Images, Scored
-from fedrepro.engine.learner import seed_torch
-from fedrepro.engine.ledger import TESTED, Ledger
+from fedrepro.engine.algorithm import (
+    Cohort,
+    Method,
+    Selector,
+    attributes_of,
+    check_counts,
+    error_in,
+    is_built_in,
+)
+from fedrepro.engine.backends.build import Builder, build_backend
+from fedrepro.engine.copies import seed_torch
+from fedrepro.engine.guard import check_cohort, check_weights, guarded
+from fedrepro.engine.history import TESTED, History
+from fedrepro.engine.images import EvaluationSet, Images
 from fedrepro.engine.metrics import score
-from fedrepro.engine.parts import Cohort, Method, Part, Selector, blamed, is_built_in
-from fedrepro.engine.rules import check_cohort, check_counts, check_weights
 from fedrepro.engine.server import Server
+from fedrepro.engine.state import RunState
 from fedrepro.engine.training import Training
-from fedrepro.engine.weights import Diverged, is_finite
+from fedrepro.engine.weights import Diverged, is_finite, weights_of
 from fedrepro.errors import InputError
-
-State = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -48,69 +53,68 @@ class Run:
         training, clients = recipe.training, len(partition.labelled)
         if self.method.sees_all_labels:
             if (data.train_labels[partition.owners >= 0] < 0).any():
-                raise blamed(self.method, "needs every label, but some images have none")
+                raise error_in(self.method, "needs every label, but some images have none")
             partition = replace(partition, labelled=np.ones(clients, bool))
         self.count = training.clients_per_round or clients
         check_counts([self.method, self.selector], clients, self.count)
         images = Images(data.train_images, data, training, device)
         stock = not is_built_in(self.method)  # users' methods may look inside the model
-        self.learner = build_learner(recipe.builder, images, len(data.classes), recipe.seed, stock)
-        self.server = Server(data, partition, images, self.learner, recipe.seed, self.method.phase)
+        self.backend = build_backend(recipe.builder, images, len(data.classes), recipe.seed, stock)
+        history = History(len(data.classes), np.zeros(clients, np.int64))
+        self.state = RunState(self.method.phase, weights_of(self.backend.copies.model), history)
+        self.server = Server(self.state, data, partition, images, self.backend, recipe.seed)
         test_images = Images(data.test_images, data, training, device)
         test_images.layout = images.layout
-        self.test = Scored(test_images, np.arange(len(data.test_labels)), data.test_labels)
+        self.test = EvaluationSet(test_images, np.arange(len(data.test_labels)), data.test_labels)
         held = np.flatnonzero(partition.owners == VALIDATION)
-        self.validation = Scored(images, held, data.train_labels) if len(held) else None
+        self.validation = EvaluationSet(images, held, data.train_labels) if len(held) else None
         self.schedule = self.method.schedule(self.server)
-        self.diverged_round: int | None = None
-
-    @property
-    def ledger(self) -> Ledger:
-        return self.server._ledger
 
     @property
     def done(self) -> bool:
-        return self.diverged_round is not None or self.server.round >= len(self.schedule) - 1
+        return self.state.diverged_round is not None or self.state.round >= len(self.schedule) - 1
 
-    def begin(self, warmup: State | None = None) -> None:
+    def begin(self, warmup: RunState | None = None) -> None:
         """Start from random weights, or from where a warm-up ended."""
-        if warmup and warmup["phase"] == self.method.phase:
+        if warmup and warmup.phase == self.method.phase:
             self.extend(warmup)
             return
         if warmup:
-            self.server.weights, self.diverged_round = warmup["weights"], warmup["diverged_round"]
-            self.ledger.rows = list(warmup["ledger"]["rows"])
+            self.state.weights, self.state.diverged_round = warmup.weights, warmup.diverged_round
+            self.state.history.rows = list(warmup.history.rows)
+            self.server.show()
             if self.done:
                 return
         self.seed_globals()
-        for part in (self.method, self.selector):
-            with guarded(part, self.server):
-                part.start(self.server)
+        for component in (self.method, self.selector):
+            with guarded(component, self.server):
+                component.start(self.server)
         self.record()
 
     def advance(self) -> None:
-        server = self.server
-        server.round += 1
-        server._turns.clear()
+        server, state = self.server, self.state
+        state.round, state.turns = state.round + 1, Counter()
+        server.show()
         self.seed_globals()
         try:
             cohort = self.select()
             with guarded(self.method, server):
                 weights = self.method.round(server, cohort)
-            server.weights = check_weights(self.method, weights, server.weights)
-            if not is_finite(server.weights):
+            state.weights = check_weights(self.method, weights, state.weights)
+            server.show()
+            if not is_finite(state.weights):
                 raise Diverged
             with guarded(self.selector, server):
                 self.selector.observe(server, cohort)
             self.record()
         except Diverged:
-            self.diverged_round = self.schedule[server.round]
+            state.diverged_round = self.schedule[state.round]
 
     def select(self) -> Cohort:
         with guarded(self.selector, self.server):
             chosen = self.selector.select(self.server, self.count)
         cohort = check_cohort(self.selector, chosen, self.server.clients, self.count)
-        self.ledger.selections[cohort] += 1
+        self.state.history.selections[cohort] += 1
         return cohort
 
     def seed_globals(self) -> None:
@@ -121,7 +125,7 @@ class Run:
         seed_torch(seed, self.device)
 
     def record(self) -> None:
-        round, measured = self.server.round, {}
+        round, measured = self.state.round, {}
         if self.done or round % self.server.training.evaluate_every == 0:
             measured = self.evaluate(self.test)
             if not isfinite(measured["loss"]):
@@ -130,39 +134,27 @@ class Run:
                 raise Diverged
             if self.validation:
                 measured["validation_accuracy"] = self.evaluate(self.validation)["accuracy"]
-        self.ledger.close_round(phase=self.method.phase, round=self.schedule[round], **measured)
+        self.state.history.close_round(self.method.phase, self.schedule[round], measured)
 
-    def evaluate(self, images: Scored) -> dict[str, float]:
-        return score(self.learner.evaluate(self.server.weights, images.chunks()), images.labels)
+    def evaluate(self, images: EvaluationSet) -> dict[str, float]:
+        return score(self.backend.evaluate(self.state.weights, images.chunks()), images.labels)
 
-    def state(self) -> State:
-        """All that survives a round."""
-        return {
-            "phase": self.method.phase,
-            "round": self.server.round,
-            "diverged_round": self.diverged_round,
-            "weights": self.server.weights,
-            "velocities": self.server._velocities,
-            "turns": self.server._turns,
-            "ledger": vars(self.ledger),
-            "method": state_of(self.method),
-            "selector": state_of(self.selector),
-        }
+    def snapshot(self) -> RunState:
+        method, selector = attributes_of(self.method), attributes_of(self.selector)
+        return replace(self.state, method=method, selector=selector)
 
-    def restore(self, state: State) -> None:
-        self.server.round, self.diverged_round = state["round"], state["diverged_round"]
-        self.server.weights, self.server._velocities = state["weights"], state["velocities"]
-        self.server._turns = Counter(state.get("turns"))
-        self.server._ledger = Ledger(**state["ledger"])
-        vars(self.method).update(state["method"])
-        vars(self.selector).update(state["selector"])
+    def restore(self, state: RunState) -> None:
+        vars(self.state).update(vars(state))
+        self.server.show()
+        vars(self.method).update(state.method)
+        vars(self.selector).update(state.selector)
 
-    def extend(self, state: State) -> None:
+    def extend(self, state: RunState) -> None:
         """Go on from a shorter run, whose last round was tested even if that was not due."""
         self.restore(state)
-        if not self.done and self.server.round % self.server.training.evaluate_every:
+        if not self.done and state.round % self.server.training.evaluate_every:
             for name in TESTED:
-                self.ledger.rows[-1].pop(name, None)
+                state.history.rows[-1].pop(name, None)
 
     def details(self) -> dict[str, ArrayLike]:
         data, server = self.data, self.server
@@ -173,21 +165,17 @@ class Run:
             "sizes": server.sizes,
             "labelled": server.labelled,
             "classes": np.array(data.classes),
-            "selections": self.ledger.selections,
-            **{name: np.array(series) for name, series in self.ledger.series.items()},
+            "selections": self.state.history.selections,
+            **{name: np.array(series) for name, series in self.state.history.series.items()},
         }
         if data.sites is not None:
             firsts = [rows[0] for rows in self.partition.members(held_out=False)]
             details["sites"] = np.array(data.site_names)[data.sites[firsts]]
         if data.shared_lesions is not None:
             details["shared_lesions"] = data.shared_lesions
-        if server.round and self.diverged_round is None:
+        if server.round and self.state.diverged_round is None:
             self.seed_globals()
-            for part in (self.selector, self.method):
-                with guarded(part, server):
-                    details |= part.details(server)
+            for component in (self.selector, self.method):
+                with guarded(component, server):
+                    details |= component.details(server)
         return details
-
-
-def state_of(part: Part) -> State:
-    return {name: value for name, value in vars(part).items() if name != "settings"}

@@ -1,6 +1,5 @@
 """All that a selector or a method can see and ask for."""
 
-from collections import Counter
 from collections.abc import Iterable
 from contextlib import nullcontext
 from functools import cached_property
@@ -8,16 +7,18 @@ from functools import cached_property
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
-from torch import Tensor
 
 from fedrepro.data.partition import Partition
 from fedrepro.data.prepared import Prepared
-from fedrepro.engine.client import Client
-from fedrepro.engine.images import Images, Scored
-from fedrepro.engine.learner import Learner, unseen_draws
-from fedrepro.engine.ledger import Ledger
+from fedrepro.data.schemes import Ids
+from fedrepro.engine.backends.general import Backend
+from fedrepro.engine.client import Client, Turn
+from fedrepro.engine.copies import unseen_draws
+from fedrepro.engine.images import EvaluationSet, Images
 from fedrepro.engine.metrics import cross_entropies, log_probabilities
-from fedrepro.engine.weights import Diverged, Weights, average, weights_of
+from fedrepro.engine.sgd import Velocities
+from fedrepro.engine.state import RunState
+from fedrepro.engine.weights import Diverged, Weights, average
 from fedrepro.streams import stream
 
 
@@ -26,41 +27,39 @@ class Server:
 
     def __init__(
         self,
+        state: RunState,
         data: Prepared,
         partition: Partition,
         images: Images,
-        learner: Learner,
+        backend: Backend,
         seed: int,
-        phase: str,
     ) -> None:
-        self.round = 0
-        self.training = images.training
-        self.weights = weights_of(learner.model)
-        self.classes = len(data.classes)
-        self.clients = len(partition.labelled)
-        self.labelled = partition.labelled
+        self.training, self.labelled = images.training, partition.labelled
+        self.classes, self.clients = len(data.classes), len(partition.labelled)
         self.sizes = np.bincount(partition.owners[partition.owners >= 0])
         self.shares = self.sizes / self.sizes.sum()
-        self._images, self._learner, self._truth = images, learner, data.train_labels
-        self._seed, self._phase = seed, phase
+        self._state, self._seed, self._backend = state, seed, backend
+        self._images, self._truth = images, data.train_labels
         self._trained_on = partition.members(held_out=False)
         holds_out = bool(partition.held_out.any())
         self._scored_on = partition.members(held_out=True) if holds_out else self._trained_on
-        self._velocities: dict[int, list[Tensor | None]] = {}
-        self._turns: Counter[int] = Counter()
-        self._ledger = Ledger(self.classes, np.zeros(self.clients, np.int64))
+        self.show()
+
+    def show(self) -> None:
+        """For the loop, once it has moved the state on. No change to these two reaches the run."""
+        self.round, self.weights = self._state.round, self._state.weights
 
     def rng(self, purpose: str = "selection") -> np.random.Generator:
         """This round's stream for a purpose. Asking twice gives the same numbers."""
-        return stream(self._seed, f"{self._phase} {purpose}", self.round)
+        return stream(self._seed, f"{self._state.phase} {purpose}", self.round)
 
     def log(self, name: str, value: ArrayLike) -> None:
         """Append a number or an array to a series in the run's details."""
-        self._ledger.log(name, value)
+        self._state.history.log(name, value)
 
     def count(self, column: str, amount: int) -> None:
         """Add to one of this round's columns in rounds.csv."""
-        self._ledger.tally[column] += amount
+        self._state.history.tally[column] += amount
 
     def class_counts(self, id: int) -> NDArray[np.int64]:
         """How many images of each class a labelled client trains on."""
@@ -70,42 +69,43 @@ class Server:
 
     def client(self, id: int, discard: bool = False) -> Client:
         """Send the global model to a client. With `discard`, its turn leaves no trace."""
-        id, device = int(id), self._learner.device
+        return Client(self._turn(int(id), discard), self._backend.copies)
+
+    def _turn(self, id: int, discard: bool) -> Turn:
+        state, device = self._state, self._backend.copies.device
         rows, labelled = self._trained_on[id], bool(self.labelled[id])
-        place = (self.round, id, self._turns[id])
-        self._turns[id] += not discard
+        place = (self.round, id, state.turns[id])
+        state.turns[id] += not discard
         self.count("client_trainings", 1)
-        epochs = self.training.local_epochs if labelled else self.training.unlabelled_epochs
-        return Client(
+        return Turn(
             id,
             self.training.rate(labelled, self.round),
-            range(epochs),
+            range(self.training.local_epochs if labelled else self.training.unlabelled_epochs),
             self._images,
             torch.from_numpy(rows).to(device),
             torch.from_numpy(self._truth[rows]).to(device) if labelled else None,
             self.weights,
-            self._learner,
-            self._velocities_of(id, discard),
-            lambda purpose, epoch: stream(self._seed, f"{self._phase} {purpose}", *place, epoch),
-            lambda pseudo: self._ledger.audit(
+            self._velocities(id, discard),
+            lambda purpose, epoch: stream(self._seed, f"{state.phase} {purpose}", *place, epoch),
+            lambda pseudo: state.history.audit(
                 self.round, id, pseudo.cpu().numpy().copy(), self._truth[rows]
             ),
         )
 
-    def _velocities_of(self, id: int, discard: bool) -> list[Tensor | None]:
-        parameters = self._learner.parameters
+    def _velocities(self, id: int, discard: bool) -> Velocities:
+        parameters = self._backend.copies.parameters
         if not self.training.momentum:
             return [None] * len(parameters)
-        kept = self._velocities.get(id) or [torch.zeros_like(each) for each in parameters]
+        kept = self._state.velocities.get(id) or [torch.zeros_like(each) for each in parameters]
         if discard:
             return [None if each is None else each.clone() for each in kept]
-        self._velocities[id] = kept
+        self._state.velocities[id] = kept
         return kept
 
     def train(self, cohort: Iterable[int], discard: bool = False) -> list[Weights]:
         """Each client's model after supervised training from the global one."""
-        with unseen_draws(self._learner.device) if discard else nullcontext():
-            return self._learner.train_together([self.client(id, discard) for id in cohort])
+        with unseen_draws(self._backend.copies.device) if discard else nullcontext():
+            return self._backend.train([self._turn(int(id), discard) for id in cohort])
 
     def fedavg(self, cohort: Iterable[int], discard: bool = True) -> Weights:
         """The model that a round of FedAvg with this cohort gives. The global one is unchanged."""
@@ -114,8 +114,11 @@ class Server:
         return average(self.train(cohort, discard), sizes)
 
     @cached_property
-    def _everyone(self) -> Scored:
-        return Scored(self._images, np.concatenate(self._scored_on), self._truth)
+    def _everyone(self) -> EvaluationSet:
+        return self._evaluation_set(self._scored_on)
+
+    def _evaluation_set(self, rows: list[Ids]) -> EvaluationSet:
+        return EvaluationSet(self._images, np.concatenate(rows), self._truth)
 
     def client_losses(
         self, clients: Iterable[int] | None = None, weights: Weights | None = None
@@ -127,12 +130,8 @@ class Server:
         if not ids:
             return np.zeros(0)
         rows = [self._scored_on[id] for id in ids]
-        scored = (
-            self._everyone
-            if clients is None
-            else Scored(self._images, np.concatenate(rows), self._truth)
-        )
-        logits = self._learner.evaluate(weights or self.weights, scored.chunks())
+        scored = self._everyone if clients is None else self._evaluation_set(rows)
+        logits = self._backend.evaluate(weights or self.weights, scored.chunks())
         losses = cross_entropies(log_probabilities(logits), scored.labels).astype(np.float64)
         if not np.isfinite(losses).all():
             raise Diverged

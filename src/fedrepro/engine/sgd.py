@@ -6,11 +6,14 @@ from torch.optim.sgd import sgd  # torch.optim.SGD would import the compiler, fo
 
 from fedrepro.engine.training import Training
 
+Velocities = list[Tensor | None]
+"""Each parameter's momentum buffer, or None without momentum."""
+
 
 def sgd_step(
     loss: Tensor,
     parameters: list[Tensor],
-    velocities: list[Tensor | None],
+    velocities: Velocities,
     lr: float,
     training: Training,
     skip: Tensor | None = None,

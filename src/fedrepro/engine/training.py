@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from fedrepro.settings import Settings, as_before
 
-# Each part says which of these groups it uses, so that the others stay out of its key.
+# Each method says which of these groups it uses, so that the others stay out of its key.
 ALWAYS = {
     *("model", "pretrained", "image_size", "crop_margin", "flip", "mean", "std"),
     *("lr", "batch_size", "momentum", "weight_decay", "clip_norm"),

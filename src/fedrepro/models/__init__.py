@@ -1,1 +1,4 @@
-"""The models, one file each."""
+"""The architectures, one file each.
+
+May import only the package's top-level helpers, such as `errors`.
+"""

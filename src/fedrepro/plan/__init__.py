@@ -1,1 +1,4 @@
-"""From a configuration to keyed jobs. Nothing here affects what a job computes."""
+"""From studies to keyed jobs, and to what is stored of each already.
+
+May import `config`, `jobs` and all that those may.
+"""

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+from fedrepro.config.studies import Study
+from fedrepro.data import catalog
 from fedrepro.data.summary import Summary
 from fedrepro.engine.training import Training
-from fedrepro.plan.config import Study
-from fedrepro.plan.job import Cost
+from fedrepro.jobs.job import Cost
 
 START_SECONDS = 4
 FORWARD = 0.3  # the cost of predicting an image, where training on it costs 1
@@ -32,13 +33,15 @@ UNLABELLED_WORK = 1 + FORWARD
 ROUND_WORK = {"rscfed": 1.5, "fedcor": 1.2, "fedcor-2023": 1.2, "powd": 1.1}
 
 
+def stored_side(study: Study) -> int:
+    return study.image_size + study.crop_margin if catalog.decoded(study.dataset) else 32
+
+
 def data_megabytes(images: int, side: int) -> float:
     return images * 3 * side**2 / 1e6
 
 
-def training_cost(
-    study: Study, training: Training, data: Summary, method: str, stored_side: int
-) -> Cost:
+def training_cost(study: Study, training: Training, data: Summary, method: str) -> Cost:
     """`method` is a method's name, or `warmup` for the supervised warm-up."""
     train, test, wanted = data.train, data.test, study.labelled_clients
     count = len(wanted) if isinstance(wanted, tuple) else wanted
@@ -58,7 +61,7 @@ def training_cost(
     seconds = rounds * (trained + FORWARD * test / training.evaluate_every) / speed
     copies = 5 * min(training.clients_per_round or study.clients, 100)
     activations = training.batch_size * (training.image_size / 224) ** 2 * 60
-    images = data_megabytes(train + test, stored_side)
+    images = data_megabytes(train + test, stored_side(study))
     memory = 900 + images + min(2 * images, 800) + profile.megabytes * copies + activations
     suits_gpu = training.model != "mlp" and rounds > 0
     return Cost(START_SECONDS + seconds, round(memory), profile.megabytes + 0.1, suits_gpu)

@@ -5,11 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from fedrepro.errors import Damaged, InputError
-from fedrepro.plan.bundle import config_file
+from fedrepro.paths import config_file
 from fedrepro.plan.planner import Plan
 from fedrepro.store.cache import CACHE, Artifact, Result, optional
-from fedrepro.store.checks import first_difference, read_rows
 from fedrepro.store.folder import claim
+from fedrepro.store.integrity import first_difference, read_rows
 from fedrepro.store.manifest import Manifest, is_results_folder
 
 

@@ -6,16 +6,16 @@ from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 
+from fedrepro.config.studies import Config
 from fedrepro.errors import Damaged, InputError
 from fedrepro.files import copy_file, write_json, write_text
-from fedrepro.plan.config import Config
+from fedrepro.jobs.job import Job, digest
+from fedrepro.jobs.reads import OwnCode, changed
 from fedrepro.plan.corrections import MLP_DROPOUT
-from fedrepro.plan.job import Job, digest
-from fedrepro.plan.reads import OwnCode, changed
 from fedrepro.store.cache import CACHE, REUSED, TRAINING, Artifact, Result, optional
-from fedrepro.store.checks import as_csv, is_whole
 from fedrepro.store.copies import Copies, Copy
 from fedrepro.store.folder import ResultsFolder
+from fedrepro.store.integrity import is_whole, rows_as_csv
 from fedrepro.store.manifest import is_results_folder
 
 NOT_RECORDED = "the release that trained it did not record what its code reads"
@@ -156,7 +156,7 @@ class Finder:
             write_json(target.reads, copy.facts.reads)
             target.mark_source(copy.source)
         if job.again and job.kind == "run" and (before := self.result(job)):
-            write_text(job.artifact.rounds_before, as_csv(before.rows))
+            write_text(job.artifact.rounds_before, rows_as_csv(before.rows))
 
     def copy_weights(self, job: Job) -> None:
         """A reused run's go apart, so that no other configuration takes the run unasked."""

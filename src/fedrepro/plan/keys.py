@@ -5,9 +5,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from fedrepro.files import read_json
-from fedrepro.plan.fingerprint import own_code
-from fedrepro.plan.registry import Reference
+from fedrepro.plugins.fingerprint import own_code
+from fedrepro.plugins.loading import Reference
+from fedrepro.settings import Settings, as_before
 
 OWN = "own "
 """Marks the digest of a file that we did not ship."""
@@ -29,3 +32,9 @@ def code_of(sources: Iterable[str | Path], files: dict[str, str]) -> dict[str, s
     for source in sources:
         code |= ids().get(str(source), {}).get("code", {})
     return code | {name: OWN + digest for name, digest in own_code(files).items()}
+
+
+def unchanged(name: str, group: type[Settings], values: dict[str, Any]) -> list[str]:
+    """The added settings of a group that are as before."""
+    before = to_jsonable_python(as_before(group))
+    return [f"{name}.{setting}" for setting, value in before.items() if values[setting] == value]

@@ -2,38 +2,32 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from typing import Any, Self
 
-from pydantic_core import to_jsonable_python
-
+from fedrepro.config.effects import check_effects, check_suited, keeps_every_label, labelled_count
+from fedrepro.config.reading import within
+from fedrepro.config.registry import model_reference
+from fedrepro.config.studies import Config, Study
+from fedrepro.config.variants import MAX_RUNS, Variant, variants_of
 from fedrepro.data import catalog
+from fedrepro.data.download.pretrained import users_weights
 from fedrepro.data.partition import PartitionSettings
-from fedrepro.data.pretrained import users_weights
-from fedrepro.data.spec import DataSpec
-from fedrepro.data.summary import Summary
-from fedrepro.engine.parts import Method, Part, Selector, is_built_in
-from fedrepro.engine.rules import check_counts
+from fedrepro.engine.algorithm import Component, is_built_in
 from fedrepro.engine.training import Training
 from fedrepro.errors import InputError
 from fedrepro.files import checksum
-from fedrepro.plan import plugins
-from fedrepro.plan.arms import MAX_RUNS, Arm, arms_of
-from fedrepro.plan.config import Config, Study, within
-from fedrepro.plan.corrections import CORRECTIONS
-from fedrepro.plan.cost import data_megabytes, training_cost
-from fedrepro.plan.effects import check_effects, keeps_every_label, labelled_count
+from fedrepro.jobs.job import Cost, Job
+from fedrepro.plan.corrections import CORRECTIONS, timm_traits
+from fedrepro.plan.cost import data_megabytes, stored_side, training_cost
+from fedrepro.plan.descriptions import chosen_studies, command_of, study_entry, typed_name
 from fedrepro.plan.finder import Finder
-from fedrepro.plan.fingerprint import Fingerprinter, own_code
-from fedrepro.plan.job import Cost, Job
-from fedrepro.plan.keys import class_id, code_of
-from fedrepro.plan.labels import chosen_studies, command_of, study_entry, typed_name
-from fedrepro.plan.registry import FEDAVG, UNIFORM, Reference, model_reference
-from fedrepro.settings import Settings, as_before
+from fedrepro.plan.keys import class_id, code_of, unchanged
+from fedrepro.plugins import loading
+from fedrepro.plugins.fingerprint import Fingerprinter, own_code
+from fedrepro.plugins.loading import Reference
 from fedrepro.store.cache import MEMO, REUSED
 from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry
-
-Parts = dict[str, tuple[Reference, Part]]
 
 
 @dataclass(frozen=True)
@@ -73,7 +67,7 @@ class Plan:
 
 
 def make_plan(config: Config) -> Plan:
-    plugins.forget()
+    loading.forget()
     planner, studies = Planner(config), []
     for study in config.studies:
         with within(f"{config.path.name}: study '{study.name}'"):
@@ -119,16 +113,9 @@ class Planner:
         sources = (*modules, *(each.source for each in references.values()))
         files = self.fingerprint(sources)
         signatures = {role: f"{each.kind}/{each.signature}" for role, each in inputs.items()}
+        code = code_of(sources, files)
         job = Job(
-            kind,
-            settings,
-            code_of(sources, files),
-            signatures,
-            title,
-            modules,
-            references,
-            files=files,
-            **unkeyed,
+            kind, settings, code, signatures, title, modules, references, files=files, **unkeyed
         )
         corrections = [name for name, concerns in CORRECTIONS.items() if concerns(job)]
         closed = (each.local.get("closed", 0) for each in (job, *inputs.values()))
@@ -150,31 +137,31 @@ class Planner:
         return self.settled[identity]
 
     def study(self, study: Study) -> StudyEntry:
-        arms = arms_of(study, self.base)
-        self.runs += len(arms) * len(study.seeds)
+        variants = variants_of(study, self.base)
+        self.runs += len(variants) * len(study.seeds)
         if self.runs > MAX_RUNS:
             raise InputError(f"this is past the limit of {MAX_RUNS:,} runs in one file.")
         runs = []
         summary = self.summary(study.dataset)
-        for arm in arms:
-            with within(f"method '{arm.name}'"):
-                parts = parts_of(arm, summary)
+        for variant in variants:
+            with within(f"method '{variant.name}'"):
+                check_suited(variant, summary)
             runs += [
                 RunEntry(
-                    key=self.run(arm, parts, seed).key,
-                    method=arm.name,
-                    label=arm.label,
+                    key=self.run(variant, seed).key,
+                    method=variant.name,
+                    label=variant.label,
                     seed=seed,
-                    changes=arm.changes,
-                    sweep=arm.sweep,
+                    changes=variant.changes,
+                    sweep=variant.sweep,
                 )
                 for seed in study.seeds
             ]
-        check_effects(study, arms, summary)
+        check_effects(study, variants, summary)
         return study_entry(study, runs, summary)
 
     def data(self, study: Study) -> Job:
-        spec: DataSpec = study.dataset
+        spec = study.dataset
         sides = [study.image_size + study.crop_margin, study.image_size]
         summary = self.summary(spec)
         settings: dict[str, Any] = {"dataset": catalog.identify(spec, summary)}
@@ -209,7 +196,7 @@ class Planner:
         inputs["partition"] = self.add(
             "partition",
             {"seed": seed, "partition": split},
-            dict(inputs),
+            inputs,
             f"{study.name}: partition, seed {seed}",
             ["fedrepro.steps.partition"],
             local={"every_label": every_label, "traits": ["hidden site labels"] if hides else []},
@@ -235,39 +222,41 @@ class Planner:
             )
         return inputs
 
-    def run(self, arm: Arm, parts: Parts, seed: int) -> Job:
-        study, inputs = arm.study, self.inputs(arm.study, seed)
-        method, selector = parts["method"][1], parts["selector"][1]
-        assert isinstance(method, Method) and isinstance(selector, Selector)
-        given, data = arm.training, self.summary(study.dataset)
-        training = method.adapt(given)
+    def run(self, variant: Variant, seed: int) -> Job:
+        study, method, selector = variant.study, variant.method, variant.selector
+        inputs, data = self.inputs(study, seed), self.summary(study.dataset)
+        training = method.adapt(variant.training)
 
-        def add(kind: str, title: str, name: str, training: Training, parts: Parts) -> Job:
+        def add(kind: str, title: str, training: Training, **replaced: Component) -> Job:
+            components = {"method": method, "selector": selector} | replaced
+            references = {role: variant.reference_of(each) for role, each in components.items()}
             model, timm_name = self.model(study.model)
             settings: dict[str, Any] = {"seed": seed, "training": training.model_dump(mode="json")}
             if model.folder or timm_name:  # however its path or name was spelt
                 settings["training"]["model"] = f"timm/{timm_name}" if timm_name else model.target
             left_out = unchanged("training", Training, settings["training"])
-            for role, (reference, part) in parts.items():
-                values = part.settings.model_dump(mode="json")
-                settings[role] = {"class": class_id(reference), **values}
-                left_out += unchanged(role, type(part.settings), values)
-            cost = training_cost(study, training, data, name, stored_side(study))
+            for role, component in components.items():
+                values = component.settings.model_dump(mode="json")
+                settings[role] = {"class": class_id(references[role]), **values}
+                left_out += unchanged(role, type(component.settings), values)
+            cost = training_cost(study, training, data, kind if kind == "warmup" else variant.name)
             device = "cpu" if study.device == "auto" and not cost.suits_gpu else study.device
-            extendable = kind == "run" and all(map(self.is_extendable, parts.values()))
+            can_go_on = map(self.is_extendable, components.values(), references.values())
+            extendable = kind == "run" and all(can_go_on)
+            start = inputs.get("warmup")
             return self.add(
                 kind,
                 settings,
-                dict(inputs),
+                inputs,
                 f"{study.name}: {title}, seed {seed}",
                 ["fedrepro.steps.train"],
-                {"model": model} | {role: reference for role, (reference, _) in parts.items()},
+                {"model": model} | references,
                 local={
                     "device": device,
                     "checkpoint_seconds": self.config.settings.checkpoint_seconds,
                     "extendable": extendable,
                     "last_state_mb": self.config.settings.last_state_mb if extendable else 0,
-                    "shared_rounds": inputs["warmup"].rounds if shares_rounds(inputs) else 0,
+                    "shared_rounds": start.rounds if start and start.kind == "gp-warmup" else 0,
                     "labelled_clients": labelled_count(study, data),
                     "traits": timm_traits(timm_name, study.image_size) if timm_name else [],
                 },
@@ -276,74 +265,19 @@ class Planner:
                 weights_file=inputs["weights"].weights_file if "weights" in inputs else None,
             )
 
-        if warmup := method.warmup():
-            reference = Reference(f"{type(warmup).__module__}:{type(warmup).__name__}")
-            early = parts | {"method": (reference, warmup)}
-            inputs["warmup"] = add("warmup", warmup.label, "warmup", warmup.adapt(given), early)
         # A user's subclass may differ from round 1 on, so it shares no rounds.
-        elif (
-            is_built_in(selector)
-            and (shared := selector.shared_start())
-            and shared[0] <= training.rounds
-        ):
-            rounds, settings = shared
-            early = parts | {"selector": (arm.reference, selector.create(settings.model_dump()))}
-            shorter = training.model_copy(update={"rounds": rounds})
-            inputs["warmup"] = add("gp-warmup", "GP warm-up", arm.name, shorter, early)
-        return add("run", arm.label, arm.name, training, parts)
+        shared = selector.shared_start() if is_built_in(selector) else None
+        if warmup := method.warmup():
+            early = warmup.adapt(variant.training)
+            inputs["warmup"] = add("warmup", warmup.label, early, method=warmup)
+        elif shared and shared[0] <= training.rounds:
+            early = training.model_copy(update={"rounds": shared[0]})
+            plain = selector.create(shared[1].model_dump())
+            inputs["warmup"] = add("gp-warmup", "GP warm-up", early, selector=plain)
+        return add("run", variant.label, training)
 
-    def is_extendable(self, chosen: tuple[Reference, Part]) -> bool:
+    def is_extendable(self, component: Component, reference: Reference) -> bool:
         """A class of ours said so of its code as shipped, which a user may have edited."""
-        reference, part = chosen
         own = own_code(self.fingerprint(("fedrepro.steps.train", reference.source)))
         edited = any(name.startswith("fedrepro/") for name in own)
-        return bool(vars(type(part)).get("extendable")) and not edited
-
-
-@cache
-def timm_traits(name: str, side: int) -> list[str]:
-    """Builds the model, which also refuses a size that it cannot take before any job starts."""
-    from fedrepro.engine.build import checked_model, suits_channels_last
-    from fedrepro.models.timm_model import timm_model  # timm takes seconds to import
-
-    model = checked_model(partial(timm_model, name=name), (3, side, side), 2, f"timm/{name}")
-    return [] if suits_channels_last(model) else ["plain layout"]
-
-
-def shares_rounds(inputs: dict[str, Job]) -> bool:
-    return "warmup" in inputs and inputs["warmup"].kind == "gp-warmup"
-
-
-def unchanged(name: str, group: type[Settings], values: dict[str, Any]) -> list[str]:
-    """The added settings of a group that are as before."""
-    before = to_jsonable_python(as_before(group))
-    return [f"{name}.{setting}" for setting, value in before.items() if values[setting] == value]
-
-
-def stored_side(study: Study) -> int:
-    return study.image_size + study.crop_margin if catalog.decoded(study.dataset) else 32
-
-
-def parts_of(arm: Arm, data: Summary) -> Parts:
-    """A selector named alone means FedAvg with it, and a method alone selects uniformly."""
-    parts = {
-        role: (reference, reference.load().create({}))
-        for role, reference in (("method", Reference(FEDAVG)), ("selector", Reference(UNIFORM)))
-    }
-    parts["selector" if isinstance(arm.part, Selector) else "method"] = arm.reference, arm.part
-    study, method = arm.study, parts["method"][1]
-    if method.warmup() and study.labelled_clients is None:
-        raise InputError("it needs `labelled_clients`. Set that, or extend a cbafed/… preset.")
-    if not (method.warmup() or method.sees_all_labels or study.labelled_clients is None):
-        raise InputError(
-            "it needs every client labelled. Set `labelled_clients: null`, "
-            "or extend a fedcor/… preset."
-        )
-    if method.sees_all_labels and data.unlabelled:
-        raise InputError(
-            f"it needs every label, but {data.unlabelled} images have none. "
-            "List the `methods` without it."
-        )
-    clients = data.clients or study.clients
-    check_counts([arm.part], clients, study.clients_per_round or clients)
-    return parts
+        return bool(vars(type(component)).get("extendable")) and not edited

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from fedrepro.jobs.job import Job
 from fedrepro.plan.cost import duration
 from fedrepro.plan.destination import earlier_manifest
 from fedrepro.plan.finder import NOT_RECORDED, reached
-from fedrepro.plan.job import Job
 from fedrepro.plan.planner import Plan
 from fedrepro.store.cache import CACHE, optional, run_artifact
-from fedrepro.store.checks import is_whole
+from fedrepro.store.integrity import is_whole
 from fedrepro.store.manifest import data_sets
 
 
@@ -169,10 +169,8 @@ def differences(old: dict[str, Any], new: Job, plan: Plan) -> Iterator[str]:
             yield from differences(earlier, now, plan)
 
 
-def leaves(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for name, value in settings.items():
-        found |= (
-            leaves(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
-        )
-    return found
+def leaves(value: Any, name: str = "") -> dict[str, Any]:
+    if not isinstance(value, dict):
+        return {name: value}
+    inner = (leaves(each, f"{name}.{key}".lstrip(".")) for key, each in value.items())
+    return {path: leaf for found in inner for path, leaf in found.items()}

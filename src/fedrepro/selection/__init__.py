@@ -1,1 +1,4 @@
-"""Who trains: one file a selector."""
+"""Who trains: one file a selector.
+
+May import `engine`, `data` and `models`.
+"""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat
 
-from fedrepro.engine.parts import Cohort, Selector
+from fedrepro.engine.algorithm import Cohort, Selector
 from fedrepro.settings import Settings
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from fedrepro.engine.parts import Cohort, Selector
+from fedrepro.engine.algorithm import Cohort, Selector
 from fedrepro.selection import gp
 from fedrepro.selection.uniform import uniform_cohort
 from fedrepro.settings import Settings

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import PositiveInt
 
-from fedrepro.engine.parts import Cohort, Selector
+from fedrepro.engine.algorithm import Cohort, Selector
 from fedrepro.settings import Settings
 
 if TYPE_CHECKING:

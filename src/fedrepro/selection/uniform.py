@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from fedrepro.engine.parts import Cohort, Selector
+from fedrepro.engine.algorithm import Cohort, Selector
 
 if TYPE_CHECKING:
     from fedrepro.engine.server import Server

@@ -1,1 +1,4 @@
-"""How clients without labels train: one file a method."""
+"""How clients without labels train: one file a method.
+
+May import `engine`, `data` and `models`.
+"""

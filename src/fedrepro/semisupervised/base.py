@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from fedrepro.engine.algorithm import Cohort, Method, error_in
 from fedrepro.engine.client import Client
-from fedrepro.engine.parts import Cohort, Method, blamed
 from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Weights, average
 from fedrepro.semisupervised.connection import UNCONNECTED
@@ -41,7 +41,7 @@ class SemiSupervised(Method):
 
     def train_unlabelled(self, server: Server, client: Client) -> float:
         """Train `client.model`, and return its importance in the average."""
-        raise blamed(self, "needs a method train_unlabelled(server, client)")
+        raise error_in(self, "needs a method train_unlabelled(server, client)")
 
     def aggregate(self, server: Server, updates: Sequence[Update]) -> Weights:
         """The next global model."""
@@ -57,7 +57,7 @@ class SemiSupervised(Method):
         train = self.train_labelled if client.labelled else self.train_unlabelled
         importance = train(server, client)
         if importance is None or not 0 <= float(importance) < np.inf:
-            raise blamed(self, f"returned {importance} from {train.__name__}, not a number ≥ 0")
+            raise error_in(self, f"returned {importance} from {train.__name__}, not a number ≥ 0")
         return Update(client.id, client.labelled, client.weights(), float(importance))
 
 

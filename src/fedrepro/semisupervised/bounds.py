@@ -1,8 +1,8 @@
 """The supervised rows that frame the comparisons."""
 
-from fedrepro.engine.parts import Method
+from fedrepro.engine.algorithm import Method
 from fedrepro.engine.training import ROUNDS, Training
-from fedrepro.semisupervised.connection import UNCONNECTED, ConnectionSettings, unused_by_connection
+from fedrepro.semisupervised.connection import UNCONNECTED, ConnectionSettings
 from fedrepro.semisupervised.warmup import warmup_with
 
 
@@ -39,4 +39,4 @@ class Residual(LowerBound):
         return warmup_with(self.settings)
 
     def unused_settings(self) -> dict[str, str]:
-        return unused_by_connection(self.settings)
+        return self.settings.unused()

@@ -4,17 +4,12 @@ import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
+from fedrepro.engine.algorithm import Cohort, Method
 from fedrepro.engine.client import Client
-from fedrepro.engine.parts import Cohort, Method
 from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Weights
 from fedrepro.semisupervised.base import SemiSupervised
-from fedrepro.semisupervised.connection import (
-    ConnectionSettings,
-    connect,
-    train_connected,
-    unused_by_connection,
-)
+from fedrepro.semisupervised.connection import ConnectionSettings, connect, train_connected
 from fedrepro.semisupervised.thresholds import class_thresholds, pseudo_labels, tail_classes
 from fedrepro.semisupervised.warmup import warmup_with
 
@@ -52,7 +47,7 @@ class CbaFed(SemiSupervised):
 
     def unused_settings(self) -> dict[str, str]:
         settings = self.settings
-        unused = unused_by_connection(settings, settings.server_connection)
+        unused = settings.unused(settings.server_connection)
         if not settings.server_connection:
             unused["server_alpha"] = "`server_connection` is off"
         if not settings.tail_classes:

@@ -15,13 +15,12 @@ class ConnectionSettings(Settings):
     connect_every: PositiveInt = 5
     """s, the epochs or rounds between mixes."""
 
+    def unused(self, on_server: bool = False) -> dict[str, str]:
+        names = ["local_alpha"] if on_server else ["local_alpha", "connect_every"]
+        return {} if self.local_connection else dict.fromkeys(names, "`local_connection` is off")
+
 
 UNCONNECTED = ConnectionSettings(local_connection=False)
-
-
-def unused_by_connection(settings: ConnectionSettings, on_server: bool = False) -> dict[str, str]:
-    names = ["local_alpha"] if on_server else ["local_alpha", "connect_every"]
-    return {} if settings.local_connection else dict.fromkeys(names, "`local_connection` is off")
 
 
 def connect(

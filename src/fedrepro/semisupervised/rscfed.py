@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
+from fedrepro.engine.algorithm import Cohort
 from fedrepro.engine.client import Client
-from fedrepro.engine.parts import Cohort
 from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Diverged, Weights, average
 from fedrepro.semisupervised.base import SemiSupervised, Update, raised_shares

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fedrepro.engine.parts import Cohort, Method
+from fedrepro.engine.algorithm import Cohort, Method
 from fedrepro.engine.server import Server
 from fedrepro.engine.training import WARMUP, Training
 from fedrepro.engine.weights import Weights, average

@@ -5,8 +5,8 @@ from pathlib import Path
 from fedrepro.data import catalog
 from fedrepro.data.spec import DataSpec
 from fedrepro.files import write_text
-from fedrepro.plan.job import Job
-from fedrepro.steps.harness import commanded
+from fedrepro.jobs.execution import run_step
+from fedrepro.jobs.job import Job
 from fedrepro.store.cache import CACHE
 
 
@@ -17,5 +17,4 @@ def download(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    with commanded() as job:
-        download(job)
+    run_step(download)

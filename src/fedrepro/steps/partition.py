@@ -4,8 +4,8 @@ from typing import Any
 
 from fedrepro.data.partition import UNUSED, PartitionSettings, make_partition
 from fedrepro.data.prepared import Prepared
-from fedrepro.plan.job import Job
-from fedrepro.steps.harness import commanded, perform, say
+from fedrepro.jobs.execution import perform, run_step, say
+from fedrepro.jobs.job import Job
 
 
 def partition(job: Job) -> dict[str, Any]:
@@ -21,5 +21,4 @@ def partition(job: Job) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    with commanded() as job:
-        perform(job, partition)
+    run_step(lambda job: perform(job, partition))

@@ -6,8 +6,8 @@ from typing import Any
 from fedrepro.data import catalog
 from fedrepro.data.spec import DataSpec
 from fedrepro.errors import InputError
-from fedrepro.plan.job import Job
-from fedrepro.steps.harness import commanded, perform
+from fedrepro.jobs.execution import perform, run_step
+from fedrepro.jobs.job import Job
 from fedrepro.store.cache import MEMO
 
 
@@ -23,5 +23,4 @@ def prepare(job: Job) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    with commanded() as job:
-        perform(job, prepare)
+    run_step(lambda job: perform(job, prepare))

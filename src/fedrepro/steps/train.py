@@ -2,29 +2,27 @@
 
 import gc
 import signal
-from contextlib import nullcontext
 from typing import Any
 
-from fedrepro.plan.job import Job
-from fedrepro.plan.machine import claim_gpu
-from fedrepro.plan.reads import Recorder
-from fedrepro.steps.harness import commanded, perform
+from fedrepro.jobs.execution import perform, run_step
+from fedrepro.jobs.gpus import own_gpu
+from fedrepro.jobs.job import Job
+from fedrepro.jobs.reads import Recorder
 
 
 def train(job: Job) -> dict[str, Any]:
     recorder = Recorder(job)
-    with claim_gpu(job.local["device"]) or nullcontext(), recorder.recording():
+    with own_gpu(job.local["device"]), recorder.recording():
         gc.disable()  # collecting while torch's many objects are made adds a third to the start
-        from fedrepro.steps.session import Session  # torch must not see the GPUs before the claim
+        from fedrepro.jobs.trainer import Trainer  # torch must not see the GPUs before the claim
 
-        session = Session(job, recorder)
+        trainer = Trainer(job, recorder)
         gc.freeze()
         gc.enable()
         for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, session.interrupt)
-        return session.complete()
+            signal.signal(number, trainer.interrupt)
+        return trainer.complete()
 
 
 if __name__ == "__main__":
-    with commanded() as job:
-        perform(job, train)
+    run_step(lambda job: perform(job, train))

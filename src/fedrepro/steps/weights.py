@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from fedrepro.data.pretrained import fetch_weights
+from fedrepro.data.download.pretrained import fetch_weights
 from fedrepro.errors import InputError
 from fedrepro.files import checksum
-from fedrepro.plan.job import Job
-from fedrepro.steps.harness import commanded, perform
+from fedrepro.jobs.execution import perform, run_step
+from fedrepro.jobs.job import Job
 
 
 def weights(job: Job) -> dict[str, Any]:
@@ -21,5 +21,4 @@ def weights(job: Job) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    with commanded() as job:
-        perform(job, weights)
+    run_step(lambda job: perform(job, weights))

@@ -1,1 +1,4 @@
-"""What is on disk: the cache and results folders. docs/formats.md describes the files."""
+"""What is on disk: the cache and results folders. docs/formats.md describes the files.
+
+May import `data`.
+"""

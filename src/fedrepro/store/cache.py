@@ -1,11 +1,10 @@
 """The cache: one folder a job, named by its key."""
 
-import fcntl
 import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,15 +12,15 @@ from typing import Any
 
 from fedrepro.errors import Damaged
 from fedrepro.files import copy_file, read_json, stamp_of, write_json, write_text
-from fedrepro.store.checks import (
+from fedrepro.store.integrity import (
     Record,
     Row,
-    as_csv,
     check_details,
     check_record,
     check_rows,
     is_whole,
     read_rows,
+    rows_as_csv,
 )
 
 RESULTS = Path("results")
@@ -58,8 +57,18 @@ class Result:
         for name, path in self.files.items():
             copy_file(path, artifact.folder / name)
         if self.rows:
-            write_text(artifact.rounds, as_csv(self.rows))
+            write_text(artifact.rounds, rows_as_csv(self.rows))
         write_json(artifact.record, self.record)
+
+
+@dataclass(frozen=True)
+class File:
+    """An attribute that gives the path of a file in its artifact's folder."""
+
+    name: str
+
+    def __get__(self, artifact: "Artifact", owner: type) -> Path:
+        return artifact.folder / self.name
 
 
 @dataclass(frozen=True)
@@ -68,66 +77,21 @@ class Artifact:
 
     folder: Path
 
-    @property
-    def job(self) -> Path:
-        return self.folder / "job.json"
-
-    @property
-    def record(self) -> Path:
-        return self.folder / "record.json"
-
-    @property
-    def marker(self) -> Path:
-        """The one file that Snakemake owns, and so may delete."""
-        return self.folder / "done"
-
-    @property
-    def pin(self) -> Path:
-        """Marks a run as in use, though no results folder lists it."""
-        return self.folder / "pinned"
-
-    @property
-    def log(self) -> Path:
-        return self.folder / "log.txt"
-
-    @property
-    def failure(self) -> Path:
-        """Why the last attempt failed, as plain text."""
-        return self.folder / "failure.txt"
-
-    @property
-    def progress(self) -> Path:
-        return self.folder / "progress.json"
-
-    @property
-    def rounds_so_far(self) -> Path:
-        return self.folder / "progress.csv"
-
-    @property
-    def reads(self) -> Path:
-        """What users' code had read by the last checkpoint."""
-        return self.folder / "reads.json"
-
-    @property
-    def checkpoint(self) -> Path:
-        return self.folder / "checkpoint.pt"
-
-    @property
-    def rounds(self) -> Path:
-        return self.folder / "rounds.csv"
-
-    @property
-    def rounds_before(self) -> Path:
-        """Those of the run that this one is to replace."""
-        return self.folder / "before.csv"
-
-    @property
-    def details(self) -> Path:
-        return self.folder / "details.npz"
-
-    @property
-    def weights(self) -> Path:
-        return self.folder / "weights.safetensors"
+    job = File("job.json")
+    record = File("record.json")
+    marker = File("done")  # the one file that Snakemake owns, and so may delete
+    pin = File("pinned")  # marks a run as in use, though no results folder lists it
+    lock = File("lock")
+    log = File("log.txt")
+    failure = File("failure.txt")  # why it last failed
+    progress = File("progress.json")
+    rounds_so_far = File("progress.csv")
+    reads = File("reads.json")  # what users' code had read by the last checkpoint
+    checkpoint = File("checkpoint.pt")
+    rounds = File("rounds.csv")
+    rounds_before = File("before.csv")  # those of the run that this one is to replace
+    details = File("details.npz")
+    weights = File("weights.safetensors")
 
     @property
     def replacement(self) -> "Artifact":
@@ -211,21 +175,25 @@ class Artifact:
             shutil.rmtree(self.folder)
 
     @contextmanager
-    def held(self) -> Iterator[None]:
-        """Wait out any other process at this job, such as one whose driver was killed."""
-        with (self.folder / "lock").open("a") as lock:
-            with suppress(OSError):  # some cluster file systems have no locks
-                fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+    def held(self, wait: bool = True) -> Iterator[bool]:
+        """Wait out any other process at this job. Without `wait`, yield whether there is none."""
+        from filelock import FileLock  # slow to import, and most commands hold nothing
+
+        # A soft lock would outlive a job that is killed, so without flock there is no lock.
+        lock, is_free = FileLock(self.lock, blocking=wait, fallback_to_soft=False), True
+        with ExitStack() as holding:
+            try:
+                holding.enter_context(lock)
+            except OSError as error:
+                is_free = not isinstance(error, TimeoutError)
+            yield is_free
 
     @property
     def busy(self) -> bool:
-        try:
-            with (self.folder / "lock").open() as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+        if not self.lock.exists():
+            return False
+        with self.held(wait=False) as is_free:
+            return not is_free
 
 
 @cache

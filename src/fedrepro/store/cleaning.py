@@ -17,7 +17,7 @@ from fedrepro.store.cache import (
     artifacts_in,
     optional,
 )
-from fedrepro.store.checks import is_whole
+from fedrepro.store.integrity import is_whole
 from fedrepro.store.manifest import Manifest, is_results_folder
 
 
@@ -63,12 +63,8 @@ def unused_memos(doomed: Collection[Artifact]) -> list[Path]:
     specs = [job.get("local", {}).get("dataset", {}) for job in kept]
     sources = filter(None, (spec.get("images") or spec.get("path") for spec in specs))
     used = {memo_files(Path(source), MEMO)[0] for source in sources}
-    ours = (
-        path
-        for path in sorted(MEMO.glob("*"))
-        if KEY.fullmatch(path.stem.removeprefix("problems-"))
-    )
-    return [path for path in ours if path not in used]
+    ours = (each for each in MEMO.glob("*") if KEY.fullmatch(each.stem.removeprefix("problems-")))
+    return [path for path in sorted(ours) if path not in used]
 
 
 def megabytes(artifact: Artifact) -> float:

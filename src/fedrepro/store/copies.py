@@ -21,8 +21,8 @@ from fedrepro.store.cache import (
     artifacts_in,
     optional,
 )
-from fedrepro.store.checks import Record, is_whole
 from fedrepro.store.folder import ResultsFolder
+from fedrepro.store.integrity import Record, is_whole
 from fedrepro.store.manifest import Manifest, is_results_folder
 
 

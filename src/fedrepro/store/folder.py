@@ -12,19 +12,13 @@ from pathlib import Path
 from fedrepro.errors import Damaged, InputError
 from fedrepro.files import read_json, write_text
 from fedrepro.store.cache import CACHE, KEY, Artifact, Result, artifacts_in, optional, run_artifact
-from fedrepro.store.checks import Record, Row, check_details, check_record, check_rows, reading
+from fedrepro.store.integrity import Record, Row, check_details, check_record, check_rows, reading
 from fedrepro.store.manifest import is_results_folder
 
-SHELF = "published"
+PUBLISHED = "published"
 IDENTITY = {"study", "method", "label", "seed", "key"}
-WRITTEN = (
-    "manifest.json",
-    "records.json",
-    "runs.csv",
-    "rounds.csv",
-    "rounds.csv.gz",
-    "report.html",
-)
+TABLES = ("runs.csv", "rounds.csv", "rounds.csv.gz")
+WRITTEN = ("manifest.json", "records.json", *TABLES, "report.html")
 
 
 def details_file(folder: Path, key: str) -> Path:
@@ -34,7 +28,7 @@ def details_file(folder: Path, key: str) -> Path:
 def rounds_file(folder: Path) -> Path:
     """A published folder keeps its rounds compressed. Where there are both, one is the user's."""
     plain, compressed = folder / "rounds.csv", folder / "rounds.csv.gz"
-    published = folder.resolve().parent.name == SHELF
+    published = folder.resolve().parent.name == PUBLISHED
     return compressed if compressed.exists() and (published or not plain.exists()) else plain
 
 
@@ -142,7 +136,7 @@ class ResultsFolder:
         if (result := self.unchecked(key)).rows:
             result.save(self.unlisted(key))
 
-    def tabled(self, key: str) -> Result | None:
+    def from_tables(self, key: str) -> Result | None:
         rounds = rounds_file(self.path)
         if key not in self.collected or not rounds.exists():
             return None
@@ -155,7 +149,7 @@ class ResultsFolder:
     def result(self, key: str) -> Result | None:
         """None if it does not hold the run. Raises Damaged if it holds no good copy."""
         damage = None
-        for read in (partial(self.tabled, key), self.unlisted(key).result):
+        for read in (partial(self.from_tables, key), self.unlisted(key).result):
             try:
                 if result := read():
                     return result

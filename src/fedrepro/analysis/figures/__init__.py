@@ -1,4 +1,7 @@
-"""Every figure of a results folder, as PDF and PNG."""
+"""Every figure of a results folder, as PDF and PNG.
+
+May import `tables`, `claims` and the modules of `analysis` itself.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,9 +12,9 @@ from fedrepro.analysis.figures import clients, curves, outcomes, pseudo_labels
 from fedrepro.analysis.figures.canvas import STYLE, Drawing, save
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.figures.toy import toy_case
-from fedrepro.analysis.outputs import Index
+from fedrepro.analysis.index import Index
 from fedrepro.analysis.results import load_results
-from fedrepro.analysis.studies import Study, studies
+from fedrepro.analysis.studies import StudyResults, studies
 
 # Each yields the figures that a study's results allow, which may be none.
 KINDS = [
@@ -44,7 +47,7 @@ def write_figures(folder: Path) -> None:
     index.close()
 
 
-def _drawings(found: list[Study]) -> Iterator[tuple[Study | None, Drawing]]:
+def _drawings(found: list[StudyResults]) -> Iterator[tuple[StudyResults | None, Drawing]]:
     palette = Palette(found)
     for study in found:
         for kind in KINDS:

@@ -16,7 +16,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from fedrepro.analysis.studies import Arm
+from fedrepro.analysis.studies import VariantResults
 from fedrepro.files import written_whole
 
 WIDTH = 7.0  # inches: both columns of a conference paper
@@ -70,10 +70,10 @@ def band(axes: Axes, curves: pd.DataFrame, **style: Any) -> Artist:
 
 
 def accuracy_lines(
-    axes: Axes, arm: Arm, phase: str, only: list[int] | None = None, **style: Any
+    axes: Axes, variant: VariantResults, phase: str, only: list[int] | None = None, **style: Any
 ) -> Artist:
-    """The band of an arm's ended runs, and a line for each unfinished one, which is in no mean."""
-    curves, so_far = arm.curves(phase), arm.curves_so_far(phase)
+    """The band of a variant's ended runs, and a line for each unfinished one."""
+    curves, so_far = variant.curves(phase), variant.curves_so_far(phase)
     if only is not None:
         curves, so_far = curves.filter(only, axis=0), [each.filter(only) for each in so_far]
     lines = [
@@ -86,8 +86,8 @@ def accuracy_lines(
     return lines[0] if lines and curves.empty else band(axes, 100 * curves, **style)
 
 
-def unfinished_key(arms: Sequence[Arm], phase: str) -> list[tuple[Artist, str]]:
-    if not any(arm.curves_so_far(phase) for arm in arms):
+def unfinished_key(variants: Sequence[VariantResults], phase: str) -> list[tuple[Artist, str]]:
+    if not any(each.curves_so_far(phase) for each in variants):
         return []
     return [(Line2D([], [], color=FAINT, **UNFINISHED), "An unfinished run, so far")]
 
@@ -108,8 +108,8 @@ def short(label: str) -> str:
     return textwrap.fill(label, 26, max_lines=3, placeholder="…")
 
 
-def named(arm: Arm) -> str:
-    return f"{arm.label} ({arm.trouble})" if arm.trouble else arm.label
+def named(variant: VariantResults) -> str:
+    return f"{variant.label} ({variant.trouble})" if variant.trouble else variant.label
 
 
 def save(figure: Figure, title: str, footer: str, stem: Path) -> None:

@@ -9,29 +9,21 @@ import seaborn as sns
 from matplotlib.ticker import MaxNLocator
 from scipy import stats
 
-from fedrepro.analysis.figures.canvas import (
-    INK,
-    STEPS,
-    Drawing,
-    band,
-    legend,
-    panels,
-    short,
-    whole_numbers,
-)
+from fedrepro.analysis.figures import canvas
+from fedrepro.analysis.figures.canvas import Drawing, legend, panels, short
 from fedrepro.analysis.figures.palette import METHODS, Palette, class_colours, ordered_colours
 from fedrepro.analysis.figures.pseudo_labels import NAMED_CLASSES
 from fedrepro.analysis.statistics import chance_share, nearest_share, skewness_and_kurtosis
-from fedrepro.analysis.studies import Arm, Study
-from fedrepro.analysis.text import number, slugs
+from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.text import number
 
 SHADES = sns.color_palette("mako_r", as_cmap=True).with_extremes(under="white")
 REPEATS = {"fedcor/refit-sweep", "fedcor/anneal-sweep", "fedcor/gaussian-check"}
 """Experiments whose partition and embeddings repeat those of FedCor's main comparison."""
 
 
-def partition(study: Study, palette: Palette) -> Iterator[Drawing]:
-    firsts = [run for arm in study.arms if (run := next(arm.details("class_counts"), None))]
+def partition(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
+    firsts = [run for each in study.variants if (run := next(each.details("class_counts"), None))]
     if not firsts or study.entry.experiment in REPEATS:
         return
     # The upper bound labels every client, which is not the study's partition.
@@ -46,7 +38,10 @@ def partition(study: Study, palette: Palette) -> Iterator[Drawing]:
     order = np.lexsort((-counts.max(axis=1), counts.argmax(axis=1), ~labelled))
     image = axes.imshow(counts[order].T, SHADES, vmin=0.5, aspect="auto", interpolation="none")
     figure.colorbar(
-        image, label="Training images", pad=0.02, ticks=MaxNLocator(5, integer=True, steps=STEPS)
+        image,
+        label="Training images",
+        pad=0.02,
+        ticks=MaxNLocator(5, integer=True, steps=canvas.STEPS),
     )
     axes.set(xlabel="Clients, in the order of their main class", ylabel="Class")
     axes.grid(False)
@@ -62,71 +57,63 @@ def partition(study: Study, palette: Palette) -> Iterator[Drawing]:
     yield Drawing("partition", f"the partition (seed {seed})", caption, figure)
 
 
-def selections(study: Study, palette: Palette) -> Iterator[Drawing]:
+def selections(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     if study.entry.paper != "fedcor":
         return
-    arms = [arm for arm in study.compared if arm.method not in ("central", "gaussian-check")]
-    yield from _selections("selections", None, {a: (a.label, palette.colour(a)) for a in arms})
-    names = slugs([" ".join(arms[0].sweep) for arms in study.sweeps])
-    for name, arms in zip(names, study.sweeps, strict=True):
-        colours = ordered_colours(len(arms))
-        looks = {arm: (arm.swept, colour) for arm, colour in zip(arms, colours, strict=True)}
-        yield from _selections(f"selections-{name}", ", ".join(arms[0].sweep), looks)
+    variants = [each for each in study.compared if each.method not in ("central", "gaussian-check")]
+    looks = {each: (each.label, palette.colour(each)) for each in variants}
+    yield from _selections("selections", None, looks)
+    for name, variants in study.sweeps.items():
+        colours = ordered_colours(len(variants))
+        looks = {each: (each.swept, colour) for each, colour in zip(variants, colours, strict=True)}
+        yield from _selections(f"selections-{name}", ", ".join(variants[0].sweep), looks)
 
 
 def _selections(
-    name: str, setting: str | None, looks: dict[Arm, tuple[str, str]]
+    name: str, setting: str | None, looks: dict[VariantResults, tuple[str, str]]
 ) -> Iterator[Drawing]:
     counts = {
-        arm: pd.DataFrame(
-            {seed: arrays["selections"] for seed, arrays in arm.details("selections")}
+        each: pd.DataFrame(
+            {seed: arrays["selections"] for seed, arrays in each.details("selections")}
         )
-        for arm in looks
+        for each in looks
     }
-    if not (counts := {arm: frame for arm, frame in counts.items() if not frame.empty}):
+    if not (counts := {each: frame for each, frame in counts.items() if not frame.empty}):
         return
     figure, (each, ranked) = panels(2, max(2.7, 1 + 0.25 * len(counts)), width_ratios=[1.25, 1])
     first = pd.DataFrame([frame.iloc[:, 0] for frame in counts.values()])
     image = each.imshow(first, SHADES, vmin=0.5, aspect="auto", interpolation="none")
-    figure.colorbar(image, pad=0.02, ticks=MaxNLocator(5, integer=True, steps=STEPS))
-    each.set_yticks(range(len(counts)), [short(looks[arm][0]) for arm in counts])
+    figure.colorbar(image, pad=0.02, ticks=MaxNLocator(5, integer=True, steps=canvas.STEPS))
+    each.set_yticks(range(len(counts)), [short(looks[each][0]) for each in counts])
     each.set(title="Times selected, first seed", xlabel="Client", ylabel=short(setting or ""))
     each.grid(False)
-    whole_numbers(each)
+    canvas.whole_numbers(each)
     entries = []
-    for arm, frame in counts.items():
-        label, colour = looks[arm]
+    for variant, frame in counts.items():
+        label, colour = looks[variant]
         ranks = pd.DataFrame(np.sort(frame, axis=0)[::-1], range(1, len(frame) + 1))
-        entries.append((band(ranked, ranks, color=colour), label))
+        entries.append((canvas.band(ranked, ranks, color=colour), label))
     ranked.set(title="All seeds", xlabel="Clients, most selected first", ylabel="Times selected")
     legend(figure, entries, short(setting or ""))
     caption = "White is never. On the right, means over seeds ± one standard deviation."
     yield Drawing(name, "how often each client is selected", caption, figure)
 
 
-def embeddings(study: Study, palette: Palette) -> Iterator[Drawing]:
+def embeddings(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     if study.entry.experiment in REPEATS:
         return
-    arms = sorted(study.arms, key=lambda arm: (arm.method != "fedcor", len(arm.changes)))
-    if not (first := next(((a, *run) for a in arms for run in a.details("embeddings")), None)):
+    if not (first := next(study.runs_with("embeddings", "fedcor"), None)):
         return
     from sklearn.manifold import TSNE  # Slow to import, and many folders have no embeddings.
 
-    arm, seed, arrays = first
+    label, seed, arrays = first
     vectors, labels = arrays["embeddings"], arrays["class_counts"].argmax(axis=1)
     if len(labels) < 2:
         return
-    x, y = (
-        TSNE(
-            perplexity=min(15, len(labels) / 4),
-            init="random",
-            method="exact" if len(labels) <= 300 else "barnes_hut",
-            max_iter=600,
-            random_state=0,
-        )
-        .fit_transform(vectors.T)
-        .T
-    )
+    method = "exact" if len(labels) <= 300 else "barnes_hut"
+    perplexity = min(15, len(labels) / 4)
+    tsne = TSNE(perplexity=perplexity, init="random", method=method, max_iter=600, random_state=0)
+    x, y = tsne.fit_transform(vectors.T).T
     figure, (axes,) = panels(height=4.2)
     looks = zip(arrays["classes"], class_colours(len(arrays["classes"])), cycle("os^Dv"))
     entries = [
@@ -145,23 +132,23 @@ def embeddings(study: Study, palette: Palette) -> Iterator[Drawing]:
         yticks=[],
     )
     caption = "A point is a client. Nearness is measured between embeddings, not in the picture."
-    yield Drawing("embeddings", f"client embeddings ({arm.label}, seed {seed})", caption, figure)
+    yield Drawing("embeddings", f"client embeddings ({label}, seed {seed})", caption, figure)
 
 
-def gaussian_check(study: Study, palette: Palette) -> Iterator[Drawing]:
+def gaussian_check(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     name = "loss_change_component"
-    if not (first := next((run for arm in study.arms for run in arm.details(name)), None)):
+    if not (first := next(study.runs_with(name), None)):
         return
-    seed, arrays = first
+    _, seed, arrays = first
     sample = (arrays[name] - arrays[name].mean()) / (arrays[name].std() or 1)
     figure, (histogram, quantiles) = panels(2)
     sns.histplot(x=sample, stat="density", bins=30, color=METHODS["fedcor"], ax=histogram)
     grid = np.linspace(-4, 4, 200)
-    histogram.plot(grid, stats.norm.pdf(grid), color=INK, label="Gaussian")
+    histogram.plot(grid, stats.norm.pdf(grid), color=canvas.INK, label="Gaussian")
     histogram.set(xlabel="First principal component, standardised", ylabel="Density")
     histogram.legend(loc="upper right")
     quantiles.plot(*stats.probplot(sample, fit=False), ".", color=METHODS["fedcor"], markersize=3)
-    quantiles.axline((0, 0), slope=1, color=INK, linewidth=1)
+    quantiles.axline((0, 0), slope=1, color=canvas.INK, linewidth=1)
     skewness, kurtosis = (number(value, 2) for value in skewness_and_kurtosis(sample))
     quantiles.set(
         title=f"Skewness {skewness}, excess kurtosis {kurtosis}",

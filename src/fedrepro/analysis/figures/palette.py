@@ -7,7 +7,7 @@ import seaborn as sns
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
-from fedrepro.analysis.studies import Arm, Study
+from fedrepro.analysis.studies import StudyResults, VariantResults
 
 METHODS = {
     "fedcor": "#D55E00",
@@ -32,18 +32,18 @@ DASHES = ["-", "--", "-.", ":"]
 class Palette:
     """Variants and users' methods take spare colours, in the order of their first mention."""
 
-    def __init__(self, studies: list[Study]) -> None:
-        arms = [arm for study in studies for arm in study.compared]
-        others = [_identity(arm) for arm in arms if arm.changes or arm.method not in METHODS]
-        self._spares = {identity: i for i, identity in enumerate(dict.fromkeys(others))}
+    def __init__(self, studies: list[StudyResults]) -> None:
+        variants = [each for study in studies for each in study.compared]
+        others = (each for each in variants if each.changes or each.method not in METHODS)
+        self._spares = {each: i for i, each in enumerate(dict.fromkeys(map(_identity, others)))}
 
-    def colour(self, arm: Arm) -> str:
-        return str(self.line(arm)["color"])
+    def colour(self, variant: VariantResults) -> str:
+        return str(self.line(variant)["color"])
 
-    def line(self, arm: Arm) -> dict[str, Any]:
-        if _identity(arm) not in self._spares:
-            return {"color": METHODS.get(arm.method, SPARE[0]), "linestyle": "-"}
-        lap, index = divmod(self._spares[_identity(arm)], len(SPARE))
+    def line(self, variant: VariantResults) -> dict[str, Any]:
+        if _identity(variant) not in self._spares:
+            return {"color": METHODS.get(variant.method, SPARE[0]), "linestyle": "-"}
+        lap, index = divmod(self._spares[_identity(variant)], len(SPARE))
         return {"color": SPARE[index], "linestyle": DASHES[lap % len(DASHES)]}
 
 
@@ -56,5 +56,5 @@ def class_colours(count: int) -> list[str]:
     return list(sns.color_palette("colorblind" if count <= 10 else "husl", count).as_hex())
 
 
-def _identity(arm: Arm) -> str:
-    return repr((arm.method, sorted(arm.changes.items())))
+def _identity(variant: VariantResults) -> str:
+    return repr((variant.method, sorted(variant.changes.items())))

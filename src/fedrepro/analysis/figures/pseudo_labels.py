@@ -8,40 +8,37 @@ import pandas as pd
 
 from fedrepro.analysis.figures.canvas import BAND, Drawing, band, legend, named, panels
 from fedrepro.analysis.figures.palette import Palette, class_colours
-from fedrepro.analysis.studies import Study
+from fedrepro.analysis.studies import StudyResults
 
 NAMED_CLASSES = 14
 
 
-def overall(study: Study, palette: Palette) -> Iterator[Drawing]:
-    if not (arms := [a for a in study.compared if not a.curves("train", "pseudo_share").empty]):
+def overall(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
+    variants = [each for each in study.compared if not each.curves("train", "pseudo_share").empty]
+    if not variants:
         return
     figure, (kept, right) = panels(2, 3, sharex=True)
     entries = []
-    for arm in arms:
-        line = band(kept, 100 * arm.curves("train", "pseudo_share"), **palette.line(arm))
-        band(right, 100 * arm.curves("train", "pseudo_precision"), **palette.line(arm))
-        entries.append((line, named(arm)))
+    for variant in variants:
+        line = band(kept, 100 * variant.curves("train", "pseudo_share"), **palette.line(variant))
+        band(right, 100 * variant.curves("train", "pseudo_precision"), **palette.line(variant))
+        entries.append((line, named(variant)))
     kept.set(xlabel="Round", ylabel="Unlabelled images kept (%)")
     right.set(xlabel="Round", ylabel="Precision of their labels (%)")
     legend(figure, entries)
     yield Drawing("pseudo-labels", "pseudo labels", BAND, figure)
 
 
-def by_class(study: Study, palette: Palette) -> Iterator[Drawing]:
+def by_class(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     # The plain method if there is one, and one seed, since each seed has its own rare classes.
-    arms = sorted(study.arms, key=lambda arm: (arm.method != "cbafed", len(arm.changes)))
-    runs = ((arm, *run) for arm in arms for run in arm.details("pseudo_counts"))
-    if not (first := next(runs, None)):
+    if not (first := next(study.runs_with("pseudo_counts", "cbafed"), None)):
         return
-    arm, seed, arrays = first
-    counts = pd.DataFrame(arrays["pseudo_counts"])
+    label, seed, arrays = first
+    counts, right = (pd.DataFrame(arrays.get(f"pseudo_{each}")) for each in ("counts", "correct"))
     series = {
         "Threshold": pd.DataFrame(arrays.get("thresholds")),
         "Pseudo labels": counts,
-        "Precision (%)": 100
-        * pd.DataFrame(arrays.get("pseudo_correct"))
-        / counts.where(counts > 0),
+        "Precision (%)": 100 * right / counts.where(counts > 0),
     }
     series = {words: values for words, values in series.items() if values.notna().any(axis=None)}
     figure, axes = panels(len(series), 2.9, sharex=True)
@@ -59,4 +56,4 @@ def by_class(study: Study, palette: Palette) -> Iterator[Drawing]:
     if len(colours) <= NAMED_CLASSES:
         legend(figure, list(zip(lines, arrays["classes"], strict=True)))
     caption = "A line is a class. Counts and precision go by the pseudo label, not the true one."
-    yield Drawing("classes", f"pseudo labels by class ({arm.label}, seed {seed})", caption, figure)
+    yield Drawing("classes", f"pseudo labels by class ({label}, seed {seed})", caption, figure)

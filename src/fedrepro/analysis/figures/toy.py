@@ -3,7 +3,7 @@
 import numpy as np
 import seaborn as sns
 
-from fedrepro.analysis import toy
+from fedrepro.analysis.claims import toy
 from fedrepro.analysis.figures.canvas import Drawing, panels
 from fedrepro.analysis.figures.palette import METHODS
 

@@ -1,9 +1,12 @@
-"""Every table of a results folder, as CSV, Markdown and LaTeX."""
+"""Every table of a results folder, as CSV, Markdown and LaTeX.
+
+May import `claims` and the modules of `analysis` itself.
+"""
 
 from pathlib import Path
 
 from fedrepro.analysis.claims import judge
-from fedrepro.analysis.outputs import Index
+from fedrepro.analysis.index import Index
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.studies import studies
 from fedrepro.analysis.tables.across import claims_table, paper_tables

@@ -3,9 +3,9 @@
 from collections import Counter
 
 from fedrepro.analysis import papers
-from fedrepro.analysis.claims import Case, Judgement
-from fedrepro.analysis.papers import Row
-from fedrepro.analysis.studies import Arm, Study
+from fedrepro.analysis.claims.judgement import Case, Judgement
+from fedrepro.analysis.papers import PaperRow
+from fedrepro.analysis.studies import StudyResults, VariantResults
 from fedrepro.analysis.tables.formats import Table
 from fedrepro.analysis.tables.study import CENSORING, SPREAD, reached, target_words
 from fedrepro.analysis.text import MISSING, number, spread
@@ -19,7 +19,7 @@ _ACCURACY_TABLES = {
 }
 
 
-def paper_tables(studies: list[Study]) -> list[Table]:
+def paper_tables(studies: list[StudyResults]) -> list[Table]:
     tables, studies = [], [study for study in studies if not study.own]
     compared = _having(studies, papers.SELECTORS, "fedcor/comparison")
     if compared := [study for study in compared if study.target is not None]:
@@ -38,14 +38,14 @@ def claims_table(judgements: list[Judgement], note: str) -> Table:
     for judgement in judgements:
         statement = judgement.claim.statement
         for each in judgement.evidence:
-            size = f"; size: {each.finding.size}" if each.finding.size else ""
-            verdict = each.finding.direction + size
+            size = f"; size: {each.assessment.size}" if each.assessment.size else ""
+            verdict = each.assessment.direction + size
             rows.append(
                 [
                     statement,
                     each.case.setting + (f" ({each.study.name})" if each.study else ""),
                     _printed(each.case),
-                    "; ".join(each.finding.ours),
+                    "; ".join(each.assessment.ours),
                     judgement.verdict(each.case) if each.reduced else verdict,
                     verdict if each.reduced else MISSING,
                 ]
@@ -70,27 +70,30 @@ def _printed(case: Case) -> str:
     return "; ".join(case.published) or MISSING
 
 
-def _having(studies: list[Study], rows: list[Row], experiment: str) -> list[Study]:
+def _having(
+    studies: list[StudyResults], rows: list[PaperRow], experiment: str
+) -> list[StudyResults]:
     return [
         study
         for study in studies
-        if study.entry.experiment == experiment and any(row.arm(study) for row in rows)
+        if study.entry.experiment == experiment and any(row.variant(study) for row in rows)
     ]
 
 
-def _rounds_table(studies: list[Study]) -> Table:
-    def cell(arm: Arm | None) -> str:
-        if not arm:
+def _rounds_table(studies: list[StudyResults]) -> Table:
+    def cell(study: StudyResults, row: PaperRow) -> str:
+        if not (variant := row.variant(study)):
             return "not run"
-        rounds = spread(arm["rounds_to_target"], digits=0)
-        return _with_trouble(arm, rounds if rounds == MISSING else f"{rounds} ({reached(arm)})")
+        rounds = spread(variant["rounds_to_target"], digits=0)
+        reach = "" if rounds == MISSING else f" ({reached(variant)})"
+        return _with_trouble(variant, rounds + reach)
 
     return Table(
         "fedcor-rounds-to-target",
         "FedCor: rounds to target",
         ["Study", "Target", *(row.name for row in papers.SELECTORS)],
         [
-            [study.name, target_words(study), *(cell(row.arm(study)) for row in papers.SELECTORS)]
+            [study.name, target_words(study), *(cell(study, row) for row in papers.SELECTORS)]
             for study in studies
         ],
         _caveat(studies),
@@ -98,13 +101,15 @@ def _rounds_table(studies: list[Study]) -> Table:
     )
 
 
-def _accuracy_table(experiment: str, title: str, rows: list[Row], studies: list[Study]) -> Table:
-    def cells(study: Study, row: Row) -> list[str]:
-        arm = row.arm(study)
-        ours = _with_trouble(arm, spread(arm["final_accuracy"], 100)) if arm else "not run"
+def _accuracy_table(
+    experiment: str, title: str, rows: list[PaperRow], studies: list[StudyResults]
+) -> Table:
+    def cells(study: StudyResults, row: PaperRow) -> list[str]:
+        found = row.variant(study)
+        ours = _with_trouble(found, spread(found["final_accuracy"], 100)) if found else "not run"
         return [ours, number(papers.printed(experiment, study.entry.paper_dataset, row), 2)]
 
-    def headings(study: Study) -> list[str]:
+    def headings(study: StudyResults) -> list[str]:
         dataset = papers.DATASETS[study.entry.paper_dataset]
         alone = uses[study.entry.paper_dataset] == 1 and not study.entry.reductions
         return [f"{dataset if alone else study.name}: ours", f"{dataset}: published"]
@@ -120,11 +125,12 @@ def _accuracy_table(experiment: str, title: str, rows: list[Row], studies: list[
     )
 
 
-def _with_trouble(arm: Arm, cell: str) -> str:
-    return "; ".join(part for part in (cell, arm.trouble) if part not in ("", MISSING)) or MISSING
+def _with_trouble(variant: VariantResults, cell: str) -> str:
+    said = (each for each in (cell, variant.trouble) if each not in ("", MISSING))
+    return "; ".join(said) or MISSING
 
 
-def _caveat(studies: list[Study]) -> str:
+def _caveat(studies: list[StudyResults]) -> str:
     notes = dict.fromkeys(study.note for study in studies)
     remarks = [
         f"{s.name}: {remark}" for s in studies for remark in (s.reduction, s.overlap) if remark

@@ -48,7 +48,7 @@ def as_markdown(table: Table) -> str:
     return f"### {for_markdown(table.title)}\n\n{grid}\n\n{for_markdown(table.notes)}\n"
 
 
-def as_text(table: Table) -> str:
+def as_plain_text(table: Table) -> str:
     """For a terminal: the title and cells, with narrow headings."""
     header = [textwrap.fill(name, 13) for name in table.header]
     return f"{table.title}\n{_grid(pd.DataFrame(table.rows, columns=header), table, 'simple')}"

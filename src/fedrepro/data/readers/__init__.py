@@ -1,1 +1,4 @@
-"""One module for each format. Each has a `READER`, as `catalog.Reader` describes it."""
+"""One module for each format, with a `READER` as `catalog.Reader` describes it.
+
+May import `image_files` and the modules of `data` itself.
+"""

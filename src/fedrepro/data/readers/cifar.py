@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fedrepro.data.arrays import ArrayReader, Arrays, require
-from fedrepro.data.prepared import Images, Integers
+from fedrepro.data.prepared import Integers, Pixels
+from fedrepro.data.readers.arrays import ArrayReader, Arrays, require
 from fedrepro.data.spec import DataSpec
 
 TEN = "airplane automobile bird cat deer dog frog horse ship truck"
@@ -51,7 +51,7 @@ def read(spec: DataSpec, folder: Path) -> Arrays:
     return Arrays(_side(train, layout.label_bytes), _side(test, layout.label_bytes), classes)
 
 
-def _side(paths: list[Path], label_bytes: int) -> tuple[Images, Integers]:
+def _side(paths: list[Path], label_bytes: int) -> tuple[Pixels, Integers]:
     length = label_bytes + 3 * 32 * 32
     if cut := [path.name for path in paths if path.stat().st_size % length]:
         raise ValueError(f"{', '.join(cut)} must hold whole records of {length} bytes")

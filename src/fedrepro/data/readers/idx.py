@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fedrepro.data.arrays import ArrayReader, Arrays, require
-from fedrepro.data.prepared import Images, Integers
+from fedrepro.data.prepared import Integers, Pixels
+from fedrepro.data.readers.arrays import ArrayReader, Arrays, require
 from fedrepro.data.spec import DataSpec
 
 CLASSES = [
@@ -23,11 +23,11 @@ def read(spec: DataSpec, folder: Path) -> Arrays:
     return Arrays(_side(folder, *TRAIN), _side(folder, *TEST), CLASSES)
 
 
-def _side(folder: Path, images: str, labels: str) -> tuple[Images, Integers]:
+def _side(folder: Path, images: str, labels: str) -> tuple[Pixels, Integers]:
     return _array(folder / images, 3)[:, None], _array(folder / labels, 1).astype(np.int64)
 
 
-def _array(path: Path, axes: int) -> Images:
+def _array(path: Path, axes: int) -> Pixels:
     packed = path.with_suffix(".gz")
     data = path.read_bytes() if path.exists() else gzip.decompress(packed.read_bytes())
     start = 4 + 4 * axes

@@ -4,13 +4,13 @@ import zipfile
 from pathlib import Path, PurePosixPath
 
 from fedrepro.data.archives import DAMAGE, members
-from fedrepro.data.findings import Findings
-from fedrepro.data.listing import Listing
-from fedrepro.data.pictures import PictureReader
+from fedrepro.data.image_files.containers import Container, Folder, Zip
+from fedrepro.data.image_files.csv_table import CsvTable, folded, parse_table
+from fedrepro.data.image_files.findings import Findings
+from fedrepro.data.image_files.from_table import list_table
+from fedrepro.data.image_files.listing import Listing
+from fedrepro.data.image_files.reader import ImageFileReader
 from fedrepro.data.spec import Columns, DataSpec
-from fedrepro.data.stores import Folder, Store, Zip
-from fedrepro.data.table import Table, folded, parse_table
-from fedrepro.data.tabled import list_table
 from fedrepro.errors import InputError
 
 IMAGES = "ISIC2018_Task3_Training_Input"
@@ -20,24 +20,24 @@ LESIONS = "ISIC2018_Task3_Training_LesionGroupings"
 
 def list_images(spec: DataSpec, source: Path, findings: Findings) -> Listing:
     """Unofficial files may be a part: the tables are cut down to the images that are there."""
-    store = _store(source, findings)
+    container = _container(source, findings)
     if not (diagnoses := _table(source, DIAGNOSES)):
         raise InputError(f"{source} lacks {DIAGNOSES}.csv.")
     missing = "refuse" if spec.name else "skip"
     as_table = spec.model_copy(update={"columns": Columns(file="image"), "missing_images": missing})
-    listing = list_table(diagnoses, store, as_table, findings)
+    listing = list_table(diagnoses, container, as_table, findings)
 
     known = _lesions(source)
     stems = {entry.name: folded(PurePosixPath(entry.name).stem) for entry in listing.entries}
     lesions = {name: known[stem] for name, stem in stems.items() if known.get(stem)}
     if not spec.by_lesion:
-        return Listing(store, listing.entries, lesions=lesions)
+        return Listing(container, listing.entries, lesions=lesions)
     findings.problem(
         f"Images with no lesion in {LESIONS}.csv. Add them, or set `split_by: image`",
         *(name for name in stems if name not in lesions),
     )
     entries = [entry._replace(group=lesions.get(entry.name, "")) for entry in listing.entries]
-    return Listing(store, entries, "lesion")
+    return Listing(container, entries, "lesion")
 
 
 def _lesions(source: Path) -> dict[str, str]:
@@ -50,7 +50,7 @@ def _lesions(source: Path) -> dict[str, str]:
     return dict(zip(stems, table.cells(lesion), strict=True))
 
 
-def _store(source: Path, findings: Findings) -> Store:
+def _container(source: Path, findings: Findings) -> Container:
     archive = source / f"{IMAGES}.zip"
     if archive.exists():
         if not zipfile.is_zipfile(archive):
@@ -61,7 +61,7 @@ def _store(source: Path, findings: Findings) -> Store:
     raise InputError(f"{source} lacks the folder {IMAGES}, or {archive.name}.")
 
 
-def _table(source: Path, stem: str) -> Table | None:
+def _table(source: Path, stem: str) -> CsvTable | None:
     name = f"{stem}.csv"
     for path in filter(Path.exists, (source / name, source / stem / name, source / f"{stem}.zip")):
         try:
@@ -73,4 +73,4 @@ def _table(source: Path, stem: str) -> Table | None:
     return None
 
 
-READER = PictureReader(list_images)
+READER = ImageFileReader(list_images)

@@ -2,33 +2,33 @@
 
 from pathlib import Path
 
-from fedrepro.data.doubts import settled
-from fedrepro.data.findings import Findings
-from fedrepro.data.folders import list_folders
-from fedrepro.data.listing import Listing
-from fedrepro.data.pictures import PictureReader
+from fedrepro.data.image_files.ambiguities import settled
+from fedrepro.data.image_files.containers import Folder
+from fedrepro.data.image_files.csv_table import CsvTable, parse_table
+from fedrepro.data.image_files.findings import Findings
+from fedrepro.data.image_files.from_folders import list_folders
+from fedrepro.data.image_files.from_table import list_table
+from fedrepro.data.image_files.listing import Listing
+from fedrepro.data.image_files.reader import ImageFileReader
 from fedrepro.data.spec import DataSpec
-from fedrepro.data.stores import Folder
-from fedrepro.data.table import Table, parse_table
-from fedrepro.data.tabled import list_table
 from fedrepro.errors import InputError
 
 
 def list_images(spec: DataSpec, source: Path, findings: Findings) -> Listing:
-    store = Folder(source, findings, spec.ignore or ())
+    container = Folder(source, findings, spec.ignore or ())
     if spec.table:
-        listing = list_table(_table(spec.table, spec.columns.file), store, spec, findings)
+        listing = list_table(_table(spec.table, spec.columns.file), container, spec, findings)
     else:
-        listing = list_folders(store, spec, findings)
+        listing = list_folders(container, spec, findings)
     listing.entries = settled(listing.entries, spec, findings)
     return listing
 
 
-def _table(path: Path, file_heading: str) -> Table:
+def _table(path: Path, file_heading: str) -> CsvTable:
     try:
         return parse_table(path.name, path.read_bytes(), file_heading)
     except OSError as error:
         raise InputError(f"dataset.table: cannot read {path}: {error.strerror}.") from error
 
 
-READER = PictureReader(list_images)
+READER = ImageFileReader(list_images)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
-from fedrepro.data.arrays import ArrayReader, Arrays, require
-from fedrepro.data.prepared import Images, Integers
+from fedrepro.data.prepared import Integers, Pixels
+from fedrepro.data.readers.arrays import ArrayReader, Arrays, require
 from fedrepro.data.spec import DataSpec
 
 TRAIN, TEST = "train_32x32.mat", "test_32x32.mat"
@@ -18,7 +18,7 @@ def read(spec: DataSpec, folder: Path) -> Arrays:
     return Arrays(_side(folder / TRAIN), _side(folder / TEST), list("0123456789"))
 
 
-def _side(path: Path) -> tuple[Images, Integers]:
+def _side(path: Path) -> tuple[Pixels, Integers]:
     try:
         variables = loadmat(path)
         images, labels = variables["X"], variables["y"].ravel().astype(np.int64)

@@ -1,0 +1,27 @@
+"""The papers' claims, one file a paper, and their verdicts.
+
+May import the modules of `analysis` itself, but no table or figure.
+"""
+
+from fedrepro.analysis import papers
+from fedrepro.analysis.claims import cbafed, fedcor
+from fedrepro.analysis.claims.judgement import Case, Evidence, Judgement
+from fedrepro.analysis.studies import StudyResults
+
+CLAIMS = {"FedCor": fedcor.CLAIMS, "CBAFed": cbafed.CLAIMS}
+
+
+def judge(studies: list[StudyResults]) -> list[Judgement]:
+    def evidence(case: Case) -> list[Evidence]:
+        if case is fedcor.TOY and any(papers.FEDCOR.variant(study) for study in studies):
+            return [Evidence(case, None, fedcor.toy_case())]
+        testing = (s for s in studies if s.entry.preset in case.presets and not s.own)
+        findings = [(study, case.judge(study)) for study in testing]
+        found = [Evidence(case, study, assessment) for study, assessment in findings if assessment]
+        return sorted(found, key=lambda each: each.reduced)
+
+    return [
+        Judgement(paper, claim, [each for case in claim.cases for each in evidence(case)])
+        for paper, claims in CLAIMS.items()
+        for claim in claims
+    ]

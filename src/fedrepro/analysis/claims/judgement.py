@@ -1,0 +1,71 @@
+"""A claim, the settings in which a paper makes it, and the verdict of all that tests it."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from fedrepro.analysis.claims.verdicts import Assessment, Verdict
+from fedrepro.analysis.studies import StudyResults
+
+Judge = Callable[[StudyResults], Assessment | None]
+"""It gives None if the study cannot test the claim."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """One setting in which a paper makes a claim."""
+
+    setting: str
+    presets: list[str]
+    """A study that extends any of these can test it."""
+    judge: Judge
+    published: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Claim:
+    statement: str
+    criterion: str
+    cases: list[Case]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What one study found in one case."""
+
+    case: Case
+    study: StudyResults | None
+    """None for the toy case, which trains nothing."""
+    assessment: Assessment
+
+    @property
+    def reduced(self) -> bool:
+        return bool(self.study and self.study.entry.reductions)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    paper: str
+    claim: Claim
+    evidence: list[Evidence]
+
+    @property
+    def untested(self) -> list[Case]:
+        return [c for c in self.claim.cases if not any(e.case is c for e in self.evidence)]
+
+    @property
+    def tally(self) -> Counter[Verdict]:
+        return Counter(map(self.verdict, self.claim.cases))
+
+    @property
+    def reduced_tally(self) -> Counter[Verdict]:
+        return Counter(each.assessment.direction for each in self.evidence if each.reduced)
+
+    def verdict(self, case: Case) -> Verdict:
+        """The paper's claim in one case. Reduced studies have no say in it."""
+        found = {e.assessment.direction for e in self.evidence if e.case is case and not e.reduced}
+        if "unfinished" in found:
+            return "unfinished"
+        # A study with too few seeds or rivals does not undo one that decides.
+        decided = found - {"inconclusive"}
+        return decided.pop() if len(decided) == 1 else "inconclusive" if found else "not run"

@@ -1,0 +1,4 @@
+"""Training one run and opening a trained one, from Python.
+
+May import all but `cli` and `runner`.
+"""

@@ -1,0 +1,68 @@
+"""Train one run of a configuration in this process, with no Snakemake."""
+
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from fedrepro.api.trained_run import TrainedRun, find_run, with_weights
+from fedrepro.config.studies import load_config
+from fedrepro.errors import InputError
+from fedrepro.jobs.execution import Work, perform
+from fedrepro.jobs.job import Job
+from fedrepro.jobs.reads import Recorder
+from fedrepro.jobs.trainer import Trainer
+from fedrepro.paths import config_file
+from fedrepro.plan.planner import make_plan
+from fedrepro.plan.status import damage
+from fedrepro.steps.download import download
+from fedrepro.steps.partition import partition
+from fedrepro.steps.prepare import prepare
+from fedrepro.steps.weights import weights
+from fedrepro.store.cache import CACHE
+
+DATA_STEPS: dict[str, Work] = {"data": prepare, "partition": partition, "weights": weights}
+FIRST_DIGESTS: dict[str, str] = {}
+
+
+def train(config: str | Path, study: str, method: str, seed: int) -> TrainedRun:
+    """Make one run of a configuration in this process, through the cache under `results/`."""
+    path = config_file(config)
+
+    def trained(again: bool) -> TrainedRun:
+        plan = make_plan(load_config(path))
+        name = f"run/{find_run(plan.manifest, study, method, seed).key}"
+        plan = plan.forced(lambda job: again and job.name == name, uuid4().hex[:16])
+        run = plan.jobs[name]
+        for line in damage(plan):
+            print(line, flush=True)
+        for job in plan.jobs.values():
+            job.close()
+        run.make_folder(run.artifact)
+        run.artifact.pin.touch()
+        for job in plan.unfinished([run]):
+            plan.finder.supply(job)
+            make(job)
+        result = plan.finder.result(run)
+        assert result
+        if run.name in plan.finder.borrowed and plan.is_elsewhere(run):
+            plan.finder.copy_weights(run)
+        elif run.artifact.complete:
+            run.freeze()
+        return TrainedRun(result, with_weights(result, CACHE), lambda: trained(again=True))
+
+    return trained(again=False)
+
+
+def make(job: Job) -> None:
+    for file, digest in job.files.items():
+        if file.startswith("fedrepro/") and FIRST_DIGESTS.setdefault(file, digest) != digest:
+            raise InputError(f"{file} has changed since this Python loaded it. Restart Python.")
+    job.freeze()
+    if job.kind == "data":
+        download(job)
+    perform(job, DATA_STEPS.get(job.kind, train_here))
+
+
+def train_here(job: Job) -> dict[str, Any]:
+    with (recorder := Recorder(job)).recording():
+        return Trainer(job, recorder).complete()

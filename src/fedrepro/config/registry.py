@@ -1,0 +1,95 @@
+"""The table of methods and models. They are named by strings, so that none imports another."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from fedrepro.errors import InputError, suggestion
+from fedrepro.plugins.loading import Reference
+
+TIMM = "fedrepro.models.timm_model:timm_model"
+
+METHODS = {
+    "random": "fedrepro.selection.uniform:Uniform",
+    "afl": "fedrepro.selection.afl:Afl",
+    "powd": "fedrepro.selection.powd:PowD",
+    "fedcor": "fedrepro.selection.fedcor:FedCor",
+    "fedcor-2023": "fedrepro.selection.fedcor:FedCor2023",
+    "gaussian-check": "fedrepro.selection.gaussian_check:GaussianCheck",
+    "central": "fedrepro.engine.central:Central",
+    "fedavg-upper": "fedrepro.semisupervised.bounds:UpperBound",
+    "fedavg-lower": "fedrepro.semisupervised.bounds:LowerBound",
+    "fedavg-residual": "fedrepro.semisupervised.bounds:Residual",
+    "fed-consist": "fedrepro.semisupervised.fed_consist:FedConsist",
+    "fed-consist-fixed": "fedrepro.semisupervised.fed_consist:FedConsistFixed",
+    "fedirm": "fedrepro.semisupervised.fedirm:FedIrm",
+    "rscfed": "fedrepro.semisupervised.rscfed:RscFed",
+    "pseudo-label": "fedrepro.semisupervised.pseudo_label:PseudoLabel",
+    "cbafed": "fedrepro.semisupervised.cbafed:CbaFed",
+}
+MODELS = {
+    "mlp": "fedrepro.models.mlp:mlp",
+    "cnn": "fedrepro.models.cnn:cnn",
+    "small-cnn": "fedrepro.models.small_cnn:small_cnn",
+    "resnet18": "fedrepro.models.resnet:resnet18",
+}
+TIMM_ALIASES = {"vit-tiny": "vit_tiny_patch16_224.augreg_in21k_ft_in1k"}
+
+
+def users_reference(typed: str, base: Path) -> Reference | None:
+    file, colon, name = (part.strip() for part in typed.rpartition(":"))
+    if not colon and typed.endswith(".py"):
+        raise InputError(f"{typed}: add the name to use from it, as in {typed}:MyClass.")
+    if not file.endswith(".py"):
+        return None
+    path = (base / Path(file).expanduser()).resolve()
+    if not path.is_file():
+        raise InputError(f"{typed}: there is no file {path}.")
+    return Reference(f"{path.name}:{name}", str(path.parent))
+
+
+def method_name(typed: str) -> str:
+    """A built-in name as the table spells it. A user's file stays as typed."""
+    name = typed.strip()
+    if ".py" in name:
+        return name
+    if name.lower() not in METHODS:
+        raise InputError(f"There is no method '{name}'. {suggestion(name, METHODS)}")
+    return name.lower()
+
+
+def built_in_ancestor(kind: type) -> tuple[str, Any] | None:
+    """The name and class of the nearest built-in method that a class is, or inherits from."""
+    names = {target: name for name, target in METHODS.items()}
+    found = ((names.get(f"{each.__module__}:{each.__name__}"), each) for each in kind.__mro__)
+    return next(((name, each) for name, each in found if name), None)
+
+
+def method_reference(name: str, base: Path) -> Reference:
+    reference = users_reference(name, base)
+    if reference is None and name not in METHODS:
+        raise InputError(f"There is no method '{name}'. Name your own as file.py:Class.")
+    return reference or Reference(METHODS[name])
+
+
+def model_name(typed: str) -> str:
+    """The same for an alias as for timm's own name."""
+    return f"timm/{TIMM_ALIASES[typed]}" if typed in TIMM_ALIASES else typed
+
+
+def model_reference(typed: str, base: Path) -> tuple[Reference, str | None]:
+    """What builds the model, and timm's name for it if it is one of timm's."""
+    if reference := users_reference(typed, base):
+        reference.load()
+        return reference, None
+    if typed in MODELS:
+        return Reference(MODELS[typed]), None
+    if typed in TIMM_ALIASES:
+        return Reference(TIMM), TIMM_ALIASES[typed]
+    name = typed.removeprefix("timm/")
+    try:
+        import_module("timm").models.get_pretrained_cfg(name, allow_unregistered=False)
+    except RuntimeError:
+        hint = suggestion(typed, [*MODELS, *TIMM_ALIASES])
+        raise InputError(f"model: neither fedrepro nor timm has '{typed}'. {hint}") from None
+    return Reference(TIMM), name

@@ -1,0 +1,187 @@
+"""A configuration file. Both entry points load it with `load_config`."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeFloat, PrivateAttr, StringConstraints, field_validator
+
+from fedrepro.config.presets import Values, preset
+from fedrepro.config.reading import read_yaml, validated, within
+from fedrepro.config.registry import METHODS, method_name, model_name
+from fedrepro.data.partition import PartitionSettings
+from fedrepro.data.spec import DataSpec
+from fedrepro.engine.training import Training
+from fedrepro.errors import InputError
+from fedrepro.plugins.loading import Reference
+from fedrepro.settings import Settings
+from fedrepro.store.cache import RESULTS
+
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+
+
+def repeated(values: Iterable[Hashable]) -> list[Hashable]:
+    return [value for value, times in Counter(values).items() if times > 1]
+
+
+def listed(typed: object) -> list[object]:
+    return typed if isinstance(typed, list) else [] if typed is None else [typed]
+
+
+class StudySettings(Settings):
+    name: Text
+    """Names the study in tables, figures and `--only`. Defaults to the preset's name."""
+    extends: str
+    """The preset that supplies every setting that the study leaves out."""
+    dataset: DataSpec
+    """A built-in data set's name, or the settings under *Data*."""
+    seeds: list[Seed] = Field(min_length=1)
+    """Each method runs once with each seed."""
+    partition_seed: Seed | None = None
+    """Fixes the partition and the validation split across seeds. Null: the run's seed."""
+    methods: list[str | dict[str, Any]] = Field(min_length=1)
+    """Names, or mappings of `method` with any of `label`, `sweep` and settings."""
+    method_settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """For a method's name, settings that hold wherever this study lists it."""
+    target: float | None = Field(None, gt=0, le=1)
+    """The accuracy, as a fraction, that rounds to target are counted to."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """`auto` uses a GPU if there is one, but not for `mlp`."""
+
+    @field_validator("seeds")
+    @classmethod
+    def _distinct(cls, seeds: list[int]) -> list[int]:
+        if twice := repeated(seeds):
+            raise ValueError(f"{twice[0]} is listed twice.")
+        return seeds
+
+
+class Study(StudySettings, PartitionSettings, Training):
+    """One data set, partition, model and schedule, with some methods and seeds."""
+
+    _stated: Values = PrivateAttr(default_factory=dict)
+
+    @property
+    def stated(self) -> Values:
+        """What the user wrote, as against what the preset supplied."""
+        return self._stated
+
+    @field_validator("model", "partition", "precision", "device", "averaging", mode="before")
+    @classmethod
+    def _any_case(cls, typed: object) -> object:
+        return typed.strip().lower() if isinstance(typed, str) and ".py" not in typed else typed
+
+
+class FileSettings(Settings):
+    name: Text
+    """Results go to `results/NAME/`. Defaults to the file's stem."""
+    note: str = ""
+    """A caveat for every table, figure and page to repeat."""
+    data_dir: Path | None = None
+    """A folder that is searched before anything is downloaded."""
+    only: str | list[str] = Field(default_factory=list)
+    """Train only these papers, experiments or studies, such as `fedcor` or `table-4`."""
+    checkpoint_seconds: NonNegativeFloat = 60
+    """The most time between checkpoints, unless a single round takes longer."""
+    last_state_mb: NonNegativeFloat = 50
+    """A run keeps its last state if that is no larger, so that more `rounds` go on from it."""
+    reuse: list[Path] = Field(default_factory=list)
+    """Results folders, caches, or folders of either, whose runs are taken and not trained."""
+    studies: list[dict[str, Any]] = Field(min_length=1)
+    """The studies to run."""
+
+    @field_validator("reuse", mode="before")
+    @classmethod
+    def _one_or_more(cls, typed: object) -> object:
+        if "" in listed(typed):
+            raise ValueError("name a folder.")
+        return listed(typed)
+
+    @field_validator("name")
+    @classmethod
+    def _names_a_folder(cls, name: str) -> str:
+        name = unicodedata.normalize("NFC", name)  # macOS splits the accents off file names
+        if name.lower() in ("cache", "published") or not re.fullmatch(r"\w[\w .()+-]*", name):
+            raise ValueError(
+                f"'{name}' cannot name a results folder. Set a `name` of letters, digits, spaces "
+                "and . ( ) + -, other than cache and published."
+            )
+        return name
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    settings: FileSettings
+    studies: list[Study]
+
+    @property
+    def folder(self) -> Path:
+        return RESULTS / self.settings.name
+
+
+def elsewhere(name: str) -> str:
+    """Where a misplaced setting belongs, if anywhere."""
+    if name in Study.model_fields:
+        return "Set it in a study, beside `extends`."
+    if name in FileSettings.model_fields:
+        return "Set it at the top of the file."
+    if name in DataSpec.model_fields:
+        return "Set it under `dataset`."
+    for method, target in METHODS.items():
+        if name in type(Reference(target).load().settings).model_fields:
+            return f"It belongs to a method, as in {{method: {method}, {name}: …}}."
+    return ""
+
+
+def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
+    """Paths in the file are relative to it, and those in `overrides` to the current folder."""
+    overrides, typed = dict(overrides or {}), {"name": path.stem, **read_yaml(path)}
+    given = [Path(str(each)).expanduser().absolute() for each in listed(overrides.pop("reuse", []))]
+    with within(path.name):
+        settings = validated(FileSettings, typed | overrides, elsewhere)
+        reuse = [*given, *(path.parent / each.expanduser() for each in settings.reuse)]
+        settings = settings.model_copy(update={"reuse": reuse})
+        if settings.data_dir:
+            base = Path.cwd() if "data_dir" in overrides else path.parent
+            data_dir = (base / settings.data_dir.expanduser()).resolve()
+            settings = settings.model_copy(update={"data_dir": data_dir})
+        studies = [load_study(values, path.parent) for values in settings.studies]
+        if twice := repeated(study.name for study in studies):
+            raise InputError(f"two studies are named '{twice[0]}'. Give each its own `name`.")
+    return Config(path, settings, studies)
+
+
+def load_study(stated: Values, base: Path) -> Study:
+    extends = str(stated.get("extends") or "").strip().lower()
+    named = {"name": extends.replace("/", "-")} | stated | {"extends": extends}
+    with within(f"study '{named['name']}'"):
+        return study_of(named, base)
+
+
+def study_of(stated: Values, base: Path) -> Study:
+    """A preset's settings hold only for the data and the model that they were chosen for."""
+    inherited, _ = preset(stated["extends"])
+    study = validated(Study, inherited | stated, elsewhere)
+    unsuited: Values = {}
+    if model_name(study.model) != model_name(inherited["model"]):
+        unsuited["pretrained"] = False
+    pretrained = study.pretrained and ("pretrained" in stated or not unsuited)
+    if pretrained or study.dataset.official_name != inherited["dataset"]:
+        unsuited |= {"mean": None, "std": None}
+    if study.dataset.images:
+        unsuited["flip"] = False
+    merged = dict(inherited.get("method_settings", {}))
+    for typed, values in study.method_settings.items():
+        merged[method_name(typed)] = merged.get(method_name(typed), {}) | values
+    study = study.model_copy(
+        update={name: value for name, value in unsuited.items() if name not in stated}
+        | {"dataset": study.dataset.resolved(base), "method_settings": merged}
+    )
+    study._stated = stated  # noqa: SLF001
+    return study

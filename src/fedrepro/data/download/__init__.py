@@ -1,0 +1,4 @@
+"""Finds or fetches published files, and verifies them.
+
+May import the modules of `data` itself.
+"""

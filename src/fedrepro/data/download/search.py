@@ -1,0 +1,172 @@
+"""Put an official data set's verified files in one folder, from disk or from a mirror."""
+
+import logging
+import os
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import pooch
+from PIL import Image
+
+from fedrepro.data.archives import DAMAGE, members
+from fedrepro.data.download.official import OFFICIAL, Download, Official, Photographs
+from fedrepro.data.spec import TITLES
+from fedrepro.errors import InputError
+from fedrepro.files import written_whole
+
+RETRIES = 2
+
+log = logging.getLogger(__name__)
+
+
+def find_or_download(name: str, data_dir: Path | None, downloads: Path) -> Path:
+    """Files that lie unpacked elsewhere are linked, not copied. Only `downloads` is written to."""
+    official = OFFICIAL[name]
+    roots = [root.absolute() for root in (data_dir, official.installed) if root]
+    search = Search(name, official, downloads.absolute() / name, roots)
+    search.folder.mkdir(parents=True, exist_ok=True)
+    missing = [file for file in official.downloads if not search.find(file)]
+    if missing and (pickles := search.find_pickles()):
+        return pickles
+    for file in missing:
+        search.download(file.name, partial(search.unpack, file))
+    if (photographs := official.photographs) and not search.find_photographs(photographs):
+        search.download(photographs.name, partial(search.keep_photographs, photographs))
+    return search.folder
+
+
+@dataclass
+class Search:
+    name: str
+    official: Official
+    folder: Path
+    roots: list[Path]
+    failures: list[str] = field(default_factory=list)
+
+    def find(self, file: Download) -> bool:
+        """Whether the file's members are on disk, loose or still packed."""
+        loose = [self._first(name, partial(_check, pin)) for name, pin in file.members.items()]
+        if all(loose):
+            for path in filter(None, loose):
+                self._link(path)
+            return True
+        packed = file.name not in file.members
+        return packed and bool(self._first(file.name, partial(self.unpack, file)))
+
+    def find_photographs(self, pinned: Photographs) -> bool:
+        check = partial(_check_photographs, pinned)
+        if found := self._first(pinned.name, check) or self._first(pinned.folder, check):
+            self._link(found)
+        return bool(found)
+
+    def find_pickles(self) -> Path | None:
+        """CIFAR as torchvision keeps it, verified by torchvision's own sums."""
+        if not any(path for name in self.official.pickles for path in self._candidates(name)):
+            return None
+        from torchvision import datasets  # takes seconds, so only once there is a use for it
+
+        dataset = getattr(datasets, self.name.upper())
+
+        def check(folder: Path) -> None:
+            meta = (dataset.meta["filename"], dataset.meta["md5"])
+            for name, md5 in [*dataset.train_list, *dataset.test_list, meta]:
+                _check(f"md5:{md5}", folder / name)
+
+        def unpack(archive: Path) -> None:
+            _check(f"md5:{dataset.tgz_md5}", archive)
+            datasets.utils.extract_archive(archive, self.folder)
+
+        folder, archive = self.official.pickles
+        if found := self._first(folder, check):
+            return found
+        return self.folder / folder if self._first(archive, unpack) else None
+
+    def download(self, name: str, keep: Callable[[Path], None]) -> None:
+        for mirror in self.official.mirrors:
+            with tempfile.TemporaryDirectory(dir=self.folder, prefix=".") as scratch:
+                # pooch is given no sum, because `keep` checks what is inside.
+                pup = pooch.create(scratch, mirror, registry={name: None}, retry_if_failed=RETRIES)
+                try:
+                    keep(Path(pup.fetch(name, progressbar=True)))
+                    return
+                except (OSError, *DAMAGE) as error:
+                    self._fail(mirror + name, error)
+        raise InputError(
+            f"{TITLES[self.name]} needs {name}, and no good copy could be had:\n"
+            + "".join(f"  {failure}\n" for failure in self.failures)
+            + f"Download it by hand, and put it in your `data_dir` or in {self.folder}.\n"
+            + f"For files that are not the official ones, use `dataset: {{format: {self.name}, "
+            + "path: FOLDER}`."
+        )
+
+    def unpack(self, file: Download, archive: Path) -> None:
+        wanted = dict(file.members)
+        for name, content in members(archive):
+            if pin := wanted.pop(name, None):
+                with written_whole(self.folder / name) as scratch:
+                    with scratch.open("wb") as copy:
+                        shutil.copyfileobj(content, copy)
+                    _check(pin, scratch, name)
+        if wanted:
+            raise ValueError(f"it lacks {', '.join(wanted)}")
+
+    def keep_photographs(self, pinned: Photographs, archive: Path) -> None:
+        _check_photographs(pinned, archive)
+        archive.replace(self.folder / pinned.name)
+
+    def _candidates(self, name: str) -> Iterator[Path]:
+        """Two folders down is deep enough for torchvision's and the publishers' layouts."""
+        for root in (self.folder, *self.roots):
+            for depth in range(3):
+                yield from (p for p in sorted(root.glob("*/" * depth + name)) if p.exists())
+
+    def _first(self, name: str, accept: Callable[[Path], None]) -> Path | None:
+        for path in self._candidates(name):
+            try:
+                accept(path)
+                return path
+            except (OSError, *DAMAGE) as error:
+                self._fail(path, error)
+                if path.parent == self.folder and path.is_symlink():
+                    path.unlink()  # or a reader might prefer it to the good copy
+        return None
+
+    def _link(self, path: Path) -> None:
+        if path.parent != self.folder:
+            scratch = self.folder / f".{os.getpid()}.{path.name}"
+            scratch.symlink_to(path.resolve())
+            scratch.replace(self.folder / path.name)
+
+    def _fail(self, place: Path | str, error: Exception) -> None:
+        self.failures.append(f"{place}: {error}")
+        log.warning("Not using %s", self.failures[-1])
+
+
+def _check(pin: str, path: Path, name: str = "") -> None:
+    algorithm, expected = pin.split(":")
+    if pooch.file_hash(path, algorithm) != expected:
+        raise ValueError(f"{name or path.name} does not have the official checksum")
+
+
+def _check_photographs(pinned: Photographs, path: Path) -> None:
+    expected = {pinned.pattern.format(number) for number in pinned.numbers}
+    if path.is_dir():
+        present = {file.name for file in path.iterdir()}
+    elif (size := path.stat().st_size) != pinned.zip_bytes:
+        raise ValueError(f"it has {size:,} bytes, not {pinned.zip_bytes:,}")
+    else:
+        with zipfile.ZipFile(path) as archive:
+            if damaged := archive.testzip():
+                raise ValueError(f"{damaged} in it is damaged")
+            present = {Path(name).name for name in archive.namelist()}
+    if missing := expected - present:
+        raise ValueError(f"it lacks {len(missing):,} of the {len(expected):,} images")
+    for name in sorted(expected) if path.is_dir() else ():
+        with Image.open(path / name) as image:
+            if image.size != pinned.size:
+                raise ValueError(f"{name} has been resized")

@@ -1,0 +1,117 @@
+"""The two halves of a federated algorithm: who trains, and how."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fedrepro.engine.training import Training
+from fedrepro.errors import InputError
+from fedrepro.settings import Settings
+
+if TYPE_CHECKING:  # so that planning with selectors alone does not wait for torch
+    from fedrepro.engine.server import Server
+    from fedrepro.engine.weights import Weights
+
+Cohort = NDArray[np.int64]
+
+
+class Component:
+    """Its attributes are its state: checkpoints hold them all."""
+
+    label: ClassVar[str] = ""
+    """Its name in tables and figures, unless the study gives another."""
+    extendable: ClassVar[bool] = False
+    """Says that no round depends on how many follow, so a longer run can go on from a shorter.
+    Each class says so for itself: it is not inherited."""
+    settings = Settings()
+    """The defaults on the class, and the study's values on the instance."""
+
+    @classmethod
+    def create(cls, values: dict[str, Any]) -> Self:
+        # The settings come first, so that a subclass's __init__ can use them and take no arguments.
+        component = cls.__new__(cls)
+        component.settings = type(cls.settings).model_validate(cls.settings.model_dump() | values)
+        cls.__init__(component)
+        return component
+
+    def check(self, clients: int, count: int) -> None:
+        """Raise ValueError if the settings do not suit `clients` clients, `count` a round."""
+
+    def unused_settings(self) -> dict[str, str]:
+        """The settings that it would ignore, each with the reason."""
+        return {}
+
+    def start(self, server: Server) -> None:
+        """Called once, before round 1."""
+
+    def details(self, server: Server) -> dict[str, ArrayLike]:
+        """Arrays to store with the finished run."""
+        return {}
+
+
+def is_built_in(component: Component) -> bool:
+    return type(component).__module__.startswith("fedrepro.")
+
+
+def error_in(component: Component, problem: str) -> InputError:
+    """An error that names the file and the class at fault."""
+    kind = type(component)
+    return InputError(f"{Path(inspect.getfile(kind)).name}: {kind.__name__} {problem}.")
+
+
+def attributes_of(component: Component) -> dict[str, Any]:
+    return {name: value for name, value in vars(component).items() if name != "settings"}
+
+
+def check_counts(components: Iterable[Component], clients: int, count: int) -> None:
+    if count > clients:
+        raise InputError(f"clients_per_round: {count} is more than the {clients} clients.")
+    for component in components:
+        try:
+            component.check(clients, count)
+        except ValueError as error:
+            raise InputError(str(error)) from error
+
+
+class Selector(Component):
+    """Chooses each round's clients."""
+
+    def select(self, server: Server, count: int) -> ArrayLike:
+        """The ids of `count` distinct clients."""
+        raise error_in(self, "needs a method select(server, count)")
+
+    def observe(self, server: Server, cohort: Cohort) -> None:
+        """Called after each round, when `server` holds the new global model."""
+
+    def shared_start(self) -> tuple[int, Settings] | None:
+        """How many first rounds are the same for all runs that have the returned settings."""
+        return None
+
+
+class Method(Component):
+    """Turns a cohort into the next global model. As it stands, this is FedAvg."""
+
+    phase: ClassVar[str] = "train"
+    sees_all_labels: ClassVar[bool] = False
+    extendable = True
+
+    def round(self, server: Server, cohort: Cohort) -> Weights:
+        return server.fedavg(cohort, discard=False)
+
+    def adapt(self, training: Training) -> Training:
+        """The settings that it really trains by. Defaults in unused ones let runs be shared."""
+        return training
+
+    def warmup(self) -> Method | None:
+        """What trains the model that it starts from."""
+        return None
+
+    def schedule(self, server: Server) -> Sequence[int]:
+        """The number under which each round is recorded, from the starting model on."""
+        return range(server.training.rounds + 1)

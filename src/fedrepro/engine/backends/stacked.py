@@ -1,0 +1,103 @@
+"""A fast path for the MLP on a CPU: a cohort trains in step, with gradients written by hand.
+
+Autograd's bookkeeping costs more than this model's arithmetic.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fedrepro.engine.backends.general import Backend
+from fedrepro.engine.backends.matmul import add_outer_products, linear, stacked_linear
+from fedrepro.engine.client import Turn
+from fedrepro.engine.dropout import HIDDEN, dropout_masks
+from fedrepro.engine.training import Training
+from fedrepro.engine.weights import Weights
+
+NAMES = ["1.weight", "1.bias", "4.weight", "4.bias", "7.weight", "7.bias"]
+STACKED_IMAGES = 20_000  # bounds memory, whatever the cohort
+
+
+def applies(training: Training, device: torch.device) -> bool:
+    extras = training.momentum or training.clip_norm or training.crop_margin or training.flip
+    plain = (training.model, training.precision, device.type) == ("mlp", "float32", "cpu")
+    return plain and not extras
+
+
+def steps_of(turn: Turn, size: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Each step's positions, loss weights and dropout masks. Short batches are padded."""
+    padded = -(-turn.size // size) * size
+    positions = torch.zeros(len(turn.epochs), padded, dtype=torch.int64)
+    for epoch in turn.epochs:
+        positions[epoch, : turn.size] = turn.order(epoch, turn.size)
+    real = (torch.arange(padded) < turn.size).view(-1, size)
+    weights = (real / real.sum(1, keepdim=True)).repeat(len(turn.epochs), 1)
+    masks = torch.cat([dropout_masks(turn.rng, epoch, padded) for epoch in turn.epochs])
+    return positions.view(-1, size), weights, masks.view(-1, size, sum(HIDDEN))
+
+
+class StackedMlp(Backend):
+    def evaluate(self, weights: Weights, chunks: Iterable[Tensor]) -> Tensor:
+        w1, b1, w2, b2, w3, b3 = (weights[name] for name in NAMES)
+        hidden = torch.cat([linear(chunk.flatten(1), w1, b1) for chunk in chunks]).relu_()
+        return linear(linear(hidden, w2, b2).relu_(), w3, b3)
+
+    def train(self, turns: Sequence[Turn]) -> list[Weights]:
+        longest_first = sorted(turns, key=lambda turn: -turn.size)
+        width = max(STACKED_IMAGES // longest_first[0].size, 1)
+        trained: dict[int, Weights] = {}
+        for start in range(0, len(turns), width):
+            stack = longest_first[start : start + width]
+            trained |= dict(zip(map(id, stack), train_stack(stack), strict=True))
+        return [trained[id(turn)] for turn in turns]
+
+
+@torch.inference_mode()
+def train_stack(turns: Sequence[Turn]) -> list[Weights]:
+    """`turns` are longest first, so that those with steps left are always the first few."""
+    images, lr = turns[0].images, turns[0].lr
+    training = images.training
+    pixels = images.plain(torch.cat([turn.rows for turn in turns])).flatten(1)
+    size = min(training.batch_size, turns[0].size)
+    plans = [steps_of(turn, size) for turn in turns]
+    labels = [turn.true_labels[plan[0]] for turn, plan in zip(turns, plans, strict=True)]
+    positions, shares, masks, targets = (
+        torch.nn.utils.rnn.pad_sequence(list(each)) for each in (*zip(*plans, strict=True), labels)
+    )
+    stacked = [torch.stack([turn.received[name] for turn in turns]) for name in NAMES]
+    positions += torch.tensor(np.cumsum([0, *(turn.size for turn in turns[:-1])]))[:, None]
+    rates, real = -lr * shares, shares.numpy() > 0
+    for step, (live, width) in enumerate(zip(real.any(2).sum(1), real.any(1).sum(1), strict=True)):
+        batch = step, slice(int(live)), slice(int(width))  # without what is padding for all
+        inputs = pixels.index_select(0, positions[batch].flatten()).view(live, width, -1)
+        layers = stacked if live == len(turns) else [each[:live] for each in stacked]
+        decay = 1 - lr * training.weight_decay
+        descend(layers, inputs, targets[batch], masks[batch].float(), rates[batch], decay)
+    return [dict(zip(NAMES, layers, strict=True)) for layers in zip(*stacked, strict=True)]
+
+
+def descend(
+    layers: list[Tensor],
+    inputs: Tensor,
+    labels: Tensor,
+    masks: Tensor,
+    rates: Tensor,
+    decay: float,
+) -> None:
+    """One step of SGD for each client, in place. `rates` is −lr ÷ the batch's size, per image."""
+    w1, b1, w2, b2, w3, b3 = layers
+    mask1, mask2 = masks.split_with_sizes(HIDDEN, 2)
+    hidden1 = stacked_linear(inputs, w1).add_(b1[:, None]).mul_(mask1).relu_()
+    hidden2 = torch.baddbmm(b2[:, None], hidden1, w2.mT).mul_(mask2).relu_()
+    # Classes come before images here, because softmax is slow over a short last axis.
+    delta3 = torch.baddbmm(b3[:, :, None], w3, hidden2.mT).softmax(1)
+    delta3.scatter_(1, labels[:, None], -1, reduce="add").mul_(rates[:, None])
+    delta2 = (delta3.mT @ w3).mul_(hidden2.sign()).mul_(2)
+    delta1 = (delta2 @ w2).mul_(hidden1.sign()).mul_(2)
+    w3.baddbmm_(delta3, hidden2, beta=decay)
+    w2.baddbmm_(delta2.mT, hidden1, beta=decay)
+    add_outer_products(w1, delta1, inputs, decay)
+    for bias, change in ((b1, delta1.sum(1)), (b2, delta2.sum(1)), (b3, delta3.sum(2))):
+        torch.add(change, bias, alpha=decay, out=bias)

@@ -1,0 +1,29 @@
+"""All that survives a round. A checkpoint is this, on disk."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from fedrepro.engine.history import History
+from fedrepro.engine.sgd import Velocities
+from fedrepro.engine.weights import Weights
+
+
+@dataclass
+class RunState:
+    phase: str
+    weights: Weights
+    history: History
+    round: int = 0
+    diverged_round: int | None = None
+    velocities: dict[int, Velocities] = field(default_factory=dict)
+    """Each client's momentum."""
+    turns: Counter[int] = field(default_factory=Counter)
+    """How often each client has trained in this round."""
+    method: dict[str, Any] = field(default_factory=dict)
+    selector: dict[str, Any] = field(default_factory=dict)
+    """The attributes of these two, as `Run.snapshot` finds them."""
+    seconds: float = 0
+    machines: list[str] = field(default_factory=list)
+    sources: list[str] = field(default_factory=list)
+    """The reused folders that its warm-up or its earlier rounds came from."""

@@ -1,0 +1,102 @@
+"""Carrying out a job: the lock, the record and the tidying around a step's own work."""
+
+import errno
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fedrepro.errors import InputError
+from fedrepro.files import write_json, write_text
+from fedrepro.jobs.job import Job
+from fedrepro.plugins.loading import users_fault
+from fedrepro.store.cache import Artifact
+from fedrepro.store.integrity import is_whole
+
+Work = Callable[[Job], dict[str, Any]]
+"""Fills the job's folder, and returns facts for its record."""
+
+
+def say(job: Job, news: str) -> None:
+    """To the terminal, and to the log if the job has one."""
+    print(f"{job.title}: {news}", flush=True)
+    if job.artifact.log.exists():
+        with job.artifact.log.open("a") as log:
+            print(time.strftime("%F %T"), news, file=log)
+
+
+def perform(job: Job, work: Work) -> None:
+    artifact = job.artifact
+    with artifact.held():
+        artifact.take_replacement()
+        if not job.done:
+            job.check_code()
+            tidy_before(job, workplace := job.workplace)
+            started = time.monotonic()
+            facts = work(job)
+            basics = {
+                "kind": job.kind,
+                "settings": job.settings,
+                "seconds": time.monotonic() - started,
+            }
+            write_json(workplace.record, job.identity | basics | facts)
+            artifact.take_replacement()
+            tidy_after(job)
+    artifact.marker.touch()
+    job.close()
+
+
+def tidy_before(job: Job, workplace: Artifact) -> None:
+    for scratch in workplace.folder.glob(".[0-9]*"):  # left by a job that was killed
+        scratch.unlink()
+    job.artifact.failure.unlink(missing_ok=True)
+    if workplace.record.exists() and not is_whole(workplace.checkpoint):  # a damaged result's
+        workplace.checkpoint.unlink(missing_ok=True)
+    workplace.record.unlink(missing_ok=True)
+
+
+def tidy_after(job: Job) -> None:
+    """A warm-up's last state is its result. A run keeps one only if it can be of use."""
+    artifact = job.artifact
+    spent = [artifact.progress, artifact.rounds_so_far, artifact.rounds_before]
+    spent += artifact.folder.glob("checkpoint.*.pt")
+    if job.kind == "run" and artifact.checkpoint.exists():
+        too_large = artifact.checkpoint.stat().st_size > job.local["last_state_mb"] * 1e6
+        if too_large or artifact.read_record()["diverged_round"]:
+            spent += [artifact.checkpoint, artifact.reads]
+    for path in spent:
+        path.unlink(missing_ok=True)
+    artifact.replacement.delete()
+
+
+def cause_of(error: Exception, job: Job) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return (
+            f"The disk is full ({error.strerror}). The last good checkpoint is kept: "
+            "free some space and run the same command again."
+        )
+    return users_fault(error, job.users_files) or f"{type(error).__name__}: {error}"
+
+
+def run_step(step: Callable[[Job], None]) -> None:
+    """On the job whose folder the command line names. A failure ends as one message."""
+    try:
+        job = Job.read(Artifact(Path(sys.argv[1])))
+    except InputError as error:
+        sys.exit(f"error: {error} Run the same command again.")
+    try:
+        step(job)
+    except Exception as error:
+        cause = cause_of(error, job)
+        with suppress(OSError):
+            say(job, f"error: {cause}")
+        with suppress(OSError):
+            if not isinstance(error, InputError):
+                traceback.print_exc()
+            write_text(job.artifact.failure, cause)
+        sys.exit(1)

@@ -1,0 +1,105 @@
+"""What the manifest says about studies, beside their runs."""
+
+import os
+from pathlib import Path
+from shlex import quote
+
+from fedrepro.config.effects import keeps_every_label, labelled_count
+from fedrepro.config.presets import Values, preset
+from fedrepro.config.studies import Config, Study, load_study
+from fedrepro.data.partition import PartitionSettings
+from fedrepro.data.summary import Summary
+from fedrepro.engine.training import Training
+from fedrepro.errors import InputError, suggestion
+from fedrepro.paths import CONFIG, SCALES
+from fedrepro.store.manifest import RunEntry, StudyEntry
+
+NUMERICS = {"precision", "threads", "fast_paths"}
+SCIENCE = {*PartitionSettings.model_fields, *Training.model_fields, "partition_seed"} - NUMERICS
+
+
+def study_entry(study: Study, runs: list[RunEntry], data: Summary) -> StudyEntry:
+    published = load_study({"extends": study.extends}, Path())
+    settings = study.model_dump(mode="json", exclude={"dataset", "methods", "method_settings"})
+    if data.sites:
+        settings |= {"partition": "sites", "clients": len(data.sites)}
+        del settings["shards_per_client"], settings["concentration"], settings["min_client_size"]
+    if keeps_every_label(study, data) and study.labelled_clients is not None:
+        settings["labelled_clients"] = data.labelled_sites
+    return StudyEntry(
+        name=study.name,
+        preset=study.extends,
+        experiment=preset(study.extends)[1],
+        paper_dataset=published.dataset.kind,
+        dataset=study.dataset.describe(),
+        own_images=bool(study.dataset.images),
+        reductions=reductions(study, settings, published, {run.method for run in runs}),
+        settings=settings,
+        data=data.in_words(),
+        use_of_data=use_of_data(study, data),
+        runs=runs,
+    )
+
+
+def use_of_data(study: Study, data: Summary) -> dict[str, str]:
+    """The lines of a data set's summary that depend on the study."""
+    clients = "one a site" if data.sites else f"{study.clients:,} simulated ({study.partition})"
+    if study.labelled_clients is not None:
+        clients += f", {labelled_count(study, data):,} with labels"
+    elif data.unlabelled:
+        clients += ", without the unlabelled images"
+    lines = {"Clients": clients}
+    if study.validation:
+        count = round(study.validation * (data.train - data.unlabelled))
+        lines["Validation"] = f"about {count:,} of the training images, drawn for each seed"
+    return lines
+
+
+def reductions(study: Study, ours: Values, published: Study, methods: set[str]) -> list[str]:
+    """Each way in which a study is not the paper's experiment."""
+    found = []
+    if study.dataset != (data := published.dataset.as_published()):
+        found.append(f"data: {study.dataset.describe()}, not {data.describe()}")
+    same_data = study.dataset.official_name == data.name
+    theirs = published.model_dump(
+        mode="json", include=SCIENCE - (set() if same_data else {"mean", "std"})
+    )
+    found += [
+        f"{key}: {ours[key]}, not {value}"
+        for key, value in theirs.items()
+        if ours.get(key, value) != value
+    ]
+    for method in sorted(methods):
+        plain = published.method_settings.get(method, {})
+        for key, value in study.method_settings.get(method, {}).items():
+            if key not in plain or plain[key] != value:
+                found.append(f"{key} of {method}: {value}")
+    return found
+
+
+def chosen_studies(studies: list[StudyEntry], only: str | list[str]) -> list[StudyEntry]:
+    """The studies that `only` names, by their own name, their paper or their experiment."""
+    tags = {
+        each.name: {each.name.lower(), each.paper, each.experiment, each.experiment.split("/")[1]}
+        for each in studies
+    }
+    known = set().union(*tags.values())
+    if isinstance(only, str):
+        only = [only] if only.lower() in known else only.split(",")
+    wanted = {name.strip().lower() for name in only}
+    for name in wanted - known:
+        raise InputError(
+            f"only: no paper, experiment or study is '{name}'. {suggestion(name, known)}"
+        )
+    return [each for each in studies if not wanted or wanted & tags[each.name]]
+
+
+def typed_name(config: Config) -> str:
+    """The scale's name, or the way to the file from the current folder."""
+    path = config.path
+    return path.stem if path.parent == CONFIG and path.stem in SCALES else os.path.relpath(path)
+
+
+def command_of(config: Config) -> str:
+    name = typed_name(config)
+    return f"fedrepro run {quote(config.path.name if name.startswith(os.pardir) else name)}"

@@ -1,0 +1,127 @@
+"""Runs users' files, so that no earlier version of one, nor another's helper, stands in for it."""
+
+import sys
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from importlib import import_module, invalidate_caches
+from importlib.util import cache_from_source
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from fedrepro.errors import InputError
+from fedrepro.paths import PACKAGE
+from fedrepro.plugins.fingerprint import PLUGIN_PATHS, Fingerprinter, is_users
+
+LOADED: dict[Path, ModuleType] = {}
+HELPERS: dict[Path, set[Path]] = {}
+"""For each of those files, the user's other modules that running it imported."""
+IMPORTED: set[str] = set()
+
+
+@dataclass(frozen=True)
+class Reference:
+    """`module:name` in this package, or `file.py:name` in a user's `folder`."""
+
+    target: str
+    folder: str | None = None
+
+    @property
+    def source(self) -> str | Path:
+        source = self.target.rpartition(":")[0]
+        return Path(self.folder, source) if self.folder else source
+
+    def load(self) -> Any:
+        source, name = self.source, self.target.rpartition(":")[2]
+        module = import_file(source) if isinstance(source, Path) else import_module(source)
+        if not hasattr(module, name):
+            homes = {key: getattr(each, "__module__", None) for key, each in vars(module).items()}
+            own = ", ".join(key for key, home in homes.items() if home == module.__name__)
+            raise InputError(f"{source} defines no '{name}'. It has: {own or 'nothing'}.")
+        return getattr(module, name)
+
+
+def forget() -> None:
+    """Each plan and each job starts with this, and so sees users' files as they are now."""
+    LOADED.clear()
+    forget_helpers()
+    PLUGIN_PATHS.clear()
+
+
+def forget_helpers() -> None:
+    while IMPORTED:
+        sys.modules.pop(IMPORTED.pop(), None)
+    sys.path[:] = [each for each in sys.path if each not in PLUGIN_PATHS]
+    invalidate_caches()
+
+
+def modules() -> list[ModuleType]:
+    """Users' files and their helpers, as far as they have been run."""
+    return [*LOADED.values(), *(sys.modules[name] for name in IMPORTED if name in sys.modules)]
+
+
+def users_modules(names: Iterable[str]) -> dict[str, Path]:
+    # vars(), because some libraries' modules import more when asked for any attribute.
+    modules = {name: sys.modules[name] for name in names}
+    files = {
+        name: vars(each).get("__file__")
+        for name, each in modules.items()
+        if isinstance(each, ModuleType)
+    }
+    paths = {name: Path(file).resolve() for name, file in files.items() if isinstance(file, str)}
+    return {name: path for name, path in paths.items() if is_users(path) and path.is_file()}
+
+
+@contextmanager
+def tracked() -> Iterator[None]:
+    """Note what the block adds to Python's modules and path, for `forget`."""
+    modules, path, writes = set(sys.modules), set(sys.path), sys.dont_write_bytecode
+    sys.dont_write_bytecode = True  # bytecode is checked to the second, and so can miss an edit
+    try:
+        yield
+    finally:
+        sys.dont_write_bytecode = writes
+        IMPORTED.update(users_modules(sys.modules.keys() - modules))
+        PLUGIN_PATHS.update(set(sys.path) - path)
+
+
+def import_file(path: Path) -> ModuleType:
+    if path in LOADED:
+        return LOADED[path]
+    files = {file for file in Fingerprinter().files([path]) if not file.is_relative_to(PACKAGE)}
+    others = [each for each in sys.path if each in PLUGIN_PATHS]
+    if helpers := files - {path}:  # a notebook may have imported them, or namesakes, before
+        stems = {
+            helper.parent.name if helper.stem == "__init__" else helper.stem for helper in helpers
+        }
+        IMPORTED.update(
+            users_modules(name for name in list(sys.modules) if name.split(".")[-1] in stems)
+        )
+    for helper in helpers:
+        with suppress(OSError):
+            Path(cache_from_source(helper)).unlink()
+    forget_helpers()
+    module = ModuleType(f"fedrepro_user_{sha256(bytes(path)).hexdigest()[:12]}")
+    module.__file__, sys.modules[module.__name__] = str(path), module
+    try:
+        with tracked():
+            folder = str(path.parent)  # comes first, as for a script
+            sys.path[:] = [folder, *(each for each in sys.path if each != folder)]
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except Exception as error:
+        raise InputError(users_fault(error, files) or f"{path}: {error}") from error
+    sys.path += [each for each in others if each not in sys.path]
+    LOADED[path], HELPERS[path] = module, set(users_modules(IMPORTED).values())
+    return module
+
+
+def users_fault(error: BaseException, files: Iterable[Path]) -> str | None:
+    """The error at its innermost line in one of `files`, if it passed through any."""
+    names = {str(file) for file in files}
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.filename in names:
+            return f"{frame.filename}, line {frame.lineno}: {type(error).__name__}: {error}"
+    return None

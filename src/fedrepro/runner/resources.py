@@ -1,0 +1,71 @@
+"""What each job asks of a cluster. The cluster's own facts are in slurm.yaml."""
+
+from math import ceil
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, field_validator
+
+from fedrepro.config.reading import read_yaml, validated, within
+from fedrepro.jobs.job import Job
+from fedrepro.settings import Settings
+
+CLUSTER_FILE = Path("slurm.yaml")
+SHORT_SECONDS = 90
+GPU_GAIN = 15  # a guess: a request that is too short only costs another submission
+
+
+class Cluster(Settings):
+    account: str | None = Field(None, coerce_numbers_to_str=True)
+    """The account that jobs are charged to. Null: your default."""
+    partition: str | None = None
+    """The partition for jobs without a GPU. Null: the cluster's default."""
+    gpu_partition: str | None = None
+    """The partition for jobs with one. Null: the same."""
+    time_limit: str = "24h"
+    """The longest that a job may run, with a unit: `90m`, `12h` or `2d`."""
+    gpus: Literal["auto", "always", "never"] = "auto"
+    """Which jobs ask for a GPU. `auto`: those of over 90 s whose `device` may use one."""
+    gres: str = Field("gpu:1", pattern=r"^gpu(:[\w.]+)?:1$")
+    """How a job asks for its one GPU, such as `gpu:a100:1`."""
+
+    @field_validator("time_limit", mode="before")
+    @classmethod
+    def _has_unit(cls, typed: object) -> str:
+        # YAML reads 12:00:00 as the number 43200, so a bare number could mean anything.
+        text = str(typed).replace(" ", "").lower()
+        if not (text[:-1].isdecimal() and int(text[:-1]) and text[-1] in "mhd"):
+            raise ValueError("write a whole number with a unit, as in 90m, 12h or 2d.")
+        return text
+
+    @classmethod
+    def load(cls) -> Self:
+        values = read_yaml(CLUSTER_FILE) if CLUSTER_FILE.exists() else {}
+        with within(str(CLUSTER_FILE)):
+            return validated(cls, values)
+
+    def uses_gpu(self, job: Job) -> bool:
+        device = job.local["device"]
+        worthwhile = device == "cuda" or (device == "auto" and job.cost.seconds > SHORT_SECONDS)
+        return self.gpus == "always" or (self.gpus == "auto" and worthwhile)
+
+    def minutes(self, job: Job, attempt: int) -> int:
+        """Twice the estimate and some slack, doubled again at each retry, up to the limit."""
+        on_gpu = self.uses_gpu(job) and job.local["device"] != "cpu"
+        estimate = job.cost.seconds / (GPU_GAIN if on_gpu else 1) / 60
+        limit = int(self.time_limit[:-1]) * {"m": 1, "h": 60, "d": 1440}[self.time_limit[-1]]
+        return min(ceil((estimate + 3) * 2**attempt), limit)
+
+    def memory_mb(self, job: Job, attempt: int) -> int:
+        return round((job.cost.memory_mb + 2000 * self.uses_gpu(job)) * (1 + (attempt - 1) / 2))
+
+    def gres_of(self, job: Job) -> str:
+        return self.gres if self.uses_gpu(job) else ""
+
+    def partition_of(self, job: Job) -> str:
+        return (self.uses_gpu(job) and self.gpu_partition) or self.partition or ""
+
+    def group_of(self, job: Job) -> str | None:
+        """Jobs of a few seconds share a submission with others of their kind."""
+        short = job.cost.seconds <= SHORT_SECONDS and not self.uses_gpu(job)
+        return f"short-{job.kind}" if short else None

@@ -1,0 +1,306 @@
+"""Users' selectors, methods, models and images, through the Python interface."""
+
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.torch
+import timm
+import torch
+import yaml
+from PIL import Image
+from project import ROOT, SELECTION, SEMI, SMALL, listed_only
+
+import fedrepro
+from fedrepro import InputError
+from fedrepro.analysis.terminal import summary
+from fedrepro.config.studies import load_config
+from fedrepro.data.prepared import Prepared
+from fedrepro.jobs.execution import cause_of
+from fedrepro.plan.planner import make_plan
+from fedrepro.steps.present import present
+
+CONTRACT = '''
+import numpy as np
+from fedrepro import Selector, Server
+
+
+class HighestLoss(Selector):
+    """Take the clients that the global model fits worst."""
+
+    def select(self, server: Server, count: int) -> np.ndarray:
+        return np.argsort(server.client_losses())[-count:]
+'''
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def configure(*studies, **settings):
+    Path("study.yaml").write_text(
+        yaml.safe_dump({"studies": list(map(listed_only, studies)), **settings})
+    )
+    return make_plan(load_config(Path("study.yaml").absolute()))
+
+
+def test_the_examples_run_beside_the_built_in_methods_from_the_same_start(tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
+    selector, method = yaml.safe_load(Path("examples.yaml").read_text())["studies"]
+    configure(selector | {"dataset": SMALL, "rounds": 3}, method | {"dataset": SMALL})
+    own = fedrepro.train("study.yaml", "own-selector", "Stale loss, bonus=0.1", 1)
+    rival = fedrepro.train("study.yaml", "own-selector", "fedcor", 1)
+    assert own.rounds["loss"][0] == rival.rounds["loss"][0]
+    assert own.rounds["validation_accuracy"].notna().all()
+    assert own.rounds["loss_reports"].tolist() == [0, 50, 50, 50]
+    assert own.record["settings"]["selector"]["bonus"] == 0.1
+
+    own = fedrepro.train("study.yaml", "own-method-and-model", "Top share", 1)
+    assert own.rounds["pseudo_share"].iloc[-1] == pytest.approx(0.5, abs=0.1)
+    assert own.model()[0].out_channels == 6
+
+
+def test_a_selector_of_everyones_losses_equals_powd_over_everyone():
+    Path("my selector.py").write_text(CONTRACT)
+    methods = ["my selector.py:HighestLoss", {"method": "powd", "candidates": 10}]
+    before = configure(SELECTION | {"methods": methods})
+    own, built_in = (
+        fedrepro.train("study.yaml", "selection", m, 1) for m in ("HighestLoss", "powd")
+    )
+    assert own.rounds.equals(built_in.rounds)
+
+    Path("my selector.py").write_text(CONTRACT.replace("[-count:]", "[:count]"))
+    after = configure(SELECTION | {"methods": methods})
+    assert [job.title for job in after.unfinished()] == ["selection: HighestLoss, seed 1"]
+    assert after.targets[1].key == before.targets[1].key
+
+
+def test_the_helper_beside_a_selector_is_the_one_that_runs_also_after_an_edit(monkeypatch):
+    Path("code").mkdir()
+    Path("code/mine.py").write_text(
+        CONTRACT.replace("import numpy", "from my_picks import PICKS\nimport numpy").replace(
+            "np.argsort(server.client_losses())[-count:]", "PICKS"
+        )
+    )
+    Path("my_picks.py").write_text("PICKS = [4, 5]")
+    monkeypatch.syspath_prepend(Path.cwd())
+    for picks in ("[0, 1]", "[8, 9,]"):
+        Path("code/my_picks.py").write_text(f"PICKS = {picks}")
+        configure(SELECTION | {"methods": ["code/mine.py:HighestLoss"]})
+        run = fedrepro.train("study.yaml", "selection", "HighestLoss", 1)
+        assert run.details["selections"].nonzero()[0].tolist() == yaml.safe_load(picks)
+
+
+def test_a_warmup_that_lost_its_state_is_made_again_and_an_edited_model_is_not_loaded():
+    shutil.copy(ROOT / "examples" / "lenet.py", ".")
+    study = SELECTION | {"methods": ["fedcor"], "model": "lenet.py:lenet"}
+    [job] = configure(study).targets
+    shorter = fedrepro.train("study.yaml", "selection", "fedcor", 1)
+    job.input("warmup").checkpoint.unlink()
+    configure(study | {"rounds": 5})
+    assert fedrepro.train("study.yaml", "selection", "fedcor", 1).rounds[:5].equals(shorter.rounds)
+    Path("lenet.py").write_text(Path("lenet.py").read_text().replace("ReLU", "Tanh"))
+    with pytest.raises(InputError, match=r"lenet\.py has changed since this run"):
+        shorter.model()
+
+
+def test_a_loaded_model_is_the_stock_architecture_and_scores_what_was_recorded():
+    upper = {name: value for name, value in SEMI.items() if "epochs" not in name}
+    plan = configure(upper | {"model": "resnet18", "methods": ["fedavg-upper"], "rounds": 1})
+    fedrepro.train("study.yaml", "semi", "fedavg-upper", 1)
+    plan.manifest.write(Path("results/study"))
+    run = fedrepro.load_run("results/study", "semi", "fedavg-upper", 1)
+    model, given = run.model(), run.record["input"]
+    assert type(model).__module__ == "torchvision.models.resnet"
+    data = Prepared.load(plan.targets[0].input("data").folder)
+    resized = [
+        Image.fromarray(image[0]).resize((32, 32), Image.BILINEAR) for image in data.test_images
+    ]
+    images = (torch.tensor(np.array(resized))[:, None] / 255 - given["mean"][0]) / given["std"][0]
+    loss = torch.nn.functional.cross_entropy(model(images), torch.tensor(data.test_labels))
+    assert loss.item() == pytest.approx(run.rounds["loss"].iloc[-1], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("import numpy", "import nothing_like_it", "mine.py, line 2: ModuleNotFoundError"),
+        ("[-count:]", "[-count:", "mine.py: '[' was never closed"),
+        ("class HighestLoss", "class Highest", "defines no 'HighestLoss'. It has: Highest"),
+        ("HighestLoss(Selector)", "HighestLoss", "must be a subclass of Selector"),
+        ("    def select", "    def __init__(self, k): ...\n    def select", "take no arguments"),
+        ("    def select", "    def __init__(self): k\n    def select", "line 9: NameError"),
+        ("def select", "def choose", "mine.py: HighestLoss needs a method select"),
+        ("[-count:]", "[-1:]", "mine.py: HighestLoss selected [.], but it must return 2 whole"),
+        ("client_losses", "losses", "mine.py, line 10: AttributeError"),
+        ("return np", "self.f = lambda: 1; return np", "mine.py: HighestLoss keeps self.f"),
+    ],
+)
+def test_a_mistake_is_reported_with_the_file_and_the_cause(old, new, message):
+    Path("mine.py").write_text(CONTRACT.replace(old, new))
+    job = None
+    with pytest.raises(Exception) as caught:
+        [job] = configure(SELECTION | {"methods": ["mine.py:HighestLoss"]}).targets
+        fedrepro.train("study.yaml", "selection", "HighestLoss", 1)
+    assert job or caught.type is InputError
+    assert re.search(re.escape(message).replace(r"\[\.\]", r"\[.\]"), cause_of(caught.value, job))
+
+
+def test_a_table_with_sites_and_missing_labels_gives_the_real_clients():
+    Path("scans").mkdir()
+    rng, rows = np.random.default_rng(0), ["file,label,site"]
+    for number in range(60):
+        site, dark = ["Oslo", "Lima", "Pune"][number % 3], number % 2
+        pixels = rng.integers(100, size=(20 + number % 7, 20), dtype=np.uint8) + 150 * (1 - dark)
+        Image.fromarray(pixels).save(f"scans/{number}.png")
+        rows.append(f"{number}.png,{['light', 'dark'][dark] if site == 'Oslo' else ''},{site}")
+    Path("labels.csv").write_text("\n".join(rows))
+    study = SEMI | {"dataset": {"images": "scans", "table": "labels.csv"}, "image_size": 16}
+    with pytest.raises(InputError, match="clients has no effect, as the table's sites are the"):
+        configure(study)
+    del study["clients"]
+    configure(study | {"warmup_epochs": 30})
+    run = fedrepro.train("study.yaml", "semi", "cbafed", 1)
+    assert run.details["labelled"].tolist() == [True, False, False]
+    assert run.details["class_counts"].tolist() == [[8, 8], [0, 0], [0, 0]]
+    assert run.rounds["pseudo_precision"].isna().all()
+    assert run.rounds["accuracy"].iloc[-1] == 1
+    assert run.record["input"]["mean"] == pytest.approx([(49.5 + 75) / 255], abs=0.01)
+    configure(study | {"warmup_epochs": 30}).manifest.write(Path("results/study"))
+    present("collect", Path("results/study"))
+    assert "Published" not in summary(Path("results/study"))  # the preset's data is not theirs
+    for methods, message in (["fedavg-upper"], "40 images have none"), (["rscfed"], "3 clients"):
+        with pytest.raises(InputError, match=message):
+            configure(study | {"methods": methods})
+
+
+def test_cuda_without_a_gpu_is_an_error(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    configure(SELECTION | {"device": "cuda"})
+    with pytest.raises(InputError, match="device: cuda was asked for"):
+        fedrepro.train("study.yaml", "selection", "powd", 1)
+
+
+COUNTING = """
+from fedrepro import Selector
+
+CALLS = []
+
+
+class Mine(Selector):
+    calls = 0
+
+    def select(self, server, count):
+        {}
+        return [self.calls % 5, 9]
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "name"), [("Mine.calls += 1", "Mine.calls"), ("CALLS.append(1)", "CALLS")]
+)
+def test_state_that_a_checkpoint_would_lose_is_refused(line, name):
+    Path("mine.py").write_text(COUNTING.format(line))
+    configure(SELECTION | {"methods": ["mine.py:Mine"]})
+    with pytest.raises(InputError, match=f"mine.py: {name} changes as the run goes"):
+        fedrepro.train("study.yaml", "selection", "Mine", 1)
+
+
+def test_each_run_starts_clean():
+    Path("mine.py").write_text(COUNTING.format("self.calls += 1"))
+    configure(SELECTION | {"methods": ["mine.py:Mine"], "seeds": [1, 2]})
+    for seed in (1, 2):
+        run = fedrepro.train("study.yaml", "selection", "Mine", seed)
+        assert run.details["selections"].tolist() == [0, 1, 1, 1, 1, 0, 0, 0, 0, 4]
+
+
+def test_a_class_that_is_both_a_selector_and_a_method_is_refused():
+    Path("mine.py").write_text(
+        "from fedrepro import Selector, SemiSupervised\nclass Both(Selector, SemiSupervised): ..."
+    )
+    with pytest.raises(InputError, match="both a selector and a method"):
+        configure(SELECTION | {"methods": ["mine.py:Both"]})
+
+
+SUBCLASS = """
+from fedrepro.selection.fedcor import FedCor
+
+
+class Mine(FedCor):
+    def observe(self, server, cohort):
+        super().observe(server, cohort)
+        server.log("seen", [server.round, self.settings.anneal])
+"""
+
+
+def test_a_subclass_of_fedcor_gets_the_presets_settings_and_its_own_hold_from_round_1():
+    Path("mine.py").write_text(SUBCLASS)
+    entry = {"method": "mine.py:Mine", "label": "Mine", "warmup_rounds": 2, "anneal": 0.5}
+    mine, ours = configure(
+        {"extends": "fedcor/cifar10-2spc", "seeds": [1], "methods": ["mine.py:Mine", "fedcor"]}
+    ).targets
+    assert (
+        mine.settings["selector"]["refit_every"] == ours.settings["selector"]["refit_every"] != 10
+    )
+    configure(SELECTION | {"methods": [entry]})
+    run = fedrepro.train("study.yaml", "selection", "Mine", 1)
+    assert run.details["seen"].tolist() == [[round, 0.5] for round in (1, 2, 3, 4)]
+
+
+def stripes(sites="A"):
+    """Images that are bright on the left or on the right."""
+    rng, rows = np.random.default_rng(0), ["file,label,site"]
+    Path("scans").mkdir()
+    for number in range(90):
+        side, site = ["left", "right"][number % 2], sites[number % len(sites)]
+        bright = 150 * ((np.arange(8) < 4) == (side == "left"))
+        Image.fromarray((rng.integers(100, size=(8, 8)) + bright).astype(np.uint8)).save(
+            f"scans/{number}.png"
+        )
+        rows.append(f"{number}.png,{side if number else ''},{site}")
+    Path("labels.csv").write_text("\n".join(rows))
+    study = {name: value for name, value in SEMI.items() if name != "clients"}
+    return study | {"dataset": {"images": "scans", "table": "labels.csv"}, "image_size": 8}
+
+
+def test_own_images_are_flipped_only_if_the_file_says_so():
+    study = stripes() | {"warmup_epochs": 20, "crop_margin": 0}
+    assert configure(study | {"flip": True}).targets[0].settings["training"]["flip"]
+    assert not configure(study).targets[0].settings["training"]["flip"]
+    assert fedrepro.train("study.yaml", "semi", "cbafed", 1).rounds["accuracy"].iloc[-1] == 1
+
+
+def test_labelled_clients_is_honoured_with_sites_and_the_report_says_what_was_done():
+    plan = configure(stripes(["NO", "B", "C"]) | {"labelled_clients": ["B"]})
+    details = fedrepro.train("study.yaml", "semi", "cbafed", 1).details
+    assert dict(zip(details["sites"], details["labelled"], strict=True)) == {
+        "B": True,
+        "C": False,
+        "NO": False,
+    }
+    plan.manifest.write(Path("results/study"))
+    present("collect", Path("results/study"))
+    present("report", Path("results/study"))
+    page = Path("results/study/report.html").read_text()
+    assert "one a site, 1 with labels" in page
+    assert "<dt>partition</dt><dd>sites</dd>" in page
+
+
+def test_pretrained_weights_get_the_mean_and_std_that_they_were_trained_with():
+    name = "test_resnet.r160_in1k"
+    safetensors.torch.save_file(timm.create_model(name).state_dict(), f"{name}.safetensors")
+    study = SELECTION | {
+        "model": f"timm/{name}",
+        "pretrained": True,
+        "methods": ["random"],
+        "rounds": 1,
+    }
+    configure(study, data_dir=".")
+    given, theirs = (
+        fedrepro.train("study.yaml", "selection", "random", 1).record["input"],
+        timm.get_pretrained_cfg(name),
+    )
+    assert (given["mean"], given["std"]) == (list(theirs.mean), list(theirs.std))
