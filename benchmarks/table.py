@@ -1,4 +1,4 @@
-"""Measures each speed target, and prints a Markdown table. Contenders take turns, on one thread."""
+"""Measures speed and memory, and prints a Markdown table. Contenders take turns, on one thread."""
 
 import os
 import sys
@@ -23,7 +23,7 @@ from fedrepro.jobs.job import Job
 from fedrepro.models.mlp import mlp
 from fedrepro.selection import gp
 
-Row = tuple[str, str, str, bool]  # work, target, what was measured, whether that meets it
+Row = tuple[str, str]  # the work, and what was measured
 Timer = Callable[[], float]
 SHARDS = {"extends": "fedcor/fashion-mnist-2spc", "methods": ["random"], "device": "cpu"}
 RESNET = {"extends": "cbafed/cifar10", "warmup_epochs": 1, "device": "cpu"}
@@ -46,10 +46,9 @@ def race(repeats: int, *timers: Timer) -> list[float]:
     return [median(column) for column in zip(*turns, strict=True)]
 
 
-def faster(work: str, target: float, rival: str, theirs: float, own: float) -> Row:
+def faster(work: str, rival: str, theirs: float, own: float) -> Row:
     times = [f"{each:.1f} s" if own > 2 else f"{each * 1000:.0f} ms" for each in (own, theirs)]
-    measured = f"{theirs / own:.2f}× ({times[0]} against {times[1]})"
-    return work, f"{target}× faster than {rival}", measured, theirs / own >= target
+    return work, f"{theirs / own:.2f}× as fast as {rival} ({times[0]} against {times[1]})"
 
 
 def rand(repeats: int) -> Iterator[Row]:
@@ -62,15 +61,15 @@ def rand(repeats: int) -> Iterator[Row]:
         peer.random_rounds(run, mlp((1, 28, 28), 10), 20),
         timer(plain.random_rounds(run, mlp((1, 28, 28), 10)), 20),
     )
-    work, target, measured, met = faster("Rand round, Fashion-MNIST 2SPC", 3, "pfl", pfl, own)
-    yield work, target, f"{measured}; {loop / own:.2f}× the plain loop", met
+    work, measured = faster("Rand round, Fashion-MNIST 2SPC", "pfl", pfl, own)
+    yield work, f"{measured}; {loop / own:.2f}× the plain loop"
 
 
 def fedcor(repeats: int) -> Iterator[Row]:
     jobs = [ours.ready_job(SHARDS | {"methods": [method]}) for method in ("fedcor", "random")]
     own, uniform = race(repeats, *(partial(ours.whole_run, job) for job in jobs))
-    measured = f"{own / uniform:.2f}× ({own:.1f} s against {uniform:.1f} s)"
-    yield "FedCor run of 500 rounds", "at most 1.4× a Rand run", measured, own / uniform <= 1.4
+    measured = f"{own / uniform:.2f}× the time of Rand ({own:.1f} s against {uniform:.1f} s)"
+    yield "FedCor run of 500 rounds", measured
 
 
 def resnet(repeats: int) -> Iterator[Row]:
@@ -82,8 +81,8 @@ def resnet(repeats: int) -> Iterator[Row]:
     ]
     mixed, single, loop = race(repeats, *timers)
     work = "CBAFed round, ResNet-18, a fifth of CIFAR-10"
-    yield faster(f"{work}, bfloat16", 2.5, "the plain loop", loop, mixed)
-    yield faster(f"{work}, float32", 1.5, "the plain loop", loop, single)
+    yield faster(f"{work}, bfloat16", "the plain loop", loop, mixed)
+    yield faster(f"{work}, float32", "the plain loop", loop, single)
 
 
 def cifar(repeats: int) -> Iterator[Row]:
@@ -93,7 +92,7 @@ def cifar(repeats: int) -> Iterator[Row]:
     loop = plain.random_rounds(run, plain.stock_cnn())
     usual, refit, theirs = race(2 * repeats, timer(run.advance), timer(run.advance), timer(loop))
     own = (49 * usual + refit) / 50  # the paper probes and refits in one round of 50
-    yield faster("FedCor round, CIFAR-10, bfloat16", 2, "the plain loop", theirs, own)
+    yield faster("FedCor round, CIFAR-10, bfloat16", "the plain loop", theirs, own)
 
 
 def process(repeats: int) -> Iterator[Row]:
@@ -117,12 +116,7 @@ def process(repeats: int) -> Iterator[Row]:
         f"from 1,000: {many / few:.1f}× the time ({many * 1000:.0f} ms), "
         f"{large / small:.1f}× the memory ({large:.0f} MB)"
     )
-    yield (
-        "GP fit and selection, 10,000 clients",
-        "linear",
-        measured,
-        max(many / few, large / small) < 15,
-    )
+    yield "GP fit and selection, 10,000 clients", measured
 
 
 def scaling(repeats: int) -> Iterator[Row]:
@@ -132,12 +126,7 @@ def scaling(repeats: int) -> Iterator[Row]:
         return RESNET | study | {"methods": [KEEP_ALL]}
 
     def ratio(what: str, one: float, ten: float) -> Row:
-        return (
-            f"Ten times the {what}",
-            "at most about 10× the time",
-            f"{ten / one:.1f}×",
-            ten < 11 * one,
-        )
+        return f"Ten times the {what}", f"{ten / one:.1f}× the time"
 
     runs = [ours.started_run(sized(images)) for images in (6000, 60_000)]
     yield ratio(
@@ -146,12 +135,7 @@ def scaling(repeats: int) -> Iterator[Row]:
     jobs = [ours.ready_job(SHARDS | {"methods": ["fedcor"], "rounds": n}) for n in (100, 1000)]
     (one, short), (ten, long) = map(ours.step, jobs)
     yield ratio("rounds (a FedCor job, 100 to 1,000)", one, ten)
-    yield (
-        "The same jobs' peak memory",
-        "flat",
-        f"{short:.0f} MB and {long:.0f} MB",
-        long < 1.05 * short,
-    )
+    yield "The same jobs' peak memory", f"{short:.0f} MB and {long:.0f} MB"
     seconds = []
     for count in (2, 20):
         study = SHARDS | {"rounds": 20, "seeds": list(range(100 * count, 101 * count))}
@@ -165,7 +149,7 @@ def memory(_: int) -> Iterator[Row]:
     study = RESNET | {"rounds": 6, "local_epochs": 1, "holdout": 0.95, "evaluate_every": 6}
     peak = ours.step(ours.ready_job(study | {"methods": ["fedirm"]}))[1] / 1000
     work = "Peak memory: FedIRM, which keeps most, with ResNet-18 on CIFAR-10"
-    yield work, "under 3 GB", f"{peak:.2f} GB", peak < 3
+    yield work, f"{peak:.2f} GB"
 
 
 def start(repeats: int) -> Iterator[Row]:
@@ -173,13 +157,13 @@ def start(repeats: int) -> Iterator[Row]:
     data = {"name": "cifar10", "max_test": 10}  # testing a model is work, not a fixed cost
     large = ours.ready_job(RESNET | {"dataset": data, "methods": ["fedavg-upper"], "rounds": 0})
     partition = Job.read(small.input("partition"))
-    for work, job, module, limit in (
-        ("a training job with the MLP", small, "train", 4),
-        ("a training job with ResNet-18", large, "train", 4),
-        ("a partition job", partition, "partition", 1.5),
+    for work, job, module in (
+        ("a training job with the MLP", small, "train"),
+        ("a training job with ResNet-18", large, "train"),
+        ("a partition job", partition, "partition"),
     ):
         seconds = median(ours.step(job, module)[0] for _ in range(repeats))
-        yield f"Fixed cost of {work}", f"under {limit} s", f"{seconds:.2f} s", seconds < limit
+        yield f"Fixed cost of {work}", f"{seconds:.2f} s"
 
 
 ROWS = {
@@ -198,13 +182,13 @@ def main() -> None:
     if args.data_dir:
         os.environ["DATA_DIR"] = str(args.data_dir.resolve())
     print(f"{describe(torch.device('cpu'))}, one thread, torch {torch.__version__}\n")
-    print("| Work | Target | Measured | Met |\n|---|---|---|---|", flush=True)
+    print("| Work | Measured |\n|---|---|", flush=True)
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         for name in args.rows or ROWS:
             with redirect_stdout(sys.stderr):
                 rows = list(ROWS[name](args.repeats))
-            for *cells, met in rows:
-                print(f"| {' | '.join(cells)} | {'yes' if met else 'no'} |", flush=True)
+            for work, measured in rows:
+                print(f"| {work} | {measured} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """What results/published/ says follows from the data beside it."""
 
-import re
 import shutil
 
 import pandas as pd
@@ -71,7 +70,7 @@ def test_a_part_is_its_configuration_run_from_committed_code(part, tmp_path, mon
     [FEDCOR, CBAFED, CBAFED_CIFAR, CBAFED_RESNET, FEDCOR_CIFAR, MORE_SEEDS],
     ids=lambda path: path.name,
 )
-def test_the_parts_that_the_readme_quotes_are_complete(part):
+def test_the_parts_that_the_manual_quotes_are_complete(part):
     assert set(load_results(part).runs["status"]) == {"finished"}
 
 
@@ -91,8 +90,17 @@ def accuracies():
     return rounds.pivot(index="round", columns=["study", "label", "seed"], values="accuracy")
 
 
-@pytest.mark.parametrize(("partition", "target"), [("2spc", 0.69), ("1spc", 0.62), ("dir", 0.64)])
-def test_the_readme_and_the_claims_have_scipys_intervals(accuracies, partition, target):
+@pytest.mark.parametrize(
+    ("partition", "target", "means"),
+    [
+        ("2spc", 0.69, [116, 179, 223, 262]),
+        ("1spc", 0.62, [81, 192, 384, 301]),
+        ("dir", 0.64, [97, 90, 161, 179]),
+    ],
+)
+def test_rounds_to_target_have_their_means_and_scipys_intervals(
+    accuracies, partition, target, means
+):
     study = f"fedcor-fashion-mnist-{partition}"
     reached = accuracies[study] >= target
     rounds = reached.idxmax().where(reached.any(), 500)
@@ -106,30 +114,10 @@ def test_the_readme_and_the_claims_have_scipys_intervals(accuracies, partition, 
         lows.append(low)
     assert verdict.startswith("holds") == (min(lows) > 0)
 
-    means = [f"{rounds[method].mean():.0f}" for method in ("FedCor", "Pow-d", "AFL", "Rand")]
-    row = " | ".join([f"{target * 100:.0f} %", *means, verdict.split(";")[0]])
-    assert row in (ROOT / "README.md").read_text("utf-8")
-
-
-def test_the_readme_has_the_cost_of_rare_refits_over_both_parts():
-    rounds = pd.concat(pd.read_csv(part / "rounds.csv.gz") for part in (FEDCOR, MORE_SEEDS))
-    rounds = rounds[rounds["study"].str.endswith("refits") & (rounds["round"] > 0)]
-    means = 100 * rounds.groupby(["seed", "label"])["accuracy"].mean().unstack()
-    loss = means["FedCor, refit_every=10"] - means["FedCor, refit_every=100"]
-    words = f"loses {loss.mean():.1f} points of mean accuracy, over {len(loss)} seeds"
-    assert words in (ROOT / "README.md").read_text("utf-8")
-
-
-def test_the_manual_has_the_cifar_runs_accuracies():
-    rounds = pd.read_csv(FEDCOR_CIFAR / "rounds.csv.gz")
-    ours = 100 * rounds.pivot(index="round", columns="label", values="accuracy")
-    manual = (ROOT / "docs" / "fedcor.md").read_text("utf-8")
-    assert f"ends at {ours['Central'][30]:.1f} %" in manual
-    for method in ("FedCor", "Pow-d", "Rand"):
-        curve = ours[method]
-        cells = [curve.loc[1:100].mean(), curve.loc[101:200].mean(), curve[200]]
-        assert " | ".join([method, *(f"{cell:.1f}" for cell in cells)]) in manual
-        assert curve.max() < 62
+    selectors = ["FedCor", "Pow-d", "AFL", "Rand"]
+    table = pd.read_csv(FEDCOR / "tables" / "fedcor-rounds-to-target.csv", index_col="Study")
+    assert [int(cell.split()[0]) for cell in table.loc[study, selectors]] == means
+    assert rounds.groupby("label").mean()[selectors].tolist() == pytest.approx(means, abs=0.5)
 
 
 def last_round(part):
@@ -138,22 +126,22 @@ def last_round(part):
     return 100 * rounds.groupby(["seed", "label"])["accuracy"].last().unstack()
 
 
-def test_the_readme_has_the_whole_warmups_accuracy():
-    accuracy = last_round(PUBLISHED / "6-cbafed-resnet18-warm-up")["FedAvg+"][1]
-    assert f"ends at {accuracy:.1f} %" in (ROOT / "README.md").read_text("utf-8")
-
-
 @pytest.mark.parametrize(
-    ("part", "leads"), [(CBAFED, True), (CBAFED_CIFAR, True), (CBAFED_RESNET, False)]
+    ("part", "means"),
+    [
+        (CBAFED, {"FedAvg lower bound": 76.9, "RSCFed": 78.2, "CBAFed": 81.3}),
+        (CBAFED_CIFAR, {"FedAvg lower bound": 50.2, "Fed-Consist+": 43.6, "CBAFed": 58.4}),
+        (CBAFED_RESNET, {"FedAvg lower bound": 74.1, "FedAvg+": 69.6, "CBAFed": 72.0}),
+        (PUBLISHED / "6-cbafed-resnet18-warm-up", {"FedAvg+": 79.2}),
+        (FEDCOR_CIFAR, {"FedCor": 43.5, "Pow-d": 23.0, "Rand": 31.9, "Central": 74.5}),
+    ],
+    ids=lambda each: getattr(each, "name", ""),
 )
-def test_the_readme_has_the_reduced_studies_means(part, leads):
-    ours = last_round(part)
-    columns = ["FedAvg lower bound", "FedAvg+", "Fed-Consist+", "RSCFed", "CBAFed"]
-    means = [f"{ours[method].mean():.1f}" if method in ours else "–" for method in columns]
-    readme = re.sub(r" \([\d.]+\)", "", (ROOT / "README.md").read_text("utf-8"))
-    assert " | ".join([str(len(ours)), *means]) in readme
-    rivals = ours.filter([*columns[:-1], "FedIRM", "Fed-Consist"])
-    assert (ours["CBAFed"] > rivals.max(axis=1)).all() == leads
+def test_the_accuracy_tables_have_the_means_of_the_last_round(part, means):
+    assert dict(last_round(part)[list(means)].mean()) == pytest.approx(means, abs=0.05)
+    tables = pd.concat(pd.read_csv(each, dtype=str) for each in part.glob("tables/*_accuracy.csv"))
+    shown = set(zip(tables["Method"], tables["Last round (%)"].str.split().str[0], strict=True))
+    assert {(method, str(mean)) for method, mean in means.items()} <= shown
 
 
 @pytest.mark.parametrize(

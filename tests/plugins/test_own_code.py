@@ -78,6 +78,35 @@ def test_a_selector_of_everyones_losses_equals_powd_over_everyone():
     assert after.targets[1].key == before.targets[1].key
 
 
+OWN_FEDAVG = """
+from fedrepro import Method
+
+class Summed(Method):
+    def round(self, server, cohort):
+        first, second = server.train(cohort)
+        for name in first:
+            first[name] += second[name]
+        return {name: each / 2 for name, each in first.items()}
+
+class ByHand(Method):
+    def round(self, server, cohort):
+        first, second = clients = [server.client(id) for id in cohort]
+        for client in clients:
+            for epoch in client.epochs:
+                client.train_epoch(epoch)
+        return {name: (each + second.weights()[name]) / 2 for name, each in first.weights().items()}
+"""
+
+
+@pytest.mark.parametrize("name", ["Summed", "ByHand"])
+def test_a_method_that_averages_for_itself_equals_fedavg(name):
+    Path("mine.py").write_text(OWN_FEDAVG)
+    configure(SELECTION | {"methods": [f"mine.py:{name}", "random"]})
+    own, built_in = (fedrepro.train("study.yaml", "selection", m, 1) for m in (name, "random"))
+    np.testing.assert_allclose(own.rounds["loss"], built_in.rounds["loss"], rtol=1e-5)
+    assert own.rounds["client_trainings"].tolist() == [0, 2, 2, 2, 2]
+
+
 def test_the_helper_beside_a_selector_is_the_one_that_runs_also_after_an_edit(monkeypatch):
     Path("code").mkdir()
     Path("code/mine.py").write_text(

@@ -24,7 +24,7 @@ from fedrepro.plan.planner import make_plan
 pytestmark = pytest.mark.xdist_group("pinned")
 REFERENCES = json.loads(pin.PINNED.read_text())
 RELEASED = json.loads(Path(__file__).with_name("keys.json").read_text())
-UNDECLARED = "A result has changed. If that is meant, name a correction: see docs/architecture.md."
+UNDECLARED = "A result has changed. If that is meant, name a correction: see CONTRIBUTING.md."
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -98,6 +98,7 @@ Selector.select(self, server, count)
 Selector.start(self, server)
 Selector.observe(self, server, cohort)
 Selector.details(self, server)
+Method.round(self, server, cohort)
 SemiSupervised.train_unlabelled(self, server, client)
 SemiSupervised.train_labelled(self, server, client)
 SemiSupervised.aggregate(self, server, updates)
@@ -105,6 +106,8 @@ SemiSupervised.start(self, server)
 SemiSupervised.details(self, server)
 Server.client_losses(self, clients=None, weights=None)
 Server.fedavg(self, cohort, discard=True)
+Server.train(self, cohort, discard=False)
+Server.client(self, id, discard=False)
 Server.class_counts(self, id)
 Server.rng(self, purpose='selection')
 Server.log(self, name, value)
@@ -133,6 +136,7 @@ def shown_in_the_manual():
     owners = {
         "A selector": [fedrepro.Selector],
         "A semi-supervised method": [fedrepro.SemiSupervised],
+        "A method": [fedrepro.Method],
         "`Server`": [fedrepro.Server],
         "`Client`": [fedrepro.Client],
     }

@@ -1,19 +1,21 @@
 import os
+import re
 import site
 import subprocess
 import sys
 import venv
 from pathlib import Path
 
+import pandas as pd
 import pytest
-import yaml
-from project import ROOT, SELECTION
+from project import ROOT, trainings
 
 
 @pytest.mark.wheel
-def test_the_installed_wheel_does_the_main_job_in_an_empty_folder(tmp_path):
+def test_the_tutorial_works_word_for_word_from_the_installed_wheel(tmp_path):
     def call(*command):
         clean = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        clean["PATH"] = f"{environment / 'bin'}:{clean['PATH']}"
         done = subprocess.run(command, cwd=work, env=clean, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
@@ -21,20 +23,28 @@ def test_the_installed_wheel_does_the_main_job_in_an_empty_folder(tmp_path):
     work, environment = tmp_path / "empty folder", tmp_path / "environment"
     work.mkdir()
     call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
-    venv.create(environment, with_pip=True)
-    [wheel], python = tmp_path.glob("*.whl"), environment / "bin" / "python"
-    call(python, "-m", "pip", "install", "--no-deps", wheel)
+    venv.create(environment)
+    [wheel], [packages] = tmp_path.glob("*.whl"), environment.glob("lib/*/site-packages")
+    python = environment / "bin" / "python"
+    call(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", wheel)
     # A path in a .pth file lends this environment's packages, but not its editable checkout.
-    [packages] = environment.glob("lib/*/site-packages")
     (packages / "lent.pth").write_text("\n".join(site.getsitepackages()))
-    assert Path(call(python, "-c", "import fedrepro; print(fedrepro.__file__)")).is_relative_to(
-        packages
-    )
+    imported = call("python", "-c", "import fedrepro; print(fedrepro.__file__)")
+    assert Path(imported).is_relative_to(packages)
 
-    fedrepro = environment / "bin" / "fedrepro"
-    call(fedrepro, "init")
-    assert "0 of 6 runs cached" in call(fedrepro, "plan", "study.yaml")
-    assert "runs cached" in call(fedrepro, "plan")
-    (work / "mine.yaml").write_text(yaml.safe_dump({"studies": [SELECTION]}))
-    assert "The report is results/mine/report.html" in call(fedrepro, "run", "mine.yaml")
-    assert "Pow-d" in (work / "results" / "mine" / "report.html").read_text()
+    outputs, tutorial = [], (ROOT / "docs" / "tutorial.md").read_text("utf-8")
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", tutorial, re.M | re.S):
+        if language == "sh":
+            outputs.append(call("sh", "-ec", block))
+        elif file := re.match(r"# (\S+)\n", block):
+            (work / file[1]).write_text(block, "utf-8")
+    _, first, second, _, printed = outputs
+    assert "0 of 6 runs cached" in first
+    assert "6 of 9 runs cached" in second
+    assert trainings(second) == [("Highest loss", seed) for seed in "123"]
+    assert "Confident, threshold=0.95" in printed
+    for name, runs in ("study", 9), ("few-labels", 4):
+        assert (
+            list(pd.read_csv(work / "results" / name / "runs.csv")["status"]) == ["finished"] * runs
+        )
+    assert "runs cached" in call("fedrepro", "plan")

@@ -51,7 +51,8 @@ class StackedMlp(Backend):
         for start in range(0, len(turns), width):
             stack = longest_first[start : start + width]
             trained |= dict(zip(map(id, stack), train_stack(stack), strict=True))
-        return [trained[id(turn)] for turn in turns]
+        # Copies, as a method could not change tensors that were made in inference mode.
+        return [{name: each.clone() for name, each in trained[id(t)].items()} for t in turns]
 
 
 @torch.inference_mode()
