@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each job would compile the package again
 os.environ["SLURM_CONF"] = str(Path(__file__).parent / "cluster" / "nowhere.conf")
 
 

@@ -39,6 +39,7 @@ def test_init_writes_a_file_that_plans_and_never_overwrites_one(tmp_path):
     assert "powd" in (tmp_path / "study.yaml").read_text()
 
 
+@pytest.mark.workflow
 def test_fetch_prepares_the_data_and_trains_nothing(tmp_path):
     project = Project(tmp_path)
     project.configure(SELECTION | {"name": 2024}, SELECTION | {"dataset": "fashion-mnist-sample"})

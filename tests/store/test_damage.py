@@ -29,6 +29,7 @@ def test_rounds_cut_at_any_byte_are_not_believed(old):
         assert Artifact(old.powd).complete == (length == len(whole))
 
 
+@pytest.mark.workflow
 def test_the_folders_good_copy_mends_the_caches_cut_one(old):
     before, path = (old.results / "rounds.csv").read_bytes(), old.powd / "rounds.csv"
     path.write_text("".join(path.read_text().splitlines(keepends=True)[:-1]))
@@ -68,6 +69,7 @@ def test_a_cut_file_in_the_cache_is_named_and_made_again(old, files, share):
     assert "damaged" not in old.plan()
 
 
+@pytest.mark.workflow
 def test_the_workflow_writes_again_all_that_the_cache_can_give(old):
     old.run("--until", "collect")
     before = contents(old.results / "details"), old.losses()

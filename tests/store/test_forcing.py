@@ -3,10 +3,11 @@
 import shutil
 from pathlib import Path
 
+import pytest
 from project import trainings
 from store.released import as_shipped
 
-pytestmark = as_shipped
+pytestmark = [as_shipped, pytest.mark.workflow]
 COLLECT = ("--until", "collect")
 MOODY = """
 import os

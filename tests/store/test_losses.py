@@ -29,6 +29,7 @@ def test_a_run_that_is_no_longer_listed_is_kept_until_clean(old):
         assert old.losses() == (pytest.approx(before, abs=1e-4) if cleans else before)
 
 
+@pytest.mark.workflow
 def test_a_second_file_of_one_name_is_refused_unless_the_first_has_moved(old):
     Path("b").mkdir()
     shutil.copy("study.yaml", "b")

@@ -25,6 +25,7 @@ def theirs(old):
     return (old.folder / "results").rename(old.folder.parent / "theirs" / "results")
 
 
+@pytest.mark.workflow
 def test_without_the_cache_nothing_trains_until_the_weights_are_asked_for(old):
     before = old.losses()
     shutil.rmtree(old.cache)
@@ -64,6 +65,7 @@ def test_reuse_takes_results_folders_caches_and_folders_of_either(old, theirs, f
         )
 
 
+@pytest.mark.workflow
 def test_the_command_line_and_the_file_name_folders_and_only_new_seeds_train(old, theirs):
     odd = shutil.move(theirs / "study", old.folder / "a, 'b': [c].yaml")
     shutil.move(theirs / "cache", "2024")

@@ -93,6 +93,7 @@ def test_what_own_code_reads_trains_it_again_until_the_edit_is_undone(old, own, 
     assert old.trained("own") == []
 
 
+@pytest.mark.workflow
 def test_the_workflow_records_reads_too_and_a_copied_project_follows_its_own_files(
     old, own, monkeypatch
 ):

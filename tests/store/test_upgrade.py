@@ -18,6 +18,7 @@ from fedrepro.plan.corrections import CORRECTIONS, MLP_DROPOUT
 pytestmark = as_shipped
 
 
+@pytest.mark.workflow
 def test_a_released_cache_and_folder_open_whole_and_train_nothing(old):
     before = pd.read_csv(old.results / "runs.csv"), (old.results / "rounds.csv").read_bytes()
     assert old.trains() == []
@@ -60,6 +61,7 @@ def test_a_released_run_of_own_code_opens_and_trains_again_once(old):
     assert old.trained("own") == []
 
 
+@pytest.mark.workflow
 def test_a_release_that_moves_a_file_rewords_one_and_adds_a_setting_trains_nothing(old):
     old.copy_code()
     package = old.folder / "src/fedrepro"
@@ -106,6 +108,7 @@ def test_a_correction_trains_the_runs_concerned_and_plan_names_it(old, monkeypat
     assert old.trained() == []
 
 
+@pytest.mark.workflow
 def test_an_edit_to_the_package_trains_its_runs_until_it_is_undone(old):
     old.copy_code()
     before = (old.results / "rounds.csv").read_bytes()

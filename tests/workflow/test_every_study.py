@@ -28,6 +28,7 @@ def figure_kinds(project):
     return {path.stem.rpartition("_")[2] for path in project.results.glob("figures/*.pdf")}
 
 
+@pytest.mark.workflow
 def test_every_method_and_kind_of_figure_comes_out_of_the_smoke_configuration(
     tmp_path, monkeypatch
 ):

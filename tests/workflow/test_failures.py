@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from project import SELECTION, Project
 
 TWICE = """
@@ -16,6 +17,7 @@ class Killed(Selector):
 """
 
 
+@pytest.mark.workflow
 def test_a_failed_and_a_diverged_run_do_not_stop_the_others_and_are_shown(tmp_path):
     project = Project(tmp_path)
     (tmp_path / "mine.py").write_text(TWICE)
@@ -38,6 +40,7 @@ def test_a_failed_and_a_diverged_run_do_not_stop_the_others_and_are_shown(tmp_pa
     assert runs.loc[2, recorded].notna().all()
 
 
+@pytest.mark.workflow
 def test_a_bad_setting_is_one_line_from_both_entry_points(tmp_path):
     project = Project(tmp_path)
     project.copy_code()
@@ -52,6 +55,7 @@ def test_a_bad_setting_is_one_line_from_both_entry_points(tmp_path):
     assert not (tmp_path / "results").exists()
 
 
+@pytest.mark.workflow
 def test_the_paper_is_planned_with_no_data_and_a_dry_run_writes_no_results(tmp_path):
     output = Project(tmp_path).fedrepro("run", "paper", "-n")
     planned = re.search(r"0 of (\d+) runs cached. The rest: roughly \d+ days", output)

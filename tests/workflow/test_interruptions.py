@@ -16,7 +16,7 @@ from fedrepro.api.training import make
 from fedrepro.config.studies import load_config
 from fedrepro.plan.planner import make_plan
 
-pytestmark = pytest.mark.xdist_group("interruptions")
+pytestmark = [pytest.mark.workflow, pytest.mark.xdist_group("interruptions")]
 LONG_WARMUP = {"fedcor": {"warmup_rounds": 40, "warmup_steps": 50}}
 STUDIES = [
     SELECTION | {"methods": ["fedcor"], "rounds": 140, "method_settings": LONG_WARMUP},

@@ -11,7 +11,7 @@ from project import ROOT, SELECTION, UNDRAWN, Project, trainings
 
 from fedrepro import InputError, load_results
 
-pytestmark = pytest.mark.xdist_group("reruns")
+pytestmark = [pytest.mark.workflow, pytest.mark.xdist_group("reruns")]
 STUDY = SELECTION | {"dataset": {"format": "fashion-mnist", "path": "data", "max_train": 400}}
 EVERYTHING = [("FedCor", "1"), ("GP warm-up", "1"), ("Pow-d", "1")]
 POWD = "src/fedrepro/selection/powd.py"

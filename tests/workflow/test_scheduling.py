@@ -1,8 +1,10 @@
 import re
 
+import pytest
 from project import SELECTION, UNDRAWN, Project
 
 
+@pytest.mark.workflow
 def test_the_scheduler_wakes_only_when_a_job_ends(tmp_path):
     project = Project(tmp_path)
     project.copy_code()

@@ -97,6 +97,7 @@ def files_at(root: Path, parts: list[str]) -> list[Path]:
     return [file for file in files if file.is_file()]
 
 
+@cache
 def files_of(module: str) -> list[Path]:
     """Our files for a module, or for one of the public names."""
     package, *parts = module.split(".")
