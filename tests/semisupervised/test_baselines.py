@@ -1,11 +1,12 @@
 from dataclasses import replace
-from math import exp
+from math import exp, log
 
+import by_hand
 import numpy as np
 import pytest
 import tiny
 import torch
-import torch.nn.functional as F
+from by_hand import ADDS_ONE
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 from scipy.stats import entropy
@@ -27,13 +28,9 @@ def updates(*rows):
     ]
 
 
-def confident(probabilities, threshold):
-    return torch.tensor([int(p.argmax()) if p.max() > threshold else -1 for p in probabilities])
-
-
-def follow(teacher, student, step, limit):
-    decay, own, other = min(1 - 1 / (step + 1), limit), teacher.weights(), student.weights()
-    teacher.load(tiny.blend([own, other], [decay, 1 - decay]))
+@pytest.fixture
+def no_chance(monkeypatch):
+    by_hand.remove_chance(monkeypatch)
 
 
 @pytest.mark.parametrize("name", UNLABELLED)
@@ -86,51 +83,37 @@ def test_labelled_clients_share_half_and_each_half_goes_by_size():
     assert_allclose(raised_shares(mixed[1::2], 0.5), [0.2, 0.8])
 
 
-def fixed(naive, client, threshold, relabel=False):
-    for epoch in client.epochs:
-        if relabel or epoch == 0:
-            images = client.view(epoch)[:]
-            labels = confident(naive.predict(images), threshold)
-        naive.epoch(client, epoch, labels, images)
-        yield labels >= 0
-
-
-def per_epoch(naive, client, threshold):
-    return fixed(naive, client, threshold, relabel=True)
-
-
-def per_batch(naive, client, threshold):
-    for epoch in client.epochs:
-        kept = torch.zeros(client.size, dtype=torch.bool)
-        for batch in client.batches(epoch):
-            labels = confident(naive.predict(client.view(epoch)[batch]), threshold)
-            kept[batch] = passed = labels >= 0
-            if passed.any():
-                logits = naive.logits(client.view(epoch, 1)[batch])
-                naive.step(F.cross_entropy(logits[passed], labels[passed]))
-        yield kept
+@pytest.mark.parametrize(
+    ("name", "settings", "expected"),
+    [
+        # A is labelled once and trained on twice, as it was seen: 0.2 + 0.2. One image is kept.
+        ("pseudo-label", {"labelling": "fixed"}, (1 + 0.4) / 2),
+        # A, then the mirrored B as class 1: 0.2 − 0.1. Two images were kept at some time.
+        ("pseudo-label", {"labelling": "per-epoch"}, (1 + 2 * 0.1) / 3),
+        # The same labels, but each trained on the other view: 0.6 − 0.4.
+        ("pseudo-label", {"labelling": "per-batch"}, (1 + 2 * 0.2) / 3),
+        ("fed-consist", {}, (1 + 0.2) / 2),  # per batch, and as heavy as the labelled client
+        ("fed-consist-fixed", {}, (1 + 3 * 0.4) / 4),  # fixed, and as heavy as its size
+    ],
+)
+def test_each_way_of_labelling_by_hand(no_chance, name, settings, expected):
+    a, b, unsure = (0, (80, 20), (40, 60)), (1, (40, 60), (10, 90)), (0, (50, 50))
+    method = tiny.part(name, threshold=0.7, **settings)
+    run = by_hand.run(method, ADDS_ONE, [a, b, unsure], unlabelled_epochs=2)
+    assert_allclose(by_hand.weights(run), [expected], rtol=1e-5)
 
 
 @pytest.mark.parametrize(
-    ("name", "settings", "strategy", "weight"),
-    [
-        ("pseudo-label", {"labelling": "fixed"}, fixed, "kept"),
-        ("pseudo-label", {"labelling": "per-epoch"}, per_epoch, "kept"),
-        ("pseudo-label", {"labelling": "per-batch"}, per_batch, "kept"),
-        ("fed-consist", {}, per_batch, 24),  # as much as the labelled client
-        ("fed-consist-fixed", {}, fixed, 16),  # its size
-    ],
+    ("labelling", "precisions"),
+    [("fixed", [1]), ("per-epoch", [1, 0.5]), ("per-batch", [0.5, 0.5])],
 )
-def test_each_way_of_labelling_equals_its_description(name, settings, strategy, weight):
-    method = tiny.part(name, threshold=0.615, **settings)
-    run = tiny.begun(method, unlabelled_epochs=3, **PAIR)
-    labelled, naive = tiny.Naive(run, 0.03).epochs(tiny.turn(run, 0)), tiny.Naive(run, 0.02)
-    kept = torch.stack(list(strategy(naive, tiny.turn(run, 1), 0.615)))
-    assert 0 < kept[0].sum() < 16
-    weight = int(kept.any(0).sum()) if weight == "kept" else weight
-    expected = tiny.blend([labelled, naive.weights()], [24, weight])
-    tiny.assert_close(tiny.finish(run).server.weights, expected)
-    assert len(run.details()["first_round_precision"]) == (1 if strategy is fixed else 3)
+def test_a_mistake_creeps_in_as_soon_as_the_local_model_labels(no_chance, labelling, precisions):
+    # The first batch adds 5 × 0.2 to w, which lifts the second from 0.6 to 0.80 for class 0.
+    images = [(0, (80, 20))] * 2 + [(1, (60, 40))] * 2
+    method = tiny.part("pseudo-label", threshold=0.7, labelling=labelling)
+    options = {"learns": True, "batch_size": 2, "unlabelled_lr": 5, "unlabelled_epochs": 2}
+    run = tiny.finish(by_hand.run(method, ADDS_ONE, images, **options))
+    assert run.details()["first_round_precision"].tolist() == precisions
 
 
 def test_teacher_decay_starts_as_a_running_mean():
@@ -157,13 +140,42 @@ def test_a_teacher_averages_statistics_keeps_counters_whole_and_remembers():
         assert_allclose(weights[name], 6, rtol=1e-6)
 
 
-def relation_rows(logits, labels):
-    return {c: (logits[labels == c].mean(0) / 2).softmax(0) for c in set(labels.tolist()) - {-1}}
+def taught(name, rate, **options):
+    """A run in which an unlabelled client's step is rate × 4 (t − p) p (1 − p), for a target t.
+
+    That is the slope of the squared distance, 2 (t − p)². The labelled client all but stands still.
+    At w = 0, p is 1/2 and t is 4/5, which RSCFed gets by squaring odds of 2 to 1.
+    """
+    if name == "fedirm":  # the ramp stays at e⁻⁵, and no image enters a relation matrix
+        settings, mirrored = {"strength": exp(5), "ramp_rounds": 10**9, "min_confidence": 1}, (4, 1)
+    else:  # the defaults multiply the rate by 0.02 × 1.05
+        settings, mirrored, rate = {"subsets": 1, "subset_size": 2}, (2, 1), rate / 0.021
+    method = tiny.part(name, teacher_decay=options.pop("decay"), **settings)
+    clients = ADDS_ONE * 3, [(0, (1, 1), mirrored)] * 3
+    return by_hand.run(method, *clients, lr=1e-9, unlabelled_lr=rate, **options)
 
 
-def mean_rows(matrices):
-    classes = {c for matrix in matrices for c in matrix}
-    return {c: torch.stack([m[c] for m in matrices if c in m]).mean(0).detach() for c in classes}
+@pytest.mark.parametrize(
+    ("name", "student", "teacher"), [("fedirm", 0.216, 0.381), ("rscfed", 0.303704, 0.413889)]
+)
+def test_a_teacher_sees_the_other_view_and_follows_every_step(no_chance, name, student, teacher):
+    # Two steps of 4 × 0.3 / 4. Then the views swap, for two of −4 × 0.3 × 0.16 in FedIRM, and of
+    # −4 × 1/6 × 2/9 in RSCFed. The teacher is the mean of the four models.
+    run = taught(name, 1, decay=0.99, batch_size=2, unlabelled_epochs=2)
+    assert_allclose(by_hand.weights(run), [student / 2], rtol=1e-5)
+    assert_allclose(run.method.teachers[1][0]["w"], teacher, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "second", "teacher"), [("fedirm", 1.25693, 1.71210), ("rscfed", 1.34614, 1.84592)]
+)
+def test_the_target_comes_from_last_rounds_teacher(no_chance, name, second, teacher):
+    # Round 1 takes student and teacher to ln 4, and the average to ln 2. So p = 2/3, and t = 16/17
+    # or, sharpened, 64/65: a step s of 1.12756 or 1.30599. The average is ln 2 + s / 2, and the
+    # teacher 0.25 ln 4 + 0.75 (ln 2 + s).
+    run = taught(name, log(4) / 0.3, decay=0.25, learns=True, rounds=2)
+    assert_allclose(by_hand.weights(run), [log(2), second], rtol=1e-5)
+    assert_allclose(run.method.teachers[1][0]["w"], teacher, rtol=1e-5)
 
 
 def test_relation_matrix_and_loss_against_scipy():
@@ -194,35 +206,21 @@ def test_fedirms_ramp():
     assert_allclose([fedirm.ramp(t, 30) for t in (0, 15, 30, 99)], np.exp([-5, -1.25, 0, 0]))
 
 
-def test_two_rounds_of_fedirm_equal_the_description():
-    method = tiny.part("fedirm", strength=20, ramp_rounds=2, min_confidence=0.5, teacher_decay=0.6)
-    run = tiny.begun(method, rounds=2, **PAIR)
-    labelled, student, teacher = (tiny.Naive(run, lr) for lr in (0.03, 0.02, 0))
-    client, step = tiny.turn(run, 0, 0), 0
-    logits = labelled.model.eval()(client.view(0)[:])
-    known = mean_rows([relation_rows(logits[b], client.labels[b]) for b in client.batches(0)])
-    for round, ramp in ((1, exp(-5)), (2, exp(-1.25))):
-        client, matrices = tiny.turn(run, 0, round), []
-        labelled.load(run.server.weights)
-        for batch in client.batches(0):
-            logits = labelled.logits(client.view(0)[batch])
-            matrices.append(relation_rows(logits, client.labels[batch]))
-            labelled.step(F.cross_entropy(logits, client.labels[batch]))
-        client = tiny.turn(run, 1, round)
-        student.load(run.server.weights)
-        for batch in client.batches(0):
-            logits = student.logits(client.view(0)[batch])
-            gaps = logits.softmax(1) - teacher.predict(client.view(0, 1)[batch])
-            own = relation_rows(logits, confident(logits.softmax(1), 0.5))
-            pairs = [pair for c in own for pair in ((own[c], known[c]), (known[c], own[c]))]
-            relation = torch.stack([(p * (p / q).log()).sum() for p, q in pairs]).mean()
-            student.step(ramp * 20 * ((gaps**2).sum() / len(batch) + relation))
-            follow(teacher, student, step, 0.6)
-            step += 1
-        known = mean_rows(matrices)
-        run.advance()
-        expected = tiny.blend([labelled.weights(), student.weights()], [1, 1])
-        tiny.assert_close(run.server.weights, expected)
+def test_fedirms_first_matrix_is_a_mean_over_batches(no_chance):
+    # A temperature of 2 takes the root of the odds, so the two batches give 3/4 and 1/2.
+    run = by_hand.run(tiny.part("fedirm"), [(0, (90, 10))] * 2 + ADDS_ONE, batch_size=2)
+    assert_allclose(run.method.relation[0][0], [5 / 8, 3 / 8], rtol=1e-5)
+
+
+def test_two_rounds_of_fedirms_relation_loss_by_hand(no_chance):
+    # The labelled client adds 0.2 + 1 a round. Its row is k = 3/4 at first, and then 5/8, the mean
+    # of its two epochs. The other client's is r = 2/3, from its one confident image. The loss has
+    # the slope (r (1 − r) (logit r − logit k) + r − k) / 4, which is −0.043359, then 0.020546.
+    # Times −20 and a ramp of e⁻⁵, then e^−1.25, these are steps of 0.005843 and −0.117730.
+    method = tiny.part("fedirm", strength=20, ramp_rounds=2, min_confidence=0.6)
+    clients = [(0, (90, 10), (50, 50))], [(0, (80, 20)), (0, (55, 45))]
+    run = by_hand.run(method, *clients, local_epochs=2, rounds=2)
+    assert_allclose(by_hand.weights(run), [1.205843 / 2, (1.205843 + 1.082270) / 2], rtol=1e-5)
 
 
 def test_fedirm_runs_with_a_labelled_client_of_one_image():
@@ -237,14 +235,19 @@ def test_rscfeds_distance_sums_norms_and_skips_counters():
 
 
 @pytest.mark.parametrize(
-    ("labelled", "base", "beta"), [(True, [0.5, 0.125, 0.375], 100), (False, [0.2, 0.2, 0.6], 1e4)]
+    ("labelled", "beta", "expected"),
+    [
+        # Shares of (4, 1, 3) / 8 put the centre at 1.25. Times exp(−(1.25, 0.25, 1.75 / 3)), they
+        # are 0.143252, 0.097350 and 0.209263.
+        (True, 100, 1.61190),
+        # (1, 1, 3) / 5 put it at 2. Times exp(−(2, 1, 1 / 3)): 0.027067, 0.073576 and 0.429919.
+        (False, 1e4, 2.56960),
+    ],
 )
-def test_rscfeds_consensus_by_hand(labelled, base, beta):
-    values, sizes = np.array([0, 1, 3.0]), np.array([1, 1, 3]) * beta
-    shares = base * np.exp(-beta * np.abs(values - values @ base) / sizes)
-    subset = updates(*zip([labelled, False, False], values.tolist(), sizes * 1.0, strict=True))
+def test_rscfeds_consensus_by_hand(labelled, beta, expected):
+    subset = updates((labelled, 0.0, 1.0 * beta), (False, 1.0, beta), (False, 3.0, 3 * beta))
     merged = tiny.part("rscfed").aggregate(None, subset)
-    assert merged["w"].item() == pytest.approx(values @ shares / shares.sum(), rel=1e-5)
+    assert merged["w"].item() == pytest.approx(expected, rel=1e-5)
     assert merged["steps"].dtype == torch.int64
 
 
@@ -253,37 +256,19 @@ def test_large_distances_leave_the_nearest_model():
     assert tiny.part("rscfed").aggregate(None, subset)["w"].item() == 1e8
 
 
-def test_rscfed_means_three_subsets_of_five_and_trains_repeats_again(monkeypatch):
-    method = tiny.part("rscfed")
-    run = tiny.begun(method, sizes=(6,) * 10, labelled=[0])
-    subsets = tiny.spy(monkeypatch, method, "aggregate")
-    run.advance()
-    members = [frozenset(each.client for each in arguments[1]) for arguments, _ in subsets]
-    assert [len(each) for each in set(members)] == [5, 5, 5]
+def test_rscfed_means_three_subsets_of_five_and_trains_repeats_again():
+    run = by_hand.run(tiny.part("rscfed", labelled_distance_scale=0), *[ADDS_ONE] * 10)
+    found, turns = by_hand.weights(run), run.state.turns
     assert tiny.column(run, "client_trainings") == [0, 15]
-    tiny.assert_close(run.server.weights, tiny.blend([model for _, model in subsets], [1, 1, 1]))
-    assert set(method.teachers) == frozenset.union(*members) - {0}
+    assert len(turns) > 5 and turns[0] in (1, 2)
+    # Only the labelled client moves, so a subset comes to 1/2 with it and to 0 without.
+    assert_allclose(found, [turns.pop(0) / 6], rtol=1e-5)
+    assert {id: steps for id, (_, steps) in run.method.teachers.items()} == turns
 
 
-def test_rscfeds_unlabelled_client_equals_the_description(monkeypatch):
-    method = tiny.part("rscfed", subsets=2, subset_size=2)
-    run = tiny.begun(method, rounds=2, **PAIR)
-    subsets = tiny.spy(monkeypatch, method, "aggregate")
-    student, teacher, step = tiny.Naive(run, 0.021), tiny.Naive(run, 0), 0
-    for round in (1, 2):
-        received = run.server.weights
-        run.advance()
-        for repeat in (0, 1):
-            client = tiny.turn(run, 1, round, repeat)
-            student.load(received)
-            for batch in client.batches(0):
-                target = F.normalize(teacher.predict(client.view(0, 1)[batch]) ** 2, p=1)
-                gaps = student.logits(client.view(0)[batch]).softmax(1) - target
-                student.step(0.02 * (gaps**2).sum() / len(batch))
-                follow(teacher, student, step, 0.999)
-                step += 1
-            [sent] = [each for each in subsets.pop(0)[0][1] if each.client == 1]
-            tiny.assert_close(sent.weights, student.weights(), atol=1e-6)
+def test_no_client_is_twice_in_one_of_rscfeds_subsets():
+    run = tiny.finish(by_hand.run(tiny.part("rscfed"), *[ADDS_ONE] * 5))
+    assert list(run.state.turns.values()) == [3] * 5
 
 
 def test_rscfed_refuses_subsets_larger_than_the_cohort():

@@ -1,28 +1,12 @@
-from statistics import stdev
-
+import by_hand
 import numpy as np
 import pytest
 import tiny
 import torch
+from by_hand import ADDS_A_FIFTH, ADDS_ONE
 from numpy.testing import assert_allclose
 
-from fedrepro.engine.client import Client
-from fedrepro.semisupervised.base import SemiSupervised
 from fedrepro.semisupervised.connection import connect
-
-SIZES = tiny.SEMI["sizes"]
-
-
-def connected_epochs(naive, turns, alpha=0.8):
-    """Train on each (client, epoch). Epochs 6, 11, … mix, and the first anchor follows epoch 1."""
-    anchor = None
-    for number, (client, epoch) in enumerate(turns, 1):
-        naive.epoch(client, epoch)
-        if number in (6, 11):
-            naive.load(tiny.blend([anchor, naive.weights()], [alpha, 1 - alpha]))
-        if number in (1, 6, 11):
-            anchor = naive.weights()
-    return naive.weights()
 
 
 def test_the_connection_by_hand():
@@ -37,73 +21,59 @@ def test_the_connection_by_hand():
     ("switches", "mixed"),
     [({}, True), ({"local_connection": False}, True), ({"server_connection": False}, False)],
 )
-def test_the_server_mixes_after_rounds_6_and_11(monkeypatch, switches, mixed):
-    def add_one(self, server, cohort):
-        return {name: tensor + 1 for name, tensor in server.weights.items()}
-
-    run = tiny.begun(tiny.part("cbafed", **switches), rounds=12, labelled=[0])
-    monkeypatch.setattr(SemiSupervised, "round", add_one)
-    first, seen = run.server.weights["1.bias"][0], []
-    while not run.done:
-        run.advance()
-        seen.append(float(run.server.weights["1.bias"][0] - first))
+def test_the_server_mixes_after_rounds_6_and_11(switches, mixed):
+    # The first anchor is the starting model: (0 + 6) / 2 = 3, then (3 + 8) / 2 = 5.5.
     expected = [1, 2, 3, 4, 5, 3, 4, 5, 6, 7, 5.5, 6.5] if mixed else range(1, 13)
-    assert_allclose(seen, expected, rtol=1e-5)
+    run = by_hand.run(tiny.part("cbafed", **switches), ADDS_ONE, rounds=12)
+    assert_allclose(by_hand.weights(run), expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize(
-    ("switches", "alpha"),
-    [({}, 0.8), ({"server_connection": False}, 0.8), ({"local_connection": False}, 0)],
+    ("switches", "expected"),
+    [({}, [3, 6]), ({"server_connection": False}, [3, 6]), ({"local_connection": False}, [11, 22])],
 )
-def test_a_labelled_client_mixes_after_epochs_6_and_11_of_every_round(switches, alpha):
-    options = tiny.SEMI | {"sizes": (8,), "local_epochs": 11, "rounds": 2, "lr": 0.005}
-    run = tiny.begun(tiny.part("cbafed", **switches), **options)
-    naive = tiny.Naive(run, 0.005)
-    for round in (1, 2):
-        client = tiny.turn(run, 0, round)
-        expected = connected_epochs(naive, [(client, epoch) for epoch in range(11)], alpha)
-        run.advance()
-        tiny.assert_close(run.server.weights, expected)
+def test_a_labelled_client_mixes_after_epochs_6_and_11_of_every_round(switches, expected):
+    # The first anchor follows epoch 1: 0.8 × 1 + 0.2 × 6 = 2, then 0.8 × 2 + 0.2 × 7 = 3.
+    run = by_hand.run(tiny.part("cbafed", **switches), ADDS_ONE, local_epochs=11, rounds=2)
+    assert_allclose(by_hand.weights(run), expected, rtol=1e-5)
 
 
-@pytest.mark.parametrize(("name", "alpha"), [("fedavg-residual", 0.8), ("fedavg-lower", 0)])
-def test_one_labelled_client_warms_up_in_one_long_round(name, alpha):
-    options = tiny.SEMI | {"sizes": (9, 8), "labelled": [1], "warmup_epochs": 11, "lr": 0.005}
-    start = tiny.begun(tiny.part(name).warmup(), **options)
-    turns = [(tiny.turn(start, 1, epoch), 0) for epoch in range(1, 12)]
-    expected = connected_epochs(tiny.Naive(start, 0.005), turns, alpha)
-    run = tiny.finished(tiny.part(name), rounds=5, **options)
-    tiny.assert_close(run.server.weights, expected)
+def test_momentum_outlives_a_mix():
+    # Steps of 1, 1.5 and 1.75, of which each mix leaves a fifth: 1 + 0.3 + 0.35.
+    run = by_hand.run(tiny.part("cbafed", connect_every=1), ADDS_ONE, local_epochs=3, momentum=0.5)
+    assert_allclose(by_hand.weights(run), [1.65], rtol=1e-5)
+
+
+@pytest.mark.parametrize(("name", "expected"), [("fedavg-residual", 3), ("fedavg-lower", 11)])
+def test_one_labelled_client_warms_up_in_one_long_round(name, expected):
+    options = by_hand.options(ADDS_A_FIFTH, ADDS_ONE, labelled=[1], warmup_epochs=11, rounds=5)
+    run = tiny.finished(tiny.part(name), **options)
+    assert by_hand.weight(run) == pytest.approx(expected)
     rows = [(row["phase"], row["round"]) for row in run.state.history.rows]
     assert rows == [("warmup", epoch) for epoch in range(12)]
 
 
-@pytest.mark.parametrize(("name", "alpha"), [("fedavg-residual", 0.8), ("fedavg-lower", 0)])
-def test_two_labelled_clients_warm_up_in_rounds_averaged_by_size(name, alpha):
-    options = {"sizes": (4, 9, 8), "labelled": [0, 2], "lr": 0.01, "momentum": 0.5}
-    warmup = tiny.part(name).warmup()
-    run = tiny.begun(warmup, warmup_epochs=36, warmup_round_epochs=6, **options)
-    naives, history = {id: tiny.Naive(run, 0.01) for id in (0, 2)}, [run.server.weights]
-    for round in range(1, 7):
-        models = [
-            connected_epochs(
-                naive.load(history[-1]), [(tiny.turn(run, id, round), e) for e in range(6)], alpha
-            )
-            for id, naive in naives.items()
-        ]
-        history.append(tiny.blend(models, [4, 8]))
-    expected = tiny.blend([history[1], history[6]], [alpha, 1 - alpha])
-    tiny.assert_close(tiny.finish(run).server.weights, expected)
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        # An epoch adds (1 × 1 + 3 × 0.2) / 4 = 0.4.
+        ("fedavg-lower", [2.4, 4.8, 7.2, 9.6, 12, 14.4]),
+        # A client's mix leaves 2 of its 6 epochs. The server's is 0.8 × 0.8 + 0.2 × 4.8.
+        ("fedavg-residual", [0.8, 1.6, 2.4, 3.2, 4, 1.6]),
+    ],
+)
+def test_two_labelled_clients_warm_up_in_rounds_averaged_by_size(name, expected):
+    options = {"labelled": [0, 2], "warmup_epochs": 36, "warmup_round_epochs": 6}
+    run = by_hand.run(tiny.part(name).warmup(), ADDS_ONE, ADDS_ONE, ADDS_A_FIFTH, **options)
+    assert_allclose(by_hand.weights(run), expected, rtol=1e-5)
 
 
-@pytest.mark.parametrize(("epochs", "rounds"), [(3, [3]), (22, [11, 11]), (25, [11, 11, 3])])
-def test_two_labelled_clients_warm_up_for_exactly_the_stated_epochs(monkeypatch, epochs, rounds):
-    calls = tiny.spy(monkeypatch, Client, "train_epoch")
-    options = {"sizes": (4, 4, 4), "labelled": [0, 1], "warmup_epochs": epochs}
-    run = tiny.finished(tiny.part("cbafed").warmup(), **options)
-    trained = [epoch for (client, epoch, *_), _ in calls if client.id == 0]
-    assert trained == [epoch for length in rounds for epoch in range(length)]
-    assert run.state.history.rows[-1]["round"] == epochs
+@pytest.mark.parametrize("ends", [[3], [11, 22], [11, 22, 25]])
+def test_two_labelled_clients_warm_up_for_exactly_the_stated_epochs(ends):
+    warmup = tiny.part("fedavg-lower").warmup()
+    run = by_hand.run(warmup, ADDS_ONE, ADDS_ONE, labelled=[0, 1], warmup_epochs=ends[-1])
+    assert_allclose(by_hand.weights(run), ends, rtol=1e-5)
+    assert [row["round"] for row in run.state.history.rows] == [0, *ends]
 
 
 def test_only_cbafed_and_fedavg_plus_warm_up_with_the_connection():
@@ -115,53 +85,50 @@ def test_only_cbafed_and_fedavg_plus_warm_up_with_the_connection():
         assert tiny.part(name).warmup().settings == plain
 
 
-def label(probabilities, thresholds, rare):
-    first, second = np.argsort(probabilities)[::-1][:2]
-    if probabilities[first] > thresholds[first]:
-        return first
-    return second if rare[second] else -1
+@pytest.fixture
+def three_clients(monkeypatch):
+    """The labelled client counts (3, 2, 1), so p̃ = (0.15, 0.1, 0.05), and class 2 is rare.
+
+    It adds 4 × (3/6 − 0.25) = 1 a round. The others train two epochs at a rate of 1, in which
+    A as class 0 adds 0.4. Under another label, B adds −0.6, C −1.2 and D −0.2.
+    """
+    by_hand.remove_chance(monkeypatch)
+    labelled = [(label, (25, 50, 25)) for label in (0, 0, 0, 1, 1, 2)]
+    a = (0, (80, 15, 5), (5, 15, 80))  # the view that was labelled is the one to train on
+    b, c, d = (1, (30, 64, 6)), (2, (60, 10, 30)), (1, (10, 20, 70))
+
+    def run(rounds=1, **changes):
+        settings = {"base_threshold": 0.6, "max_threshold": 0.68, "tail_cutoff": 0.06} | changes
+        options = {"lr": 4, "unlabelled_epochs": 2, "rounds": rounds}
+        return by_hand.run(tiny.part("cbafed", **settings), labelled, [a, b, c], [d], **options)
+
+    return run
+
+
+def test_two_rounds_by_hand(three_clients):
+    run = three_clients(rounds=2)
+    # Round 1 keeps A and, wrongly, D, and takes C for the rare class: (6 + 0.4 − 1.2 − 0.2) / 9.
+    # That makes the counts (4, 2, 3): no class is rare, and B passes: (6 + 0.4 − 0.6 − 0.2) / 9.
+    assert_allclose(by_hand.weights(run), [5 / 9, 5 / 9 + 5.6 / 9], rtol=1e-5)
+    # p̃ + 0.6 − 0.05, then (4, 2, 3) / 30 + 0.6 − 1/30. Class 0 meets the cap.
+    assert_allclose(run.details()["thresholds"], [[0.68, 0.65, 0.6], [0.68, 19 / 30, 2 / 3]], 1e-6)
+    assert run.details()["pseudo_counts"].tolist() == [[1, 0, 2], [1, 1, 1]]
+    assert tiny.column(run, "tail_images")[1:] == [1, 0]
+    assert tiny.column(run, "pseudo_share")[1:] == [3 / 4, 3 / 4]
+    assert tiny.column(run, "pseudo_precision")[1:] == [2 / 3, 2 / 3]
 
 
 @pytest.mark.parametrize(
-    "changes", [{}, {"tail_classes": False}, {"balanced_thresholds": False, "labelled_weight": 10}]
+    ("changes", "expected"),
+    [
+        ({"tail_classes": False}, 0.775),  # without C: (6 + 0.4 − 0.2) / 8
+        # With B too: (6 + 0.4 − 0.6 − 1.2 − 0.2) / 10.
+        ({"balanced_thresholds": False, "fixed_threshold": 0.63}, 0.44),
+        ({"labelled_weight": 10}, 59 / 63),  # (60 + 0.4 − 1.2 − 0.2) / (60 + 3)
+    ],
 )
-def test_two_rounds_equal_the_description(changes):
-    truth = np.r_[[0, 1] * 11, 2, 2, np.arange(48) % 3]
-    settings = {"base_threshold": 0.6, "max_threshold": 0.66, "fixed_threshold": 0.63} | changes
-    options = tiny.SEMI | {"prepared": tiny.data(labels=truth), "unlabelled_epochs": 2}
-    run = tiny.begun(tiny.part("cbafed", **settings), rounds=2, **options)
-    naives = [tiny.Naive(run, lr) for lr in (0.03, 0.02, 0.02, 0.02)]
-    counts, all_tails = np.array([11, 11, 2]), 0
-    for round in (1, 2):
-        scaled = counts / counts.sum() * 3 / 10
-        thresholds = np.minimum(scaled + 0.6 - stdev(scaled), 0.66)
-        thresholds = [0.63] * 3 if "balanced_thresholds" in changes else thresholds
-        rare = (scaled < 0.03) & ("tail_classes" not in changes)
-        models = [naives[0].load(run.server.weights).epochs(tiny.turn(run, 0, round))]
-        importance, pseudo, tails = [24 * changes.get("labelled_weight", 1)], [], 0
-        for id in (1, 2, 3):
-            client, naive = tiny.turn(run, id, round), naives[id].load(run.server.weights)
-            images = client.view(0)[:]
-            rows = naive.predict(images).numpy()
-            labels = np.array([label(row, thresholds, rare) for row in rows])
-            for epoch in (0, 1):
-                naive.epoch(client, epoch, torch.tensor(labels), images)
-            models.append(naive.weights())
-            importance.append((labels >= 0).sum())
-            tails += ((labels >= 0) & (labels != rows.argmax(1))).sum()
-            pseudo += labels.tolist()
-        run.advance()
-        pseudo, row = np.array(pseudo), run.state.history.rows[-1]
-        kept = pseudo >= 0
-        counts = np.array([11, 11, 2]) + np.bincount(pseudo[kept], minlength=3)
-        assert kept.any() and (round == 2 or not kept.all())
-        tiny.assert_close(run.server.weights, tiny.blend(models, importance))
-        assert_allclose(run.details()["thresholds"][-1], thresholds, rtol=1e-6)
-        assert row["tail_images"] == tails
-        assert row["pseudo_share"] == kept.mean()
-        assert row["pseudo_precision"] == (pseudo == truth[24:])[kept].mean()
-        all_tails += tails
-    assert (all_tails > 0) == ("tail_classes" not in changes)
+def test_each_switch_by_hand(three_clients, changes, expected):
+    assert_allclose(by_hand.weights(three_clients(**changes)), [expected], rtol=1e-5)
 
 
 def test_100_classes_each_get_a_threshold():
@@ -178,9 +145,8 @@ NOBODY_PASSES = [
 
 @pytest.mark.parametrize(("name", "settings"), NOBODY_PASSES)
 def test_when_no_image_passes_the_labelled_client_has_all_the_weight(name, settings):
-    run = tiny.begun(tiny.part(name, **settings), **tiny.SEMI)
-    expected = tiny.Naive(run, 0.03).epochs(tiny.turn(run, 0))
-    tiny.assert_close(tiny.finish(run).server.weights, expected)
+    run = by_hand.run(tiny.part(name, **settings), ADDS_ONE, ADDS_A_FIFTH)
+    assert_allclose(by_hand.weights(run), [1], rtol=1e-5)
     assert run.state.history.rows[-1]["pseudo_share"] == 0
 
 
@@ -193,10 +159,7 @@ def test_a_cohort_that_keeps_nothing_leaves_the_model_and_the_run_goes_on(name, 
     assert (run.server.round, run.state.diverged_round) == (2, None)
 
 
-def test_the_upper_bound_is_one_epoch_of_fedavg_with_every_label(monkeypatch):
-    run = tiny.begun(tiny.part("fedavg-upper"), local_epochs=11, **tiny.SEMI)
-    assert tiny.identical(run.server.weights, tiny.run(**tiny.SEMI).server.weights)
-    models = [tiny.Naive(run, 0.03).epoch(tiny.turn(run, id), 0).weights() for id in range(4)]
-    epochs = tiny.spy(monkeypatch, Client, "train_epoch")
-    tiny.assert_close(tiny.finish(run).server.weights, tiny.blend(models, SIZES))
-    assert len(epochs) == 4
+def test_the_upper_bound_is_one_epoch_of_fedavg_with_every_label_and_no_warmup():
+    options = by_hand.options(ADDS_ONE, ADDS_A_FIFTH, local_epochs=11)
+    run = tiny.finished(tiny.part("fedavg-upper"), **options)
+    assert by_hand.weight(run) == pytest.approx(0.4, rel=1e-5)  # (1 × 1 + 3 × 0.2) / 4
