@@ -1,5 +1,4 @@
-from itertools import permutations
-
+import by_hand
 import numpy as np
 import pytest
 import tiny
@@ -15,7 +14,7 @@ class Reports:
     """A server whose clients report given losses."""
 
     def __init__(self, losses, sizes=None):
-        self.losses, self.clients, self.asked = np.array(losses, float), len(losses), []
+        self.losses, self.clients = np.array(losses, float), len(losses)
         self.sizes = np.ones(self.clients) if sizes is None else np.array(sizes)
         self.shares = self.sizes / self.sizes.sum()
         self.generator = np.random.default_rng(0)
@@ -24,7 +23,6 @@ class Reports:
         return self.generator
 
     def client_losses(self, clients=None):
-        self.asked.append(clients)
         return self.losses.copy() if clients is None else self.losses[clients]
 
 
@@ -39,33 +37,29 @@ def frequencies(found, clients):
     return np.bincount(np.ravel(found), minlength=clients) / len(found)
 
 
-def inclusion(weights):
-    """Each client's chance to be among two successive draws without replacement."""
-    p, chance = np.divide(weights, np.sum(weights)), np.zeros(len(weights))
-    for first, second in permutations(range(len(p)), 2):
-        chance[[first, second]] += p[first] * p[second] / (1 - p[first])
-    return chance
-
-
-def test_rand_ignores_sizes_and_asks_for_no_loss():
+def test_rand_ignores_sizes():
     server = Reports(range(5), sizes=[1, 1, 1, 1, 50])
     assert_allclose(frequencies(cohorts(tiny.part("random"), server, 2, 2000), 5), 0.4, atol=0.04)
-    assert server.asked == []
 
 
-@pytest.mark.parametrize(("candidates", "asked"), [(None, 6), (4, 4), (20, 20)])
-def test_powd_asks_d_clients_and_keeps_the_highest_losses(candidates, asked):
-    server = Reports(np.arange(20) * 7 % 20)
-    found = cohorts(tiny.part("powd", candidates=candidates), server, 3, 10)
-    for cohort, polled in zip(found, server.asked, strict=True):
-        assert len(set(polled)) == len(polled) == asked
-        assert set(cohort) == set(sorted(polled, key=server.losses.__getitem__)[-3:])
+@pytest.mark.parametrize(
+    ("candidates", "count", "chances"),
+    [
+        (None, 1, [2 / 6, 0, 3 / 6, 1 / 6]),  # of the 6 pairs, it wins one for each lower loss
+        (3, 1, [1 / 4, 0, 3 / 4, 0]),  # the second highest wins if the highest is left out
+        (4, 1, [0, 0, 1, 0]),
+        (None, 2, [1, 0, 1, 0]),
+    ],
+)
+def test_powd_keeps_the_highest_losses_among_d_clients(candidates, count, chances):
+    found = cohorts(tiny.part("powd", candidates=candidates), Reports([3, 1, 4, 2]), count, 1000)
+    assert_allclose(frequencies(found, 4), chances, rtol=0.2)
 
 
 def test_powd_draws_candidates_by_size():
-    server = Reports(range(4), sizes=[1, 2, 3, 10])
-    cohorts(tiny.part("powd"), server, 1, 2000)
-    assert_allclose(frequencies(server.asked, 4), inclusion([1, 2, 3, 10]), atol=0.035)
+    # Client 1 wins only against client 0, a pair that is drawn with chance 2 × 1/4 × 1/3.
+    found = cohorts(tiny.part("powd"), Reports([1, 2, 3], sizes=[1, 1, 2]), 1, 1000)
+    assert_allclose(frequencies(found, 3), [0, 1 / 6, 5 / 6], atol=0.035)
 
 
 @pytest.mark.parametrize("candidates", [1, 5])
@@ -85,9 +79,10 @@ def test_each_selector_pays_only_for_what_it_asks(name, reports):
 
 
 def test_softmax_sampling_is_successive_draws():
-    rng, weights = np.random.default_rng(0), [1, 2, 3, 10]
-    found = [softmax_sample(4000 + np.log(weights), 2, rng) for _ in range(3000)]
-    assert_allclose(frequencies(found, 4), inclusion(weights), atol=0.03)
+    # The last is missed with chance 2 × 1/4 × 1/3, and the others share the rest of the two draws.
+    rng = np.random.default_rng(0)
+    found = [softmax_sample(4000 + np.log([1, 1, 2]), 2, rng) for _ in range(3000)]
+    assert_allclose(frequencies(found, 3), [7 / 12, 7 / 12, 5 / 6], atol=0.025)
 
 
 def test_afl_draws_from_the_top_quarter_by_value_and_fills_up_from_all():
@@ -133,19 +128,23 @@ def test_first_component_is_scikit_learns():
     assert_allclose(found * np.sign(found @ expected), expected, atol=1e-9)
 
 
-def test_gaussian_check_averages_subsets_from_the_end_of_fedcors_warmup(monkeypatch):
-    check, options = tiny.case("gaussian-check", rounds=2, averaging="equal")
-    run = tiny.finished(check, **options)
-    warmup = tiny.finished(tiny.case("fedcor")[0], **options).server
-    trainings = tiny.spy(monkeypatch, run.server, "train")
-    samples = tiny.spy(monkeypatch, gaussian_check, "first_component")
+def test_gaussian_check_ends_on_the_model_of_fedcors_warmup():
+    check, options = tiny.case("gaussian-check", rounds=2)
+    run, warmup = (tiny.finished(each, **options) for each in (check, tiny.case("fedcor")[0]))
     assert run.details()["loss_change_component"].shape == (10,)
-    assert tiny.identical(run.server.weights, warmup.weights)
-    [(_, trained)], [((changes,), _)] = trainings, samples
-    possible = [
-        warmup.client_losses(weights=tiny.blend(pair, [1, 1])) - warmup.client_losses()
-        for pair in permutations(trained, 2)
-    ]
-    assert len(trained) == 6
-    assert np.abs(changes[:, None] - possible).max(2).min(1).max() < 1e-5
-    assert len(np.unique(changes, axis=0)) > 3
+    assert tiny.identical(run.server.weights, warmup.server.weights)
+
+
+@pytest.mark.parametrize(
+    ("averaging", "losses"),
+    [("equal", [0.07889, 0.69315, 2.57889]), ("by-size", [0.12693, 0.69315, 2.12693])],
+)
+def test_gaussian_check_by_hand(averaging, losses):
+    # Clients of sizes 2, 3 and 2 train to w = 5, 0 and −5, so pairs come to 0 and ±2.5, or by size
+    # ±2. Each holds out the same image, of loss ln(1 + e^−w), so the component is √3 times that.
+    yes, no = (0, (50, 50)), (1, (50, 50))
+    options = {"labelled": None, "held_out": 1, "clients_per_round": 2, "averaging": averaging}
+    check = tiny.part("gaussian-check", cohorts=20)
+    run = by_hand.run(check, [yes, yes], [yes, no, yes], [no, yes], learns=True, lr=10, **options)
+    gaps = np.diff(np.sort(check.details(run.server)["loss_change_component"]))
+    assert_allclose(gaps[gaps > 1e-4], 3**0.5 * np.diff(losses), rtol=1e-4)

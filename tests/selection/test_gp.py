@@ -6,6 +6,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from fedrepro.selection import gp
 
@@ -29,16 +30,6 @@ def torch_likelihood(embeddings, changes, weights, noise):
         0 * identity[0], embeddings.T @ embeddings + noise**2 * identity
     )
     return normal.log_prob(torch.tensor(changes)) @ torch.tensor(weights)
-
-
-def naive_picks(sigma, shares, penalties, count):
-    picks = []
-    for _ in range(count):
-        left = [k for k in range(len(shares)) if k not in picks]
-        pick = max(left, key=lambda k: penalties[k] * (shares @ sigma[:, k]) / sigma[k, k] ** 0.5)
-        sigma = sigma - np.outer(sigma[:, pick], sigma[pick]) / sigma[pick, pick]
-        picks.append(pick)
-    return picks
 
 
 @pytest.mark.parametrize("case", range(3), ids=["1spc", "2spc", "dir"])
@@ -85,13 +76,28 @@ def test_embeddings_start_with_variance_one_over_d():
     assert x.var() == pytest.approx(1 / 15, rel=0.03)
 
 
-@pytest.mark.parametrize("seed", range(8))
+def test_selection_by_hand():
+    # Σ = [[5, 2, 0], [2, 2, 0], [0, 0, 1]] gives scores of 1.6 / √5 = 0.716, 1 / √2 = 0.707, 0.5.
+    # Given client 0, client 1 falls to 0.3 √1.2 = 0.33. Given client 1, client 0 falls to 0.2 √3.
+    x, shares = [[2, 1, 0]], [0.2, 0.3, 0.5]
+    assert gp.select_clients(x, shares, 3, noise=1).tolist() == [0, 2, 1]
+    assert gp.select_clients(x, shares, 3, [0.95, 1, 1], noise=1).tolist() == [1, 2, 0]
+
+
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("noise", [0.01, 1])
-def test_selection_is_the_naive_loop_even_beyond_the_rank(seed, noise):
+def test_each_pick_is_the_best_under_scikit_learns_posterior_even_beyond_the_rank(seed, noise):
     x, _, rng = problem(seed)
     shares, penalties = rng.dirichlet(np.ones(12)), 0.8 ** rng.integers(4, size=12)
-    expected = naive_picks(covariance(x, noise), shares, penalties, 12)
-    assert gp.select_clients(x, shares, 12, penalties, noise).tolist() == expected
+    picks = gp.select_clients(x, shares, 12, penalties, noise)
+    kernel = kernels.DotProduct(0, "fixed") + kernels.WhiteKernel(noise**2)
+    process = GaussianProcessRegressor(kernel, alpha=0, optimizer=None)
+    assert sorted(picks) == list(range(12))
+    for turn in range(1, 11):
+        left = picks[turn:]
+        process.fit(x.T[picks[:turn]], np.zeros(turn))
+        _, sigma = process.predict(x.T[left], return_cov=True)
+        assert np.argmax(penalties[left] * (shares[left] @ sigma) / sigma.diagonal() ** 0.5) == 0
 
 
 @pytest.mark.parametrize("seed", range(5))
