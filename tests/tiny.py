@@ -130,11 +130,11 @@ def column(started, name):
     return [row.get(name) for row in started.state.history.rows if row["phase"] == "train"]
 
 
-def turn(started, id, round=1, repeat=0):
+def turn(started, id, round=1):
     """A client's views and batches in some round, without disturbing the run."""
     server = copy(started.server)
-    history, turns = deepcopy(started.state.history), Counter({id: repeat})
-    server._state = replace(started.state, round=round, turns=turns, history=history)
+    history = deepcopy(started.state.history)
+    server._state = replace(started.state, round=round, turns=Counter(), history=history)
     server.show()
     return server.client(id, discard=True)
 
@@ -189,9 +189,6 @@ class Naive:
     def weights(self):
         return deepcopy(self.model.state_dict())
 
-    def logits(self, images):
-        return self.model.train()(images)
-
     @torch.no_grad()
     def predict(self, images):
         return self.model.eval()(images).softmax(1)
@@ -203,21 +200,14 @@ class Naive:
             torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.training.clip_norm)
         self.optimiser.step()
 
-    def epoch(self, client, epoch, labels=None, images=None):
-        """Cross-entropy on the client's own labels, or on those of `labels` that are not -1."""
-        images = client.view(epoch)[:] if images is None else images
-        among = None if labels is None else torch.where(labels >= 0)[0]
-        labels = client.labels if labels is None else labels
-        for layer in self.model.modules():
-            if isinstance(layer, DrawnDropout):
-                layer.begin(client.rng, epoch)
-        for batch in client.batches(epoch, among):
-            self.step(F.cross_entropy(self.logits(images[batch]), labels[batch]))
-        return self
-
     def epochs(self, client):
         for epoch in client.epochs:
-            self.epoch(client, epoch)
+            images = client.view(epoch)[:]
+            for layer in self.model.modules():
+                if isinstance(layer, DrawnDropout):
+                    layer.begin(client.rng, epoch)
+            for batch in client.batches(epoch):
+                self.step(F.cross_entropy(self.model.train()(images[batch]), client.labels[batch]))
         return self.weights()
 
 

@@ -114,38 +114,54 @@ def test_dir_sizes_by_hand():
     assert schemes.smallest_sizes(mixtures[:2], np.array([5, 5])) is None
 
 
-def test_dir_at_the_papers_scale(monkeypatch):
-    solved = tiny.spy(monkeypatch, schemes, "smallest_sizes")
+def test_dir_at_the_papers_scale():
     labels = labels_of([6000] * 10)
     made = split(labels, partition="dirichlet-clients", clients=100, concentration=0.2)
-    [((mixtures, _), sizes)] = solved
+    counts = table(made, labels)
+    sizes = counts.sum(1)
     # A Dirichlet with a for each of C classes has E Σq² = (a + 1) / (Ca + 1).
-    assert (mixtures**2).sum(1).mean() == pytest.approx(1.02 / 1.2, abs=0.06)
-    extra = table(made, labels) - np.floor(mixtures * sizes[:, None])
-    assert 0 <= extra.min() <= extra.max() <= 5
+    assert ((counts**2).sum(1) / sizes**2).mean() == pytest.approx(1.02 / 1.2, abs=0.06)
     assert 400 < np.median(sizes) < 800
 
 
 class Scripted:
-    """Draws given Dirichlet shares, and shuffles nothing."""
+    """Draws given Dirichlet shares, shuffles nothing, and picks the first client."""
 
     def __init__(self, *shares):
-        self.shares, self.asked = list(shares), []
+        self.shares = list(shares)
 
-    def dirichlet(self, concentrations):
-        self.asked.append(concentrations.tolist())
+    def dirichlet(self, concentrations, size=None):
         return np.array(self.shares.pop(0))
 
     def permutation(self, values):
         return values
 
+    def integers(self, high, size):
+        return np.zeros(size, int)
+
+
+def test_dir_rounds_quotas_down_and_deals_the_rest_at_random():
+    # Sizes of (8, 8, 16, 12) × 23/22 leave one image of each class over.
+    rng = Scripted([[1, 0], [1, 0], [0, 1], [0.5, 0.5]])
+    owners = schemes.dirichlet_clients(np.repeat([0, 1], 23), 4, 0.2, rng)
+    assert [np.bincount(each).tolist() for each in owners.reshape(2, 23)] == [
+        [9, 8, 0, 6],
+        [1, 0, 16, 6],
+    ]
+
 
 def test_cbafeds_partition_passes_over_full_clients():
-    labels = np.repeat([0, 1, 2], 8)
     rng = Scripted([1, 0, 0], [0.25, 0.75], [0.75, 0.25])
-    owners = schemes.dirichlet_classes(labels, 3, 0.8, rng)
-    assert rng.asked == [[0.8] * 3, [0.8] * 2, [0.8] * 2]
+    owners = schemes.dirichlet_classes(np.repeat([0, 1, 2], 8), 3, 0.8, rng)
     assert owners.tolist() == [0] * 8 + [1] * 2 + [2] * 6 + [1] * 6 + [2] * 2
+
+
+def test_cbafeds_concentration_is_each_clients_own():
+    # Among many clients, a share's variance over its squared mean is 1 / concentration.
+    owners = schemes.dirichlet_classes(
+        np.zeros(200_000, int), 10_000, 0.8, np.random.default_rng(0)
+    )
+    assert np.bincount(owners).var() / 20**2 == pytest.approx(1.25, rel=0.1)
 
 
 @quick
@@ -163,10 +179,17 @@ def test_all_of_100_classes_are_dealt():
     assert table(made, labels).sum(0).tolist() == [20] * 100
 
 
+def test_a_partition_is_drawn_up_to_100_times():
+    labels, chosen = np.zeros(4, int), PartitionSettings(partition="dirichlet-classes")
+    draws = [[1, 0]] * 100 + [[0.5, 0.5]]
+    assert partition.deal(labels, 2, chosen, Scripted(*draws[1:])).tolist() == [0, 0, 1, 1]
+    with pytest.raises(InputError, match="cannot give each of 2 clients"):
+        partition.deal(labels, 2, chosen, Scripted(*draws))
+
+
 @pytest.mark.parametrize("scheme", SCHEMES[2:])
-def test_a_hopeless_dirichlet_is_refused_after_bounded_draws(monkeypatch, scheme):
-    monkeypatch.setattr(partition, "MAX_DRAWS", 10)
-    draws = tiny.spy(monkeypatch, schemes, scheme.replace("-", "_"))
+def test_a_hopeless_dirichlet_is_refused(monkeypatch, scheme):
+    monkeypatch.setattr(partition, "MAX_DRAWS", 10)  # for speed
     with pytest.raises(InputError, match=r"20 clients at least 10 .* `concentration`"):
         split(
             labels_of([20] * 10),
@@ -175,7 +198,6 @@ def test_a_hopeless_dirichlet_is_refused_after_bounded_draws(monkeypatch, scheme
             concentration=0.01,
             min_client_size=10,
         )
-    assert len(draws) == 10
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import by_hand
 import numpy as np
 import pytest
 import tiny
@@ -7,7 +8,6 @@ from numpy.testing import assert_allclose
 
 from fedrepro.engine import hardware
 from fedrepro.engine.algorithm import Method, Selector
-from fedrepro.engine.client import Client
 from fedrepro.engine.training import Training
 from fedrepro.engine.weights import average
 from fedrepro.errors import InputError
@@ -35,6 +35,14 @@ def test_rounds_equal_torchs_sgd_with_kept_momentum_and_a_halved_rate(options):
         run.advance()
         importance = [1] * 4 if "averaging" in options else SIZES
         tiny.assert_close(run.server.weights, tiny.blend(models, importance))
+
+
+@pytest.mark.parametrize(("averaging", "step"), [("by-size", 0.4), ("equal", 0.6)])
+def test_fedavg_by_hand(averaging, step):
+    # One image adds 1, and three add 0.2. Then momentum makes that 1.5 times, at half the rate.
+    options = {"labelled": None, "rounds": 2, "momentum": 0.5, "lr_halved_after": (1,)}
+    run = by_hand.run(None, by_hand.ADDS_ONE, by_hand.ADDS_A_FIFTH, averaging=averaging, **options)
+    assert_allclose(by_hand.weights(run), [step, 1.75 * step], rtol=1e-5)
 
 
 def test_averages_cover_statistics_and_keep_counters_whole():
@@ -82,6 +90,14 @@ def test_a_batch_without_labels_changes_neither_weights_statistics_nor_momentum(
     assert all(map(torch.equal, velocities, server._state.velocities[0]))
 
 
+def test_a_client_predicts_in_evaluation_mode_and_goes_on_training():
+    run = tiny.run(**tiny.SEMI)
+    client = run.server.client(1)
+    view = client.view(0)
+    torch.testing.assert_close(client.predict(view), tiny.Naive(run, 0).predict(view[:]))
+    assert client.model.training
+
+
 @pytest.mark.parametrize("model", ["mlp", "small-cnn"])
 def test_clients_train_on_one_part_and_report_the_loss_of_the_other(model):
     run = tiny.finished(model=model, held_out=3)
@@ -95,6 +111,7 @@ def test_clients_train_on_one_part_and_report_the_loss_of_the_other(model):
     assert_allclose(run.server.client_losses(), expected, rtol=1e-4)
     assert_allclose(run.server.client_losses([3, 1]), expected[[3, 1]], rtol=1e-4)
     torch.testing.assert_close(run.server.client(1).view(0)[:], images[12:29])
+    assert_allclose(run.server.shares, np.divide(SIZES, 57))  # held-out images count
 
 
 @pytest.mark.parametrize("name", tiny.CASES)
@@ -118,22 +135,21 @@ def test_the_evaluation_interval_changes_no_weight(name):
     assert tiny.column(seldom, "loss") == expected
 
 
-def test_methods_at_one_seed_share_weights_views_and_batches(monkeypatch):
-    calls = tiny.spy(monkeypatch, Client, "logits")
+def test_methods_at_one_seed_share_weights_views_and_batches():
+    # With a labelled client alone, nothing else could set these methods apart.
+    options = tiny.SEMI | {"sizes": (24,), "local_epochs": 2}
+    first, *others = (
+        tiny.finished(tiny.part(name), **options).server.weights
+        for name in ("cbafed", "fedirm", "fed-consist")
+    )
+    assert all(tiny.identical(first, other) for other in others)
 
-    def seen(name, seed=1):
-        method, options = tiny.case(name, seed=seed)
-        run = tiny.run(method, **options)
-        run.begin()
-        weights = run.server.weights
-        calls.clear()
-        run.advance()
-        return weights | {"images": torch.cat([a[1] for a, _ in calls if a[0].id == 0])}
 
-    first, other = seen("cbafed"), seen("cbafed", seed=2)
-    assert tiny.identical(first, seen("fedirm"))
-    assert tiny.identical(first, seen("fed-consist"))
-    assert not any(torch.equal(first[name], other[name]) for name in ("images", "0.weight"))
+def test_another_seed_gives_other_weights_views_and_batches():
+    first, other = (tiny.run(seed=seed, **tiny.SEMI).server.client(0) for seed in (1, 2))
+    assert not torch.equal(first.weights()["0.weight"], other.weights()["0.weight"])
+    assert not torch.equal(first.view(0)[:], other.view(0)[:])
+    assert not torch.equal(next(first.batches(0)), next(other.batches(0)))
 
 
 def test_a_clients_update_ignores_who_trained_before_but_differs_on_a_second_turn():
