@@ -1,73 +1,101 @@
-"""The set-up script, with a stand-in for pip. CI runs it for real."""
+"""The set-up script in a small checkout, with stand-ins for venv and pip. CI uses the real ones."""
 
-import importlib.util
+import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import packaging
 import pytest
 from project import ROOT
 
+PROJECT = """
+[project]
+dependencies = ["packaging"]
+optional-dependencies = {test = ["made-up>=2"]}
+"""
+VENV = """
+import pathlib, sys
+venv = pathlib.Path(sys.argv[1])
+(venv / "bin").mkdir(parents=True)
+(venv / "bin" / "python").symlink_to(sys.executable)
+(venv / "pyvenv.cfg").write_text(f"home = {pathlib.Path(sys.executable).parent}")
+"""
+PIP = """
+import os, pathlib, sys, sysconfig
+print("Collecting")
+for name in ["packaging", "made_up"] if sys.argv[-1] == ".[test]" else ["packaging"]:
+    info = pathlib.Path(sysconfig.get_path("purelib"), f"{name}-2.dist-info")
+    info.mkdir(parents=True, exist_ok=True)
+    (info / "METADATA").write_text("Version: 2")
+sys.exit("PIP_BREAKS" in os.environ)
+"""
+
 
 @pytest.fixture
-def script(tmp_path, monkeypatch):
-    spec = importlib.util.spec_from_file_location("environment", ROOT / "tools" / "environment.py")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    venv = tmp_path / "a space" / ".venv"
-    module.ROOT, module.VENV = venv.parent, venv
-    module.PYTHON, module.MARK = venv / "bin" / "python", venv / "made-for"
-    module.calls, module.failing = [], None
-
-    def run(command, **_):
-        module.calls.append(step := "check" if "--check" in command else command[2])
-        if step == "venv":
-            module.PYTHON.parent.mkdir(parents=True)
-            module.PYTHON.touch()
-        return subprocess.CompletedProcess(command, int(step == module.failing))
-
-    monkeypatch.setattr(subprocess, "run", run)
-    monkeypatch.setattr(sys, "argv", ["environment.py"])
-    module.satisfied = lambda extras: False
-    return module
+def root(tmp_path, monkeypatch):
+    root, modules = tmp_path.resolve() / "a space", tmp_path / "modules"
+    (root / "tools").mkdir(parents=True)
+    shutil.copy(ROOT / "tools" / "environment.py", root / "tools")
+    (root / "pyproject.toml").write_text(PROJECT)
+    modules.mkdir()
+    for name, text in {"venv": VENV, "pip": PIP, "ensurepip": ""}.items():
+        (modules / f"{name}.py").write_text(text)
+    (modules / "packaging").symlink_to(Path(packaging.__file__).parent)
+    monkeypatch.setenv("PYTHONPATH", str(modules))
+    return root
 
 
-def test_it_says_the_size_installs_once_and_starts_again_after_an_interruption(script, capsys):
-    script.failing = "pip"
-    with pytest.raises(SystemExit, match="pip failed"):
-        script.main()
-    assert "GB" in capsys.readouterr().err
-    script.failing = None
-    script.main()
-    script.main()
-    assert script.calls == ["venv", "pip", "venv", "pip", "check"]
+def set_up(root, extras=("test",), **variables):
+    command = [sys.executable, root / "tools" / "environment.py", *extras]
+    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
 
 
-def test_a_moved_environment_is_made_again(script):
-    script.main()
-    script.MARK.write_text("/where/it/was")
-    script.main()
-    assert script.calls == ["venv", "pip", "venv", "pip"]
+def test_it_says_the_size_starts_again_after_an_interruption_and_installs_once(root):
+    failed = set_up(root, PIP_BREAKS="1")
+    assert (failed.returncode, failed.stdout) == (1, "")
+    assert "GB" in failed.stderr and "pip failed" in failed.stderr
+    (root / ".venv" / "half-unpacked").touch()
+    assert set_up(root).stdout == f"{root}/.venv/bin/python\n"
+    assert not (root / ".venv" / "half-unpacked").exists()
+    again = set_up(root)
+    assert (again.returncode, again.stdout, again.stderr) == (0, f"{root}/.venv/bin/python\n", "")
 
 
-def test_a_venv_that_the_user_made_is_added_to_and_never_deleted(script):
-    script.PYTHON.parent.mkdir(parents=True)
-    script.PYTHON.touch()
-    script.failing = "check"
-    script.main()
-    script.main()
-    assert script.calls == ["check", "pip", "check", "pip"]
+def test_a_moved_environment_is_made_again(root):
+    set_up(root)
+    (root / ".venv" / "stale").touch()
+    moved = root.rename(root.with_name("moved"))
+    assert set_up(moved).stdout == f"{moved}/.venv/bin/python\n"
+    assert not (moved / ".venv" / "stale").exists()
 
 
-def test_an_active_environment_with_the_dependencies_is_used(script, capsys):
-    script.satisfied = lambda extras: True
-    script.main()
-    assert (capsys.readouterr().out.strip(), script.calls) == (sys.executable, [])
+def test_a_venv_that_the_user_made_is_added_to_and_never_deleted(root):
+    subprocess.run([Path(sys.executable).resolve(), "-m", "venv", root / ".venv"], check=True)
+    (root / ".venv" / "mine").touch()
+    assert "pip failed" in set_up(root, PIP_BREAKS="1").stderr
+    shutil.rmtree(root / ".venv" / "lib")
+    assert set_up(root).stdout == f"{root}/.venv/bin/python\n"
+    assert any(root.glob(".venv/**/made_up-2.dist-info"))
+    assert (root / ".venv" / "mine").exists()
 
 
-def test_an_old_python_and_a_missing_venv_module_each_get_a_remedy(script, monkeypatch):
-    script.find_spec = lambda name: None
-    with pytest.raises(SystemExit, match="apt install python3-venv"):
-        script.main()
-    with monkeypatch.context() as patch, pytest.raises(SystemExit, match=r"PYTHON=python3\.11"):
-        patch.setattr(sys, "version_info", (3, 9, 0))
-        script.main()
+def test_an_active_environment_with_the_dependencies_is_used(root):
+    assert set_up(root, extras=()).stdout == f"{sys.executable}\n"
+    assert not (root / ".venv").exists()
+
+
+@pytest.mark.parametrize(
+    ("fault", "remedy"),
+    [
+        ("sys.version_info = (3, 9, 0)", "PYTHON=python3.11"),
+        ("sys.modules['ensurepip'] = None", "apt install python3-venv"),
+    ],
+)
+def test_an_old_python_and_a_missing_venv_module_each_get_a_remedy(root, fault, remedy):
+    (root.parent / "modules" / "sitecustomize.py").write_text(f"import sys; {fault}")
+    refused = set_up(root)
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert remedy in refused.stderr
+    assert not (root / ".venv").exists()
