@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from plugins.test_own_code import CONTRACT
 from project import ROOT, SELECTION, SEMI, Project
-from test_own_code import CONTRACT
 
 import fedrepro
 from fedrepro.cli import parser

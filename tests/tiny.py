@@ -73,7 +73,7 @@ def partition(sizes, labelled=None, held_out=0):
     )
 
 
-def part(name, **settings):
+def component(name, **settings):
     return Reference(METHODS[name]).load().create(settings)
 
 
@@ -135,7 +135,7 @@ def turn(started, id, round=1):
     server = copy(started.server)
     history = deepcopy(started.state.history)
     server._state = replace(started.state, round=round, turns=Counter(), history=history)
-    server.show()
+    server.sync()
     return server.client(id, discard=True)
 
 
@@ -242,6 +242,6 @@ CASES = {
 
 
 def case(name, **changes):
-    """A fresh part of one of CASES, and the options to run it with."""
+    """A fresh component of one of CASES, and the options to run it with."""
     name, settings, options = CASES[name]
-    return part(name, **settings), options | changes
+    return component(name, **settings), options | changes

@@ -2,7 +2,7 @@
 
     python tools/cut_sample.py [DATA_DIR]
 
-Prints the sums that src/fedrepro/data/official.py pins.
+Prints the sums that src/fedrepro/data/download/official.py pins.
 """
 
 import gzip

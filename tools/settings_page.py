@@ -39,6 +39,7 @@ def table(model: type[BaseModel], defaults: BaseModel | None = None) -> str:
         )
         hidden = field.is_required() or isinstance(value, BaseModel)
         default = "" if hidden else f"`{json.dumps(to_jsonable_python(value))}`".replace('"', "")
+        default = default.replace("``", '`""`')
         limits = [
             f"{sign} {getattr(bound, key):,}"
             for bound in field.metadata

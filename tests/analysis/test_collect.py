@@ -146,7 +146,7 @@ from fedrepro.analysis import terminal
 from fedrepro.analysis import tables
 folder = Path(sys.argv[1])
 collect.collect(folder, folder / "absent")
-tables.write_tables(folder), summary.summary(folder), report.write_report(folder)
+tables.write_tables(folder), terminal.summary(folder), report.write_report(folder)
 print(sorted({"torch", "matplotlib", "scipy.stats", "sklearn"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script, folder], text=True) == "[]\n"

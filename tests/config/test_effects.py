@@ -10,7 +10,7 @@ import tiny
 from project import SELECTION, SEMI
 
 import fedrepro
-from fedrepro.config.effects import check_effects
+from fedrepro.config.effects import check_effects, check_suited
 from fedrepro.config.registry import METHODS
 from fedrepro.config.studies import load_study
 from fedrepro.config.variants import variants_of
@@ -19,7 +19,6 @@ from fedrepro.data.summary import Summary
 from fedrepro.engine.loop import Recipe, Run
 from fedrepro.engine.training import Training
 from fedrepro.errors import InputError
-from fedrepro.plan.planner import parts_of
 
 DATA = tiny.data(labels=np.repeat([0, 1, 2], [40, 26, 6]))
 SUMMARY = Summary("", 72, 24, "")
@@ -98,7 +97,7 @@ def other_values(name, value, rng):
 
 def variant_of(method, context, stated):
     """The base and the context count as the preset's. Only `stated` is the user's."""
-    part = tiny.part(method)
+    part = tiny.component(method)
     semi = method == "fedavg-upper" or getattr(part, "warmup", lambda: None)()
     preset, base = ("cbafed/fashion-mnist", LEARNING) if semi else (SELECTION["extends"], SELECTING)
     if method == "central":
@@ -114,11 +113,12 @@ def variant_of(method, context, stated):
 
 
 def outcome(variant):
-    parts = {role: part for role, (_, part) in parts_of(variant, SUMMARY).items()}
+    check_suited(variant, SUMMARY)
+    own, selector = variant.method, variant.selector
     partition, state = make_partition(DATA, variant.study, seed=1), None
-    for method in filter(None, [parts["method"].warmup(), parts["method"]]):
+    for method in filter(None, [own.warmup(), own]):
         training = method.adapt(variant.training)
-        recipe = Recipe(1, training, tiny.builder(training.model), method, parts["selector"])
+        recipe = Recipe(1, training, tiny.builder(training.model), method, selector)
         (run := Run(recipe, DATA, partition, tiny.CPU)).begin(state)
         state = tiny.finish(run).snapshot()
     return pickle.dumps(
@@ -142,7 +142,7 @@ def test_a_stated_setting_changes_the_result_or_is_refused(method, context):
     rng, plain = np.random.default_rng(0), variant_of(method, context, {})
     shared = {*Training.model_fields, *PartitionSettings.model_fields} - ELSEWHERE
     values = plain.study.model_dump(include=set() if context else shared) | dict(
-        plain.part.settings
+        plain.component.settings
     )
     before, ignored, accepted = outcome(plain), [], 0
     assert outcome(variant_of(method, context, {})) == before

@@ -49,7 +49,7 @@ def test_fedcor_resumes_at_each_stage(tmp_path, after):
 @pytest.mark.parametrize("labelled", [[0], [0, 2]])
 def test_the_supervised_warmup_resumes_between_mixes(tmp_path, labelled):
     options = tiny.SEMI | {"labelled": labelled, "warmup_epochs": 12, "warmup_round_epochs": 2}
-    assert_resumes(tiny.part("cbafed").warmup, options, tmp_path, 3)
+    assert_resumes(tiny.component("cbafed").warmup, options, tmp_path, 3)
 
 
 def test_a_selector_that_uses_global_generators_resumes_too(tmp_path):
@@ -103,6 +103,16 @@ def test_two_damaged_checkpoints_never_restart_silently(path):
     truncate(checkpoint.earlier(path))
     with pytest.raises(InputError, match=r"checkpoint\.pt is damaged"):
         checkpoint.load(path, tiny.CPU)
+
+
+def test_a_good_checkpoint_that_does_not_fit_in_memory_is_not_called_damaged(path, monkeypatch):
+    def too_large(*_, **__):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr(torch, "load", too_large)
+    for opened in (checkpoint.load, checkpoint.read):
+        with pytest.raises(torch.OutOfMemoryError):
+            opened(path, tiny.CPU)
 
 
 def test_no_checkpoint_is_no_state(tmp_path):

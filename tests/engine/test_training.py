@@ -139,7 +139,7 @@ def test_methods_at_one_seed_share_weights_views_and_batches():
     # With a labelled client alone, nothing else could set these methods apart.
     options = tiny.SEMI | {"sizes": (24,), "local_epochs": 2}
     first, *others = (
-        tiny.finished(tiny.part(name), **options).server.weights
+        tiny.finished(tiny.component(name), **options).server.weights
         for name in ("cbafed", "fedirm", "fed-consist")
     )
     assert all(tiny.identical(first, other) for other in others)
@@ -185,7 +185,7 @@ def test_every_part_of_a_place_changes_the_stream():
         (None, "2 whole numbers"),
     ],
 )
-def test_a_bad_cohort_is_blamed_on_its_file(cohort, problem):
+def test_a_bad_cohort_is_reported_with_its_file(cohort, problem):
     class Mine(Selector):
         def select(self, server, count):
             return cohort
@@ -207,7 +207,7 @@ def test_impossible_counts_are_refused():
     with pytest.raises(InputError, match="clients_per_round: 5 is more than the 4"):
         tiny.run(clients_per_round=5)
     with pytest.raises(InputError, match="clients: 1"):
-        tiny.run(tiny.part("central"))
+        tiny.run(tiny.component("central"))
 
 
 @pytest.mark.parametrize("name", ["random", "cbafed", "fed-consist", "fedirm", "rscfed"])

@@ -39,7 +39,9 @@ def frequencies(found, clients):
 
 def test_rand_ignores_sizes():
     server = Reports(range(5), sizes=[1, 1, 1, 1, 50])
-    assert_allclose(frequencies(cohorts(tiny.part("random"), server, 2, 2000), 5), 0.4, atol=0.04)
+    assert_allclose(
+        frequencies(cohorts(tiny.component("random"), server, 2, 2000), 5), 0.4, atol=0.04
+    )
 
 
 @pytest.mark.parametrize(
@@ -52,20 +54,22 @@ def test_rand_ignores_sizes():
     ],
 )
 def test_powd_keeps_the_highest_losses_among_d_clients(candidates, count, chances):
-    found = cohorts(tiny.part("powd", candidates=candidates), Reports([3, 1, 4, 2]), count, 1000)
+    found = cohorts(
+        tiny.component("powd", candidates=candidates), Reports([3, 1, 4, 2]), count, 1000
+    )
     assert_allclose(frequencies(found, 4), chances, rtol=0.2)
 
 
 def test_powd_draws_candidates_by_size():
     # Client 1 wins only against client 0, a pair that is drawn with chance 2 × 1/4 × 1/3.
-    found = cohorts(tiny.part("powd"), Reports([1, 2, 3], sizes=[1, 1, 2]), 1, 1000)
+    found = cohorts(tiny.component("powd"), Reports([1, 2, 3], sizes=[1, 1, 2]), 1, 1000)
     assert_allclose(frequencies(found, 3), [0, 1 / 6, 5 / 6], atol=0.035)
 
 
 @pytest.mark.parametrize("candidates", [1, 5])
 def test_powd_refuses_candidates_outside_the_cohort_and_the_clients(candidates):
     with pytest.raises(InputError, match=f"candidates: {candidates}"):
-        tiny.run(tiny.part("powd", candidates=candidates), clients_per_round=2)
+        tiny.run(tiny.component("powd", candidates=candidates), clients_per_round=2)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +94,7 @@ def test_afl_draws_from_the_top_quarter_by_value_and_fills_up_from_all():
     server = Reports([60] * 6 + [10, 50], sizes=[1] * 6 + [100, 16])
     top = 1 / (1 + np.exp(-1))
     by_value = np.array([0] * 6 + [1 - top, top])
-    found = cohorts(tiny.part("afl"), server, 2, 2500)
+    found = cohorts(tiny.component("afl"), server, 2, 2500)
     assert_allclose(frequencies(found, 8), by_value + (1 - by_value) / 7, atol=0.03)
 
 
@@ -99,7 +103,7 @@ def test_afl_draws_from_the_top_quarter_by_value_and_fills_up_from_all():
 )
 def test_afl_draws_the_floor_of_its_share_by_value(by_value, count, valued):
     server = Reports(np.arange(1000) * 4000.0)
-    found = cohorts(tiny.part("afl", by_value=by_value), server, count, 20)
+    found = cohorts(tiny.component("afl", by_value=by_value), server, count, 20)
     always = np.flatnonzero(frequencies(found, 1000) == 1)
     assert always.tolist() == list(range(1000 - valued, 1000))
 
@@ -107,7 +111,7 @@ def test_afl_draws_the_floor_of_its_share_by_value(by_value, count, valued):
 def test_afl_survives_a_loss_of_4000():
     server = Reports([1] * 7 + [4000], sizes=[600] * 8)
     with np.errstate(all="raise"):
-        assert frequencies(cohorts(tiny.part("afl"), server, 2, 20), 8)[7] == 1
+        assert frequencies(cohorts(tiny.component("afl"), server, 2, 20), 8)[7] == 1
 
 
 def test_afl_refreshes_only_the_selected_on_the_model_that_they_receive():
@@ -144,7 +148,7 @@ def test_gaussian_check_by_hand(averaging, losses):
     # ±2. Each holds out the same image, of loss ln(1 + e^−w), so the component is √3 times that.
     yes, no = (0, (50, 50)), (1, (50, 50))
     options = {"labelled": None, "held_out": 1, "clients_per_round": 2, "averaging": averaging}
-    check = tiny.part("gaussian-check", cohorts=20)
+    check = tiny.component("gaussian-check", cohorts=20)
     run = by_hand.run(check, [yes, yes], [yes, no, yes], [no, yes], learns=True, lr=10, **options)
     gaps = np.diff(np.sort(check.details(run.server)["loss_change_component"]))
     assert_allclose(gaps[gaps > 1e-4], 3**0.5 * np.diff(losses), rtol=1e-4)

@@ -15,7 +15,7 @@ CHANGES, PROBED = np.random.default_rng(0).integers(-32, 32, (2, 32, 3)) / 64
 
 
 def fedcor(name="fedcor", **settings):
-    return tiny.part(name, **SHORT | settings)
+    return tiny.component(name, **SHORT | settings)
 
 
 class Scripted:
@@ -51,7 +51,7 @@ def assert_fitted(fit, samples, weights, steps, noise=0.01, lr=0.01):
 
 
 def test_defaults_follow_the_published_schedule():
-    found = fits(tiny.part("fedcor"), 31)
+    found = fits(tiny.component("fedcor"), 31)
     assert list(found) == [*range(1, 16), 20, 30]
     assert found[1][0].shape == (15, 3)
     assert_fitted(found[1], CHANGES[1], [1], 150)
@@ -77,7 +77,7 @@ def test_never_fits_only_in_the_warmup():
 
 
 def test_the_2023_form_fits_once_centres_and_forgets_by_age():
-    settings = tiny.part("fedcor-2023").settings
+    settings = tiny.component("fedcor-2023").settings
     assert (settings.warmup_steps, settings.max_age, settings.discount) == (1000, 100, 0.95)
     found = fits(fedcor("fedcor-2023", max_age=6, discount=0.5), 8)
     assert list(found) == [3, 4, 8]
@@ -137,7 +137,7 @@ def test_probes_and_loss_reports_are_counted():
 def test_continuing_a_shared_warmup_equals_the_unbroken_run(tmp_path, name, changes):
     rounds, shared = fedcor(name, **changes).shared_start()
     assert (rounds, shared) == fedcor(name).shared_start()
-    warmup = tiny.finished(tiny.part(name, **shared.model_dump()), rounds=rounds, **STUDY)
+    warmup = tiny.finished(tiny.component(name, **shared.model_dump()), rounds=rounds, **STUDY)
     continued = tiny.run(fedcor(name, **changes), rounds=9, **STUDY)
     continued.begin(tiny.stored(warmup, tmp_path))
     assert continued.server.round == 3

@@ -52,7 +52,7 @@ def test_images_that_truly_lack_labels_train_the_same_and_have_no_precision():
     assert tiny.identical(runs[0].server.weights, runs[1].server.weights)
     assert np.isnan(runs[1].state.history.rows[-1]["pseudo_precision"])
     with pytest.raises(InputError, match="needs every label"):
-        tiny.run(tiny.part("fedavg-upper"), prepared=blank, **options)
+        tiny.run(tiny.component("fedavg-upper"), prepared=blank, **options)
 
 
 def test_every_door_to_an_unlabelled_clients_labels_is_shut():
@@ -68,7 +68,7 @@ def test_every_door_to_an_unlabelled_clients_labels_is_shut():
 
 
 @pytest.mark.parametrize("importance", [None, -1, np.nan, np.inf])
-def test_a_bad_importance_is_blamed_on_its_method(importance):
+def test_a_bad_importance_is_reported_with_its_method(importance):
     class Careless(SemiSupervised):
         def train_unlabelled(self, server, client):
             return importance
@@ -98,7 +98,7 @@ def test_labelled_clients_share_half_and_each_half_goes_by_size():
 )
 def test_each_way_of_labelling_by_hand(no_chance, name, settings, expected):
     a, b, unsure = (0, (80, 20), (40, 60)), (1, (40, 60), (10, 90)), (0, (50, 50))
-    method = tiny.part(name, threshold=0.7, **settings)
+    method = tiny.component(name, threshold=0.7, **settings)
     run = by_hand.run(method, ADDS_ONE, [a, b, unsure], unlabelled_epochs=2)
     assert_allclose(by_hand.weights(run), [expected], rtol=1e-5)
 
@@ -110,7 +110,7 @@ def test_each_way_of_labelling_by_hand(no_chance, name, settings, expected):
 def test_a_mistake_creeps_in_as_soon_as_the_local_model_labels(no_chance, labelling, precisions):
     # The first batch adds 5 × 0.2 to w, which lifts the second from 0.6 to 0.80 for class 0.
     images = [(0, (80, 20))] * 2 + [(1, (60, 40))] * 2
-    method = tiny.part("pseudo-label", threshold=0.7, labelling=labelling)
+    method = tiny.component("pseudo-label", threshold=0.7, labelling=labelling)
     options = {"learns": True, "batch_size": 2, "unlabelled_lr": 5, "unlabelled_epochs": 2}
     run = tiny.finish(by_hand.run(method, ADDS_ONE, images, **options))
     assert run.details()["first_round_precision"].tolist() == precisions
@@ -150,7 +150,7 @@ def taught(name, rate, **options):
         settings, mirrored = {"strength": exp(5), "ramp_rounds": 10**9, "min_confidence": 1}, (4, 1)
     else:  # the defaults multiply the rate by 0.02 × 1.05
         settings, mirrored, rate = {"subsets": 1, "subset_size": 2}, (2, 1), rate / 0.021
-    method = tiny.part(name, teacher_decay=options.pop("decay"), **settings)
+    method = tiny.component(name, teacher_decay=options.pop("decay"), **settings)
     clients = ADDS_ONE * 3, [(0, (1, 1), mirrored)] * 3
     return by_hand.run(method, *clients, lr=1e-9, unlabelled_lr=rate, **options)
 
@@ -208,7 +208,7 @@ def test_fedirms_ramp():
 
 def test_fedirms_first_matrix_is_a_mean_over_batches(no_chance):
     # A temperature of 2 takes the root of the odds, so the two batches give 3/4 and 1/2.
-    run = by_hand.run(tiny.part("fedirm"), [(0, (90, 10))] * 2 + ADDS_ONE, batch_size=2)
+    run = by_hand.run(tiny.component("fedirm"), [(0, (90, 10))] * 2 + ADDS_ONE, batch_size=2)
     assert_allclose(run.method.relation[0][0], [5 / 8, 3 / 8], rtol=1e-5)
 
 
@@ -217,14 +217,14 @@ def test_two_rounds_of_fedirms_relation_loss_by_hand(no_chance):
     # of its two epochs. The other client's is r = 2/3, from its one confident image. The loss has
     # the slope (r (1 − r) (logit r − logit k) + r − k) / 4, which is −0.043359, then 0.020546.
     # Times −20 and a ramp of e⁻⁵, then e^−1.25, these are steps of 0.005843 and −0.117730.
-    method = tiny.part("fedirm", strength=20, ramp_rounds=2, min_confidence=0.6)
+    method = tiny.component("fedirm", strength=20, ramp_rounds=2, min_confidence=0.6)
     clients = [(0, (90, 10), (50, 50))], [(0, (80, 20)), (0, (55, 45))]
     run = by_hand.run(method, *clients, local_epochs=2, rounds=2)
     assert_allclose(by_hand.weights(run), [1.205843 / 2, (1.205843 + 1.082270) / 2], rtol=1e-5)
 
 
 def test_fedirm_runs_with_a_labelled_client_of_one_image():
-    run = tiny.finished(tiny.part("fedirm"), **tiny.SEMI | {"sizes": (1, 16)})
+    run = tiny.finished(tiny.component("fedirm"), **tiny.SEMI | {"sizes": (1, 16)})
     assert (run.server.round, run.state.diverged_round) == (1, None)
     assert run.method.relation[1].tolist() == [True, False, False]
 
@@ -246,18 +246,18 @@ def test_rscfeds_distance_sums_norms_and_skips_counters():
 )
 def test_rscfeds_consensus_by_hand(labelled, beta, expected):
     subset = updates((labelled, 0.0, 1.0 * beta), (False, 1.0, beta), (False, 3.0, 3 * beta))
-    merged = tiny.part("rscfed").aggregate(None, subset)
+    merged = tiny.component("rscfed").aggregate(None, subset)
     assert merged["w"].item() == pytest.approx(expected, rel=1e-5)
     assert merged["steps"].dtype == torch.int64
 
 
 def test_large_distances_leave_the_nearest_model():
     subset = updates((False, -1e9, 5.0), (False, 1e8, 5.0), (False, 1e9, 5.0))
-    assert tiny.part("rscfed").aggregate(None, subset)["w"].item() == 1e8
+    assert tiny.component("rscfed").aggregate(None, subset)["w"].item() == 1e8
 
 
 def test_rscfed_means_three_subsets_of_five_and_trains_repeats_again():
-    run = by_hand.run(tiny.part("rscfed", labelled_distance_scale=0), *[ADDS_ONE] * 10)
+    run = by_hand.run(tiny.component("rscfed", labelled_distance_scale=0), *[ADDS_ONE] * 10)
     found, turns = by_hand.weights(run), run.state.turns
     assert tiny.column(run, "client_trainings") == [0, 15]
     assert len(turns) > 5 and turns[0] in (1, 2)
@@ -267,10 +267,10 @@ def test_rscfed_means_three_subsets_of_five_and_trains_repeats_again():
 
 
 def test_no_client_is_twice_in_one_of_rscfeds_subsets():
-    run = tiny.finish(by_hand.run(tiny.part("rscfed"), *[ADDS_ONE] * 5))
+    run = tiny.finish(by_hand.run(tiny.component("rscfed"), *[ADDS_ONE] * 5))
     assert list(run.state.turns.values()) == [3] * 5
 
 
 def test_rscfed_refuses_subsets_larger_than_the_cohort():
     with pytest.raises(InputError, match="subset_size: 5"):
-        tiny.run(tiny.part("rscfed"), labelled=[0])
+        tiny.run(tiny.component("rscfed"), labelled=[0])

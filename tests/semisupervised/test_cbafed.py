@@ -24,7 +24,7 @@ def test_the_connection_by_hand():
 def test_the_server_mixes_after_rounds_6_and_11(switches, mixed):
     # The first anchor is the starting model: (0 + 6) / 2 = 3, then (3 + 8) / 2 = 5.5.
     expected = [1, 2, 3, 4, 5, 3, 4, 5, 6, 7, 5.5, 6.5] if mixed else range(1, 13)
-    run = by_hand.run(tiny.part("cbafed", **switches), ADDS_ONE, rounds=12)
+    run = by_hand.run(tiny.component("cbafed", **switches), ADDS_ONE, rounds=12)
     assert_allclose(by_hand.weights(run), expected, rtol=1e-5)
 
 
@@ -34,20 +34,22 @@ def test_the_server_mixes_after_rounds_6_and_11(switches, mixed):
 )
 def test_a_labelled_client_mixes_after_epochs_6_and_11_of_every_round(switches, expected):
     # The first anchor follows epoch 1: 0.8 × 1 + 0.2 × 6 = 2, then 0.8 × 2 + 0.2 × 7 = 3.
-    run = by_hand.run(tiny.part("cbafed", **switches), ADDS_ONE, local_epochs=11, rounds=2)
+    run = by_hand.run(tiny.component("cbafed", **switches), ADDS_ONE, local_epochs=11, rounds=2)
     assert_allclose(by_hand.weights(run), expected, rtol=1e-5)
 
 
 def test_momentum_outlives_a_mix():
     # Steps of 1, 1.5 and 1.75, of which each mix leaves a fifth: 1 + 0.3 + 0.35.
-    run = by_hand.run(tiny.part("cbafed", connect_every=1), ADDS_ONE, local_epochs=3, momentum=0.5)
+    run = by_hand.run(
+        tiny.component("cbafed", connect_every=1), ADDS_ONE, local_epochs=3, momentum=0.5
+    )
     assert_allclose(by_hand.weights(run), [1.65], rtol=1e-5)
 
 
 @pytest.mark.parametrize(("name", "expected"), [("fedavg-residual", 3), ("fedavg-lower", 11)])
 def test_one_labelled_client_warms_up_in_one_long_round(name, expected):
     options = by_hand.options(ADDS_A_FIFTH, ADDS_ONE, labelled=[1], warmup_epochs=11, rounds=5)
-    run = tiny.finished(tiny.part(name), **options)
+    run = tiny.finished(tiny.component(name), **options)
     assert by_hand.weight(run) == pytest.approx(expected)
     rows = [(row["phase"], row["round"]) for row in run.state.history.rows]
     assert rows == [("warmup", epoch) for epoch in range(12)]
@@ -64,25 +66,29 @@ def test_one_labelled_client_warms_up_in_one_long_round(name, expected):
 )
 def test_two_labelled_clients_warm_up_in_rounds_averaged_by_size(name, expected):
     options = {"labelled": [0, 2], "warmup_epochs": 36, "warmup_round_epochs": 6}
-    run = by_hand.run(tiny.part(name).warmup(), ADDS_ONE, ADDS_ONE, ADDS_A_FIFTH, **options)
+    run = by_hand.run(tiny.component(name).warmup(), ADDS_ONE, ADDS_ONE, ADDS_A_FIFTH, **options)
     assert_allclose(by_hand.weights(run), expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("ends", [[3], [11, 22], [11, 22, 25]])
 def test_two_labelled_clients_warm_up_for_exactly_the_stated_epochs(ends):
-    warmup = tiny.part("fedavg-lower").warmup()
+    warmup = tiny.component("fedavg-lower").warmup()
     run = by_hand.run(warmup, ADDS_ONE, ADDS_ONE, labelled=[0, 1], warmup_epochs=ends[-1])
     assert_allclose(by_hand.weights(run), ends, rtol=1e-5)
     assert [row["round"] for row in run.state.history.rows] == [0, *ends]
 
 
 def test_only_cbafed_and_fedavg_plus_warm_up_with_the_connection():
-    plain, connected = (tiny.part(n).warmup().settings for n in ("fedavg-lower", "fedavg-residual"))
+    plain, connected = (
+        tiny.component(n).warmup().settings for n in ("fedavg-lower", "fedavg-residual")
+    )
     assert (plain.local_connection, connected.local_connection) == (False, True)
-    assert tiny.part("cbafed", server_connection=False).warmup().settings == connected
-    assert tiny.part("cbafed", local_connection=False, local_alpha=0.1).warmup().settings == plain
+    assert tiny.component("cbafed", server_connection=False).warmup().settings == connected
+    assert (
+        tiny.component("cbafed", local_connection=False, local_alpha=0.1).warmup().settings == plain
+    )
     for name in ("fed-consist", "fed-consist-fixed", "fedirm", "rscfed", "pseudo-label"):
-        assert tiny.part(name).warmup().settings == plain
+        assert tiny.component(name).warmup().settings == plain
 
 
 @pytest.fixture
@@ -100,7 +106,9 @@ def three_clients(monkeypatch):
     def run(rounds=1, **changes):
         settings = {"base_threshold": 0.6, "max_threshold": 0.68, "tail_cutoff": 0.06} | changes
         options = {"lr": 4, "unlabelled_epochs": 2, "rounds": rounds}
-        return by_hand.run(tiny.part("cbafed", **settings), labelled, [a, b, c], [d], **options)
+        return by_hand.run(
+            tiny.component("cbafed", **settings), labelled, [a, b, c], [d], **options
+        )
 
     return run
 
@@ -133,7 +141,7 @@ def test_each_switch_by_hand(three_clients, changes, expected):
 
 def test_100_classes_each_get_a_threshold():
     options = {"sizes": (200, 20), "labelled": [0], "prepared": tiny.data(220, 100)}
-    run = tiny.finished(tiny.part("cbafed"), **options)
+    run = tiny.finished(tiny.component("cbafed"), **options)
     assert_allclose(run.details()["thresholds"], np.full((1, 100), 0.94), rtol=1e-6)
 
 
@@ -145,14 +153,14 @@ NOBODY_PASSES = [
 
 @pytest.mark.parametrize(("name", "settings"), NOBODY_PASSES)
 def test_when_no_image_passes_the_labelled_client_has_all_the_weight(name, settings):
-    run = by_hand.run(tiny.part(name, **settings), ADDS_ONE, ADDS_A_FIFTH)
+    run = by_hand.run(tiny.component(name, **settings), ADDS_ONE, ADDS_A_FIFTH)
     assert_allclose(by_hand.weights(run), [1], rtol=1e-5)
     assert run.state.history.rows[-1]["pseudo_share"] == 0
 
 
 @pytest.mark.parametrize(("name", "settings"), NOBODY_PASSES)
 def test_a_cohort_that_keeps_nothing_leaves_the_model_and_the_run_goes_on(name, settings):
-    run = tiny.begun(tiny.part(name, **settings), rounds=2, **tiny.SEMI)
+    run = tiny.begun(tiny.component(name, **settings), rounds=2, **tiny.SEMI)
     run.selector.select = lambda server, count: [1, 2]
     run.count, before = 2, run.server.weights
     assert tiny.identical(tiny.finish(run).server.weights, before)
@@ -161,5 +169,5 @@ def test_a_cohort_that_keeps_nothing_leaves_the_model_and_the_run_goes_on(name, 
 
 def test_the_upper_bound_is_one_epoch_of_fedavg_with_every_label_and_no_warmup():
     options = by_hand.options(ADDS_ONE, ADDS_A_FIFTH, local_epochs=11)
-    run = tiny.finished(tiny.part("fedavg-upper"), **options)
+    run = tiny.finished(tiny.component("fedavg-upper"), **options)
     assert by_hand.weight(run) == pytest.approx(0.4, rel=1e-5)  # (1 × 1 + 3 × 0.2) / 4

@@ -20,6 +20,12 @@ def test_a_job_that_the_first_release_is_running_is_seen(tmp_path):
         assert Artifact(tmp_path).busy
 
 
+def test_another_process_that_is_only_asking_does_not_make_it_busy(tmp_path):
+    with (tmp_path / "lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        assert not Artifact(tmp_path).busy
+
+
 def test_a_file_system_without_locks_never_holds_a_job_up(tmp_path, monkeypatch):
     def unsupported(*_):
         raise OSError(errno.ENOSYS, "Function not implemented")

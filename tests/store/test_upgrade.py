@@ -87,7 +87,7 @@ def test_a_release_that_moves_a_file_rewords_one_and_adds_a_setting_trains_nothi
     assert "0 of 2 runs cached" in plan
 
 
-def test_each_training_setting_is_in_one_group_that_parts_can_use():
+def test_each_training_setting_is_in_one_group_that_methods_can_use():
     groups = ["ALWAYS", "ROUNDS", "LABELLED", "UNLABELLED", "WARMUP"]
     listed = [name for group in groups for name in getattr(training, group)]
     assert sorted(listed) == sorted(training.Training.model_fields)

@@ -46,7 +46,7 @@ class Index:
             print(error, "It is made again.")
             self.earlier, self.lost = [], True
 
-    def claim(self, entry: IndexEntry) -> None:
+    def add(self, entry: IndexEntry) -> None:
         """Before its files are written, or an interruption would leave them as a user's."""
         self.entries.append(entry)
         if self.lost or any(each["name"] == entry["name"] for each in self.earlier):

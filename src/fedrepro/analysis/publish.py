@@ -29,8 +29,8 @@ from fedrepro.store.folder import (
     PUBLISHED,
     ResultsFolder,
     cache_beside,
-    claim,
     details_file,
+    reserve,
     write_records,
 )
 from fedrepro.store.integrity import Record
@@ -45,11 +45,9 @@ def publish(folder: Path) -> Path:
     if folder.parent.name == PUBLISHED:
         raise InputError(f"{folder} is published already. `fedrepro report` rebuilds it.")
     target = folder.parent / PUBLISHED / folder.name
-    claim(target)
+    reserve(target)
     held = ResultsFolder(folder)
-    keys = [
-        key for key in held.collected if held.from_tables(key)
-    ]  # so no bad copy replaces a good one
+    keys = list(filter(held.from_tables, held.collected))  # so no bad copy replaces a good one
     if lost := set(ResultsFolder(target).keys) - set(keys):
         raise InputError(
             f"{target} holds {counted(len(lost), 'run')} that {folder} lacks, and was left as it "
@@ -91,21 +89,18 @@ def _without_paths(record: Record) -> Record:
 
 def refresh_overview(folder: Path) -> None:
     """Write the page over all published folders again, if this is one of them."""
-    if (published := folder.resolve().parent).name == PUBLISHED and (
-        folder / "rounds.csv.gz"
-    ).exists():
-        page = published / "README.md"
+    parent = folder.resolve().parent
+    if parent.name == PUBLISHED and (folder / "rounds.csv.gz").exists():
+        page = parent / "README.md"
         if page.exists() and not HEADING.encode().startswith(page.read_bytes()[: len(HEADING)]):
             print(f"{page} is not the page that fedrepro writes, and was left as it is.")
         else:
-            write_text(page, overview(published))
+            write_text(page, overview(parent))
 
 
-def overview(published: Path) -> str:
+def overview(parent: Path) -> str:
     """The verdicts of all published folders together, and where each came from."""
-    folders = [
-        load_results(path) for path in sorted(published.iterdir()) if is_results_folder(path)
-    ]
+    folders = [load_results(path) for path in sorted(parent.iterdir()) if is_results_folder(path)]
     judgements = judge([study for results in folders for study in studies(results)])
     verdicts = Table(
         "verdicts",

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from fedrepro.errors import some
+from fedrepro.errors import abridged
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Summary:
 
 
 def with_counts(images: Mapping[str, int]) -> str:
-    return some((f"{name} ({count:,})" for name, count in images.items()), limit=100)
+    return abridged((f"{name} ({count:,})" for name, count in images.items()), limit=100)
 
 
 def left_by_subset(count: int) -> dict[str, int]:

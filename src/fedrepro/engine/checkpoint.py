@@ -4,7 +4,6 @@ import io
 import pickle
 import zipfile
 from collections import defaultdict, deque
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +69,10 @@ def save(path: Path, state: RunState) -> None:
             path.replace(earlier(path))
 
 
+def state_from(stored: dict[str, Any]) -> RunState:
+    return RunState(history=History(**stored.pop("ledger")), **stored)
+
+
 def is_intact(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
@@ -80,9 +83,12 @@ def is_intact(path: Path) -> bool:
 
 def read(path: Path, device: torch.device) -> RunState:
     """A state that may have come from someone else."""
-    with suppress(pickle.UnpicklingError, RuntimeError, TypeError, KeyError):
+    try:
         if is_intact(path) and isinstance(stored := decode(path, device), dict):
-            return RunState(history=History(**stored.pop("ledger")), **stored)
+            return state_from(stored)
+    except (pickle.UnpicklingError, RuntimeError, TypeError, KeyError) as error:
+        if isinstance(error, torch.OutOfMemoryError):
+            raise
     raise Damaged(path, "Delete it, and leave its source out of `reuse` if it has one.")
 
 
@@ -94,7 +100,7 @@ def load(path: Path, device: torch.device) -> RunState | None:
             if each != found[0]:
                 print(f"{path} is damaged. Carrying on from the checkpoint before it.", flush=True)
                 each = each.replace(path)
-            return read(each, device)
+            return state_from(decode(each, device))
     if found:
         raise InputError(
             f"{found[0]} is damaged, and there is no good checkpoint before it. "

@@ -9,11 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fedrepro.engine.copies import WorkingCopies, WorkingCopy, seed_torch
 from fedrepro.engine.dropout import Streams
 from fedrepro.engine.images import Images, View
 from fedrepro.engine.sgd import Velocities, sgd_step
 from fedrepro.engine.weights import Weights, weights_of
+from fedrepro.engine.working_copies import WorkingCopies, WorkingCopy, seed_torch
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Turn:
 
 
 class Client:
-    """It has just received the global model. A batch is a tensor of positions among its images."""
+    """A client in its turn. A batch is a tensor of positions among its images."""
 
     def __init__(self, turn: Turn, copies: WorkingCopies) -> None:
         self.id, self.size, self.labelled = turn.id, turn.size, turn.labels is not None

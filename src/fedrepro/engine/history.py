@@ -27,7 +27,7 @@ class History:
     def log(self, name: str, value: ArrayLike) -> None:
         self.series.setdefault(name, []).append(np.array(value))
 
-    def audit(self, round: int, client: int, pseudo: Labels, truth: Labels) -> None:
+    def report(self, round: int, client: int, pseudo: Labels, truth: Labels) -> None:
         """A client's last report of a round counts. In round 1, one client's are all kept."""
         self.reports[client] = pseudo, truth
         self.watched = client if self.watched is None else self.watched

@@ -21,7 +21,6 @@ from fedrepro.engine.algorithm import (
     is_built_in,
 )
 from fedrepro.engine.backends.build import Builder, build_backend
-from fedrepro.engine.copies import seed_torch
 from fedrepro.engine.guard import check_cohort, check_weights, guarded
 from fedrepro.engine.history import TESTED, History
 from fedrepro.engine.images import EvaluationSet, Images
@@ -30,6 +29,7 @@ from fedrepro.engine.server import Server
 from fedrepro.engine.state import RunState
 from fedrepro.engine.training import Training
 from fedrepro.engine.weights import Diverged, is_finite, weights_of
+from fedrepro.engine.working_copies import seed_torch
 from fedrepro.errors import InputError
 
 
@@ -82,7 +82,7 @@ class Run:
         if warmup:
             self.state.weights, self.state.diverged_round = warmup.weights, warmup.diverged_round
             self.state.history.rows = list(warmup.history.rows)
-            self.server.show()
+            self.server.sync()
             if self.done:
                 return
         self.seed_globals()
@@ -94,14 +94,14 @@ class Run:
     def advance(self) -> None:
         server, state = self.server, self.state
         state.round, state.turns = state.round + 1, Counter()
-        server.show()
+        server.sync()
         self.seed_globals()
         try:
             cohort = self.select()
             with guarded(self.method, server):
                 weights = self.method.round(server, cohort)
             state.weights = check_weights(self.method, weights, state.weights)
-            server.show()
+            server.sync()
             if not is_finite(state.weights):
                 raise Diverged
             with guarded(self.selector, server):
@@ -144,8 +144,8 @@ class Run:
         return replace(self.state, method=method, selector=selector)
 
     def restore(self, state: RunState) -> None:
-        vars(self.state).update(vars(state))
-        self.server.show()
+        vars(self.state).update(vars(state), method={}, selector={})
+        self.server.sync()
         vars(self.method).update(state.method)
         vars(self.selector).update(state.selector)
 

@@ -13,12 +13,12 @@ from fedrepro.data.prepared import Prepared
 from fedrepro.data.schemes import Ids
 from fedrepro.engine.backends.general import Backend
 from fedrepro.engine.client import Client, Turn
-from fedrepro.engine.copies import unseen_draws
 from fedrepro.engine.images import EvaluationSet, Images
 from fedrepro.engine.metrics import cross_entropies, log_probabilities
 from fedrepro.engine.sgd import Velocities
 from fedrepro.engine.state import RunState
 from fedrepro.engine.weights import Diverged, Weights, average
+from fedrepro.engine.working_copies import unseen_draws
 from fedrepro.streams import stream
 
 
@@ -43,10 +43,10 @@ class Server:
         self._trained_on = partition.members(held_out=False)
         holds_out = bool(partition.held_out.any())
         self._scored_on = partition.members(held_out=True) if holds_out else self._trained_on
-        self.show()
+        self.sync()
 
-    def show(self) -> None:
-        """For the loop, once it has moved the state on. No change to these two reaches the run."""
+    def sync(self) -> None:
+        """For the loop alone, once it has moved the run's state on."""
         self.round, self.weights = self._state.round, self._state.weights
 
     def rng(self, purpose: str = "selection") -> np.random.Generator:
@@ -87,7 +87,7 @@ class Server:
             self.weights,
             self._velocities(id, discard),
             lambda purpose, epoch: stream(self._seed, f"{state.phase} {purpose}", *place, epoch),
-            lambda pseudo: state.history.audit(
+            lambda pseudo: state.history.report(
                 self.round, id, pseudo.cpu().numpy().copy(), self._truth[rows]
             ),
         )

@@ -34,10 +34,8 @@ class GlobalState:
         own = {module.__name__ for module in modules}
         found = {str(each.__file__): dict(contents(each, "", own)) for each in modules}
         for component in self.components:
-            settings = {
-                f"{type(component).__name__}.settings": trace(component.settings.model_dump())
-            }
-            found.setdefault(inspect.getfile(type(component)), {}).update(settings)
+            in_file = found.setdefault(inspect.getfile(kind := type(component)), {})
+            in_file[f"{kind.__name__}.settings"] = trace(component.settings.model_dump())
         return found
 
 

@@ -5,12 +5,11 @@ only what the planner put in the job.
 """
 
 from collections.abc import Callable
-from functools import cache, partial
 
 from fedrepro.jobs.job import Job
 
 MLP_DROPOUT = "the MLP draws the same dropout masks on every path"
-PLAIN_FEDAVG = (
+PLAIN_FEDAVG = (  # as ids.json names them
     "fedrepro.engine.parts:Method",
     "fedrepro.engine.central:Central",
     "fedrepro.semisupervised.bounds:UpperBound",
@@ -45,16 +44,6 @@ def misused_pretrained_weights(job: Job) -> bool:
     if not training.get("pretrained"):
         return False
     return bool(job.weights_file) or None in (training["mean"], training["std"])
-
-
-@cache
-def timm_traits(name: str, side: int) -> list[str]:
-    """Builds the model, which also refuses a size that it cannot take before any job starts."""
-    from fedrepro.engine.backends.build import checked_model, suits_channels_last
-    from fedrepro.models.timm_model import timm_model  # timm takes seconds to import
-
-    model = checked_model(partial(timm_model, name=name), (3, side, side), 2, f"timm/{name}")
-    return [] if suits_channels_last(model) else ["plain layout"]
 
 
 def having(trait: str) -> Callable[[Job], bool]:

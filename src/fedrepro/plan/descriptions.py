@@ -1,4 +1,4 @@
-"""What the manifest says about studies, beside their runs."""
+"""A configuration and its studies as the manifest names and describes them."""
 
 import os
 from pathlib import Path

@@ -8,7 +8,7 @@ from fedrepro.errors import Damaged, InputError
 from fedrepro.paths import config_file
 from fedrepro.plan.planner import Plan
 from fedrepro.store.cache import CACHE, Artifact, Result, optional
-from fedrepro.store.folder import claim
+from fedrepro.store.folder import reserve
 from fedrepro.store.integrity import first_difference, read_rows
 from fedrepro.store.manifest import Manifest, is_results_folder
 
@@ -22,7 +22,7 @@ def earlier_manifest(folder: Path) -> Manifest | None:
 def check_destination(plan: Plan, tables: bool = True) -> None:
     """Refuse a folder that is another's, or whose damaged tables are some runs' only copy."""
     config = plan.config
-    claim(config.folder)
+    reserve(config.folder)
     if earlier := earlier_manifest(config.folder):
         name = earlier.config or shlex.split(earlier.command)[-1]
         if (owner := config_file(name)).exists() and not owner.samefile(config.path):

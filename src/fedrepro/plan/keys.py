@@ -34,7 +34,7 @@ def code_of(sources: Iterable[str | Path], files: dict[str, str]) -> dict[str, s
     return code | {name: OWN + digest for name, digest in own_code(files).items()}
 
 
-def unchanged(name: str, group: type[Settings], values: dict[str, Any]) -> list[str]:
+def left_out_of_key(name: str, group: type[Settings], values: dict[str, Any]) -> list[str]:
     """The added settings of a group that are as before."""
     before = to_jsonable_python(as_before(group))
     return [f"{name}.{setting}" for setting, value in before.items() if values[setting] == value]

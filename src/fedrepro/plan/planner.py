@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, Self
 
 from fedrepro.config.effects import check_effects, check_suited, keeps_every_label, labelled_count
@@ -18,11 +18,11 @@ from fedrepro.engine.training import Training
 from fedrepro.errors import InputError
 from fedrepro.files import checksum
 from fedrepro.jobs.job import Cost, Job
-from fedrepro.plan.corrections import CORRECTIONS, timm_traits
+from fedrepro.plan.corrections import CORRECTIONS
 from fedrepro.plan.cost import data_megabytes, stored_side, training_cost
 from fedrepro.plan.descriptions import chosen_studies, command_of, study_entry, typed_name
 from fedrepro.plan.finder import Finder
-from fedrepro.plan.keys import class_id, code_of, unchanged
+from fedrepro.plan.keys import class_id, code_of, left_out_of_key
 from fedrepro.plugins import loading
 from fedrepro.plugins.fingerprint import Fingerprinter, own_code
 from fedrepro.plugins.loading import Reference
@@ -200,7 +200,7 @@ class Planner:
             f"{study.name}: partition, seed {seed}",
             ["fedrepro.steps.partition"],
             local={"every_label": every_label, "traits": ["hidden site labels"] if hides else []},
-            as_before=unchanged("partition", PartitionSettings, split),
+            as_before=left_out_of_key("partition", PartitionSettings, split),
         )
         if study.pretrained:
             if not (name := self.model(study.model)[1]):
@@ -234,11 +234,11 @@ class Planner:
             settings: dict[str, Any] = {"seed": seed, "training": training.model_dump(mode="json")}
             if model.folder or timm_name:  # however its path or name was spelt
                 settings["training"]["model"] = f"timm/{timm_name}" if timm_name else model.target
-            left_out = unchanged("training", Training, settings["training"])
+            left_out = left_out_of_key("training", Training, settings["training"])
             for role, component in components.items():
                 values = component.settings.model_dump(mode="json")
                 settings[role] = {"class": class_id(references[role]), **values}
-                left_out += unchanged(role, type(component.settings), values)
+                left_out += left_out_of_key(role, type(component.settings), values)
             cost = training_cost(study, training, data, kind if kind == "warmup" else variant.name)
             device = "cpu" if study.device == "auto" and not cost.suits_gpu else study.device
             can_go_on = map(self.is_extendable, components.values(), references.values())
@@ -281,3 +281,13 @@ class Planner:
         own = own_code(self.fingerprint(("fedrepro.steps.train", reference.source)))
         edited = any(name.startswith("fedrepro/") for name in own)
         return bool(vars(type(component)).get("extendable")) and not edited
+
+
+@cache
+def timm_traits(name: str, side: int) -> list[str]:
+    """Builds the model, which also refuses a size that it cannot take before any job starts."""
+    from fedrepro.engine.backends.build import checked_model, suits_channels_last
+    from fedrepro.models.timm_model import timm_model  # timm takes seconds to import
+
+    model = checked_model(partial(timm_model, name=name), (3, side, side), 2, f"timm/{name}")
+    return [] if suits_channels_last(model) else ["plain layout"]

@@ -14,7 +14,7 @@ from typing import Any
 
 from fedrepro.errors import InputError
 from fedrepro.paths import PACKAGE
-from fedrepro.plugins.fingerprint import PLUGIN_PATHS, Fingerprinter, is_users
+from fedrepro.plugins.fingerprint import PLUGIN_PATHS, Fingerprinter, files_of, is_users
 
 LOADED: dict[Path, ModuleType] = {}
 HELPERS: dict[Path, set[Path]] = {}
@@ -47,6 +47,7 @@ class Reference:
 def forget() -> None:
     """Each plan and each job starts with this, and so sees users' files as they are now."""
     LOADED.clear()
+    files_of.cache_clear()
     forget_helpers()
     PLUGIN_PATHS.clear()
 

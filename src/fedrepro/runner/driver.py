@@ -17,9 +17,9 @@ from fedrepro.paths import PACKAGE, config_file
 from fedrepro.plan.destination import check_destination, earlier_manifest, open_destination
 from fedrepro.plan.planner import Plan, make_plan
 from fedrepro.plan.status import damage, data_lines, estimate
-from fedrepro.runner.failures import Failures
-from fedrepro.runner.locks import settle_locks
+from fedrepro.runner.outcomes import Outcomes
 from fedrepro.runner.resources import Cluster
+from fedrepro.runner.snakemake_lock import settle_locks
 from fedrepro.store.cache import CACHE, TRAINING, Artifact
 from fedrepro.store.folder import details_file, rounds_file
 from fedrepro.store.manifest import Manifest
@@ -48,7 +48,7 @@ class Node:
 
 
 class Driver(Node):
-    failures: ClassVar[Failures | None] = None
+    outcomes: ClassVar[Outcomes | None] = None
     """Set when jobs start, for `fedrepro run`, whose process this is."""
 
     def __init__(self, plan: Plan, settings: Callable[[], Any]) -> None:
@@ -134,7 +134,7 @@ class Driver(Node):
                 self.plan.finder.supply(job)
             elif stored or job.kind in ("data", "weights"):
                 job.freeze()
-        Driver.failures = Failures(list(self.todo.values()))
+        Driver.outcomes = Outcomes(list(self.todo.values()))
         if "fetch" not in self.settings().targets:
             self.earlier = earlier_manifest(self.folder)
             open_destination(self.plan, keep=self.stamp)

@@ -72,15 +72,15 @@ def launch(config: Config, arguments: list[str], slurm: bool, presents: bool) ->
         if presents and any(config.folder.glob(".collected-*")):
             show(config.folder)
         return
-    if not (failures := Driver.failures):  # Snakemake refused to start, and has said why
+    if not (outcomes := Driver.outcomes):  # Snakemake refused to start, and has said why
         sys.exit(code)
-    if slurm and failures.has_advanced():
+    if slurm and outcomes.has_advanced():
         print("Unfinished runs have advanced, so they are submitted again.", flush=True)
         os.execv(sys.executable, [sys.executable, "-P", "-m", "fedrepro", *sys.argv[1:]])
-    failures.mark_killed()
-    if presents and failures.tried():
+    outcomes.mark_killed()
+    if presents and outcomes.tried():
         rebuild(config.folder)
-    sys.exit("\n".join(failures.messages()) or "error: a step failed, for the reason above.")
+    sys.exit("\n".join(outcomes.failures()) or "error: a step failed, for the reason above.")
 
 
 def rebuild(folder: Path) -> None:

@@ -1,5 +1,6 @@
 """The cache: one folder a job, named by its key."""
 
+import fcntl
 import os
 import re
 import shutil
@@ -175,25 +176,26 @@ class Artifact:
             shutil.rmtree(self.folder)
 
     @contextmanager
-    def held(self, wait: bool = True) -> Iterator[bool]:
-        """Wait out any other process at this job. Without `wait`, yield whether there is none."""
-        from filelock import FileLock  # slow to import, and most commands hold nothing
+    def held(self) -> Iterator[None]:
+        """Wait out any other process at this job, such as one whose driver was killed."""
+        from filelock import FileLock  # slow to import, and reading results needs none
 
-        # A soft lock would outlive a job that is killed, so without flock there is no lock.
-        lock, is_free = FileLock(self.lock, blocking=wait, fallback_to_soft=False), True
+        self.lock.touch()  # fails if the job is not ours to do
         with ExitStack() as holding:
-            try:
-                holding.enter_context(lock)
-            except OSError as error:
-                is_free = not isinstance(error, TimeoutError)
-            yield is_free
+            # Some cluster file systems have no locks. A soft one would outlive a killed job.
+            with suppress(OSError):
+                holding.enter_context(FileLock(self.lock, fallback_to_soft=False))
+            yield
 
     @property
     def busy(self) -> bool:
-        if not self.lock.exists():
-            return False
-        with self.held(wait=False) as is_free:
-            return not is_free
+        """Asks without filelock, with which two that asked at once would see each other."""
+        try:
+            with self.lock.open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
 
 @cache

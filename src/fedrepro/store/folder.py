@@ -17,8 +17,8 @@ from fedrepro.store.manifest import is_results_folder
 
 PUBLISHED = "published"
 IDENTITY = {"study", "method", "label", "seed", "key"}
-TABLES = ("runs.csv", "rounds.csv", "rounds.csv.gz")
-WRITTEN = ("manifest.json", "records.json", *TABLES, "report.html")
+ROUNDS_FILES = ("rounds.csv", "rounds.csv.gz")
+WRITTEN = ("manifest.json", "records.json", "runs.csv", *ROUNDS_FILES, "report.html")
 
 
 def details_file(folder: Path, key: str) -> Path:
@@ -27,7 +27,7 @@ def details_file(folder: Path, key: str) -> Path:
 
 def rounds_file(folder: Path) -> Path:
     """A published folder keeps its rounds compressed. Where there are both, one is the user's."""
-    plain, compressed = folder / "rounds.csv", folder / "rounds.csv.gz"
+    plain, compressed = (folder / name for name in ROUNDS_FILES)
     published = folder.resolve().parent.name == PUBLISHED
     return compressed if compressed.exists() and (published or not plain.exists()) else plain
 
@@ -45,7 +45,7 @@ def cache_beside(folder: Path) -> Path:
     return (folder.resolve() if folder.name in ("", "..") else folder).parent / CACHE.name
 
 
-def claim(folder: Path) -> None:
+def reserve(folder: Path) -> None:
     """Refuse to make a results folder where that would replace a file that we did not write."""
     theirs = [name for name in WRITTEN if (folder / name).exists()]
     has_runs = any(map(KEY.fullmatch, optional(folder / "records.json")))

@@ -1,5 +1,8 @@
 """The papers' claims, one file a paper, and their verdicts.
 
+A `Claim` is made in some `Case`s. A study that tests one gives an `Assessment`, which is
+`Evidence`, and all of that is the claim's `Judgement`.
+
 May import the modules of `analysis` itself, but no table or figure.
 """
 
@@ -16,8 +19,10 @@ def judge(studies: list[StudyResults]) -> list[Judgement]:
         if case is fedcor.TOY and any(papers.FEDCOR.variant(study) for study in studies):
             return [Evidence(case, None, fedcor.toy_case())]
         testing = (s for s in studies if s.entry.preset in case.presets and not s.own)
-        findings = [(study, case.judge(study)) for study in testing]
-        found = [Evidence(case, study, assessment) for study, assessment in findings if assessment]
+        assessments = [(study, case.judge(study)) for study in testing]
+        found = [
+            Evidence(case, study, assessment) for study, assessment in assessments if assessment
+        ]
         return sorted(found, key=lambda each: each.reduced)
 
     return [

@@ -9,7 +9,7 @@ import pandas as pd
 from fedrepro.analysis import papers
 from fedrepro.analysis.claims import measures
 from fedrepro.analysis.claims.judgement import Case, Claim, Judge
-from fedrepro.analysis.claims.measures import accuracy, assessed, measured, needing, when_all_in
+from fedrepro.analysis.claims.measures import accuracy, assessed, measured, needing, once_finished
 from fedrepro.analysis.claims.verdicts import Assessment, Comparison, verdict
 from fedrepro.analysis.papers import DATASETS, PaperRow
 from fedrepro.analysis.statistics import mean_fall, t_interval
@@ -42,7 +42,7 @@ def pair_names(pairs: Pairs) -> list[str]:
 def beats(pairs: Pairs, experiment: str) -> Judge:
     """The first row of each pair ends more accurate than the second."""
 
-    @when_all_in(needing(*(row for pair in pairs for row in pair)))
+    @once_finished(needing(*(row for pair in pairs for row in pair)))
     def judge(study: StudyResults) -> Assessment | None:
         comparisons = []
         for (row, rival), name in zip(pairs, pair_names(pairs), strict=True):
@@ -55,7 +55,7 @@ def beats(pairs: Pairs, experiment: str) -> Judge:
     return judge
 
 
-@when_all_in(needing(papers.RESIDUAL, papers.LOWER), measures.AGAINST)
+@once_finished(needing(papers.RESIDUAL, papers.LOWER), measures.AGAINST)
 def steadier_warmup(study: StudyResults) -> Assessment | None:
     def fall(variant: VariantResults) -> "pd.Series[float]":
         mixed = study.at_mixing(variant)
@@ -66,7 +66,7 @@ def steadier_warmup(study: StudyResults) -> Assessment | None:
     return assessed([comparison], "points less fall", digits=2)
 
 
-@when_all_in(needing(*papers.PER_BATCH))
+@once_finished(needing(*papers.PER_BATCH))
 def collapse(study: StudyResults) -> Assessment | None:
     def lost(variant: VariantResults) -> "pd.Series[float]":
         rounds = variant.rounds
@@ -80,7 +80,9 @@ def collapse(study: StudyResults) -> Assessment | None:
     return assessed(comparisons, "points lost")
 
 
-@when_all_in(lambda study: [each for s in papers.SENSITIVITY for each in papers.sweep_of(study, s)])
+@once_finished(
+    lambda study: [each for s in papers.SENSITIVITY for each in papers.sweep_of(study, s)]
+)
 def insensitive(study: StudyResults) -> Assessment | None:
     lines, ranges, whole = [], [], True
     for setting in papers.SENSITIVITY:
@@ -97,7 +99,7 @@ def insensitive(study: StudyResults) -> Assessment | None:
     return Assessment(lines, "inconclusive" if flat and not whole else verdict(flat))
 
 
-@when_all_in(needing(papers.CBAFED, papers.RSCFED), "had no count")
+@once_finished(needing(papers.CBAFED, papers.RSCFED), "had no count")
 def models_sent(study: StudyResults) -> Assessment | None:
     rows = papers.CBAFED, papers.RSCFED
     ours, theirs = (measured(study, row, "models_sent_per_round").mean() for row in rows)

@@ -5,7 +5,7 @@ import pandas as pd
 from fedrepro.analysis import papers, statistics, text
 from fedrepro.analysis.claims import measures, toy
 from fedrepro.analysis.claims.judgement import Case, Claim, Judge
-from fedrepro.analysis.claims.measures import accuracy, assessed, measured, needing, when_all_in
+from fedrepro.analysis.claims.measures import accuracy, assessed, measured, needing, once_finished
 from fedrepro.analysis.claims.verdicts import Assessment, Comparison, verdict
 from fedrepro.analysis.papers import DATASETS
 from fedrepro.analysis.statistics import speed_up, t_interval
@@ -20,7 +20,9 @@ _PARTITIONS = {"2spc": "2SPC", "1spc": "1SPC", "dir": "Dir"}
 TOY = Case("Our toy case", [], lambda study: None)
 
 
-@when_all_in(needing(*papers.SELECTORS), "counted at the whole budget, unless at the target before")
+@once_finished(
+    needing(*papers.SELECTORS), "counted at the whole budget, unless at the target before"
+)
 def faster(study: StudyResults) -> Assessment | None:
     rounds = {row.name: measured(study, row, "rounds_to_target") for row in papers.SELECTORS}
     ours = rounds.pop(papers.FEDCOR.name)
@@ -48,7 +50,7 @@ def faster(study: StudyResults) -> Assessment | None:
     return assessed(comparisons, "fewer rounds", *remarks, digits=0)
 
 
-@when_all_in(needing(*papers.SELECTORS), measures.AGAINST)
+@once_finished(needing(*papers.SELECTORS), measures.AGAINST)
 def steadier(study: StudyResults) -> Assessment | None:
     comparisons = [
         measures.less_fall(study, papers.FEDCOR, rival, "mean_fall")
@@ -57,7 +59,7 @@ def steadier(study: StudyResults) -> Assessment | None:
     return assessed(comparisons, "points less fall", digits=2)
 
 
-@when_all_in(lambda study: papers.sweep_of(study, "refit_every", "fedcor"))
+@once_finished(lambda study: papers.sweep_of(study, "refit_every", "fedcor"))
 def rare_refits(study: StudyResults) -> Assessment | None:
     variants = papers.sweep_of(study, "refit_every", "fedcor")
     default = next((each for each in variants if not each.changes), None)
@@ -85,7 +87,7 @@ def embedding_shares(variant: VariantResults) -> pd.DataFrame:
     return pd.DataFrame.from_dict(shares, orient="index", columns=["nearest", "chance"]) * 100
 
 
-@when_all_in(needing(papers.FEDCOR), "counted as no better than chance")
+@once_finished(needing(papers.FEDCOR), "counted as no better than chance")
 def embeddings_alike(study: StudyResults) -> Assessment | None:
     if not (variant := papers.FEDCOR.variant(study)) or (shares := embedding_shares(variant)).empty:
         return None
@@ -95,7 +97,7 @@ def embeddings_alike(study: StudyResults) -> Assessment | None:
     return assessed([comparison], "points", remark)
 
 
-@when_all_in(lambda study: [study.find("gaussian-check")], "counted as not close")
+@once_finished(lambda study: [study.find("gaussian-check")], "counted as not close")
 def gaussian(study: StudyResults) -> Assessment | None:
     if not (variant := study.find("gaussian-check")):
         return None
@@ -124,7 +126,7 @@ def toy_case() -> Assessment:
     return Assessment(lines, verdict(falls["By correlation"] > falls["By loss"]))
 
 
-@when_all_in(needing(papers.CENTRAL))
+@once_finished(needing(papers.CENTRAL))
 def central(study: StudyResults) -> Assessment | None:
     ours = measured(study, papers.CENTRAL, accuracy)
     if ours.empty:

@@ -25,7 +25,7 @@ DIVERGED = (
 )
 
 
-def when_all_in(needed: Needed, diverged_runs: str = "scored 0") -> Callable[[Judge], Judge]:
+def once_finished(needed: Needed, diverged_runs: str = "scored 0") -> Callable[[Judge], Judge]:
     """Hold back a verdict until all runs that it needs are in: the slowest come last."""
 
     def held_back(judge: Judge, study: StudyResults) -> Assessment | None:

@@ -42,7 +42,7 @@ def write_figures(folder: Path) -> None:
             title = f"{study.name}: {drawing.title}" if study else drawing.title
             footer = f"{study.description}. {study.caveat}" if study else results.manifest.note
             owner = study.name if study else ""
-            index.claim({"name": name, "study": owner, "title": title, "caption": drawing.caption})
+            index.add({"name": name, "study": owner, "title": title, "caption": drawing.caption})
             save(drawing.figure, title, footer, folder / "figures" / name)
     index.close()
 

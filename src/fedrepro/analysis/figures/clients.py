@@ -80,14 +80,14 @@ def _selections(
     }
     if not (counts := {each: frame for each, frame in counts.items() if not frame.empty}):
         return
-    figure, (each, ranked) = panels(2, max(2.7, 1 + 0.25 * len(counts)), width_ratios=[1.25, 1])
+    figure, (heatmap, ranked) = panels(2, max(2.7, 1 + 0.25 * len(counts)), width_ratios=[1.25, 1])
     first = pd.DataFrame([frame.iloc[:, 0] for frame in counts.values()])
-    image = each.imshow(first, SHADES, vmin=0.5, aspect="auto", interpolation="none")
+    image = heatmap.imshow(first, SHADES, vmin=0.5, aspect="auto", interpolation="none")
     figure.colorbar(image, pad=0.02, ticks=MaxNLocator(5, integer=True, steps=canvas.STEPS))
-    each.set_yticks(range(len(counts)), [short(looks[each][0]) for each in counts])
-    each.set(title="Times selected, first seed", xlabel="Client", ylabel=short(setting or ""))
-    each.grid(False)
-    canvas.whole_numbers(each)
+    heatmap.set_yticks(range(len(counts)), [short(looks[each][0]) for each in counts])
+    heatmap.set(title="Times selected, first seed", xlabel="Client", ylabel=short(setting or ""))
+    heatmap.grid(False)
+    canvas.whole_numbers(heatmap)
     entries = []
     for variant, frame in counts.items():
         label, colour = looks[variant]

@@ -48,10 +48,7 @@ def last_round(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     axes.set(xlabel="Test accuracy after the last round (%)")
     key: list[tuple[Artist, str]] = [
         (Line2D([], [], color="#888888", marker="o", linestyle="", markersize=4), "A seed"),
-        (
-            Line2D([], [], color=INK, marker="|", linestyle="", markersize=11, mew=1.6),
-            "Mean",
-        ),
+        (Line2D([], [], color=INK, marker="|", linestyle="", markersize=11, mew=1.6), "Mean"),
     ]
     legend(figure, key + _published(axes, study, variants))
     yield Drawing("last-round", "accuracy after the last round", DOTS, figure)

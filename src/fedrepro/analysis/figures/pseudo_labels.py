@@ -34,7 +34,8 @@ def by_class(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     if not (first := next(study.runs_with("pseudo_counts", "cbafed"), None)):
         return
     label, seed, arrays = first
-    counts, right = (pd.DataFrame(arrays.get(f"pseudo_{each}")) for each in ("counts", "correct"))
+    counts = pd.DataFrame(arrays["pseudo_counts"])
+    right = pd.DataFrame(arrays.get("pseudo_correct"))
     series = {
         "Threshold": pd.DataFrame(arrays.get("thresholds")),
         "Pseudo labels": counts,

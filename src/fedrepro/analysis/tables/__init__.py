@@ -25,7 +25,7 @@ def write_tables(folder: Path) -> None:
     ]
     index = Index(folder / "tables", list(FORMATS))
     for table in tables:
-        index.claim({"name": table.name, "title": table.title})
+        index.add({"name": table.name, "title": table.title})
         for suffix, render in FORMATS.items():
             write_text(folder / "tables" / f"{table.name}{suffix}", render(table))
     index.close()

@@ -41,7 +41,7 @@ class ImageInfo(NamedTuple):
     """What one image is like."""
 
     checksum: str
-    picture: str
+    pixel_digest: str
     """A digest of its pixels, which copies share whatever else is in their files."""
     grey: bool
     flat: str | None
@@ -108,9 +108,9 @@ def image_info(data: bytes) -> ImageInfo:
     pixels = (image.convert("RGB") if image.mode == "L" else image).tobytes()
     depth = len(pixels) // (image.width * image.height)
     flat = pixels[:depth].hex() if pixels[depth:] == pixels[:-depth] else None
-    picture = hashlib.sha256(repr(image.size).encode() + pixels).hexdigest()[:24]
+    pixel_digest = hashlib.sha256(repr(image.size).encode() + pixels).hexdigest()[:24]
     inverted = bool(levels) and _is_negative(opened)
-    return ImageInfo(checksum, picture, grey, flat, levels, inverted, ink)
+    return ImageInfo(checksum, pixel_digest, grey, flat, levels, inverted, ink)
 
 
 def decode(data: bytes, side: int, rendering: Rendering) -> Pixels:

@@ -24,7 +24,7 @@ class Entry(NamedTuple):
     site: str = ""
     implied_group: str = ""
     """Its subfolder, or its patient by a column that no setting names."""
-    picture: str = ""
+    pixel_digest: str = ""
     """The same for all its copies."""
 
     @property
@@ -32,7 +32,7 @@ class Entry(NamedTuple):
         """What it must stay with when a split is drawn."""
         if self.group or self.implied_group:
             return self.group, "" if self.group else self.implied_group
-        return "", self.picture or self.name
+        return "", self.pixel_digest or self.name
 
 
 @dataclass

@@ -14,7 +14,7 @@ from fedrepro.data.image_files.containers import Container
 from fedrepro.data.image_files.decoding import ImageInfo, Rendering
 from fedrepro.data.image_files.findings import Findings
 from fedrepro.data.image_files.listing import Entry, Listing, has_test_set, in_order
-from fedrepro.data.image_files.split import Split, divide, indices, numbered
+from fedrepro.data.image_files.split import Split, indices, make_split, numbered
 from fedrepro.data.memo import Memo, digest_of, memo_files, memo_of
 from fedrepro.data.prepared import Pixels
 from fedrepro.data.spec import DataSpec
@@ -92,7 +92,7 @@ class ImageFileReader:
         with memo_of(source, memo_folder) as memo:
             entries, infos = _inspected(listing, memo, findings)
         # A built-in data set is keyed by its name, so its split is never touched.
-        split = divide(listing.entries if spec.name else entries, spec, findings)
+        split = make_split(listing.entries if spec.name else entries, spec, findings)
         if findings.is_clean and len(colours := {info.flat for info in infos.values()}) == 1:
             findings.problem(
                 "Every image is the same flat colour. Check how they were saved",
@@ -173,7 +173,7 @@ def _inspected(
             findings.pass_over("links to an image that is already read")
         else:
             files.add(file)
-            entries.append(Entry(*entry[:-1], info.picture))
+            entries.append(Entry(*entry[:-1], info.pixel_digest))
     return entries, infos
 
 

@@ -29,7 +29,7 @@ class Split:
         return indices([entry.label for entry in entries], self.classes)
 
 
-def divide(entries: list[Entry], spec: DataSpec, findings: Findings) -> Split:
+def make_split(entries: list[Entry], spec: DataSpec, findings: Findings) -> Split:
     entries = sorted(entries)  # so that the order of a table's rows does not matter
     sides = {side: [e for e in entries if e.split == side] for side in (TEST, VALIDATION, TRAIN)}
     if has_test_set(entries):
@@ -45,9 +45,9 @@ def divide(entries: list[Entry], spec: DataSpec, findings: Findings) -> Split:
 
     seen: set[str] = set()
     for side, members in sides.items():
-        sides[side] = [entry for entry in members if entry.picture not in seen]
+        sides[side] = [entry for entry in members if entry.pixel_digest not in seen]
         findings.pass_over("copies of a test or validation image", len(members) - len(sides[side]))
-        seen.update(entry.picture for entry in members if entry.picture)
+        seen.update(entry.pixel_digest for entry in members if entry.pixel_digest)
 
     classes = in_order(entry.label for entry in entries)
     whole = Split(sides[TRAIN], sides[VALIDATION], sides[TEST], classes)

@@ -8,9 +8,9 @@ from torch import nn
 from fedrepro.engine.backends import stacked
 from fedrepro.engine.backends.general import Backend
 from fedrepro.engine.backends.trimmed import trim
-from fedrepro.engine.copies import WorkingCopies, seed_torch
 from fedrepro.engine.dropout import draw_dropout
 from fedrepro.engine.images import Images
+from fedrepro.engine.working_copies import WorkingCopies, seed_torch
 from fedrepro.errors import InputError
 from fedrepro.streams import stream
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from fedrepro.engine.client import Client, Turn
-from fedrepro.engine.copies import WorkingCopies
 from fedrepro.engine.weights import Weights
+from fedrepro.engine.working_copies import WorkingCopies
 
 
 @dataclass

@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from fedrepro.runner.locks import DRIVERS, LOCKS, settle_locks
+from fedrepro.runner.snakemake_lock import DRIVERS, LOCKS, settle_locks
 
 
 @pytest.mark.parametrize(

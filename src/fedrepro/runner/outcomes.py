@@ -11,7 +11,7 @@ def written(path: Path) -> int | None:
     return path.stat().st_mtime_ns if path.exists() else None
 
 
-class Failures:
+class Outcomes:
     def __init__(self, jobs: list[Job]) -> None:
         self.jobs = jobs
         self.training = [job for job in jobs if job.kind in TRAINING]
@@ -37,7 +37,7 @@ class Failures:
             if not (artifact.busy or artifact.failure.exists()):
                 write_text(artifact.failure, "It was killed, perhaps for lack of memory or time.")
 
-    def messages(self) -> list[str]:
+    def failures(self) -> list[str]:
         """One message for each distinct cause."""
         causes: dict[str, list[Job]] = {}
         for job in self.jobs:
