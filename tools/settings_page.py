@@ -21,8 +21,8 @@ BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 INTRODUCTION = f"""# Settings
 
 This page lists all that a configuration can say. [Install and run](running.md#your-own-file) shows
-a whole file, and the [glossary](glossary.md) explains the terms. The page is generated from the code
-by `tools/settings_page.py`, and `fedrepro init` writes the same as a JSON schema, for editors.
+a whole file, and the [glossary](glossary.md) explains the terms. The page is generated from the
+code by `tools/settings_page.py`, and `fedrepro init` writes it as a JSON schema, for editors.
 
 A study takes each setting from its own entry, else from its preset, else from the defaults here.
 An entry of `methods` may also override the study's partition and training settings, and `device`.

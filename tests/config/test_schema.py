@@ -9,7 +9,7 @@ from fedrepro.config.schema import schema
 
 
 def test_the_settings_page_is_what_the_classes_generate():
-    page = runpy.run_path(ROOT / "tools" / "settings_page.py")["manual"]()
+    page = runpy.run_path(f"{ROOT}/tools/settings_page.py")["manual"]()
     assert (ROOT / "docs" / "settings.md").read_text().strip() == page
     assert "| None |" not in page
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from fedrepro.errors import abridged
+from fedrepro.errors import few_of
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Summary:
 
 
 def with_counts(images: Mapping[str, int]) -> str:
-    return abridged((f"{name} ({count:,})" for name, count in images.items()), limit=100)
+    return few_of((f"{name} ({count:,})" for name, count in images.items()), limit=100)
 
 
 def left_by_subset(count: int) -> dict[str, int]:

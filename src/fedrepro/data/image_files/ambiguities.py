@@ -11,7 +11,7 @@ from fedrepro.data.image_files.csv_table import folded
 from fedrepro.data.image_files.findings import Findings, as_yaml
 from fedrepro.data.image_files.listing import Entry, in_order
 from fedrepro.data.spec import DataSpec
-from fedrepro.errors import abridged
+from fedrepro.errors import few_of
 
 NO_VALUE = {"na", "n/a", "#n/a", "nan", "null", "?"}
 NO_LABEL = re.compile(
@@ -70,7 +70,7 @@ def _unlabelled(labels: list[str], spec: DataSpec, findings: Findings) -> set[st
     doubtful = [label for label in labels if _may_mean_no_label(label) and label != spec.zeros]
     if doubtful and set(map(_number, labels)) != {-1, 1}:
         findings.ask(
-            f"Does {abridged(map(repr, doubtful))} mean that an image has no label?",
+            f"Does {few_of(map(repr, doubtful))} mean that an image has no label?",
             {f"unlabelled: {as_yaml(doubtful)}": "yes", "unlabelled: []": "no, it is a class"},
         )
     return set()
@@ -91,7 +91,7 @@ def _several_labels(classes: list[str], spec: DataSpec, findings: Findings) -> s
     several = list(filter(joins_several, classes))
     if several and spec.multi_label is None:
         findings.ask(
-            f"Labels such as {abridged(map(repr, several), 3)} seem to join several classes, and an "
+            f"Labels such as {few_of(map(repr, several), 3)} seem to join several classes, and an "
             "image can have only one here. What is to be done?",
             {
                 "multi_label: skip": "leave those images out",
@@ -120,7 +120,7 @@ def _ask_about_masks(names: list[str], findings: Findings) -> None:
                 examples[found[0]] = name
     if examples:
         findings.ask(
-            f"Are files such as {abridged(examples.values(), 2)} masks of other images?",
+            f"Are files such as {few_of(examples.values(), 2)} masks of other images?",
             {f"ignore: {as_yaml(examples)}": "yes, leave them out", "ignore: []": "no"},
         )
 

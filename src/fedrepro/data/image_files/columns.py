@@ -15,7 +15,7 @@ from fedrepro.data.image_files.listing import (
     words,
 )
 from fedrepro.data.spec import Columns
-from fedrepro.errors import abridged, suggestion
+from fedrepro.errors import few_of, suggestion
 
 ROLES = ("file", "group", "site", "split")
 SUBJECT = "(?:pa[tcz]ient(?:en?)?|subject|case|lesion|participant|person|individual|donor)s?"
@@ -82,7 +82,7 @@ def roles_of(table: CsvTable, columns: Columns, findings: Findings) -> Roles:
         _ask_about_splits(table, roles, findings)
     unused = [i for i in range(len(table.header)) if i not in {*at.values(), *labels}]
     names = [table.header[i] or "one with no heading" for i in unused if any(table.cells(i))]
-    findings.pass_over(f"columns with no role ({abridged(names, 20)})", len(names))
+    findings.pass_over(f"columns with no role ({few_of(names, 20)})", len(names))
     return roles
 
 

@@ -16,7 +16,7 @@ from fedrepro.data.image_files.listing import (
 )
 from fedrepro.data.image_files.subfolders import PathParts, grouped
 from fedrepro.data.spec import DataSpec
-from fedrepro.errors import abridged
+from fedrepro.errors import few_of
 
 Place = tuple[str, str, PathParts]
 """What a folder stands for: a side, a class, and the subfolders below that."""
@@ -60,7 +60,7 @@ def _places(folders: dict[str, PathParts], findings: Findings) -> dict[str, Plac
     sides_within = not sides and all(map(side_mentioned, seconds)) and count_sides(seconds) > 1
     if beside := in_order(below.keys() - sides if sides else ()):
         findings.ask(
-            f"The split has other folders beside it: {abridged(beside)}. Move them into it, or else:",
+            f"The split has other folders beside it: {few_of(beside)}. Move them into it, or else:",
             {f"ignore: {as_yaml(beside)}": "leave them out"},
         )
 

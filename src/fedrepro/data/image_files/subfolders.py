@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from fedrepro.data.image_files.findings import Findings
 from fedrepro.data.image_files.listing import VALIDATION, Entry, count_sides, has_test_set, in_order
 from fedrepro.data.spec import DataSpec
-from fedrepro.errors import abridged
+from fedrepro.errors import few_of
 
 PathParts = tuple[str, ...]
 MANY = 5
@@ -26,13 +26,13 @@ def grouped(
     sides = Counter(group for group, _ in {(e.implied_group, e.split) for e in entries} if group)
     if shared := in_order(group for group, count in sides.items() if count > 1):
         findings.ask(
-            f"Some subfolders are on several sides of the split: {abridged(shared)}. {PATIENTS} "
+            f"Some subfolders are on several sides of the split: {few_of(shared)}. {PATIENTS} "
             "If so, move each to one side.",
             NO,
         )
     elif not spec.subfolders and count_sides(sides) > 1 and len(sides) < MANY:
         findings.ask(
-            f"Are the subfolders {abridged(in_order(sides))} a split? If so, put one folder for each "
+            f"Are the subfolders {few_of(in_order(sides))} a split? If so, put one folder for each "
             "side directly in each class, and nothing else.",
             NO,
         )
@@ -90,7 +90,7 @@ def _ask_if_too_few(entries: list[Entry], share: float, findings: Findings) -> N
             units[entry.label].add(entry.unit)
     if few := in_order(label for label in units if len(units[label]) * share < 0.5):
         findings.ask(
-            f"A split keeps each subfolder whole, and these classes have too few: {abridged(few)}. "
+            f"A split keeps each subfolder whole, and these classes have too few: {few_of(few)}. "
             + PATIENTS,
             NO | YES,
         )
