@@ -29,7 +29,7 @@ PROGRESS_SECONDS = 2
 class Trainer:
     def __init__(self, job: Job, recorder: Recorder) -> None:
         self.job, self.artifact, self.recorder = job, job.workplace, recorder
-        self.started, self.earlier_seconds = time.monotonic(), 0.0
+        self.started = time.monotonic()
         self.unsaved = self.stopping = False
         recipe = recipe_of(job)
         self.device = hardware.set_up(job.local["device"], recipe.training)
@@ -91,7 +91,7 @@ class Trainer:
         own = self.run.state
         if state:
             self.recorder.inherit(start.read_reads())
-            self.earlier_seconds = state.seconds
+            self.started -= state.seconds
             own.machines = state.machines
             own.sources = [*state.sources, *filter(None, [start.source])]
         own.machines = list(dict.fromkeys([*own.machines, hardware.describe(self.device)]))
@@ -111,7 +111,7 @@ class Trainer:
 
     def seconds(self) -> float:
         """With those before any interruption, and its warm-up's."""
-        return self.earlier_seconds + time.monotonic() - self.started
+        return time.monotonic() - self.started
 
     def rounds_csv(self) -> str:
         return rows_as_csv(self.run.state.history.rows, COLUMNS)

@@ -169,8 +169,9 @@ def differences(old: dict[str, Any], new: Job, plan: Plan) -> Iterator[str]:
             yield from differences(earlier, now, plan)
 
 
-def leaves(value: Any, name: str = "") -> dict[str, Any]:
-    if not isinstance(value, dict):
-        return {name: value}
-    inner = (leaves(each, f"{name}.{key}".lstrip(".")) for key, each in value.items())
-    return {path: leaf for found in inner for path, leaf in found.items()}
+def leaves(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, value in settings.items():
+        path = prefix + name
+        found |= leaves(value, f"{path}.") if isinstance(value, dict) else {path: value}
+    return found

@@ -94,8 +94,8 @@ def sweeps(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
             for each, colour, value in zip(variants, colours, values, strict=True)
             if each.has_curves(each.phase)
         ]
-        keys = (canvas.unfinished_key(variants, phase) for phase in ("train", "warmup"))
-        entries += next(filter(None, keys), [])
+        unfinished = canvas.unfinished_key(variants, "train")
+        entries += unfinished or canvas.unfinished_key(variants, "warmup")
         step = "Round" if any(each.phase == "train" for each in variants) else "Warm-up epoch"
         top.set(xlabel=step, ylabel="Test accuracy (%)")
         for index, (column, words) in enumerate(columns.items()):
