@@ -22,7 +22,7 @@ Work = Callable[[Job], dict[str, Any]]
 
 def say(job: Job, news: str) -> None:
     """To the terminal, and to the log if the job has one."""
-    print(f"{job.title}: {news}", flush=True)
+    print(f"{job.title}: {news}\n", end="", flush=True)  # one write, as jobs share the terminal
     if job.artifact.log.exists():
         with job.artifact.log.open("a") as log:
             print(time.strftime("%F %T"), news, file=log)
