@@ -5,10 +5,10 @@ dependencies:
   - python=3.11
   - pytorch>=2.9,<3
   - torchvision>=0.24
-  - numpy>=2.0
-  - pandas>=2.2
+  - numpy>=2.4.5
+  - pandas>=2.3.3
   - scikit-learn>=1.5
-  - scipy>=1.13
+  - scipy>=1.15
   - seaborn>=0.13
   - pip
   - pip:

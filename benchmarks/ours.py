@@ -11,6 +11,7 @@ import yaml
 
 from fedrepro.api.training import make
 from fedrepro.config.studies import load_config
+from fedrepro.engine.hardware import keep_freed_memory
 from fedrepro.engine.loop import Run
 from fedrepro.jobs.job import Job
 from fedrepro.jobs.reads import Recorder
@@ -36,6 +37,7 @@ def ready_job(study: dict[str, Any]) -> Job:
 
 
 def trainer_of(job: Job) -> Trainer:
+    keep_freed_memory()  # as a job does
     return Trainer(job, Recorder(job))
 
 

@@ -9,22 +9,34 @@ from fedrepro.cli import separated
 
 
 @pytest.mark.parametrize(
-    ("typed", "ours", "theirs"),
+    ("typed", "ours", "targets", "theirs"),
     [
-        ("paper -n --cores 2", "paper", "-n --cores 2"),
-        ("--cores 2", "", "--cores 2"),
-        ("--cores 2 laptop", "laptop", "--cores 2"),
-        ("-n mine.yaml --slurm", "mine.yaml --slurm", "-n"),
-        ("--keep-going paper", "paper", "--keep-going"),
-        ("paper --until train --only table-4", "paper --only table-4", "--until train"),
-        ("mine.yaml --profile site.yaml", "mine.yaml", "--profile site.yaml"),
+        ("paper -n --cores 2", "paper", "", "-n --cores 2"),
+        ("--cores 2 laptop", "laptop", "", "--cores 2"),
+        ("-n mine.yaml --slurm", "mine.yaml --slurm", "", "-n"),
+        ("--keep-going paper", "paper", "", "--keep-going"),
+        ("paper --until ready --only table-4", "paper --only table-4", "", "--until ready"),
+        ("--profile site.yaml", "", "", "--profile site.yaml"),
+        ("--profile=site.yaml mine.yaml", "mine.yaml", "", "--profile=site.yaml"),
+        ("-d paper --only demo laptop", "--only demo laptop", "", "-d paper"),
+        ("paper results/x.pdf --reuse results/y", "paper --reuse results/y", "results/x.pdf", ""),
     ],
 )
-def test_options_that_are_not_ours_go_to_snakemake(typed, ours, theirs):
-    assert separated(["run", *typed.split()]) == (["run", *ours.split()], theirs.split())
+def test_options_that_are_not_ours_go_to_snakemake(typed, ours, targets, theirs):
+    parts = ["run", *ours.split()], targets.split(), theirs.split()
+    assert separated(["run", *typed.split()]) == parts
 
 
-@pytest.mark.parametrize("module", ["cli", "runner.driver", "steps.partition", "analysis.collect"])
+def test_a_misspelt_option_gets_one_line_with_the_likely_word(tmp_path):
+    output = Project(tmp_path).fedrepro("run", "--corse", "1", fails=True)
+    assert output == (
+        "error: Neither fedrepro nor Snakemake has the option --corse. Did you mean --cores?\n"
+    )
+
+
+@pytest.mark.parametrize(
+    "module", ["runner.launch", "runner.driver", "steps.partition", "analysis.collect"]
+)
 def test_what_does_not_train_does_not_import_torch(module):
     code = f"import sys, fedrepro.{module}; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

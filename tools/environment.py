@@ -15,6 +15,8 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
 MARK = VENV / "made-for"  # in one that we made: the checkout's path, once it is finished
+PINS, INSTALLED = ROOT / "constraints.txt", VENV / "installed-pins.txt"
+WITH_TORCH = ("torch", "triton", "nvidia-", "cuda-", "setuptools", "sympy", "mpmath")
 
 
 def satisfied(extras: "list[str]") -> bool:
@@ -31,6 +33,17 @@ def satisfied(extras: "list[str]") -> bool:
         return all(each.specifier.contains(version(each.name), prereleases=True) for each in wanted)
     except (ImportError, PackageNotFoundError):
         return False
+
+
+def pins() -> str:
+    """The tested versions. In a .venv that the user made, their own build of torch stays."""
+    lines = PINS.read_text("utf-8").splitlines(keepends=True)
+    brought = not MARK.exists() and any(VENV.glob("lib/*/site-packages/torch-*.dist-info"))
+    return "".join(line for line in lines if not (brought and line.startswith(WITH_TORCH)))
+
+
+def is_pinned() -> bool:
+    return INSTALLED.exists() and INSTALLED.read_bytes() == PINS.read_bytes()
 
 
 def is_usable() -> bool:
@@ -60,9 +73,11 @@ def install(extras: "list[str]") -> None:
     if MARK.exists():
         MARK.write_text("unfinished", "utf-8")
     target = f".[{','.join(extras)}]" if extras else "."
-    pip = [PYTHON, "-m", "pip", "install", "--editable", target]
+    (VENV / "pins.txt").write_text(pins(), "utf-8")
+    pip = [PYTHON, "-m", "pip", "install", "--constraint", VENV / "pins.txt", "--editable", target]
     if subprocess.run(pip, cwd=ROOT, stdout=sys.stderr).returncode:
         sys.exit("pip failed, for the reason above. Run the same command to try again.")
+    shutil.copyfile(PINS, INSTALLED)
     if MARK.exists():
         MARK.write_text(str(ROOT), "utf-8")
 
@@ -76,7 +91,8 @@ def main() -> None:
     if Path(sys.prefix).resolve() != VENV and satisfied(extras):
         print(sys.executable)
         return
-    if not is_usable() or subprocess.run([PYTHON, __file__, "--check", *extras]).returncode:
+    check = [PYTHON, __file__, "--check", *extras]
+    if not (is_usable() and is_pinned()) or subprocess.run(check).returncode:
         install(extras)
     print(PYTHON)
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from fedrepro.config.presets import preset, presets
-from fedrepro.config.reading import MAX_FILE_BYTES
+from fedrepro.config.yaml_file import MAX_FILE_BYTES
 from fedrepro.config.registry import METHODS
 from fedrepro.config.studies import FileSettings, StudySettings
 from fedrepro.config.variants import MAX_RUNS, MethodEntry

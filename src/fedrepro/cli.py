@@ -14,8 +14,17 @@ from fedrepro.paths import CONFIG, SCALES, config_file
 if TYPE_CHECKING:
     from fedrepro.config.studies import Config
 
-# With one of these, Snakemake does something other than make the results.
+# With one of these, Snakemake submits no job.
 ASIDES = {"-n", "-np", "--dry-run", "--dryrun", "--dag", "--rulegraph", "--unlock", "--report"}
+OWN_OPTIONS = {
+    **dict.fromkeys(["-h", "--help", "--slurm"], False),
+    **dict.fromkeys(["--only", "--data-dir", "--reuse", "--config"], True),
+}
+"""Those of `run`, and whether each takes a value."""
+
+
+def absolute(typed: str | None) -> str | None:
+    return typed and str(Path(typed).expanduser().absolute())
 
 
 def configuration(args: Namespace) -> tuple["Config", dict[str, Any]]:
@@ -26,13 +35,18 @@ def configuration(args: Namespace) -> tuple["Config", dict[str, Any]]:
         raise InputError(f"'{args.config}' is no scale or file. {suggestion(args.config, SCALES)}")
     pairs = (each.partition("=") for each in args.set)
     overrides: dict[str, Any] = {key: value for key, _, value in pairs}
-    given = {"only": ",".join(args.only), "data_dir": args.data_dir, "reuse": args.reuse}
+    # Absolute, as Snakemake's -d may move the work to another folder.
+    folders = [absolute(each) for each in args.reuse or ()]
+    given = {"only": args.only, "data_dir": absolute(args.data_dir), "reuse": folders}
     overrides |= {key: value for key, value in given.items() if value}
     return load_config(path, overrides), overrides
 
 
-def run(args: Namespace, extra: list[str]) -> None:
-    """Run a configuration. Other options go to Snakemake, such as -n or --cores 2."""
+def run(args: Namespace, targets: list[str], extra: list[str]) -> None:
+    """Run a configuration, or make just the files under results/ that you name.
+
+    Other options go to Snakemake, such as -n or --cores 2.
+    """
     config, overrides = configuration(args)
     from fedrepro.runner.launch import flags, launch
 
@@ -43,16 +57,15 @@ def run(args: Namespace, extra: list[str]) -> None:
             f"--slurm cannot use {sys.executable}: Snakemake's job scripts break at the space. "
             "Use an environment whose path has none."
         )
-    arguments = flags(config, overrides, args.slurm) + extra
-    launch(config, arguments, args.slurm, presents=not ASIDES & set(extra))
+    launch([*targets, *flags(config, overrides, args.slurm), *extra], args.slurm)
 
 
-def fetch(args: Namespace, extra: list[str]) -> None:
+def fetch(args: Namespace, targets: list[str], extra: list[str]) -> None:
     """Download and prepare all data and weights, for compute nodes with no network."""
     config, overrides = configuration(args)
     from fedrepro.runner.launch import flags, launch
 
-    launch(config, ["fetch", *flags(config, overrides, False), *extra], False, presents=False)
+    launch(["fetch", *targets, *flags(config, overrides, False), *extra], False)
 
 
 def plan(args: Namespace) -> None:
@@ -82,7 +95,7 @@ def report(args: Namespace) -> None:
         folder = planned.config.folder
     elif args.reuse or args.data_dir or args.set:
         raise InputError(f"Options need a scale or a configuration file, and {folder} is neither.")
-    rebuild(folder)
+    rebuild(folder, Path.cwd())
     refresh_overview(folder)
 
 
@@ -128,7 +141,7 @@ def init(args: Namespace) -> None:
             print(f"{beside} is not fedrepro's schema, and was left as it is.")
         else:
             write_json(beside, schema())
-    shutil.copyfile(CONFIG / "starters" / name, target)
+    shutil.copyfile(CONFIG / ("slurm.yaml" if args.slurm else "config.yaml"), target)
     print(f"Wrote {target}." + ("" if args.slurm else f" Edit it, then: fedrepro run {target}"))
 
 
@@ -149,7 +162,12 @@ def parser() -> ArgumentParser:
         add(
             "config", nargs="?", default="demo", help=f"{', '.join(SCALES)} or a file; demo if none"
         )
-        add("--only", action="append", default=[], help="a paper, experiment or study; repeatable")
+        add(
+            "--only",
+            action="append",
+            default=[],
+            help="a paper, experiment or study, method=NAME or seed=N; repeatable",
+        )
     for name in ("run", "plan", "fetch", "report"):
         add = commands[name].add_argument
         add(
@@ -176,30 +194,41 @@ def parser() -> ArgumentParser:
     return top
 
 
-def separated(words: list[str]) -> tuple[list[str], list[str]]:
-    """Our words and Snakemake's. Its options take values, which must not pass for our file."""
-    ours: list[str] = []
-    theirs: list[str] = []
-    own = {"-h", "--help", "--only", "--data-dir", "--reuse", "--config", "--slurm"}
+def separated(words: list[str]) -> tuple[list[str], list[str], list[str]]:
+    """Our words, the targets, and Snakemake's options, whose values must not pass for our file."""
+    ours, targets, theirs = list[str](), list[str](), list[str]()
     current, named = ours, False
     for before, word in pairwise(["", *words]):
         if word.startswith("-"):
-            current = ours if word.partition("=")[0] in own else theirs
-        free = not named and before != "--reuse"
-        names_config = free and (word.lower() in SCALES or word.endswith((".yaml", ".yml")))
-        (ours if names_config else current).append(word)
-        named |= names_config
-    return ours, theirs
+            current = ours if word.partition("=")[0] in OWN_OPTIONS else theirs
+        names_config = not named and (word.lower() in SCALES or word.endswith((".yaml", ".yml")))
+        if names_config and not word.startswith("-") and not takes_value(before):
+            ours.append(word)
+            named = True
+        elif word.startswith("results/") and current is ours and not takes_value(before):
+            targets.append(word)
+        elif word.startswith("--configfile"):
+            raise InputError("Name the configuration without --configfile: fedrepro run FILE")
+        else:
+            current.append(word)
+    return ours, targets, theirs
+
+
+def takes_value(word: str) -> bool:
+    if word in OWN_OPTIONS or not word.startswith("-"):
+        return OWN_OPTIONS.get(word, False)
+    from fedrepro.runner.child import needs_value
+
+    return needs_value(word)
 
 
 def main() -> None:
     words = sys.argv[1:]
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    passes_on = words[:1] in (["run"], ["fetch"])
-    ours, theirs = separated(words) if passes_on else (words, [])
-    args = parser().parse_args(ours)
     try:
-        args.action(args, theirs) if passes_on else args.action(args)
+        ours, *passed_on = separated(words) if words[:1] in (["run"], ["fetch"]) else [words]
+        args = parser().parse_args(ours)
+        args.action(args, *passed_on)
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -27,15 +27,34 @@ def written_whole(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait out any other process that holds this lock."""
+    from filelock import FileLock  # slow to import, and reading results needs none
+
+    path.touch()  # fails if the folder is not ours to write in
+    with ExitStack() as holding:
+        # Some cluster file systems have no locks. A soft one would outlive a killed job.
+        with suppress(OSError):
+            holding.enter_context(FileLock(path, fallback_to_soft=False))
+        yield
+
+
 def write_text(path: Path, text: str, *, private: bool = False) -> None:
     with written_whole(path) as scratch:
         scratch.touch(0o600 if private else 0o666)
         scratch.write_text(text, encoding="utf-8")
 
 
+def update_bytes(path: Path, content: bytes) -> None:
+    """A file that has this content already keeps its date."""
+    if not path.exists() or path.read_bytes() != content:
+        with written_whole(path) as scratch:
+            scratch.write_bytes(content)
+
+
 def update_text(path: Path, text: str) -> None:
-    if not path.exists() or path.read_bytes() != text.encode():
-        write_text(path, text)
+    update_bytes(path, text.encode())
 
 
 def write_json(path: Path, value: object) -> None:

@@ -8,11 +8,12 @@ from analysis.synthetic import AWKWARD
 from markdown_it import MarkdownIt
 
 from fedrepro.analysis import papers
+from fedrepro.analysis.names import slugs
 from fedrepro.analysis.tables import write_tables
 from fedrepro.analysis.tables.across import paper_tables
 from fedrepro.analysis.tables.study import accuracy_table, target_table
 from fedrepro.analysis.terminal import summary
-from fedrepro.analysis.text import for_latex, slugs
+from fedrepro.analysis.text import for_latex
 
 
 def read(folder, name):

@@ -5,6 +5,7 @@ from project import SELECTION, SEMI
 
 from fedrepro.errors import InputError
 
+BOMB = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 10}]\n" for n in range(9))
 CLEAN = """name: mine
 studies:
   - extends: fedcor/fashion-mnist-2spc
@@ -84,10 +85,20 @@ def test_a_bad_setting_is_refused_by_name(plan, change, message):
         (CLEAN.replace("mine", "cache"), "cannot name a results folder"),
         (CLEAN + "rounds: 3\n", "Set it in a study"),
         (CLEAN + CLEAN.partition("studies:\n")[2], "two studies are named"),
-        (CLEAN + "only: table-9\n", "no paper, experiment or study is 'table-9'"),
+        (CLEAN + "only: table-9\n", "no paper, experiment, study, method or seed is 'table-9'"),
+        (CLEAN + "only: method=pwod\n", "Did you mean 'method=powd'?"),
+        (CLEAN + "note: 2026-02-30\n", "2026-02-30 is no date"),
+        ("note: " + "[" * 2000, "line 1: this is nested past the limit of 50 levels"),
+        (BOMB, "past the limit of 50,000 values, counting each alias in full"),
+        ("note: &a [*a]", "counting each alias in full"),
+        (CLEAN.replace("lr: ", "lr:\u00a0"), "this has a no-break space"),
+        (CLEAN.replace("lr: ", "lr\u00a0: "), "this has a no-break space"),
+        (CLEAN.replace("    lr", "  \u00a0\u00a0lr"), "this has a no-break space"),
+        (f"studies:\n- seeds: {list(range(100_000))}", "line 2: `seeds` takes the file past"),
         ("- a list\n", "must hold settings"),
         ("# nothing\n", "studies: this setting is required"),
     ],
+    ids=lambda value: repr(value[-40:]),
 )
 def test_a_bad_file_is_refused(plan, typed, message):
     with pytest.raises(InputError, match=re.escape(message)):
@@ -131,6 +142,26 @@ def test_only_limits_what_trains_but_not_what_is_listed(plan):
         planned = plan(SELECTION, SEMI, only=only)
         assert [job.title for job in planned.targets] == ["semi: CBAFed, seed 1"]
         assert len(planned.manifest.studies) == 2
+
+
+def test_only_joins_names_of_one_kind_and_narrows_by_each_kind(plan):
+    def titles(*only):
+        sweep = {"method": "fedcor", "sweep": {"anneal": [0.5]}}
+        studies = SELECTION | {"seeds": [1, 2], "methods": ["powd", "fedcor", sweep]}, SEMI
+        return [job.title.partition(": ")[2] for job in plan(*studies, only=list(only)).targets]
+
+    assert titles("powd", "seed=2") == titles("Pow-d, 2") == ["Pow-d, seed 2"]
+    assert titles("method=fedcor", "seed=1") == ["FedCor, seed 1", "FedCor, anneal=0.5, seed 1"]
+    assert titles("FedCor, anneal=0.5", "1") == ["FedCor, anneal=0.5, seed 1"]
+    assert titles("powd", "method=cbafed", "1") == ["Pow-d, seed 1", "CBAFed, seed 1"]
+    assert len(titles("fedcor")) == 6  # the paper
+    with pytest.raises(InputError, match="no run has the study semi and the seed 2"):
+        titles("semi", "seed=2")
+
+
+def test_a_date_and_a_no_break_space_within_text_stay_as_typed(plan):
+    assert plan(CLEAN + "note: 2026-02-28\n").manifest.note == "2026-02-28"
+    assert plan(CLEAN + "note: 5\u00a0% less\n").manifest.note == "5\u00a0% less"
 
 
 def test_reductions_name_what_is_not_the_papers(plan):

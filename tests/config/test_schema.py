@@ -1,3 +1,4 @@
+import json
 import runpy
 
 import jsonschema
@@ -16,7 +17,8 @@ def test_the_settings_page_is_what_the_classes_generate():
 
 def test_the_schema_accepts_the_shipped_files_and_catches_a_typo():
     made = schema()
-    for name in ("config/demo.yaml", "config/paper.yaml", "examples/examples.yaml"):
+    assert json.loads((ROOT / "workflow/schemas/config.schema.json").read_text()) == made
+    for name in ("config/config.yaml", "config/paper.yaml", "examples/examples.yaml"):
         jsonschema.validate(yaml.safe_load((ROOT / name).read_text()), made)
     with pytest.raises(jsonschema.ValidationError, match="'round' was unexpected"):
         jsonschema.validate({"studies": [{"extends": "cbafed/svhn", "round": 1}]}, made)

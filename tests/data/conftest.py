@@ -7,7 +7,7 @@ import pytest
 import yaml
 from PIL import Image
 
-from fedrepro.config.reading import Loader
+from fedrepro.config.yaml_file import Loader
 from fedrepro.data import catalog
 from fedrepro.data.prepared import Prepared
 from fedrepro.data.spec import DataSpec

@@ -2,12 +2,14 @@
 
 import re
 import shutil
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.torch
 import timm
+import tiny
 import torch
 import yaml
 from PIL import Image
@@ -16,6 +18,7 @@ from project import ROOT, SELECTION, SEMI, SMALL, listed_only
 import fedrepro
 from fedrepro import InputError
 from fedrepro.analysis.terminal import summary
+from fedrepro.cli import parser
 from fedrepro.config.studies import load_config
 from fedrepro.data.prepared import Prepared
 from fedrepro.jobs.execution import cause_of
@@ -333,3 +336,84 @@ def test_pretrained_weights_get_the_mean_and_std_that_they_were_trained_with():
         timm.get_pretrained_cfg(name),
     )
     assert (given["mean"], given["std"]) == (list(theirs.mean), list(theirs.std))
+
+
+BUILT_IN_DETAILS = {"class_counts", "sizes", "labelled", "classes", "selections"}
+RECORDING = """
+import numpy as np
+import psutil
+from fedrepro import Selector
+
+class Records(Selector):
+    def select(self, server, count):
+        if server.round != 2:
+            server.count("mine", 2)
+            server.count("half", np.float32(0.5))
+        server.log("file", [server.round, 0])
+        return [0, 1]
+
+    def details(self, server):
+        return {"allow_pickle": 1, "ragged": [[1], [2, 3]], "selections": [7], "file": 8}
+"""
+
+
+def test_what_a_plugin_counts_logs_and_details_is_all_stored(capsys, monkeypatch):
+    monkeypatch.setattr("fedrepro.analysis.figures._drawings", lambda *_: [])
+    Path("mine.py").write_text(RECORDING)
+    configure(SELECTION | {"methods": ["mine.py:Records", "random"]})
+    run, _ = (fedrepro.train("study.yaml", "selection", name, 1) for name in ("Records", "random"))
+    assert {name: run.details[name].tolist() for name in run.details.keys() - BUILT_IN_DETAILS} == {
+        "file": [[1, 0], [2, 0], [3, 0], [4, 0]],
+        "file_own": 8,
+        "allow_pickle": 1,
+        "ragged": "[[1], [2, 3]]",
+        "selections_own": [7],
+    }
+    assert run.details["selections"].sum() == 8
+    assert "gave the detail 'ragged', which is stored as text" in capsys.readouterr().out
+
+    for _ in range(2):  # from the cache, then from the folder alone
+        (arguments := parser().parse_args(["report", "study.yaml"])).action(arguments)
+        results = fedrepro.load_results("results/study")
+        assert results.rounds["mine"].fillna(-1).tolist() == [0, 2, 0, 2, 2, *[-1] * 5]
+        assert results.rounds["half"].sum() == 1.5
+        shutil.rmtree("results/cache", ignore_errors=True)
+    own, built_in = results.runs["libraries"]
+    assert f"psutil {version('psutil')}" in own
+    assert "psutil" not in built_in
+    assert all(name in built_in for name in (f"torch {torch.__version__}", "pillow", "scipy"))
+
+
+@pytest.mark.parametrize(
+    ("call", "round", "message"),
+    [
+        ("log('sizes', 1)", 1, "the name 'sizes' is taken"),
+        ("log('mine', [0] * min(server.round, 2))", 2, "'mine' was logged with the shape (1,)"),
+        ("log('mine', {'a': 1})", 1, "'mine' must be a number or an array"),
+        ("count('accuracy', 1)", 1, "the name 'accuracy' is taken"),
+        ("count('=cmd()', 1)", 1, "'=cmd()' is no name"),
+        ("count('mine', 'one')", 1, "'mine' cannot count 'one'"),
+        ("count('loss_reports', 0.5)", 1, "'loss_reports' cannot count 0.5"),
+    ],
+)
+def test_what_cannot_be_stored_is_refused_by_name_in_its_first_round(call, round, message):
+    class Records(fedrepro.Selector):
+        def select(self, server, count):
+            eval(f"server.{call}")
+            return range(count)
+
+    run = tiny.begun(Records(), rounds=3)
+    with pytest.raises(ValueError, match=re.escape(message)):
+        tiny.finish(run)
+    assert run.state.round == round
+
+
+def test_training_leaves_a_notebooks_allocator_threads_and_random_numbers_alone(monkeypatch):
+    def draws():
+        return torch.get_rng_state().tolist(), np.random.get_state()[1].tolist()  # noqa: NPY002
+
+    monkeypatch.setattr("fedrepro.engine.hardware.keep_freed_memory", pytest.fail)
+    configure(SELECTION | {"threads": torch.get_num_threads() + 1})
+    before = torch.get_num_threads(), draws()
+    fedrepro.train("study.yaml", "selection", "powd", 1)
+    assert (torch.get_num_threads(), draws()) == before

@@ -10,7 +10,8 @@ from store.released import as_shipped, cut
 
 import fedrepro
 from fedrepro import InputError
-from fedrepro.analysis.index import has_cut_output
+from fedrepro.analysis.ledger import Ledger
+from fedrepro.steps import present
 from fedrepro.store.cache import Artifact
 
 pytestmark = as_shipped
@@ -154,9 +155,18 @@ def test_rounds_that_end_early_are_not_loaded(old):
     ("name", "share"), [("report.html", 0.5), ("tables/claims.csv", 0), ("figures/index.json", 0.5)]
 )
 def test_a_cut_page_table_or_index_is_noticed_and_a_lost_index_is_made_again(old, name, share):
-    assert not has_cut_output(old.results)
+    def is_current():
+        return all(map(Ledger(old.results).has, present.STAGES))
+
+    def make():
+        for stage in present.STAGES:
+            present.main(stage, old.results)
+
+    make()
+    assert is_current()
     cut(old.results / name, share)
-    assert has_cut_output(old.results)
+    assert not is_current()
     (old.results / "tables/index.json").unlink()
-    old.says("report", "results/study")
-    assert not has_cut_output(old.results)
+    make()
+    assert is_current()
+    assert (old.results / name).stat().st_size

@@ -35,7 +35,8 @@ def test_force_all_trains_everything_also_what_only_the_folder_holds(old):
 
 def test_a_forced_rule_trains_with_all_that_depends_on_it_and_a_forced_file_alone(old):
     old.change(methods=["powd", "fedcor", "afl"])
-    output = old.run(*COLLECT, "-R", "gp_warmup", f"results/cache/run/{old.keys['powd']}/done")
+    marker = f".snakemake/fedrepro/study/selector_run.selection.pow-d.1.{old.keys['powd']}.done"
+    output = old.run(*COLLECT, "-R", "gp_warmup", marker)
     assert [label for label, _ in trainings(output)] == ["FedCor", "GP warm-up", "Pow-d"]
 
 
@@ -48,10 +49,10 @@ def test_a_run_stays_until_its_replacement_is_whole_and_other_numbers_are_named(
     old.work("own")
     before, losses = old.outcomes(), old.losses("own")
     old.environment["FEDREPRO_MOOD"] = "bad"
-    assert "AssertionError" in run("-R", "train", fails=True)
+    assert "AssertionError" in run("-R", "selector_run", fails=True)
     assert (old.outcomes(), old.losses("own")) == (before, losses)
     assert "1 of 1 runs cached" in old.plan("own")
     old.environment["FEDREPRO_MOOD"] = "other"
-    assert "The numbers differ from those before, first in round 3" in run("-R", "train")
+    assert "The numbers differ from those before, first in round 3" in run("-R", "selector_run")
     assert old.losses("own")[:3] == losses[:3]
     assert old.losses("own")[3] != losses[3]

@@ -1,6 +1,7 @@
 import errno
 import fcntl
 
+from fedrepro.files import locked
 from fedrepro.store.cache import Artifact
 
 
@@ -9,7 +10,7 @@ def test_a_job_is_busy_only_while_it_is_held_and_asking_makes_no_folder(tmp_path
     assert not artifact.busy
     assert not artifact.folder.exists()
     artifact.folder.mkdir()
-    with artifact.held():
+    with locked(artifact.lock):
         assert artifact.busy
     assert not artifact.busy
 
@@ -31,5 +32,5 @@ def test_a_file_system_without_locks_never_holds_a_job_up(tmp_path, monkeypatch)
         raise OSError(errno.ENOSYS, "Function not implemented")
 
     monkeypatch.setattr(fcntl, "flock", unsupported)
-    with Artifact(tmp_path).held(), Artifact(tmp_path).held():
+    with locked(tmp_path / "lock"), locked(tmp_path / "lock"):
         assert not Artifact(tmp_path).busy

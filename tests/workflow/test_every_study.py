@@ -10,10 +10,12 @@ import scipy.io
 import yaml
 from project import ROOT, SMALL, Project
 
+from fedrepro.analysis.needs import figure_needs, table_needs
 from fedrepro.api.training import make
 from fedrepro.config.registry import METHODS
 from fedrepro.config.studies import load_config
 from fedrepro.plan.planner import make_plan
+from fedrepro.store.manifest import Manifest
 
 SHARED = ROOT.parent / "shared" / "data"
 PAPER = yaml.safe_load((ROOT / "config" / "paper.yaml").read_text())["studies"]
@@ -43,6 +45,9 @@ def test_every_method_and_kind_of_figure_comes_out_of_the_smoke_configuration(
     assert set(runs["method"]) == set(METHODS)
     assert set(runs["status"]) == {"finished"}
     assert figure_kinds(project) >= FIGURES | {"sweep-refit-every", "sweep-base-threshold"}
+    manifest = Manifest.read(project.results)
+    for needs, files in (table_needs, "tables/*.csv"), (figure_needs, "figures/*.pdf"):
+        assert needs(manifest).keys() == {path.stem for path in project.results.glob(files)}
     phases = project.table("rounds").groupby("method")["phase"].agg(set)
     assert phases["fedavg-lower"] == {"warmup"}
     assert phases["cbafed"] == {"warmup", "train"}

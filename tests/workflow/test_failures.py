@@ -4,7 +4,7 @@ import pytest
 from project import SELECTION, Project
 
 TWICE = """
-import os
+import os, sys
 from fedrepro import Selector
 
 class Twice(Selector):
@@ -14,6 +14,14 @@ class Twice(Selector):
 class Killed(Selector):
     def select(self, server, count):
         os.kill(os.getpid(), 9)
+
+class Aborts(Selector):
+    def select(self, server, count):
+        os.abort()
+
+class Exits(Selector):
+    def select(self, server, count):
+        sys.exit(0)
 """
 
 
@@ -22,14 +30,18 @@ def test_a_failed_and_a_diverged_run_do_not_stop_the_others_and_are_shown(tmp_pa
     project = Project(tmp_path)
     (tmp_path / "mine.py").write_text(TWICE)
     methods = ["mine.py:Twice", {"method": "random", "label": "Wild", "lr": 1e6}, "random"]
-    project.configure(SELECTION | {"methods": [*methods, "mine.py:Killed"], "rounds": 20})
+    methods += ["mine.py:Killed", "mine.py:Aborts", "mine.py:Exits"]
+    project.configure(SELECTION | {"methods": methods, "rounds": 20})
     output = project.run(fails=True)
-    assert "mine.py: Twice selected [3 3], but that has duplicates" in output.splitlines()[-4]
-    assert "Killed, seed 1: It was killed" in output.splitlines()[-2]
+    twice, killed, aborts, exits = output.splitlines()[-8::2]
+    assert "mine.py: Twice selected [3 3], but that has duplicates" in twice
+    assert "Killed, seed 1: It was killed" in killed
+    assert aborts.endswith(f"It crashed with SIGABRT, at {tmp_path}/mine.py, line 15.")
+    assert exits.endswith("mine.py, line 19: SystemExit: 0")
     assert "Traceback" not in output
 
     runs = project.table("runs")
-    assert runs["status"].tolist() == ["failed", "diverged", "finished", "failed"]
+    assert runs["status"].tolist() == ["failed", "diverged", "finished", *["failed"] * 3]
     assert "duplicates" in (tmp_path / runs["log"][0]).read_text()
     assert runs["diverged_round"][1] == runs["round"][1] + 1
     table = (project.results / "tables" / "selection_accuracy.md").read_text()
@@ -59,5 +71,6 @@ def test_a_bad_setting_is_one_line_from_both_entry_points(tmp_path):
 def test_the_paper_is_planned_with_no_data_and_a_dry_run_writes_no_results(tmp_path):
     output = Project(tmp_path).fedrepro("run", "paper", "-n")
     planned = re.search(r"0 of (\d+) runs cached. The rest: roughly \d+ days", output)
-    assert re.search(rf"^train +{planned[1]}$", output, re.M)
+    counts = dict(re.findall(r"^(\w+_run) +(\d+)$", output, re.M))
+    assert int(counts["selector_run"]) + int(counts["semi_supervised_run"]) == int(planned[1])
     assert not (tmp_path / "results").exists()

@@ -9,6 +9,7 @@ import signal
 from contextlib import chdir
 from functools import partial
 
+import psutil
 import pytest
 from project import SELECTION, SEMI, UNDRAWN, Project
 
@@ -97,7 +98,7 @@ def test_sigterm_saves_a_full_disk_and_a_cut_checkpoint_lose_nothing(project, un
     assert project.outcomes() == {job.key: unbroken[job.key]}
 
 
-def test_the_driver_survives_ctrl_c_and_kill_9_and_explains_a_live_lock(project, unbroken):
+def test_the_driver_survives_ctrl_c_kill_and_kill_9_and_explains_a_live_lock(project, unbroken):
     project.configure(STUDIES[0], checkpoint_seconds=0)
     command = ["fedrepro", "run", "study.yaml", *UNDRAWN]
     as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
@@ -106,18 +107,26 @@ def test_the_driver_survives_ctrl_c_and_kill_9_and_explains_a_live_lock(project,
     os.killpg(driver.pid, signal.SIGINT)
     assert "The same command carries on" in driver.communicate()[0].splitlines()[-1]
 
+    driver = project.start(*command, "--cores", "1")
+    folder = project.await_round("run", 42, driver)
+    driver.terminate()  # as `kill PID`, which reaches no job
+    assert "The same command carries on" in driver.communicate()[0].splitlines()[-1]
+    assert not (folder / "record.json").exists()
+
     driver = project.start(*command, "--cores", "2")
-    folder = project.await_round("run", 45, driver)
+    stopped_at = json.loads((folder / "progress.json").read_text())["round"]
+    project.await_round("run", stopped_at + 1, driver)
     os.killpg(driver.pid, signal.SIGSTOP)
     try:
         reached = json.loads((folder / "progress.json").read_text())["round"]
         assert f"running at round {reached} of 140" in project.fedrepro("plan", "study.yaml")
-        assert f"locked by process {driver.pid}" in project.run(*UNDRAWN, fails=True)
+        [child] = psutil.Process(driver.pid).children()
+        assert f"locked by process {child.pid}" in project.run(*UNDRAWN, fails=True)
         project.fedrepro("report", "results/study")
         assert project.table("runs")[["status", "round"]].values.tolist() == [["pending", reached]]
     finally:
         os.killpg(driver.pid, signal.SIGKILL)
-    assert "GP warm-up, seed 1: resumed after" in driver.communicate()[0]
+    assert "FedCor, seed 1: resumed after" in driver.communicate()[0]
 
     output = project.run(*UNDRAWN)
     assert "Cleared the lock" in output

@@ -62,11 +62,10 @@ def test_lost_inputs_lost_markers_and_an_edited_rule_train_no_finished_run(proje
     before = project.outcomes()
     for kind in ("data", "partition", "gp-warmup"):
         shutil.rmtree(project.cache / kind)
-    project.edit("workflow/rules/train.smk", '"exec {PYTHON:q}', '"true; exec {PYTHON:q}')
-    for marker in project.cache.glob("run/*/done"):  # as when a member of its group fails
-        marker.unlink()
-    assert project.trains(*UNDRAWN) == []
-    assert len(list(project.cache.glob("run/*/done"))) == 2
+    project.edit("workflow/rules/train.smk", '"exec ', '"true; exec ')
+    first, _ = project.folder.glob(".snakemake/fedrepro/study/selector_run.*.done")
+    first.unlink()  # as when a member of its group fails
+    assert "Nothing to be done" in project.run()
     assert project.outcomes() == before
 
 
@@ -153,10 +152,12 @@ def test_a_data_files_content_trains_all_that_depends_on_it(project):
 def test_a_queued_job_follows_its_frozen_settings_and_refuses_edited_code(project):
     runs = project.table("runs").set_index("method")["key"]
     before, folder = project.outcomes(), project.cache / "run" / runs["powd"]
-    for name in ("record.json", "done", "weights.safetensors"):
+    for name in ("record.json", "weights.safetensors"):
         (folder / name).unlink()
-    project.configure(STUDY | {"lr": 0.5})
-    as_on_a_node = ["snakemake", f"results/cache/run/{folder.name}/done", "--mode", "remote", "-c1"]
+    project.configure(STUDY | {"lr": 0.5}, name="renamed")
+    [marker] = project.folder.glob(f".snakemake/fedrepro/study/*.{folder.name}.done")
+    marker.unlink()
+    as_on_a_node = ["snakemake", marker.relative_to(project.folder), "--mode", "remote", "-c1"]
     as_on_a_node += ["--configfile", "study.yaml"]
 
     project.edit(POWD, "2 * count", "3 * count")
@@ -176,8 +177,3 @@ def test_a_refused_partition_trains_nothing_and_leaves_the_results_as_they_were(
     assert "Traceback" not in output
     assert trainings(output) == []
     assert {path.name: path.read_bytes() for path in project.results.glob("[!.]*.*")} == before
-
-
-def test_snakemakes_own_report_builds(project):
-    project.python("snakemake", "--report", "own.html", "--configfile", "study.yaml")
-    assert "selection_curves" in (project.folder / "own.html").read_text()

@@ -1,13 +1,17 @@
 """The set-up script in a small checkout, with stand-ins for venv and pip. CI uses the real ones."""
 
 import os
+import re
+import runpy
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import packaging
 import pytest
+from packaging.requirements import Requirement
 from project import ROOT
 
 PROJECT = """
@@ -24,7 +28,7 @@ venv = pathlib.Path(sys.argv[1])
 """
 PIP = """
 import os, pathlib, sys, sysconfig
-print("Collecting")
+print("Collecting", pathlib.Path(sys.argv[sys.argv.index("--constraint") + 1]).read_text().split())
 for name in ["packaging", "made_up"] if sys.argv[-1] == ".[test]" else ["packaging"]:
     info = pathlib.Path(sysconfig.get_path("purelib"), f"{name}-2.dist-info")
     info.mkdir(parents=True, exist_ok=True)
@@ -39,6 +43,7 @@ def root(tmp_path, monkeypatch):
     (root / "tools").mkdir(parents=True)
     shutil.copy(ROOT / "tools" / "environment.py", root / "tools")
     (root / "pyproject.toml").write_text(PROJECT)
+    (root / "constraints.txt").write_text("made-up==2\ntorch==3\nnvidia-cublas==4\n")
     modules.mkdir()
     for name, text in {"venv": VENV, "pip": PIP, "ensurepip": ""}.items():
         (modules / f"{name}.py").write_text(text)
@@ -79,6 +84,30 @@ def test_a_venv_that_the_user_made_is_added_to_and_never_deleted(root):
     assert set_up(root).stdout == f"{root}/.venv/bin/python\n"
     assert any(root.glob(".venv/**/made_up-2.dist-info"))
     assert (root / ".venv" / "mine").exists()
+
+
+def test_the_pins_are_installed_again_when_they_change(root):
+    assert "['made-up==2', 'torch==3', 'nvidia-cublas==4']" in set_up(root).stderr
+    (root / "constraints.txt").write_text("torch==4")
+    assert "['torch==4']" in set_up(root).stderr
+
+
+def test_a_torch_that_the_user_brought_is_not_pinned(root):
+    subprocess.run([Path(sys.executable).resolve(), "-m", "venv", root / ".venv"], check=True)
+    (root / ".venv/lib/python3/site-packages/torch-2.9.0+cpu.dist-info").mkdir(parents=True)
+    assert "['made-up==2']" in set_up(root).stderr
+
+
+def test_the_pins_are_exact_name_no_address_and_are_those_of_the_rules():
+    pins = (ROOT / "constraints.txt").read_text().splitlines()[1:]
+    assert all(re.fullmatch(r"[\w.-]+==[\w.]+", pin) for pin in pins)
+    tool = runpy.run_path(f"{ROOT}/tools/pin_versions.py")
+    assert (ROOT / "workflow/envs/fedrepro.yaml").read_text() == tool["conda_file"](pins)
+    versions = {tool["name_of"](pin): pin.partition("==")[2] for pin in pins}
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    for each in map(Requirement, project["dependencies"] + extras["test"] + extras["lint"]):
+        assert versions[each.name] in each.specifier
 
 
 def test_an_active_environment_with_the_dependencies_is_used(root):

@@ -1,65 +1,89 @@
 # From a data set's files to clients. These steps are small, and stay on the login node.
 
 
-localrules:
-    fetch,
-    download,
-    download_weights,
-    prepare,
-    partition,
-    ready,
-
-
 rule fetch:
     """Everything that needs the network."""
     input:
-        driver.fetched,
+        driver.downloads,
+    localrule: True
 
 
 rule download:
-    """It writes no log, so that its progress bar shows."""
+    """Find a data set on this machine or download it, and verify it."""
     output:
-        temp("results/cache/data/{key}/source.txt"),
+        f"{JOBS}/download.{{dataset}}.{{key}}.done",
+    log:
+        f"{JOBS}/download.{{dataset}}.{{key}}.log",
     retries: 0
+    localrule: True
+    conda:
+        "../envs/fedrepro.yaml"
+    params:
+        python=driver.python,
+        job=driver.begin,
     shell:
-        "{PYTHON:q} -P -m fedrepro.steps.download results/cache/data/{wildcards.key}"
+        "{params.python:q} -m fedrepro.steps.download {params.job} {output} 2>&1 | tee {log}"
 
 
 rule download_weights:
+    """The same for a pretrained model."""
     output:
-        "results/cache/weights/{key}/done",
+        f"{JOBS}/download_weights.{{model}}.{{key}}.done",
+    log:
+        f"{JOBS}/download_weights.{{model}}.{{key}}.log",
     retries: 0
+    localrule: True
+    conda:
+        "../envs/fedrepro.yaml"
+    params:
+        python=driver.python,
+        job=driver.begin,
     shell:
-        "{PYTHON:q} -P -m fedrepro.steps.weights results/cache/weights/{wildcards.key}"
+        "{params.python:q} -m fedrepro.steps.weights {params.job} {output} 2>&1 | tee {log}"
 
 
 rule prepare:
+    """Turn the files into arrays."""
     input:
-        lambda wildcards: driver.inputs("data", wildcards.key),
+        driver.inputs,
     output:
-        "results/cache/data/{key}/done",
+        f"{JOBS}/prepare.{{dataset}}.{{key}}.done",
     log:
-        "results/cache/data/{key}/log.txt",
+        f"{JOBS}/prepare.{{dataset}}.{{key}}.log",
     retries: 0
+    localrule: True
+    conda:
+        "../envs/fedrepro.yaml"
+    params:
+        python=driver.python,
+        job=driver.begin,
     shell:
-        "{PYTHON:q} -P -m fedrepro.steps.prepare results/cache/data/{wildcards.key} 2>>{log}"
+        "exec {params.python:q} -m fedrepro.steps.prepare {params.job} {output} {log}"
 
 
 rule partition:
+    """Deal the training images to clients, and choose who has labels."""
     input:
-        lambda wildcards: driver.inputs("partition", wildcards.key),
+        driver.inputs,
     output:
-        "results/cache/partition/{key}/done",
+        f"{JOBS}/partition.{{partition}}.{{key}}.done",
     log:
-        "results/cache/partition/{key}/log.txt",
+        f"{JOBS}/partition.{{partition}}.{{key}}.log",
     retries: 0
+    localrule: True
+    conda:
+        "../envs/fedrepro.yaml"
+    params:
+        python=driver.python,
+        job=driver.begin,
     shell:
-        "{PYTHON:q} -P -m fedrepro.steps.partition results/cache/partition/{wildcards.key} 2>>{log}"
+        "exec {params.python:q} -m fedrepro.steps.partition {params.job} {output} {log}"
 
 
 rule ready:
-    """Holds all training back until every data set and partition is known to be good."""
+    """Hold all training back until every data set and partition is known to be good."""
     input:
-        lambda wildcards: driver.data_jobs,
+        driver.awaited_data,
     output:
-        touch("results/cache/ready/{key}"),
+        touch(f"{JOBS}/ready.{{data}}.done"),
+    localrule: True

@@ -1,54 +1,118 @@
 # From finished runs to the report. `fedrepro report` does the same with whatever has finished.
-# Rules declare stamps, so that Snakemake deletes no results, nor any file of the user's.
-
-FOLDER = str(driver.folder)
-
-
-def exhibits(kind, suffix):
-    """What `snakemake --report` shows."""
-    marked = report(f"{FOLDER}/{kind}", patterns=[f"{{name}}.{suffix}"], category=kind.title())
-    return [marked] if (driver.folder / kind).is_dir() else []
-
-
-localrules:
-    collect,
-    tables,
-    figures,
-    page,
 
 
 rule collect:
+    """Gather the runs into a results folder. It keeps a spare copy of each of these tables."""
     input:
-        driver.runs,
+        driver.collected,
     output:
-        touch(driver.stamp),
+        runs=f"{RESULTS}/runs.csv",
+        rounds=f"{RESULTS}/rounds.csv",
+        done=touch(f"{driver.jobs}/collect.done"),
+    log:
+        f"{driver.jobs}/collect.log",
+    localrule: True
+    conda:
+        "../envs/fedrepro.yaml"
+    params:
+        python=driver.python,
+        folder=driver.open_folder,
     shell:
-        "{PYTHON:q} -P -m fedrepro.steps.present collect {FOLDER:q}"
+        "{params.python:q} -m fedrepro.steps.present collect {params.folder:q} 2>&1 | tee {log}"
 
 
 rule tables:
+    """Every table that the results allow."""
     input:
-        rules.collect.output,
+        ancient(rules.collect.output.done),
     output:
-        touch(f"{FOLDER}/tables/.made"),
+        touch(f"{driver.jobs}/tables.done"),
+    log:
+        f"{driver.jobs}/tables.log",
+    localrule: True
+    conda:
+        "../envs/fedrepro.yaml"
+    params:
+        python=driver.python,
+        folder=driver.open_folder,
     shell:
-        "{PYTHON:q} -P -m fedrepro.steps.present tables {FOLDER:q}"
+        "{params.python:q} -m fedrepro.steps.present tables {params.folder:q} 2>&1 | tee {log}"
 
 
 rule figures:
+    """Every figure that the results allow."""
     input:
-        rules.collect.output,
+        ancient(rules.collect.output.done),
     output:
-        touch(f"{FOLDER}/figures/.made"),
+        touch(f"{driver.jobs}/figures.done"),
+    log:
+        f"{driver.jobs}/figures.log",
+    localrule: True
+    conda:
+        "../envs/fedrepro.yaml"
+    params:
+        python=driver.python,
+        folder=driver.open_folder,
     shell:
-        "{PYTHON:q} -P -m fedrepro.steps.present figures {FOLDER:q}"
+        "{params.python:q} -m fedrepro.steps.present figures {params.folder:q} 2>&1 | tee {log}"
 
 
-rule page:
+rule report:
+    """The claims and their verdicts, with the tables and figures, in one page."""
     input:
-        rules.tables.output,
-        rules.figures.output,
+        ancient(rules.tables.output),
+        ancient(rules.figures.output),
+        driver.reported,
     output:
-        report(f"{FOLDER}/report.html", category="Report"),
+        report(f"{RESULTS}/report.html", category="Report"),
+    log:
+        f"{driver.jobs}/report.log",
+    localrule: True
+    conda:
+        "../envs/fedrepro.yaml"
+    params:
+        python=driver.python,
+        folder=driver.open_folder,
     shell:
-        "{PYTHON:q} -P -m fedrepro.steps.present report {FOLDER:q}"
+        "{params.python:q} -m fedrepro.steps.present report {params.folder:q} 2>&1 | tee {log}"
+
+
+rule table:
+    """One table, from just the runs that it shows."""
+    input:
+        driver.tabulated,
+    output:
+        update(f"{RESULTS}/tables/{{table}}.csv"),
+        update(f"{RESULTS}/tables/{{table}}.md"),
+        update(f"{RESULTS}/tables/{{table}}.tex"),
+    log:
+        f"{driver.jobs}/table.{{table}}.log",
+    localrule: True
+    conda:
+        "../envs/fedrepro.yaml"
+    params:
+        python=driver.python,
+        folder=driver.open_folder,
+    shell:
+        "{params.python:q} -m fedrepro.steps.present tables {params.folder:q} {wildcards.table}"
+        " 2>&1 | tee {log}"
+
+
+rule figure:
+    """One figure, from just the runs that it shows."""
+    input:
+        driver.drawn,
+    output:
+        update(f"{RESULTS}/figures/{{figure}}.pdf"),
+        update(f"{RESULTS}/figures/{{figure}}.png"),
+    log:
+        f"{driver.jobs}/figure.{{figure}}.log",
+    localrule: True
+    conda:
+        "../envs/fedrepro.yaml"
+    params:
+        python=driver.python,
+        folder=driver.open_folder,
+    shell:
+        "{params.python:q} -m fedrepro.steps.present figures {params.folder:q} {wildcards.figure}"
+        " 2>&1 | tee {log}"

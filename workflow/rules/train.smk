@@ -1,39 +1,91 @@
-# Both warm-ups and every run share one step. Snakemake owns a marker, never the result.
+# Each paper has a warm-up, which runs share, and then its runs. All go through one round loop.
 
 
-def asked(kind, request):
-    """A directive that depends on the frozen job."""
-    return lambda wildcards: request(driver.job(kind, wildcards.key))
+rule gp_warmup:
+    """FedCor's first rounds: random cohorts, whose loss changes train its Gaussian process."""
+    input:
+        driver.inputs,
+    output:
+        f"{JOBS}/gp_warmup.{{warmup}}.{{key}}.done",
+    log:
+        f"{JOBS}/gp_warmup.{{warmup}}.{{key}}.log",
+    priority: 1
+    group:
+        driver.group
+    conda:
+        "../envs/fedrepro.yaml"
+    threads: driver.threads
+    resources:
+        **driver.resources,
+    params:
+        python=driver.python,
+        job=driver.begin,
+    shell:
+        "exec {params.python:q} -m fedrepro.steps.train {params.job} {output} {log}"
 
 
-def growing(kind, request):
-    """The same, for what a retry asks more of."""
-    return lambda wildcards, attempt: request(driver.job(kind, wildcards.key), attempt)
+rule selector_run:
+    """Federated training in which a selector, such as FedCor, chooses each round's clients."""
+    input:
+        driver.inputs,
+    output:
+        f"{JOBS}/selector_run.{{study}}.{{method}}.{{seed}}.{{key}}.done",
+    log:
+        f"{JOBS}/selector_run.{{study}}.{{method}}.{{seed}}.{{key}}.log",
+    group:
+        driver.group
+    conda:
+        "../envs/fedrepro.yaml"
+    threads: driver.threads
+    resources:
+        **driver.resources,
+    params:
+        python=driver.python,
+        job=driver.begin,
+    shell:
+        "exec {params.python:q} -m fedrepro.steps.train {params.job} {output} {log}"
 
 
-for name, kind in {"gp_warmup": "gp-warmup", "supervised_warmup": "warmup", "train": "run"}.items():
+rule supervised_warmup:
+    """CBAFed's first stage, in which only the labelled clients train."""
+    input:
+        driver.inputs,
+    output:
+        f"{JOBS}/supervised_warmup.{{warmup}}.{{key}}.done",
+    log:
+        f"{JOBS}/supervised_warmup.{{warmup}}.{{key}}.log",
+    priority: 1
+    group:
+        driver.group
+    conda:
+        "../envs/fedrepro.yaml"
+    threads: driver.threads
+    resources:
+        **driver.resources,
+    params:
+        python=driver.python,
+        job=driver.begin,
+    shell:
+        "exec {params.python:q} -m fedrepro.steps.train {params.job} {output} {log}"
 
-    rule:
-        name:
-            name
-        input:
-            lambda wildcards, kind=kind: driver.inputs(kind, wildcards.key),
-        output:
-            f"results/cache/{kind}/{{key}}/done",
-        log:
-            f"results/cache/{kind}/{{key}}/log.txt",
-        priority: int(kind != "run")
-        group:
-            asked(kind, driver.cluster.group_of)
-        threads: asked(kind, lambda job: job.settings["training"]["threads"])
-        resources:
-            runtime=growing(kind, driver.cluster.minutes),
-            mem_mb=growing(kind, driver.cluster.memory_mb),
-            gres=asked(kind, driver.cluster.gres_of),
-            cards=asked(kind, lambda job: int(job.local["device"] != "cpu")),
-            slurm_account=driver.cluster.account or "",
-            slurm_partition=asked(kind, driver.cluster.partition_of),
-        params:
-            folder=f"results/cache/{kind}/{{key}}",
-        shell:
-            "exec {PYTHON:q} -P -m fedrepro.steps.train {params.folder} 2>>{log}"
+
+rule semi_supervised_run:
+    """Federated training with unlabelled clients, by CBAFed, a rival or a bound."""
+    input:
+        driver.inputs,
+    output:
+        f"{JOBS}/semi_supervised_run.{{study}}.{{method}}.{{seed}}.{{key}}.done",
+    log:
+        f"{JOBS}/semi_supervised_run.{{study}}.{{method}}.{{seed}}.{{key}}.log",
+    group:
+        driver.group
+    conda:
+        "../envs/fedrepro.yaml"
+    threads: driver.threads
+    resources:
+        **driver.resources,
+    params:
+        python=driver.python,
+        job=driver.begin,
+    shell:
+        "exec {params.python:q} -m fedrepro.steps.train {params.job} {output} {log}"

@@ -18,13 +18,14 @@ from fedrepro.analysis.results import (
     RUNS,
     read_frame,
     read_unfinished,
+    typed,
     write_frame,
     write_unfinished,
 )
 from fedrepro.errors import Damaged
 from fedrepro.files import copy_file
 from fedrepro.store.cache import CACHE, Artifact, Result, optional, run_artifact
-from fedrepro.store.folder import ResultsFolder, details_file, rounds_file, write_records
+from fedrepro.store.folder import ResultsFolder, details_file, readable, rounds_file, write_records
 from fedrepro.store.integrity import Row, read_rows, rows_as_csv
 from fedrepro.store.manifest import Manifest
 
@@ -73,9 +74,11 @@ def collect(folder: Path, cache: Path) -> None:
     (folder / "details").mkdir(exist_ok=True)
     if manifest != stored:
         manifest.write(folder)
-    write_frame(rounds_file(folder), pd.concat(curves) if curves else pd.DataFrame(), ROUNDS)
+    spared = rounds_file(folder).suffix != ".gz"  # Snakemake never works on a published folder
+    all_rounds = pd.concat(curves) if curves else pd.DataFrame()
+    write_frame(rounds_file(folder), all_rounds, ROUNDS, spared)
     write_records(folder, {key: result.record for key, result in results.items()})
-    write_frame(folder / "runs.csv", pd.DataFrame(rows), RUNS)
+    write_frame(folder / "runs.csv", pd.DataFrame(rows), RUNS, spared)
     write_unfinished(folder, pd.concat(partial) if partial else pd.DataFrame())
     for key in unlisted:
         details_file(folder, key).unlink(missing_ok=True)
@@ -89,12 +92,12 @@ def collect(folder: Path, cache: Path) -> None:
 def _frame(rows: list[Row]) -> pd.DataFrame:
     # Rounded first, so that a run has the same metrics from the cache as from the folder.
     rounds = pd.read_csv(io.StringIO(rows_as_csv(rows))) if rows else pd.DataFrame()
-    return rounds.reindex(columns=list(MEASURED)).round(DECIMALS).astype(MEASURED)
+    return typed(rounds.round(DECIMALS), MEASURED)
 
 
 def _stored_progress(folder: Path) -> dict[str, Progress]:
     with suppress(Damaged):
-        runs, rounds = read_frame(folder / "runs.csv", RUNS), read_unfinished(folder)
+        runs, rounds = read_frame(readable(folder / "runs.csv"), RUNS), read_unfinished(folder)
         rounds = rounds.drop_duplicates(["key", "phase", "round"])
         return {
             run["key"]: Progress(

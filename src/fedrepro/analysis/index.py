@@ -6,6 +6,7 @@ from fedrepro.errors import Damaged, InputError
 from fedrepro.files import read_json, write_json
 
 IndexEntry = dict[str, str]
+SUFFIXES = {"tables": [".csv", ".md", ".tex"], "figures": [".pdf", ".png"]}
 
 
 def read_index(folder: Path) -> list[IndexEntry]:
@@ -18,26 +19,13 @@ def read_index(folder: Path) -> list[IndexEntry]:
     return entries
 
 
-def has_cut_output(folder: Path) -> bool:
-    """Whether a results folder's report is cut short, or one of its tables or figures is empty."""
-    page, folders = folder / "report.html", (folder / "tables", folder / "figures")
-    if page.exists() and not page.read_bytes().rstrip().endswith(b"</html>"):
-        return True
-    try:
-        stems = {each / entry["name"] for each in folders for entry in read_index(each)}
-    except Damaged:
-        return True
-    ours = (path for path in folder.glob("*/*.*") if path.with_suffix("") in stems)
-    return any(not path.stat().st_size for path in ours)
-
-
 def not_ours(path: Path) -> InputError:
     return InputError(f"fedrepro did not write {path}, and will not replace it. Move or rename it.")
 
 
 class Index:
-    def __init__(self, folder: Path, suffixes: list[str]) -> None:
-        self.folder, self.suffixes, self.entries = folder, suffixes, list[IndexEntry]()
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.suffixes, self.entries = folder, SUFFIXES[folder.name], list[IndexEntry]()
         try:
             self.earlier = read_index(folder)
             has_report = (folder.parent / "report.html").exists()
@@ -57,8 +45,12 @@ class Index:
         self.earlier.append(entry)
         write_json(self.folder / "index.json", self.earlier)
 
-    def close(self) -> None:
-        """Remove what was written earlier and no longer applies."""
+    def close(self, only: str = "") -> None:
+        """Remove what was written earlier and no longer applies, unless `only` one was to be."""
+        if only and not self.entries:
+            raise InputError(f"The runs that have finished give no {self.folder / only}.")
+        if only:
+            return
         stale = {each["name"] for each in self.earlier} - {each["name"] for each in self.entries}
         for path in list(self.folder.glob("*")):
             if path.stem in stale and path.suffix in self.suffixes:

@@ -1,13 +1,18 @@
 """What the papers print: the names of their rows, and their accuracies."""
 
+from __future__ import annotations
+
 import csv
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from math import nan
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.store.manifest import RunEntry, StudyEntry
+
+if TYPE_CHECKING:  # so that planning does not wait for pandas
+    from fedrepro.analysis.studies import StudyResults, VariantResults
 
 DATASETS = {
     "svhn": "SVHN",
@@ -77,6 +82,16 @@ SENSITIVITY = {
     "tail_cutoff": ("beta", 10),
 }
 
+ACCURACY_TABLES = {
+    "fedcor/central": ("FedCor: central training", [CENTRAL]),
+    "cbafed/table-1": ("CBAFed's Table 1: one labelled client", METHODS),
+    "cbafed/table-2": ("CBAFed's Table 2: ViT-Tiny", METHODS),
+    "cbafed/table-3": ("CBAFed's Table 3: two labelled clients", METHODS),
+    "cbafed/table-4": ("CBAFed's Table 4: adding one part at a time", ABLATION),
+}
+REPEATS = {"fedcor/refit-sweep", "fedcor/anneal-sweep", "fedcor/gaussian-check"}
+"""Experiments whose partition and embeddings repeat those of FedCor's main comparison."""
+
 _SOURCES = {
     "fedcor/central": "section 5.1",
     "cbafed/table-1": "table 1",
@@ -84,6 +99,27 @@ _SOURCES = {
     "cbafed/table-3": "table 3",
     "cbafed/table-4": "table 4",
 }
+
+
+def table_name(experiment: str) -> str:
+    return experiment.replace("/", "-").replace("comparison", "rounds-to-target")
+
+
+def is_row(run: RunEntry, rows: list[PaperRow]) -> bool:
+    return any((run.method, run.changes) == (row.method, row.changes) for row in rows)
+
+
+def tabulated(studies: list[StudyEntry], experiment: str, rows: list[PaperRow]) -> list[StudyEntry]:
+    """The studies that have a place in one of the papers' tables."""
+    found = [
+        study
+        for study in studies
+        if study.experiment == experiment and not study.own
+        if any(is_row(run, rows) for run in study.runs)
+        if rows is not SELECTORS or study.settings.get("target") is not None
+    ]
+    # Table 4's rows may also be run beside those of Table 1.
+    return found + (tabulated(studies, "cbafed/table-1", rows[:-1]) if rows is ABLATION else [])
 
 
 @cache
@@ -114,7 +150,7 @@ def printed_sweep(setting: str) -> dict[float, float]:
 def published(study: StudyResults, variant: VariantResults) -> float:
     """The paper's accuracy in per cent for what this variant stands for, or NaN."""
     experiment, dataset = study.entry.experiment, study.entry.paper_dataset
-    if study.own:
+    if study.entry.own:
         return nan
     if experiment == "cbafed/figure-4":
         for setting in SENSITIVITY:

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from fedrepro.analysis.text import for_spreadsheet
 from fedrepro.errors import Damaged, InputError
-from fedrepro.files import written_whole
-from fedrepro.store.folder import details_file, rounds_file, unfinished_file
+from fedrepro.files import update_bytes
+from fedrepro.store.folder import details_file, readable, rounds_file, spare_of, unfinished_file
 from fedrepro.store.integrity import reading
 from fedrepro.store.manifest import Manifest
 
@@ -86,7 +86,7 @@ def load_results(folder: Path | str) -> Results:
     """Read a folder such as `results/demo`."""
     folder = Path(folder)
     manifest = Manifest.read(folder)
-    runs, rounds = folder / "runs.csv", rounds_file(folder)
+    runs, rounds = readable(folder / "runs.csv"), readable(rounds_file(folder))
     for path in (runs, rounds):
         if not path.exists():
             raise InputError(f"{path} is missing. `fedrepro report {folder}` writes it.")
@@ -121,9 +121,17 @@ def read_unfinished(folder: Path) -> pd.DataFrame:
     return read_frame(path, ROUNDS) if path.exists() else typed(pd.DataFrame(), ROUNDS)
 
 
+def _with_counts(frame: pd.DataFrame, columns: Dtypes) -> Dtypes:
+    """A table of rounds also has each column that a plug-in counted."""
+    numbers = frame.select_dtypes("number").dropna(axis="columns", how="all")
+    counted = [name for name in numbers if name not in ROUNDS] if "phase" in columns else []
+    is_whole = {str(name): (numbers[name].dropna() % 1 == 0).all() for name in counted}
+    return columns | {name: "Int64" if whole else "float64" for name, whole in is_whole.items()}
+
+
 def typed(frame: pd.DataFrame, columns: Dtypes) -> pd.DataFrame:
-    """`frame` with just these columns. Missing text is empty, and a missing number is NaN."""
-    blanks = dict.fromkeys(_text(columns), "")
+    """`frame` with these columns. Missing text is empty, and a missing number is NaN."""
+    blanks, columns = dict.fromkeys(_text(columns), ""), _with_counts(frame, columns)
     frame = frame.reindex(columns=list(columns)).astype(dict.fromkeys(blanks, "object"))
     return frame.fillna(blanks).astype(columns)
 
@@ -141,12 +149,13 @@ def read_frame(path: Path, columns: Dtypes) -> pd.DataFrame:
     return frame.assign(**{name: frame[name].str.removeprefix("'") for name in text})
 
 
-def write_frame(path: Path, frame: pd.DataFrame, columns: Dtypes) -> None:
+def write_frame(path: Path, frame: pd.DataFrame, columns: Dtypes, spared: bool = False) -> None:
     frame = typed(frame, columns).round(DECIMALS)
     frame = frame.assign(**{name: frame[name].map(for_spreadsheet) for name in _text(columns)})
     content = frame.to_csv(index=False, lineterminator="\n").encode()
-    with written_whole(path) as scratch:
-        scratch.write_bytes(gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
+    if spared:
+        update_bytes(spare_of(path), content)
+    update_bytes(path, gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
 
 
 def _text(columns: Dtypes) -> list[str]:

@@ -8,14 +8,12 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
+from fedrepro.analysis.names import slugs, sweeps_of
 from fedrepro.analysis.results import Results
-from fedrepro.analysis.text import counted, slugs
-from fedrepro.data.spec import FORMATS
+from fedrepro.analysis.text import counted
 from fedrepro.store.manifest import StudyEntry
 
 Details = dict[str, NDArray[Any]]
-
-SCENARIO = {"labelled_clients", "partition", "concentration", "shards_per_client"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,13 +100,6 @@ class StudyResults:
         return self.entry.settings.get("target")
 
     @property
-    def own(self) -> bool:
-        """Whether it has other data or another scenario, and is not just a cheaper version."""
-        data = self.entry.dataset.partition(",")[0].removesuffix(" sample")
-        changed = {each.partition(":")[0] for each in self.entry.reductions}
-        return data != FORMATS[self.entry.paper_dataset] or bool(changed & SCENARIO)
-
-    @property
     def description(self) -> str:
         settings = self.entry.settings
         schedule = counted(settings["rounds"], "round")
@@ -161,13 +152,10 @@ class StudyResults:
 
     @property
     def sweeps(self) -> dict[str, list[VariantResults]]:
-        """The swept variants, in groups that differ in their swept settings alone, by file name."""
-        groups: dict[str, list[VariantResults]] = {}
-        for each in (each for each in self.variants if each.sweep):
-            fixed = sorted(item for item in each.changes.items() if item[0] not in each.sweep)
-            groups.setdefault(repr((each.method, list(each.sweep), fixed)), []).append(each)
-        names = slugs([" ".join(group[0].sweep) for group in groups.values()])
-        return dict(zip(names, groups.values(), strict=True))
+        """The variants of each sweep, by its name in files."""
+        by_label = {each.label: each for each in self.variants}
+        groups = sweeps_of(self.entry).items()
+        return {name: [by_label[label] for label in labels] for name, labels in groups}
 
     def runs_with(self, array: str, method: str = "") -> Iterator[tuple[str, int, Details]]:
         """The label, seed and arrays of each run with this array. Plain `method`'s come first."""

@@ -58,18 +58,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def slugs(names: list[str]) -> list[str]:
-    """Distinct parts of file names, of lower-case letters, digits and hyphens alone."""
-    taken: list[str] = []
-    for name in names:
-        letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
-        slug = re.sub("[^a-z0-9]+", "-", letters.lower())[:60].strip("-") or "unnamed"
-        while slug in taken:
-            slug += f"-{len(taken) + 1}"
-        taken.append(slug)
-    return taken
-
-
 def for_spreadsheet(text: str) -> str:
     """An apostrophe keeps text from being run as a formula. Removing one gives the text back."""
     return "'" + text if _FORMULA.match(text) else text

@@ -6,6 +6,7 @@ from uuid import uuid4
 
 from fedrepro.api.trained_run import TrainedRun, find_run, with_weights
 from fedrepro.config.studies import load_config
+from fedrepro.engine.hardware import left_as_found
 from fedrepro.errors import InputError
 from fedrepro.jobs.execution import Work, perform
 from fedrepro.jobs.job import Job
@@ -64,5 +65,5 @@ def make(job: Job) -> None:
 
 
 def train_here(job: Job) -> dict[str, Any]:
-    with (recorder := Recorder(job)).recording():
+    with left_as_found(), (recorder := Recorder(job)).recording():
         return Trainer(job, recorder).complete()

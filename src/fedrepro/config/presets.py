@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-from fedrepro.config.reading import read_yaml
+from fedrepro.config.yaml_file import read_yaml
 from fedrepro.errors import InputError, suggestion
 from fedrepro.paths import CONFIG
 

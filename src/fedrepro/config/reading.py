@@ -1,52 +1,14 @@
 """Turns what users type into validated settings, or into one message that says what to change."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
-import yaml
 from pydantic import BaseModel, ValidationError
 
 from fedrepro.errors import InputError, suggestion
-from fedrepro.settings import TypedFloat
 
 Model = TypeVar("Model", bound=BaseModel)
-MAX_FILE_BYTES = 1_000_000
-# YAML would also read 010 as 8, 1:30 as 90 and NO as false. Those stay text.
-PLAIN = {
-    "null": "~|null|Null|NULL|",
-    "bool": "true|True|TRUE|false|False|FALSE",
-    "int": r"0|-?[1-9][0-9]*",
-    "float": r"-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?|-?\.inf|\.nan",
-    "merge": "<<",
-}
-
-
-class Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which YAML would silently keep the last."""
-
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
-        None: [
-            (f"tag:yaml.org,2002:{tag}", re.compile(f"({form})$")) for tag, form in PLAIN.items()
-        ]
-    }
-
-    def construct_typed_float(self, node: yaml.ScalarNode) -> TypedFloat:
-        number = TypedFloat(self.construct_yaml_float(node))
-        number.text = node.value
-        return number
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        names = [str(key.value) for key, _ in node.value]
-        for index, (key, _) in enumerate(node.value):
-            if names.index(names[index]) < index:
-                raise yaml.MarkedYAMLError(None, None, f"{key.value} is set twice", key.start_mark)
-        return super().construct_mapping(node, deep)
-
-
-Loader.add_constructor("tag:yaml.org,2002:float", Loader.construct_typed_float)
 
 
 @contextmanager
@@ -56,21 +18,6 @@ def within(place: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from error
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes.")
-        with path.open("rb") as file:
-            content = yaml.load(file, Loader)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML in UTF-8: {error}") from error
-    if not isinstance(content, dict | None):
-        raise InputError(f"{path} must hold settings, written as `name: value`.")
-    return content or {}
 
 
 def validated(

@@ -1,5 +1,6 @@
-"""The settings classes as a JSON schema, for editors."""
+"""The settings classes as a JSON schema, for editors and for the workflow catalog."""
 
+import json
 from typing import Any
 
 from fedrepro.config.presets import presets
@@ -27,3 +28,7 @@ def schema() -> dict[str, Any]:
     file["$defs"] = study.pop("$defs")
     file["properties"]["studies"]["items"] = study | {"required": ["extends"]}
     return file | {"required": ["studies"]}
+
+
+if __name__ == "__main__":
+    print(json.dumps(schema(), indent=1))

@@ -11,8 +11,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeFloat, PrivateAttr, StringConstraints, field_validator
 
 from fedrepro.config.presets import Values, preset
-from fedrepro.config.reading import read_yaml, validated, within
+from fedrepro.config.reading import validated, within
 from fedrepro.config.registry import METHODS, method_name, model_name
+from fedrepro.config.yaml_file import read_yaml
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.spec import DataSpec
 from fedrepro.engine.training import Training
@@ -85,7 +86,7 @@ class FileSettings(Settings):
     data_dir: Path | None = None
     """A folder that is searched before anything is downloaded."""
     only: str | list[str] = Field(default_factory=list)
-    """Train only these papers, experiments or studies, such as `fedcor` or `table-4`."""
+    """Train only these papers, experiments, studies, methods or seeds, such as `table-4`."""
     checkpoint_seconds: NonNegativeFloat = 60
     """The most time between checkpoints, unless a single round takes longer."""
     last_state_mb: NonNegativeFloat = 50
@@ -119,6 +120,13 @@ class Config:
     path: Path
     settings: FileSettings
     studies: list[Study]
+    is_inline: bool = False
+    """Whether `path` is the Snakefile of another workflow, which gave the settings itself."""
+
+    @property
+    def base(self) -> Path:
+        """Where its paths start from."""
+        return Path.cwd() if self.is_inline else self.path.parent
 
     @property
     def folder(self) -> Path:
@@ -139,22 +147,25 @@ def elsewhere(name: str) -> str:
     return ""
 
 
-def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
+def load_config(
+    path: Path, overrides: Mapping[str, Any] | None = None, *, is_inline: bool = False
+) -> Config:
     """Paths in the file are relative to it, and those in `overrides` to the current folder."""
-    overrides, typed = dict(overrides or {}), {"name": path.stem, **read_yaml(path)}
+    typed = {"name": "fedrepro"} if is_inline else {"name": path.stem, **read_yaml(path)}
+    overrides, base = dict(overrides or {}), Path.cwd() if is_inline else path.parent
     given = [Path(str(each)).expanduser().absolute() for each in listed(overrides.pop("reuse", []))]
     with within(path.name):
         settings = validated(FileSettings, typed | overrides, elsewhere)
-        reuse = [*given, *(path.parent / each.expanduser() for each in settings.reuse)]
+        reuse = [*given, *(base / each.expanduser() for each in settings.reuse)]
         settings = settings.model_copy(update={"reuse": reuse})
         if settings.data_dir:
-            base = Path.cwd() if "data_dir" in overrides else path.parent
-            data_dir = (base / settings.data_dir.expanduser()).resolve()
+            start = Path.cwd() if "data_dir" in overrides else base
+            data_dir = (start / settings.data_dir.expanduser()).resolve()
             settings = settings.model_copy(update={"data_dir": data_dir})
-        studies = [load_study(values, path.parent) for values in settings.studies]
+        studies = [load_study(values, base) for values in settings.studies]
         if twice := repeated(study.name for study in studies):
             raise InputError(f"two studies are named '{twice[0]}'. Give each its own `name`.")
-    return Config(path, settings, studies)
+    return Config(path, settings, studies, is_inline)
 
 
 def load_study(stated: Values, base: Path) -> Study:

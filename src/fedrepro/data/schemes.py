@@ -28,8 +28,11 @@ def smallest_sizes(mixtures: Array, counts: Ids) -> Array | None:
 
     Solved in the dual, which has one variable a class: x = max(Qλ, 0).
     """
-    from scipy.optimize import minimize  # slow to import, and only this scheme needs it
+    from scipy.optimize import minimize, nnls  # slow to import, and only this scheme needs it
 
+    # The dual would take long to find that no x brings every class within half an image.
+    if nnls(mixtures.T, counts, maxiter=100 * len(mixtures))[1] > np.sqrt(len(counts)):
+        return None
     scale = counts.sum() / len(mixtures)
     wanted = counts / scale
 

@@ -1,6 +1,6 @@
 """What selectors and methods must keep to. A breach is reported with the file that has it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any
@@ -10,6 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from fedrepro.engine.algorithm import Cohort, Component, error_in, is_built_in
+from fedrepro.engine.history import TAKEN_ARRAYS, storable
 from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Weights
 
@@ -59,3 +60,17 @@ def check_weights(method: Component, weights: Weights, earlier: Weights) -> Weig
 
 def shapes(weights: Weights) -> dict[str, object]:
     return {name: getattr(each, "shape", None) for name, each in weights.items()}
+
+
+def kept(component: Component, details: Any, others: Collection[str]) -> dict[str, ArrayLike]:
+    """They come after the last round, when a refusal would cost the whole run."""
+    arrays: dict[str, ArrayLike] = {}
+    for given, value in (details if isinstance(details, dict) else {"details": details}).items():
+        name, array = str(given), storable(value)
+        while name in others or name in arrays or name in TAKEN_ARRAYS:
+            name += "_own"
+        arrays[name] = np.array(repr(value)) if array is None else array
+        if array is None or name != given:
+            how = "as text, since it is no array" if array is None else f"as '{name}'"
+            print(error_in(component, f"gave the detail '{given}', which is stored {how}"))
+    return arrays

@@ -3,9 +3,13 @@
 import ctypes
 import os
 import platform
+import random
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
@@ -30,7 +34,6 @@ def return_freed_memory() -> None:
 
 
 def set_up(wanted: str, training: Training) -> torch.device:
-    keep_freed_memory()
     torch.set_num_threads(training.threads)
     threadpool_limits(training.threads, "blas")
     if wanted == "cuda" and not torch.cuda.is_available():
@@ -49,6 +52,38 @@ def set_up(wanted: str, training: Training) -> torch.device:
             flush=True,
         )
     return device
+
+
+@contextmanager
+def left_as_found() -> Iterator[None]:
+    """For a process that is not ours, such as a notebook's: undo what a run sets for all of it."""
+    threads, deterministic = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
+    cudnn = torch.backends.cudnn
+    flags = cudnn.benchmark, cudnn.allow_tf32
+    draws = random.getstate(), np.random.get_state(), torch.get_rng_state()  # noqa: NPY002
+    try:
+        with threadpool_limits(None):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        if torch.are_deterministic_algorithms_enabled() != deterministic:
+            torch.use_deterministic_algorithms(deterministic)
+        cudnn.benchmark, cudnn.allow_tf32 = flags
+        random.setstate(draws[0])
+        np.random.set_state(draws[1])  # noqa: NPY002
+        torch.set_rng_state(draws[2])
+
+
+def builds(device: torch.device) -> dict[str, str]:
+    """The versions that torch's package does not give away: its own build's, and its kernels'."""
+    found = {"torch": str(torch.__version__)}
+    if device.type == "cuda":
+        cudnn = torch.backends.cudnn.version()
+        return found | {"cuda": str(torch.version.cuda), "cudnn": str(cudnn)}
+    config = torch.__config__.show()
+    patterns = {"mkl": r"Math Kernel Library Version (\S+)", "onednn": r"MKL-DNN v(\S+)"}
+    matches = {name: re.search(pattern, config) for name, pattern in patterns.items()}
+    return found | {name: match[1] for name, match in matches.items() if match}
 
 
 def has_bfloat16(device: torch.device) -> bool:

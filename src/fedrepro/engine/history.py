@@ -1,10 +1,13 @@
 """What a run has measured so far. It alone compares pseudo labels with the truth."""
 
+import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike, NDArray
 
 Labels = NDArray[np.int64]
@@ -12,6 +15,27 @@ Labels = NDArray[np.int64]
 TESTED = ["accuracy", "balanced_accuracy", "auc", "loss", "validation_accuracy"]
 COUNTED = ["client_trainings", "loss_reports", "pseudo_share", "pseudo_precision", "tail_images"]
 COLUMNS = ["phase", "round", *TESTED, *COUNTED]
+COUNTABLE = {"client_trainings", "loss_reports", "tail_images"}
+TAKEN_COLUMNS = {*COLUMNS, "study", "method", "label", "seed", "key"} - COUNTABLE
+TAKEN_ARRAYS = {
+    *("class_counts", "sizes", "labelled", "classes", "selections", "sites", "shared_lesions")
+}
+NAME = re.compile(r"\w[\w .-]*")
+
+
+def storable(value: object) -> NDArray[Any] | None:
+    """As an array of numbers or text, if it is one."""
+    with suppress(ValueError, TypeError, RuntimeError):
+        array = np.array(value.detach().cpu().numpy() if torch.is_tensor(value) else value)
+        return array if array.dtype.kind in "biufU" else None
+    return None
+
+
+def check_name(name: str, taken: set[str]) -> None:
+    if name in taken:
+        raise ValueError(f"the name '{name}' is taken by fedrepro's own results")
+    if not (isinstance(name, str) and NAME.fullmatch(name)):
+        raise ValueError(f"{name!r} is no name of letters, digits, spaces and _ . -")
 
 
 @dataclass
@@ -25,7 +49,25 @@ class History:
     watched: int | None = None
 
     def log(self, name: str, value: ArrayLike) -> None:
-        self.series.setdefault(name, []).append(np.array(value))
+        check_name(name, TAKEN_ARRAYS)
+        if (array := storable(value)) is None:
+            raise ValueError(f"'{name}' must be a number or an array of one shape")
+        if (series := self.series.setdefault(name, [])) and series[0].shape != array.shape:
+            shapes = f"the shape {series[0].shape}, and now {array.shape}"
+            raise ValueError(f"'{name}' was logged with {shapes}. Pad it to one shape")
+        series.append(array)
+
+    def count(self, column: str, amount: float) -> None:
+        check_name(column, TAKEN_COLUMNS)
+        number, kinds = storable(amount), "biu" if column in COUNTABLE else "biuf"
+        if number is None or number.shape or number.dtype.kind not in kinds:
+            raise ValueError(f"'{column}' cannot count {amount!r}")
+        self.tally[column] += number.item()
+
+    def table(self) -> list[dict[str, Any]]:
+        """Rows with the same columns. One that a plug-in counts is 0 where it counted nothing."""
+        blank = {name: 0 for row in self.rows for name in row if name not in COLUMNS}
+        return [dict.fromkeys(COLUMNS) | blank | row for row in self.rows]
 
     def report(self, round: int, client: int, pseudo: Labels, truth: Labels) -> None:
         """A client's last report of a round counts. In round 1, one client's are all kept."""

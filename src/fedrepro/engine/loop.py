@@ -21,7 +21,7 @@ from fedrepro.engine.algorithm import (
     is_built_in,
 )
 from fedrepro.engine.backends.build import Builder, build_backend
-from fedrepro.engine.guard import check_cohort, check_weights, guarded
+from fedrepro.engine.guard import check_cohort, check_weights, guarded, kept
 from fedrepro.engine.history import TESTED, History
 from fedrepro.engine.images import EvaluationSet, Images
 from fedrepro.engine.metrics import score
@@ -177,5 +177,5 @@ class Run:
             self.seed_globals()
             for component in (self.selector, self.method):
                 with guarded(component, server):
-                    details |= component.details(server)
+                    details |= kept(component, component.details(server), details)
         return details

@@ -57,9 +57,9 @@ class Server:
         """Append a number or an array to a series in the run's details."""
         self._state.history.log(name, value)
 
-    def count(self, column: str, amount: int) -> None:
-        """Add to one of this round's columns in rounds.csv."""
-        self._state.history.tally[column] += amount
+    def count(self, column: str, amount: float) -> None:
+        """Add to one of this round's columns in rounds.csv, which may be one of your own."""
+        self._state.history.count(column, amount)
 
     def class_counts(self, id: int) -> NDArray[np.int64]:
         """How many images of each class a labelled client trains on."""

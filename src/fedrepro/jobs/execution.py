@@ -1,6 +1,8 @@
 """Carrying out a job: the lock, the record and the tidying around a step's own work."""
 
 import errno
+import faulthandler
+import os
 import sys
 import time
 import traceback
@@ -10,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from fedrepro.errors import InputError
-from fedrepro.files import write_json, write_text
+from fedrepro.files import locked, write_json, write_text
 from fedrepro.jobs.job import Job
 from fedrepro.plugins.loading import users_fault
 from fedrepro.store.cache import Artifact
@@ -18,6 +20,10 @@ from fedrepro.store.integrity import is_whole
 
 Work = Callable[[Job], dict[str, Any]]
 """Fills the job's folder, and returns facts for its record."""
+
+
+class Stopped(BaseException):
+    """A job was asked to stop, and has saved what it had."""
 
 
 def say(job: Job, news: str) -> None:
@@ -30,7 +36,7 @@ def say(job: Job, news: str) -> None:
 
 def perform(job: Job, work: Work) -> None:
     artifact = job.artifact
-    with artifact.held():
+    with locked(artifact.lock):  # its driver may have been killed, and another started
         artifact.take_replacement()
         if not job.done:
             job.check_code()
@@ -45,7 +51,6 @@ def perform(job: Job, work: Work) -> None:
             write_json(workplace.record, job.identity | basics | facts)
             artifact.take_replacement()
             tidy_after(job)
-    artifact.marker.touch()
     job.close()
 
 
@@ -72,7 +77,7 @@ def tidy_after(job: Job) -> None:
     artifact.replacement.delete()
 
 
-def cause_of(error: Exception, job: Job) -> str:
+def cause_of(error: BaseException, job: Job) -> str:
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -83,15 +88,32 @@ def cause_of(error: Exception, job: Job) -> str:
     return users_fault(error, job.users_files) or f"{type(error).__name__}: {error}"
 
 
+def start_log(artifact: Artifact, link: Path) -> None:
+    """The log stays with the job, under its key. Snakemake's own log file links to it."""
+    artifact.log.write_text("")
+    with artifact.log.open("a") as log:
+        os.dup2(log.fileno(), sys.stderr.fileno())
+    link.unlink(missing_ok=True)
+    link.symlink_to(os.path.relpath(artifact.log.absolute(), link.parent.resolve()))
+    faulthandler.enable()
+
+
 def run_step(step: Callable[[Job], None]) -> None:
-    """On the job whose folder the command line names. A failure ends as one message."""
+    """Takes the job's folder, then any marker and log. A failure ends as one message."""
+    folder, *files = map(Path, sys.argv[1:])
     try:
-        job = Job.read(Artifact(Path(sys.argv[1])))
+        job = Job.read(Artifact(folder))
     except InputError as error:
         sys.exit(f"error: {error} Run the same command again.")
     try:
+        for log in files[1:]:
+            start_log(job.artifact, log)
         step(job)
-    except Exception as error:
+        for marker in files[:1]:
+            marker.touch()
+    except Stopped:
+        sys.exit(1)
+    except (Exception, SystemExit) as error:
         cause = cause_of(error, job)
         with suppress(OSError):
             say(job, f"error: {cause}")

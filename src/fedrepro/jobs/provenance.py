@@ -1,16 +1,19 @@
 """Which code and libraries made a result."""
 
+import ast
 import platform
 import shutil
 import subprocess
-from importlib.metadata import version
+import sys
+from importlib.metadata import packages_distributions, version
 from typing import Any
 
 from fedrepro import __version__
 from fedrepro.jobs.job import Job, digest
 from fedrepro.paths import ROOT
+from fedrepro.plugins.fingerprint import Fingerprinter, is_users, parse
 
-LIBRARIES = ("numpy", "scipy", "timm", "torch", "torchvision")
+LIBRARIES = ("numpy", "pillow", "scipy", "timm", "torch", "torchvision")
 
 
 def commit() -> str | None:
@@ -20,8 +23,25 @@ def commit() -> str | None:
     return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
 
 
-def provenance(job: Job) -> dict[str, Any]:
-    libraries = {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
+def own_libraries(job: Job) -> set[str]:
+    """The installed packages that users' code names in an import."""
+    files = (path for path in Fingerprinter().files(job.sources) if is_users(path))
+    imported = set[str]()
+    for node in (node for path in files for node in ast.walk(parse(path))):
+        if isinstance(node, ast.Import):
+            imported |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            imported.add(node.module)
+    tops = {name.partition(".")[0] for name in imported} - {"fedrepro", *sys.stdlib_module_names}
+    packages = packages_distributions() if tops - set(LIBRARIES) else {}
+    return {package.lower() for top in tops for package in packages.get(top, ())}
+
+
+def provenance(job: Job, builds: dict[str, str]) -> dict[str, Any]:
+    names = sorted({*LIBRARIES, *own_libraries(job)})
+    libraries = {"python": platform.python_version()} | {name: version(name) for name in names}
+    # The data may have been prepared before an upgrade.
+    libraries |= builds | job.input("data").read_record().get("libraries", {})
     facts = {"version": __version__, "commit": commit(), "code": digest(job.code)}
     if "weights" in job.inputs:
         facts["pretrained_checksum"] = job.input("weights").read_record()["sha256"]

@@ -1,8 +1,9 @@
 """A training job: resume, train, save as it goes, and store the result."""
 
-import sys
 import time
+from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import safetensors.torch
@@ -10,10 +11,9 @@ import safetensors.torch
 from fedrepro.data.partition import Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine import checkpoint, hardware
-from fedrepro.engine.history import COLUMNS
 from fedrepro.engine.loop import Run
 from fedrepro.files import write_json, write_text, written_whole
-from fedrepro.jobs.execution import say
+from fedrepro.jobs.execution import Stopped, say
 from fedrepro.jobs.global_state import GlobalState
 from fedrepro.jobs.job import Job
 from fedrepro.jobs.provenance import provenance
@@ -24,6 +24,14 @@ from fedrepro.store.integrity import first_difference, read_rows, rows_as_csv
 SLOW_ROUND_SECONDS = 10  # saved at once, as a SIGKILL might not wait for the end of the next
 NEWS_SECONDS = 30
 PROGRESS_SECONDS = 2
+
+
+def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    """As `np.savez_compressed` does, which takes a name such as `file` for its own argument."""
+    with written_whole(path) as scratch, ZipFile(scratch, "w", ZIP_DEFLATED) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
 
 
 class Trainer:
@@ -66,13 +74,13 @@ class Trainer:
 
     def interrupt(self, *_: object) -> None:
         """Stop now if all finished rounds are saved, and else after the current one."""
-        self.stopping = True
-        if not self.unsaved:
+        is_first, self.stopping = not self.stopping, True
+        if is_first and not self.unsaved:
             self.stop()
 
     def stop(self) -> None:
         say(self.job, "stopped. The same command carries on from its last checkpoint.")
-        sys.exit(1)
+        raise Stopped
 
     def open(self) -> None:
         job, start = self.job, self.artifact
@@ -114,7 +122,7 @@ class Trainer:
         return time.monotonic() - self.started
 
     def rounds_csv(self) -> str:
-        return rows_as_csv(self.run.state.history.rows, COLUMNS)
+        return rows_as_csv(self.run.state.history.table())
 
     def position(self) -> str:
         last = self.run.state.history.rows[-1]
@@ -145,7 +153,7 @@ class Trainer:
             "diverged_round": diverged,
             "partition": job.input("partition").read_record()["settings"],
             "input": {"shape": images.shape, "mean": images.mean, "std": images.std},
-            "provenance": provenance(self.job)
+            "provenance": provenance(self.job, hardware.builds(self.device))
             | {
                 "data_checksum": run.data.checksum,
                 "hardware": "; ".join(run.state.machines),
@@ -169,8 +177,7 @@ class Trainer:
         run, artifact = self.run, self.artifact
         details: dict[str, Any] = run.details()
         write_text(artifact.rounds, self.rounds_csv())
-        with written_whole(artifact.details) as scratch:
-            np.savez_compressed(scratch, allow_pickle=False, **details)
+        write_arrays(artifact.details, details)
         with written_whole(artifact.weights) as scratch:
             weights = {name: each.contiguous().clone() for name, each in run.state.weights.items()}
             scratch.write_bytes(safetensors.torch.save(weights))

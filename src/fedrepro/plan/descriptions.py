@@ -10,7 +10,6 @@ from fedrepro.config.studies import Config, Study, load_study
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.summary import Summary
 from fedrepro.engine.training import Training
-from fedrepro.errors import InputError, suggestion
 from fedrepro.paths import CONFIG, SCALES
 from fedrepro.store.manifest import RunEntry, StudyEntry
 
@@ -77,23 +76,6 @@ def reductions(study: Study, ours: Values, published: Study, methods: set[str]) 
     return found
 
 
-def chosen_studies(studies: list[StudyEntry], only: str | list[str]) -> list[StudyEntry]:
-    """The studies that `only` names, by their own name, their paper or their experiment."""
-    tags = {
-        each.name: {each.name.lower(), each.paper, each.experiment, each.experiment.split("/")[1]}
-        for each in studies
-    }
-    known = set().union(*tags.values())
-    if isinstance(only, str):
-        only = [only] if only.lower() in known else only.split(",")
-    wanted = {name.strip().lower() for name in only}
-    for name in wanted - known:
-        raise InputError(
-            f"only: no paper, experiment or study is '{name}'. {suggestion(name, known)}"
-        )
-    return [each for each in studies if not wanted or wanted & tags[each.name]]
-
-
 def typed_name(config: Config) -> str:
     """The scale's name, or the way to the file from the current folder."""
     path = config.path
@@ -101,5 +83,7 @@ def typed_name(config: Config) -> str:
 
 
 def command_of(config: Config) -> str:
+    if config.is_inline:
+        return "snakemake"
     name = typed_name(config)
     return f"fedrepro run {quote(config.path.name if name.startswith(os.pardir) else name)}"

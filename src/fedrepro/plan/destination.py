@@ -34,11 +34,20 @@ def check_destination(plan: Plan, tables: bool = True) -> None:
         plan.finder.folder.check_tables()
 
 
-def open_destination(plan: Plan, keep: Path | None = None) -> None:
+def holds_all_results(plan: Plan) -> bool:
+    """Whether the folder is of this plan, and has collected just the runs that have finished."""
+    finder, runs = plan.finder, [job for job in plan.jobs.values() if job.kind == "run"]
+    records = {
+        job.key: finder.elsewhere[job.name].record for job in filter(plan.is_elsewhere, runs)
+    }
+    records |= {job.key: optional(job.artifact.record) for job in runs if job.artifact.complete}
+    manifest = optional(plan.config.folder / "manifest.json")
+    return manifest == plan.manifest.model_dump(mode="json") and records == finder.folder.collected
+
+
+def open_destination(plan: Plan) -> None:
     """Say what the folder is about to hold, and hand it the runs that are reused."""
     finder, folder = plan.finder, plan.config.folder
-    for stamp in set(folder.glob(".collected-*")) - {keep}:
-        stamp.unlink()
     plan.manifest.write(folder)
     for job in plan.unfinished([job for job in plan.jobs.values() if job.kind == "run"]):
         starts = (CACHE / name for name in job.needs.values())

@@ -20,9 +20,10 @@ from fedrepro.files import checksum
 from fedrepro.jobs.job import Cost, Job
 from fedrepro.plan.corrections import CORRECTIONS
 from fedrepro.plan.cost import data_megabytes, stored_side, training_cost
-from fedrepro.plan.descriptions import chosen_studies, command_of, study_entry, typed_name
+from fedrepro.plan.descriptions import command_of, study_entry, typed_name
 from fedrepro.plan.finder import Finder
 from fedrepro.plan.keys import class_id, code_of, left_out_of_key
+from fedrepro.plan.only import chosen_runs
 from fedrepro.plugins import loading
 from fedrepro.plugins.fingerprint import Fingerprinter, own_code
 from fedrepro.plugins.loading import Reference
@@ -53,6 +54,14 @@ class Plan:
                 needed.update(job.waits_for)
         return found[::-1]
 
+    def inputs_of(self, job: Job) -> list[Job]:
+        needs = (name for role, name in job.needs.items() if role != "state")
+        return [self.jobs[name.removeprefix(f"{REUSED}/")] for name in needs]
+
+    def with_inputs(self, runs: list[Job]) -> list[Job]:
+        """A run lists all that it comes from, however indirectly."""
+        return list({job.name: job for run in runs for job in (*self.inputs_of(run), run)}.values())
+
     def forced(self, chosen: Callable[[Job], bool], command: str) -> Self:
         """The chosen jobs, and all that depend on them, are made again whatever is stored."""
         jobs: dict[str, Job] = {}
@@ -80,16 +89,14 @@ def make_plan(config: Config) -> Plan:
         config=typed_name(config),
         studies=studies,
     ).without_paths()
-    keys = dict.fromkeys(
-        run.key for each in chosen_studies(studies, settings.only) for run in each.runs
-    )
+    keys = dict.fromkeys(run.key for run in chosen_runs(studies, settings.only))
     targets = [planner.jobs[f"run/{key}"] for key in keys]
     return Plan(config, manifest, planner.jobs, targets, planner.finder)
 
 
 class Planner:
     def __init__(self, config: Config) -> None:
-        self.config, self.base = config, config.path.parent
+        self.config, self.base = config, config.base
         self.finder = Finder(config)
         self.data_dir = str(config.settings.data_dir or "") or None
         self.jobs: dict[str, Job] = {}

@@ -33,12 +33,12 @@ def share_left(job: Job, plan: Plan) -> float:
     return 1 - reached(state) / max(job.rounds, 1) if state else 1
 
 
-def estimate(plan: Plan) -> str:
+def estimate(plan: Plan, targets: list[Job], title: str) -> str:
     """One line on the work that is left."""
-    todo = plan.unfinished()
+    todo = plan.unfinished(targets)
     runs = sum(job.kind == "run" for job in todo)
-    cached = f"{plan.manifest.name}: {len(plan.targets) - runs} of {len(plan.targets)} runs cached"
-    reused = sum(plan.is_elsewhere(job) and bool(source_of(job, plan)) for job in plan.targets)
+    cached = f"{title}: {len(targets) - runs} of {len(targets)} runs cached"
+    reused = sum(plan.is_elsewhere(job) and bool(source_of(job, plan)) for job in targets)
     cached += f", {reused} of them reused." if reused else "."
     if not todo:
         return cached
@@ -48,9 +48,9 @@ def estimate(plan: Plan) -> str:
     return f"{cached} The rest: roughly {duration(seconds)} on one CPU core, and {size} of disk."
 
 
-def data_lines(plan: Plan) -> list[str]:
+def data_lines(plan: Plan, targets: list[Job]) -> list[str]:
     """What was read of each data set that the targets use."""
-    wanted, lines = {job.key for job in plan.targets}, []
+    wanted, lines = {job.key for job in targets}, []
     studies = [each for each in plan.manifest.studies if wanted & {run.key for run in each.runs}]
     for title, facts in data_sets(studies):
         lines.append(f"Data: {title}")
@@ -68,7 +68,8 @@ def describe(plan: Plan) -> str:
     by_method = {
         (each.name, run.method, run.seed): run.key for each in earlier for run in each.runs
     }
-    wanted, lines = {job.key for job in plan.targets}, damage(plan) + data_lines(plan)
+    wanted = {job.key for job in plan.targets}
+    lines = damage(plan) + data_lines(plan, plan.targets)
     for study in plan.manifest.studies:
         states: dict[str, dict[str, list[int]]] = {}
         for run in (run for run in study.runs if run.key in wanted):
@@ -84,7 +85,7 @@ def describe(plan: Plan) -> str:
     steps = Counter(job.kind for job in plan.unfinished())
     if steps:
         lines.append("Jobs to run: " + ", ".join(f"{n} {kind}" for kind, n in steps.items()))
-    return "\n".join([*lines, estimate(plan)])
+    return "\n".join([*lines, estimate(plan, plan.targets, plan.manifest.name)])
 
 
 def source_of(job: Job, plan: Plan) -> str:

@@ -112,7 +112,7 @@ def import_file(path: Path) -> ModuleType:
             folder = str(path.parent)  # comes first, as for a script
             sys.path[:] = [folder, *(each for each in sys.path if each != folder)]
             exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(users_fault(error, files) or f"{path}: {error}") from error
     sys.path += [each for each in others if each not in sys.path]
     LOADED[path], HELPERS[path] = module, set(users_modules(IMPORTED).values())

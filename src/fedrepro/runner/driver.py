@@ -1,179 +1,238 @@
-"""What the Snakefile asks of the plan."""
+"""Tells Snakemake what each job needs. Keys decide what is out of date, and dates never do."""
 
+import atexit
 import os
+import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 from uuid import uuid4
 
-from fedrepro.analysis.index import has_cut_output
-from fedrepro.config.studies import load_config
+from snakemake.io import ancient, report
+
+from fedrepro.analysis.ledger import Ledger, files_of
+from fedrepro.analysis.needs import figure_needs, table_needs
 from fedrepro.errors import InputError
 from fedrepro.jobs.job import Job, digest
-from fedrepro.paths import PACKAGE, config_file
-from fedrepro.plan.destination import check_destination, earlier_manifest, open_destination
+from fedrepro.plan.destination import check_destination, holds_all_results, open_destination
 from fedrepro.plan.planner import Plan, make_plan
 from fedrepro.plan.status import damage, data_lines, estimate
+from fedrepro.runner.invocation import Invocation
+from fedrepro.runner.markers import Markers
+from fedrepro.runner.node import Node, Wildcards, link_code
 from fedrepro.runner.outcomes import Outcomes
+from fedrepro.runner.progress import Progress
 from fedrepro.runner.resources import Cluster
 from fedrepro.runner.snakemake_lock import settle_locks
-from fedrepro.store.cache import CACHE, TRAINING, Artifact
-from fedrepro.store.folder import details_file, rounds_file
-from fedrepro.store.manifest import Manifest
+from fedrepro.store.cache import TRAINING
+from fedrepro.store.folder import keep_spares
 
-RULES = {
-    "data": {"download", "prepare"},
-    "weights": {"download_weights"},
-    "partition": {"partition"},
-    "gp-warmup": {"gp_warmup"},
-    "warmup": {"supervised_warmup"},
-    "run": {"train"},
-}
-"""The rules that make each kind of job."""
+STORED = "stored"
+"""Names the job of the rule `ready` that waits for nothing."""
 
 
-class Node:
-    """A queued job parses the Snakefile again. It sees frozen jobs, never the configuration."""
-
-    cluster = Cluster()
-
-    def job(self, kind: str, key: str) -> Job:
-        return Job.read(Artifact(CACHE / kind / key))
-
-    def inputs(self, kind: str, key: str) -> list[str]:
-        return []
+def open_driver(workflow: Any, rules: Any, config: Mapping[str, Any]) -> Node:
+    invocation = Invocation(workflow, rules, config)
+    if not invocation.is_driver:
+        return Node.open(invocation)
+    try:
+        return Driver(invocation, make_plan(invocation.configuration()))
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")
 
 
 class Driver(Node):
-    outcomes: ClassVar[Outcomes | None] = None
-    """Set when jobs start, for `fedrepro run`, whose process this is."""
-
-    def __init__(self, plan: Plan, settings: Callable[[], Any]) -> None:
-        """`settings` gives Snakemake's DAG settings, which it has only after the Snakefile."""
-        self.planned, self.settings = plan, settings
-        self.cluster, self.folder = Cluster.load(), plan.config.folder
-        self.earlier: Manifest | None = None
-        # Named after all that the results depend on, so going back to earlier settings is noticed.
-        targets = [job.key for job in plan.targets]
-        drawn = digest([plan.manifest.model_dump(), targets, analysis_digest()])
-        self.stamp = self.folder / f".collected-{drawn}"
+    def __init__(self, invocation: Invocation, plan: Plan) -> None:
+        super().__init__(invocation, plan.manifest.name)
+        self.planned, self.cluster, self.markers = plan, Cluster.load(), Markers(plan)
+        self.by_key = {job.key: name for name, job in plan.jobs.items()}
+        self.needs = {"tables": table_needs(plan.manifest), "figures": figure_needs(plan.manifest)}
+        self.wildcard_constraints |= {
+            "name": self.jobs.name,
+            "table": any_of(self.needs["tables"]),
+            "figure": any_of(self.needs["figures"]),
+        }
+        self.ledger = Ledger(self.folder)
+        self.is_collected = self.ledger.has("collect") and holds_all_results(plan)
+        check_destination(plan, tables=not self.is_collected)
+        for line in (damaged := damage(plan)):
+            print(line, file=sys.stderr)
+        self.is_collected &= not damaged
+        if not invocation.is_dry_run:
+            settle_locks()
+            keep_spares(self.folder)
+            for job in plan.jobs.values():
+                job.close()  # its data may have been more open when it was stored
+        self.command = os.getenv("FEDREPRO_COMMAND") or uuid4().hex[:16]
+        self.wanted: dict[str, Job] = {}
+        """The unfinished jobs that the targets need."""
+        self.gate_of: dict[str, str] = {}
+        self.gates: dict[str, list[Job]] = {}
+        self.said: set[str] = set()
+        self.outcomes = Outcomes(str(Path.cwd()))
+        atexit.register(lambda: self.outcomes.hand_over() if invocation.is_executing else None)
 
     @cached_property
     def plan(self) -> Plan:
         """With what -F, -R and -f ask for."""
-        dag = self.settings()
-        named = {*dag.forcerun, *(dag.targets if dag.forcetargets else ())}
-        folders = {Path(each).absolute().parent for each in named}
 
         def chosen(job: Job) -> bool:
-            by_name = RULES[job.kind] & named or job.artifact.folder.absolute() in folders
-            return bool(dag.forceall or by_name)
+            rules = [self.markers.rule_of(job), *["download"] * (job.kind == "data")]
+            return self.invocation.forces(rules, self.markers.of(job))
 
-        # In the environment, so that a command which starts itself again does not force twice.
-        command = os.environ.setdefault("FEDREPRO_COMMAND", uuid4().hex[:16])
-        plan = self.planned.forced(chosen, command)
-        print(*data_lines(plan), estimate(plan), sep="\n", file=sys.stderr)
-        return plan
+        return self.planned.forced(chosen, self.command)
 
     @cached_property
     def todo(self) -> dict[str, Job]:
-        return {job.name: job for job in self.plan.unfinished()}
+        """Snakemake's first question leads here, so this is where the markers are set."""
+        todo = {job.name: job for job in self.plan.unfinished()}
+        self.invocation.lift_rate_limit()
+        states = {self.markers.named(f"ready.{STORED}"): True}
+        for job in self.plan.with_inputs(self.plan.targets):
+            # Snakemake itself runs a forced job again. One that nothing needs counts as done.
+            states[self.markers.of(job)] = job.name not in todo or self.planned.jobs[job.name].done
+            if job.kind == "data":
+                states[self.markers.download_of(job)] = (
+                    states[self.markers.of(job)] or job.artifact.source_files.exists()
+                )
+        stored = [path for path, is_done in states.items() if is_done]
+        for stage in ("collect", "tables", "figures"):
+            is_done = self.is_collected and not todo and self.ledger.has(stage)
+            states[self.markers.named(stage)] = is_done
+        made = self.markers.set(states)
+        for path in stored if self.invocation.compares_histories else made:
+            self.invocation.forget(path)
+        return todo
+
+    def job(self, wildcards: Wildcards) -> Job:
+        return self.plan.jobs[self.by_key[wildcards.key]]
+
+    # The inputs of each rule.
+
+    def inputs(self, wildcards: Wildcards) -> list[str]:
+        """A finished job shows what it came from, but is never run again on account of that."""
+        job = self.job(wildcards)
+        if not (self.is_done(job) or job.name in self.wanted):  # its marker is itself a target
+            self.request([job])
+        if job.kind == "data":
+            return [awaited(self.markers.download_of(job), not self.is_done(job))]
+        waits_for = [] if self.is_done(job) else job.waits_for
+        earlier = self.plan.inputs_of(job)
+        earlier = [each for each in earlier if self.is_done(each) or each.name in waits_for]
+        if job.kind not in TRAINING:
+            return self.marked(earlier)
+        gate = self.gate_of.get(job.name, STORED)
+        ready = awaited(self.markers.named(f"ready.{gate}"), gate != STORED)
+        return [ready, *self.marked(each for each in earlier if each.kind != "data")]
+
+    def awaited_data(self, wildcards: Wildcards) -> list[str]:
+        stored = filter(self.is_done, self.plan.with_inputs(self.plan.targets))
+        jobs = [job for job in self.gates.get(wildcards.data, stored) if job.kind not in TRAINING]
+        implied = {name for job in jobs for name in job.waits_for}
+        return self.marked(job for job in jobs if job.name not in implied)
+
+    def downloads(self, _: Wildcards) -> list[str]:
+        self.announce(self.plan.targets, self.plan.manifest.name)
+        used = self.plan.with_inputs(self.plan.targets)
+        return self.request([job for job in used if job.kind in ("data", "weights")])
+
+    def collected(self, _: Wildcards) -> list[str]:
+        self.announce(runs := self.plan.targets, self.plan.manifest.name)
+        return [*self.request(runs), self.due("collect", runs)]
+
+    def reported(self, _: Wildcards) -> list[str]:
+        self.outcomes.report = str(self.folder)
+        return [self.due("report", self.plan.targets)]
+
+    def tabulated(self, wildcards: Wildcards) -> list[str]:
+        return self.exhibit("tables", wildcards.table)
+
+    def drawn(self, wildcards: Wildcards) -> list[str]:
+        return self.exhibit("figures", wildcards.figure)
+
+    def everything(self, wildcards: Wildcards) -> list[str]:
+        """The folders are for `snakemake --report`."""
+        exhibits = [
+            report(str(self.folder / kind), patterns=[f"{{title}}.{suffix}"], category=kind.title())
+            for kind, suffix in (("tables", "csv"), ("figures", "png"))
+            if (self.folder / kind).is_dir()
+        ]
+        return [*super().everything(wildcards), *exhibits]
+
+    def exhibit(self, stage: str, name: str) -> list[str]:
+        keys = {run.key for run in self.needs[stage][name]}
+        runs = [job for job in self.plan.targets if job.key in keys]
+        self.announce(runs, name)
+        return [*self.request(runs), self.due(stage, runs, name)]
+
+    def announce(self, runs: list[Job], title: str) -> None:
+        for text in ("\n".join(data_lines(self.plan, runs)), estimate(self.plan, runs, title)):
+            if text and text not in self.said:
+                self.said.add(text)
+                print(text, file=sys.stderr)
+
+    def request(self, jobs: list[Job]) -> list[str]:
+        """Note what these still need, and hold its training back until its data is good."""
+        unfinished = self.plan.unfinished(jobs)
+        self.wanted |= {job.name: job for job in unfinished}
+        if data := [job for job in unfinished if job.kind not in TRAINING]:
+            self.gates[gate := digest([self.command, [job.key for job in data]])] = data
+            self.gate_of = {job.name: gate for job in unfinished} | self.gate_of
+        return self.marked(jobs)
+
+    def due(self, stage: str, runs: list[Job], name: str = "") -> str:
+        """An input that has Snakemake make a stage's files again, if they are out of date."""
+        stages = ["tables", "figures", stage] if stage == "report" else [stage]
+        is_current = self.is_collected and all(self.ledger.has(each, name) for each in stages)
+        if is_due := not (all(map(self.is_done, runs)) and is_current):
+            self.markers.backdate(files_of(self.folder, stage, name))
+        return awaited(self.markers.planned, is_due)
+
+    def is_done(self, job: Job) -> bool:
+        return job.name not in self.todo
+
+    def marked(self, jobs: Iterable[Job]) -> list[str]:
+        return [awaited(self.markers.of(job), not self.is_done(job)) for job in jobs]
+
+    # Snakemake asks for these as it is about to start a job, and also before, to show it.
+
+    def begin(self, wildcards: Wildcards) -> str:
+        if self.invocation.is_executing and (job := self.job(wildcards)).name in self.todo:
+            self.started.watch(job)
+            _ = self.opened if job.kind in TRAINING else None
+        return super().begin(wildcards)
+
+    def open_folder(self, wildcards: Wildcards) -> str:
+        if self.invocation.is_executing:
+            _ = self.opened
+        return super().open_folder(wildcards)
 
     @cached_property
-    def data_jobs(self) -> list[str]:
-        return markers([job for job in self.todo.values() if job.kind not in TRAINING])
-
-    def runs(self, _: object) -> list[str]:
-        return markers([job for job in self.plan.targets if not self.plan.is_elsewhere(job)])
-
-    def fetched(self, _: object) -> list[str]:
-        names = {name for job in self.plan.targets for name in job.needs.values()}
-        used = (job for name, job in self.plan.jobs.items() if name in names)
-        return markers([job for job in used if job.kind in ("data", "weights")])
-
-    def job(self, kind: str, key: str) -> Job:
-        return self.plan.jobs[f"{kind}/{key}"]
-
-    def inputs(self, kind: str, key: str) -> list[str]:
-        """A finished job has none, so losing its data or its warm-up trains nothing."""
-        job = self.job(kind, key)
-        if job.done:
-            return []
-        if kind == "data":
-            return [str(job.artifact.folder / "source.txt")]
-        held_back = kind in TRAINING and self.data_jobs
-        gate = [str(CACHE / "ready" / digest(self.data_jobs))] if held_back else []
-        jobs = self.plan.jobs
-        return markers([jobs[name] for name in job.waits_for if name in jobs]) + gate
-
-    @property
-    def is_collected(self) -> bool:
-        """Whether the results folder is whole, and as it was when the stamp was made."""
-        folder, finder = self.folder, self.planned.finder
-        files = [folder / name for name in ("manifest.json", "records.json", "runs.csv")]
-        files += [details_file(folder, key) for key in finder.folder.collected]
-        files.append(rounds_file(folder))
-        return (
-            self.stamp.exists()
-            and not has_cut_output(folder)
-            and not any(name.startswith("run/") for name in finder.borrowed)
-            and all(
-                path.exists() and path.stat().st_mtime <= self.stamp.stat().st_mtime
-                for path in files
-            )
-        )
-
-    def start(self) -> None:
-        """Freeze the jobs, and say what the results folder is about to hold."""
+    def started(self) -> Progress:
+        """Freeze the jobs."""
+        self.markers.remove_unused()
+        if self.invocation.deploys:
+            link_code()
         for job in self.plan.jobs.values():
-            stored = job.artifact.job.exists() or job.artifact.record.exists()
-            if job.name in self.todo:
+            if job.name in self.wanted:
                 self.plan.finder.supply(job)
-            elif stored or job.kind in ("data", "weights"):
+            elif job.artifact.job.exists() or job.artifact.record.exists():
                 job.freeze()
-        Driver.outcomes = Outcomes(list(self.todo.values()))
-        if "fetch" not in self.settings().targets:
-            self.earlier = earlier_manifest(self.folder)
-            open_destination(self.plan, keep=self.stamp)
+        self.outcomes.expect(list(self.wanted.values()))
+        return Progress(self.plan, [job for job in self.wanted.values() if job.kind in TRAINING])
 
-    def fail(self) -> None:
-        """If it was refused before any training, the folder still holds what it held."""
-        if self.earlier and not all(Path(marker).exists() for marker in self.data_jobs):
-            self.earlier.write(self.folder)
-
-
-def markers(jobs: Sequence[Job]) -> list[str]:
-    return [str(job.artifact.marker) for job in jobs]
+    @cached_property
+    def opened(self) -> None:
+        """Only once the data is good, so that a refusal leaves the results folder as it was."""
+        _ = self.started
+        open_destination(self.plan)
 
 
-def analysis_digest() -> str:
-    files = sorted(each for each in (PACKAGE / "analysis").rglob("*.*") if each.suffix != ".pyc")
-    return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+def awaited(path: Path, is_due: bool) -> str:
+    return str(path) if is_due else ancient(str(path))
 
 
-def open_driver(
-    files: Sequence[Path], overrides: Mapping[str, Any], dry_run: bool, settings: Callable[[], Any]
-) -> Driver:
-    try:
-        if len(files) > 1:
-            raise InputError("Give one configuration file, with all your studies in it.")
-        plan = make_plan(load_config(config_file(files[0] if files else "demo"), overrides))
-        driver = Driver(plan, settings)
-        is_collected = driver.is_collected
-        check_destination(plan, tables=not is_collected)
-    except InputError as error:
-        sys.exit(f"error: {error}")
-    for line in (damaged := damage(plan)):
-        print(line, file=sys.stderr)
-    if not dry_run:
-        settle_locks()
-        for job in plan.jobs.values():
-            job.close()  # its data may have been more open when it was stored
-            if job.artifact.marker.exists() and not job.done:  # that would hide the loss
-                job.artifact.marker.unlink(missing_ok=True)
-        if damaged or not is_collected:
-            driver.stamp.unlink(missing_ok=True)
-    return driver
+def any_of(names: Iterable[str]) -> str:
+    return f"(?:{'|'.join(map(re.escape, names))})"

@@ -1,29 +1,25 @@
 """`fedrepro run` and `fedrepro fetch`: Snakemake, with flags added and the outcome explained."""
 
 import json
-import logging
 import os
 import signal
-import socket
+import subprocess
 import sys
+from contextlib import chdir, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import uuid4
 
 import psutil
-import snakemake.cli
-import snakemake.logging
 
+from fedrepro.analysis.ledger import Ledger
 from fedrepro.config.studies import Config
 from fedrepro.jobs.gpus import gpus
 from fedrepro.paths import ROOT
-from fedrepro.runner.driver import Driver
+from fedrepro.runner.outcomes import OUTCOMES, Outcomes
 from fedrepro.steps.present import STAGES, present
-
-CHATTER = (
-    *("Select jobs", "Execute ", "Finished jobid", "Touching output", "Provided resources"),
-    *("Rules claiming", "Using shell", "Assuming unrestricted", "RuleException:\nCalledProcess"),
-    *("Exiting because a job", "WorkflowError:\nAt least one job"),
-)
+from fedrepro.store.cache import optional
 
 
 def flags(config: Config, overrides: dict[str, Any], slurm: bool) -> list[str]:
@@ -41,55 +37,73 @@ def flags(config: Config, overrides: dict[str, Any], slurm: bool) -> list[str]:
     return [*words, "--quiet", "rules", "host", "reason"]
 
 
-def is_news(record: logging.LogRecord) -> bool:
-    """Each step says what it did and why it failed, so Snakemake's account of that is left out."""
-    return not str(record.msg).startswith(CHATTER)
-
-
-def snakemake_ends(arguments: list[str]) -> tuple[int, bool]:
-    """Run Snakemake in this process. Returns its exit code, and whether a signal came."""
-    snakemake.logging.logger.addFilter(is_news)
-    listener, bell = socket.socketpair()
-    bell.setblocking(False)
-    signal.set_wakeup_fd(bell.fileno())  # Snakemake installs handlers of its own
-    try:
-        snakemake.cli.main(arguments)
-    except SystemExit as exit:
-        if isinstance(exit.code, str):
-            raise
-        code = exit.code or 0
-    signal.set_wakeup_fd(-1)
-    bell.close()
-    with listener:
-        return code, bool(set(listener.recv(1000)) & {signal.SIGINT, signal.SIGTERM})
-
-
-def launch(config: Config, arguments: list[str], slurm: bool, presents: bool) -> None:
-    code, interrupted = snakemake_ends(arguments)
-    if interrupted:
-        sys.exit("Stopped. The same command carries on from here.")
-    if not code:
-        if presents and any(config.folder.glob(".collected-*")):
-            show(config.folder)
-        return
-    if not (outcomes := Driver.outcomes):  # Snakemake refused to start, and has said why
-        sys.exit(code)
-    if slurm and outcomes.has_advanced():
+def launch(arguments: list[str], slurm: bool) -> None:
+    start, command = Path.cwd(), uuid4().hex[:16]
+    while True:
+        code, outcomes = snakemake(arguments, command)
+        if not outcomes.directory:  # it ran nothing, and has said why
+            sys.exit(code)
+        with chdir(outcomes.directory):
+            if not (code and slurm and outcomes.has_advanced()):
+                return conclude(code, outcomes, start)
         print("Unfinished runs have advanced, so they are submitted again.", flush=True)
-        os.execv(sys.executable, [sys.executable, "-P", "-m", "fedrepro", *sys.argv[1:]])
-    outcomes.mark_killed()
-    if presents and outcomes.tried():
-        rebuild(config.folder)
-    sys.exit("\n".join(outcomes.failures()) or "error: a step failed, for the reason above.")
 
 
-def rebuild(folder: Path) -> None:
+def snakemake(arguments: list[str], command: str) -> tuple[int, Outcomes]:
+    """`command` stays the same when it starts over, so that -F forces each job once."""
+    signals: list[int] = []
+    with TemporaryDirectory() as scratch:
+        path = Path(scratch, "outcomes.json")
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-m", "fedrepro.runner.child", str(os.getpid()), *arguments],
+            env=os.environ | {OUTCOMES: str(path), "FEDREPRO_COMMAND": command},
+        )
+        earlier = {
+            number: signal.signal(number, lambda number, _: signals.append(number))
+            for number in (signal.SIGINT, signal.SIGTERM)
+        }
+        while child.poll() is None:
+            with suppress(psutil.Error, subprocess.TimeoutExpired):
+                if signals:
+                    stop(psutil.Process(child.pid))
+                child.wait(0.25)
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+        if signals:
+            sys.exit("Stopped. The same command carries on from here.")
+        if child.returncode < 0:
+            sys.exit(f"error: Snakemake ended on {signal.Signals(-child.returncode).name}.")
+        return child.returncode, Outcomes(**optional(path))
+
+
+def stop(child: psutil.Process) -> None:
+    """Snakemake cancels the jobs that it has submitted, but only waits for local ones."""
+    child.send_signal(signal.SIGINT)
+    for process in child.children(recursive=True):
+        if any(word.startswith("fedrepro.steps.") for word in process.cmdline()):
+            process.terminate()
+
+
+def conclude(code: int, outcomes: Outcomes, start: Path) -> None:
+    folder = Path(outcomes.report)
+    if code:
+        outcomes.mark_killed()
+        if outcomes.report and outcomes.has_trained():
+            rebuild(folder, start)
+        sys.exit("\n".join(outcomes.failures()) or "error: a step failed, for the reason above.")
+    if outcomes.report and Ledger(folder).has("report"):
+        show(folder, start)
+
+
+def rebuild(folder: Path, start: Path) -> None:
     for stage in STAGES:
         present(stage, folder)
-    show(folder)
+    show(folder, start)
 
 
-def show(folder: Path) -> None:
+def show(folder: Path, start: Path) -> None:
+    """`start` is where the command was typed."""
     from fedrepro.analysis.terminal import summary  # pandas is slow to import
 
-    print(f"\n{summary(folder)}\n\nThe report is {folder / 'report.html'}", flush=True)
+    page = folder / "report.html" if start == Path.cwd() else folder.absolute() / "report.html"
+    print(f"\n{summary(folder)}\n\nThe report is {page}", flush=True)

@@ -1,41 +1,85 @@
-"""What became of the jobs that one start of the driver set out to run."""
+"""What became of the jobs that one start of Snakemake set out to run."""
 
+import os
+import re
+import signal
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 
-from fedrepro.files import write_text
+from fedrepro.files import write_json, write_text
 from fedrepro.jobs.job import Job
-from fedrepro.store.cache import TRAINING
+from fedrepro.store.cache import CACHE, TRAINING, Artifact
+
+OUTCOMES = "FEDREPRO_OUTCOMES"
+"""The variable that names the file in which the driver leaves them for `fedrepro run`."""
+CRASHES = {
+    "Segmentation": signal.SIGSEGV,
+    "Aborted": signal.SIGABRT,
+    "Bus": signal.SIGBUS,
+    "Illegal": signal.SIGILL,
+    "Floating": signal.SIGFPE,
+}
+"""The word that faulthandler logs for each."""
 
 
 def written(path: Path) -> int | None:
     return path.stat().st_mtime_ns if path.exists() else None
 
 
+def cause_of_death(log: str) -> str:
+    if crash := re.search(rf"^Fatal Python error: ({'|'.join(CRASHES)})", log, re.M):
+        line = re.search(r'File "(.*)", line (\d+)', log[crash.end() :])
+        where = f", at {line[1]}, line {line[2]}" if line else ""
+        return f"It crashed with {CRASHES[crash[1]].name}{where}."
+    return "It was killed, perhaps for lack of memory or time."
+
+
+@dataclass
 class Outcomes:
-    def __init__(self, jobs: list[Job]) -> None:
-        self.jobs = jobs
-        self.training = [job for job in jobs if job.kind in TRAINING]
+    directory: str = ""
+    """Where Snakemake worked. Other paths start from there."""
+    report: str = ""
+    """The results folder, if its report was to be made."""
+    names: list[str] = field(default_factory=list)
+    before: dict[str, int | None] = field(default_factory=dict)
+
+    def expect(self, jobs: list[Job]) -> None:
+        self.names = [job.name for job in jobs]
         files = [path for job in jobs for path in (job.artifact.log, job.workplace.checkpoint)]
-        self.before = {path: written(path) for path in files}
+        self.before = {str(path): written(path) for path in files}
         for job in jobs:
             job.artifact.failure.unlink(missing_ok=True)
 
+    def hand_over(self) -> None:
+        if path := os.getenv(OUTCOMES):
+            write_json(Path(path), asdict(self))
+
+    @cached_property
+    def jobs(self) -> list[Job]:
+        artifacts = (Artifact(CACHE / name) for name in self.names)
+        return [Job.read(each) for each in artifacts if each.job.exists()]
+
     def rewritten(self, path: Path) -> bool:
-        return written(path) not in (None, self.before.get(path))
+        return written(path) not in (None, self.before.get(str(path)))
 
     def tried(self) -> list[Job]:
-        return [job for job in self.training if self.rewritten(job.artifact.log)]
+        return [job for job in self.jobs if self.rewritten(job.artifact.log)]
+
+    def has_trained(self) -> bool:
+        return any(job.kind in TRAINING for job in self.tried())
 
     def has_advanced(self) -> bool:
         """Whether a job that is still unfinished has saved a new checkpoint."""
-        unfinished = (job.workplace for job in self.training if not job.done)
+        unfinished = (job.workplace for job in self.jobs if not job.done)
         return any(self.rewritten(artifact.checkpoint) for artifact in unfinished)
 
     def mark_killed(self) -> None:
         """A job that was killed could not say so itself."""
         for artifact in (job.artifact for job in self.tried() if not job.done):
             if not (artifact.busy or artifact.failure.exists()):
-                write_text(artifact.failure, "It was killed, perhaps for lack of memory or time.")
+                log = artifact.log.read_text("utf-8", "replace")
+                write_text(artifact.failure, cause_of_death(log))
 
     def failures(self) -> list[str]:
         """One message for each distinct cause."""

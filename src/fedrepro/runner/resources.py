@@ -6,7 +6,8 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator
 
-from fedrepro.config.reading import read_yaml, validated, within
+from fedrepro.config.reading import validated, within
+from fedrepro.config.yaml_file import read_yaml
 from fedrepro.jobs.job import Job
 from fedrepro.settings import Settings
 

@@ -13,7 +13,7 @@ from fedrepro.store.cache import CACHE
 def download(job: Job) -> None:
     data_dir = Path(job.local["data_dir"]) if job.local["data_dir"] else None
     source = catalog.fetch(DataSpec(**job.local["dataset"]), data_dir, CACHE / "downloads")
-    write_text(job.artifact.folder / "source.txt", str(source))
+    write_text(job.artifact.source_files, str(source))
 
 
 if __name__ == "__main__":

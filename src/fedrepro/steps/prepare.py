@@ -1,5 +1,6 @@
 """Turn a data set's files into arrays."""
 
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,14 @@ from fedrepro.store.cache import MEMO
 
 def prepare(job: Job) -> dict[str, Any]:
     spec, folder = DataSpec(**job.local["dataset"]), job.artifact.folder
-    source = Path((folder / "source.txt").read_text(encoding="utf-8"))
+    source = Path(job.artifact.source_files.read_text(encoding="utf-8"))
+    job.artifact.source_files.unlink()  # after a failure, the files are looked for again
     catalog.prepare(spec, source, MEMO, folder, job.settings.get("sides", (0, 0)))
     now = catalog.summary(spec, MEMO)
     regrouped = job.settings.get("groups", now.implied_groups) != now.implied_groups
     if regrouped or catalog.identify(spec, now) != job.settings["dataset"]:
         raise InputError("The data changed after this job was planned. Run the same command again.")
-    return {}
+    return {"libraries": {"pillow": version("pillow")}}
 
 
 if __name__ == "__main__":

@@ -14,8 +14,11 @@ def train(job: Job) -> dict[str, Any]:
     recorder = Recorder(job)
     with own_gpu(job.local["device"]), recorder.recording():
         gc.disable()  # collecting while torch's many objects are made adds a third to the start
-        from fedrepro.jobs.trainer import Trainer  # torch must not see the GPUs before the claim
+        # torch must not see the GPUs before the claim.
+        from fedrepro.engine.hardware import keep_freed_memory
+        from fedrepro.jobs.trainer import Trainer
 
+        keep_freed_memory()
         trainer = Trainer(job, recorder)
         gc.freeze()
         gc.enable()

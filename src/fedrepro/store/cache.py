@@ -4,8 +4,7 @@ import fcntl
 import os
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -80,7 +79,7 @@ class Artifact:
 
     job = File("job.json")
     record = File("record.json")
-    marker = File("done")  # the one file that Snakemake owns, and so may delete
+    source_files = File("source.txt")  # says where a data set's files are, until it is prepared
     pin = File("pinned")  # marks a run as in use, though no results folder lists it
     lock = File("lock")
     log = File("log.txt")
@@ -174,18 +173,6 @@ class Artifact:
         elif self.folder.exists():
             self.record.unlink(missing_ok=True)  # first, so that no part passes for whole
             shutil.rmtree(self.folder)
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        """Wait out any other process at this job, such as one whose driver was killed."""
-        from filelock import FileLock  # slow to import, and reading results needs none
-
-        self.lock.touch()  # fails if the job is not ours to do
-        with ExitStack() as holding:
-            # Some cluster file systems have no locks. A soft one would outlive a killed job.
-            with suppress(OSError):
-                holding.enter_context(FileLock(self.lock, fallback_to_soft=False))
-            yield
 
     @property
     def busy(self) -> bool:

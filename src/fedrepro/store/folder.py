@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from fedrepro.errors import Damaged, InputError
-from fedrepro.files import read_json, write_text
+from fedrepro.files import read_json, update_bytes, write_text
 from fedrepro.store.cache import CACHE, KEY, Artifact, Result, artifacts_in, optional, run_artifact
 from fedrepro.store.integrity import Record, Row, check_details, check_record, check_rows, reading
 from fedrepro.store.manifest import is_results_folder
@@ -25,11 +25,30 @@ def details_file(folder: Path, key: str) -> Path:
     return folder / "details" / f"{key}.npz"
 
 
+def spare_of(table: Path) -> Path:
+    return table.with_name(f".{table.name}")
+
+
+def readable(table: Path) -> Path:
+    """Snakemake deletes runs.csv and rounds.csv, as it does any output, and so they have spares."""
+    return spare_of(table) if not table.exists() and spare_of(table).exists() else table
+
+
 def rounds_file(folder: Path) -> Path:
     """A published folder keeps its rounds compressed. Where there are both, one is the user's."""
     plain, compressed = (folder / name for name in ROUNDS_FILES)
-    published = folder.resolve().parent.name == PUBLISHED
-    return compressed if compressed.exists() and (published or not plain.exists()) else plain
+    is_compressed = folder.resolve().parent.name == PUBLISHED or not readable(plain).exists()
+    return compressed if compressed.exists() and is_compressed else plain
+
+
+def keep_spares(folder: Path) -> None:
+    """For a folder that an earlier release wrote, or that was copied from a published one."""
+    for name, table in {"runs.csv": folder / "runs.csv", "rounds.csv": rounds_file(folder)}.items():
+        if table.exists() and is_results_folder(folder):
+            with reading(table):
+                content = table.read_bytes()
+                content = gzip.decompress(content) if table.suffix == ".gz" else content
+            update_bytes(spare_of(folder / name), content)
 
 
 def unfinished_file(folder: Path) -> Path:
@@ -64,12 +83,16 @@ class ResultsFolder:
         self.path, self.cache = path, cache
         self.damage: list[Path] = []
 
+    @property
+    def rounds(self) -> Path:
+        return readable(rounds_file(self.path))
+
     @cached_property
     def collected(self) -> dict[str, Record]:
         """The records of the runs in its tables."""
         path = self.path / "records.json"
         with self.tolerated(), reading(path):
-            if not path.exists() and not (self.keys and rounds_file(self.path).exists()):
+            if not path.exists() and not (self.keys and self.rounds.exists()):
                 return {}
             records = read_json(path)
             if not all(KEY.fullmatch(key) and isinstance(records[key], dict) for key in records):
@@ -93,9 +116,9 @@ class ResultsFolder:
         # Studies that share a run repeat its rows.
         found: dict[str, dict[tuple[str, str], Row]] = defaultdict(dict)
         with self.tolerated():
-            list(table(self.path / "runs.csv", {"key", "status"}))
+            list(table(readable(self.path / "runs.csv"), {"key", "status"}))
         with self.tolerated():
-            for row in table(rounds_file(self.path), {"key", "phase", "round"}):
+            for row in table(self.rounds, {"key", "phase", "round"}):
                 measured = {name: cell for name, cell in row.items() if name not in IDENTITY}
                 found[row["key"].removeprefix("'")][row["phase"], row["round"]] = measured
             return {key: list(rows.values()) for key, rows in found.items()}
@@ -137,12 +160,11 @@ class ResultsFolder:
             result.save(self.unlisted(key))
 
     def from_tables(self, key: str) -> Result | None:
-        rounds = rounds_file(self.path)
-        if key not in self.collected or not rounds.exists():
+        if key not in self.collected or not self.rounds.exists():
             return None
         result = self.unchecked(key)
         check_record(self.path / "records.json", result.record, key)
-        check_rows(rounds, result.rows, result.record)
+        check_rows(self.rounds, result.rows, result.record)
         check_details(details_file(self.path, key))
         return result
 

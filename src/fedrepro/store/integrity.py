@@ -144,8 +144,8 @@ def first_difference(rows: list[Row], others: list[Row]) -> Row | None:
     return None if len(rows) == len(others) else rows[-1]
 
 
-def rows_as_csv(rows: list[Any], columns: list[str] | None = None) -> str:
-    writer = csv.DictWriter(text := io.StringIO(), columns or list(rows[0]), lineterminator="\n")
+def rows_as_csv(rows: list[Any]) -> str:
+    writer = csv.DictWriter(text := io.StringIO(), list(rows[0]), lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
     return text.getvalue()

@@ -5,12 +5,14 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
+from fedrepro.data.spec import FORMATS
 from fedrepro.errors import Damaged, InputError
 from fedrepro.files import read_json, update_text
 from fedrepro.privacy import without_paths
 from fedrepro.store.cache import FORMAT, KEY
 
 OPENING = b'{"format":'
+SCENARIO = {"labelled_clients", "partition", "concentration", "shards_per_client"}
 
 
 class RunEntry(BaseModel):
@@ -60,6 +62,13 @@ class StudyEntry(BaseModel):
     @property
     def paper(self) -> Literal["fedcor", "cbafed"]:
         return "fedcor" if self.preset.startswith("fedcor/") else "cbafed"
+
+    @property
+    def own(self) -> bool:
+        """Whether it has other data or another scenario, and is not just a cheaper version."""
+        data = self.dataset.partition(",")[0].removesuffix(" sample")
+        changed = {each.partition(":")[0] for each in self.reductions}
+        return data != FORMATS[self.paper_dataset] or bool(changed & SCENARIO)
 
 
 class Manifest(BaseModel):

@@ -18,7 +18,7 @@ def judge(studies: list[StudyResults]) -> list[Judgement]:
     def evidence(case: Case) -> list[Evidence]:
         if case is fedcor.TOY and any(papers.FEDCOR.variant(study) for study in studies):
             return [Evidence(case, None, fedcor.toy_case())]
-        testing = (s for s in studies if s.entry.preset in case.presets and not s.own)
+        testing = (s for s in studies if s.entry.preset in case.presets and not s.entry.own)
         assessments = [(study, case.judge(study)) for study in testing]
         found = [
             Evidence(case, study, assessment) for study, assessment in assessments if assessment

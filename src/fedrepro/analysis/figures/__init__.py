@@ -33,23 +33,29 @@ KINDS = [
 ]
 
 
-def write_figures(folder: Path) -> None:
+def write_figures(folder: Path, only: str = "") -> None:
     results = load_results(folder)
-    index = Index(folder / "figures", [".pdf", ".png"])
+    index = Index(folder / "figures")
     with matplotlib.rc_context(STYLE):
-        for study, drawing in _drawings(studies(results)):
+        for study, drawing in _drawings(studies(results), only):
             name = f"{study.slug}_{drawing.name}" if study else drawing.name
+            if only not in ("", name):
+                continue
             title = f"{study.name}: {drawing.title}" if study else drawing.title
             footer = f"{study.description}. {study.caveat}" if study else results.manifest.note
             owner = study.name if study else ""
             index.add({"name": name, "study": owner, "title": title, "caption": drawing.caption})
             save(drawing.figure, title, footer, folder / "figures" / name)
-    index.close()
+            if only:
+                break
+    index.close(only)
 
 
-def _drawings(found: list[StudyResults]) -> Iterator[tuple[StudyResults | None, Drawing]]:
+def _drawings(
+    found: list[StudyResults], only: str
+) -> Iterator[tuple[StudyResults | None, Drawing]]:
     palette = Palette(found)
-    for study in found:
+    for study in (each for each in found if only.partition("_")[0] in ("", each.slug)):
         for kind in KINDS:
             for drawing in kind(study, palette):
                 yield study, drawing

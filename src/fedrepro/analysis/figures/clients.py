@@ -13,13 +13,12 @@ from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import Drawing, legend, panels, short
 from fedrepro.analysis.figures.palette import METHODS, Palette, class_colours, ordered_colours
 from fedrepro.analysis.figures.pseudo_labels import NAMED_CLASSES
+from fedrepro.analysis.papers import REPEATS
 from fedrepro.analysis.statistics import chance_share, nearest_share, skewness_and_kurtosis
 from fedrepro.analysis.studies import StudyResults, VariantResults
 from fedrepro.analysis.text import number
 
 SHADES = sns.color_palette("mako_r", as_cmap=True).with_extremes(under="white")
-REPEATS = {"fedcor/refit-sweep", "fedcor/anneal-sweep", "fedcor/gaussian-check"}
-"""Experiments whose partition and embeddings repeat those of FedCor's main comparison."""
 
 
 def partition(study: StudyResults, palette: Palette) -> Iterator[Drawing]:

@@ -15,7 +15,7 @@ from fedrepro.analysis.tables.study import study_tables
 from fedrepro.files import write_text
 
 
-def write_tables(folder: Path) -> None:
+def write_tables(folder: Path, only: str = "") -> None:
     results = load_results(folder)
     found = studies(results)
     tables = [
@@ -23,9 +23,9 @@ def write_tables(folder: Path) -> None:
         *paper_tables(found),
         *(table for study in found for table in study_tables(study)),
     ]
-    index = Index(folder / "tables", list(FORMATS))
-    for table in tables:
+    index = Index(folder / "tables")
+    for table in (each for each in tables if only in ("", each.name)):
         index.add({"name": table.name, "title": table.title})
         for suffix, render in FORMATS.items():
             write_text(folder / "tables" / f"{table.name}{suffix}", render(table))
-    index.close()
+    index.close(only)

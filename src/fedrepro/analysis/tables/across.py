@@ -10,25 +10,18 @@ from fedrepro.analysis.tables.formats import Table
 from fedrepro.analysis.tables.study import CENSORING, SPREAD, reached, target_words
 from fedrepro.analysis.text import MISSING, number, spread
 
-_ACCURACY_TABLES = {
-    "fedcor/central": ("FedCor: central training", [papers.CENTRAL]),
-    "cbafed/table-1": ("CBAFed's Table 1: one labelled client", papers.METHODS),
-    "cbafed/table-2": ("CBAFed's Table 2: ViT-Tiny", papers.METHODS),
-    "cbafed/table-3": ("CBAFed's Table 3: two labelled clients", papers.METHODS),
-    "cbafed/table-4": ("CBAFed's Table 4: adding one part at a time", papers.ABLATION),
-}
-
 
 def paper_tables(studies: list[StudyResults]) -> list[Table]:
-    tables, studies = [], [study for study in studies if not study.own]
-    compared = _having(studies, papers.SELECTORS, "fedcor/comparison")
-    if compared := [study for study in compared if study.target is not None]:
-        tables.append(_rounds_table(compared))
-    for experiment, (title, rows) in _ACCURACY_TABLES.items():
-        chosen = _having(studies, rows, experiment)
-        if rows is papers.ABLATION:  # Its rows may also be run beside those of Table 1.
-            chosen += _having(studies, rows[:-1], "cbafed/table-1")
-        if chosen:
+    by_name = {study.name: study for study in studies}
+
+    def tabulated(experiment: str, rows: list[PaperRow]) -> list[StudyResults]:
+        entries = papers.tabulated([study.entry for study in studies], experiment, rows)
+        return [by_name[entry.name] for entry in entries]
+
+    compared = tabulated("fedcor/comparison", papers.SELECTORS)
+    tables = [_rounds_table(compared)] if compared else []
+    for experiment, (title, rows) in papers.ACCURACY_TABLES.items():
+        if chosen := tabulated(experiment, rows):
             tables.append(_accuracy_table(experiment, title, rows, chosen))
     return tables
 
@@ -70,16 +63,6 @@ def _printed(case: Case) -> str:
     return "; ".join(case.published) or MISSING
 
 
-def _having(
-    studies: list[StudyResults], rows: list[PaperRow], experiment: str
-) -> list[StudyResults]:
-    return [
-        study
-        for study in studies
-        if study.entry.experiment == experiment and any(row.variant(study) for row in rows)
-    ]
-
-
 def _rounds_table(studies: list[StudyResults]) -> Table:
     def cell(study: StudyResults, row: PaperRow) -> str:
         if not (variant := row.variant(study)):
@@ -89,7 +72,7 @@ def _rounds_table(studies: list[StudyResults]) -> Table:
         return _with_trouble(variant, rounds + reach)
 
     return Table(
-        "fedcor-rounds-to-target",
+        papers.table_name("fedcor/comparison"),
         "FedCor: rounds to target",
         ["Study", "Target", *(row.name for row in papers.SELECTORS)],
         [
@@ -116,7 +99,7 @@ def _accuracy_table(
 
     uses = Counter(study.entry.paper_dataset for study in studies)
     return Table(
-        experiment.replace("/", "-"),
+        papers.table_name(experiment),
         title,
         ["Method", *(heading for study in studies for heading in headings(study))],
         [[row.name, *(cell for study in studies for cell in cells(study, row))] for row in rows],

@@ -1,0 +1,95 @@
+"""The runs that each table and figure shows, by its name. This is known before any has trained."""
+
+from collections.abc import Callable
+
+from fedrepro.analysis import papers
+from fedrepro.analysis.names import slugs, sweeps_of
+from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry
+
+Runs = list[RunEntry]
+
+WARMUPS_ALONE = {papers.LOWER.method, papers.RESIDUAL.method}
+WITH_EMBEDDINGS = {"fedcor", "fedcor-2023", "gaussian-check"}
+WITH_PSEUDO_LABELS = {"cbafed", "pseudo-label"}
+
+
+def table_needs(manifest: Manifest) -> dict[str, Runs]:
+    needs = by_study(manifest, study_tables) | {"claims": manifest.runs}
+    tables = {"fedcor/comparison": papers.SELECTORS} | {
+        experiment: rows for experiment, (_, rows) in papers.ACCURACY_TABLES.items()
+    }
+    for experiment, rows in tables.items():
+        studies = papers.tabulated(manifest.studies, experiment, rows)
+        if runs := [run for study in studies for run in study.runs if papers.is_row(run, rows)]:
+            needs[papers.table_name(experiment)] = runs
+    return needs
+
+
+def figure_needs(manifest: Manifest) -> dict[str, Runs]:
+    has_fedcor = any(papers.is_row(run, [papers.FEDCOR]) for run in manifest.runs)
+    return by_study(manifest, study_figures) | ({"toy-case": []} if has_fedcor else {})
+
+
+def by_study(manifest: Manifest, needs: Callable[[StudyEntry], dict[str, Runs]]) -> dict[str, Runs]:
+    named = zip(slugs([study.name for study in manifest.studies]), manifest.studies, strict=True)
+    return {
+        f"{slug}_{name}": runs
+        for slug, study in named
+        for name, runs in needs(study).items()
+        if runs
+    }
+
+
+def study_tables(study: StudyEntry) -> dict[str, Runs]:
+    return {
+        "accuracy": study.runs,
+        "target": study.runs if study.settings.get("target") is not None else [],
+        "pseudo-labels": study.runs if among(study.runs, WITH_PSEUDO_LABELS) else [],
+    }
+
+
+def study_figures(study: StudyEntry) -> dict[str, Runs]:
+    compared = [run for run in study.runs if not run.sweep]
+    federated = [run for run in compared if run.method not in WARMUPS_ALONE]
+    curves = [run for run in compared if run.method != "gaussian-check"]
+    sweeps = {
+        name: [run for run in study.runs if run.label in labels]
+        for name, labels in sweeps_of(study).items()
+    }
+    needs = {
+        "curves": curves if any(run in federated for run in curves) else [],
+        "target": federated if study.settings.get("target") is not None else [],
+        "warmup": [run for run in compared if run.method in WARMUPS_ALONE],
+        "pseudo-labels": among(compared, WITH_PSEUDO_LABELS),
+        "classes": plainest(among(study.runs, WITH_PSEUDO_LABELS), "cbafed"),
+        "gaussian": first_seed([run for run in study.runs if run.method == "gaussian-check"]),
+        **{f"sweep-{name}": runs for name, runs in sweeps.items()},
+    }
+    if study.experiment not in papers.REPEATS:
+        needs["embeddings"] = plainest(among(study.runs, WITH_EMBEDDINGS), "fedcor")
+    if study.experiment not in papers.REPEATS and study.settings["clients"] > 1:
+        with_hidden_labels = [run for run in study.runs if run.method != papers.UPPER.method]
+        needs["partition"] = first_seed(with_hidden_labels or study.runs)
+    if study.paper == "fedcor":
+        needs["selections"] = [run for run in curves if run.method != "central"]
+        needs |= {f"selections-{name}": runs for name, runs in sweeps.items()}
+    else:
+        needs["last-round"] = compared if len({run.label for run in compared}) > 1 else []
+        needs["models-sent"] = federated if len({run.method for run in federated}) > 1 else []
+    return needs
+
+
+def among(runs: Runs, methods: set[str]) -> Runs:
+    """A user's method may be like any of them."""
+    return [run for run in runs if run.method in methods or ".py:" in run.method]
+
+
+def plainest(runs: Runs, method: str) -> Runs:
+    """For a figure of one run. Without `method`, only training shows which run that is."""
+    same = sorted((run for run in runs if run.method == method), key=lambda run: len(run.changes))
+    return first_seed(same) or runs
+
+
+def first_seed(runs: Runs) -> Runs:
+    """Of the first variant."""
+    return sorted((run for run in runs if run.label == runs[0].label), key=lambda r: r.seed)[:1]

@@ -1,0 +1,90 @@
+"""What Snakemake was asked to do. This is all that the driver reads of its `workflow` object."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from snakemake.common.configfile import load_configfile
+from snakemake.io import IOFile
+from snakemake.settings.types import RerunTrigger
+
+from fedrepro.config.studies import Config, load_config
+from fedrepro.errors import InputError
+from fedrepro.paths import config_file
+
+
+@dataclass(frozen=True)
+class Invocation:
+    workflow: Any
+    rules: Any
+    values: Mapping[str, Any]
+    """The Snakefile's `config`. In a module, that is what its `config:` gives."""
+
+    def configuration(self) -> Config:
+        """A file is read again by our own rules, and its paths start from where it lies."""
+        files = {Path(path).absolute(): load_configfile(path) for path in self.workflow.configfiles}
+        ours = [path for path, held in files.items() if held.keys() <= self.values.keys()]
+        if len(ours) > 1:
+            ours = [path for path in ours if "studies" in files[path]]
+        if len(ours) > 1:
+            raise InputError("Give one configuration file, with all your studies in it.")
+        if ours:
+            held = files[ours[0]]
+            changed = {name: each for name, each in self.values.items() if each != held.get(name)}
+            return load_config(ours[0], changed)
+        if files or "studies" in self.values:
+            host = Path(self.workflow.main_snakefile).absolute()
+            return load_config(host, self.values, is_inline=True)
+        return load_config(config_file("demo"), self.values)
+
+    @property
+    def is_driver(self) -> bool:
+        """Otherwise it was started for one job, as on a cluster's node."""
+        return bool(self.workflow.is_main_process)
+
+    @property
+    def is_dry_run(self) -> bool:
+        return bool(self.workflow.output_settings.dryrun)
+
+    @property
+    def is_executing(self) -> bool:
+        """Stands in for `onstart`, which Snakemake does not call in a module."""
+        return self.workflow.scheduler is not None and not (self.is_dry_run or self.workflow.touch)
+
+    @property
+    def deploys(self) -> bool:
+        """Whether jobs run in the environment that the rules declare, as with `--sdm conda`."""
+        return bool(self.workflow.deployment_settings.deployment_method)
+
+    # Snakemake knows the following only once it has read the Snakefile.
+
+    def forces(self, rules: Iterable[str], output: Path) -> bool:
+        """Whether -F, -R or -f names one of these rules, or this output."""
+        asked = self.workflow.dag_settings
+        named = {*asked.forcerun, *(asked.targets if asked.forcetargets else ())}
+        if asked.forceall or not named:
+            return bool(asked.forceall)
+        # The workflow that uses a module may rename its rules.
+        names = {getattr(self.rules, rule).name for rule in rules if hasattr(self.rules, rule)}
+        return bool(names & named) or output.absolute() in {Path(each).absolute() for each in named}
+
+    @property
+    def compares_histories(self) -> bool:
+        """Without our profile, Snakemake runs a job again if its rule or list of inputs changes."""
+        return bool(set(self.workflow.dag_settings.rerun_triggers) - {RerunTrigger.MTIME})
+
+    def forget(self, output: Path) -> None:
+        """As `--cleanup-metadata` does."""
+        self.workflow.persistence.cleanup_metadata(IOFile(output))
+
+    def lift_rate_limit(self) -> None:
+        """Works around a bug in Snakemake 9.27's `JobScheduler.schedule`.
+
+        Under a rate limit, each pass of its loop sets a timer for another. So each job that ends
+        adds an endless poll, until the scheduler fills a core. No option removes the default limit.
+        """
+        settings = self.workflow.scheduling_settings
+        limit = settings and settings.max_jobs_per_timespan
+        if limit and (limit.max_jobs, limit.timespan) == (100, 1):
+            settings.max_jobs_per_timespan = None

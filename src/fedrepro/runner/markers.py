@@ -1,0 +1,84 @@
+"""The empty files by which Snakemake knows that a job is done. They are named for people."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from uuid import uuid4
+
+from fedrepro.analysis.names import slug
+from fedrepro.jobs.job import Job
+from fedrepro.plan.planner import Plan
+from fedrepro.store.cache import KEY
+
+MARKERS = Path(".snakemake/fedrepro")
+
+
+def folder_of(name: str) -> Path:
+    return MARKERS / slug(name)
+
+
+def named_jobs(plan: Plan) -> Iterator[tuple[Job, str]]:
+    """Each job with its rule and wildcards, as workflow/rules/ has them, once for each use."""
+    for study in plan.manifest.studies:
+        for entry in study.runs:
+            run, seed = plan.jobs[f"run/{entry.key}"], entry.seed
+            name, method = slug(study.name), slug(entry.label)
+            supervised = study.settings["labelled_clients"] is None
+            rule = "selector_run" if supervised else "semi_supervised_run"
+            yield run, f"{rule}.{name}.{method}.{seed}"
+            stems = {
+                "data": f"prepare.{slug(study.dataset.partition(',')[0])}",
+                "weights": f"download_weights.{slug(run.settings['training']['model'])}",
+                "partition": f"partition.{name}-seed-{seed}",
+                "gp-warmup": f"gp_warmup.{name}-{method}-seed-{seed}",
+                "warmup": f"supervised_warmup.{name}-{method}-seed-{seed}",
+            }
+            yield from ((each, stems[each.kind]) for each in plan.inputs_of(run))
+
+
+class Markers:
+    def __init__(self, plan: Plan) -> None:
+        self.folder = folder_of(plan.manifest.name)
+        self.stems: dict[str, str] = {}
+        for job, stem in named_jobs(plan):
+            self.stems.setdefault(job.key, stem)
+        self.planned = self.named("planned")
+        """Newer than every output, so that Snakemake makes again whichever is given it as input."""
+
+    def named(self, stem: str) -> Path:
+        return self.folder / f"{stem}.done"
+
+    def of(self, job: Job) -> Path:
+        return self.named(f"{self.stems[job.key]}.{job.key}")
+
+    def rule_of(self, job: Job) -> str:
+        return self.stems[job.key].partition(".")[0]
+
+    def download_of(self, data: Job) -> Path:
+        return self.named(self.of(data).stem.replace("prepare", "download", 1))
+
+    def set(self, wanted: dict[Path, bool]) -> list[Path]:
+        """Make or remove each marker. Returns those that were made."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.planned.write_text(uuid4().hex)  # Snakemake sees through a new date on old content
+        made = [path for path, exists in wanted.items() if exists and not path.exists()]
+        for path in made:
+            path.touch()
+        for path in (path for path, exists in wanted.items() if not exists):
+            path.unlink(missing_ok=True)
+        self.backdate(wanted)
+        return made
+
+    def backdate(self, paths: Iterable[Path]) -> None:
+        """A file that is dated ahead of the clock would stop Snakemake, or pass for up to date."""
+        now = self.planned.stat().st_mtime
+        for path in paths:
+            if path.exists() and path.stat().st_mtime >= now:
+                os.utime(path, (now - 1, now - 1))
+
+    def remove_unused(self) -> None:
+        """Those of jobs that are no longer planned, with their logs."""
+        for path in self.folder.iterdir():
+            key = path.stem.rpartition(".")[2]
+            if not path.exists() or (KEY.fullmatch(key) and key not in self.stems):
+                path.unlink()

@@ -1,0 +1,91 @@
+"""What a rule asks about a job. A cluster's node answers from frozen jobs alone."""
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fedrepro.errors import InputError
+from fedrepro.jobs.job import Job
+from fedrepro.paths import PACKAGE, ROOT
+from fedrepro.runner.invocation import Invocation
+from fedrepro.runner.markers import MARKERS, folder_of
+from fedrepro.runner.resources import Cluster
+from fedrepro.store.cache import CACHE, KEY, RESULTS, Artifact
+
+Wildcards = Any
+SLUG = "[a-z0-9-]+"
+SLUGS = ("name", "dataset", "model", "data", "partition", "warmup", "study", "method", "seed")
+CODE = MARKERS / "code.d"
+"""Holds a link to the package and nothing else, for environments that lack it."""
+
+
+class Node:
+    """A queued job reads the Snakefile again, by when the configuration may have been edited."""
+
+    cluster = Cluster()
+
+    def __init__(self, invocation: Invocation, name: str) -> None:
+        self.invocation, self.folder, self.jobs = invocation, RESULTS / name, folder_of(name)
+        self.wildcard_constraints = dict.fromkeys(SLUGS, SLUG) | {"key": KEY.pattern}
+
+    @classmethod
+    def open(cls, invocation: Invocation) -> "Node":
+        with suppress(InputError):
+            return cls(invocation, invocation.configuration().settings.name)
+        return cls(invocation, "unknown")
+
+    def job(self, wildcards: Wildcards) -> Job:
+        return Job.read(Artifact(next(CACHE.glob(f"*/{wildcards.key}"))))
+
+    def begin(self, wildcards: Wildcards) -> str:
+        """The job's folder."""
+        return str(self.job(wildcards).artifact.folder)
+
+    def open_folder(self, _: Wildcards) -> str:
+        return str(self.folder)
+
+    def python(self, _: Wildcards) -> list[str]:
+        """It runs the driver's own code. With -P, no file in the current folder shadows that."""
+        python, code = sys.executable, None if ROOT.is_relative_to(PACKAGE) else PACKAGE.parent
+        if self.invocation.deploys:
+            python, code = "python", CODE
+        paths = os.pathsep.join(str(each) for each in (code, os.getenv("PYTHONPATH")) if each)
+        return ["env", f"PYTHONPATH={paths}", python, "-P"]
+
+    def threads(self, wildcards: Wildcards) -> int:
+        return int(self.job(wildcards).settings["training"]["threads"])
+
+    def group(self, wildcards: Wildcards) -> str | None:
+        return self.cluster.group_of(self.job(wildcards))
+
+    @property
+    def resources(self) -> dict[str, Callable[..., object] | str]:
+        cluster, job = self.cluster, self.job
+        return {
+            "runtime": lambda wildcards, attempt: cluster.minutes(job(wildcards), attempt),
+            "mem_mb": lambda wildcards, attempt: cluster.memory_mb(job(wildcards), attempt),
+            "gres": lambda wildcards: cluster.gres_of(job(wildcards)),
+            "cards": lambda wildcards: int(job(wildcards).local["device"] != "cpu"),
+            "slurm_account": cluster.account or "",
+            "slurm_partition": lambda wildcards: cluster.partition_of(job(wildcards)),
+        }
+
+    def everything(self, _: Wildcards) -> list[str]:
+        return [str(self.folder / "report.html")]
+
+    def inputs(self, _: Wildcards) -> list[str]:
+        """The driver has waited for them."""
+        return []
+
+    downloads = awaited_data = collected = reported = tabulated = drawn = inputs
+
+
+def link_code() -> None:
+    link = Path(CODE, PACKAGE.name)
+    if link.resolve() != PACKAGE:
+        CODE.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(PACKAGE)
