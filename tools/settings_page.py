@@ -7,10 +7,10 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from fedrepro.config.presets import preset, presets
-from fedrepro.config.yaml_file import MAX_FILE_BYTES
 from fedrepro.config.registry import METHODS
 from fedrepro.config.studies import FileSettings, StudySettings
 from fedrepro.config.variants import MAX_RUNS, MethodEntry
+from fedrepro.config.yaml_file import MAX_FILE_BYTES, MAX_VALUES
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.spec import Columns, DataSpec
 from fedrepro.engine.training import Training
@@ -27,7 +27,7 @@ code by `tools/settings_page.py`, and `fedrepro init` writes it as a JSON schema
 A study takes each setting from its own entry, else from its preset, else from the defaults here.
 An entry of `methods` may also override the study's partition and training settings, and `device`.
 A value outside its limits is refused before any job starts, as is a file of over
-{MAX_FILE_BYTES:,} bytes or {MAX_RUNS:,} runs.
+{MAX_FILE_BYTES:,} bytes, {MAX_VALUES:,} values or {MAX_RUNS:,} runs.
 """
 
 

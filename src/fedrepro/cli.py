@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -99,6 +99,19 @@ def report(args: Namespace) -> None:
     refresh_overview(folder)
 
 
+def verify(args: Namespace) -> None:
+    """Train the first rounds of some of a folder's runs afresh, and compare the numbers."""
+    from fedrepro.engine.hardware import keep_freed_memory
+    from fedrepro.verification.check import verify
+
+    keep_freed_memory()
+    data_dir = args.data_dir and Path(args.data_dir).expanduser()
+    tally = verify(args.folder, args.runs, args.rounds, args.warmup_minutes, data_dir)
+    print(", ".join(f"{count} {word}" for word, count in tally.items()) or "No run has finished.")
+    if tally["different"]:
+        sys.exit(1)
+
+
 def publish(args: Namespace) -> None:
     """Copy a results folder to results/published/, in a compact form for version control."""
     from fedrepro.analysis.publish import publish
@@ -145,11 +158,17 @@ def init(args: Namespace) -> None:
     print(f"Wrote {target}." + ("" if args.slurm else f" Edit it, then: fedrepro run {target}"))
 
 
+def positive(typed: str) -> int:
+    if not (typed.isdecimal() and int(typed)):
+        raise ArgumentTypeError(f"'{typed}' is not a whole number of 1 or more")
+    return int(typed)
+
+
 def parser() -> ArgumentParser:
     top = ArgumentParser("fedrepro", description="Reproduce FedCor and CBAFed.")
     top.add_argument("--version", action="version", version=f"fedrepro {__version__}")
     subparsers, commands = top.add_subparsers(required=True, metavar="COMMAND"), {}
-    for action in (run, plan, fetch, report, publish, init, clean):
+    for action in (run, plan, fetch, report, verify, publish, init, clean):
         name, text = action.__name__, action.__doc__
         commands[name] = subparsers.add_parser(
             name, help=text, description=text, allow_abbrev=False
@@ -187,6 +206,12 @@ def parser() -> ArgumentParser:
             help="file settings",
         )
     commands["run"].add_argument("--slurm", action="store_true", help="submit jobs to Slurm")
+    add = commands["verify"].add_argument
+    add("folder", type=Path, help="a results folder, a cache, or a folder of either")
+    add("--runs", type=positive, default=1, metavar="N", help="for each method; 1 if not given")
+    add("--rounds", type=positive, metavar="N", help="if not given, 20, or fewer if they are slow")
+    add("--warmup-minutes", type=positive, default=1, metavar="N", help="skip longer warm-ups")
+    add("--data-dir", help="a folder to search for data sets; none is downloaded")
     commands["publish"].add_argument("folder", type=Path, help="such as results/demo")
     commands["init"].add_argument("file", nargs="?", help="the default is study.yaml")
     commands["init"].add_argument("--slurm", action="store_true", help="write slurm.yaml instead")

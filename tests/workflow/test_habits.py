@@ -21,6 +21,10 @@ CHAIN = {
     *(("collect", rule) for rule in ("tables", "figures")),
     *((rule, "report") for rule in ("tables", "figures")),
 }
+CONDA = """#!/bin/sh
+[ "$1" = --version ] && echo conda 99.0.0 && exit
+echo '{"conda_prefix": "/", "platform": "linux-64", "get": {"channel_priority": "strict"}}'
+"""
 HOST = """
 configfile: "host.yaml"
 
@@ -100,6 +104,10 @@ def test_snakemakes_own_report_lint_and_container_recipe(project):
     page = (project.folder / "own.html").read_text()
     assert all(word in page for word in ["selection_curves", *set().union(*CHAIN)])
     assert "good condition" in snakemake(project, "--lint")
+    conda = project.folder / "conda"  # Snakemake only asks it what it is
+    conda.write_text(CONDA)
+    conda.chmod(0o755)
+    project.environment["PATH"] = f"{project.folder}:{os.environ['PATH']}"
     assert "torch==" in snakemake(project, "--containerize")
 
 

@@ -68,8 +68,8 @@ def study_figures(study: StudyEntry) -> dict[str, Runs]:
     if study.experiment not in papers.REPEATS:
         needs["embeddings"] = plainest(among(study.runs, WITH_EMBEDDINGS), "fedcor")
     if study.experiment not in papers.REPEATS and study.settings["clients"] > 1:
-        with_hidden_labels = [run for run in study.runs if run.method != papers.UPPER.method]
-        needs["partition"] = first_seed(with_hidden_labels or study.runs)
+        usual = sorted(study.runs, key=lambda run: unusual(run.method, run.changes))
+        needs["partition"] = first_seed(usual)
     if study.paper == "fedcor":
         needs["selections"] = [run for run in curves if run.method != "central"]
         needs |= {f"selections-{name}": runs for name, runs in sweeps.items()}
@@ -77,6 +77,11 @@ def study_figures(study: StudyEntry) -> dict[str, Runs]:
         needs["last-round"] = compared if len({run.label for run in compared}) > 1 else []
         needs["models-sent"] = federated if len({run.method for run in federated}) > 1 else []
     return needs
+
+
+def unusual(method: str, changes: dict[str, object]) -> tuple[bool, int]:
+    """How far a variant may be from its study's partition. The upper bound labels every client."""
+    return method == papers.UPPER.method, len(changes)
 
 
 def among(runs: Runs, methods: set[str]) -> Runs:

@@ -1,5 +1,6 @@
 """What users type under `dataset:`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -165,3 +166,15 @@ class DataSpec(Settings):
         if kept := [f"{count:,} {side}" for side, count in limits.items() if count]:
             words.append(f"subset of at most {' and '.join(kept)} images")
         return ", ".join(words)
+
+    @classmethod
+    def described_as(cls, words: str) -> Self | None:
+        """The built-in data that `describe` gives these words for, with its default split."""
+        title = words.partition(",")[0]
+        name = next((name for name in TITLES if TITLES[name] == title), None)
+        values: dict[str, object] = {"name": name}
+        for count, side in re.findall(r"([\d,]+) (train|test)", words):
+            values[f"max_{side}"] = int(count.replace(",", ""))
+        if name == "isic2018" and "by lesion" not in words:
+            values["split_by"] = "image"
+        return cls.model_validate(values) if name else None

@@ -33,12 +33,16 @@ def return_freed_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
+def chosen_device(wanted: str) -> torch.device:
+    if wanted == "cuda" and not torch.cuda.is_available():
+        raise InputError("device: cuda was asked for, but torch finds no GPU. Use auto or cpu.")
+    return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
+
+
 def set_up(wanted: str, training: Training) -> torch.device:
     torch.set_num_threads(training.threads)
     threadpool_limits(training.threads, "blas")
-    if wanted == "cuda" and not torch.cuda.is_available():
-        raise InputError("device: cuda was asked for, but torch finds no GPU. Use auto or cpu.")
-    device = torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
+    device = chosen_device(wanted)
     if device.type == "cuda":
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from fedrepro.config.studies import Study
 from fedrepro.data import catalog
+from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.summary import Summary
 from fedrepro.engine.training import Training
 from fedrepro.jobs.job import Cost
@@ -41,24 +42,34 @@ def data_megabytes(images: int, side: int) -> float:
     return images * 3 * side**2 / 1e6
 
 
-def training_cost(study: Study, training: Training, data: Summary, method: str) -> Cost:
-    """`method` is a method's name, or `warmup` for the supervised warm-up."""
-    train, test, wanted = data.train, data.test, study.labelled_clients
+def profile_of(training: Training) -> Profile:
+    return PROFILES.get(training.model, PROFILES["vit-tiny"])
+
+
+def step_seconds(
+    split: PartitionSettings, training: Training, train: int, test: int, method: str
+) -> float:
+    """Those of a round of a method, by its name, or of an epoch of the supervised `warmup`."""
+    wanted = split.labelled_clients
     count = len(wanted) if isinstance(wanted, tuple) else wanted
-    labelled = 1 if count is None or method == "fedavg-upper" else min(count / study.clients, 1)
+    labelled = 1 if count is None or method == "fedavg-upper" else min(count / split.clients, 1)
     if method == "warmup":
-        rounds, trained = training.warmup_epochs, train * labelled
+        trained = train * labelled
     else:
         epochs = labelled * training.local_epochs
         epochs += (1 - labelled) * training.unlabelled_epochs * UNLABELLED_WORK
-        cohort = (training.clients_per_round or study.clients) / study.clients
-        trained = train * (1 - study.holdout) * cohort * epochs * ROUND_WORK.get(method, 1)
-        rounds = training.rounds
-    profile = PROFILES.get(training.model, PROFILES["vit-tiny"])
-    scale = training.image_size / profile.side
-    speed = profile.images_a_second / scale**profile.growth
+        cohort = (training.clients_per_round or split.clients) / split.clients
+        trained = train * (1 - split.holdout) * cohort * epochs * ROUND_WORK.get(method, 1)
+    profile = profile_of(training)
+    speed = profile.images_a_second / (training.image_size / profile.side) ** profile.growth
     speed *= BFLOAT16_GAIN if training.precision == "bfloat16" else 1
-    seconds = rounds * (trained + FORWARD * test / training.evaluate_every) / speed
+    return float((trained + FORWARD * test / training.evaluate_every) / speed)
+
+
+def training_cost(study: Study, training: Training, data: Summary, method: str) -> Cost:
+    train, test, profile = data.train, data.test, profile_of(training)
+    rounds = training.warmup_epochs if method == "warmup" else training.rounds
+    seconds = rounds * step_seconds(study, training, train, test, method)
     copies = 5 * min(training.clients_per_round or study.clients, 100)
     activations = training.batch_size * (training.image_size / 224) ** 2 * 60
     images = data_megabytes(train + test, stored_side(study))

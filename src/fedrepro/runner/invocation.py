@@ -66,7 +66,7 @@ class Invocation:
         if asked.forceall or not named:
             return bool(asked.forceall)
         # The workflow that uses a module may rename its rules.
-        names = {getattr(self.rules, rule).name for rule in rules if hasattr(self.rules, rule)}
+        names = {getattr(self.rules, each).rule.name for each in rules if self.rules.has(each)}
         return bool(names & named) or output.absolute() in {Path(each).absolute() for each in named}
 
     @property

@@ -92,12 +92,7 @@ class Copies:
                 self.records.setdefault(key, record)
 
     def add_reused(self, folder: Path) -> None:
-        """A results folder, a cache, or a folder of either."""
-        if not folder.is_dir():
-            raise InputError(f"reuse: {folder} is not a folder.")
-        found = list(stores([folder])) or list(stores(sorted(folder.iterdir())))
-        if not found:
-            raise InputError(f"reuse: {folder} is no results folder or cache, and holds none.")
+        found = stores_in(folder, "reuse")
         for path in sorted(found, key=is_results_folder):  # a cache has the weights too
             if is_results_folder(path):
                 self.manifests.append(Manifest.read(path))
@@ -107,6 +102,15 @@ class Copies:
 
     def add(self, copy: Copy) -> None:
         self.by_signature[copy.facts.signature].append(copy)
+
+
+def stores_in(folder: Path, purpose: str) -> list[Path]:
+    """`folder` is a results folder, a cache, or a folder of either."""
+    if not folder.is_dir():
+        raise InputError(f"{purpose}: {folder} is not a folder.")
+    if not (found := list(stores([folder])) or list(stores(sorted(folder.iterdir())))):
+        raise InputError(f"{purpose}: {folder} is no results folder or cache, and holds none.")
+    return found
 
 
 def stores(paths: list[Path]) -> Iterator[Path]:

@@ -13,6 +13,7 @@ from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import Drawing, legend, panels, short
 from fedrepro.analysis.figures.palette import METHODS, Palette, class_colours, ordered_colours
 from fedrepro.analysis.figures.pseudo_labels import NAMED_CLASSES
+from fedrepro.analysis.needs import unusual
 from fedrepro.analysis.papers import REPEATS
 from fedrepro.analysis.statistics import chance_share, nearest_share, skewness_and_kurtosis
 from fedrepro.analysis.studies import StudyResults, VariantResults
@@ -22,11 +23,11 @@ SHADES = sns.color_palette("mako_r", as_cmap=True).with_extremes(under="white")
 
 
 def partition(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
-    firsts = [run for each in study.variants if (run := next(each.details("class_counts"), None))]
-    if not firsts or study.entry.experiment in REPEATS:
+    variants = sorted(study.variants, key=lambda each: unusual(each.method, each.changes))
+    first = next((run for each in variants for run in each.details("class_counts")), None)
+    if not first or study.entry.experiment in REPEATS:
         return
-    # The upper bound labels every client, which is not the study's partition.
-    seed, arrays = min(firsts, key=lambda run: run[1]["labelled"].sum())
+    seed, arrays = first
     counts, labelled, classes = arrays["class_counts"], arrays["labelled"], arrays["classes"]
     if len(counts) < 2:
         return

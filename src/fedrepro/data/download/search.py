@@ -6,7 +6,8 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -28,16 +29,16 @@ def find_or_download(name: str, data_dir: Path | None, downloads: Path) -> Path:
     """Files that lie unpacked elsewhere are linked, not copied. Only `downloads` is written to."""
     official = OFFICIAL[name]
     roots = [root.absolute() for root in (data_dir, official.installed) if root]
-    search = Search(name, official, downloads.absolute() / name, roots)
-    search.folder.mkdir(parents=True, exist_ok=True)
-    missing = [file for file in official.downloads if not search.find(file)]
-    if missing and (pickles := search.find_pickles()):
-        return pickles
-    for file in missing:
-        search.download(file.name, partial(search.unpack, file))
-    if (photographs := official.photographs) and not search.find_photographs(photographs):
-        search.download(photographs.name, partial(search.keep_photographs, photographs))
-    return search.folder
+    return Search(name, official, downloads.absolute() / name, roots).gather()
+
+
+def find(name: str, folders: list[Path], scratch: Path) -> Path | None:
+    """The same with no download."""
+    official = replace(OFFICIAL[name], mirrors=())
+    roots = [root.absolute() for root in (*folders, official.installed) if root]
+    with suppress(InputError):
+        return Search(name, official, scratch.absolute() / name, roots).gather()
+    return None
 
 
 @dataclass
@@ -47,6 +48,17 @@ class Search:
     folder: Path
     roots: list[Path]
     failures: list[str] = field(default_factory=list)
+
+    def gather(self) -> Path:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        missing = [file for file in self.official.downloads if not self.find(file)]
+        if missing and (pickles := self.find_pickles()):
+            return pickles
+        for file in missing:
+            self.download(file.name, partial(self.unpack, file))
+        if (photographs := self.official.photographs) and not self.find_photographs(photographs):
+            self.download(photographs.name, partial(self.keep_photographs, photographs))
+        return self.folder
 
     def find(self, file: Download) -> bool:
         """Whether the file's members are on disk, loose or still packed."""

@@ -1,0 +1,129 @@
+"""Checks a sample of a folder's runs, and says how each came out."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from math import inf
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fedrepro.data.partition import PartitionSettings
+from fedrepro.data.prepared import Prepared
+from fedrepro.engine import hardware
+from fedrepro.engine.loop import Recipe
+from fedrepro.engine.state import RunState
+from fedrepro.errors import InputError
+from fedrepro.plan.cost import duration, step_seconds
+from fedrepro.store.cache import CACHE
+from fedrepro.store.copies import stores_in
+from fedrepro.store.folder import cache_beside
+from fedrepro.store.integrity import Row
+from fedrepro.verification import inputs
+from fedrepro.verification.afresh import Stage
+from fedrepro.verification.inputs import DataFinder, NotChecked
+from fedrepro.verification.stored import StoredRun, by_method, by_variant, stored_runs
+from fedrepro.verification.verdicts import Verdict, judge
+
+ROUNDS, SECONDS = 20, 10
+"""By default it trains so many rounds, or fewer if they would take longer than this."""
+TWINS = 4
+
+
+def rows_of(state: RunState) -> list[Row]:
+    cells = state.history.table()
+    return [
+        {name: "" if cell is None else str(cell) for name, cell in row.items()} for row in cells
+    ]
+
+
+@dataclass
+class Checker:
+    finder: DataFinder
+    rounds: int | None
+    warmup_seconds: float
+    warmups: dict[str, RunState] = field(default_factory=dict)
+
+    def sample(self, store: Path, count: int) -> Iterator[tuple[StoredRun, Verdict]]:
+        """For each method, the first runs that can be checked. If none can, the first."""
+        stored = list(stored_runs(store))
+        seeds, caches = by_variant(stored), [CACHE, store, cache_beside(store)]
+        for runs in by_method(stored):
+            checked, unchecked = 0, dict[str, StoredRun]()
+            for run in runs:
+                try:
+                    data = self.finder.of(run, caches)
+                    yield run, self.check(run, data, seeds[run.variant])
+                except NotChecked as reason:
+                    unchecked.setdefault(str(reason), run)
+                    continue
+                if (checked := checked + 1) == count:
+                    break
+            yield from ((run, Verdict("not checked", why)) for why, run in unchecked.items())
+
+    def check(self, run: StoredRun, data: Prepared, seeds: list[StoredRun]) -> Verdict:
+        record = run.result.record
+        recipe = inputs.recipe(record)
+        rounds = self.rounds_to_train(recipe, data, record["partition"]["partition"])
+        device = hardware.set_up(wanted_device(run), recipe.training)
+        stage = Stage(recipe, data, inputs.partition(run, data), device)
+        stages = {recipe.method.phase: stage}
+        if warmup := stage.warmup:
+            stages["warmup"] = stage = warmup
+        if warmup and recipe.training.rounds:
+            alike = warmup.recipe.training, warmup.recipe.method.settings, record["partition"]
+            if (name := repr((*alike, recipe.seed, data.checksum))) not in self.warmups:
+                self.warmups[name] = warmup.trained(inf)
+            stages["train"] = stage = replace(stages["train"], start=self.warmups[name])
+
+        def twins(phase: str) -> Iterator[list[Row]]:
+            return (rows_of(stages[phase].trained(1, nudge)) for nudge in range(TWINS))
+
+        state = stage.trained(rounds)
+        if state.diverged_round and state.diverged_round != record["diverged_round"]:
+            return Verdict("different", f"it diverged here in round {state.diverged_round}")
+        return judge(rows_of(state), run.result.rows, [each.result.rows for each in seeds], twins)
+
+    def rounds_to_train(self, recipe: Recipe, data: Prepared, split: dict[str, object]) -> int:
+        def seconds(method: str) -> float:
+            sizes = len(data.train_labels), len(data.test_labels)
+            return step_seconds(PartitionSettings.model_validate(split), training, *sizes, method)
+
+        training, has_warmup = recipe.training, recipe.method.warmup() is not None
+        warmup = training.warmup_epochs * seconds("warmup")
+        if has_warmup and training.rounds and warmup > self.warmup_seconds:
+            raise NotChecked(f"its warm-up would take roughly {duration(warmup)}")
+        step = seconds("" if training.rounds else "warmup")
+        return self.rounds or max(1, min(ROUNDS, int(SECONDS / step)))
+
+
+def wanted_device(run: StoredRun) -> str:
+    return "cpu" if run.result.record["provenance"]["device"] == "cpu" else "auto"
+
+
+def verify(
+    folder: Path, runs: int, rounds: int | None, warmup_minutes: float, data_dir: Path | None
+) -> Counter[str]:
+    """Prints each verdict as it comes, and returns how many there were of each."""
+    tally: Counter[str] = Counter()
+    stores = stores_in(folder, "verify")
+    if data_dir and not data_dir.is_dir():
+        raise InputError(f"--data-dir: {data_dir} is not a folder.")
+    with TemporaryDirectory() as scratch:
+        checker = Checker(DataFinder(data_dir, Path(scratch)), rounds, 60 * warmup_minutes)
+        for store in stores:
+            print(store, flush=True)
+            for run, verdict in checker.sample(store, runs):
+                tally[verdict.word] += 1
+                print(f"  {run.title}: {verdict.word}: {verdict.reason}.", flush=True)
+                if verdict.word != "not checked":
+                    print(f"    {machines(run)}", flush=True)
+    return tally
+
+
+def machines(run: StoredRun) -> str:
+    there = run.result.record["provenance"]
+    device = hardware.chosen_device(wanted_device(run))
+    return (
+        f"There: {there['hardware']}, torch {there['libraries'].get('torch')}. "
+        f"Here: {hardware.describe(device)}, torch {hardware.builds(device)['torch']}."
+    )

@@ -1,0 +1,98 @@
+"""What it takes to train a stored run again, as far as that is at hand. Nothing is downloaded."""
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from tempfile import mkdtemp
+
+import numpy as np
+
+from fedrepro.config.registry import METHODS, model_reference
+from fedrepro.data import catalog
+from fedrepro.data.download.search import find
+from fedrepro.data.partition import Partition, PartitionSettings, make_partition
+from fedrepro.data.prepared import Prepared
+from fedrepro.data.spec import SAMPLE, DataSpec
+from fedrepro.engine.loop import Recipe
+from fedrepro.jobs.job import Job
+from fedrepro.jobs.recipe import recipe_of
+from fedrepro.plan.keys import class_id
+from fedrepro.plugins.loading import Reference
+from fedrepro.store.cache import CACHE, artifacts_in, optional, run_artifact
+from fedrepro.store.integrity import Record
+from fedrepro.verification.stored import StoredRun
+
+BUILT_IN = [Reference(each) for each in (*METHODS.values(), "fedrepro.engine.algorithm:Method")]
+
+
+class NotChecked(Exception):
+    """Says why."""
+
+
+def recipe(record: Record) -> Recipe:
+    """Code that another's folder names is never run. A user's own cache says where theirs is."""
+    settings, known = record["settings"], {class_id(each): each for each in BUILT_IN}
+    cached = run_artifact(CACHE, record["key"])
+    references = Job.read(cached).references if cached.job.exists() else {}
+    references = {role: each for role, each in references.items() if each.folder}
+    names = {role: settings[role]["class"] for role in ("method", "selector")}
+    for role, name in (names | {"model": settings["training"]["model"]}).items():
+        if role == "model" and ".py" not in name:
+            references[role] = model_reference(name, Path())[0]
+        elif name in known:
+            references[role] = known[name]
+        elif role not in references or not Path(references[role].source).exists():
+            raise NotChecked(f"its code, {name}, is not at hand")
+    job = Job("run", settings, {}, {}, "", [], references)
+    if checksum := record["provenance"].get("pretrained_checksum"):
+        fetched = artifacts_in(CACHE / "weights")
+        fitting = (each for each in fetched if optional(each.record).get("sha256") == checksum)
+        if not (weights := next(fitting, None)):
+            raise NotChecked("its pretrained weights are not at hand")
+        needs = {"weights": f"weights/{weights.folder.name}"}
+        job = replace(job, inputs=needs, needs=needs)
+    return recipe_of(job)
+
+
+def partition(run: StoredRun, data: Prepared) -> Partition:
+    stored = run.result.record["partition"]
+    settings = PartitionSettings(**stored["partition"])
+    made = make_partition(data, settings, stored["seed"])
+    # Where sites lack labels, only the result shows whether the study hid the other sites' too.
+    with np.load(run.result.files["details.npz"]) as details:
+        if data.sites is None or np.array_equal(made.labelled, details["labelled"]):
+            return made
+    return make_partition(data, settings, stored["seed"], every_label=False)
+
+
+class DataFinder:
+    """Prepares a built-in data set afresh, and else looks for one that is prepared already."""
+
+    def __init__(self, data_dir: Path | None, scratch: Path) -> None:
+        self.folders = [each for each in (data_dir, CACHE / "downloads") if each]
+        self.scratch, self.prepared = scratch, cache(self.prepare)
+
+    def prepare(self, spec: DataSpec, sides: tuple[int, int]) -> Prepared | None:
+        assert spec.name
+        is_sample = spec.name == SAMPLE
+        source = catalog.SAMPLE_FOLDER if is_sample else find(spec.name, self.folders, self.scratch)
+        if not source:
+            return None
+        folder = Path(mkdtemp(dir=self.scratch))
+        catalog.prepare(spec, source, self.scratch / "memo", folder, sides)
+        return Prepared.load(folder)
+
+    def of(self, run: StoredRun, caches: list[Path]) -> Prepared:
+        record, afresh = run.result.record, None
+        checksum, training = record["provenance"]["data_checksum"], record["settings"]["training"]
+        if spec := DataSpec.described_as(run.dataset):
+            sides = training["image_size"] + training["crop_margin"], training["image_size"]
+            afresh = self.prepared(spec, sides if catalog.decoded(spec) else (0, 0))
+        if afresh and afresh.checksum == checksum:
+            return afresh
+        for stored in (each for folder in caches for each in artifacts_in(folder / "data")):
+            fits = optional(stored.folder / "dataset.json").get("checksum") == checksum
+            if fits and stored.complete:
+                return Prepared.load(stored.folder)
+        problem = "differs from the copy here" if afresh else "is not at hand"
+        raise NotChecked(f"its data{run.dataset and f', {run.dataset},'} {problem}")
