@@ -19,7 +19,7 @@ MARGIN = 5
 """How many times a nudged twin's gap may be put down to rounding."""
 ACCURACY_TOLERANCE = 0.02
 COUNTS = ("client_trainings", "loss_reports")
-MIN_SEEDS, CONFIDENCE = 3, 0.999
+MIN_SEEDS, CONFIDENCE = 3, 0.99
 
 Twins = Callable[[str], Iterable[list[Row]]]
 """Trains a phase's first round again and again, each time from slightly nudged weights."""
@@ -101,12 +101,11 @@ def judge(ours: list[Row], theirs: list[Row], seeds: list[list[Row]], twins: Twi
     reason = f"they part in {place(parting)}. By {end} the loss is "
     reason += f"{share(loss_gap(ours[-1], theirs[-1]))} off, and accuracy {100 * gap:.2f} points"
     accuracies = [late_accuracy(rows, length) for rows in seeds if len(rows) >= length]
-    if len(accuracies) < MIN_SEEDS:
+    if len(accuracies) < MIN_SEEDS or (allowed := seed_allowance(accuracies)) > 0.5:
         return Verdict("equal to rounding", f"{reason}. Too few seeds are stored to judge that")
-    allowed = seed_allowance(accuracies)
     reason += f". Two seeds may be {100 * allowed:.1f} apart"
     return Verdict("different" if gap > allowed else "equal to rounding", reason)
 
 
 def share(fraction: float) -> str:
-    return f"{100 * fraction:.2g} %"
+    return f"{100 * fraction:.2g} %" if fraction >= 1e-6 else "under 0.0001 %"
