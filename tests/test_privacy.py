@@ -69,7 +69,7 @@ def test_copies_and_weights_are_no_more_open_than_the_images(project, path, mode
 def test_what_was_stored_openly_is_closed_by_the_next_run(project):
     fedrepro.train("study.yaml", "semi", "cbafed", 1)
     Path("scans").chmod(0o700)
-    project.run("--omit-from", "collect")
+    project.run("--until", "train")
     assert open_to(project) == 0
 
 

@@ -45,7 +45,7 @@ class Experiment:
                 paper_dataset=dataset,
                 dataset=data or FORMATS[dataset],
                 reductions=list(reductions),
-                settings={"model": "mlp", "rounds": 4, "target": None, **settings},
+                settings={"model": "mlp", "rounds": 4, "clients": 10, "target": None, **settings},
                 runs=[],
             )
         )

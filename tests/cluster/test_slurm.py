@@ -63,7 +63,8 @@ def test_short_runs_share_a_job_and_it_is_submitted_again_while_checkpoints_adva
 ):
     study = SELECTION | {"methods": ["random", "powd"], "rounds": 400}
     local, remote = projects(tmp_path, slurm, "partition: cpu\n", study)
-    driver = remote.start(*ON_SLURM, "--retries", "0", *UNDRAWN)
+    memory = ["--set-resources", "train:mem_mb=1001"]
+    driver = remote.start(*ON_SLURM, "--retries", "0", *UNDRAWN, *memory)
     folder = remote.await_round("run", 10, driver)
     slurm.call("scancel", "--user=root")
     output = driver.communicate()[0]
@@ -76,3 +77,4 @@ def test_short_runs_share_a_job_and_it_is_submitted_again_while_checkpoints_adva
     submissions = slurm.submissions()
     assert len(submissions) == 2
     assert all("-p cpu" in line and "--gres" not in line for line in submissions)
+    assert all("--mem 2002" in line for line in submissions)

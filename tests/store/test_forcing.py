@@ -49,7 +49,7 @@ def test_a_run_stays_until_its_replacement_is_whole_and_other_numbers_are_named(
     old.work("own")
     before, losses = old.outcomes(), old.losses("own")
     old.environment["FEDREPRO_MOOD"] = "bad"
-    assert "AssertionError" in run("-R", "selector_run", fails=True)
+    assert "AssertionError" in run("-R", "train", fails=True)
     assert (old.outcomes(), old.losses("own")) == (before, losses)
     assert "1 of 1 runs cached" in old.plan("own")
     old.environment["FEDREPRO_MOOD"] = "other"

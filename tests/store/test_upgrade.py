@@ -79,9 +79,7 @@ def test_a_release_that_moves_a_file_rewords_one_and_adds_a_setting_trains_nothi
     assert "2 of 2 runs cached" in old.fedrepro("plan", "study.yaml")
 
     old.change("unfinished", methods=["powd"])
-    output = old.fedrepro(
-        "run", "unfinished.yaml", "--only", "selection", "--until", "selector_run"
-    )
+    output = old.fedrepro("run", "unfinished.yaml", "--only", "selection", "--until", "train")
     assert "Pow-d, seed 2: resumed after round 2" in output
     old.change(methods=[{"method": "powd", "power": 1}, {"method": "fedcor", "training": 1}])
     plan = old.fedrepro("plan", "study.yaml")

@@ -17,10 +17,12 @@ CHAIN = {
     *(("partition", rule) for rule in ("gp_warmup", "supervised_warmup")),
     ("gp_warmup", "selector_run"),
     ("supervised_warmup", "semi_supervised_run"),
-    *((rule, "collect") for rule in ("selector_run", "semi_supervised_run")),
+    *((rule, "train") for rule in ("selector_run", "semi_supervised_run")),
+    ("train", "collect"),
     *(("collect", rule) for rule in ("tables", "figures")),
     *((rule, "report") for rule in ("tables", "figures")),
 }
+STEPS = set().union(*CHAIN) - {"train"}
 CONDA = """#!/bin/sh
 [ "$1" = --version ] && echo conda 99.0.0 && exit
 echo '{"conda_prefix": "/", "platform": "linux-64", "get": {"channel_priority": "strict"}}'
@@ -95,14 +97,14 @@ def test_progress_is_told_by_work_and_each_job_has_a_log(original):
     assert told == sorted(told, key=int) != []
     assert " steps (" not in original.output
     jobs = original.folder / ".snakemake/fedrepro/study"
-    assert {path.name.split(".")[0] for path in jobs.glob("*.log")} == set().union(*CHAIN)
+    assert {path.name.split(".")[0] for path in jobs.glob("*.log")} == STEPS
     assert "finished: round 4" in next(jobs.glob("selector_run.*.log")).read_text()
 
 
 def test_snakemakes_own_report_lint_and_container_recipe(project):
     snakemake(project, "--report", "own.html")
     page = (project.folder / "own.html").read_text()
-    assert all(word in page for word in ["selection_curves", *set().union(*CHAIN)])
+    assert all(word in page for word in ["selection_curves", *STEPS])
     assert "good condition" in snakemake(project, "--lint")
     conda = project.folder / "conda"  # Snakemake only asks it what it is
     conda.write_text(CONDA)

@@ -4,6 +4,7 @@
 rule collect:
     """Gather the runs into a results folder. It keeps a spare copy of each of these tables."""
     input:
+        ancient(rules.train.output),
         driver.collected,
     output:
         runs=f"{RESULTS}/runs.csv",

@@ -89,3 +89,12 @@ rule semi_supervised_run:
         job=driver.begin,
     shell:
         "exec {params.python:q} -m fedrepro.steps.train {params.job} {output} {log}"
+
+
+rule train:
+    """Every run. In -R and --set-resources, its name stands for both of the rules for runs."""
+    input:
+        driver.trained,
+    output:
+        touch(f"{driver.jobs}/train.done"),
+    localrule: True

@@ -57,7 +57,7 @@ def study_figures(study: StudyEntry) -> dict[str, Runs]:
         for name, labels in sweeps_of(study).items()
     }
     needs = {
-        "curves": curves if any(run in federated for run in curves) else [],
+        "curves": curves if {run.method for run in curves} - WARMUPS_ALONE else [],
         "target": federated if study.settings.get("target") is not None else [],
         "warmup": [run for run in compared if run.method in WARMUPS_ALONE],
         "pseudo-labels": among(compared, WITH_PSEUDO_LABELS),

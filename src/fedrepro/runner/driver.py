@@ -25,16 +25,18 @@ from fedrepro.runner.node import Node, Wildcards, link_code
 from fedrepro.runner.outcomes import Outcomes
 from fedrepro.runner.progress import Progress
 from fedrepro.runner.resources import Cluster
-from fedrepro.runner.snakemake_lock import settle_locks
+from fedrepro.runner.snakemake_lock import has_live_driver, settle_locks
 from fedrepro.store.cache import TRAINING
 from fedrepro.store.folder import keep_spares
 
 STORED = "stored"
 """Names the job of the rule `ready` that waits for nothing."""
+ALSO_MADE_BY = {"data": ["download"], "run": ["train"]}
 
 
 def open_driver(workflow: Any, rules: Any, config: Mapping[str, Any]) -> Node:
     invocation = Invocation(workflow, rules, config)
+    invocation.hand_down_resources("train", ["selector_run", "semi_supervised_run"])
     if not invocation.is_driver:
         return Node.open(invocation)
     try:
@@ -79,7 +81,7 @@ class Driver(Node):
         """With what -F, -R and -f ask for."""
 
         def chosen(job: Job) -> bool:
-            rules = [self.markers.rule_of(job), *["download"] * (job.kind == "data")]
+            rules = [self.markers.rule_of(job), *ALSO_MADE_BY.get(job.kind, [])]
             return self.invocation.forces(rules, self.markers.of(job))
 
         return self.planned.forced(chosen, self.command)
@@ -89,10 +91,12 @@ class Driver(Node):
         """Snakemake's first question leads here, so this is where the markers are set."""
         todo = {job.name: job for job in self.plan.unfinished()}
         self.invocation.lift_rate_limit()
-        states = {self.markers.named(f"ready.{STORED}"): True}
+        states = {
+            self.markers.named(f"ready.{STORED}"): True,
+            self.markers.named("train"): not todo,
+        }
         for job in self.plan.with_inputs(self.plan.targets):
-            # Snakemake itself runs a forced job again. One that nothing needs counts as done.
-            states[self.markers.of(job)] = job.name not in todo or self.planned.jobs[job.name].done
+            states[self.markers.of(job)] = job.name not in todo  # also if nothing needs it
             if job.kind == "data":
                 states[self.markers.download_of(job)] = (
                     states[self.markers.of(job)] or job.artifact.source_files.exists()
@@ -101,6 +105,8 @@ class Driver(Node):
         for stage in ("collect", "tables", "figures"):
             is_done = self.is_collected and not todo and self.ledger.has(stage)
             states[self.markers.named(stage)] = is_done
+        if self.invocation.is_dry_run and has_live_driver():  # whose jobs may wait for them
+            states = {path: True for path, is_done in states.items() if is_done}
         made = self.markers.set(states)
         for path in stored if self.invocation.compares_histories else made:
             self.invocation.forget(path)
@@ -138,9 +144,12 @@ class Driver(Node):
         used = self.plan.with_inputs(self.plan.targets)
         return self.request([job for job in used if job.kind in ("data", "weights")])
 
+    def trained(self, _: Wildcards) -> list[str]:
+        self.announce(self.plan.targets, self.plan.manifest.name)
+        return self.request(self.plan.targets)
+
     def collected(self, _: Wildcards) -> list[str]:
-        self.announce(runs := self.plan.targets, self.plan.manifest.name)
-        return [*self.request(runs), self.due("collect", runs)]
+        return [self.due("collect", self.plan.targets)]
 
     def reported(self, _: Wildcards) -> list[str]:
         self.outcomes.report = str(self.folder)

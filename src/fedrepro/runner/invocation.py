@@ -57,6 +57,12 @@ class Invocation:
         """Whether jobs run in the environment that the rules declare, as with `--sdm conda`."""
         return bool(self.workflow.deployment_settings.deployment_method)
 
+    def hand_down_resources(self, rule: str, heirs: Iterable[str]) -> None:
+        """What --set-resources gives one rule holds for these too, beneath what it gives them."""
+        given = self.workflow.resource_settings.overwrite_resources
+        for heir in heirs if rule in given else ():
+            given[heir] = {**given[rule], **given.get(heir, {})}
+
     # Snakemake knows the following only once it has read the Snakefile.
 
     def forces(self, rules: Iterable[str], output: Path) -> bool:

@@ -80,7 +80,7 @@ class Node:
         """The driver has waited for them."""
         return []
 
-    downloads = awaited_data = collected = reported = tabulated = drawn = inputs
+    downloads = awaited_data = trained = collected = reported = tabulated = drawn = inputs
 
 
 def link_code() -> None:

@@ -28,9 +28,17 @@ def is_dead(driver: dict[str, Any]) -> bool:
         return True
 
 
+def notes() -> dict[Path, dict[str, Any]]:
+    return {path: note for path in DRIVERS.glob("[!.]*.json") if (note := optional(path))}
+
+
+def has_live_driver() -> bool:
+    return any(LOCKS.glob("*.lock")) and not all(map(is_dead, notes().values()))
+
+
 def settle_locks() -> None:
     """Clear a lock if all who may hold it died on this machine, and explain any other."""
-    drivers = {path: note for path in DRIVERS.glob("[!.]*.json") if (note := optional(path))}
+    drivers = notes()
     others = [driver for driver in drivers.values() if not is_dead(driver)]
     locked = any(LOCKS.glob("*.lock"))
     if locked and drivers and not others:
