@@ -184,5 +184,7 @@ def test_a_module_takes_its_own_config_feeds_a_users_rule_and_runs_on_any_execut
     assert re.search(r"^fed_selector_run +1$", project.python("snakemake", "-n"), re.M)
     forced = project.python("snakemake", "-n", "-R", "fed_selector_run")
     assert "inner: 0 of 2 runs cached" in forced
+    project.edit("Snakefile", "    config: ", '    prefix: "out"\n    config: ')
+    assert "takes no `prefix`" in project.python("snakemake", "-n", fails=True)
     configure(round=3)
     assert "Did you mean 'rounds'?" in project.python("snakemake", "-n", fails=True)

@@ -16,21 +16,19 @@ from fedrepro.analysis.ledger import Ledger, files_of
 from fedrepro.analysis.needs import figure_needs, table_needs
 from fedrepro.errors import InputError
 from fedrepro.jobs.job import Job, digest
-from fedrepro.plan.destination import check_destination, holds_all_results, open_destination
+from fedrepro.plan.destination import check_destination, holds_all_results
 from fedrepro.plan.planner import Plan, make_plan
 from fedrepro.plan.status import damage, data_lines, estimate
 from fedrepro.runner.invocation import Invocation
-from fedrepro.runner.markers import Markers
+from fedrepro.runner.markers import STORED, Markers
 from fedrepro.runner.node import Node, Wildcards, link_code
 from fedrepro.runner.outcomes import Outcomes
-from fedrepro.runner.progress import Progress
 from fedrepro.runner.resources import Cluster
 from fedrepro.runner.snakemake_lock import has_live_driver, settle_locks
+from fedrepro.runner.start import Start
 from fedrepro.store.cache import TRAINING
 from fedrepro.store.folder import keep_spares
 
-STORED = "stored"
-"""Names the job of the rule `ready` that waits for nothing."""
 ALSO_MADE_BY = {"data": ["download"], "run": ["train"]}
 
 
@@ -70,8 +68,9 @@ class Driver(Node):
         self.command = os.getenv("FEDREPRO_COMMAND") or uuid4().hex[:16]
         self.wanted: dict[str, Job] = {}
         """The unfinished jobs that the targets need."""
-        self.gate_of: dict[str, str] = {}
         self.gates: dict[str, list[Job]] = {}
+        """The data that each job of the rule `ready` waits for."""
+        self.gate_of: dict[str, str] = {}
         self.said: set[str] = set()
         self.outcomes = Outcomes(str(Path.cwd()))
         atexit.register(lambda: self.outcomes.hand_over() if invocation.is_executing else None)
@@ -87,29 +86,19 @@ class Driver(Node):
         return self.planned.forced(chosen, self.command)
 
     @cached_property
-    def todo(self) -> dict[str, Job]:
+    def todo(self) -> set[str]:
         """Snakemake's first question leads here, so this is where the markers are set."""
-        todo = {job.name: job for job in self.plan.unfinished()}
-        self.invocation.lift_rate_limit()
-        states = {
-            self.markers.named(f"ready.{STORED}"): True,
-            self.markers.named("train"): not todo,
-        }
-        for job in self.plan.with_inputs(self.plan.targets):
-            states[self.markers.of(job)] = job.name not in todo  # also if nothing needs it
-            if job.kind == "data":
-                states[self.markers.download_of(job)] = (
-                    states[self.markers.of(job)] or job.artifact.source_files.exists()
-                )
+        invocation, todo = self.invocation, {job.name for job in self.plan.unfinished()}
+        invocation.lift_rate_limit()
+        states = self.markers.states(self.plan, todo)
         stored = [path for path, is_done in states.items() if is_done]
         for stage in ("collect", "tables", "figures"):
-            is_done = self.is_collected and not todo and self.ledger.has(stage)
-            states[self.markers.named(stage)] = is_done
-        if self.invocation.is_dry_run and has_live_driver():  # whose jobs may wait for them
+            states[self.markers.named(stage)] = not todo and self.is_current(stage)
+        if invocation.is_dry_run and has_live_driver():  # whose jobs may be waiting for them
             states = {path: True for path, is_done in states.items() if is_done}
         made = self.markers.set(states)
-        for path in stored if self.invocation.compares_histories else made:
-            self.invocation.forget(path)
+        for path in stored if invocation.compares_histories else made:
+            invocation.forget(path)
         return todo
 
     def job(self, wildcards: Wildcards) -> Job:
@@ -193,11 +182,13 @@ class Driver(Node):
 
     def due(self, stage: str, runs: list[Job], name: str = "") -> str:
         """An input that has Snakemake make a stage's files again, if they are out of date."""
-        stages = ["tables", "figures", stage] if stage == "report" else [stage]
-        is_current = self.is_collected and all(self.ledger.has(each, name) for each in stages)
-        if is_due := not (all(map(self.is_done, runs)) and is_current):
+        if is_due := not (all(map(self.is_done, runs)) and self.is_current(stage, name)):
             self.markers.backdate(files_of(self.folder, stage, name))
         return awaited(self.markers.planned, is_due)
+
+    def is_current(self, stage: str, name: str = "") -> bool:
+        stages = ["tables", "figures", stage] if stage == "report" else [stage]
+        return self.is_collected and all(self.ledger.has(each, name) for each in stages)
 
     def is_done(self, job: Job) -> bool:
         return job.name not in self.todo
@@ -208,35 +199,22 @@ class Driver(Node):
     # Snakemake asks for these as it is about to start a job, and also before, to show it.
 
     def begin(self, wildcards: Wildcards) -> str:
-        if self.invocation.is_executing and (job := self.job(wildcards)).name in self.todo:
-            self.started.watch(job)
-            _ = self.opened if job.kind in TRAINING else None
+        if self.invocation.is_executing and not self.is_done(job := self.job(wildcards)):
+            self.start.begin(job)
         return super().begin(wildcards)
 
     def open_folder(self, wildcards: Wildcards) -> str:
         if self.invocation.is_executing:
-            _ = self.opened
+            self.start.open_folder()
         return super().open_folder(wildcards)
 
     @cached_property
-    def started(self) -> Progress:
-        """Freeze the jobs."""
+    def start(self) -> Start:
         self.markers.remove_unused()
         if self.invocation.deploys:
             link_code()
-        for job in self.plan.jobs.values():
-            if job.name in self.wanted:
-                self.plan.finder.supply(job)
-            elif job.artifact.job.exists() or job.artifact.record.exists():
-                job.freeze()
-        self.outcomes.expect(list(self.wanted.values()))
-        return Progress(self.plan, [job for job in self.wanted.values() if job.kind in TRAINING])
-
-    @cached_property
-    def opened(self) -> None:
-        """Only once the data is good, so that a refusal leaves the results folder as it was."""
-        _ = self.started
-        open_destination(self.plan)
+        self.outcomes.expect(wanted := list(self.wanted.values()))
+        return Start(self.plan, wanted)
 
 
 def awaited(path: Path, is_due: bool) -> str:

@@ -1,7 +1,7 @@
 """The empty files by which Snakemake knows that a job is done. They are named for people."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from uuid import uuid4
 
@@ -11,6 +11,8 @@ from fedrepro.plan.planner import Plan
 from fedrepro.store.cache import KEY
 
 MARKERS = Path(".snakemake/fedrepro")
+STORED = "stored"
+"""Names the job of the rule `ready` that waits for nothing."""
 
 
 def folder_of(name: str) -> Path:
@@ -56,6 +58,15 @@ class Markers:
 
     def download_of(self, data: Job) -> Path:
         return self.named(self.of(data).stem.replace("prepare", "download", 1))
+
+    def states(self, plan: Plan, todo: Collection[str]) -> dict[Path, bool]:
+        """Whether each marker should exist. A job that nothing needs any more counts as done."""
+        states = {self.named(f"ready.{STORED}"): True, self.named("train"): not todo}
+        for job in plan.with_inputs(plan.targets):
+            states[self.of(job)] = is_done = job.name not in todo
+            if job.kind == "data":
+                states[self.download_of(job)] = is_done or job.artifact.source_files.exists()
+        return states
 
     def set(self, wanted: dict[Path, bool]) -> list[Path]:
         """Make or remove each marker. Returns those that were made."""

@@ -37,6 +37,11 @@ class Node:
             return cls(invocation, invocation.configuration().settings.name)
         return cls(invocation, "unknown")
 
+    def check_rules(self) -> None:
+        rules = self.invocation.rules
+        if rules.has("collect") and Path(rules.collect.output.runs).parent != self.folder:
+            sys.exit("error: this module takes no `prefix`. Give its config a `name` instead.")
+
     def job(self, wildcards: Wildcards) -> Job:
         return Job.read(Artifact(next(CACHE.glob(f"*/{wildcards.key}"))))
 
