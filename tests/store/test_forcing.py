@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from project import trainings
+from project import ROOT, trainings
 from store.released import as_shipped
 
 pytestmark = [as_shipped, pytest.mark.workflow]
@@ -56,3 +56,10 @@ def test_a_run_stays_until_its_replacement_is_whole_and_other_numbers_are_named(
     assert "The numbers differ from those before, first in round 3" in run("-R", "selector_run")
     assert old.losses("own")[:3] == losses[:3]
     assert old.losses("own")[3] != losses[3]
+
+
+def test_a_forced_command_that_starts_over_goes_on_with_what_is_left(old):
+    old.environment["FEDREPRO_COMMAND"] = "the same"
+    words = ["snakemake", "-s", ROOT / "Snakefile", "-c1", "--configfile", "study.yaml"]
+    old.python(*words, "-R", "gp_warmup", "--until", "gp_warmup")
+    assert trainings(old.python(*words, "-R", "gp_warmup", *COLLECT)) == [("FedCor", "1")]

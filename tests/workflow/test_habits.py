@@ -125,7 +125,7 @@ def test_a_deleted_file_comes_back_and_no_deletion_by_snakemake_loses_a_run(proj
         path.unlink(missing_ok=True)
     output = snakemake(project, *(f"results/study/{name}" for name in names[:3]))
     assert rules_run(output) == {"collect", "table"}
-    assert trainings(project.run()) == []
+    assert trainings(project.run("-R", "collect")) == []
     assert {path: path.read_bytes() for path in files} == files
 
 
@@ -178,6 +178,7 @@ def test_a_module_takes_its_own_config_feeds_a_users_rule_and_runs_on_any_execut
     assert (tmp_path / "lines.txt").read_text() == "4\n"
     assert trainings((tmp_path / "node.log").read_text()) == [("Pow-d", "1")]
     assert len((tmp_path / "submitted").read_text().splitlines()) == 2  # the run, and `count`
+    assert "rule fed_collect" not in (tmp_path / "node.log").read_text()
     assert "Nothing to be done" in project.python("snakemake", "-c1")
 
     configure(seeds=[1, 2])

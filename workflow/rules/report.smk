@@ -4,7 +4,7 @@
 rule collect:
     """Gather the runs into a results folder. It keeps a spare copy of each of these tables."""
     input:
-        ancient(rules.train.output),
+        f"{driver.jobs}/train.done",
         driver.collected,
     output:
         runs=f"{RESULTS}/runs.csv",
@@ -25,7 +25,7 @@ rule collect:
 rule tables:
     """Every table that the results allow."""
     input:
-        ancient(rules.collect.output.done),
+        f"{driver.jobs}/collect.done",
     output:
         touch(f"{driver.jobs}/tables.done"),
     log:
@@ -43,7 +43,7 @@ rule tables:
 rule figures:
     """Every figure that the results allow."""
     input:
-        ancient(rules.collect.output.done),
+        f"{driver.jobs}/collect.done",
     output:
         touch(f"{driver.jobs}/figures.done"),
     log:
@@ -61,8 +61,8 @@ rule figures:
 rule report:
     """The claims and their verdicts, with the tables and figures, in one page."""
     input:
-        ancient(rules.tables.output),
-        ancient(rules.figures.output),
+        f"{driver.jobs}/tables.done",
+        f"{driver.jobs}/figures.done",
         driver.reported,
     output:
         report(f"{RESULTS}/report.html", category="Report"),

@@ -111,16 +111,20 @@ class Driver(Node):
         job = self.job(wildcards)
         if not (self.is_done(job) or job.name in self.wanted):  # its marker is itself a target
             self.request([job])
+        # Snakemake skips all that comes after a forced job, if only ancient inputs lead there.
+        follows = not self.is_done(job) or bool(job.again)
+        return [awaited(marker, follows) for marker in self.markers_before(job)]
+
+    def markers_before(self, job: Job) -> list[Path]:
         if job.kind == "data":
-            return [awaited(self.markers.download_of(job), not self.is_done(job))]
+            return [self.markers.download_of(job)]
         waits_for = [] if self.is_done(job) else job.waits_for
         earlier = self.plan.inputs_of(job)
         earlier = [each for each in earlier if self.is_done(each) or each.name in waits_for]
         if job.kind not in TRAINING:
-            return self.marked(earlier)
-        gate = self.gate_of.get(job.name, STORED)
-        ready = awaited(self.markers.named(f"ready.{gate}"), gate != STORED)
-        return [ready, *self.marked(each for each in earlier if each.kind != "data")]
+            return [self.markers.of(each) for each in earlier]
+        ready = self.markers.named(f"ready.{self.gate_of.get(job.name, STORED)}")
+        return [ready, *(self.markers.of(each) for each in earlier if each.kind != "data")]
 
     def awaited_data(self, wildcards: Wildcards) -> list[str]:
         stored = filter(self.is_done, self.plan.with_inputs(self.plan.targets))
@@ -194,7 +198,7 @@ class Driver(Node):
         return job.name not in self.todo
 
     def marked(self, jobs: Iterable[Job]) -> list[str]:
-        return [awaited(self.markers.of(job), not self.is_done(job)) for job in jobs]
+        return [str(self.markers.of(job)) for job in jobs]
 
     # Snakemake asks for these as it is about to start a job, and also before, to show it.
 

@@ -1,6 +1,7 @@
 """The empty files by which Snakemake knows that a job is done. They are named for people."""
 
 import os
+import time
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from uuid import uuid4
@@ -11,6 +12,10 @@ from fedrepro.plan.planner import Plan
 from fedrepro.store.cache import KEY
 
 MARKERS = Path(".snakemake/fedrepro")
+PLANNED = "planned"
+"""A file that is newer than every output, so that as an input it has one made again."""
+LONG_AGO = 1
+"""The date of a marker that the driver vouches for, so that nothing is older."""
 STORED = "stored"
 """Names the job of the rule `ready` that waits for nothing."""
 
@@ -44,8 +49,7 @@ class Markers:
         self.stems: dict[str, str] = {}
         for job, stem in named_jobs(plan):
             self.stems.setdefault(job.key, stem)
-        self.planned = self.named("planned")
-        """Newer than every output, so that Snakemake makes again whichever is given it as input."""
+        self.planned = self.folder / PLANNED
 
     def named(self, stem: str) -> Path:
         return self.folder / f"{stem}.done"
@@ -73,15 +77,16 @@ class Markers:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.planned.write_text(uuid4().hex)  # Snakemake sees through a new date on old content
         made = [path for path, exists in wanted.items() if exists and not path.exists()]
-        for path in made:
-            path.touch()
-        for path in (path for path, exists in wanted.items() if not exists):
-            path.unlink(missing_ok=True)
-        self.backdate(wanted)
+        for path, exists in wanted.items():
+            if exists:
+                path.touch()
+                os.utime(path, (time.time(), LONG_AGO))
+            else:
+                path.unlink(missing_ok=True)
         return made
 
     def backdate(self, paths: Iterable[Path]) -> None:
-        """A file that is dated ahead of the clock would stop Snakemake, or pass for up to date."""
+        """An output that is dated ahead of the clock would pass for up to date."""
         now = self.planned.stat().st_mtime
         for path in paths:
             if path.exists() and path.stat().st_mtime >= now:

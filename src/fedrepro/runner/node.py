@@ -7,11 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from snakemake.io import ancient
+
 from fedrepro.errors import InputError
 from fedrepro.jobs.job import Job
 from fedrepro.paths import PACKAGE, ROOT
 from fedrepro.runner.invocation import Invocation
-from fedrepro.runner.markers import MARKERS, folder_of
+from fedrepro.runner.markers import MARKERS, PLANNED, folder_of
 from fedrepro.runner.resources import Cluster
 from fedrepro.store.cache import CACHE, KEY, RESULTS, Artifact
 
@@ -85,7 +87,12 @@ class Node:
         """The driver has waited for them."""
         return []
 
-    downloads = awaited_data = trained = collected = reported = tabulated = drawn = inputs
+    def collected(self, _: Wildcards) -> list[str]:
+        """As the driver's, or a user's job that refers to the rule would have it run again here."""
+        return [ancient(str(self.jobs / PLANNED))]
+
+    downloads = awaited_data = trained = tabulated = drawn = inputs
+    reported = collected
 
 
 def link_code() -> None:
