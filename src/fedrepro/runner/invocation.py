@@ -1,6 +1,7 @@
 """What Snakemake was asked to do. This is all that the driver reads of its `workflow` object."""
 
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,8 @@ class Invocation:
         """What --set-resources gives one rule holds for these too, beneath what it gives them."""
         given = self.workflow.resource_settings.overwrite_resources
         for heir in heirs if rule in given else ():
-            given[heir] = {**given[rule], **given.get(heir, {})}
+            own, given[heir] = given.get(heir, {}), deepcopy(given[rule])
+            given[heir].update(own)
 
     # Snakemake knows the following only once it has read the Snakefile.
 
