@@ -86,7 +86,7 @@ def test_a_bad_setting_is_refused_by_name(plan, change, message):
         (CLEAN + "rounds: 3\n", "Set it in a study"),
         (CLEAN + CLEAN.partition("studies:\n")[2], "two studies are named"),
         (CLEAN + "only: table-9\n", "no paper, experiment, study, method or seed is 'table-9'"),
-        (CLEAN + "only: method=pwod\n", "Did you mean 'method=powd'?"),
+        (CLEAN + "only: method=fedcro\n", "Did you mean 'method=fedcor'?"),
         (CLEAN + "note: 2026-02-30\n", "2026-02-30 is no date"),
         ("note: " + "[" * 2000, "line 1: this is nested past the limit of 50 levels"),
         (BOMB, "past the limit of 50,000 values, counting each alias in full"),
