@@ -1,6 +1,6 @@
 # What the rules run in under `--sdm conda`. tools/pin_versions.py writes this file.
 # It lacks fedrepro itself, as each job is handed the code that planned it.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.11
   - pip
