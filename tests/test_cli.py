@@ -18,6 +18,8 @@ from fedrepro.cli import separated
         ("paper --until ready --only table-4", "paper --only table-4", "", "--until ready"),
         ("--profile site.yaml", "", "", "--profile site.yaml"),
         ("--profile=site.yaml mine.yaml", "mine.yaml", "", "--profile=site.yaml"),
+        ("mine --config a=b c=d train ./x", "mine --config a=b c=d", "train ./x", ""),
+        ("results/demo/runs.csv", "", "results/demo/runs.csv", ""),
         ("-d paper --only demo laptop", "--only demo laptop", "", "-d paper"),
         ("paper results/x.pdf --reuse results/y", "paper --reuse results/y", "results/x.pdf", ""),
     ],

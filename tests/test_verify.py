@@ -4,6 +4,7 @@ import re
 import shutil
 from contextlib import chdir
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -15,6 +16,7 @@ from fedrepro.api.training import make
 from fedrepro.cli import parser
 from fedrepro.config.studies import load_config
 from fedrepro.data.spec import DataSpec
+from fedrepro.engine.training import Training
 from fedrepro.plan.destination import open_destination
 from fedrepro.plan.planner import make_plan
 from fedrepro.steps.present import present
@@ -119,6 +121,10 @@ def rows(losses, accuracy=0.5, phase="train", **last):
     return [*made[:-1], made[-1] | {"accuracy": str(accuracy)} | last]
 
 
+def twins(*made):
+    return SimpleNamespace(early=lambda _: made, late=lambda: made)
+
+
 STORED = rows([2, 1, 0.5])
 # Their standard deviation is 0.01, so two seeds may be 9.925 × √2 × 0.01 = 14.0 points apart.
 SEEDS = [rows([2, 1, 0.5], accuracy) for accuracy in (0.49, 0.5, 0.51)]
@@ -139,15 +145,31 @@ SEEDS = [rows([2, 1, 0.5], accuracy) for accuracy in (0.49, 0.5, 0.51)]
     ],
 )
 def test_early_rounds_are_judged_by_a_twin_and_late_ones_by_the_seeds(ours, twin, word, reason):
-    verdict = judge(ours, STORED, SEEDS, lambda _: [rows([2, twin])] if twin else pytest.fail())
+    verdict = judge(ours, STORED, SEEDS, twins(*[rows([2, twin])] * bool(twin)))
     assert verdict.word == word
     assert reason in verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("loss", "twin", "is_different"), [(0.46, 0.46, False), (0.4, 0.42, False), (0.4, 0.41, True)]
+)
+def test_without_seeds_late_rounds_are_judged_by_a_twin_too(loss, twin, is_different):
+    verdict = judge(rows([2, 1, loss]), STORED, [STORED], twins(rows([2, 1, twin])))
+    assert (verdict.word == "different") == is_different
+
+
+def test_a_fault_that_begins_late_is_found_at_one_seed(theirs, capsys, monkeypatch):
+    rate = Training.rate
+    monkeypatch.setattr(Training, "rate", lambda *given: rate(*given) * (1 + 30 * (given[2] > 1)))
+    with pytest.raises(SystemExit):
+        verify(capsys, theirs.results)
+    assert verdicts(capsys.readouterr().out)["Pow-d, seed 1"] == "different"
 
 
 def test_the_first_round_after_a_warmup_is_early_only_if_the_warmup_was_identical():
     def word(warmup_end):
         ours = rows([3, 2.5, warmup_end], phase="warmup") + rows([2, 0.9])
         stored = rows([3, 2.5, 2], phase="warmup") + rows([2, 1])
-        return judge(ours, stored, [], lambda _: [ours]).word
+        return judge(ours, stored, [], twins(ours)).word
 
     assert (word(2), word(2.01)) == ("different", "equal to rounding")

@@ -107,7 +107,8 @@ def verify(args: Namespace) -> None:
     keep_freed_memory()
     data_dir = args.data_dir and Path(args.data_dir).expanduser()
     tally = verify(args.folder, args.runs, args.rounds, args.warmup_minutes, data_dir)
-    print(", ".join(f"{count} {word}" for word, count in tally.items()) or "No run has finished.")
+    counts = ", ".join(f"{count} {word}" for word, count in tally.items()) or "No run has finished"
+    print(counts if tally.keys() - {"not checked"} else f"{counts}, so nothing was verified.")
     if tally["different"]:
         sys.exit(1)
 
@@ -221,17 +222,17 @@ def parser() -> ArgumentParser:
 
 def separated(words: list[str]) -> tuple[list[str], list[str], list[str]]:
     """Our words, the targets, and Snakemake's options, whose values must not pass for our file."""
-    ours, targets, theirs = list[str](), list[str](), list[str]()
+    ours, targets, theirs = words[:1], list[str](), list[str]()
     current, named = ours, False
-    for before, word in pairwise(["", *words]):
+    for before, word in pairwise(words):
         if word.startswith("-"):
             current = ours if word.partition("=")[0] in OWN_OPTIONS else theirs
-        names_config = not named and (word.lower() in SCALES or word.endswith((".yaml", ".yml")))
-        if names_config and not word.startswith("-") and not takes_value(before):
-            ours.append(word)
-            named = True
-        elif word.startswith("results/") and current is ours and not takes_value(before):
-            targets.append(word)
+        is_config = not named and (word.lower() in SCALES or word.endswith((".yaml", ".yml")))
+        is_free = current is ours and not ("=" in word and "--config" in ours)
+        if (is_config or is_free) and not (word.startswith("-") or takes_value(before)):
+            is_target = not is_config and (named or "results/" in word)
+            (targets if is_target else ours).append(word)
+            named |= not is_target
         elif word.startswith("--configfile"):
             raise InputError("Name the configuration without --configfile: fedrepro run FILE")
         else:

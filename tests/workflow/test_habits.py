@@ -105,6 +105,9 @@ def test_snakemakes_own_report_lint_and_container_recipe(project):
     snakemake(project, "--report", "own.html")
     page = (project.folder / "own.html").read_text()
     assert all(word in page for word in ["selection_curves", *STEPS])
+    project.configure(STUDIES[0] | {"rounds": 5})
+    snakemake(project, "--report", "stale.html")
+    assert "selection_curves" not in (project.folder / "stale.html").read_text()
     assert "good condition" in snakemake(project, "--lint")
     conda = project.folder / "conda"  # Snakemake only asks it what it is
     conda.write_text(CONDA)
@@ -143,6 +146,18 @@ def test_a_figure_trains_only_its_own_runs_and_is_drawn_again_when_they_change(p
     assert "Nothing to be done" in snakemake(project, figure)
     # It exists now, but has pending rows.
     assert "selector_run" in rules_run(snakemake(project, "results/study/runs.csv", "-n"))
+
+
+def test_a_figure_of_no_run_and_a_host_whose_file_is_overridden(tmp_path):
+    project = Project(tmp_path)
+    project.configure(SELECTION)
+    (tmp_path / "host.yaml").write_text(yaml.safe_dump({"studies": [SEMI]}))
+    module = HOST.partition("rule count")[0].replace('["fedrepro"]', "")
+    (tmp_path / "Snakefile").write_text(module % (ROOT / "Snakefile"))
+    figure = "results/study/figures/toy-case.pdf"
+    output = project.python("snakemake", figure, "-c1", "--configfile", "study.yaml")
+    assert rules_run(output) == {"fed_figure"}
+    assert (tmp_path / figure).read_bytes().startswith(b"%PDF")
 
 
 def test_files_ahead_of_the_clock_a_closed_home_and_another_directory(project, tmp_path):

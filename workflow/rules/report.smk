@@ -26,6 +26,7 @@ rule tables:
     """Every table that the results allow."""
     input:
         f"{driver.jobs}/collect.done",
+        driver.shown_tables,
     output:
         touch(f"{driver.jobs}/tables.done"),
     log:
@@ -44,6 +45,7 @@ rule figures:
     """Every figure that the results allow."""
     input:
         f"{driver.jobs}/collect.done",
+        driver.shown_figures,
     output:
         touch(f"{driver.jobs}/figures.done"),
     log:
@@ -65,7 +67,7 @@ rule report:
         f"{driver.jobs}/figures.done",
         driver.reported,
     output:
-        report(f"{RESULTS}/report.html", category="Report"),
+        f"{RESULTS}/report.html",
     log:
         f"{driver.jobs}/report.log",
     localrule: True

@@ -91,11 +91,11 @@ class Driver(Node):
         invocation, todo = self.invocation, {job.name for job in self.plan.unfinished()}
         invocation.lift_rate_limit()
         states = self.markers.states(self.plan, todo)
-        stored = [path for path, is_done in states.items() if is_done]
         for stage in ("collect", "tables", "figures"):
             states[self.markers.named(stage)] = not todo and self.is_current(stage)
+        stored = [path for path, is_done in states.items() if is_done]
         if invocation.is_dry_run and has_live_driver():  # whose jobs may be waiting for them
-            states = {path: True for path, is_done in states.items() if is_done}
+            states = dict.fromkeys(stored, True)
         made = self.markers.set(states)
         for path in stored if invocation.compares_histories else made:
             invocation.forget(path)
@@ -155,13 +155,23 @@ class Driver(Node):
         return self.exhibit("figures", wildcards.figure)
 
     def everything(self, wildcards: Wildcards) -> list[str]:
-        """The folders are for `snakemake --report`."""
-        exhibits = [
-            report(str(self.folder / kind), patterns=[f"{{title}}.{suffix}"], category=kind.title())
-            for kind, suffix in (("tables", "csv"), ("figures", "png"))
-            if (self.folder / kind).is_dir()
-        ]
-        return [*super().everything(wildcards), *exhibits]
+        pages = super().everything(wildcards)
+        return [report(pages[0], category="Report")] if self.is_shown("report") else pages
+
+    def shown_tables(self, _: Wildcards) -> list[str]:
+        return self.shown("tables", "csv")
+
+    def shown_figures(self, _: Wildcards) -> list[str]:
+        return self.shown("figures", "png")
+
+    def shown(self, stage: str, suffix: str) -> list[str]:
+        folder, patterns = ancient(str(self.folder / stage)), [f"{{title}}.{suffix}"]
+        marked = report(folder, patterns=patterns, category=stage.title())
+        return [marked] if self.is_shown(stage) else []
+
+    def is_shown(self, stage: str) -> bool:
+        """`snakemake --report` shows only what is up to date."""
+        return not self.todo and self.is_current(stage)
 
     def exhibit(self, stage: str, name: str) -> list[str]:
         keys = {run.key for run in self.needs[stage][name]}
@@ -186,7 +196,8 @@ class Driver(Node):
 
     def due(self, stage: str, runs: list[Job], name: str = "") -> str:
         """An input that has Snakemake make a stage's files again, if they are out of date."""
-        if is_due := not (all(map(self.is_done, runs)) and self.is_current(stage, name)):
+        has_all_runs = self.todo.isdisjoint(job.name for job in runs)
+        if is_due := not (has_all_runs and self.is_current(stage, name)):
             self.markers.backdate(files_of(self.folder, stage, name))
         return awaited(self.markers.planned, is_due)
 

@@ -25,10 +25,11 @@ class Invocation:
     def configuration(self) -> Config:
         """A file is read again by our own rules, and its paths start from where it lies."""
         files = {Path(path).absolute(): load_configfile(path) for path in self.workflow.configfiles}
+        # A file is ours if all its keys came through, and the host's if our config is a part of it.
         ours = [path for path, held in files.items() if held.keys() <= self.values.keys()]
-        if len(ours) > 1:
+        if len(ours) > 1:  # those of the command line come first, and override `configfile:`
             ours = [path for path in ours if "studies" in files[path]]
-        if len(ours) > 1:
+        if len(set(ours) & set(self.workflow.config_settings.configfiles)) > 1:
             raise InputError("Give one configuration file, with all your studies in it.")
         if ours:
             held = files[ours[0]]

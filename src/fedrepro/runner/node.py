@@ -35,6 +35,7 @@ class Node:
 
     @classmethod
     def open(cls, invocation: Invocation) -> "Node":
+        """Only users' rules need the name, so our jobs outlast a configuration that is broken."""
         with suppress(InputError):
             return cls(invocation, invocation.configuration().settings.name)
         return cls(invocation, "unknown")
@@ -92,6 +93,7 @@ class Node:
         return [ancient(str(self.jobs / PLANNED))]
 
     downloads = awaited_data = trained = tabulated = drawn = inputs
+    shown_tables = shown_figures = inputs
     reported = collected
 
 

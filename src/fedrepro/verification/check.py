@@ -17,23 +17,15 @@ from fedrepro.plan.cost import duration, step_seconds
 from fedrepro.store.cache import CACHE
 from fedrepro.store.copies import stores_in
 from fedrepro.store.folder import cache_beside
-from fedrepro.store.integrity import Row
+from fedrepro.store.integrity import Record
 from fedrepro.verification import inputs
-from fedrepro.verification.afresh import Stage
+from fedrepro.verification.afresh import Stage, Twins, rows_of
 from fedrepro.verification.inputs import DataFinder, NotChecked
 from fedrepro.verification.stored import StoredRun, by_method, by_variant, stored_runs
 from fedrepro.verification.verdicts import Verdict, judge
 
 ROUNDS, SECONDS = 20, 10
 """By default it trains so many rounds, or fewer if they would take longer than this."""
-TWINS = 4
-
-
-def rows_of(state: RunState) -> list[Row]:
-    cells = state.history.table()
-    return [
-        {name: "" if cell is None else str(cell) for name, cell in row.items()} for row in cells
-    ]
 
 
 @dataclass
@@ -65,23 +57,27 @@ class Checker:
         recipe = inputs.recipe(record)
         rounds = self.rounds_to_train(recipe, data, record["partition"]["partition"])
         device = hardware.set_up(wanted_device(run), recipe.training)
-        stage = Stage(recipe, data, inputs.partition(run, data), device)
-        stages = {recipe.method.phase: stage}
-        if warmup := stage.warmup:
-            stages["warmup"] = stage = warmup
-        if warmup and recipe.training.rounds:
-            alike = warmup.recipe.training, warmup.recipe.method.settings, record["partition"]
-            if (name := repr((*alike, recipe.seed, data.checksum))) not in self.warmups:
-                self.warmups[name] = warmup.trained(inf)
-            stages["train"] = stage = replace(stages["train"], start=self.warmups[name])
+        stages = self.stages(Stage(recipe, data, inputs.partition(run, data), device), record)
+        state = stages[-1].trained(rounds)
+        ours, there, here = rows_of(state), record["diverged_round"], state.diverged_round
+        if here != there and (here or len(ours) > len(run.result.rows)):
+            rounds_of = (f"in round {each}" if each else "not" for each in (there, here))
+            return Verdict("different", "it diverged {} there, and {} here".format(*rounds_of))
+        stored = [each.result.rows for each in seeds]
+        verdict = judge(ours, run.result.rows, stored, Twins(stages, rounds))
+        return replace(verdict, reason=f"{verdict.reason}. Both then diverge") if here else verdict
 
-        def twins(phase: str) -> Iterator[list[Row]]:
-            return (rows_of(stages[phase].trained(1, nudge)) for nudge in range(TWINS))
-
-        state = stage.trained(rounds)
-        if state.diverged_round and state.diverged_round != record["diverged_round"]:
-            return Verdict("different", f"it diverged here in round {state.diverged_round}")
-        return judge(rows_of(state), run.result.rows, [each.result.rows for each in seeds], twins)
+    def stages(self, run: Stage, record: Record) -> list[Stage]:
+        """Its warm-up if it has one, which runs share, and its rounds if it has any."""
+        if not (warmup := run.warmup):
+            return [run]
+        if not run.recipe.training.rounds:
+            return [warmup]
+        recipe, data = warmup.recipe, (run.data.checksum, record["partition"])
+        name = repr((recipe.seed, recipe.training, recipe.method.settings, data))
+        if name not in self.warmups:
+            self.warmups[name] = warmup.trained(inf)
+        return [warmup, replace(run, start=self.warmups[name])]
 
     def rounds_to_train(self, recipe: Recipe, data: Prepared, split: dict[str, object]) -> int:
         def seconds(method: str) -> float:

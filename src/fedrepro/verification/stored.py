@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from fedrepro.errors import InputError
 from fedrepro.jobs.job import digest
 from fedrepro.store.cache import Result, artifacts_in, optional
 from fedrepro.store.folder import ResultsFolder
@@ -39,6 +40,8 @@ def stored_runs(store: Path) -> Iterator[StoredRun]:
     """Those of a results folder or a cache."""
     if is_results_folder(store):
         folder, seen = ResultsFolder(store), set()
+        if folder.collected and not folder.rounds.exists():
+            raise InputError(f"{folder.rounds} is missing, so there is nothing to compare with.")
         for study in Manifest.read(store).studies:
             for run in study.runs:
                 if run.key not in seen and (result := folder.result(run.key)):

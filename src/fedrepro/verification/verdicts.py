@@ -3,7 +3,7 @@
 docs/verify.md gives the measurements behind these numbers.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf, sqrt
 from statistics import fmean, stdev
@@ -12,17 +12,15 @@ from typing import Literal
 from scipy import stats
 
 from fedrepro.store.integrity import Row, first_difference
+from fedrepro.verification.afresh import Twins
 
-TOLERANCE = 1e-4
-"""The relative gap in loss that passes without further trial."""
+TOLERANCE, LATE_TOLERANCE = 1e-4, 0.1
+"""The relative gaps in loss that pass without further trial, in the first round and the last."""
 MARGIN = 5
 """How many times a nudged twin's gap may be put down to rounding."""
 ACCURACY_TOLERANCE = 0.02
 COUNTS = ("client_trainings", "loss_reports")
 MIN_SEEDS, CONFIDENCE = 3, 0.99
-
-Twins = Callable[[str], Iterable[list[Row]]]
-"""Trains a phase's first round again and again, each time from slightly nudged weights."""
 
 
 @dataclass(frozen=True)
@@ -59,19 +57,24 @@ def early_pairs(ours: list[Row], theirs: list[Row]) -> Iterable[tuple[Row, Row]]
             return
 
 
+def loss_fault(row: Row, other: Row, allowed: float, twins: Iterable[list[Row]]) -> str | None:
+    """Twins are trained only until one explains the gap."""
+    gap, twins = loss_gap(row, other), iter(twins)
+    while gap > allowed and (twin := next(twins, None)):
+        allowed = max(allowed, MARGIN * twin_gap(row, twin))
+    if gap <= allowed:
+        return None
+    return f"the loss is {share(gap)} off in {place(row)}, where rounding explains {share(allowed)}"
+
+
 def early_fault(row: Row, other: Row, twins: Twins) -> str | None:
     for name in COUNTS:
         if int(row[name]) != int(other[name]):
             return f"{name} is {row[name]} in {place(row)}, and not {other[name]}"
-    gap, moved = loss_gap(row, other), 0.0
-    if gap <= TOLERANCE:
-        is_close = abs(float(row["accuracy"]) - float(other["accuracy"])) <= ACCURACY_TOLERANCE
-        return None if is_close else f"in {place(row)} the loss is the same, but not the accuracy"
-    for twin in twins(row["phase"]) if int(row["round"]) else ():
-        if gap <= MARGIN * (moved := max(moved, twin_gap(row, twin))):
-            return None
-    allowed = max(TOLERANCE, MARGIN * moved)
-    return f"the loss is {share(gap)} off in {place(row)}, where rounding explains {share(allowed)}"
+    accuracy_gap = abs(float(row["accuracy"]) - float(other["accuracy"]))
+    if loss_gap(row, other) <= TOLERANCE and accuracy_gap > ACCURACY_TOLERANCE:
+        return f"in {place(row)} the loss is the same, but not the accuracy"
+    return loss_fault(row, other, TOLERANCE, twins.early(row["phase"]) if int(row["round"]) else ())
 
 
 def late_accuracy(rows: list[Row], length: int) -> float:
@@ -97,15 +100,17 @@ def judge(ours: list[Row], theirs: list[Row], seeds: list[list[Row]], twins: Twi
     for row, other in early_pairs(ours, theirs):
         if fault := early_fault(row, other, twins):
             return Verdict("different", fault)
+    last = tested(ours)[-1], tested(theirs)[-1]
     gap = abs(late_accuracy(ours, length) - late_accuracy(theirs, length))
     reason = f"they part in {place(parting)}. By {end} the loss is "
-    reason += f"{share(loss_gap(ours[-1], theirs[-1]))} off, and accuracy {100 * gap:.2f} points"
+    reason += f"{share(loss_gap(*last))} off, and accuracy {100 * gap:.2f} points"
     accuracies = [late_accuracy(rows, length) for rows in seeds if len(rows) >= length]
     if len(accuracies) < MIN_SEEDS or (allowed := seed_allowance(accuracies)) > 0.5:
-        return Verdict("equal to rounding", f"{reason}. Too few seeds are stored to judge that")
+        fault = loss_fault(*last, LATE_TOLERANCE, twins.late())
+        return Verdict("different", fault) if fault else Verdict("equal to rounding", reason)
     reason += f". Two seeds may be {100 * allowed:.1f} apart"
     return Verdict("different" if gap > allowed else "equal to rounding", reason)
 
 
 def share(fraction: float) -> str:
-    return f"{100 * fraction:.2g} %" if fraction >= 1e-6 else "under 0.0001 %"
+    return f"{float(f'{100 * fraction:.2g}'):g} %" if fraction >= 1e-6 else "under 0.0001 %"
