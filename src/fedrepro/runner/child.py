@@ -1,5 +1,7 @@
 """Snakemake as `fedrepro run` starts it: brief about mistakes, and gone when its parent is."""
 
+import atexit
+import gc
 import logging
 import os
 import re
@@ -79,6 +81,9 @@ if __name__ == "__main__":
     Thread(target=end_with, args=[int(parent)], daemon=True).start()
     signal.signal(signal.SIGINT, stop_once)
     logger.addFilter(is_news)
+    # Planning imports torch, and collecting among its many objects would slow the start and exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         check_options(words)
         cli.main(words)

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import chdir, suppress
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -62,6 +63,7 @@ def snakemake(arguments: list[str], command: str) -> tuple[int, Outcomes]:
             number: signal.signal(number, lambda number, _: signals.append(number))
             for number in (signal.SIGINT, signal.SIGTERM)
         }
+        import_module("fedrepro.analysis.terminal")  # for the summary, while there is time to spare
         while child.poll() is None:
             with suppress(psutil.Error, subprocess.TimeoutExpired):
                 if signals:
