@@ -3,6 +3,7 @@
 #   fedrepro report all-published --reuse results/published
 #
 # Pieces with equal settings are one study here, with all their seeds.
+# Part 7's are left out until all of them have run, so that they are judged only once.
 note: >-
   FedCor's refit sweep got seeds 6 to 20, and its Gaussian check seeds 2 to 5,
   after the first ones had been seen.

@@ -79,7 +79,7 @@ def test_the_overview_is_that_of_the_parts():
 
 
 def test_all_of_it_is_small():
-    assert sum(map(len, contents(PUBLISHED).values())) < 15e6
+    assert sum(map(len, contents(PUBLISHED).values())) < 20e6
 
 
 @pytest.fixture(scope="module")

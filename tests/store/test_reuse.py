@@ -171,7 +171,9 @@ def test_one_report_joins_all_published_pieces_and_needs_no_data(old):
     old.says("report", "all-published", "--reuse", published)
     assert not old.cache.exists()
     joined = fedrepro.load_results("results/all-published").runs.drop_duplicates("key")
-    pieces = pd.concat(fedrepro.load_results(each).runs for each in sorted(published.glob("*/")))
+    # Part 7's seeds are judged once, when all of them are in.
+    parts = (each for each in sorted(published.glob("*/")) if not each.name.startswith("7-"))
+    pieces = pd.concat(fedrepro.load_results(each).runs for each in parts)
     pieces = pieces[pieces["status"] != "pending"].drop_duplicates("key")
     columns = ["status", "final_accuracy", "commit"]
     ours, published = (each.set_index("key").sort_index()[columns] for each in (joined, pieces))
