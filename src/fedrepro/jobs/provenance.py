@@ -1,6 +1,5 @@
 """Which code and libraries made a result."""
 
-import ast
 import platform
 import shutil
 import subprocess
@@ -11,7 +10,7 @@ from typing import Any
 from fedrepro import __version__
 from fedrepro.jobs.job import Job, digest
 from fedrepro.paths import ROOT
-from fedrepro.plugins.fingerprint import Fingerprinter, is_users, parse
+from fedrepro.plugins.fingerprint import Fingerprinter, is_users, mentioned_modules, parse
 
 LIBRARIES = ("numpy", "pillow", "scipy", "timm", "torch", "torchvision")
 
@@ -26,13 +25,9 @@ def commit() -> str | None:
 def own_libraries(job: Job) -> set[str]:
     """The installed packages that users' code names in an import."""
     files = (path for path in Fingerprinter().files(job.sources) if is_users(path))
-    imported = set[str]()
-    for node in (node for path in files for node in ast.walk(parse(path))):
-        if isinstance(node, ast.Import):
-            imported |= {alias.name for alias in node.names}
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            imported.add(node.module)
-    tops = {name.partition(".")[0] for name in imported} - {"fedrepro", *sys.stdlib_module_names}
+    imported = (name for path in files for name in mentioned_modules(parse(path)))
+    tops = {name.partition(".")[0] for name in imported if not name.startswith(".")}
+    tops -= {"fedrepro", *sys.stdlib_module_names}
     packages = packages_distributions() if tops - set(LIBRARIES) else {}
     return {package.lower() for top in tops for package in packages.get(top, ())}
 

@@ -19,7 +19,7 @@ from fedrepro.jobs.job import Job
 from fedrepro.jobs.provenance import provenance
 from fedrepro.jobs.reads import Recorder
 from fedrepro.jobs.recipe import recipe_of
-from fedrepro.store.integrity import first_difference, read_rows, rows_as_csv
+from fedrepro.store.integrity import first_difference, place, read_rows, rows_as_csv
 
 SLOW_ROUND_SECONDS = 10  # saved at once, as a SIGKILL might not wait for the end of the next
 NEWS_SECONDS = 30
@@ -126,10 +126,9 @@ class Trainer:
 
     def position(self) -> str:
         last = self.run.state.history.rows[-1]
-        unit = "epoch" if last["phase"] == "warmup" else "round"
         end = f" of {self.run.schedule[-1]}" if not self.run.done else ""
         tested = f", accuracy {last['accuracy']:.1%}" if "accuracy" in last else ""
-        return f"{unit} {last['round']}{end}{tested}"
+        return f"{place(last)}{end}{tested}"
 
     def close(self) -> dict[str, Any]:
         run, job = self.run, self.job
@@ -170,8 +169,7 @@ class Trainer:
         row = first_difference(read_rows(self.artifact.rounds), read_rows(before))
         if row is None:
             return ". The numbers are the same as before"
-        unit = "epoch" if row["phase"] == "warmup" else "round"
-        return f". The numbers differ from those before, first in {unit} {row['round']}"
+        return f". The numbers differ from those before, first in {place(row)}"
 
     def export(self) -> None:
         run, artifact = self.run, self.artifact

@@ -131,6 +131,11 @@ def numbers(row: Row) -> dict[str, float]:
     return measured | {"round": int(row["round"])}
 
 
+def place(row: Row) -> str:
+    """Such as `round 3`. A supervised warm-up counts epochs."""
+    return f"{'epoch' if row['phase'] == 'warmup' else 'round'} {row['round']}"
+
+
 def first_difference(rows: list[Row], others: list[Row]) -> Row | None:
     """The first of `rows` that differs by more than a results folder's rounding."""
 

@@ -11,7 +11,7 @@ from typing import Literal
 
 from scipy import stats
 
-from fedrepro.store.integrity import Row, first_difference
+from fedrepro.store.integrity import Row, first_difference, place
 from fedrepro.verification.afresh import Twins
 
 TOLERANCE, LATE_TOLERANCE = 1e-4, 0.1
@@ -27,10 +27,6 @@ MIN_SEEDS, CONFIDENCE = 3, 0.99
 class Verdict:
     word: Literal["identical", "equal to rounding", "different", "not checked"]
     reason: str
-
-
-def place(row: Row) -> str:
-    return f"{'epoch' if row['phase'] == 'warmup' else 'round'} {row['round']}"
 
 
 def tested(rows: list[Row]) -> list[Row]:
