@@ -1,5 +1,6 @@
 """Files are written whole, then renamed, so that no reader ever sees half of one."""
 
+import errno
 import hashlib
 import json
 import os
@@ -38,6 +39,10 @@ def locked(path: Path) -> Iterator[None]:
         with suppress(OSError):
             holding.enter_context(FileLock(path, fallback_to_soft=False))
         yield
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def write_text(path: Path, text: str, *, private: bool = False) -> None:

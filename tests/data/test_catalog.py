@@ -39,7 +39,7 @@ def test_the_sample_is_balanced_fashion_mnist(bench):
     not OFFICIAL["fashion-mnist"].installed.is_dir(), reason="needs dataset-fashion-mnist"
 )
 def test_debians_files_give_the_published_mean_and_std(bench, monkeypatch):
-    monkeypatch.setattr("pooch.create", None)  # no download, whatever is wrong with them
+    monkeypatch.setattr("requests.get", None)  # no download, whatever is wrong with them
     data = bench.prepare(name="fashion-mnist")
     assert (len(data.train_labels), len(data.test_labels)) == (60_000, 10_000)
     assert data.mean + data.std == pytest.approx([0.2860, 0.3530], abs=5e-5)
@@ -82,9 +82,9 @@ def test_planning_built_in_data_loads_nothing_heavy():
         "for name in spec.TITLES: catalog.identify(each := spec.DataSpec(name=name), "
         "catalog.summary(each, None))"
     )
-    assert not loaded & {"torch", "pandas", "scipy", "PIL", "pooch", "fedrepro.data.readers"}
+    assert not loaded & {"torch", "pandas", "scipy", "PIL", "requests", "fedrepro.data.readers"}
 
 
 def test_an_array_reader_loads_neither_downloads_nor_decoding():
     loaded = loaded_by("import fedrepro.data.readers.idx, fedrepro.data.readers.cifar")
-    assert not loaded & {"torch", "PIL", "pooch", "fedrepro.data.download.official"}
+    assert not loaded & {"torch", "PIL", "requests", "fedrepro.data.download.official"}

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import io
 import pickle
+import resource
 import tarfile
 import threading
 import zipfile
@@ -51,7 +52,7 @@ FAILURES = {
     "503": (503, b"busy"),
     "html": (200, b"<html>Sign in</html>"),
     "half an archive": (200, GOOD[: len(GOOD) // 2]),
-    "connection dropped": (200, GOOD[: len(GOOD) // 2], len(GOOD)),
+    "connection dropped": (200, b"", len(GOOD)),
     "other content": (200, tarred(MEMBERS | {"data_batch_1.bin": bytes(3073)})),
     "no members": (200, tarred({"readme.html": b""})),
 }
@@ -61,17 +62,21 @@ class Mirror(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
         status, body, *promised = self.server.answers.pop(0) if self.server.answers else (404, b"")
+        self.server.ranges.append(self.headers["Range"])
         self.send_response(status)
         self.send_header("Content-Length", str(promised[0] if promised else len(body)))
         self.end_headers()
         self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
 
 
 @pytest.fixture(autouse=True)
 def server(monkeypatch):
     """Stands in for every mirror, and gives the answers that a test queues, in turn."""
     with HTTPServer(("127.0.0.1", 0), Mirror) as server:
-        server.answers, server.asked = [], []
+        server.answers, server.asked, server.ranges = [], [], []
         mirrors = tuple(f"http://127.0.0.1:{server.server_port}/{name}/" for name in "ab")
         for name, official in OFFICIAL.items():
             monkeypatch.setitem(OFFICIAL, name, replace(official, mirrors=mirrors, installed=None))
@@ -79,7 +84,7 @@ def server(monkeypatch):
             OFFICIAL["cifar10"], downloads=(Download(ARCHIVE, pins(MEMBERS)),)
         )
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr("fedrepro.data.download.search.RETRIES", 0)
+        monkeypatch.setattr("fedrepro.data.download.transfer.RETRIES", 0)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
@@ -113,14 +118,65 @@ def test_when_all_fail_nothing_stays_and_the_remedy_works(bench, fetch, server, 
     folder = bench.root / "downloads/cifar10"
     assert f"/b/{ARCHIVE}" in str(caught.value)
     assert f"`data_dir` or in {folder}" in str(caught.value)
-    assert not list(folder.iterdir())
+    assert not any(files_in(folder).values())
     put(folder, {ARCHIVE: GOOD})
     assert files_in(fetch("cifar10")) == MEMBERS | {ARCHIVE: GOOD}
 
 
 def test_a_busy_mirror_is_tried_again(fetch, server, monkeypatch):
-    monkeypatch.setattr("fedrepro.data.download.search.RETRIES", 1)
+    monkeypatch.setattr("fedrepro.data.download.transfer.RETRIES", 1)
     server.answers = [FAILURES["503"], (200, GOOD)]
+    assert files_in(fetch("cifar10")) == MEMBERS
+    assert server.asked == [f"/a/{ARCHIVE}"] * 2
+
+
+CUT = len(GOOD) // 2
+DROPPED, REST = (200, GOOD[:CUT], len(GOOD)), (206, GOOD[CUT:])
+
+
+def test_a_dropped_download_goes_on_for_as_long_as_it_gains(fetch, server):
+    pieces = [(206, GOOD[at : at + 1], len(GOOD) - at) for at in range(CUT, len(GOOD))]
+    server.answers = [DROPPED, *pieces]
+    assert files_in(fetch("cifar10")) == MEMBERS
+    assert server.ranges == [None, *(f"bytes={at}-" for at in range(CUT, len(GOOD)))]
+
+
+@pytest.mark.parametrize(
+    ("answers", "ranges"),
+    [
+        ([REST], [f"bytes={CUT}-"]),
+        ([(200, GOOD)], [f"bytes={CUT}-"]),
+        ([(206, b"of a newer file"), (200, GOOD)], [f"bytes={CUT}-", None]),
+        ([(416, b""), (200, GOOD)], [f"bytes={CUT}-", None]),
+        ([(404, b""), (200, GOOD)], [f"bytes={CUT}-", None]),
+    ],
+    ids=["the rest", "no ranges", "changed", "shorter", "another mirror"],
+)
+def test_the_next_command_goes_on_from_the_part_and_leaves_none(fetch, server, answers, ranges):
+    server.answers = [DROPPED]
+    with pytest.raises(InputError):
+        fetch("cifar10")
+    server.answers, server.ranges = list(answers), []
+    assert files_in(fetch("cifar10")) == MEMBERS
+    assert server.ranges == ranges
+
+
+def test_what_a_killed_job_was_unpacking_is_removed(bench, fetch, server):
+    put(bench.root / "downloads/cifar10", {".123.data_batch_1.bin": b"half"})
+    server.answers = [(200, GOOD)]
+    assert files_in(fetch("cifar10")) == MEMBERS
+
+
+@pytest.mark.parametrize("room", [CUT, 1000], ids=["downloading", "unpacking"])
+def test_a_full_disk_is_named_and_no_mirror_is_blamed(bench, fetch, server, room):
+    server.answers = [(200, GOOD), REST if room == CUT else (416, b"")]
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(InputError, match=r"The disk that holds .*cifar10 is full"):
+            fetch("cifar10")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert files_in(fetch("cifar10")) == MEMBERS
     assert server.asked == [f"/a/{ARCHIVE}"] * 2
 
@@ -128,7 +184,8 @@ def test_a_busy_mirror_is_tried_again(fetch, server, monkeypatch):
 def test_no_member_is_written_outside_the_data_folder(bench, fetch, server):
     server.answers = [(200, tarred({"x": b"stray"} | MEMBERS, folder=".."))]
     folder = fetch("cifar10")
-    assert {p for p in bench.root.rglob("*") if p.is_file()} == {folder / name for name in MEMBERS}
+    written = {path for path in bench.root.rglob("*") if path.is_file() and path.stat().st_size}
+    assert written == {folder / name for name in MEMBERS}
 
 
 @pytest.mark.parametrize(

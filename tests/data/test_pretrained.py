@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from fedrepro.config.registry import TIMM_ALIASES
 from fedrepro.data.download.pretrained import fetch_weights
 from fedrepro.errors import InputError
 
@@ -46,3 +47,12 @@ def test_a_truncated_file_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:-8])
     with pytest.raises(InputError, match="not a safetensors file"):
         fetch_weights(NAME, tmp_path, tmp_path / "weights")
+
+
+def test_the_presets_weights_are_refused_unless_they_are_the_pinned_ones(tmp_path, hub):
+    name = TIMM_ALIASES["vit-tiny"]
+    hub[f"timm/{name}", "model.safetensors"] = other = tmp_path / "from-hub"
+    save_file({"w": np.array([1.0])}, other)
+    with pytest.raises(InputError, match="not the file that fedrepro was tested with"):
+        fetch_weights(name, None, tmp_path / "weights")
+    assert not (tmp_path / "weights").exists()

@@ -12,10 +12,10 @@ dependencies:
       - numpy==2.4.6
       - pandas==3.1.2
       - pillow==13.0.0
-      - pooch==1.9.0
       - psutil==7.2.2
       - pydantic==2.14.4
       - PyYAML==6.0.5
+      - requests==2.34.2
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
@@ -26,3 +26,4 @@ dependencies:
       - torch==2.14.1
       - torchvision==0.29.1
       - tqdm==4.70.2
+      - urllib3==2.8.1

@@ -41,6 +41,11 @@ def decoded(spec: DataSpec) -> bool:
     return spec.kind in ("isic2018", "images")
 
 
+def is_grey(spec: DataSpec) -> bool:
+    """Whether that is known before the data has been read."""
+    return reader(spec) == READERS[SAMPLE]
+
+
 def identify(spec: DataSpec, found: Summary) -> dict[str, Any]:
     """What the data is, wherever it lies."""
     if not spec.name:

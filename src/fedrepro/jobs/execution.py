@@ -1,6 +1,5 @@
 """Carrying out a job: the lock, the record and the tidying around a step's own work."""
 
-import errno
 import faulthandler
 import os
 import sys
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from fedrepro.errors import InputError
-from fedrepro.files import locked, write_json, write_text
+from fedrepro.files import is_disk_full, locked, write_json, write_text
 from fedrepro.jobs.job import Job
 from fedrepro.plugins.loading import users_fault
 from fedrepro.store.cache import Artifact
@@ -80,9 +79,9 @@ def tidy_after(job: Job) -> None:
 def cause_of(error: BaseException, job: Job) -> str:
     if isinstance(error, InputError):
         return str(error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    if is_disk_full(error):
         return (
-            f"The disk is full ({error.strerror}). The last good checkpoint is kept: "
+            f"The disk is full ({error}). The last good checkpoint is kept: "
             "free some space and run the same command again."
         )
     return users_fault(error, job.users_files) or f"{type(error).__name__}: {error}"

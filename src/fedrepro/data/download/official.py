@@ -81,6 +81,7 @@ OFFICIAL = {
         mirrors=(
             "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
             "https://github.com/zalandoresearch/fashion-mnist/raw/master/data/fashion/",
+            "https://storage.googleapis.com/tensorflow/tf-keras-datasets/",
         ),
         installed=Path("/usr/share/datasets/fashion-mnist"),
     ),
@@ -103,6 +104,7 @@ OFFICIAL = {
         ),
         mirrors=(
             "https://www.cs.toronto.edu/~kriz/",
+            "https://cave.cs.toronto.edu/kriz/",
             "https://apache-mxnet.s3-accelerate.dualstack.amazonaws.com/gluon/dataset/cifar10/",
         ),
         pickles=("cifar-10-batches-py", "cifar-10-python.tar.gz"),
@@ -120,7 +122,11 @@ OFFICIAL = {
                 },
             ),
         ),
-        mirrors=("https://www.cs.toronto.edu/~kriz/",),
+        mirrors=(
+            "https://www.cs.toronto.edu/~kriz/",
+            "https://cave.cs.toronto.edu/kriz/",
+            "https://apache-mxnet.s3-accelerate.dualstack.amazonaws.com/gluon/dataset/cifar100/",
+        ),
         pickles=("cifar-100-python", "cifar-100-python.tar.gz"),
     ),
     "svhn": Official(
@@ -137,7 +143,10 @@ OFFICIAL = {
                 "cdce80dfb2a2c4c6160906d0bd7c68ec5a99d7ca4831afa54f09182025b6a75b",
             ),
         ),
-        mirrors=("http://ufldl.stanford.edu/housenumbers/",),
+        mirrors=(
+            "http://ufldl.stanford.edu/housenumbers/",
+            "https://cseweb.ucsd.edu/~weijian/static/datasets/svhn/",
+        ),
     ),
     "isic2018": Official(
         train=10_015,

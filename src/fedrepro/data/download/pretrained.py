@@ -5,7 +5,14 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 
 from fedrepro.errors import InputError
-from fedrepro.files import copy_file
+from fedrepro.files import checksum, copy_file
+
+PINNED = {
+    "vit_tiny_patch16_224.augreg_in21k_ft_in1k": (
+        "fecf81b492bd13ee7a5297cb74d1d417aac8bf7e1b7d96aed89c4691984587ed"
+    ),
+}
+"""The SHA-256 of the published weights that the presets use."""
 
 
 def users_weights(timm_name: str, data_dir: Path | None) -> Path | None:
@@ -35,9 +42,16 @@ def _download(timm_name: str) -> Path:
     if config is None or not config.hf_hub_id:
         raise InputError(f"timm knows no published weights for '{timm_name}'. {remedy}")
     try:
-        return Path(huggingface_hub.hf_hub_download(config.hf_hub_id, "model.safetensors"))
+        file = Path(huggingface_hub.hf_hub_download(config.hf_hub_id, "model.safetensors"))
     except Exception as error:  # which errors the hub's HTTP client raises varies by version
         raise InputError(
             f"Could not download https://huggingface.co/{config.hf_hub_id}/resolve/main/"
             f"model.safetensors: {error}\n{remedy}"
         ) from error
+    found = checksum(file)
+    if PINNED.get(timm_name, found) != found:
+        raise InputError(
+            f"{file} is not the file that fedrepro was tested with: its SHA-256 is {found}. "
+            f"Delete it if it is damaged. To use it as it is: {remedy}"
+        )
+    return file

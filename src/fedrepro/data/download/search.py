@@ -1,9 +1,9 @@
 """Put an official data set's verified files in one folder, from disk or from a mirror."""
 
+import hashlib
 import logging
 import os
 import shutil
-import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -11,16 +11,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-import pooch
 from PIL import Image
 
 from fedrepro.data.archives import DAMAGE, members
 from fedrepro.data.download.official import OFFICIAL, Download, Official, Photographs
+from fedrepro.data.download.transfer import complete
 from fedrepro.data.spec import TITLES
 from fedrepro.errors import InputError
-from fedrepro.files import written_whole
-
-RETRIES = 2
+from fedrepro.files import is_disk_full, locked, written_whole
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +49,13 @@ class Search:
 
     def gather(self) -> Path:
         self.folder.mkdir(parents=True, exist_ok=True)
+        with locked(self.folder.with_name(f".{self.name}.lock")):  # studies may share a data set
+            found = self.gather_alone()
+            for leftover in [*self.folder.glob(".[0-9]*"), *self.folder.glob(".part-*")]:
+                leftover.unlink()
+        return found
+
+    def gather_alone(self) -> Path:
         missing = [file for file in self.official.downloads if not self.find(file)]
         if missing and (pickles := self.find_pickles()):
             return pickles
@@ -100,14 +105,10 @@ class Search:
 
     def download(self, name: str, keep: Callable[[Path], None]) -> None:
         for mirror in self.official.mirrors:
-            with tempfile.TemporaryDirectory(dir=self.folder, prefix=".") as scratch:
-                # pooch is given no sum, because `keep` checks what is inside.
-                pup = pooch.create(scratch, mirror, registry={name: None}, retry_if_failed=RETRIES)
-                try:
-                    keep(Path(pup.fetch(name, progressbar=True)))
-                    return
-                except (OSError, *DAMAGE) as error:
-                    self._fail(mirror + name, error)
+            try:
+                return self.download_from(mirror, name, keep)
+            except (OSError, *DAMAGE) as error:
+                self._fail(mirror + name, error)
         raise InputError(
             f"{TITLES[self.name]} needs {name}, and no good copy could be had:\n"
             + "".join(f"  {failure}\n" for failure in self.failures)
@@ -116,9 +117,23 @@ class Search:
             + "path: FOLDER}`."
         )
 
+    def download_from(self, mirror: str, name: str, keep: Callable[[Path], None]) -> None:
+        """Each mirror has a part of its own, as they may pack the same content in other bytes."""
+        part = self.folder / f".part-{hashlib.sha256(mirror.encode()).hexdigest()[:8]}-{name}"
+        is_resumed = part.exists()
+        complete(mirror + name, part)
+        try:
+            keep(part)
+        except DAMAGE:
+            part.unlink()
+            if not is_resumed:
+                raise
+            self.download_from(mirror, name, keep)  # the file may have changed in between
+        part.unlink(missing_ok=True)
+
     def unpack(self, file: Download, archive: Path) -> None:
         wanted = dict(file.members)
-        for name, content in members(archive):
+        for name, content in members(archive, file.name):
             if pin := wanted.pop(name, None):
                 with written_whole(self.folder / name) as scratch:
                     with scratch.open("wb") as copy:
@@ -155,13 +170,20 @@ class Search:
             scratch.replace(self.folder / path.name)
 
     def _fail(self, place: Path | str, error: Exception) -> None:
+        if is_disk_full(error):
+            raise InputError(
+                f"The disk that holds {self.folder} is full. What has been downloaded is kept: "
+                "free some space and run the same command again."
+            ) from error
         self.failures.append(f"{place}: {error}")
         log.warning("Not using %s", self.failures[-1])
 
 
 def _check(pin: str, path: Path, name: str = "") -> None:
     algorithm, expected = pin.split(":")
-    if pooch.file_hash(path, algorithm) != expected:
+    with path.open("rb") as file:
+        found = hashlib.file_digest(file, algorithm).hexdigest()
+    if found != expected:
         raise ValueError(f"{name or path.name} does not have the official checksum")
 
 
