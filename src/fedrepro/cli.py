@@ -49,14 +49,10 @@ def run(args: Namespace, targets: list[str], extra: list[str]) -> None:
     """
     config, overrides = configuration(args)
     from fedrepro.runner.launch import flags, launch
+    from fedrepro.runner.resources import check_submitting
 
-    if args.slurm and not shutil.which("sbatch") and not ASIDES & set(extra):
-        raise InputError("--slurm needs Slurm's sbatch, which is not on the PATH.")
-    if args.slurm and " " in sys.executable:
-        raise InputError(
-            f"--slurm cannot use {sys.executable}: Snakemake's job scripts break at the space. "
-            "Use an environment whose path has none."
-        )
+    if args.slurm and not ASIDES & set(extra):
+        check_submitting(config)
     launch([*targets, *flags(config, overrides, args.slurm), *extra], args.slurm)
 
 
@@ -110,6 +106,15 @@ def verify(args: Namespace) -> None:
     counts = ", ".join(f"{count} {word}" for word, count in tally.items()) or "No run has finished"
     print(counts if tally.keys() - {"not checked"} else f"{counts}, so nothing was verified.")
     if tally["different"]:
+        sys.exit(1)
+
+
+def doctor(args: Namespace) -> None:
+    """Check that this machine can run a configuration, and time its models for the estimates."""
+    from fedrepro.doctor.examine import examine
+
+    in_a_job = [word for word in sys.argv[2:] if word != "--slurm"] if args.slurm else None
+    if not examine(configuration(args)[0], in_a_job):
         sys.exit(1)
 
 
@@ -169,7 +174,7 @@ def parser() -> ArgumentParser:
     top = ArgumentParser("fedrepro", description="Reproduce FedCor and CBAFed.")
     top.add_argument("--version", action="version", version=f"fedrepro {__version__}")
     subparsers, commands = top.add_subparsers(required=True, metavar="COMMAND"), {}
-    for action in (run, plan, fetch, report, verify, publish, init, clean):
+    for action in (run, plan, fetch, doctor, report, verify, publish, init, clean):
         name, text = action.__name__, action.__doc__
         commands[name] = subparsers.add_parser(
             name, help=text, description=text, allow_abbrev=False
@@ -177,7 +182,7 @@ def parser() -> ArgumentParser:
         commands[name].set_defaults(action=action)
     commands["report"].add_argument("config", help="a results folder, a scale or a file")
     commands["report"].set_defaults(only=[])
-    for name in ("run", "plan", "fetch"):
+    for name in ("run", "plan", "fetch", "doctor"):
         add = commands[name].add_argument
         add(
             "config", nargs="?", default="demo", help=f"{', '.join(SCALES)} or a file; demo if none"
@@ -188,7 +193,7 @@ def parser() -> ArgumentParser:
             default=[],
             help="a paper, experiment or study, method=NAME or seed=N; repeatable",
         )
-    for name in ("run", "plan", "fetch", "report"):
+    for name in ("run", "plan", "fetch", "doctor", "report"):
         add = commands[name].add_argument
         add(
             "--reuse",
@@ -207,6 +212,7 @@ def parser() -> ArgumentParser:
             help="file settings",
         )
     commands["run"].add_argument("--slurm", action="store_true", help="submit jobs to Slurm")
+    commands["doctor"].add_argument("--slurm", action="store_true", help="check in a Slurm job")
     add = commands["verify"].add_argument
     add("folder", type=Path, help="a results folder, a cache, or a folder of either")
     add("--runs", type=positive, default=1, metavar="N", help="for each method; 1 if not given")

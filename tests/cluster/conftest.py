@@ -33,10 +33,14 @@ SlurmdParameters=config_overrides
 ReturnToService=2
 KillWait=10
 MinJobAge=3600
+MessageTimeout=4
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
 GresTypes=gpu
 NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=16000 Gres=gpu:2
 PartitionName=cpu Nodes=ALL Default=YES
-PartitionName=gpu Nodes=ALL
+PartitionName=gpu Nodes=ALL MaxTime=2-0
+PartitionName=urgent Nodes=ALL PriorityTier=2
 """
 
 
@@ -59,8 +63,8 @@ class Slurm:
             self.daemons.append(subprocess.Popen([*self.prefix, *command], **options))
         return self.daemons[-1].pid
 
-    def wait(self, ready):
-        for _ in range(300):
+    def wait(self, ready, seconds=60):
+        for _ in range(5 * seconds):
             if ready():
                 return
             time.sleep(0.2)
@@ -86,9 +90,23 @@ class Slurm:
         files = [f"--{name}-file={folder}/munge.{name}" for name in ("key", "pid", "seed")]
         self.spawn("munged", "--foreground", "--force", f"--socket={folder}/munge.socket", *files)
         self.wait((folder / "munge.socket").exists)
-        self.spawn("slurmctld", "-D")
+        self.start_controller()
         self.spawn("slurmd", "-D")
         self.wait(lambda: "idle" in self.call("sinfo", "--noheader", "--format=%t"))
+
+    def start_controller(self):
+        self.spawn("slurmctld", "-D")
+        self.controller = self.daemons[-1]
+
+    def stop_controller(self):
+        self.controller.terminate()
+        self.controller.wait()
+
+    def preempt(self):
+        """An urgent job takes the whole node for a moment."""
+        self.call(
+            "sbatch", "--partition=urgent", "--cpus-per-task=4", "--output=/dev/null", "--wrap=true"
+        )
 
     def wrap(self, program, first):
         script = self.folder / "bin" / program
@@ -96,7 +114,8 @@ class Slurm:
         script.chmod(0o755)
 
     def submissions(self):
-        return (self.folder / "submissions").read_text().splitlines()
+        lines = (self.folder / "submissions").read_text().splitlines()
+        return [line for line in lines if "--partition=urgent" not in line]
 
     def stop(self):
         if self.prefix:

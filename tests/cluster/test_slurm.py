@@ -1,8 +1,12 @@
 import json
+import os
 import re
+import shutil
+import sys
+import time
 
 import pytest
-from project import SELECTION, SEMI, UNDRAWN, Project
+from project import ROOT, SELECTION, SEMI, UNDRAWN, Project
 
 pytestmark = pytest.mark.cluster
 ON_SLURM = [
@@ -78,3 +82,123 @@ def test_short_runs_share_a_job_and_it_is_submitted_again_while_checkpoints_adva
     assert len(submissions) == 2
     assert all("-p cpu" in line and "--gres" not in line for line in submissions)
     assert all("--mem 2002" in line for line in submissions)
+
+
+HELD = """
+import os, time
+from fedrepro import Selector
+
+class Held(Selector):
+    '''Waits in each round that the test has put a file for, so that no event comes too late.'''
+
+    def select(self, server, count):
+        while os.access(f"hold-{server.round}", os.F_OK):
+            time.sleep(0.05)
+        return server.rng().choice(server.clients, count, replace=False)
+"""
+OUTAGE_SECONDS = int(os.getenv("OUTAGE_SECONDS", "30"))
+
+
+class Scene:
+    """A driver whose runs wait in rounds 3 and 6 until they are let go."""
+
+    def __init__(self, tmp_path, slurm, *options, seeds=(1,)):
+        study = SELECTION | {"methods": ["held.py:Held"], "rounds": 8, "seeds": list(seeds)}
+        for name in ("local", "remote"):
+            (Project(tmp_path / name).folder / "held.py").write_text(HELD)
+        self.local, self.remote = projects(tmp_path, slurm, "partition: cpu\n", study)
+        for round in (3, 6):
+            (self.remote.folder / f"hold-{round}").touch()
+        self.driver = self.remote.start(*ON_SLURM, *UNDRAWN, *options)
+
+    def reach(self, round):
+        self.folder = self.remote.await_round("run", round - 1, self.driver)
+
+    def let_go(self, round):
+        (self.remote.folder / f"hold-{round}").unlink()
+
+    def await_log(self, slurm, words):
+        slurm.wait(lambda: words in (self.folder / "log.txt").read_text(), seconds=240)
+
+    def end(self):
+        output = self.driver.communicate(timeout=300)[0]
+        assert self.driver.returncode == 0, output
+        assert self.remote.outcomes() == self.local.outcomes() != {}
+        return output
+
+
+def job_ids(slurm):
+    return slurm.call(
+        "squeue", "--noheader", "--states=all", "--partition=cpu", "--format=%i"
+    ).split()
+
+
+def test_a_preempted_job_and_a_requeued_one_go_on_with_no_retry(tmp_path, slurm):
+    scene = Scene(tmp_path, slurm, "--retries", "0")
+    scene.reach(3)
+    slurm.preempt()
+    scene.await_log(slurm, "resumed after round 2")
+    scene.let_go(3)
+    scene.reach(6)
+    id = max(job_ids(slurm), key=int)
+    slurm.call("scontrol", "requeue", id)
+    slurm.wait(lambda: slurm.call("squeue", "-h", f"--job={id}", "--format=%T") == "PENDING\n")
+    slurm.call("scontrol", "update", f"job={id}", "StartTime=now")  # or Slurm waits two minutes
+    scene.await_log(slurm, "resumed after round 5")
+    scene.let_go(6)
+    output = scene.end()
+    assert output.count("was preempted, and is submitted again") == 1
+    assert "have advanced" not in output
+    assert len(slurm.submissions()) == 2
+
+
+def test_a_job_that_leaves_the_queue_unseen_is_resumed_or_taken_as_done(tmp_path, slurm):
+    # As with a short MinJobAge, whose purge Slurm would make only once a minute.
+    slurm.wrap("squeue", f'{shutil.which("squeue")} "$@" | grep ING; exit 0')
+    scene = Scene(tmp_path, slurm)
+    scene.reach(3)
+    slurm.call("scancel", "--user=root")
+    scene.await_log(slurm, "resumed after round 2")
+    scene.let_go(3)
+    scene.let_go(6)
+    assert scene.end().count("left the queue unfinished") == 1
+    assert len(slurm.submissions()) == 2
+
+
+def test_the_driver_outlasts_a_controller_that_is_down(tmp_path, slurm):
+    """One job runs into the outage and ends in it, and another is still to be submitted."""
+    options = "--retries", "0", "--jobs", "1", "--group-components", "short-run=1"
+    scene = Scene(tmp_path, slurm, *options, seeds=(1, 2))
+    scene.reach(3)
+    slurm.stop_controller()
+    scene.let_go(3)
+    scene.let_go(6)
+    time.sleep(OUTAGE_SECONDS)
+    slurm.start_controller()
+    output = scene.end()
+    assert output.index("Slurm does not answer") < output.index("Slurm answers again")
+    assert len(slurm.submissions()) == 2
+
+
+def test_the_doctor_checks_the_requests_and_times_a_node(tmp_path, slurm):
+    project = Project(tmp_path / "project")
+    project.prefix, project.environment = slurm.prefix, slurm.environment
+    project.configure(SELECTION)
+    site = project.folder / "slurm.yaml"
+    site.write_text("partition: cpus\n")
+    refusal = project.fedrepro("doctor", "study.yaml", "--slurm", fails=True)
+    assert re.search("PROBLEM +Slurm: .*nvalid partition", refusal)
+
+    site.write_text("partition: cpu\n")
+    output = project.fedrepro("doctor", "study.yaml", "--slurm")
+    assert "Speed: mlp" in output.partition("Waiting for a node")[2]
+    assert job_ids(slurm)
+    assert json.loads((project.cache / "speeds.json").read_text())["cpu"]
+
+
+def test_a_driver_inside_a_job_keeps_to_what_it_was_granted(tmp_path, slurm):
+    script = "from fedrepro.runner import machine; print(machine.cores(), machine.memory_mb())"
+    log = tmp_path / "log"
+    command = f"PYTHONPATH={ROOT}/src {sys.executable} -c '{script}'"
+    slurm.call("sbatch", "--wait", "-c1", "--mem=1234", f"--output={log}", f"--wrap={command}")
+    assert log.read_text().split() == ["1", "1234"]

@@ -22,7 +22,7 @@ from fedrepro.errors import InputError
 
 DATA = tiny.data(labels=np.repeat([0, 1, 2], [40, 26, 6]))
 SUMMARY = Summary("", 72, 24, "")
-ELSEWHERE = {"threads", "fast_paths", "pretrained"}  # they change rounding, or need timm
+ELSEWHERE = {"threads", "fast_paths", "deterministic", "pretrained"}  # rounding, or needs timm
 SMALL = {"model": "mlp", "image_size": 8, "crop_margin": 0, "flip": False, "mean": 0.4, "std": 0.3}
 SMALL |= {"batch_size": 12, "lr": 0.2, "local_epochs": 1, "rounds": 3, "clients": 6}
 SMALL |= {"min_client_size": 2, "weight_decay": 0}

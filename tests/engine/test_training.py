@@ -223,12 +223,11 @@ def test_bfloat16_keeps_float32_weights_near_the_exact_ones(name):
 
 @pytest.fixture
 def set_up(monkeypatch):
-    """`hardware.set_up` on a machine without a GPU, leaving this process's settings alone."""
+    """`hardware.set_up`, leaving this process's settings alone."""
     for name in ("keep_freed_memory", "threadpool_limits"):
         monkeypatch.setattr(hardware, name, lambda *_: None)
     for name in ("set_num_threads", "set_flush_denormal"):
         monkeypatch.setattr(torch, name, lambda _: None)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     return hardware.set_up
 
 
@@ -240,10 +239,5 @@ def test_missing_bfloat16_hardware_is_pointed_out(
     set_up, monkeypatch, capsys, flags, precision, warns
 ):
     monkeypatch.setattr(hardware, "processor_facts", lambda: f"flags : {flags}\n")
-    assert set_up("auto", Training(precision=precision)) == tiny.CPU
+    assert set_up("cpu", Training(precision=precision)) == tiny.CPU
     assert ("no bfloat16" in capsys.readouterr().out) == warns
-
-
-def test_cuda_without_a_gpu_is_an_error(set_up):
-    with pytest.raises(InputError, match="device: cuda"):
-        set_up("cuda", Training())

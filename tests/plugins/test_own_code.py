@@ -209,10 +209,10 @@ def test_a_table_with_sites_and_missing_labels_gives_the_real_clients():
             configure(study | {"methods": methods})
 
 
-def test_cuda_without_a_gpu_is_an_error(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+@pytest.mark.skipif(torch.cuda.is_available(), reason="torch can use this machine's GPU")
+def test_cuda_without_a_gpu_is_an_error():
     configure(SELECTION | {"device": "cuda"})
-    with pytest.raises(InputError, match="device: cuda was asked for"):
+    with pytest.raises(InputError, match="is meant for a GPU, but torch"):
         fedrepro.train("study.yaml", "selection", "powd", 1)
 
 

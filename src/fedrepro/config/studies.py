@@ -91,6 +91,8 @@ class FileSettings(Settings):
     """The most time between checkpoints, unless a single round takes longer."""
     last_state_mb: NonNegativeFloat = 50
     """A run keeps its last state if that is no larger, so that more `rounds` go on from it."""
+    runs_per_gpu: int = Field(1, ge=1, le=32)
+    """How many runs may share a GPU, as far as their estimated memory allows."""
     reuse: list[Path] = Field(default_factory=list)
     """Results folders, caches, or folders of either, whose runs are taken and not trained."""
     studies: list[dict[str, Any]] = Field(min_length=1)

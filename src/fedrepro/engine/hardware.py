@@ -34,21 +34,45 @@ def return_freed_memory() -> None:
 
 
 def chosen_device(wanted: str) -> torch.device:
-    if wanted == "cuda" and not torch.cuda.is_available():
-        raise InputError("device: cuda was asked for, but torch finds no GPU. Use auto or cpu.")
-    return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
+    device = torch.device(wanted)
+    if device.type == "cuda":
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        try:
+            ones = torch.ones(2, 2, device=device)  # it may list a GPU that it has no kernels for
+            (ones @ ones).sum().item()
+        except (RuntimeError, AssertionError) as error:
+            raise InputError(unusable_gpu(str(error).strip().splitlines()[0])) from error
+    return device
+
+
+def unusable_gpu(cause: str) -> str:
+    build = "126" if torch.version.cuda else "130"
+    return (
+        f"This run is meant for a GPU, but torch {torch.__version__} cannot use one: {cause}\n"
+        "  Builds for CUDA 13 need driver 580 and compute capability 7.5. "
+        "Those for CUDA 12.6 also suit older ones, such as the V100. To install another:\n"
+        "    pip install --force-reinstall torch torchvision "
+        f"--index-url https://download.pytorch.org/whl/cu{build}\n"
+        "  To train on the CPU, set `device: cpu`, or hide the GPUs with CUDA_VISIBLE_DEVICES=-1."
+    )
+
+
+def forbid_tf32() -> None:
+    """So that float32 means float32, also where NVIDIA's containers say otherwise."""
+    os.environ.pop("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", None)
+    torch.set_float32_matmul_precision("highest")
+    torch.backends.cudnn.allow_tf32 = False
 
 
 def set_up(wanted: str, training: Training) -> torch.device:
     torch.set_num_threads(training.threads)
     threadpool_limits(training.threads, "blas")
+    forbid_tf32()
     device = chosen_device(wanted)
     if device.type == "cuda":
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-        torch.use_deterministic_algorithms(True)
+        torch.use_deterministic_algorithms(training.deterministic)
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         torch.backends.cudnn.benchmark = False
-        torch.backends.cudnn.allow_tf32 = False  # so that float32 means float32
     if training.precision == "bfloat16" and not has_bfloat16(device):
         print(
             f"Warning: {describe(device)} has no bfloat16 instructions, "
@@ -59,11 +83,26 @@ def set_up(wanted: str, training: Training) -> torch.device:
 
 
 @contextmanager
+def explaining_determinism() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        kernel, found, _ = str(error).partition(" does not have a deterministic implementation")
+        if not found:
+            raise
+        raise InputError(
+            f"torch has no deterministic kernel for {kernel} on this device. Set `deterministic: "
+            "false` to train all the same. The run then gives other numbers each time."
+        ) from error
+
+
+@contextmanager
 def left_as_found() -> Iterator[None]:
     """For a process that is not ours, such as a notebook's: undo what a run sets for all of it."""
     threads, deterministic = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
     cudnn = torch.backends.cudnn
     flags = cudnn.benchmark, cudnn.allow_tf32
+    precision = torch.get_float32_matmul_precision()
     draws = random.getstate(), np.random.get_state(), torch.get_rng_state()  # noqa: NPY002
     try:
         with threadpool_limits(None):
@@ -73,6 +112,7 @@ def left_as_found() -> Iterator[None]:
         if torch.are_deterministic_algorithms_enabled() != deterministic:
             torch.use_deterministic_algorithms(deterministic)
         cudnn.benchmark, cudnn.allow_tf32 = flags
+        torch.set_float32_matmul_precision(precision)
         random.setstate(draws[0])
         np.random.set_state(draws[1])  # noqa: NPY002
         torch.set_rng_state(draws[2])

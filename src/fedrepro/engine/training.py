@@ -1,16 +1,16 @@
 """The settings that the engine trains by."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from fedrepro.settings import Settings, as_before
+from fedrepro.settings import Added, Settings, as_before
 
 # Each method says which of these groups it uses, so that the others stay out of its key.
 ALWAYS = {
     *("model", "pretrained", "image_size", "crop_margin", "flip", "mean", "std"),
     *("lr", "batch_size", "momentum", "weight_decay", "clip_norm"),
-    *("evaluate_every", "precision", "threads", "fast_paths"),
+    *("evaluate_every", "precision", "threads", "fast_paths", "deterministic"),
 }
 ROUNDS = {"rounds", "clients_per_round", "averaging", "lr_halved_after"}
 LABELLED = {"local_epochs"}
@@ -69,6 +69,8 @@ class Training(Settings):
     """CPU threads for one run. They change the rounding, so they are a setting."""
     fast_paths: bool = True
     """Use the shortcuts for `mlp` and `resnet18`. Only rounding differs."""
+    deterministic: Annotated[bool, Added(as_before=True)] = True
+    """On a GPU, allow only kernels that repeat their bits. A few models, such as VGG, lack them."""
 
     def using(self, *groups: set[str]) -> "Training":
         """With every setting outside `ALWAYS` and `groups` at a value that never changes."""

@@ -29,6 +29,10 @@ class Cost:
     memory_mb: int = 500
     disk_mb: float = 0
     suits_gpu: bool = False
+    rounds: int = 0
+    """Or the epochs of a supervised warm-up."""
+    gpu_seconds: float | None = None
+    """If `fedrepro doctor` has timed a GPU."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Which code and libraries made a result."""
 
+import os
 import platform
 import shutil
 import subprocess
@@ -17,7 +18,7 @@ LIBRARIES = ("numpy", "pillow", "scipy", "timm", "torch", "torchvision")
 
 def commit() -> str | None:
     if not ((ROOT / ".git").exists() and shutil.which("git")):
-        return None
+        return os.getenv("FEDREPRO_COMMIT") or None  # as tools/gpu-check's copy has no history
     command = ["git", "-C", str(ROOT), "describe", "--always", "--dirty", "--exclude=*"]
     return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
 

@@ -15,6 +15,7 @@ from fedrepro.engine.loop import Run
 from fedrepro.files import write_json, write_text, written_whole
 from fedrepro.jobs.execution import Stopped, say
 from fedrepro.jobs.global_state import GlobalState
+from fedrepro.jobs.gpus import wanted_device
 from fedrepro.jobs.job import Job
 from fedrepro.jobs.provenance import provenance
 from fedrepro.jobs.reads import Recorder
@@ -40,12 +41,13 @@ class Trainer:
         self.started = time.monotonic()
         self.unsaved = self.stopping = False
         recipe = recipe_of(job)
-        self.device = hardware.set_up(job.local["device"], recipe.training)
+        self.device = hardware.set_up(wanted_device(job.local["device"]), recipe.training)
         data = Prepared.load(job.input("data").folder)
         self.run = Run(recipe, data, Partition.load(job.input("partition").folder), self.device)
         self.global_state = GlobalState(recipe.method, recipe.selector)
         job.check_code()  # again, now that all of it is loaded
 
+    @hardware.explaining_determinism()
     def complete(self) -> dict[str, Any]:
         self.open()
         run, saved, told, noted = self.run, time.monotonic(), time.monotonic(), 0.0

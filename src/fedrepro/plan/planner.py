@@ -13,7 +13,7 @@ from fedrepro.config.variants import MAX_RUNS, Variant, variants_of
 from fedrepro.data import catalog
 from fedrepro.data.download.pretrained import users_weights
 from fedrepro.data.partition import PartitionSettings
-from fedrepro.engine.algorithm import Component, is_built_in
+from fedrepro.engine.algorithm import Component, Method, Selector, is_built_in
 from fedrepro.engine.training import Training
 from fedrepro.errors import InputError
 from fedrepro.files import checksum
@@ -24,6 +24,7 @@ from fedrepro.plan.descriptions import command_of, study_entry, typed_name
 from fedrepro.plan.finder import Finder
 from fedrepro.plan.keys import class_id, code_of, left_out_of_key
 from fedrepro.plan.only import chosen_runs
+from fedrepro.plan.speeds import Speeds
 from fedrepro.plugins import loading
 from fedrepro.plugins.fingerprint import Fingerprinter, own_code
 from fedrepro.plugins.loading import Reference
@@ -40,6 +41,7 @@ class Plan:
     targets: list[Job]
     """The runs that were asked for."""
     finder: Finder
+    speeds: Speeds
 
     def is_elsewhere(self, job: Job) -> bool:
         return job.name in self.finder.elsewhere and not job.again
@@ -91,13 +93,13 @@ def make_plan(config: Config) -> Plan:
     ).without_paths()
     keys = dict.fromkeys(run.key for run in chosen_runs(studies, settings.only))
     targets = [planner.jobs[f"run/{key}"] for key in keys]
-    return Plan(config, manifest, planner.jobs, targets, planner.finder)
+    return Plan(config, manifest, planner.jobs, targets, planner.finder, planner.speeds)
 
 
 class Planner:
     def __init__(self, config: Config) -> None:
         self.config, self.base = config, config.base
-        self.finder = Finder(config)
+        self.finder, self.speeds = Finder(config), Speeds.load()
         self.data_dir = str(config.settings.data_dir or "") or None
         self.jobs: dict[str, Job] = {}
         self.settled: dict[tuple[object, ...], Job] = {}
@@ -178,7 +180,7 @@ class Planner:
         if study.validation and summary.implied_groups:  # nothing else depends on them
             settings["groups"], traits = summary.implied_groups, [*traits, "regrouped"]
         count = summary.train + summary.validation + summary.test
-        seconds = 1 + count / (100 if catalog.decoded(spec) else 30_000)
+        seconds = (1 + count / (100 if catalog.decoded(spec) else 30_000)) * self.speeds.slowness
         return self.add(
             "data",
             settings,
@@ -234,8 +236,10 @@ class Planner:
         inputs, data = self.inputs(study, seed), self.summary(study.dataset)
         training = method.adapt(variant.training)
 
-        def add(kind: str, title: str, training: Training, **replaced: Component) -> Job:
-            components = {"method": method, "selector": selector} | replaced
+        def add(
+            kind: str, title: str, training: Training, method: Method, selector: Selector
+        ) -> Job:
+            components: dict[str, Component] = {"method": method, "selector": selector}
             references = {role: variant.reference_of(each) for role, each in components.items()}
             model, timm_name = self.model(study.model)
             settings: dict[str, Any] = {"seed": seed, "training": training.model_dump(mode="json")}
@@ -246,7 +250,7 @@ class Planner:
                 values = component.settings.model_dump(mode="json")
                 settings[role] = {"class": class_id(references[role]), **values}
                 left_out += left_out_of_key(role, type(component.settings), values)
-            cost = training_cost(study, training, data, kind if kind == "warmup" else variant.name)
+            cost = training_cost(study, training, data, method, selector, self.speeds)
             device = "cpu" if study.device == "auto" and not cost.suits_gpu else study.device
             can_go_on = map(self.is_extendable, components.values(), references.values())
             extendable = kind == "run" and all(can_go_on)
@@ -260,6 +264,7 @@ class Planner:
                 {"model": model} | references,
                 local={
                     "device": device,
+                    "runs_per_gpu": self.config.settings.runs_per_gpu,
                     "checkpoint_seconds": self.config.settings.checkpoint_seconds,
                     "extendable": extendable,
                     "last_state_mb": self.config.settings.last_state_mb if extendable else 0,
@@ -276,12 +281,12 @@ class Planner:
         shared = selector.shared_start() if is_built_in(selector) else None
         if warmup := method.warmup():
             early = warmup.adapt(variant.training)
-            inputs["warmup"] = add("warmup", warmup.label, early, method=warmup)
+            inputs["warmup"] = add("warmup", warmup.label, early, warmup, selector)
         elif shared and shared[0] <= training.rounds:
             early = training.model_copy(update={"rounds": shared[0]})
             plain = selector.create(shared[1].model_dump())
-            inputs["warmup"] = add("gp-warmup", "GP warm-up", early, selector=plain)
-        return add("run", variant.label, training)
+            inputs["warmup"] = add("gp-warmup", "GP warm-up", early, method, plain)
+        return add("run", variant.label, training, method, selector)
 
     def is_extendable(self, component: Component, reference: Reference) -> bool:
         """A class of ours said so of its code as shipped, which a user may have edited."""

@@ -15,6 +15,9 @@ from fedrepro.store.cache import CACHE, optional, run_artifact
 from fedrepro.store.integrity import is_whole
 from fedrepro.store.manifest import data_sets
 
+REPORT_SECONDS, STUDY_SECONDS = 10, 2
+"""Starting Snakemake and writing the report, and drawing one study's figures."""
+
 
 def damage(plan: Plan) -> list[str]:
     """A line for each damaged file that the plan has come across."""
@@ -42,10 +45,20 @@ def estimate(plan: Plan, targets: list[Job], title: str) -> str:
     cached += f", {reused} of them reused." if reused else "."
     if not todo:
         return cached
-    seconds = sum(job.cost.seconds * share_left(job, plan) for job in todo)
     disk = sum(job.cost.disk_mb for job in todo)
     size = f"{disk / 1000:,.1f} GB" if disk >= 1000 else f"{disk:.0f} MB"
-    return f"{cached} The rest: roughly {duration(seconds)} on one CPU core, and {size} of disk."
+    drawing = (REPORT_SECONDS + STUDY_SECONDS * len(plan.manifest.studies)) * plan.speeds.slowness
+    left = [(job, share_left(job, plan)) for job in todo]
+    seconds = drawing + sum(share * job.cost.seconds for job, share in left)
+    words = f"{cached} The rest: roughly {duration(seconds)} on one CPU core, and {size} of disk."
+    if any(on_gpu(job) for job in todo):
+        seconds = drawing + sum(share * (on_gpu(job) or job.cost.seconds) for job, share in left)
+        return f"{words} With a GPU, one run at a time: roughly {duration(seconds)}."
+    return words
+
+
+def on_gpu(job: Job) -> float | None:
+    return None if job.local.get("device") == "cpu" else job.cost.gpu_seconds
 
 
 def data_lines(plan: Plan, targets: list[Job]) -> list[str]:

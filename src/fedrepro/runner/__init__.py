@@ -1,4 +1,4 @@
 """Hands a plan to Snakemake, here or on Slurm, and explains how that ended.
 
-May import all but `cli` and `api`. Nothing else imports Snakemake.
+May import all but `cli`, `api` and `doctor`. Nothing else imports Snakemake.
 """

@@ -21,7 +21,7 @@ from fedrepro.errors import InputError
 CHATTER = (
     *("Select jobs", "Execute ", "Finished jobid", "Touching output", "Provided resources"),
     *("Rules claiming", "Using shell", "Assuming unrestricted", "RuleException:\nCalledProcess"),
-    "Activating conda",
+    *("Activating conda", "MinJobAge "),
     *("Exiting because a job", "WorkflowError:\nAt least one job", "Conda environments: ignored"),
 )
 OWN_OPTIONS = ("--only", "--data-dir", "--reuse", "--slurm")

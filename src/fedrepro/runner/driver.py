@@ -19,6 +19,7 @@ from fedrepro.jobs.job import Job, digest
 from fedrepro.plan.destination import check_destination, holds_all_results
 from fedrepro.plan.planner import Plan, make_plan
 from fedrepro.plan.status import damage, data_lines, estimate
+from fedrepro.runner import slurm
 from fedrepro.runner.invocation import Invocation
 from fedrepro.runner.markers import STORED, Markers
 from fedrepro.runner.node import Node, Wildcards, link_code
@@ -46,6 +47,7 @@ def open_driver(workflow: Any, rules: Any, config: Mapping[str, Any]) -> Node:
 class Driver(Node):
     def __init__(self, invocation: Invocation, plan: Plan) -> None:
         super().__init__(invocation, plan.manifest.name)
+        slurm.install()
         self.planned, self.cluster, self.markers = plan, Cluster.load(), Markers(plan)
         self.by_key = {job.key: name for name, job in plan.jobs.items()}
         self.needs = {"tables": table_needs(plan.manifest), "figures": figure_needs(plan.manifest)}

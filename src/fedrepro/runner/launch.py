@@ -18,6 +18,7 @@ from fedrepro.analysis.ledger import Ledger
 from fedrepro.config.studies import Config
 from fedrepro.jobs.gpus import gpus
 from fedrepro.paths import ROOT
+from fedrepro.runner import machine
 from fedrepro.runner.outcomes import OUTCOMES, Outcomes
 from fedrepro.steps.present import STAGES, present
 from fedrepro.store.cache import optional
@@ -32,9 +33,9 @@ def flags(config: Config, overrides: dict[str, Any], slurm: bool) -> list[str]:
     if slurm:
         words += ["--profile", str(ROOT / "workflow/profiles/slurm")]
     else:
-        limits = [f"mem_mb={psutil.virtual_memory().total // 2**20}"]
-        limits += [f"cards={len(cards)}"] if (cards := gpus()) else []
-        words += ["--cores", "all", "--resources", *limits]
+        limits, seats = [f"mem_mb={machine.memory_mb()}"], config.settings.runs_per_gpu
+        limits += [f"gpu_seats={len(cards) * seats}"] if (cards := gpus()) else []
+        words += ["--cores", str(machine.cores()), "--resources", *limits]
     return [*words, "--quiet", "rules", "host", "reason"]
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from snakemake.io import ancient
 
 from fedrepro.errors import InputError
+from fedrepro.jobs.gpus import seats
 from fedrepro.jobs.job import Job
 from fedrepro.paths import PACKAGE, ROOT
 from fedrepro.runner.invocation import Invocation
@@ -76,7 +77,7 @@ class Node:
             "runtime": lambda wildcards, attempt: cluster.minutes(job(wildcards), attempt),
             "mem_mb": lambda wildcards, attempt: cluster.memory_mb(job(wildcards), attempt),
             "gres": lambda wildcards: cluster.gres_of(job(wildcards)),
-            "cards": lambda wildcards: int(job(wildcards).local["device"] != "cpu"),
+            "gpu_seats": lambda wildcards: seats(job(wildcards)),
             "slurm_account": cluster.account or "",
             "slurm_partition": lambda wildcards: cluster.partition_of(job(wildcards)),
         }

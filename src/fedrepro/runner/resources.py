@@ -1,5 +1,7 @@
 """What each job asks of a cluster. The cluster's own facts are in slurm.yaml."""
 
+import shutil
+import sys
 from math import ceil
 from pathlib import Path
 from typing import Literal, Self
@@ -7,13 +9,15 @@ from typing import Literal, Self
 from pydantic import Field, field_validator
 
 from fedrepro.config.reading import validated, within
+from fedrepro.config.studies import Config
 from fedrepro.config.yaml_file import read_yaml
+from fedrepro.errors import InputError
 from fedrepro.jobs.job import Job
 from fedrepro.settings import Settings
 
 CLUSTER_FILE = Path("slurm.yaml")
 SHORT_SECONDS = 90
-GPU_GAIN = 15  # a guess: a request that is too short only costs another submission
+GPU_GAIN = 15  # a guess, until the doctor has timed one
 
 
 class Cluster(Settings):
@@ -50,12 +54,21 @@ class Cluster(Settings):
         worthwhile = device == "cuda" or (device == "auto" and job.cost.seconds > SHORT_SECONDS)
         return self.gpus == "always" or (self.gpus == "auto" and worthwhile)
 
+    @property
+    def limit_minutes(self) -> int:
+        return int(self.time_limit[:-1]) * {"m": 1, "h": 60, "d": 1440}[self.time_limit[-1]]
+
+    def seconds(self, job: Job) -> float:
+        if self.uses_gpu(job) and job.local["device"] != "cpu":
+            return job.cost.gpu_seconds or job.cost.seconds / GPU_GAIN
+        return job.cost.seconds
+
+    def round_seconds(self, job: Job) -> float:
+        return self.seconds(job) / max(job.cost.rounds, 1)
+
     def minutes(self, job: Job, attempt: int) -> int:
         """Twice the estimate and some slack, doubled again at each retry, up to the limit."""
-        on_gpu = self.uses_gpu(job) and job.local["device"] != "cpu"
-        estimate = job.cost.seconds / (GPU_GAIN if on_gpu else 1) / 60
-        limit = int(self.time_limit[:-1]) * {"m": 1, "h": 60, "d": 1440}[self.time_limit[-1]]
-        return min(ceil((estimate + 3) * 2**attempt), limit)
+        return min(ceil((self.seconds(job) / 60 + 3) * 2.0**attempt), self.limit_minutes)
 
     def memory_mb(self, job: Job, attempt: int) -> int:
         return round((job.cost.memory_mb + 2000 * self.uses_gpu(job)) * (1 + (attempt - 1) / 2))
@@ -70,3 +83,18 @@ class Cluster(Settings):
         """Jobs of a few seconds share a submission with others of their kind."""
         short = job.cost.seconds <= SHORT_SECONDS and not self.uses_gpu(job)
         return f"short-{job.kind}" if short else None
+
+
+def check_submitting(config: Config) -> None:
+    if not shutil.which("sbatch"):
+        raise InputError("--slurm needs Slurm's sbatch, which is not on the PATH.")
+    if " " in sys.executable:
+        raise InputError(
+            f"--slurm cannot use {sys.executable}: Snakemake's job scripts break at the space. "
+            "Use an environment whose path has none."
+        )
+    if config.settings.runs_per_gpu > 1:
+        raise InputError(
+            "With --slurm each run has a GPU to itself, so `runs_per_gpu` would do nothing. "
+            "To share one, leave out --slurm and submit the whole command: see docs/cluster.md."
+        )

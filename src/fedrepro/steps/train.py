@@ -12,7 +12,7 @@ from fedrepro.jobs.reads import Recorder
 
 def train(job: Job) -> dict[str, Any]:
     recorder = Recorder(job)
-    with own_gpu(job.local["device"]), recorder.recording():
+    with own_gpu(job), recorder.recording():
         gc.disable()  # collecting while torch's many objects are made adds a third to the start
         # torch must not see the GPUs before the claim.
         from fedrepro.engine.hardware import keep_freed_memory

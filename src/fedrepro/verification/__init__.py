@@ -1,4 +1,4 @@
 """`fedrepro verify`: trains the first rounds of stored runs afresh, and compares the numbers.
 
-May import all but `cli`, `api` and `runner`. It stores nothing.
+May import all but `cli`, `api`, `doctor` and `runner`. It stores nothing.
 """

@@ -10,10 +10,13 @@ from tempfile import TemporaryDirectory
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine import hardware
+from fedrepro.engine.algorithm import Method
 from fedrepro.engine.loop import Recipe
 from fedrepro.engine.state import RunState
 from fedrepro.errors import InputError
-from fedrepro.plan.cost import duration, step_seconds
+from fedrepro.jobs.gpus import wanted_device
+from fedrepro.plan.cost import duration, step_work
+from fedrepro.plan.speeds import guessed
 from fedrepro.store.cache import CACHE
 from fedrepro.store.copies import stores_in
 from fedrepro.store.folder import cache_beside
@@ -56,7 +59,7 @@ class Checker:
         record = run.result.record
         recipe = inputs.recipe(record)
         rounds = self.rounds_to_train(recipe, data, record["partition"]["partition"])
-        device = hardware.set_up(wanted_device(run), recipe.training)
+        device = hardware.set_up(device_for(run), recipe.training)
         stages = self.stages(Stage(recipe, data, inputs.partition(run, data), device), record)
         state = stages[-1].trained(rounds)
         ours, there, here = rows_of(state), record["diverged_round"], state.diverged_round
@@ -80,20 +83,22 @@ class Checker:
         return [warmup, replace(run, start=self.warmups[name])]
 
     def rounds_to_train(self, recipe: Recipe, data: Prepared, split: dict[str, object]) -> int:
-        def seconds(method: str) -> float:
+        def seconds(method: Method) -> float:
+            """By the guess, so that every machine checks the same rounds."""
             sizes = len(data.train_labels), len(data.test_labels)
-            return step_seconds(PartitionSettings.model_validate(split), training, *sizes, method)
+            work = step_work(PartitionSettings.model_validate(split), training, *sizes, method)
+            return work.seconds(guessed(training))
 
-        training, has_warmup = recipe.training, recipe.method.warmup() is not None
-        warmup = training.warmup_epochs * seconds("warmup")
-        if has_warmup and training.rounds and warmup > self.warmup_seconds:
-            raise NotChecked(f"its warm-up would take roughly {duration(warmup)}")
-        step = seconds("" if training.rounds else "warmup")
+        training, warmup = recipe.training, recipe.method.warmup()
+        before = training.warmup_epochs * seconds(warmup) if warmup else 0
+        if training.rounds and before > self.warmup_seconds:
+            raise NotChecked(f"its warm-up would take roughly {duration(before)}")
+        step = seconds(warmup if warmup and not training.rounds else recipe.method)
         return self.rounds or max(1, min(ROUNDS, int(SECONDS / step)))
 
 
-def wanted_device(run: StoredRun) -> str:
-    return "cpu" if run.result.record["provenance"]["device"] == "cpu" else "auto"
+def device_for(run: StoredRun) -> str:
+    return wanted_device("cpu" if run.result.record["provenance"]["device"] == "cpu" else "auto")
 
 
 def verify(
@@ -118,7 +123,7 @@ def verify(
 
 def machines(run: StoredRun) -> str:
     there = run.result.record["provenance"]
-    device = hardware.chosen_device(wanted_device(run))
+    device = hardware.chosen_device(device_for(run))
     return (
         f"There: {there['hardware']}, torch {there['libraries'].get('torch')}. "
         f"Here: {hardware.describe(device)}, torch {hardware.builds(device)['torch']}."

@@ -1,0 +1,10 @@
+# CBAFed's Table 2, cut down until one CPU core can run it. docs/cbafed.md has the outcome.
+studies:
+  - name: vit-tiny
+    extends: cbafed/svhn-vit
+    dataset: {name: cifar10, max_train: 2000, max_test: 1000}
+    image_size: 64
+    crop_margin: 8
+    warmup_epochs: 21
+    rounds: 6
+    seeds: [1]
