@@ -7,7 +7,7 @@ import torch.nn.functional as F
 import torchvision
 
 from fedrepro.engine.backends import matmul, stacked
-from fedrepro.engine.backends.trimmed import DenseConv, TrimmedConv, trim
+from fedrepro.engine.backends.trimmed import DenseConv, TrimmedConv, dense_product, trim
 
 needs_onednn = pytest.mark.skipif(
     not torch.backends.mkldnn.is_available(), reason="this torch lacks oneDNN"
@@ -83,6 +83,18 @@ def test_each_shortcut_is_its_convolution_through_many_steps(side, kernel, strid
                 model.load_state_dict(tiny.blend([anchor, model.state_dict()], [0.8, 0.2]))
     torch.testing.assert_close(fast.state_dict(), stock.state_dict())
     torch.testing.assert_close(fast(maps), stock(maps))
+
+
+def test_the_dense_product_is_its_convolution():
+    torch.manual_seed(0)
+    maps, weight = torch.randn(5, 3, 2, 2), torch.randn(4, 3, 3, 3)
+    torch.testing.assert_close(dense_product(maps, weight), F.conv2d(maps, weight, padding=1))
+
+
+def test_onednn_is_for_amds_avx_512_alone():
+    amd, intel = "vendor_id\t: AuthenticAMD\n", "vendor_id\t: GenuineIntel\n"
+    cases = [(amd, "AVX512"), (amd, "AVX2"), (intel, "AVX512"), ("", "DEFAULT")]
+    assert [matmul.suits_onednn(*each) for each in cases] == [True, False, False, False]
 
 
 def test_the_trimmed_resnet_trains_as_torchvisions_and_loads_into_it():

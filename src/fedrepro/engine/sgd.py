@@ -10,6 +10,11 @@ Velocities = list[Tensor | None]
 """Each parameter's momentum buffer, or None without momentum."""
 
 
+def as_it_lies(tensor: Tensor) -> Tensor:
+    """The fused kernel transposes each channels-last gradient, only to throw that copy away."""
+    return tensor.as_strided([tensor.numel()], [1]) if tensor.ndim == 4 else tensor
+
+
 def sgd_step(
     loss: Tensor,
     parameters: list[Tensor],
@@ -27,9 +32,9 @@ def sgd_step(
         excess = ((norm + 1e-6) / training.clip_norm).clamp_min(1)
     with torch.no_grad():
         sgd(
-            [parameters[index] for index in used],
-            gradients,
-            [velocities[index] for index in used],
+            [as_it_lies(parameters[index]) for index in used],
+            [as_it_lies(each) for each in gradients],
+            [None if (each := velocities[index]) is None else as_it_lies(each) for index in used],
             fused=True,
             grad_scale=excess,
             found_inf=None if skip is None else skip.float(),

@@ -1,15 +1,22 @@
 """The MLP's large matrix products, through whichever library is faster on this processor.
 
-With AVX-512 on an AMD processor, oneDNN is twice as fast as the default.
-With AVX2 alone, it is slower, most of all on training's small batches.
+torch's default is Intel's MKL, which leaves AMD's AVX-512 unused. There oneDNN is twice as fast.
+On Intel's processors, and with AVX2 alone, it is slower, most of all on training's small batches.
 """
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-ONEDNN = (
-    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+from fedrepro.engine.hardware import processor_facts
+
+
+def suits_onednn(processor: str, capability: str) -> bool:
+    return "AuthenticAMD" in processor and capability == "AVX512"
+
+
+ONEDNN = torch.backends.mkldnn.is_available() and suits_onednn(
+    processor_facts(), torch.backends.cpu.get_cpu_capability()
 )
 
 

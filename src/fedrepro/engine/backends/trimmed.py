@@ -54,21 +54,42 @@ class TrimmedConv(nn.Module):
         self.take(state_dict[prefix + "weight"])
 
 
+def dense_product(maps: Tensor, weight: Tensor) -> Tensor:
+    """As one product, in which each output sees all four pixels."""
+    taps = weight.permute(0, 2, 3, 1)  # as it lies in memory, so no copy transposes it
+    seen = [taps[:, 1 - i : 3 - i, 1 - j : 3 - j] for i in (0, 1) for j in (0, 1)]
+    matrix = torch.stack(seen).view(4 * len(taps), -1)
+    outputs = F.linear(maps.permute(0, 2, 3, 1).flatten(1), matrix)
+    return outputs.view(len(maps), 2, 2, -1).permute(0, 3, 1, 2)
+
+
+# Along a row, taps u, v, w and pixels a, b give va + wb and ua + vb. That takes three products:
+# v(a + b), (w − v)b and (u − v)a. These matrices make the two factors, and add the products up.
+KARATSUBA = [[0, 1, 0], [0, -1, 1], [1, -1, 0]], [[1, 1], [0, 1], [1, 0]], [[1, 1, 0], [1, 0, 1]]
+ON_BOTH_AXES = [torch.kron(row, row) for row in map(torch.tensor, KARATSUBA)]
+
+
+def karatsuba_product(maps: Tensor, weight: Tensor) -> Tensor:
+    """In 9 products for each pair of channels, where the dense way takes 16."""
+    (count, channels), (of_taps, of_pixels, sums) = maps.shape[:2], ON_BOTH_AXES
+    taps = of_taps.to(maps) @ weight.permute(2, 3, 0, 1).reshape(9, -1)
+    pixels = of_pixels.to(maps) @ maps.permute(2, 3, 1, 0).reshape(4, -1)
+    products = taps.view(9, -1, channels) @ pixels.view(9, channels, count)
+    outputs = (sums.to(maps) @ products.flatten(1)).view(2, 2, -1, count).permute(3, 2, 0, 1)
+    return outputs.contiguous(memory_format=torch.channels_last)
+
+
 class DenseConv(nn.Module):
-    """A 3 × 3 convolution of a 2 × 2 map, as one product: each output sees all four pixels."""
+    """A 3 × 3 convolution of a 2 × 2 map, with no product with padding."""
 
     def __init__(self, convolution: nn.Conv2d) -> None:
         super().__init__()
         self.weight = convolution.weight
 
     def forward(self, maps: Tensor) -> Tensor:
-        taps = self.weight.permute(0, 2, 3, 1)  # as it lies in memory, so no copy transposes it
-        if torch.is_autocast_enabled(maps.device.type):
-            taps = taps.bfloat16()
-        seen = [taps[:, 1 - i : 3 - i, 1 - j : 3 - j] for i in (0, 1) for j in (0, 1)]
-        matrix = torch.stack(seen).view(4 * len(taps), -1)
-        outputs = F.linear(maps.permute(0, 2, 3, 1).flatten(1), matrix)
-        return outputs.view(len(maps), 2, 2, -1).permute(0, 3, 1, 2)
+        if torch.is_autocast_enabled(maps.device.type):  # differences would double the rounding
+            return dense_product(maps, self.weight.bfloat16())
+        return karatsuba_product(maps, self.weight)
 
 
 def trim(model: nn.Module, example: Tensor) -> None:
