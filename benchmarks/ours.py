@@ -19,9 +19,10 @@ from fedrepro.jobs.trainer import Trainer
 from fedrepro.plan.planner import make_plan
 
 
-def write_config(study: dict[str, Any], name: str = "benchmark") -> Path:
+def write_config(study: dict[str, Any], name: str = "benchmark", **settings: Any) -> Path:
     path = Path(f"{name}.yaml").absolute()
     content = {"data_dir": os.environ.get("DATA_DIR"), "studies": [{"seeds": [1], **study}]}
+    content |= settings
     path.write_text(yaml.safe_dump(content | {"last_state_mb": 0}))  # so each timing starts anew
     return path
 
@@ -67,6 +68,11 @@ def process(*arguments: str) -> tuple[float, float]:
     start = time.perf_counter()
     kilobytes = subprocess.check_output([sys.executable, "-c", measure, sys.executable, *arguments])
     return time.perf_counter() - start, int(kilobytes) * 1024 / 1e6
+
+
+def workflow(config: Path, cores: int) -> float:
+    """The seconds until its last run has finished."""
+    return process("-m", "fedrepro", "run", str(config), "train", f"-c{cores}", "-q", "all")[0]
 
 
 def step(job: Job, module: str = "train") -> tuple[float, float]:

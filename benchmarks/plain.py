@@ -26,6 +26,7 @@ class Tensors:
         scale, shift, training = run.test.images.scale, run.test.images.shift, run.server.training
 
         def examples(images: Tensor, labels: Tensor, side: int) -> Examples:
+            images, labels = images.to(run.device), labels.to(run.device)
             images = F.interpolate(images * scale + shift, side, mode="bilinear")
             return images.expand(-1, channels or -1, -1, -1).contiguous(), labels
 
@@ -64,7 +65,8 @@ def accuracy(model: nn.Module, test: Examples) -> float:
 
 def batches(examples: Examples, size: int) -> Iterable[Examples]:
     images, labels = examples
-    return ((images[rows], labels[rows]) for rows in torch.randperm(len(labels)).split(size))
+    order = torch.randperm(len(labels), device=labels.device)
+    return ((images[rows], labels[rows]) for rows in order.split(size))
 
 
 def train(
@@ -112,13 +114,13 @@ def random_rounds(run: Run, model: nn.Module) -> Callable[[], float]:
 def augmented(images: Tensor, side: int) -> Tensor:
     top, left = torch.randint(images.shape[-1] - side + 1, (2, len(images)))
     crops = images.unfold(2, side, 1).unfold(3, side, 1)[torch.arange(len(images)), :, top, left]
-    return torch.where(torch.rand(len(images), 1, 1, 1) < 0.5, crops.flip(3), crops)
+    return torch.where(torch.rand(len(images), 1, 1, 1).to(images) < 0.5, crops.flip(3), crops)
 
 
 def cbafed_rounds(run: Run) -> Callable[[], float]:
     """Each call is a round of CBAFed with torchvision's ResNet-18 that keeps every pseudo label."""
     data, settings = Tensors.of(run, channels=3), run.server.training
-    model = torchvision.models.resnet18(num_classes=run.server.classes)
+    model = torchvision.models.resnet18(num_classes=run.server.classes).to(run.device)
     rates = [settings.rate(labelled, 1) for labelled in run.server.labelled]
     optimisers = [
         torch.optim.SGD(model.parameters(), rate, settings.momentum, 0, settings.weight_decay)

@@ -18,9 +18,10 @@ import ours
 import plain
 import torch
 
-from fedrepro.engine.hardware import describe
+from fedrepro.engine.hardware import chosen_device, describe, has_bfloat16
 from fedrepro.jobs.job import Job
 from fedrepro.models.mlp import mlp
+from fedrepro.runner import machine
 from fedrepro.selection import gp
 
 Row = tuple[str, str]  # the work, and what was measured
@@ -30,11 +31,17 @@ RESNET = {"extends": "cbafed/cifar10", "warmup_epochs": 1, "device": "cpu"}
 KEEP_ALL = {"method": "cbafed", "base_threshold": 0, "max_threshold": 0}
 
 
+def device() -> torch.device:
+    return chosen_device(os.environ["DEVICE"])
+
+
 def timer(work: Callable[[], Any], times: int = 1) -> Timer:
     def seconds() -> float:
         start = time.perf_counter()
         for _ in range(times):
             work()
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
         return (time.perf_counter() - start) / times
 
     return seconds
@@ -72,27 +79,54 @@ def fedcor(repeats: int) -> Iterator[Row]:
     yield "FedCor run of 500 rounds", measured
 
 
+def resnet_rounds(repeats: int, study: dict[str, Any], data: str) -> Iterator[Row]:
+    precisions = ["float32", "bfloat16"] if has_bfloat16(device()) else ["float32"]
+    study = RESNET | study | {"methods": [KEEP_ALL], "device": device().type}
+    runs = [ours.started_run(study | {"precision": each}) for each in precisions]
+    rounds = [plain.cbafed_rounds(runs[0]), *(run.advance for run in runs)]
+    for each in rounds if device().type == "cuda" else ():  # the first loads kernels
+        each()
+    loop, *own = race(repeats, *map(timer, rounds))
+    for precision, seconds in zip(precisions, own, strict=True):
+        work = f"CBAFed round, ResNet-18, {data}, {precision}"
+        yield faster(work, "the plain loop", loop, seconds)
+
+
 def resnet(repeats: int) -> Iterator[Row]:
     fifth = {"name": "cifar10", "max_train": 10_000, "max_test": 2000}
-    study = RESNET | {"dataset": fifth, "methods": [KEEP_ALL]}
-    runs = [ours.started_run(study | {"precision": each}) for each in ("bfloat16", "float32")]
-    timers = [
-        timer(each) for each in (runs[0].advance, runs[1].advance, plain.cbafed_rounds(runs[1]))
-    ]
-    mixed, single, loop = race(repeats, *timers)
-    work = "CBAFed round, ResNet-18, a fifth of CIFAR-10"
-    yield faster(f"{work}, bfloat16", "the plain loop", loop, mixed)
-    yield faster(f"{work}, float32", "the plain loop", loop, single)
+    return resnet_rounds(repeats, {"dataset": fifth}, "a fifth of CIFAR-10")
+
+
+def fashion(images: int) -> dict[str, Any]:
+    data = {"name": "fashion-mnist", "max_train": images, "max_test": images // 6}
+    return {"extends": "cbafed/fashion-mnist", "dataset": data}
+
+
+def resnet_fashion(repeats: int) -> Iterator[Row]:
+    return resnet_rounds(repeats, fashion(12_000), "a fifth of Fashion-MNIST")
+
+
+def sharing(_: int) -> Iterator[Row]:
+    """On a CPU, this shows what further cores give."""
+    images, rounds = (12_000, 20) if device().type == "cuda" else (1200, 2)
+    study = RESNET | fashion(images) | {"methods": ["fedavg-upper"], "rounds": rounds}
+    seconds = []
+    for count in (1, 4):
+        seeds = {"seeds": list(range(10 * count, 10 * count + 4)), "device": device().type}
+        path = ours.write_config(study | seeds, f"sharing-{count}", runs_per_gpu=count)
+        seconds.append(ours.workflow(path, min(count, machine.cores())))
+    yield faster("Four ResNet-18 runs at once", "one after another", *seconds)
 
 
 def cifar(repeats: int) -> Iterator[Row]:
-    study = SHARDS | {"extends": "fedcor/cifar10-2spc", "precision": "bfloat16"}
+    precision = "bfloat16" if has_bfloat16(torch.device("cpu")) else "float32"
+    study = SHARDS | {"extends": "fedcor/cifar10-2spc", "precision": precision}
     method = {"method": "fedcor", "refit_every": 2, "warmup_rounds": 2}
     run = ours.started_run(study | {"methods": [method]})
     loop = plain.random_rounds(run, plain.stock_cnn())
     usual, refit, theirs = race(2 * repeats, timer(run.advance), timer(run.advance), timer(loop))
     own = (49 * usual + refit) / 50  # the paper probes and refits in one round of 50
-    yield faster("FedCor round, CIFAR-10, bfloat16", "the plain loop", theirs, own)
+    yield faster(f"FedCor round, CIFAR-10, {precision}", "the plain loop", theirs, own)
 
 
 def process(repeats: int) -> Iterator[Row]:
@@ -120,15 +154,11 @@ def process(repeats: int) -> Iterator[Row]:
 
 
 def scaling(repeats: int) -> Iterator[Row]:
-    def sized(images: int) -> dict[str, Any]:
-        data = {"name": "fashion-mnist", "max_train": images, "max_test": images // 6}
-        study = {"extends": "cbafed/fashion-mnist", "model": "small-cnn", "dataset": data}
-        return RESNET | study | {"methods": [KEEP_ALL]}
-
     def ratio(what: str, one: float, ten: float) -> Row:
         return f"Ten times the {what}", f"{ten / one:.1f}× the time"
 
-    runs = [ours.started_run(sized(images)) for images in (6000, 60_000)]
+    small = RESNET | {"model": "small-cnn", "methods": [KEEP_ALL]}
+    runs = [ours.started_run(small | fashion(images)) for images in (6000, 60_000)]
     yield ratio(
         "images (small-cnn, 6,000 to 60,000)", *race(repeats, *(timer(r.advance) for r in runs))
     )
@@ -140,8 +170,8 @@ def scaling(repeats: int) -> Iterator[Row]:
     for count in (2, 20):
         study = SHARDS | {"rounds": 20, "seeds": list(range(100 * count, 101 * count))}
         path = ours.write_config(study, f"runs-{count}")
-        seconds.append(ours.process("-m", "fedrepro", "run", str(path), "-c1", "-q", "all")[0])
-    yield ratio("runs (the whole workflow, 2 to 20)", *seconds)
+        seconds.append(ours.workflow(path, 1))
+    yield ratio("runs (the workflow up to its last run, 2 to 20)", *seconds)
 
 
 def memory(_: int) -> Iterator[Row]:
@@ -167,7 +197,11 @@ def start(repeats: int) -> Iterator[Row]:
 
 
 ROWS = {
-    each.__name__: each for each in (rand, fedcor, resnet, cifar, process, scaling, memory, start)
+    each.__name__.replace("_", "-"): each
+    for each in (
+        *(rand, fedcor, resnet, resnet_fashion, sharing, cifar),
+        *(process, scaling, memory, start),
+    )
 }
 
 
@@ -176,12 +210,15 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"some of: {', '.join(ROWS)}")
     parser.add_argument("--data-dir", type=Path, help="a folder to search before downloading")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--device", default="cpu", help="cuda, for the rows with ResNet-18")
     args = parser.parse_args()
+    os.environ["DEVICE"] = args.device
     if unknown := set(args.rows) - ROWS.keys():
         parser.error(f"there is no row {min(unknown)}")
     if args.data_dir:
         os.environ["DATA_DIR"] = str(args.data_dir.resolve())
-    print(f"{describe(torch.device('cpu'))}, one thread, torch {torch.__version__}\n")
+    names = dict.fromkeys(map(describe, [device(), torch.device("cpu")]))
+    print(f"{' and '.join(names)}, one thread, torch {torch.__version__}\n")
     print("| Work | Measured |\n|---|---|", flush=True)
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         for name in args.rows or ROWS:
