@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from project import ROOT, SEMI, Project
+from project import SEMI, Project
 
 import fedrepro
 from fedrepro.config.studies import load_config
@@ -114,7 +114,7 @@ def test_float32_wins_over_the_variable_that_asks_for_tf32():
         "hardware.set_up('cpu', training.Training());"
         "print(torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32)"
     )
-    variables = {"TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": "1", "PYTHONPATH": str(ROOT / "src")}
+    variables = {"TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
     output = subprocess.check_output([sys.executable, "-c", script], env=os.environ | variables)
     assert output.split() == [b"True", b"False", b"False"]
 
