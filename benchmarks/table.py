@@ -115,7 +115,8 @@ def sharing(_: int) -> Iterator[Row]:
         seeds = {"seeds": list(range(10 * count, 10 * count + 4)), "device": device().type}
         path = ours.write_config(study | seeds, f"sharing-{count}", runs_per_gpu=count)
         seconds.append(ours.workflow(path, min(count, machine.cores())))
-    yield faster("Four ResNet-18 runs at once", "one after another", *seconds)
+    work = f"Four ResNet-18 runs, {min(4, machine.cores())} at once"
+    yield faster(work, "one after another", *seconds)
 
 
 def cifar(repeats: int) -> Iterator[Row]:

@@ -13,7 +13,7 @@ from fedrepro.engine.training import Training
 from fedrepro.paths import CONFIG, SCALES
 from fedrepro.store.manifest import RunEntry, StudyEntry
 
-NUMERICS = {"precision", "threads", "fast_paths"}
+NUMERICS = {"precision", "threads", "fast_paths", "deterministic"}
 SCIENCE = {*PartitionSettings.model_fields, *Training.model_fields, "partition_seed"} - NUMERICS
 
 
