@@ -10,6 +10,7 @@ studies:
     methods:
       - fedcor
       - {method: "stale_loss.py:StaleLoss", sweep: {bonus: [0.01, 0.1]}}
+      - {method: random, optimiser: "proximal.py:Proximal"}
 
   - name: own-method-and-model
     extends: cbafed/fashion-mnist

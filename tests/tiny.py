@@ -9,11 +9,11 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from fedrepro.config.registry import METHODS, MODELS
+from fedrepro.config.registry import METHODS, MODELS, OPTIMISERS
 from fedrepro.data.partition import Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine import checkpoint
-from fedrepro.engine.algorithm import Method, Selector
+from fedrepro.engine.algorithm import Method, Optimiser, Selector
 from fedrepro.engine.dropout import DrawnDropout, draw_dropout
 from fedrepro.engine.loop import Recipe, Run
 from fedrepro.engine.training import Training
@@ -77,6 +77,10 @@ def component(name, **settings):
     return Reference(METHODS[name]).load().create(settings)
 
 
+def optimiser(name, **settings):
+    return Reference(OPTIMISERS[name]).load().create(settings)
+
+
 def builder(name):
     return Reference(MODELS[name]).load()
 
@@ -91,13 +95,17 @@ def run(
     seed=1,
     device=CPU,
     build=None,
+    selector=None,
+    optimiser=None,
     **training,
 ):
     """A run of a selector or a method that has not begun."""
     method = chosen if isinstance(chosen, Method) else Method()
-    selector = chosen if isinstance(chosen, Selector) else Uniform()
+    selector = chosen if isinstance(chosen, Selector) else selector or Uniform()
     settings = method.adapt(Training(**PLAIN | training))
-    recipe = Recipe(seed, settings, build or builder(settings.model), method, selector)
+    recipe = Recipe(
+        seed, settings, build or builder(settings.model), method, selector, optimiser or Optimiser()
+    )
     return Run(recipe, prepared or data(sum(sizes)), partition(sizes, labelled, held_out), device)
 
 
@@ -105,7 +113,8 @@ def begun(chosen=None, **options):
     """A run at round 0, after its supervised warm-up if it has one."""
     warmup = chosen.warmup() if isinstance(chosen, Method) else None
     started = run(chosen, **options)
-    started.begin(warmup and finished(warmup, **options).snapshot())
+    alone = options | {"selector": None, "optimiser": None}
+    started.begin(warmup and finished(warmup, **alone).snapshot())
     return started
 
 
@@ -227,6 +236,7 @@ CASES = {
     "powd": selecting("powd"),
     "fedcor": selecting("fedcor", **SHORT_FITS),
     "fedcor-2023": selecting("fedcor-2023", **SHORT_FITS),
+    **{name: selecting(name) for name in ("clustered", "divfl", "oort", "hics")},
     "gaussian-check": selecting("gaussian-check", cohorts=10),
     "central": ("central", {}, {"sizes": (30,), "momentum": 0.9}),
     "fedavg-upper": semi("fedavg-upper"),

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from fedrepro.config.presets import preset, presets
-from fedrepro.config.registry import METHODS
+from fedrepro.config.registry import METHODS, OPTIMISERS
 from fedrepro.config.studies import FileSettings, StudySettings
 from fedrepro.config.variants import MAX_RUNS, MethodEntry
 from fedrepro.config.yaml_file import MAX_FILE_BYTES, MAX_VALUES
@@ -48,7 +48,8 @@ def table(model: type[BaseModel], defaults: BaseModel | None = None) -> str:
         ]
         choices = model.model_json_schema()["properties"][name].get("enum", [])
         allowed = ", ".join([*limits, *(f"`{choice}`" for choice in choices)])
-        lines.append(f"| `{name}` | {default} | {allowed} | {field.description} |")
+        meaning = " ".join(str(field.description).split())
+        lines.append(f"| `{name}` | {default} | {allowed} | {meaning} |")
     return "\n".join(lines)
 
 
@@ -64,12 +65,13 @@ def manual() -> str:
     }
     parts = [INTRODUCTION.strip()]
     parts += [f"## {title}\n\n{table(model)}" for title, model in groups.items()]
-    parts.append("## Methods")
-    for name, target in METHODS.items():
-        kind = Reference(target).load()
-        parts.append(f"### `{name}`: {kind.label}\n\n{inspect.getdoc(kind)}")
-        if type(kind.settings).model_fields:
-            parts.append(table(type(kind.settings), kind.settings))
+    for title, built_in in (("Methods", METHODS), ("Optimisers", OPTIMISERS)):
+        parts.append(f"## {title}")
+        for name, target in built_in.items():
+            kind = Reference(target).load()
+            parts.append(f"### `{name}`: {kind.label}\n\n{inspect.getdoc(kind)}")
+            if type(kind.settings).model_fields:
+                parts.append(table(type(kind.settings), kind.settings))
     rows = [f"| `{name}` | `{preset(name)[1]}` |" for name in presets()]
     parts.append("\n".join(["## Presets\n\n| Preset | Experiment |\n|---|---|", *rows]))
     parts.append(f"## slurm.yaml\n\n{table(Cluster)}")

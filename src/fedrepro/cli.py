@@ -68,10 +68,14 @@ def plan(args: Namespace) -> None:
     """Show what is cached, what is running, and what would run and why."""
     from fedrepro.plan.destination import check_destination
     from fedrepro.plan.planner import make_plan
-    from fedrepro.plan.status import describe
+    from fedrepro.plan.status import check_memory, describe
+    from fedrepro.runner import machine
+    from fedrepro.runner.resources import CLUSTER_FILE
 
     check_destination(planned := make_plan(configuration(args)[0]))
     print(describe(planned))
+    if not CLUSTER_FILE.exists():
+        check_memory(planned.unfinished(), machine.memory_mb())
 
 
 def report(args: Namespace) -> None:

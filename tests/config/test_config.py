@@ -57,7 +57,6 @@ def test_a_file_as_people_type_it_plans_the_clean_files_runs(plan, typed):
         ({"methods": [{"method": "fedcor", "anneal": 2}]}, "anneal: should be less than"),
         ({"methods": [{"method": "afl", "sweep": {"lr": []}}]}, "give each setting values"),
         ({"methods": [{"method": "afl", "lr": 1, "sweep": {"lr": [2]}}]}, "both set and swept"),
-        ({"methods": [{"method": "cbafed", "selector": "afl"}]}, "`selector` is reserved"),
         ({"methods": [{"method": "powd", "candidates": 11}]}, "candidates: 11 must be from"),
         ({"methods": ["cbafed"]}, "it needs `labelled_clients`"),
         ({"methods": ["central"]}, "central needs `clients: 1`"),

@@ -34,6 +34,7 @@ BASES = {
     "afl": {"left_out": 0.2},
     "fedcor": FITS,
     "fedcor-2023": FITS,
+    "hics": {"temperature": 0.5},
     "gaussian-check": {"cohorts": 10},
     "fedavg-residual": {"connect_every": 2},
     "fed-consist": {"threshold": 0.3},
@@ -82,8 +83,16 @@ OTHER_VALUES = {
     "min_confidence": [0.9, 1],
     "max_entropy": [0.001, 0.01],
     "tail_cutoff": [0, 0.01],
+    "client_optimiser": ["adam"],
+    "concentrations": [[1], [0.1, 1]],
+    "decay": [0, 1],
+    "clip": [0.01],
+    "cutoff": [0, 1],
+    "temperature": [0.01, 100],
+    "entropy_weight": [0, 1e4],
+    "preference": [0, 1000],
 }
-SWAPS = {"equal": "by-size", "each-round": "once"}
+SWAPS = {"equal": "by-size", "each-round": "once", "stale": "fresh", "size": "similarity"}
 SWAPS |= {second: first for first, second in SWAPS.items()}
 
 
@@ -142,7 +151,7 @@ def test_a_stated_setting_changes_the_result_or_is_refused(method, context):
     rng, plain = np.random.default_rng(0), variant_of(method, context, {})
     shared = {*Training.model_fields, *PartitionSettings.model_fields} - ELSEWHERE
     values = plain.study.model_dump(include=set() if context else shared) | dict(
-        plain.component.settings
+        plain.components[0].settings
     )
     before, ignored, accepted = outcome(plain), [], 0
     assert outcome(variant_of(method, context, {})) == before

@@ -112,3 +112,34 @@ studies:
     momentum: 0.5
     rounds: 3
     methods: [random]
+
+  - <<: *selection
+    name: rivals
+    model: hics-cnn
+    image_size: 16
+    partition: dirichlet-parts
+    concentrations: [0.1, 1]
+    rounds: 5
+    methods:
+      - {method: clustered, sweep: {by: [size, similarity]}}
+      - {method: divfl, sweep: {gradients: [stale, fresh]}}
+      - oort
+      - hics
+      - {method: fedcor, probes: 2}
+
+  - <<: *selection
+    name: optimisers
+    model: lenet
+    image_size: 16
+    momentum: 0.5
+    rounds: 4
+    methods:
+      - {method: random, sweep: {optimiser: [fedprox, scaffold, fedavgm, fedadam, fedyogi]}}
+      - {method: random, reset_momentum: true}
+
+  - <<: *semi
+    name: joined
+    clients_per_round: 2
+    warmup_epochs: 2
+    methods:
+      - {method: cbafed, optimiser: scaffold, selector: {name: fedcor, <<: *fits}}

@@ -17,7 +17,7 @@ def host(tmp_path, monkeypatch):
 
     sizes = machine.psutil.virtual_memory()._replace(total=512 * GB)
     monkeypatch.setattr(machine.psutil, "virtual_memory", lambda: sizes)
-    monkeypatch.setattr(machine, "available_cpu_count", lambda: 64)
+    monkeypatch.setattr("snakemake.utils.available_cpu_count", lambda: 64)
     monkeypatch.setattr(machine, "CGROUPS", tmp_path)
     monkeypatch.setattr(machine, "MEMBERSHIPS", tmp_path / "memberships")
     monkeypatch.setattr(machine.os, "environ", {})

@@ -26,7 +26,7 @@ class Scripted:
     def rng(self, purpose):
         return np.random.default_rng(self.round)
 
-    def fedavg(self, cohort):
+    def trial(self, cohort):
         return PROBED[self.round]
 
     def client_losses(self, weights=0):
@@ -115,7 +115,7 @@ def test_a_probe_measures_the_loss_changes_of_a_trial_model():
     # The trial's w is lr × (3/4 − 1/2) = ln 2, so class 0 goes from 1/2 to 2/3.
     clients = [(0, (50, 50))] * 3, [(1, (50, 50))]
     run = by_hand.run(None, *clients, labelled=None, learns=True, lr=4 * np.log(2))
-    assert_allclose(probe(run.server, 2), np.log([3 / 4, 3 / 2]), rtol=1e-5)
+    assert_allclose(probe(run.server, 2, 1), np.log([[3 / 4, 3 / 2]]), rtol=1e-5)
 
 
 def test_a_probe_leaves_no_trace():

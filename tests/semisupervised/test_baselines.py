@@ -60,7 +60,6 @@ def test_every_door_to_an_unlabelled_clients_labels_is_shut():
     for ask in (
         lambda: server.client(1).labels,
         lambda: server.class_counts(1),
-        lambda: server.client_losses([1]),
         lambda: server.train([1]),
     ):
         with pytest.raises(ValueError, match="unlabelled"):

@@ -15,6 +15,10 @@ studies:
       - powd
       - fedcor
       - fedcor-2023
+      - clustered
+      - divfl
+      - oort
+      - hics
       - {method: gaussian-check, cohorts: 20}
       - {method: fedcor, sweep: {anneal: [0.5, 0.9]}}
       - {method: fedcor, sweep: {refit_every: [1, never]}}
@@ -37,5 +41,6 @@ studies:
       - fedirm
       - rscfed
       - cbafed
+      - {method: cbafed, selector: powd, optimiser: scaffold, clients_per_round: 3}
       - {method: pseudo-label, labelling: per-batch, unlabelled_epochs: 2, threshold: 0.2}
       - {method: cbafed, sweep: {base_threshold: [0.5, 0.7]}}

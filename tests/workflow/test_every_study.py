@@ -44,7 +44,11 @@ def test_every_method_and_kind_of_figure_comes_out_of_the_smoke_configuration(
     runs = project.table("runs")
     assert set(runs["method"]) == set(METHODS)
     assert set(runs["status"]) == {"finished"}
-    assert figure_kinds(project) >= FIGURES | {"sweep-refit-every", "sweep-base-threshold"}
+    assert figure_kinds(project) >= FIGURES | {
+        "entropies",
+        "sweep-refit-every",
+        "sweep-base-threshold",
+    }
     manifest = Manifest.read(project.results)
     for needs, files in (table_needs, "tables/*.csv"), (figure_needs, "figures/*.pdf"):
         assert needs(manifest).keys() == {path.stem for path in project.results.glob(files)}

@@ -27,7 +27,7 @@ from fedrepro.files import copy_file
 from fedrepro.store.cache import CACHE, Artifact, Result, optional, run_artifact
 from fedrepro.store.folder import ResultsFolder, details_file, readable, rounds_file, write_records
 from fedrepro.store.integrity import Row, read_rows, rows_as_csv
-from fedrepro.store.manifest import Manifest
+from fedrepro.store.manifest import Manifest, RunEntry
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,13 @@ def collect(folder: Path, cache: Path) -> None:
             artifact = run_artifact(cache, run.key)
             if result := results.get(run.key):
                 rounds = _frame(result.rows)
-                rows.append(identity | _measures(result, rounds, study.settings | run.changes))
+                measures = _measures(result, rounds, study.settings | run.changes)
+                rows.append(identity | measures | _parts(run, result.record["settings"]))
                 curves.append(rounds.assign(**identity))
             else:
                 kept = None if artifact.folder.exists() else earlier.get(run.key)
                 progress = kept or _progress(artifact, cache)
-                rows.append(identity | progress.state)
+                rows.append(identity | progress.state | _parts(run, {}))
                 partial += [progress.rounds.assign(**identity)] if len(progress.rounds) else []
 
     # In this order, each run is whole somewhere whenever this is interrupted.
@@ -87,6 +88,16 @@ def collect(folder: Path, cache: Path) -> None:
             held.unlisted(key).delete()
     with suppress(OSError):
         (folder / "unlisted").rmdir()
+
+
+def _parts(run: RunEntry, settings: dict[str, Any]) -> dict[str, str]:
+    """Only a finished run's settings tell whether what it names as its `method` is a selector."""
+    kind = settings.get("selector", {}).get("class", "")
+    unnamed = "random" if kind == "fedrepro.selection.uniform:Uniform" else kind and run.method
+    return {
+        "selector": run.changes.get("selector", unnamed),
+        "optimiser": run.changes.get("optimiser", "fedavg"),
+    }
 
 
 def _frame(rows: list[Row]) -> pd.DataFrame:

@@ -19,7 +19,8 @@ def final_metrics(rounds: pd.DataFrame) -> dict[str, Any]:
     early = trained[trained.index <= EARLY_ROUNDS].mean() if training.any() else None
     # Training starts from the warm-up's last model, or else from round 0.
     before = rounds[(rounds["round"] == 0) | (rounds["phase"] != phase["phase"].iloc[0])]
-    sent = rounds.loc[training & (rounds["round"] > 0), "client_trainings"]
+    costs = rounds[training & (rounds["round"] > 0)]
+    sent = costs["client_trainings"] + costs.get("extra_models_sent", 0)
     last = phase.iloc[-1]
     return {
         **{f"final_{name}": last[name] for name in [*METRICS, "pseudo_share", "pseudo_precision"]},

@@ -62,6 +62,7 @@ def study_figures(study: StudyEntry) -> dict[str, Runs]:
         "warmup": [run for run in compared if run.method in WARMUPS_ALONE],
         "pseudo-labels": among(compared, WITH_PSEUDO_LABELS),
         "classes": plainest(among(study.runs, WITH_PSEUDO_LABELS), "cbafed"),
+        "entropies": plainest([run for run in study.runs if "hics" in names_of(run)], "hics"),
         "gaussian": first_seed([run for run in study.runs if run.method == "gaussian-check"]),
         **{f"sweep-{name}": runs for name, runs in sweeps.items()},
     }
@@ -70,10 +71,10 @@ def study_figures(study: StudyEntry) -> dict[str, Runs]:
     if study.experiment not in papers.REPEATS and study.settings["clients"] > 1:
         usual = sorted(study.runs, key=lambda run: unusual(run.method, run.changes))
         needs["partition"] = first_seed(usual)
-    if study.paper == "fedcor":
+    if selects(study):
         needs["selections"] = [run for run in curves if run.method != "central"]
         needs |= {f"selections-{name}": runs for name, runs in sweeps.items()}
-    else:
+    if study.paper == "cbafed":
         needs["last-round"] = compared if len({run.label for run in compared}) > 1 else []
         needs["models-sent"] = federated if len({run.method for run in federated}) > 1 else []
     return needs
@@ -86,7 +87,15 @@ def unusual(method: str, changes: dict[str, object]) -> tuple[bool, int]:
 
 def among(runs: Runs, methods: set[str]) -> Runs:
     """A user's method may be like any of them."""
-    return [run for run in runs if run.method in methods or ".py:" in run.method]
+    return [run for run in runs if any(name in methods or ".py:" in name for name in names_of(run))]
+
+
+def names_of(run: RunEntry) -> set[str]:
+    return {run.method, str(run.changes.get("selector", run.method))}
+
+
+def selects(study: StudyEntry) -> bool:
+    return study.paper != "cbafed" or any("selector" in run.changes for run in study.runs)
 
 
 def plainest(runs: Runs, method: str) -> Runs:

@@ -58,7 +58,7 @@ RUNS: Dtypes = {
     "seconds": "float64",
     "log": "str",
     **PROVENANCE,
-    "source": "str",
+    **dict.fromkeys(["source", "selector", "optimiser"], "str"),
 }
 DECIMALS = 6
 

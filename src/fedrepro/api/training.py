@@ -14,7 +14,8 @@ from fedrepro.jobs.reads import Recorder
 from fedrepro.jobs.trainer import Trainer
 from fedrepro.paths import config_file
 from fedrepro.plan.planner import make_plan
-from fedrepro.plan.status import damage
+from fedrepro.plan.status import check_memory, damage
+from fedrepro.runner import machine
 from fedrepro.steps.download import download
 from fedrepro.steps.partition import partition
 from fedrepro.steps.prepare import prepare
@@ -36,6 +37,7 @@ def train(config: str | Path, study: str, method: str, seed: int) -> TrainedRun:
         run = plan.jobs[name]
         for line in damage(plan):
             print(line, flush=True)
+        check_memory(plan.unfinished([run]), machine.memory_mb())
         for job in plan.jobs.values():
             job.close()
         run.make_folder(run.artifact)

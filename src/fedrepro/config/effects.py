@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from fedrepro.config.registry import method_name
+from fedrepro.config.registry import component_name
 from fedrepro.config.studies import Study
-from fedrepro.config.variants import Variant
+from fedrepro.config.variants import Variant, has_rounds
 from fedrepro.data.summary import Summary
-from fedrepro.engine.algorithm import check_counts
+from fedrepro.engine.algorithm import Selector, check_counts
 from fedrepro.engine.training import UNLABELLED, WARMUP, Training
 from fedrepro.errors import InputError
 
-DEALING = ("partition", "shards_per_client", "concentration")
+DEALING = ("partition", "shards_per_client", "concentration", "concentrations")
 
 
 def check_suited(variant: Variant, data: Summary) -> None:
@@ -19,9 +19,12 @@ def check_suited(variant: Variant, data: Summary) -> None:
     if method.warmup() and study.labelled_clients is None:
         raise InputError("it needs `labelled_clients`. Set that, or extend a cbafed/… preset.")
     if not (method.warmup() or method.sees_all_labels or study.labelled_clients is None):
+        is_selector = isinstance(variant.components[0], Selector)
         raise InputError(
             "it needs every client labelled. Set `labelled_clients: null`, "
             "or extend a fedcor/… preset."
+            + is_selector
+            * f" Or join it to a method: {{method: cbafed, selector: {variant.name}}}."
         )
     if method.sees_all_labels and data.unlabelled:
         raise InputError(
@@ -29,7 +32,20 @@ def check_suited(variant: Variant, data: Summary) -> None:
             "List the `methods` without it."
         )
     clients = data.clients or study.clients
-    check_counts([variant.component], clients, study.clients_per_round or clients)
+    check_combination(variant)
+    check_counts(variant.components, clients, study.clients_per_round or clients)
+    if not data.sites:
+        study.check_parts(clients)
+
+
+def check_combination(variant: Variant) -> None:
+    if "selector" in variant.parts:
+        if isinstance(variant.components[0], Selector):
+            raise InputError("selector: it is a selector itself, and a run has only one.")
+        if reason := variant.method.no_selector:
+            raise InputError(f"selector: it takes none but `random`, as {reason}.")
+    if len(variant.parts) > 1 and (reason := variant.selector.only_fedavg):
+        raise InputError(f"{variant.selector.label} runs with plain FedAvg alone, as {reason}.")
 
 
 def check_effects(study: Study, variants: list[Variant], data: Summary) -> None:
@@ -42,20 +58,29 @@ def check_effects(study: Study, variants: list[Variant], data: Summary) -> None:
     # For each statement, why each of the variants that it concerns ignores it.
     reasons: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for variant in variants:
-        own = type(variant.component.settings).model_fields
+        own = variant.parts["method"].plain
         for name, value in study.stated.items():
             if value not in (None, []):
-                overridden = name in variant.changes and name not in own
+                changed = (
+                    variant.stated.get(name) if name == "optimiser" else name in variant.changes
+                )
+                overridden = bool(changed) and name not in own
                 reasons[name, ""].append(why_not(variant, name, overridden))
         for name, value in variant.stated.items():
             if value not in (None, []) and "methods" in study.stated:
                 statement = f"method '{variant.name}': {name}", f"{variant.position} {value}"
                 reasons[statement].append(why_not(variant, name, False))
     for method, values in study.stated.get("method_settings", {}).items():
-        concerned = [each for each in variants if method_name(method) in each.family]
+        concerned = [
+            (each, "" if role == "method" else f"{role}.")
+            for each in variants
+            for role, part in each.parts.items()
+            if component_name(method) in part.family
+        ]
         for name in values:
             reasons[f"method_settings of {method}: {name}", ""] = [
-                why_not(each, name, name in each.changes) for each in concerned
+                why_not(each, prefix + name, prefix + name in each.changes)
+                for each, prefix in concerned
             ] or ["`methods` does not list that method"]
     lines = [
         f"{place} has no effect, as {', and '.join(dict.fromkeys(found))}. Leave it out."
@@ -74,7 +99,19 @@ def unused_settings(variant: Variant, data: Summary) -> Iterator[tuple[str, str]
     for name in Training.model_fields:
         if all(getattr(training, name) != getattr(study, name) for training in trainings):
             yield name, f"{variant.name} does not use it"
-    yield from variant.component.unused_settings().items()
+    for role, part in variant.parts.items():
+        for name, reason in part.component.unused_settings().items():
+            yield f"{role}.{name}" if role != "method" and name in part.plain else name, reason
+    if not has_rounds(method):
+        yield from dict.fromkeys(("selector", "optimiser"), f"{variant.name} has no rounds").items()
+    clients = data.clients or study.clients
+    is_everyone = (study.clients_per_round or clients) == clients
+    if is_everyone and "selector" in variant.parts and not variant.selector.brings_weights:
+        yield "selector", "every client trains in each round (`clients_per_round` changes that)"
+    if study.client_optimiser != "sgd":
+        yield "momentum", f"the clients use {study.client_optimiser}"
+    if not study.moments:
+        yield "reset_momentum", "there is no momentum"
 
     if warmup and not trainings[0].rounds:
         yield "target", f"{variant.name} has no rounds to count"
@@ -89,8 +126,10 @@ def unused_settings(variant: Variant, data: Summary) -> Iterator[tuple[str, str]
 
     if study.partition != "shards":
         yield "shards_per_client", f"the partition is {study.partition}"
-    if not study.partition.startswith("dirichlet"):
+    if study.partition not in ("dirichlet-clients", "dirichlet-classes"):
         yield "concentration", f"the partition is {study.partition}"
+    if study.partition != "dirichlet-parts":
+        yield "concentrations", f"the partition is {study.partition}"
     if study.clients == 1:
         yield from dict.fromkeys(
             (*DEALING, "averaging", "min_client_size"), "there is only one client"

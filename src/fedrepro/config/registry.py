@@ -1,4 +1,4 @@
-"""The table of methods and models. They are named by strings, so that none imports another."""
+"""The built-in algorithms and models. They are named by strings, so that none imports another."""
 
 from importlib import import_module
 from pathlib import Path
@@ -15,6 +15,10 @@ METHODS = {
     "powd": "fedrepro.selection.powd:PowD",
     "fedcor": "fedrepro.selection.fedcor:FedCor",
     "fedcor-2023": "fedrepro.selection.fedcor:FedCor2023",
+    "clustered": "fedrepro.selection.clustered:Clustered",
+    "divfl": "fedrepro.selection.divfl:DivFl",
+    "oort": "fedrepro.selection.oort:Oort",
+    "hics": "fedrepro.selection.hics:Hics",
     "gaussian-check": "fedrepro.selection.gaussian_check:GaussianCheck",
     "central": "fedrepro.engine.central:Central",
     "fedavg-upper": "fedrepro.semisupervised.bounds:UpperBound",
@@ -27,10 +31,22 @@ METHODS = {
     "pseudo-label": "fedrepro.semisupervised.pseudo_label:PseudoLabel",
     "cbafed": "fedrepro.semisupervised.cbafed:CbaFed",
 }
+SELECTORS = {name: target for name, target in METHODS.items() if ".selection." in target}
+OPTIMISERS = {
+    "fedavg": "fedrepro.engine.algorithm:Optimiser",
+    "fedprox": "fedrepro.optimisers.fedprox:FedProx",
+    "scaffold": "fedrepro.optimisers.scaffold:Scaffold",
+    "fedavgm": "fedrepro.optimisers.fedavgm:FedAvgM",
+    "fedadam": "fedrepro.optimisers.fedadam:FedAdam",
+    "fedyogi": "fedrepro.optimisers.fedadam:FedYogi",
+}
+BY_ROLE = {"method": METHODS, "selector": SELECTORS, "optimiser": OPTIMISERS}
 MODELS = {
     "mlp": "fedrepro.models.mlp:mlp",
     "cnn": "fedrepro.models.cnn:cnn",
     "small-cnn": "fedrepro.models.small_cnn:small_cnn",
+    "lenet": "fedrepro.models.lenet:lenet",
+    "hics-cnn": "fedrepro.models.hics_cnn:hics_cnn",
     "resnet18": "fedrepro.models.resnet:resnet18",
 }
 TIMM_ALIASES = {"vit-tiny": "vit_tiny_patch16_224.augreg_in21k_ft_in1k"}
@@ -48,14 +64,19 @@ def users_reference(typed: str, base: Path) -> Reference | None:
     return Reference(f"{path.name}:{name}", str(path.parent))
 
 
-def method_name(typed: str) -> str:
+def component_name(typed: str, role: str = "method") -> str:
     """A built-in name as the table spells it. A user's file stays as typed."""
     name = typed.strip()
     if ".py" in name:
         return name
-    if name.lower() not in METHODS:
-        raise InputError(f"There is no method '{name}'. {suggestion(name, METHODS)}")
-    return name.lower()
+    if (lower := name.lower()) in BY_ROLE[role]:
+        return lower
+    hint = suggestion(name, BY_ROLE[role])
+    if lower in OPTIMISERS:
+        hint = f"It is an optimiser, as in {{method: random, optimiser: {lower}}}."
+    elif role == "optimiser" and lower in ("sgd", "adam", "adamw"):
+        hint = f"For the clients' own steps, set `client_optimiser: {lower}`."
+    raise InputError(f"There is no {role} '{name}'. {hint}")
 
 
 def built_in_ancestor(kind: type) -> tuple[str, Any] | None:
@@ -65,11 +86,11 @@ def built_in_ancestor(kind: type) -> tuple[str, Any] | None:
     return next(((name, each) for name, each in found if name), None)
 
 
-def method_reference(name: str, base: Path) -> Reference:
+def component_reference(name: str, base: Path, role: str = "method") -> Reference:
     reference = users_reference(name, base)
-    if reference is None and name not in METHODS:
-        raise InputError(f"There is no method '{name}'. Name your own as file.py:Class.")
-    return reference or Reference(METHODS[name])
+    if reference is None and name not in BY_ROLE[role]:
+        raise InputError(f"There is no {role} '{name}'. Name your own as file.py:Class.")
+    return reference or Reference(BY_ROLE[role][name])
 
 
 def model_name(typed: str) -> str:

@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeFloat, PrivateAttr, StringConstraints, fi
 
 from fedrepro.config.presets import Values, preset
 from fedrepro.config.reading import validated, within
-from fedrepro.config.registry import METHODS, method_name, model_name
+from fedrepro.config.registry import METHODS, OPTIMISERS, component_name, model_name
 from fedrepro.config.yaml_file import read_yaml
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.spec import DataSpec
@@ -46,7 +46,10 @@ class StudySettings(Settings):
     partition_seed: Seed | None = None
     """Fixes the partition and the validation split across seeds. Null: the run's seed."""
     methods: list[str | dict[str, Any]] = Field(min_length=1)
-    """Names, or mappings of `method` with any of `label`, `sweep` and settings."""
+    """Names, or mappings of `method` with any of `selector`, `optimiser`, `label`, `sweep` and
+    settings."""
+    optimiser: str | dict[str, Any] | None = None
+    """For every entry of `methods` that names none. Null: `fedavg`."""
     method_settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """For a method's name, settings that hold wherever this study lists it."""
     target: float | None = Field(None, gt=0, le=1)
@@ -72,7 +75,10 @@ class Study(StudySettings, PartitionSettings, Training):
         """What the user wrote, as against what the preset supplied."""
         return self._stated
 
-    @field_validator("model", "partition", "precision", "device", "averaging", mode="before")
+    @field_validator(
+        *("model", "partition", "precision", "device", "averaging", "client_optimiser"),
+        mode="before",
+    )
     @classmethod
     def _any_case(cls, typed: object) -> object:
         return typed.strip().lower() if isinstance(typed, str) and ".py" not in typed else typed
@@ -143,9 +149,15 @@ def elsewhere(name: str) -> str:
         return "Set it at the top of the file."
     if name in DataSpec.model_fields:
         return "Set it under `dataset`."
-    for method, target in METHODS.items():
+    if name == "selector":
+        return "Set it in an entry of `methods`, as in {method: cbafed, selector: fedcor}."
+    if name == "optimizer":
+        return "Did you mean 'optimiser'?"
+    for owner, target in (METHODS | OPTIMISERS).items():
         if name in type(Reference(target).load().settings).model_fields:
-            return f"It belongs to a method, as in {{method: {method}, {name}: …}}."
+            if owner in OPTIMISERS:
+                return f"It belongs to an optimiser, as in optimiser: {{name: {owner}, {name}: …}}."
+            return f"It belongs to a method, as in {{method: {owner}, {name}: …}}."
     return ""
 
 
@@ -191,7 +203,7 @@ def study_of(stated: Values, base: Path) -> Study:
         unsuited["flip"] = False
     merged = dict(inherited.get("method_settings", {}))
     for typed, values in study.method_settings.items():
-        merged[method_name(typed)] = merged.get(method_name(typed), {}) | values
+        merged[component_name(typed)] = merged.get(component_name(typed), {}) | values
     study = study.model_copy(
         update={name: value for name, value in unsuited.items() if name not in stated}
         | {"dataset": study.dataset.resolved(base), "method_settings": merged}

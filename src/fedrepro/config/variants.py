@@ -1,26 +1,29 @@
 """Expands a study's `methods` into variants: one method with one value for every setting."""
 
-import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import Field
 
+from fedrepro.config import parts
+from fedrepro.config.parts import DEFAULTS, Part
 from fedrepro.config.presets import Values
 from fedrepro.config.reading import validated, within
-from fedrepro.config.registry import built_in_ancestor, method_name, method_reference
+from fedrepro.config.registry import component_name, component_reference
 from fedrepro.config.studies import Study, Text, elsewhere, repeated, study_of
 from fedrepro.data.partition import PartitionSettings
-from fedrepro.engine.algorithm import Component, Method, Selector
+from fedrepro.engine.algorithm import Component, Method, Optimiser, Selector
 from fedrepro.engine.training import LABELLED, ROUNDS, UNLABELLED, WARMUP, Training
 from fedrepro.errors import InputError, suggestion
-from fedrepro.plugins.loading import Reference, users_fault
+from fedrepro.plugins.loading import Reference
 from fedrepro.selection.uniform import Uniform
 from fedrepro.settings import Settings
+
+Kind = TypeVar("Kind", bound=Component)
 
 MAX_RUNS = 20_000
 OVERRIDABLE = {*Training.model_fields, *PartitionSettings.model_fields, "device"}
@@ -29,18 +32,21 @@ OVERRIDABLE = {*Training.model_fields, *PartitionSettings.model_fields, "device"
 class MethodEntry(Settings):
     method: str
     """A built-in method's name, or `file.py:Class`."""
+    selector: str | dict[str, Any] = "random"
+    """Who trains: a name, `file.py:Class`, or a mapping of `name` and settings."""
+    optimiser: str | dict[str, Any] | None = None
+    """How updates are corrected and applied, named in the same way. Null: the study's."""
     label: Text | None = None
     """Its name in tables and figures, unique in the study."""
     sweep: dict[str, list[Any]] = Field(default_factory=dict)
-    """Lists of values for some settings. Each combination is run."""
+    """Lists of values for settings such as `lr` or `optimiser.mu`. Each combination is run."""
 
 
 @dataclass(frozen=True)
 class Variant:
-    name: str
     label: str
-    reference: Reference
-    component: Component
+    parts: dict[str, Part]
+    """What its entry names as `method`, and any selector or optimiser but the default one."""
     study: Study
     """The study, with any of its settings that the entry overrides."""
     changes: Values
@@ -48,28 +54,36 @@ class Variant:
     position: int
     """That of its entry in `methods`."""
     stated: Values
-    """The settings that its entry gives."""
+    """The settings that its entry gives. Those of a selector or an optimiser have a dot."""
 
     @property
-    def family(self) -> set[str]:
-        """The names under which `method_settings` concerns it."""
-        ancestor = built_in_ancestor(type(self.component))
-        return {self.name, ancestor[0]} if ancestor else {self.name}
+    def name(self) -> str:
+        return self.parts["method"].name
+
+    @property
+    def components(self) -> list[Component]:
+        return [part.component for part in self.parts.values()]
+
+    def component_of(self, kind: type[Kind], default: type[Kind]) -> Kind:
+        return next((c for c in self.components if isinstance(c, kind)), default.create({}))
 
     @property
     def method(self) -> Method:
         """A selector named alone means FedAvg with it."""
-        return self.component if isinstance(self.component, Method) else Method.create({})
+        return self.component_of(Method, Method)
 
     @property
     def selector(self) -> Selector:
-        """A method named alone selects uniformly."""
-        return self.component if isinstance(self.component, Selector) else Uniform.create({})
+        return self.component_of(Selector, Uniform)
+
+    @property
+    def optimiser(self) -> Optimiser:
+        return self.component_of(Optimiser, Optimiser)
 
     def reference_of(self, component: Component) -> Reference:
         kind = type(component)
-        built_in = Reference(f"{kind.__module__}:{kind.__name__}")
-        return self.reference if kind is type(self.component) else built_in
+        named = (each.reference for each in self.parts.values() if type(each.component) is kind)
+        return next(named, Reference(f"{kind.__module__}:{kind.__name__}"))
 
     @property
     def training(self) -> Training:
@@ -81,77 +95,79 @@ class Variant:
 def variants_of(study: Study, base: Path) -> list[Variant]:
     for name, values in study.method_settings.items():
         with within(f"method_settings of {name}"):
-            configured(load_component(method_reference(name, base)), values)
+            parts.configured(parts.load_kind(component_reference(name, base), "method"), values)
+    parts.partner("optimiser", usual_optimiser(study), study, base)
     variants = [each for at in range(len(study.methods)) for each in expand(study, at, base)]
     if twice := repeated(each.label for each in variants):
         raise InputError(f"two methods have the label '{twice[0]}'. Give each its own `label`.")
     return variants
 
 
-def load_component(reference: Reference) -> type[Component]:
-    kind = reference.load()
-    if not (isinstance(kind, type) and issubclass(kind, Selector | Method)):
-        raise InputError(
-            f"{reference.target} must be a subclass of Selector, Method or SemiSupervised."
-        )
-    if issubclass(kind, Selector) and issubclass(kind, Method):
-        raise InputError(
-            f"{reference.target} is both a selector and a method. Let it inherit from only one."
-        )
-    if not isinstance(kind.settings, Settings):
-        raise InputError(f"{reference.target}: write `settings = MySettings()`, with brackets.")
-    return kind
+def usual_optimiser(study: Study) -> Values:
+    return parts.dotted({"optimiser": study.optimiser}, ["optimiser"])
 
 
-def configured(kind: type[Component], values: Values) -> Settings:
-    return validated(type(kind.settings), kind.settings.model_dump() | values, elsewhere)
-
-
-def inherited(kind: type[Component], study: Study) -> Values:
-    """A subclass gets its ancestor's `method_settings`, but for the defaults that it set itself."""
-    if not (found := built_in_ancestor(kind)):
-        return {}
-    name, ancestor = found
-    own = kind.settings.model_fields_set if kind.settings is not ancestor.settings else set()
-    return {
-        key: value
-        for key, value in study.method_settings.get(name, {}).items()
-        if key not in own and getattr(kind.settings, key, ...) == getattr(ancestor.settings, key)
-    }
+def has_rounds(component: Component) -> bool:
+    return not isinstance(component, Method) or bool(component.adapt(Training()).rounds)
 
 
 def expand(study: Study, position: int, base: Path) -> Iterator[Variant]:
     typed = study.methods[position]
     given = {"method": typed} if isinstance(typed, str) else dict(typed)
     with within("methods"):
-        entry = validated(
-            MethodEntry, {key: given.pop(key) for key in MethodEntry.model_fields if key in given}
-        )
-        name = method_name(entry.method)
+        named = {key: given.pop(key) for key in ("method", "label", "sweep") if key in given}
+        entry = validated(MethodEntry, named)
+        name = component_name(entry.method)
     with within(f"method '{name}'"):
-        if "selector" in given:
-            raise InputError(
-                "`selector` is reserved: methods and selectors cannot be combined yet."
-            )
-        if both := given.keys() & entry.sweep.keys():
-            raise InputError(f"{min(both)} is both set and swept.")
         if not 0 < prod(map(len, entry.sweep.values())) * len(study.seeds) <= MAX_RUNS:
             raise InputError(f"sweep: give each setting values, for at most {MAX_RUNS:,} runs.")
-        reference = method_reference(name, base)
-        kind = load_component(reference)
-        values = inherited(kind, study) | study.method_settings.get(name, {})
-        plain = configured(kind, values).model_dump(mode="json")
-        defaults = study.model_dump(mode="json", include=OVERRIDABLE) | plain
+        kind = parts.load_kind(reference := component_reference(name, base), "method")
+        plain = parts.plain_settings(kind, name, study)
+        roles = [role for role in DEFAULTS if role not in plain]  # a plug-in's own setting wins
+        given = parts.dotted(given, roles)
         for combination in product(*entry.sweep.values()):
-            stated = given | dict(zip(entry.sweep, combination, strict=True))
-            component, own = resolve(kind, plain, stated, study, base)
-            final = own.model_dump(mode="json") | component.settings.model_dump(mode="json")
-            changes = {key: final[key] for key in stated if final[key] != defaults[key]}
-            sweep = {key: final[key] for key in entry.sweep}
-            shown = sweep if entry.label else changes | sweep
-            title = entry.label or vars(kind).get("label") or kind.__name__
-            label = ", ".join([title, *(f"{key}={value}" for key, value in shown.items())])
-            yield Variant(name, label, reference, component, own, changes, sweep, position, stated)
+            swept = parts.dotted(dict(zip(entry.sweep, combination, strict=True)), roles)
+            if both := given.keys() & swept.keys():
+                raise InputError(f"{min(both)} is both set and swept.")
+            stated = given | swept
+            own = {
+                key: value for key, value in stated.items() if str(key).split(".")[0] not in roles
+            }
+            component, changed = resolve(kind, plain, own, study, base)
+            chosen = {"method": Part(name, reference, component, plain)}
+            flat = {key: value for key, value in stated.items() if value or key not in roles}
+            flat = flat if "optimiser" in flat else usual_optimiser(study) | flat
+            chosen |= {role: parts.partner(role, flat, study, base) for role in roles}
+            yield variant(entry, chosen, study, changed, position, stated)
+
+
+def variant(
+    entry: MethodEntry,
+    chosen: dict[str, Part],
+    study: Study,
+    own: Study,
+    position: int,
+    stated: Values,
+) -> Variant:
+    plain = study.model_dump(mode="json", include=OVERRIDABLE) | DEFAULTS
+    final = own.model_dump(mode="json", include=OVERRIDABLE)
+    for role, part in chosen.items():
+        prefix = "" if role == "method" else f"{role}."
+        plain |= {prefix + key: value for key, value in part.plain.items()}
+        values = part.component.settings.model_dump(mode="json")
+        final |= {role: part.name} | {prefix + key: value for key, value in values.items()}
+    roles = chosen.keys() - {"method"}
+    joined = [role for role in DEFAULTS if role in roles and final[role] != DEFAULTS[role]]
+    joined = joined if has_rounds(chosen["method"].component) else []
+    keys = [key for key in stated if str(key).split(".")[0] not in roles]
+    keys += [key for key in final if str(key).split(".")[0] in joined]
+    changes = {key: final[key] for key in keys if final[key] != plain[key]}
+    sweep = {key: final[key] for key in entry.sweep}
+    kept = {role: chosen[role] for role in ("method", *joined)}
+    shown = sweep if entry.label else {k: v for k, v in (changes | sweep).items() if k not in roles}
+    title = entry.label or " + ".join(part.label for part in kept.values())
+    label = ", ".join([title, *(f"{key}={value}" for key, value in shown.items())])
+    return Variant(label, kept, own, changes, sweep, position, stated)
 
 
 def resolve(
@@ -164,9 +180,4 @@ def resolve(
     own = {key: value for key, value in values.items() if key in plain}
     if others := {key: value for key, value in values.items() if key not in plain}:
         study = study_of(study.stated | {"pretrained": study.pretrained} | others, base)
-    settings = configured(kind, plain | own)
-    try:
-        return kind.create(settings.model_dump()), study
-    except Exception as error:
-        cause = users_fault(error, [Path(inspect.getfile(kind))])
-        raise InputError(cause or f"its __init__ must take no arguments: {error}") from error
+    return parts.created(kind, plain | own), study

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -14,24 +14,29 @@ from fedrepro.data.prepared import Prepared
 from fedrepro.data.schemes import Ids
 from fedrepro.errors import InputError, suggestion
 from fedrepro.files import written_whole
-from fedrepro.settings import Settings
+from fedrepro.settings import Added, Settings
 from fedrepro.streams import stream
 
 UNUSED, VALIDATION = -1, -2
-MAX_DRAWS = 100
+MAX_DRAWS, MAX_DRAWS_OF_A_PART = 100, 10_000
 
 Mask = NDArray[np.bool_]
+Concentration = Annotated[float, Field(ge=1e-6, le=1e6)]
 
 
 class PartitionSettings(Settings):
-    partition: Literal["shards", "dirichlet-clients", "dirichlet-classes", "iid"] = "iid"
+    partition: Literal[
+        "shards", "dirichlet-clients", "dirichlet-classes", "dirichlet-parts", "iid"
+    ] = "iid"
     """How images are dealt to clients. A table's `site` column takes its place."""
     clients: int = Field(10, ge=1, le=100_000)
     """The number of clients, N."""
     shards_per_client: int = Field(2, ge=1, le=1000)
     """For `shards`: how many shards of the label-sorted data each client gets."""
     concentration: float = Field(0.8, ge=1e-6, le=1e6)
-    """For the Dirichlet partitions: the smaller, the more skewed."""
+    """For `dirichlet-clients` and `dirichlet-classes`: the smaller, the more skewed."""
+    concentrations: Annotated[tuple[Concentration, ...], Added(as_before=())] = ()
+    """For `dirichlet-parts`: the data and the clients are split into one part for each of these."""
     min_client_size: PositiveInt = 2
     """A random partition is drawn again until each client holds this many images."""
     labelled_clients: PositiveInt | tuple[NonNegativeInt | str, ...] | None = None
@@ -40,6 +45,10 @@ class PartitionSettings(Settings):
     """The share of each client's images that measures its loss and is not trained on."""
     validation: float = Field(0, ge=0, lt=1)
     """The share of the labelled training images that is kept from all clients, for tuning."""
+
+    def check_parts(self, clients: int) -> None:
+        if self.partition == "dirichlet-parts" and not 0 < len(self.concentrations) <= clients:
+            raise InputError(f"concentrations: list from 1 to {clients}, one for each part.")
 
 
 @dataclass(frozen=True)
@@ -118,12 +127,16 @@ def validation_split(data: Prepared, share: float, rng: Generator) -> Mask:
     return known & np.isin(groups, rng.choice(candidates, count, replace=False))
 
 
-def deal(labels: Ids, clients: int, settings: PartitionSettings, rng: Generator) -> Ids:
+def deal(
+    labels: Ids, clients: int, settings: PartitionSettings, rng: Generator, draws: int = MAX_DRAWS
+) -> Ids:
     """Draw the partition until every client is large enough, a bounded number of times."""
     least = settings.min_client_size
     if clients == 1 and least <= len(labels):  # no drawn mix of classes would match the data's
         return np.zeros(len(labels), np.int64)
-    for _ in range(MAX_DRAWS if clients * least <= len(labels) else 0):
+    if settings.partition == "dirichlet-parts":
+        return deal_in_parts(labels, clients, settings, rng)
+    for _ in range(draws if clients * least <= len(labels) else 0):
         match settings.partition:
             case "iid":
                 owners = schemes.iid(len(labels), clients, rng)
@@ -141,6 +154,19 @@ def deal(labels: Ids, clients: int, settings: PartitionSettings, rng: Generator)
         f"partition: {settings.partition} cannot give each of {clients} clients at least {least} "
         f"of {len(labels)} images. Lower `clients` or `min_client_size`{remedy}."
     )
+
+
+def deal_in_parts(labels: Ids, clients: int, settings: PartitionSettings, rng: Generator) -> Ids:
+    """HiCS-FL's partition. Each part has a like share of every class, and is drawn by itself."""
+    settings.check_parts(clients)
+    parts, owners = len(settings.concentrations), np.full(len(labels), UNUSED)
+    shuffled = rng.permutation(len(labels))
+    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    for part, ids in enumerate(np.array_split(np.arange(clients), parts)):
+        own = {"partition": "dirichlet-classes", "concentration": settings.concentrations[part]}
+        rows, of_part = by_class[part::parts], settings.model_copy(update=own)
+        owners[rows] = ids[deal(labels[rows], len(ids), of_part, rng, MAX_DRAWS_OF_A_PART)]
+    return owners
 
 
 def deal_apart(

@@ -8,10 +8,12 @@ from fedrepro.data import catalog
 from fedrepro.data.spec import DataSpec
 from fedrepro.doctor import checks, cluster
 from fedrepro.doctor.timing import import_seconds, measure
+from fedrepro.engine.algorithm import Optimiser
 from fedrepro.engine.hardware import keep_freed_memory
 from fedrepro.engine.training import Training
 from fedrepro.errors import InputError
 from fedrepro.jobs.gpus import wanted_device
+from fedrepro.jobs.recipe import component_of
 from fedrepro.plan.cost import as_timed
 from fedrepro.plan.planner import Plan, make_plan
 from fedrepro.plan.speeds import Speeds, workload
@@ -28,7 +30,9 @@ def speeds(plan: Plan) -> Iterator[str]:
     known, seen = Speeds.load(), set()
     known.import_seconds = import_seconds()
     for job in (each for each in plan.with_inputs(plan.targets) if each.kind in TRAINING):
-        training = as_timed(Training(**job.settings["training"]), job.references["method"].load())
+        optimiser = component_of(job, "optimiser") if "optimiser" in job.settings else Optimiser()
+        training = Training(**job.settings["training"])
+        training = as_timed(training, component_of(job, "method"), optimiser)
         [spec] = (each.local["dataset"] for each in plan.inputs_of(job) if each.kind == "data")
         for device in dict.fromkeys(["cpu", wanted_device(job.local["device"])]):
             if (device, name := workload(training)) not in seen:

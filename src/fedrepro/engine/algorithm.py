@@ -1,9 +1,10 @@
-"""The two halves of a federated algorithm: who trains, and how."""
+"""The three parts of an algorithm: who trains, on what loss, and how updates are applied."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -19,6 +20,10 @@ if TYPE_CHECKING:  # so that planning with selectors alone does not wait for tor
     from fedrepro.engine.weights import Weights
 
 Cohort = NDArray[np.int64]
+Choice = ArrayLike | Mapping[int, float]
+"""The ids of a cohort, or each id with its weight in the average."""
+Shapes = Mapping[str, Sequence[int]]
+ROLES = ("method", "selector", "optimiser")
 
 
 class Component:
@@ -42,6 +47,16 @@ class Component:
 
     def check(self, clients: int, count: int) -> None:
         """Raise ValueError if the settings do not suit `clients` clients, `count` a round."""
+
+    def check_model(self, shapes: Shapes, classes: int) -> None:
+        """Raise ValueError if it does not suit a model whose parameters have these shapes."""
+
+    def kept_models(self, clients: int) -> float:
+        """The size of its state, in models, for the estimate of memory."""
+        return 0
+
+    def overrides(self, hook: str) -> bool:
+        return sum(hook in vars(kind) for kind in type(self).__mro__) > 1
 
     def unused_settings(self) -> dict[str, str]:
         """The settings that it would ignore, each with the reason."""
@@ -82,8 +97,13 @@ def check_counts(components: Iterable[Component], clients: int, count: int) -> N
 class Selector(Component):
     """Chooses each round's clients."""
 
-    def select(self, server: Server, count: int) -> ArrayLike:
-        """The ids of `count` distinct clients."""
+    only_fedavg: ClassVar[str] = ""
+    """Why it works with no other method or optimiser, if that is so."""
+    brings_weights: ClassVar[bool] = False
+    """Whether it has an effect even where a cohort may be all the clients."""
+
+    def select(self, server: Server, count: int) -> Choice:
+        """The ids of `count` distinct clients, or a dict of up to that many with their weights."""
         raise error_in(self, "needs a method select(server, count)")
 
     def observe(self, server: Server, cohort: Cohort) -> None:
@@ -99,10 +119,16 @@ class Method(Component):
 
     phase: ClassVar[str] = "train"
     sees_all_labels: ClassVar[bool] = False
+    no_selector: ClassVar[str] = ""
+    """Why it works with no selector but Rand, if that is so."""
     extendable = True
 
     def round(self, server: Server, cohort: Cohort) -> Weights:
         return server.fedavg(cohort, discard=False)
+
+    def conclude(self, server: Server, weights: Weights) -> Weights:
+        """The next global model, given that of the server step. A trial does not come this far."""
+        return weights
 
     def adapt(self, training: Training) -> Training:
         """The settings that it really trains by. Defaults in unused ones let runs be shared."""
@@ -115,3 +141,36 @@ class Method(Component):
     def schedule(self, server: Server) -> Sequence[int]:
         """The number under which each round is recorded, from the starting model on."""
         return range(server.training.rounds + 1)
+
+
+@dataclass(frozen=True)
+class Step:
+    """A client's local step. The tensors are by the names of the model's parameters."""
+
+    client: int
+    gradients: Weights
+    """Of the method's loss on a batch, for the parameters that have one."""
+    local: Weights
+    received: Weights
+
+
+class Optimiser(Component):
+    """No correction, and the clients' average as it is."""
+
+    label = "FedAvg"
+    extendable = True
+    extra_models: ClassVar[int] = 0
+    """Sent each way in a turn, beside the model itself."""
+    is_linear: ClassVar[bool] = False
+    """Whether it only scales and adds whole tensors, which ResNet-18's fast path relies on."""
+
+    def correction(self, step: Step) -> Weights:
+        """What to add to the gradients, before clipping, weight decay and momentum."""
+        return {}
+
+    def server_step(self, server: Server, update: Weights) -> Weights:
+        """What to add to the global parameters, given the clients' average minus those."""
+        return update
+
+    def observe(self, server: Server, cohort: Cohort) -> None:
+        """Called after each round, when `server` holds the new global model."""

@@ -8,6 +8,7 @@ class Central(Method):
 
     label = "Central"
     extendable = True
+    no_selector = "it has only one client"
 
     def check(self, clients: int, count: int) -> None:
         if clients > 1:

@@ -9,9 +9,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from fedrepro.engine.algorithm import Optimiser, Step, is_built_in
 from fedrepro.engine.dropout import Streams
+from fedrepro.engine.feedback import Trace
+from fedrepro.engine.guard import check_tensors
 from fedrepro.engine.images import Images, View
-from fedrepro.engine.sgd import Velocities, sgd_step
+from fedrepro.engine.sgd import Velocities, descend
 from fedrepro.engine.weights import Weights, weights_of
 from fedrepro.engine.working_copies import WorkingCopies, WorkingCopy, seed_torch
 
@@ -30,6 +33,8 @@ class Turn:
     velocities: Velocities
     rng: Streams
     report: Callable[[Tensor], None]
+    optimiser: Optimiser
+    trace: Trace
 
     @property
     def size(self) -> int:
@@ -52,6 +57,11 @@ class Client:
         self.id, self.size, self.labelled = turn.id, turn.size, turn.labels is not None
         self.lr, self.epochs = turn.lr, turn.epochs
         self._turn, self._copies, self._training = turn, copies, turn.images.training
+        self._corrected = turn.optimiser.overrides("correction")
+        self._received: Weights = {}
+        self._unscored: Tensor | None = None  # a batch of the first epoch, until it has logits
+        self._scored: list[tuple[Tensor, Tensor]] = []
+        turn.trace.first_epoch = self._scored.copy
 
     @property
     def labels(self) -> Tensor:
@@ -62,6 +72,8 @@ class Client:
         copy = self._copies.lend(self._turn.received, self)
         for dropout in copy.dropouts:
             dropout.begin(self._turn.rng, 0)
+        if self._corrected:  # in the parameters' shapes, which a fast path may have changed
+            self._received = {name: each.detach().clone() for name, each in copy.named.items()}
         return copy
 
     @property
@@ -71,7 +83,8 @@ class Client:
 
     def weights(self) -> Weights:
         """A copy of the local model's weights."""
-        return weights_of(self.model)
+        self._turn.trace.weights = weights_of(self.model)
+        return self._turn.trace.weights
 
     def rng(self, purpose: str, epoch: int = 0) -> np.random.Generator:
         """A stream of this turn's own, the same for every method."""
@@ -89,11 +102,17 @@ class Client:
         order = self._turn.order(epoch, self.size if among is None else len(among))
         for batch in (order if among is None else among[order]).split(self._training.batch_size):
             if len(batch) >= self._copies.smallest_batch:
+                self._unscored = batch if epoch == 0 else None
                 yield batch
+        self._unscored = None
 
     def logits(self, images: Tensor) -> Tensor:
         """The local model's output in training mode, with gradients."""
-        return self._copies.logits(images, self.model)
+        logits = self._copies.logits(images, self.model)
+        if self._unscored is not None and len(self._unscored) == len(logits):
+            self._scored.append((self._unscored, logits.detach()))
+            self._unscored = None
+        return logits
 
     def predict(self, images: Tensor | View, model: nn.Module | None = None) -> Tensor:
         """Class probabilities in evaluation mode, from the local model or from `model`."""
@@ -115,8 +134,26 @@ class Client:
             torch.where(kept > 0, buffer, earlier, out=buffer)
 
     def _step(self, loss: Tensor, skip: Tensor | None) -> None:
+        if self._corrected and skip is not None and skip:  # an optimiser must not count it
+            return
+        loss.backward()
+        if self._corrected:
+            self._correct()
         parameters: list[Tensor] = list(self._copy.parameters)
-        sgd_step(loss, parameters, self._turn.velocities, self.lr, self._training, skip)
+        descend(parameters, self._turn.velocities, self.lr, self._training, skip)
+        trace = self._turn.trace
+        trace.lr, trace.steps = self.lr, trace.steps + (1 if skip is None else ~skip)
+
+    @torch.no_grad()
+    def _correct(self) -> None:
+        optimiser, named = self._turn.optimiser, self._copy.named
+        local = {name: each.detach() for name, each in named.items()}
+        gradients = {name: each.grad for name, each in named.items() if each.grad is not None}
+        correction = optimiser.correction(Step(self.id, dict(gradients), local, self._received))
+        if not is_built_in(optimiser):
+            check_tensors(optimiser, "correction", correction, gradients, every=False)
+        for name, extra in correction.items():
+            gradients[name].add_(extra)
 
     def train_epoch(
         self, epoch: int, labels: Tensor | None = None, view: View | None = None

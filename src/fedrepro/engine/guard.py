@@ -1,18 +1,22 @@
-"""What selectors and methods must keep to. A breach is reported with the file that has it."""
+"""What an algorithm's parts must keep to. A breach is reported with the file that has it."""
 
-from collections.abc import Collection, Iterator
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from fedrepro.engine.algorithm import Cohort, Component, error_in, is_built_in
+from fedrepro.engine.algorithm import Choice, Cohort, Component, error_in, is_built_in
 from fedrepro.engine.history import TAKEN_ARRAYS, storable
-from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Weights
+
+if TYPE_CHECKING:
+    from fedrepro.engine.server import Server
 
 SHOWN = ("weights", "sizes", "shares", "labelled", "round", "clients", "classes", "training")
 
@@ -37,8 +41,16 @@ def same(before: Any, now: Any) -> bool:
     return torch.equal(before, now) if torch.is_tensor(before) else np.array_equal(before, now)
 
 
-def check_cohort(selector: Component, chosen: ArrayLike, clients: int, count: int) -> Cohort:
+def check_cohort(selector: Component, chosen: Choice, clients: int, count: int) -> Cohort:
     """The cohort in id order, so that the order of picking cannot change the rounding."""
+    if isinstance(chosen, Mapping):
+        weights = storable(list(chosen.values()))
+        is_real = weights is not None and weights.ndim == 1 and weights.dtype.kind in "iuf"
+        if not (
+            is_real and 0 < len(chosen) <= count and all(0 < w < np.inf for w in chosen.values())
+        ):
+            raise error_in(selector, f"must give 1 to {count} clients each a weight above 0")
+        chosen, count = list(chosen), len(chosen)
     cohort = np.array(chosen.tolist() if hasattr(chosen, "tolist") else chosen)
     if cohort.dtype.kind not in "iu" or cohort.shape != (count,):
         problem = f"it must return {count} whole numbers"
@@ -56,6 +68,12 @@ def check_weights(method: Component, weights: Weights, earlier: Weights) -> Weig
         raise error_in(method, "must end a round with weights like server.weights")
     # Users' tensors may be a working copy's, which the next client overwrites.
     return weights if is_built_in(method) else {k: v.detach().clone() for k, v in weights.items()}
+
+
+def check_tensors(owner: Component, hook: str, given: Any, like: Weights, every: bool) -> None:
+    is_like = isinstance(given, dict) and shapes(given).items() <= shapes(like).items()
+    if not is_like or (every and len(given) < len(like)):
+        raise error_in(owner, f"must return tensors from {hook}, named and shaped as it got them")
 
 
 def shapes(weights: Weights) -> dict[str, object]:

@@ -2,8 +2,9 @@
 
 import random
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import isfinite
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,18 +14,20 @@ from fedrepro.data.partition import VALIDATION, Partition, class_counts
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine.algorithm import (
     Cohort,
+    Component,
     Method,
+    Optimiser,
     Selector,
     attributes_of,
     check_counts,
     error_in,
-    is_built_in,
 )
 from fedrepro.engine.backends.build import Builder, build_backend
 from fedrepro.engine.guard import check_cohort, check_weights, guarded, kept
 from fedrepro.engine.history import TESTED, History
 from fedrepro.engine.images import EvaluationSet, Images
 from fedrepro.engine.metrics import score
+from fedrepro.engine.rounds import Round
 from fedrepro.engine.server import Server
 from fedrepro.engine.state import RunState
 from fedrepro.engine.training import Training
@@ -40,6 +43,11 @@ class Recipe:
     builder: Builder
     method: Method
     selector: Selector
+    optimiser: Optimiser = field(default_factory=Optimiser)
+
+    @property
+    def components(self) -> dict[str, Component]:
+        return {"method": self.method, "selector": self.selector, "optimiser": self.optimiser}
 
 
 class Run:
@@ -48,7 +56,12 @@ class Run:
     def __init__(
         self, recipe: Recipe, data: Prepared, partition: Partition, device: torch.device
     ) -> None:
-        self.method, self.selector = recipe.method, recipe.selector
+        self.method, self.selector, self.optimiser = (
+            recipe.method,
+            recipe.selector,
+            recipe.optimiser,
+        )
+        self.components = recipe.components
         self.data, self.partition, self.device = data, partition, device
         training, clients = recipe.training, len(partition.labelled)
         if self.method.sees_all_labels:
@@ -56,13 +69,17 @@ class Run:
                 raise error_in(self.method, "needs every label, but some images have none")
             partition = replace(partition, labelled=np.ones(clients, bool))
         self.count = training.clients_per_round or clients
-        check_counts([self.method, self.selector], clients, self.count)
+        check_counts(self.components.values(), clients, self.count)
         images = Images(data.train_images, data, training, device)
-        stock = not is_built_in(self.method)  # users' methods may look inside the model
-        self.backend = build_backend(recipe.builder, images, len(data.classes), recipe.seed, stock)
+        self.backend = build_backend(
+            recipe.builder, images, len(data.classes), recipe.seed, self.method, self.optimiser
+        )
+        self.round = Round(self.method, self.optimiser, self.backend.copies.trainable)
         history = History(len(data.classes), np.zeros(clients, np.int64))
         self.state = RunState(self.method.phase, weights_of(self.backend.copies.model), history)
-        self.server = Server(self.state, data, partition, images, self.backend, recipe.seed)
+        self.server = Server(
+            self.state, data, partition, images, self.backend, recipe.seed, self.round
+        )
         test_images = Images(data.test_images, data, training, device)
         test_images.layout = images.layout
         self.test = EvaluationSet(test_images, np.arange(len(data.test_labels)), data.test_labels)
@@ -86,7 +103,7 @@ class Run:
             if self.done:
                 return
         self.seed_globals()
-        for component in (self.method, self.selector):
+        for component in (self.method, self.optimiser, self.selector):
             with guarded(component, self.server):
                 component.start(self.server)
         self.record()
@@ -98,14 +115,19 @@ class Run:
         self.seed_globals()
         try:
             cohort = self.select()
-            with guarded(self.method, server):
-                weights = self.method.round(server, cohort)
-            state.weights = check_weights(self.method, weights, state.weights)
+            weights = self.round.play(server, cohort)
+            if self.method.overrides("conclude"):
+                with guarded(self.method, server):
+                    weights = self.method.conclude(server, weights)
+                weights = check_weights(self.method, weights, state.weights)
+            state.weights = weights
             server.sync()
             if not is_finite(state.weights):
                 raise Diverged
-            with guarded(self.selector, server):
-                self.selector.observe(server, cohort)
+            for component in (self.optimiser, self.selector):
+                with guarded(component, server):
+                    component.observe(server, cohort)
+            server.begin_round(())  # frees the cohort's models
             self.record()
         except Diverged:
             state.diverged_round = self.schedule[state.round]
@@ -114,7 +136,10 @@ class Run:
         with guarded(self.selector, self.server):
             chosen = self.selector.select(self.server, self.count)
         cohort = check_cohort(self.selector, chosen, self.server.clients, self.count)
+        self.server.begin_round(chosen)
         self.state.history.selections[cohort] += 1
+        if self.count < self.server.clients and not self.server.labelled.all():
+            self.server.count("labelled_selected", self.server.labelled[cohort].sum())
         return cohort
 
     def seed_globals(self) -> None:
@@ -140,14 +165,16 @@ class Run:
         return score(self.backend.evaluate(self.state.weights, images.chunks()), images.labels)
 
     def snapshot(self) -> RunState:
-        method, selector = attributes_of(self.method), attributes_of(self.selector)
-        return replace(self.state, method=method, selector=selector)
+        attributes: dict[str, Any] = {
+            role: attributes_of(each) for role, each in self.components.items()
+        }
+        return replace(self.state, **attributes)
 
     def restore(self, state: RunState) -> None:
-        vars(self.state).update(vars(state), method={}, selector={})
+        vars(self.state).update(vars(state), **{role: {} for role in self.components})
         self.server.sync()
-        vars(self.method).update(state.method)
-        vars(self.selector).update(state.selector)
+        for role, component in self.components.items():
+            vars(component).update(getattr(state, role))
 
     def extend(self, state: RunState) -> None:
         """Go on from a shorter run, whose last round was tested even if that was not due."""
@@ -175,7 +202,7 @@ class Run:
             details["shared_lesions"] = data.shared_lesions
         if server.round and self.state.diverged_round is None:
             self.seed_globals()
-            for component in (self.selector, self.method):
+            for component in (self.selector, self.method, self.optimiser):
                 with guarded(component, server):
                     details |= kept(component, component.details(server), details)
         return details

@@ -17,6 +17,14 @@ def cross_entropies(scores: Scores, labels: Labels) -> Scores:
     return -scores[labels, np.arange(len(labels))]
 
 
+def image_losses(logits: Tensor, labels: Labels) -> NDArray[np.float64]:
+    """Cross-entropy. For the label -1, the entropy: what a calibrated model expects that to be."""
+    scores, unlabelled = log_probabilities(logits), labels < 0
+    losses = cross_entropies(scores, labels).astype(np.float64)
+    losses[unlabelled] = -(np.exp(scores[:, unlabelled]) * scores[:, unlabelled]).sum(0)
+    return losses
+
+
 def balanced_accuracy(correct: NDArray[np.bool_], labels: Labels) -> float:
     counts = np.bincount(labels)
     return float((np.bincount(labels, correct)[counts > 0] / counts[counts > 0]).mean())

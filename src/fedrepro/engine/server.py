@@ -1,25 +1,34 @@
-"""All that a selector or a method can see and ask for."""
+"""All that the parts of an algorithm can see and ask for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
-from functools import cached_property
+from copy import copy, deepcopy
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
 
 from fedrepro.data.partition import Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.data.schemes import Ids
+from fedrepro.engine.algorithm import Choice, Optimiser
 from fedrepro.engine.backends.general import Backend
 from fedrepro.engine.client import Client, Turn
+from fedrepro.engine.feedback import Feedback, Trace
+from fedrepro.engine.history import History
 from fedrepro.engine.images import EvaluationSet, Images
-from fedrepro.engine.metrics import cross_entropies, log_probabilities
-from fedrepro.engine.sgd import Velocities
+from fedrepro.engine.metrics import image_losses
+from fedrepro.engine.rounds import Round
+from fedrepro.engine.sgd import Velocities, at_rest
 from fedrepro.engine.state import RunState
 from fedrepro.engine.weights import Diverged, Weights, average
 from fedrepro.engine.working_copies import unseen_draws
 from fedrepro.streams import stream
+
+COSTS = {"client_trainings", "loss_reports", "extra_models_sent"}
 
 
 class Server:
@@ -33,6 +42,7 @@ class Server:
         images: Images,
         backend: Backend,
         seed: int,
+        round: Round,
     ) -> None:
         self.training, self.labelled = images.training, partition.labelled
         self.classes, self.clients = len(data.classes), len(partition.labelled)
@@ -43,6 +53,15 @@ class Server:
         self._trained_on = partition.members(held_out=False)
         holds_out = bool(partition.held_out.any())
         self._scored_on = partition.members(held_out=True) if holds_out else self._trained_on
+        self._known = np.where(self.labelled[partition.owners.clip(0)], self._truth, -1)
+        self._everyone = self._evaluation_set(self._scored_on)
+        self._round, self._is_trial = round, False
+        self.begin_round(())
+
+    def begin_round(self, chosen: Choice) -> None:
+        """For the loop alone. It forgets the last cohort, and takes in this one's weights."""
+        self._chosen = dict(chosen) if isinstance(chosen, Mapping) else {}
+        self._turns: dict[int, Turn] = {}
         self.sync()
 
     def sync(self) -> None:
@@ -69,17 +88,28 @@ class Server:
 
     def client(self, id: int, discard: bool = False) -> Client:
         """Send the global model to a client. With `discard`, its turn leaves no trace."""
-        return Client(self._turn(int(id), discard), self._backend.copies)
+        [turn] = self._begin_turns([id], discard)
+        return Client(turn, self._backend.copies)
 
-    def _turn(self, id: int, discard: bool) -> Turn:
+    def _begin_turns(self, ids: Iterable[int], discard: bool) -> list[Turn]:
+        optimiser = self._round.optimiser
+        if discard and optimiser.overrides("correction"):
+            optimiser = deepcopy(optimiser)
+        turns = [self._turn(int(id), optimiser, discard or self._is_trial) for id in ids]
+        self._turns |= {} if discard else {turn.id: turn for turn in turns}
+        return turns
+
+    def _turn(self, id: int, optimiser: Optimiser, discard: bool) -> Turn:
         state, device = self._state, self._backend.copies.device
         rows, labelled = self._trained_on[id], bool(self.labelled[id])
-        place = (self.round, id, state.turns[id])
+        place, lr = (self.round, id, state.turns[id]), self.training.rate(labelled, self.round)
         state.turns[id] += not discard
         self.count("client_trainings", 1)
+        if optimiser.extra_models:
+            self.count("extra_models_sent", optimiser.extra_models)
         return Turn(
             id,
-            self.training.rate(labelled, self.round),
+            lr,
             range(self.training.local_epochs if labelled else self.training.unlabelled_epochs),
             self._images,
             torch.from_numpy(rows).to(device),
@@ -90,49 +120,88 @@ class Server:
             lambda pseudo: state.history.report(
                 self.round, id, pseudo.cpu().numpy().copy(), self._truth[rows]
             ),
+            optimiser,
+            Trace(lr),
         )
 
     def _velocities(self, id: int, discard: bool) -> Velocities:
-        parameters = self._backend.copies.parameters
-        if not self.training.momentum:
-            return [None] * len(parameters)
-        kept = self._state.velocities.get(id) or [torch.zeros_like(each) for each in parameters]
-        if discard:
-            return [None if each is None else each.clone() for each in kept]
-        self._state.velocities[id] = kept
-        return kept
+        if kept := self._state.velocities.get(id):
+            return deepcopy(kept) if discard else kept
+        fresh = at_rest(list(self._backend.copies.parameters), self.training)
+        if self.training.moments and not (discard or self.training.reset_momentum):
+            self._state.velocities[id] = fresh
+        return fresh
 
     def train(self, cohort: Iterable[int], discard: bool = False) -> list[Weights]:
         """Each client's model after supervised training from the global one."""
         with unseen_draws(self._backend.copies.device) if discard else nullcontext():
-            return self._backend.train([self._turn(int(id), discard) for id in cohort])
+            return self._backend.train(self._begin_turns(cohort, discard))
 
     def fedavg(self, cohort: Iterable[int], discard: bool = True) -> Weights:
-        """The model that a round of FedAvg with this cohort gives. The global one is unchanged."""
+        """The average of this cohort's supervised models. The global one is unchanged."""
         cohort = [int(id) for id in cohort]
-        sizes = self.sizes[cohort] if self.training.averaging == "by-size" else None
-        return average(self.train(cohort, discard), sizes)
+        usual = self.sizes if self.training.averaging == "by-size" else np.ones(self.clients)
+        chosen = {} if discard else self._chosen
+        return average(self.train(cohort, discard), [chosen.get(id, usual[id]) for id in cohort])
 
-    @cached_property
-    def _everyone(self) -> EvaluationSet:
-        return self._evaluation_set(self._scored_on)
+    def importance(self, id: int) -> float:
+        """The weight that this round's selector gave a client, or else the client's size."""
+        return float(self._chosen.get(id, self.sizes[id]))
+
+    def objective_shares(self) -> NDArray[np.float64]:
+        """Each client's share in the loss that the rounds minimise."""
+        by_size = (
+            self.training.averaging == "by-size" or self._chosen or self._round.method.warmup()
+        )
+        return self.shares if by_size else np.full(self.clients, 1 / self.clients)
+
+    def feedback(self) -> dict[int, Feedback]:
+        """From each client that has trained in this round, by id."""
+        trainable, report = self._backend.copies.trainable, partial(self.count, "loss_reports", 1)
+        return {
+            id: Feedback(turn.trace, {k: turn.received[k] for k in trainable}, turn.labels, report)
+            for id, turn in self._turns.items()
+        }
+
+    def blank_vectors(self) -> Tensor:
+        """A row of zeros for each client, as long as a flattened update."""
+        parameters = [self.weights[name] for name in self._backend.copies.trainable]
+        return parameters[0].new_zeros(self.clients, sum(each.numel() for each in parameters))
+
+    def trial(self, cohort: Iterable[int]) -> Weights:
+        """The model that a round with this cohort would give. Only its cost leaves a trace."""
+        return self._try(cohort)[0]
+
+    def trial_feedback(self, cohort: Iterable[int]) -> dict[int, Feedback]:
+        """The feedback that such a round would give."""
+        return self._try(cohort)[1].feedback()
+
+    def _try(self, cohort: Iterable[int]) -> tuple[Weights, "Server"]:
+        """On a twin, with copies of the method and the optimiser, and a history of its own."""
+        twin, history = copy(self), History(self.classes, self.sizes)
+        vars(twin).update(_state=replace(self._state, history=history), _is_trial=True)
+        vars(twin).update(_round=(round := deepcopy(self._round)), _chosen={}, _turns={})
+        with unseen_draws(self._backend.copies.device):
+            weights = round.play(twin, np.array([int(id) for id in cohort]))
+        for cost in history.tally.keys() & COSTS:
+            self.count(cost, history.tally[cost])
+        vars(twin).update(_state=self._state)  # so that its feedback's cost is counted
+        return weights, twin
 
     def _evaluation_set(self, rows: list[Ids]) -> EvaluationSet:
-        return EvaluationSet(self._images, np.concatenate(rows), self._truth)
+        return EvaluationSet(self._images, np.concatenate(rows), self._known)
 
     def client_losses(
         self, clients: Iterable[int] | None = None, weights: Weights | None = None
     ) -> NDArray[np.float64]:
         """The mean loss of all clients, or of some, under the global model or under `weights`."""
         ids = list(range(self.clients) if clients is None else clients)
-        if not self.labelled[ids].all():
-            raise ValueError("an unlabelled client has no loss to report")
         if not ids:
             return np.zeros(0)
         rows = [self._scored_on[id] for id in ids]
         scored = self._everyone if clients is None else self._evaluation_set(rows)
         logits = self._backend.evaluate(weights or self.weights, scored.chunks())
-        losses = cross_entropies(log_probabilities(logits), scored.labels).astype(np.float64)
+        losses = image_losses(logits, scored.labels)
         if not np.isfinite(losses).all():
             raise Diverged
         self.count("loss_reports", len(ids))

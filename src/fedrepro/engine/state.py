@@ -22,7 +22,8 @@ class RunState:
     """How often each client has trained in this round."""
     method: dict[str, Any] = field(default_factory=dict)
     selector: dict[str, Any] = field(default_factory=dict)
-    """The attributes of these two, as `Run.snapshot` finds them."""
+    optimiser: dict[str, Any] = field(default_factory=dict)
+    """The attributes of these three, as `Run.snapshot` finds them."""
     seconds: float = 0
     machines: list[str] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)

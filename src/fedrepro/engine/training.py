@@ -9,10 +9,10 @@ from fedrepro.settings import Added, Settings, as_before
 # Each method says which of these groups it uses, so that the others stay out of its key.
 ALWAYS = {
     *("model", "pretrained", "image_size", "crop_margin", "flip", "mean", "std"),
-    *("lr", "batch_size", "momentum", "weight_decay", "clip_norm"),
+    *("lr", "batch_size", "client_optimiser", "momentum", "weight_decay", "clip_norm"),
     *("evaluate_every", "precision", "threads", "fast_paths", "deterministic"),
 }
-ROUNDS = {"rounds", "clients_per_round", "averaging", "lr_halved_after"}
+ROUNDS = {"rounds", "clients_per_round", "averaging", "lr_halved_after", "reset_momentum"}
 LABELLED = {"local_epochs"}
 UNLABELLED = {"unlabelled_lr", "unlabelled_epochs"}
 WARMUP = {"warmup_epochs", "warmup_round_epochs"}
@@ -20,7 +20,8 @@ WARMUP = {"warmup_epochs", "warmup_round_epochs"}
 
 class Training(Settings):
     model: str = "mlp"
-    """`mlp`, `cnn`, `small-cnn`, `resnet18`, `vit-tiny`, `timm/NAME` or `file.py:function`."""
+    """`mlp`, `cnn`, `small-cnn`, `lenet`, `hics-cnn`, `resnet18`, `vit-tiny`, `timm/NAME`
+    or `file.py:function`."""
     pretrained: bool = False
     """Start a timm model from its published weights."""
     rounds: int = Field(1, ge=0, le=100_000)
@@ -30,13 +31,13 @@ class Training(Settings):
     averaging: Literal["equal", "by-size"] = "by-size"
     """How FedAvg weights the clients' models."""
     lr: float = Field(0.01, gt=0, le=1e30)
-    """SGD's learning rate on labelled clients."""
+    """The learning rate on labelled clients."""
     lr_halved_after: tuple[PositiveInt, ...] = ()
     """The rounds after which the learning rates are halved."""
     local_epochs: int = Field(1, ge=1, le=10_000)
     """Epochs a round on a labelled client."""
     unlabelled_lr: float = Field(0.02, gt=0, le=1e30)
-    """SGD's learning rate on unlabelled clients."""
+    """The learning rate on unlabelled clients."""
     unlabelled_epochs: int = Field(1, ge=1, le=10_000)
     """Epochs a round on an unlabelled client."""
     warmup_epochs: int = Field(1, ge=1, le=100_000)
@@ -45,10 +46,14 @@ class Training(Settings):
     """Epochs between averages in that warm-up, when several clients are labelled."""
     batch_size: int = Field(64, ge=2, le=100_000)
     """Images a step."""
+    client_optimiser: Annotated[Literal["sgd", "adam", "adamw"], Added(as_before="sgd")] = "sgd"
+    """What takes a client's steps. Adam has torch's usual β₁ = 0.9, β₂ = 0.999 and ε = 10⁻⁸."""
     momentum: float = Field(0, ge=0, lt=1)
-    """SGD's momentum. Each client keeps its buffers from round to round."""
+    """SGD's momentum."""
+    reset_momentum: Annotated[bool, Added(as_before=False)] = False
+    """Zero a client's momentum, or Adam's moments, each round. Not in a supervised warm-up."""
     weight_decay: NonNegativeFloat = 0
-    """SGD's L2 penalty."""
+    """The L2 penalty. `adamw` applies it apart from the gradient."""
     clip_norm: PositiveFloat | None = None
     """The largest norm of a gradient. Null: no clipping."""
     image_size: int = Field(32, ge=4, le=1024)
@@ -76,6 +81,11 @@ class Training(Settings):
         """With every setting outside `ALWAYS` and `groups` at a value that never changes."""
         used = self.model_dump(include=ALWAYS.union(*groups))
         return Training.model_validate(as_before(Training) | used)
+
+    @property
+    def moments(self) -> int:
+        """How many tensors a client's optimiser has for each parameter."""
+        return bool(self.momentum) if self.client_optimiser == "sgd" else 2
 
     def rate(self, labelled: bool, round: int) -> float:
         halvings = sum(round > after for after in self.lr_halved_after)

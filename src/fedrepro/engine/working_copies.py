@@ -26,7 +26,8 @@ def unseen_draws(device: torch.device) -> AbstractContextManager[None]:
 class WorkingCopy:
     def __init__(self, model: nn.Module) -> None:
         self.model = model
-        self.parameters = [each for each in model.parameters() if each.requires_grad]
+        self.named = {name: each for name, each in model.named_parameters() if each.requires_grad}
+        self.parameters = list(self.named.values())
         self.dropouts = [each for each in model.modules() if isinstance(each, DrawnDropout)]
         self.borrower: Callable[[], object] = lambda: None
 
@@ -38,6 +39,8 @@ class WorkingCopies:
         self.build, self.device = build, device
         self.copies = [WorkingCopy(build())]
         self.model, self.parameters = self.copies[0].model, self.copies[0].parameters
+        every, stored = self.model.named_parameters(remove_duplicate=False), self.model.state_dict()
+        self.trainable = [name for name, each in every if each.requires_grad and name in stored]
         self.mixed = training.precision == "bfloat16"
         norm = nn.modules.batchnorm._BatchNorm
         self.smallest_batch = 2 if any(isinstance(m, norm) for m in self.model.modules()) else 1

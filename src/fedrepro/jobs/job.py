@@ -33,6 +33,8 @@ class Cost:
     """Or the epochs of a supervised warm-up."""
     gpu_seconds: float | None = None
     """If `fedrepro doctor` has timed a GPU."""
+    state_mb: int = 0
+    """The part of the memory that grows with the clients and the model's size."""
 
 
 @dataclass(frozen=True)

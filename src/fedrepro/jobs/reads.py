@@ -15,6 +15,7 @@ from types import FrameType
 from typing import Any, ClassVar
 from unittest.mock import patch
 
+from fedrepro.engine.algorithm import ROLES
 from fedrepro.errors import InputError
 from fedrepro.files import checksum, stamp_of
 from fedrepro.jobs.job import Job, digest
@@ -79,7 +80,7 @@ class OwnCode:
         self.job, own = job, own_code(job.files)
         self.files = {path for path in Fingerprinter().files(job.sources) if name_of(path) in own}
         texts = [text for path in self.files for text in spelt_out(parse(path))]
-        texts += [value for role in ("method", "selector") for value in job.settings[role].values()]
+        texts += [value for role in ROLES for value in job.settings.get(role, {}).values()]
         self.texts = {each for each in texts if isinstance(each, str) and each.isprintable()}
         self.absolute = tuple(text for text in self.texts if text.startswith("/") and text[1:])
 

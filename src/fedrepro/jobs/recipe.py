@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from fedrepro.engine.algorithm import ROLES
 from fedrepro.engine.backends.build import Builder
 from fedrepro.engine.loop import Recipe
 from fedrepro.engine.training import Training
@@ -18,11 +19,12 @@ def builder_of(reference: Reference, model: str, weights: Path | None = None) ->
     return partial(builder, **options)
 
 
-def recipe_of(job: Job) -> Recipe:
-    def create(role: str) -> Any:
-        values = {name: value for name, value in job.settings[role].items() if name != "class"}
-        return job.references[role].load().create(values)
+def component_of(job: Job, role: str) -> Any:
+    values = {name: value for name, value in job.settings[role].items() if name != "class"}
+    return job.references[role].load().create(values)
 
+
+def recipe_of(job: Job) -> Recipe:
     weights = job.input("weights").weights if "weights" in job.inputs else None
     training = Training(**job.settings["training"])
     if weights:
@@ -32,4 +34,5 @@ def recipe_of(job: Job) -> Recipe:
         unset = {name: value for name, value in theirs.items() if getattr(training, name) is None}
         training = training.model_copy(update=unset)
     builder = builder_of(job.references["model"], training.model, weights)
-    return Recipe(job.settings["seed"], training, builder, create("method"), create("selector"))
+    components = {role: component_of(job, role) for role in ROLES if role in job.settings}
+    return Recipe(job.settings["seed"], training, builder, **components)

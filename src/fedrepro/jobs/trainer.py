@@ -44,7 +44,7 @@ class Trainer:
         self.device = hardware.set_up(wanted_device(job.local["device"]), recipe.training)
         data = Prepared.load(job.input("data").folder)
         self.run = Run(recipe, data, Partition.load(job.input("partition").folder), self.device)
-        self.global_state = GlobalState(recipe.method, recipe.selector)
+        self.global_state = GlobalState(*recipe.components.values())
         job.check_code()  # again, now that all of it is loaded
 
     @hardware.explaining_determinism()
@@ -108,8 +108,8 @@ class Trainer:
 
     def check_state(self) -> None:
         """Refuse whatever a checkpoint would lose."""
-        checkpoint.check_storable(self.run.method)
-        checkpoint.check_storable(self.run.selector)
+        for component in self.run.components.values():
+            checkpoint.check_storable(component)
         self.global_state.check()
 
     def save(self) -> None:

@@ -60,6 +60,7 @@ CORRECTIONS: dict[str, Callable[[Job], bool]] = {
     ),
     "this model keeps the plain memory layout": having("plain layout"),
     "`labelled_clients` holds where sites lack labels": having("hidden site labels"),
+    "CBAFed counts the classes of clients that sit a round out": having("absent counts"),
     "16-bit images are scaled by the data set's range": having("rescaled"),
     "transparent images lie on a plain background": having("transparent"),
     "subfolders and copies of a picture stay on one side of a split": having("regrouped"),

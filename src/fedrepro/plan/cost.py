@@ -1,13 +1,14 @@
 """Estimates of time, memory and disk, for plans and for Slurm's requests."""
 
 from dataclasses import astuple, dataclass
-from typing import Any
+from math import prod
+from typing import Any, NamedTuple
 
 from fedrepro.config.studies import Study
 from fedrepro.data import catalog
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.summary import Summary
-from fedrepro.engine.algorithm import Method, Selector
+from fedrepro.engine.algorithm import Method, Optimiser, Selector, Shapes, is_built_in
 from fedrepro.engine.training import Training
 from fedrepro.jobs.job import Cost
 from fedrepro.plan.speeds import Speed, Speeds, profile_of
@@ -16,8 +17,16 @@ KEPT_SHARE = 0.6
 """Of the images that get a fixed pseudo label, a guess at how many are trained on."""
 EVERY_IMAGE = {"FedConsist": 1.25, "FedIrm": 1.25, "RscFed": 1.2}
 """The methods that train on every unlabelled image, and what their steps cost beside plain ones."""
+PAIR_BYTES = 48
+"""For each pair of clients, in the matrices by which a selector compares them."""
 ADAM_STEP_SECONDS = 7e-5
 """Of fitting FedCor's Gaussian process."""
+
+
+class Algorithm(NamedTuple):
+    method: Method
+    selector: Selector
+    optimiser: Optimiser
 
 
 @dataclass(frozen=True)
@@ -60,22 +69,33 @@ def round_work(split: PartitionSettings, training: Training, images: int, method
     return (training.clients_per_round or split.clients) * turn
 
 
-def selection_work(study: Study, training: Training, images: int, selector: Selector) -> Work:
+def selection_work(study: Study, training: Training, images: int, algorithm: Algorithm) -> Work:
     """Over a whole run. A selector that we do not know is taken to ask each cohort for losses."""
+    method, selector, _ = algorithm
     settings: Any = selector.settings
     cohort = (training.clients_per_round or study.clients) / study.clients
     losses = Work(predicted=images * (study.holdout or 1))
     if "FedCor" in ancestry(selector):
         early = min(settings.warmup_rounds, training.rounds)
         warmup: Work = losses + Work(python_seconds=settings.warmup_steps * ADAM_STEP_SECONDS)
-        refit = 2 * losses + round_work(study, training, images, Method.create({}))
+        refit = losses + int(settings.probes) * (
+            losses + round_work(study, training, images, method)
+        )
         refit += Work(python_seconds=settings.refit_steps * ADAM_STEP_SECONDS)
         every = float("inf") if settings.refit_every == "never" else settings.refit_every
         return int(early) * warmup + float((training.rounds - early) / every) * refit
     if "GaussianCheck" in ancestry(selector):
         return int(settings.cohorts) * (losses + Work(turns=1))
-    asked = {"Uniform": 0, "PowD": 2}.get(ancestry(selector)[0], 1)
-    return training.rounds * asked * cohort * losses
+    if "DivFl" in ancestry(selector) and settings.gradients == "fresh":
+        return training.rounds / cohort * round_work(study, training, images, method)
+    if "PowD" in ancestry(selector):
+        return (
+            training.rounds
+            * float((settings.candidates or 0) / study.clients or 2 * cohort)
+            * losses
+        )
+    asks = not is_built_in(selector) or "Afl" in ancestry(selector)
+    return training.rounds * asks * cohort * losses
 
 
 def step_work(
@@ -93,41 +113,60 @@ def data_megabytes(images: int, side: int) -> float:
     return images * 3 * side**2 / 1e6
 
 
-def as_timed(training: Training, method: type[Method]) -> Training:
-    """Users' methods get no fast path, and nor does one that leads the MLP's clients itself."""
-    is_built_in = method.__module__.startswith("fedrepro.")
-    is_fast = method.round is Method.round if training.model == "mlp" else is_built_in
+def as_timed(training: Training, method: Method, optimiser: Optimiser) -> Training:
+    """Without the fast path where the algorithm is likely to rule that out."""
+    if training.model == "mlp":
+        is_fast = not (method.overrides("round") or optimiser.overrides("correction"))
+    else:
+        is_fast = is_built_in(method) and (type(optimiser) is Optimiser or optimiser.is_linear)
     return training.model_copy(update={"fast_paths": training.fast_paths and is_fast})
+
+
+def kept_models(training: Training, clients: int, algorithm: Algorithm) -> float:
+    """What survives a round and grows with the clients. A trial works on a copy of some of it."""
+    method, selector, optimiser = algorithm
+    turns = (training.clients_per_round or clients) * training.rounds
+    trained = min(clients, turns)
+    momentum = 0 if training.reset_momentum else training.moments * trained
+    copies = 2 if {"FedCor", "DivFl"} & set(ancestry(selector)) else 1
+    own = method.kept_models(trained) + optimiser.kept_models(trained)
+    return momentum + copies * own + selector.kept_models(clients)
 
 
 def training_cost(
     study: Study,
     training: Training,
     data: Summary,
-    method: Method,
-    selector: Selector,
+    algorithm: Algorithm,
+    shapes: Shapes | None,
     speeds: Speeds,
 ) -> Cost:
-    train, test, profile = data.train, data.test, profile_of(training)
+    train, test, (method, selector, optimiser) = data.train, data.test, algorithm
     rounds = training.warmup_epochs if method.phase == "warmup" else training.rounds
     work = Work(predicted=test) + rounds * step_work(study, training, train, test, method)
-    work += selection_work(study, training, train, selector)
+    work += selection_work(study, training, train, algorithm)
 
     def seconds(speed: Speed) -> float:
         return speed.start + work.seconds(speed, speeds.slowness)
 
-    copies = 5 * min(training.clients_per_round or study.clients, 100)
+    clients, megabytes = data.clients or study.clients, profile_of(training).megabytes
+    megabytes = 4 * sum(map(prod, shapes.values())) / 1e6 if shapes else megabytes
+    state = megabytes * kept_models(training, clients, algorithm)
+    if {"Clustered", "DivFl", "Hics"} & set(ancestry(selector)):
+        state += PAIR_BYTES * clients**2 / 1e6
+    copies = 4 * min(training.clients_per_round or clients, 100)
     activations = training.batch_size * (training.image_size / 224) ** 2 * 60
     images = data_megabytes(train + test, stored_side(study))
-    memory = 900 + images + min(2 * images, 800) + profile.megabytes * copies + activations
-    on_gpu = speeds.on_gpu(timed := as_timed(training, type(method)))
+    memory = 900 + images + min(2 * images, 800) + megabytes * copies + state + activations
+    on_gpu = speeds.on_gpu(timed := as_timed(training, method, optimiser))
     return Cost(
         seconds(speeds.on_cpu(timed)),
         round(memory),
-        profile.megabytes + 0.1,
+        megabytes + 0.1,
         suits_gpu=training.model != "mlp" and rounds > 0,
         rounds=rounds,
         gpu_seconds=seconds(on_gpu) if on_gpu else None,
+        state_mb=round(state),
     )
 
 

@@ -13,16 +13,18 @@ from fedrepro.engine.training import Training
 from fedrepro.paths import CONFIG, SCALES
 from fedrepro.store.manifest import RunEntry, StudyEntry
 
+IN_RUNS = {"methods", "method_settings", "optimiser"}
 NUMERICS = {"precision", "threads", "fast_paths", "deterministic"}
 SCIENCE = {*PartitionSettings.model_fields, *Training.model_fields, "partition_seed"} - NUMERICS
 
 
 def study_entry(study: Study, runs: list[RunEntry], data: Summary) -> StudyEntry:
     published = load_study({"extends": study.extends}, Path())
-    settings = study.model_dump(mode="json", exclude={"dataset", "methods", "method_settings"})
+    settings = study.model_dump(mode="json", exclude=IN_RUNS | {"dataset"})
     if data.sites:
         settings |= {"partition": "sites", "clients": len(data.sites)}
-        del settings["shards_per_client"], settings["concentration"], settings["min_client_size"]
+        for name in ("shards_per_client", "concentration", "concentrations", "min_client_size"):
+            del settings[name]
     if keeps_every_label(study, data) and study.labelled_clients is not None:
         settings["labelled_clients"] = data.labelled_sites
     return StudyEntry(

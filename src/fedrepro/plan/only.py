@@ -6,9 +6,10 @@ from fedrepro.store.manifest import RunEntry, StudyEntry
 
 def tags_of(study: StudyEntry, run: RunEntry) -> dict[str, set[str]]:
     experiment = {study.experiment, study.experiment.split("/")[1]}
+    joined = (str(run.changes[k]).lower() for k in ("selector", "optimiser") if k in run.changes)
     return {
         "study": {study.name.lower(), study.paper, *experiment},
-        "method": {run.method.lower(), run.label.lower()},
+        "method": {run.method.lower(), run.label.lower(), *joined},
         "seed": {str(run.seed)},
     }
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
+from math import inf
 from typing import Any, Self
 
 from fedrepro.config.effects import check_effects, check_suited, keeps_every_label, labelled_count
@@ -13,23 +14,27 @@ from fedrepro.config.variants import MAX_RUNS, Variant, variants_of
 from fedrepro.data import catalog
 from fedrepro.data.download.pretrained import users_weights
 from fedrepro.data.partition import PartitionSettings
-from fedrepro.engine.algorithm import Component, Method, Selector, is_built_in
+from fedrepro.engine.algorithm import Component, Optimiser, Shapes, is_built_in
 from fedrepro.engine.training import Training
 from fedrepro.errors import InputError
 from fedrepro.files import checksum
 from fedrepro.jobs.job import Cost, Job
 from fedrepro.plan.corrections import CORRECTIONS
-from fedrepro.plan.cost import data_megabytes, stored_side, training_cost
+from fedrepro.plan.cost import Algorithm, ancestry, data_megabytes, stored_side, training_cost
 from fedrepro.plan.descriptions import command_of, study_entry, typed_name
 from fedrepro.plan.finder import Finder
 from fedrepro.plan.keys import class_id, code_of, left_out_of_key
+from fedrepro.plan.models import CLASSES, parameter_shapes, timm_traits
 from fedrepro.plan.only import chosen_runs
 from fedrepro.plan.speeds import Speeds
 from fedrepro.plugins import loading
 from fedrepro.plugins.fingerprint import Fingerprinter, own_code
 from fedrepro.plugins.loading import Reference
+from fedrepro.selection.uniform import Uniform
 from fedrepro.store.cache import MEMO, REUSED
 from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry
+
+MANY_CLIENTS = 100
 
 
 @dataclass(frozen=True)
@@ -106,6 +111,7 @@ class Planner:
         self.runs = 0
         self.fingerprint = cache(Fingerprinter())
         self.summary = cache(lambda spec: catalog.summary(spec, MEMO))
+        self.shapes = cache(parameter_shapes)
         self.model = cache(lambda name: model_reference(name, self.base))
 
     def add(
@@ -233,13 +239,15 @@ class Planner:
 
     def run(self, variant: Variant, seed: int) -> Job:
         study, method, selector = variant.study, variant.method, variant.selector
+        optimiser, clients = variant.optimiser, self.summary(variant.study.dataset).clients
+        shapes = self.shapes_for(variant)
         inputs, data = self.inputs(study, seed), self.summary(study.dataset)
         training = method.adapt(variant.training)
 
-        def add(
-            kind: str, title: str, training: Training, method: Method, selector: Selector
-        ) -> Job:
-            components: dict[str, Component] = {"method": method, "selector": selector}
+        def add(kind: str, title: str, training: Training, algorithm: Algorithm) -> Job:
+            components: dict[str, Component] = algorithm._asdict()
+            if type(algorithm.optimiser) is Optimiser:  # which has never been in a key
+                del components["optimiser"]
             references = {role: variant.reference_of(each) for role, each in components.items()}
             model, timm_name = self.model(study.model)
             settings: dict[str, Any] = {"seed": seed, "training": training.model_dump(mode="json")}
@@ -250,11 +258,14 @@ class Planner:
                 values = component.settings.model_dump(mode="json")
                 settings[role] = {"class": class_id(references[role]), **values}
                 left_out += left_out_of_key(role, type(component.settings), values)
-            cost = training_cost(study, training, data, method, selector, self.speeds)
+            cost = training_cost(study, training, data, algorithm, shapes, self.speeds)
             device = "cpu" if study.device == "auto" and not cost.suits_gpu else study.device
             can_go_on = map(self.is_extendable, components.values(), references.values())
             extendable = kind == "run" and all(can_go_on)
             start = inputs.get("warmup")
+            traits = [*timm_traits(timm_name, study.image_size)] if timm_name else []
+            is_partial = (training.clients_per_round or inf) < (clients or study.clients)
+            traits += ["absent counts"] * (is_partial and "CbaFed" in ancestry(algorithm.method))
             return self.add(
                 kind,
                 settings,
@@ -270,36 +281,45 @@ class Planner:
                     "last_state_mb": self.config.settings.last_state_mb if extendable else 0,
                     "shared_rounds": start.rounds if start and start.kind == "gp-warmup" else 0,
                     "labelled_clients": labelled_count(study, data),
-                    "traits": timm_traits(timm_name, study.image_size) if timm_name else [],
+                    "traits": traits,
                 },
                 cost=cost,
                 as_before=left_out,
                 weights_file=inputs["weights"].weights_file if "weights" in inputs else None,
             )
 
-        # A user's subclass may differ from round 1 on, so it shares no rounds.
-        shared = selector.shared_start() if is_built_in(selector) else None
+        # A user's class may differ from round 1 on, or ask how many follow, so it shares no rounds.
+        shared = selector.shared_start() if all(map(is_built_in, variant.components)) else None
         if warmup := method.warmup():
-            early = warmup.adapt(variant.training)
-            inputs["warmup"] = add("warmup", warmup.label, early, warmup, selector)
+            early, alone = warmup.adapt(variant.training), Algorithm(warmup, Uniform(), Optimiser())
+            inputs["warmup"] = add("warmup", warmup.label, early, alone)
         elif shared and shared[0] <= training.rounds:
             early = training.model_copy(update={"rounds": shared[0]})
-            plain = selector.create(shared[1].model_dump())
-            inputs["warmup"] = add("gp-warmup", "GP warm-up", early, method, plain)
-        return add("run", variant.label, training, method, selector)
+            plain = Algorithm(method, selector.create(shared[1].model_dump()), optimiser)
+            inputs["warmup"] = add("gp-warmup", "GP warm-up", early, plain)
+        return add("run", variant.label, training, Algorithm(method, selector, optimiser))
+
+    def shapes_for(self, variant: Variant) -> Shapes | None:
+        """Only where they matter, as torch takes seconds to import."""
+        study, (model, timm_name) = variant.study, self.model(variant.study.model)
+        is_asked = any(c.overrides("check_model") or c.kept_models(2) for c in variant.components)
+        keeps_many = study.moments and study.clients > MANY_CLIENTS
+        if not (is_asked or keeps_many):
+            return None
+        grey = catalog.is_grey(study.dataset)
+        with within(f"method '{variant.name}'"):
+            shapes = self.shapes(
+                model, f"timm/{timm_name}" if timm_name else study.model, study.image_size, grey
+            )
+            for component in variant.components:
+                try:
+                    component.check_model(shapes, CLASSES)
+                except ValueError as error:
+                    raise InputError(str(error)) from error
+        return shapes
 
     def is_extendable(self, component: Component, reference: Reference) -> bool:
         """A class of ours said so of its code as shipped, which a user may have edited."""
         own = own_code(self.fingerprint(("fedrepro.steps.train", reference.source)))
         edited = any(name.startswith("fedrepro/") for name in own)
         return bool(vars(type(component)).get("extendable")) and not edited
-
-
-@cache
-def timm_traits(name: str, side: int) -> list[str]:
-    """Builds the model, which also refuses a size that it cannot take before any job starts."""
-    from fedrepro.engine.backends.build import checked_model, suits_channels_last
-    from fedrepro.models.timm_model import timm_model  # timm takes seconds to import
-
-    model = checked_model(partial(timm_model, name=name), (3, side, side), 2, f"timm/{name}")
-    return [] if suits_channels_last(model) else ["plain layout"]

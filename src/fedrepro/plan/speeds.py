@@ -14,6 +14,8 @@ SPEEDS = CACHE / "speeds.json"
 IMPORT_SECONDS = 1.5
 """What importing a job's code takes on the processor that the guesses are for."""
 BFLOAT16_GAIN = 1.7
+MLP_GAIN = 3
+"""Of its fast path."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ PROFILES = {
     "mlp": Profile(250_000, 28, 0.2),
     "cnn": Profile(3000, 32, 0.5),
     "small-cnn": Profile(8000, 32, 0.15),
+    "lenet": Profile(15_000, 28, 0.18),
+    "hics-cnn": Profile(3500, 28, 0.13),
     "resnet18": Profile(450, 32, 45, 1.9),
     "vit-tiny": Profile(12, 224, 22),
 }
@@ -53,6 +57,7 @@ def profile_of(training: Training) -> Profile:
 def guessed(training: Training) -> Speed:
     profile = profile_of(training)
     train = (training.image_size / profile.side) ** profile.growth / profile.images_a_second
+    train *= MLP_GAIN if training.model == "mlp" and not training.fast_paths else 1
     train /= BFLOAT16_GAIN if training.precision == "bfloat16" else 1
     return Speed(start=4, turn=profile.megabytes / 500, train=train, predict=0.3 * train)
 
@@ -64,7 +69,7 @@ def workload(training: Training) -> str:
         "bfloat16": training.precision == "bfloat16",
         f"{training.threads} threads": training.threads > 1,
         "augmented": training.crop_margin or training.flip,
-        "momentum": training.momentum,
+        "momentum" if training.client_optimiser == "sgd" else "Adam": training.moments,
         "no fast path": not training.fast_paths,
     }
     return ", ".join(words + [word for word, applies in seldom.items() if applies])

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from fedrepro.errors import InputError
 from fedrepro.jobs.job import Job
 from fedrepro.plan.cost import duration
 from fedrepro.plan.destination import earlier_manifest
@@ -15,6 +16,7 @@ from fedrepro.store.cache import CACHE, optional, run_artifact
 from fedrepro.store.integrity import is_whole
 from fedrepro.store.manifest import data_sets
 
+NOTED_STATE_MB = 100
 REPORT_SECONDS, STUDY_SECONDS = 10, 2
 """Starting Snakemake and writing the report, and drawing one study's figures."""
 
@@ -55,6 +57,25 @@ def estimate(plan: Plan, targets: list[Job], title: str) -> str:
         seconds = drawing + sum(share * (on_gpu(job) or job.cost.seconds) for job, share in left)
         return f"{words} With a GPU, one run at a time: roughly {duration(seconds)}."
     return words
+
+
+def check_memory(jobs: list[Job], memory_mb: int) -> None:
+    for job in (each for each in jobs if each.cost.state_mb > memory_mb):
+        raise InputError(
+            f"{job.title} would keep about {job.cost.state_mb / 1000:,.1f} GB for its clients, and "
+            f"this machine has {memory_mb / 1000:,.1f} GB of memory. Use fewer clients, a smaller "
+            "model, or a machine with more."
+        )
+
+
+def state_lines(plan: Plan) -> list[str]:
+    largest = max(plan.unfinished(), key=lambda job: job.cost.state_mb, default=None)
+    if not largest or largest.cost.state_mb < NOTED_STATE_MB:
+        return []
+    size, whole = largest.cost.state_mb / 1000, largest.cost.memory_mb / 1000
+    return [
+        f"Memory: {largest.title} keeps {size:,.1f} GB for its clients, and needs {whole:,.1f} GB."
+    ]
 
 
 def on_gpu(job: Job) -> float | None:
@@ -98,7 +119,7 @@ def describe(plan: Plan) -> str:
     steps = Counter(job.kind for job in plan.unfinished())
     if steps:
         lines.append("Jobs to run: " + ", ".join(f"{n} {kind}" for kind, n in steps.items()))
-    return "\n".join([*lines, estimate(plan, plan.targets, plan.manifest.name)])
+    return "\n".join([*lines, *state_lines(plan), estimate(plan, plan.targets, plan.manifest.name)])
 
 
 def source_of(job: Job, plan: Plan) -> str:

@@ -18,8 +18,8 @@ from fedrepro.errors import InputError
 from fedrepro.jobs.job import Job, digest
 from fedrepro.plan.destination import check_destination, holds_all_results
 from fedrepro.plan.planner import Plan, make_plan
-from fedrepro.plan.status import damage, data_lines, estimate
-from fedrepro.runner import slurm
+from fedrepro.plan.status import check_memory, damage, data_lines, estimate
+from fedrepro.runner import machine, slurm
 from fedrepro.runner.invocation import Invocation
 from fedrepro.runner.markers import STORED, Markers
 from fedrepro.runner.node import Node, Wildcards, link_code
@@ -92,6 +92,11 @@ class Driver(Node):
         """Snakemake's first question leads here, so this is where the markers are set."""
         invocation, todo = self.invocation, {job.name for job in self.plan.unfinished()}
         invocation.lift_rate_limit()
+        if invocation.trains_here:
+            try:
+                check_memory(self.plan.unfinished(), machine.memory_mb())
+            except InputError as error:
+                sys.exit(f"error: {error}")
         states = self.markers.states(self.plan, todo)
         for stage in ("collect", "tables", "figures"):
             states[self.markers.named(stage)] = not todo and self.is_current(stage)

@@ -55,6 +55,10 @@ class Invocation:
         return self.workflow.scheduler is not None and not (self.is_dry_run or self.workflow.touch)
 
     @property
+    def trains_here(self) -> bool:
+        return bool(self.workflow.local_exec) and not self.is_dry_run
+
+    @property
     def deploys(self) -> bool:
         """Whether jobs run in the environment that the rules declare, as with `--sdm conda`."""
         return bool(self.workflow.deployment_settings.deployment_method)

@@ -6,7 +6,6 @@ from math import ceil
 from pathlib import Path
 
 import psutil
-from snakemake.utils import available_cpu_count
 
 CGROUPS, MEMBERSHIPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
@@ -33,6 +32,8 @@ def granted(variable: str) -> int:
 
 
 def cores() -> int:
+    from snakemake.utils import available_cpu_count  # slow to import, and a plan needs only memory
+
     limits = [available_cpu_count(), granted("SLURM_CPUS_ON_NODE")]
     for group in cgroups("cpu"):
         if quota := numbers(group, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"):

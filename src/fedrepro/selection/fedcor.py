@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from fedrepro.engine.algorithm import Cohort, Selector
 from fedrepro.selection import gp
 from fedrepro.selection.uniform import uniform_cohort
-from fedrepro.settings import Settings
+from fedrepro.settings import Added, Settings
 
 if TYPE_CHECKING:
     from fedrepro.engine.server import Server
@@ -48,7 +48,9 @@ class FedCorSettings(WarmupSettings):
     refit_steps: int = Field(100, ge=1, le=100_000)
     """Adam steps in such a fit."""
     history: NonNegativeInt | None = 1
-    """M: how many earlier samples join the latest in such a fit. Null: all."""
+    """M: how many earlier rounds' samples join the latest in such a fit. Null: all."""
+    probes: Annotated[int, Added(as_before=1)] = Field(1, ge=1, le=1000)
+    """S: how many cohorts are tried for such a fit. Each gives one sample."""
 
 
 class FedCor(Selector):
@@ -60,7 +62,8 @@ class FedCor(Selector):
 
     def unused_settings(self) -> dict[str, str]:
         never = self.settings.refit_every == "never"
-        return dict.fromkeys(["refit_steps", "history"] if never else [], "it never refits")
+        names = ["refit_steps", "history", "probes"] if never else []
+        return dict.fromkeys(names, "it never refits")
 
     def shared_start(self) -> tuple[int, Settings]:
         shared = self.settings.model_dump(include=set(WarmupSettings.model_fields))
@@ -88,14 +91,16 @@ class FedCor(Selector):
             if settings.warmup_fit == "each-round" or round == settings.warmup_rounds:
                 self.fit(self.recent(round, settings.warmup_history), settings.warmup_steps)
         elif settings.refit_every != "never" and round % settings.refit_every == 0:
-            self.samples.append((round, probe(server, len(cohort))))
+            self.samples += [(round, each) for each in probe(server, len(cohort), settings.probes)]
             self.samples = self.recent(round, settings.history)
             self.fit(self.samples, settings.refit_steps)
         else:
             self.times_selected[cohort] += 1
 
     def recent(self, now: int, history: int | None) -> list[tuple[int, gp.Array]]:
-        latest = self.samples if history is None else self.samples[-history - 1 :]
+        rounds = sorted({round for round, _ in self.samples})
+        first = 0 if history is None else rounds[-history - 1 :][0]
+        latest = (each for each in self.samples if each[0] >= first)
         return [each for each in latest if now - each[0] < (self.settings.max_age or np.inf)]
 
     def fit(self, samples: list[tuple[int, gp.Array]], steps: int) -> None:
@@ -113,10 +118,11 @@ class FedCor(Selector):
         return {"embeddings": self.embeddings.astype(np.float32)}
 
 
-def probe(server: Server, count: int) -> gp.Array:
-    """Every client's loss change if a uniform cohort trained now. Its model is thrown away."""
-    trial = server.fedavg(uniform_cohort(server, count, "probe"))
-    return server.client_losses(weights=trial) - server.client_losses()
+def probe(server: Server, count: int, cohorts: int) -> list[gp.Array]:
+    """Every client's loss change if a uniform cohort trained now, for each of some cohorts."""
+    rng, before = server.rng("probe"), server.client_losses()
+    trials = (server.trial(rng.choice(server.clients, count, False)) for _ in range(cohorts))
+    return [server.client_losses(weights=each) - before for each in trials]
 
 
 class FedCor2023(FedCor):

@@ -27,6 +27,7 @@ class GaussianCheck(Uniform):
 
     label = "Gaussian check"
     extendable = True
+    only_fedavg = "it averages each cohort's models by itself"
     settings: GaussianCheckSettings = GaussianCheckSettings()
 
     def details(self, server: Server) -> dict[str, ArrayLike]:

@@ -58,7 +58,9 @@ class SemiSupervised(Method):
         importance = train(server, client)
         if importance is None or not 0 <= float(importance) < np.inf:
             raise error_in(self, f"returned {importance} from {train.__name__}, not a number ≥ 0")
-        return Update(client.id, client.labelled, client.weights(), float(importance))
+        # A selector's own weight takes the place of the size.
+        importance = float(importance) * (server.importance(client.id) / client.size)
+        return Update(client.id, client.labelled, client.weights(), importance)
 
 
 def raised_shares(updates: Sequence[Update], labelled_share: float) -> NDArray[np.float64]:

@@ -1,7 +1,11 @@
 """CBAFed (Li, Li and Wang, CVPR 2023): class-balanced adaptive pseudo labels."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
+
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from fedrepro.engine.algorithm import Cohort, Method
@@ -41,6 +45,8 @@ class CbaFed(SemiSupervised):
     label = "CBAFed"
     extendable = True
     settings: CbaFedSettings = CbaFedSettings()
+    latest: Mapping[int, NDArray[np.int64]] = MappingProxyType({})
+    """The images of each class that each client last trained on."""
 
     def warmup(self) -> Method:
         return warmup_with(self.settings)
@@ -60,12 +66,17 @@ class CbaFed(SemiSupervised):
 
     def start(self, server: Server) -> None:
         self.anchor = server.weights
-        self.counts = np.zeros(server.classes, np.int64)  # σ
-        for id in np.flatnonzero(server.labelled).tolist():
-            self.counts += server.class_counts(id)
+        self.latest = {
+            id: server.class_counts(id) for id in np.flatnonzero(server.labelled).tolist()
+        }
+        self.counts = self.latest_counts()
+
+    def latest_counts(self) -> NDArray[np.int64]:
+        """σ, over all clients. One cohort's would make the classes that it lacks look rare."""
+        return np.asarray(np.sum(list(self.latest.values()), 0))
 
     def round(self, server: Server, cohort: Cohort) -> Weights:
-        settings, earlier_counts = self.settings, self.counts
+        settings = self.settings
         self.thresholds = (
             class_thresholds(self.counts, settings.base_threshold, settings.max_threshold)
             if settings.balanced_thresholds
@@ -73,10 +84,12 @@ class CbaFed(SemiSupervised):
         )
         self.tail = tail_classes(self.counts, settings.tail_cutoff) & settings.tail_classes
         server.log("thresholds", self.thresholds.astype(np.float32))
-        self.counts = np.zeros_like(earlier_counts)
         weights = super().round(server, cohort)  # eq. 20, 21
-        if not self.counts.any():
-            self.counts = earlier_counts
+        self.counts = self.latest_counts()
+        return weights
+
+    def conclude(self, server: Server, weights: Weights) -> Weights:
+        settings = self.settings
         if settings.server_connection:
             weights, self.anchor = connect(
                 server.round, weights, self.anchor, settings.server_alpha, settings.connect_every
@@ -85,7 +98,7 @@ class CbaFed(SemiSupervised):
 
     def train_labelled(self, server: Server, client: Client) -> float:
         train_connected(client, self.settings)
-        self.counts += server.class_counts(client.id)
+        self.latest = {**self.latest, client.id: server.class_counts(client.id)}
         return client.size * self.settings.labelled_weight
 
     def train_unlabelled(self, server: Server, client: Client) -> float:
@@ -99,5 +112,8 @@ class CbaFed(SemiSupervised):
             client.train_epoch(epoch, labels, view)
         kept = chosen >= 0
         server.count("tail_images", int((kept & (chosen != on_host.argmax(1))).sum()))
-        self.counts += np.bincount(chosen[kept], minlength=server.classes)
+        self.latest = {
+            **self.latest,
+            client.id: np.bincount(chosen[kept], minlength=server.classes),
+        }
         return int(kept.sum())

@@ -77,6 +77,9 @@ class FedIrm(SemiSupervised):
     extendable = True
     settings: FedIrmSettings = FedIrmSettings()
 
+    def kept_models(self, clients: int) -> float:
+        return clients  # teachers
+
     def start(self, server: Server) -> None:
         self.teachers: Memory = {}
         self.reported: list[Relation] = []

@@ -61,6 +61,7 @@ class RscFed(SemiSupervised):
 
     label = "RSCFed"
     extendable = True
+    no_selector = "it draws subsets of clients by itself"
     settings: RscFedSettings = RscFedSettings()
 
     def check(self, clients: int, count: int) -> None:
@@ -68,6 +69,9 @@ class RscFed(SemiSupervised):
             raise ValueError(
                 f"subset_size: {self.settings.subset_size} is more than a round's {count} clients."
             )
+
+    def kept_models(self, clients: int) -> float:
+        return clients  # teachers
 
     def start(self, server: Server) -> None:
         self.teachers: Memory = {}

@@ -1,7 +1,7 @@
 """What a results folder is meant to hold: the planner writes it, the analysis reads it."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -12,7 +12,7 @@ from fedrepro.privacy import without_paths
 from fedrepro.store.cache import FORMAT, KEY
 
 OPENING = b'{"format":'
-SCENARIO = {"labelled_clients", "partition", "concentration", "shards_per_client"}
+SCENARIO = {"labelled_clients", "partition", "concentration", "concentrations", "shards_per_client"}
 
 
 class RunEntry(BaseModel):
@@ -60,8 +60,8 @@ class StudyEntry(BaseModel):
         return self.model_validate(self.model_dump() | typed)
 
     @property
-    def paper(self) -> Literal["fedcor", "cbafed"]:
-        return "fedcor" if self.preset.startswith("fedcor/") else "cbafed"
+    def paper(self) -> str:
+        return self.preset.partition("/")[0]
 
     @property
     def own(self) -> bool:

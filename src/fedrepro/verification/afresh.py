@@ -12,6 +12,7 @@ from fedrepro.data.prepared import Prepared
 from fedrepro.engine.loop import Recipe, Run
 from fedrepro.engine.state import RunState
 from fedrepro.engine.weights import Weights
+from fedrepro.selection.uniform import Uniform
 from fedrepro.store.integrity import Row
 
 TWINS = 4
@@ -43,14 +44,12 @@ class Stage:
     def warmup(self) -> "Stage | None":
         if not (method := self.recipe.method.warmup()):
             return None
-        training = method.adapt(self.recipe.training)
-        return replace(self, recipe=replace(self.recipe, method=method, training=training))
+        seed, training = self.recipe.seed, method.adapt(self.recipe.training)
+        return replace(self, recipe=Recipe(seed, training, self.recipe.builder, method, Uniform()))
 
     def trained(self, rounds: float, nudge: float = 0, seed: int = 0) -> RunState:
         """It stops at a round that is tested. The schedule stays that of the whole run."""
-        method, selector = deepcopy((self.recipe.method, self.recipe.selector))
-        recipe = replace(self.recipe, method=method, selector=selector)
-        run = Run(recipe, self.data, self.partition, self.device)
+        run = Run(deepcopy(self.recipe), self.data, self.partition, self.device)
         run.begin(deepcopy(self.start))
         if nudge:
             run.state.weights = nudged(run.state.weights, nudge, seed)

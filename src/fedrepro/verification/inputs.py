@@ -7,12 +7,13 @@ from tempfile import mkdtemp
 
 import numpy as np
 
-from fedrepro.config.registry import METHODS, model_reference
+from fedrepro.config.registry import METHODS, OPTIMISERS, model_reference
 from fedrepro.data import catalog
 from fedrepro.data.download.search import find
 from fedrepro.data.partition import Partition, PartitionSettings, make_partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.data.spec import SAMPLE, DataSpec
+from fedrepro.engine.algorithm import ROLES
 from fedrepro.engine.loop import Recipe
 from fedrepro.jobs.job import Job
 from fedrepro.jobs.recipe import recipe_of
@@ -22,7 +23,8 @@ from fedrepro.store.cache import CACHE, artifacts_in, optional, run_artifact
 from fedrepro.store.integrity import Record
 from fedrepro.verification.stored import StoredRun
 
-BUILT_IN = [Reference(each) for each in (*METHODS.values(), "fedrepro.engine.algorithm:Method")]
+TARGETS = (*METHODS.values(), *OPTIMISERS.values(), "fedrepro.engine.algorithm:Method")
+BUILT_IN = [Reference(each) for each in TARGETS]
 
 
 class NotChecked(Exception):
@@ -35,7 +37,7 @@ def recipe(record: Record) -> Recipe:
     cached = run_artifact(CACHE, record["key"])
     references = Job.read(cached).references if cached.job.exists() else {}
     references = {role: each for role, each in references.items() if each.folder}
-    names = {role: settings[role]["class"] for role in ("method", "selector")}
+    names = {role: settings[role]["class"] for role in ROLES if role in settings}
     for role, name in (names | {"model": settings["training"]["model"]}).items():
         if role == "model" and ".py" not in name:
             references[role] = model_reference(name, Path())[0]

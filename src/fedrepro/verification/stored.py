@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from fedrepro.engine.algorithm import ROLES
 from fedrepro.errors import InputError
 from fedrepro.jobs.job import digest
 from fedrepro.store.cache import Result, artifacts_in, optional
@@ -20,9 +21,9 @@ class StoredRun:
     """In the manifest's words. A cache has none."""
 
     @property
-    def method(self) -> tuple[str, str]:
+    def method(self) -> tuple[str, ...]:
         settings = self.result.record["settings"]
-        return settings["method"]["class"], settings["selector"]["class"]
+        return tuple(settings[role]["class"] for role in ROLES if role in settings)
 
     @property
     def diverged(self) -> bool:

@@ -28,6 +28,7 @@ KINDS = [
     outcomes.models_sent,
     clients.selections,
     clients.embeddings,
+    clients.entropies,
     clients.gaussian_check,
     clients.partition,
 ]

@@ -13,7 +13,7 @@ from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import Drawing, legend, panels, short
 from fedrepro.analysis.figures.palette import METHODS, Palette, class_colours, ordered_colours
 from fedrepro.analysis.figures.pseudo_labels import NAMED_CLASSES
-from fedrepro.analysis.needs import unusual
+from fedrepro.analysis.needs import selects, unusual
 from fedrepro.analysis.papers import REPEATS
 from fedrepro.analysis.statistics import chance_share, nearest_share, skewness_and_kurtosis
 from fedrepro.analysis.studies import StudyResults, VariantResults
@@ -58,7 +58,7 @@ def partition(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
 
 
 def selections(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
-    if study.entry.paper != "fedcor":
+    if not selects(study.entry):
         return
     variants = [each for each in study.compared if each.method not in ("central", "gaussian-check")]
     looks = {each: (each.label, palette.colour(each)) for each in variants}
@@ -133,6 +133,20 @@ def embeddings(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     )
     caption = "A point is a client. Nearness is measured between embeddings, not in the picture."
     yield Drawing("embeddings", f"client embeddings ({label}, seed {seed})", caption, figure)
+
+
+def entropies(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
+    if not (first := next(study.runs_with("entropies", "hics"), None)):
+        return
+    label, seed, arrays = first
+    known = arrays["class_counts"].any(axis=1)
+    truth = stats.entropy(arrays["class_counts"][known], axis=1)
+    figure, (axes,) = panels()
+    axes.axline((0, 0), slope=1, color="0.7", linewidth=1)
+    axes.scatter(truth, arrays["entropies"][known], 20, METHODS["hics"], lw=0)
+    axes.set(xlabel="Entropy of its labels (nats)", ylabel="HiCS-FL's guess (nats)")
+    caption = "A point is a client. On the line, the guess at how even its labels are is right."
+    yield Drawing("entropies", f"guessed label balance ({label}, seed {seed})", caption, figure)
 
 
 def gaussian_check(study: StudyResults, palette: Palette) -> Iterator[Drawing]:

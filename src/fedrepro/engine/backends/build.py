@@ -5,9 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import nn
 
-from fedrepro.engine.backends import stacked
+from fedrepro.engine.algorithm import Method, Optimiser
+from fedrepro.engine.backends import stacked, trimmed
 from fedrepro.engine.backends.general import Backend
-from fedrepro.engine.backends.trimmed import trim
 from fedrepro.engine.dropout import draw_dropout
 from fedrepro.engine.images import Images
 from fedrepro.engine.working_copies import WorkingCopies, seed_torch
@@ -18,9 +18,8 @@ Builder = Callable[[tuple[int, int, int], int], nn.Module]
 
 
 def build_backend(
-    builder: Builder, images: Images, classes: int, seed: int, stock: bool
+    builder: Builder, images: Images, classes: int, seed: int, method: Method, optimiser: Optimiser
 ) -> Backend:
-    """With `stock`, clients get the model with all its layers and parameters."""
     training, device = images.training, images.pixels.device
 
     def build() -> nn.Module:
@@ -32,11 +31,11 @@ def build_backend(
             images.layout = torch.contiguous_format
         if training.model == "mlp":
             draw_dropout(model)
-        if training.model == "resnet18" and training.fast_paths and not stock:
-            trim(model, torch.zeros(1, *images.shape, device=device))
+        if trimmed.applies(training, method, optimiser):
+            trimmed.trim(model, torch.zeros(1, *images.shape, device=device))
         return model
 
-    stacks = training.fast_paths and stacked.applies(training, device)
+    stacks = stacked.applies(training, optimiser, device)
     return (stacked.StackedMlp if stacks else Backend)(WorkingCopies(build, training, device))
 
 

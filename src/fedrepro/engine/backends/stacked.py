@@ -3,12 +3,14 @@
 Autograd's bookkeeping costs more than this model's arithmetic.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from fedrepro.engine.algorithm import Optimiser
 from fedrepro.engine.backends.general import Backend
 from fedrepro.engine.backends.matmul import add_outer_products, linear, stacked_linear
 from fedrepro.engine.client import Turn
@@ -18,12 +20,21 @@ from fedrepro.engine.weights import Weights
 
 NAMES = ["1.weight", "1.bias", "4.weight", "4.bias", "7.weight", "7.bias"]
 STACKED_IMAGES = 20_000  # bounds memory, whatever the cohort
+HANDLED = {
+    *("rounds", "clients_per_round", "averaging", "lr", "lr_halved_after", "local_epochs"),
+    *("unlabelled_lr", "unlabelled_epochs", "warmup_epochs", "warmup_round_epochs", "batch_size"),
+    *("weight_decay", "image_size", "mean", "std", "evaluate_every", "threads", "deterministic"),
+    "reset_momentum",
+}
+"""These settings may have any value. All others must have the one in PLAIN."""
+PLAIN = {"model": "mlp", "pretrained": False, "precision": "float32", "fast_paths": True}
+PLAIN |= {"client_optimiser": "sgd", "momentum": 0, "clip_norm": None}
+PLAIN |= {"crop_margin": 0, "flip": False}
 
 
-def applies(training: Training, device: torch.device) -> bool:
-    extras = training.momentum or training.clip_norm or training.crop_margin or training.flip
-    plain = (training.model, training.precision, device.type) == ("mlp", "float32", "cpu")
-    return plain and not extras
+def applies(training: Training, optimiser: Optimiser, device: torch.device) -> bool:
+    is_plain = training.model_dump(exclude=HANDLED) == PLAIN
+    return is_plain and device.type == "cpu" and not optimiser.overrides("correction")
 
 
 def steps_of(turn: Turn, size: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -52,7 +63,10 @@ class StackedMlp(Backend):
             stack = longest_first[start : start + width]
             trained |= dict(zip(map(id, stack), train_stack(stack), strict=True))
         # Copies, as a method could not change tensors that were made in inference mode.
-        return [{name: each.clone() for name, each in trained[id(t)].items()} for t in turns]
+        models = [{name: each.clone() for name, each in trained[id(t)].items()} for t in turns]
+        for turn, model in zip(turns, models, strict=True):
+            turn.trace.weights = model
+        return models
 
 
 @torch.inference_mode()
@@ -70,13 +84,28 @@ def train_stack(turns: Sequence[Turn]) -> list[Weights]:
     stacked = [torch.stack([turn.received[name] for turn in turns]) for name in NAMES]
     positions += torch.tensor(np.cumsum([0, *(turn.size for turn in turns[:-1])]))[:, None]
     rates, real = -lr * shares, shares.numpy() > 0
+    logits = []
     for step, (live, width) in enumerate(zip(real.any(2).sum(1), real.any(1).sum(1), strict=True)):
         batch = step, slice(int(live)), slice(int(width))  # without what is padding for all
         inputs = pixels.index_select(0, positions[batch].flatten()).view(live, width, -1)
         layers = stacked if live == len(turns) else [each[:live] for each in stacked]
         decay = 1 - lr * training.weight_decay
-        descend(layers, inputs, targets[batch], masks[batch].float(), rates[batch], decay)
+        logits.append(
+            descend(layers, inputs, targets[batch], masks[batch].float(), rates[batch], decay)
+        )
+    for place, (turn, plan) in enumerate(zip(turns, plans, strict=True)):
+        turn.trace.lr, turn.trace.steps = lr, len(plan[0])
+        turn.trace.first_epoch = partial(first_epoch, turn.size, plan[0], logits, place)
     return [dict(zip(NAMES, layers, strict=True)) for layers in zip(*stacked, strict=True)]
+
+
+def first_epoch(
+    images: int, positions: Tensor, logits: list[Tensor], place: int
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """One client's batches and their logits. Few selectors ask, so they are cut out only then."""
+    batches = positions.flatten()[:images].split(positions.shape[1])
+    for batch, stacked in zip(batches, logits, strict=False):
+        yield batch, stacked[place, :, : len(batch)].T
 
 
 def descend(
@@ -86,14 +115,15 @@ def descend(
     masks: Tensor,
     rates: Tensor,
     decay: float,
-) -> None:
-    """One step of SGD for each client, in place. `rates` is −lr ÷ the batch's size, per image."""
+) -> Tensor:
+    """A step of SGD for each client, in place. Returns the logits. `rates` is −lr ÷ batch size."""
     w1, b1, w2, b2, w3, b3 = layers
     mask1, mask2 = masks.split_with_sizes(HIDDEN, 2)
     hidden1 = stacked_linear(inputs, w1).add_(b1[:, None]).mul_(mask1).relu_()
     hidden2 = torch.baddbmm(b2[:, None], hidden1, w2.mT).mul_(mask2).relu_()
     # Classes come before images here, because softmax is slow over a short last axis.
-    delta3 = torch.baddbmm(b3[:, :, None], w3, hidden2.mT).softmax(1)
+    logits = torch.baddbmm(b3[:, :, None], w3, hidden2.mT)
+    delta3 = logits.softmax(1)
     delta3.scatter_(1, labels[:, None], -1, reduce="add").mul_(rates[:, None])
     delta2 = (delta3.mT @ w3).mul_(hidden2.sign()).mul_(2)
     delta1 = (delta2 @ w2).mul_(hidden1.sign()).mul_(2)
@@ -102,3 +132,4 @@ def descend(
     add_outer_products(w1, delta1, inputs, decay)
     for bias, change in ((b1, delta1.sum(1)), (b2, delta2.sum(1)), (b3, delta3.sum(2))):
         torch.add(change, bias, alpha=decay, out=bias)
+    return logits

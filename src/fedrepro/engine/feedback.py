@@ -1,0 +1,58 @@
+"""What a selector can learn from a client's turn."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from fedrepro.engine.metrics import image_losses
+from fedrepro.engine.weights import Diverged, Weights
+
+
+@dataclass
+class Trace:
+    """Notes that a turn leaves. They hold on to tensors, but compute nothing."""
+
+    lr: float
+    steps: int | Tensor = 0
+    weights: Weights | None = None
+    first_epoch: Callable[[], Iterable[tuple[Tensor, Tensor]]] = list
+    """Gives each batch, and its logits as training computed them."""
+
+
+class Feedback:
+    """A client's answer to the global model."""
+
+    def __init__(
+        self,
+        trace: Trace,
+        received: Weights,
+        labels: Tensor | None,
+        count_report: Callable[[], None],
+    ) -> None:
+        self.lr, self.steps = trace.lr, int(trace.steps)
+        self._trace, self._received = trace, received
+        self._labels, self._count_report = labels, count_report
+
+    def update(self) -> Weights:
+        """Its trained parameters minus those that it received."""
+        trained = self._trace.weights or self._received
+        return {name: trained[name] - each for name, each in self._received.items()}
+
+    def vector(self) -> Tensor:
+        """The update, flattened."""
+        return torch.cat([each.flatten() for each in self.update().values()])
+
+    def losses(self) -> list[NDArray[np.float64]]:
+        """For each batch of its first epoch, the loss on each image."""
+        self._count_report()
+        losses = []
+        for batch, logits in self._trace.first_epoch():
+            labels = torch.full_like(batch, -1) if self._labels is None else self._labels[batch]
+            losses.append(image_losses(logits, labels.cpu().numpy()))
+        if not all(np.isfinite(each).all() for each in losses):
+            raise Diverged
+        return losses

@@ -1,0 +1,46 @@
+"""FedAvgM (Hsu, Qi and Brown, 2019)."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pydantic import Field, PositiveFloat
+
+from fedrepro.engine.algorithm import Optimiser
+from fedrepro.settings import Settings
+
+if TYPE_CHECKING:
+    from fedrepro.engine.server import Server
+    from fedrepro.engine.weights import Weights
+
+
+class FedAvgMSettings(Settings):
+    server_lr: PositiveFloat = 1
+    """η, the server's learning rate."""
+    beta: float = Field(0.9, ge=0, lt=1)
+    """β, the server's momentum."""
+    nesterov: bool = False
+    """Take Nesterov's step, as the paper does. The usual implementations do not."""
+
+
+class FedAvgM(Optimiser):
+    """Momentum on the server."""
+
+    label = "FedAvgM"
+    extendable = is_linear = True
+    settings: FedAvgMSettings = FedAvgMSettings()
+
+    def unused_settings(self) -> dict[str, str]:
+        return {} if self.settings.beta else {"nesterov": "`beta` is 0"}
+
+    def start(self, server: Server) -> None:
+        self.m: Weights = {}
+
+    def server_step(self, server: Server, update: Weights) -> Weights:
+        beta, step = self.settings.beta, {}
+        for name, delta in update.items():
+            m = self.m[name] = delta + beta * self.m.get(name, 0)
+            step[name] = self.settings.server_lr * (
+                delta + beta * m if self.settings.nesterov else m
+            )
+        return step

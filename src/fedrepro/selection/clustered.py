@@ -1,0 +1,106 @@
+"""Clustered sampling (Fraboni et al., ICML 2021), as its authors' release has it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fedrepro.engine.algorithm import Cohort, Selector
+from fedrepro.selection.similarity import Array, angles, members, remember, ward
+from fedrepro.settings import Settings
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from fedrepro.engine.server import Server
+
+Masses = NDArray[np.int64]
+"""Whole numbers, so that every urn is filled exactly. An urn holds n, and client k has C·n_k."""
+
+
+class ClusteredSettings(Settings):
+    by: Literal["similarity", "size"] = "similarity"
+    """What decides which clients share an urn."""
+
+
+def pour(urns: Masses, clients: Iterable[int], masses: Masses, capacity: int) -> Masses:
+    """Put each client's mass in the first urn with room, and let the overflow run into the next."""
+    room, urn = capacity - urns.sum(1), 0
+    for client in clients:
+        left = masses[client]
+        while left:
+            urn += int(np.argmax(room[urn:] > 0))
+            poured = min(left, room[urn])
+            urns[urn, client] += poured
+            room[urn] -= poured
+            left -= poured
+    return urns
+
+
+def urns_by_size(sizes: Masses, count: int) -> Masses:
+    empty = np.zeros((count, len(sizes)), np.int64)
+    return pour(empty, np.argsort(-sizes, kind="stable"), count * sizes, sizes.sum())
+
+
+def groups_within(tree: Array, masses: Masses, capacity: int) -> list[list[int]]:
+    """From the root down, split each node that would not fit in an urn. Heaviest first."""
+    nodes, groups = members(tree), []
+    open_nodes = [len(nodes) - 1]
+    while open_nodes:
+        node = open_nodes.pop()
+        if masses[nodes[node]].sum() <= capacity:
+            groups.append(nodes[node])
+        else:
+            open_nodes += tree[node - len(masses), :2].astype(int).tolist()
+    return sorted(groups, key=lambda group: (-masses[group].sum(), group))
+
+
+def urns_by_similarity(sizes: Masses, count: int, dissimilarity: Array) -> Masses:
+    capacity, urns = sizes.sum(), np.zeros((count, len(sizes)), np.int64)
+    whole, masses = np.divmod(count * sizes, capacity)  # a large client gets urns to itself
+    owners = np.repeat(np.arange(len(sizes)), whole)
+    urns[np.arange(len(owners)), owners] = capacity
+    if not (shared := count - len(owners)):
+        return urns
+    groups = groups_within(ward(dissimilarity), masses, capacity)
+    for urn, group in enumerate(groups[:shared], len(owners)):
+        urns[urn, group] = masses[group]
+    return pour(urns, (id for group in groups[shared:] for id in group), masses, capacity)
+
+
+class Clustered(Selector):
+    """Draw one client from each of C urns. Alike clients share an urn, so cohorts are varied."""
+
+    label = "Clustered"
+    extendable = brings_weights = True
+    settings: ClusteredSettings = ClusteredSettings()
+
+    def unused_settings(self) -> dict[str, str]:
+        return {"averaging": "clustered sampling weights the clients in its own way"}
+
+    def kept_models(self, clients: int) -> float:
+        return clients if self.settings.by == "similarity" else 0
+
+    def start(self, server: Server) -> None:
+        if self.settings.by == "similarity":
+            self.updates: Tensor = server.blank_vectors()
+            self.products = np.zeros((server.clients, server.clients))
+
+    def select(self, server: Server, count: int) -> dict[int, float]:
+        """A client that is drawn twice trains once, with twice the weight."""
+        if self.settings.by == "size":
+            urns = urns_by_size(server.sizes, count)
+        else:
+            urns = urns_by_similarity(server.sizes, count, angles(self.products))
+        tickets = server.rng().integers(server.sizes.sum(), size=(count, 1))
+        drawn = Counter((urns.cumsum(1) > tickets).argmax(1).tolist())
+        return {id: times / count for id, times in drawn.items()}
+
+    def observe(self, server: Server, cohort: Cohort) -> None:
+        if self.settings.by == "similarity":
+            latest = {id: each.vector() for id, each in server.feedback().items()}
+            remember(self.updates, self.products, latest)
