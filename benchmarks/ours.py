@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,27 @@ def whole_run(job: Job) -> float:
     while not run.done:
         run.advance()
     return time.perf_counter() - start
+
+
+def selector_seconds(run: Run, rounds: int) -> list[float]:
+    """In each of some rounds."""
+    seconds: list[float] = []
+
+    def timed(hook: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            start, result = time.perf_counter(), hook(*arguments)
+            seconds[-1] += time.perf_counter() - start
+            return result
+
+        return call
+
+    vars(run.selector).update(
+        select=timed(run.selector.select), observe=timed(run.selector.observe)
+    )
+    for _ in range(rounds):
+        seconds.append(0)
+        run.advance()
+    return seconds
 
 
 def process(*arguments: str) -> tuple[float, float]:

@@ -9,7 +9,7 @@ import plain
 import torch
 import torch.nn.functional as F
 from pfl.aggregate.simulate import SimulatedBackend
-from pfl.algorithm import FederatedAveraging, NNAlgorithmParams
+from pfl.algorithm import FederatedAveraging, FedProx, FedProxParams, NNAlgorithmParams
 from pfl.callback.base import TrainingProcessCallback
 from pfl.data import FederatedDataset, get_user_sampler
 from pfl.data.dataset import Dataset
@@ -19,6 +19,14 @@ from pfl.model.pytorch import PyTorchModel
 from torch import Tensor, nn
 
 from fedrepro.engine.loop import Run
+
+SERVERS = {
+    "fedavg": partial(torch.optim.SGD, lr=1),
+    "fedprox": partial(torch.optim.SGD, lr=1),
+    "fedavgm": partial(torch.optim.SGD, lr=1, momentum=0.9),
+    "fedadam": partial(torch.optim.Adam, lr=0.01, betas=(0.9, 0.99), eps=0.001),
+}
+"""It has no FedYogi, and its SCAFFOLD has a wrong sign."""
 
 
 class Wrapped(nn.Module):
@@ -50,7 +58,9 @@ class Tester(TrainingProcessCallback):
         return False, Metrics()
 
 
-def random_rounds(run: Run, network: nn.Module, rounds: int) -> Callable[[], float]:
+def random_rounds(
+    run: Run, network: nn.Module, rounds: int, name: str = "fedavg"
+) -> Callable[[], float]:
     """Each call gives the seconds a round, over `rounds` rounds.
 
     One more round comes first and is not timed, because in it pfl also evaluates its clients.
@@ -61,13 +71,14 @@ def random_rounds(run: Run, network: nn.Module, rounds: int) -> Callable[[], flo
     model = PyTorchModel(
         Wrapped(network),
         partial(torch.optim.SGD, weight_decay=settings.weight_decay),
-        torch.optim.SGD(network.parameters(), 1.0),
+        SERVERS[name](network.parameters()),
     )
 
     def block() -> float:
         tester = Tester(network, data.test)
-        FederatedAveraging().run(
-            NNAlgorithmParams(rounds + 1, 10**9, settings.clients_per_round, None),
+        schedule, is_prox = (rounds + 1, 10**9, settings.clients_per_round, None), name == "fedprox"
+        (FedProx if is_prox else FederatedAveraging)().run(
+            FedProxParams(*schedule, 0.01) if is_prox else NNAlgorithmParams(*schedule),
             SimulatedBackend(clients, None),
             model,
             NNTrainHyperParams(

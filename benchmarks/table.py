@@ -18,6 +18,7 @@ import ours
 import plain
 import torch
 
+from fedrepro.config.registry import OPTIMISERS
 from fedrepro.engine.hardware import chosen_device, describe, has_bfloat16
 from fedrepro.jobs.job import Job
 from fedrepro.models.mlp import mlp
@@ -70,6 +71,31 @@ def rand(repeats: int) -> Iterator[Row]:
     )
     work, measured = faster("Rand round, Fashion-MNIST 2SPC", "pfl", pfl, own)
     yield work, f"{measured}; {loop / own:.2f}× the plain loop"
+
+
+def optimisers(repeats: int) -> Iterator[Row]:
+    import peer
+
+    entries = [{"method": "random", "optimiser": name} for name in OPTIMISERS]
+    runs = [ours.started_run(SHARDS | {"methods": [entry]}) for entry in entries]
+    rivals = [peer.random_rounds(runs[0], mlp((1, 28, 28), 10), 10, name) for name in peer.SERVERS]
+    times = race(2 * repeats, *(timer(run.advance, 10) for run in runs), *rivals)
+    pfl = dict(zip(peer.SERVERS, times[len(runs) :], strict=True))
+    for name, run, own in zip(OPTIMISERS, runs, times, strict=False):
+        measured = f"{own * 1000:.0f} ms, which is {own / times[0]:.2f}× FedAvg's time"
+        theirs = f". pfl takes {pfl[name] * 1000:.0f} ms" if name in pfl else ""
+        yield f"Rand round with {run.optimiser.label}", measured + theirs
+
+
+def selectors(_: int) -> Iterator[Row]:
+    """Once every client has trained. It includes the losses and the probes that it asks for."""
+    study = SHARDS | {"clients": 1000, "clients_per_round": 100, "local_epochs": 1}
+    slowest = {}
+    for name in ("afl", "powd", "fedcor", "clustered", "divfl", "oort", "hics"):
+        run = ours.started_run(study | {"methods": [name]})
+        slowest[run.selector.label] = max(ours.selector_seconds(run, 20)[10:])
+    measured = ", ".join(f"{label} {seconds * 1000:.0f} ms" for label, seconds in slowest.items())
+    yield "A selector's slowest round, 100 of 1,000 clients", measured
 
 
 def fedcor(repeats: int) -> Iterator[Row]:
@@ -200,7 +226,7 @@ def start(repeats: int) -> Iterator[Row]:
 ROWS = {
     each.__name__.replace("_", "-"): each
     for each in (
-        *(rand, fedcor, resnet, resnet_fashion, sharing, cifar),
+        *(rand, optimisers, selectors, fedcor, resnet, resnet_fashion, sharing, cifar),
         *(process, scaling, memory, start),
     )
 }
