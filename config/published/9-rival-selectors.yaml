@@ -1,0 +1,7 @@
+# FedCor's later rivals, at their defaults, on part 1's partitions and seeds.
+studies:
+  - &rivals
+    extends: fedcor/fashion-mnist-2spc
+    methods: [clustered, divfl, oort, hics]
+  - {<<: *rivals, extends: fedcor/fashion-mnist-1spc}
+  - {<<: *rivals, extends: fedcor/fashion-mnist-dir}
