@@ -137,6 +137,8 @@ def shown_in_the_manual():
         "A selector": [fedrepro.Selector],
         "A semi-supervised method": [fedrepro.SemiSupervised],
         "A method": [fedrepro.Method],
+        "An optimiser": [fedrepro.Optimiser],
+        "`Feedback`": [fedrepro.Feedback],
         "`Server`": [fedrepro.Server],
         "`Client`": [fedrepro.Client],
     }
