@@ -174,3 +174,9 @@ class Optimiser(Component):
 
     def observe(self, server: Server, cohort: Cohort) -> None:
         """Called after each round, when `server` holds the new global model."""
+
+
+def allows_trimming(method: Method, optimiser: Optimiser) -> bool:
+    """Whether ResNet-18's fast path suits them. Users' code may look inside the model."""
+    is_linear = type(optimiser) is Optimiser or optimiser.is_linear
+    return is_built_in(method) and is_built_in(optimiser) and is_linear

@@ -8,7 +8,14 @@ from fedrepro.config.studies import Study
 from fedrepro.data import catalog
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.summary import Summary
-from fedrepro.engine.algorithm import Method, Optimiser, Selector, Shapes, is_built_in
+from fedrepro.engine.algorithm import (
+    Method,
+    Optimiser,
+    Selector,
+    Shapes,
+    allows_trimming,
+    is_built_in,
+)
 from fedrepro.engine.training import Training
 from fedrepro.jobs.job import Cost
 from fedrepro.plan.speeds import Speed, Speeds, profile_of
@@ -118,7 +125,7 @@ def as_timed(training: Training, method: Method, optimiser: Optimiser) -> Traini
     if training.model == "mlp":
         is_fast = not (method.overrides("round") or optimiser.overrides("correction"))
     else:
-        is_fast = is_built_in(method) and (type(optimiser) is Optimiser or optimiser.is_linear)
+        is_fast = allows_trimming(method, optimiser)
     return training.model_copy(update={"fast_paths": training.fast_paths and is_fast})
 
 

@@ -239,8 +239,7 @@ class Planner:
 
     def run(self, variant: Variant, seed: int) -> Job:
         study, method, selector = variant.study, variant.method, variant.selector
-        optimiser, clients = variant.optimiser, self.summary(variant.study.dataset).clients
-        shapes = self.shapes_for(variant)
+        optimiser, shapes = variant.optimiser, self.shapes_for(variant)
         inputs, data = self.inputs(study, seed), self.summary(study.dataset)
         training = method.adapt(variant.training)
 
@@ -264,7 +263,7 @@ class Planner:
             extendable = kind == "run" and all(can_go_on)
             start = inputs.get("warmup")
             traits = [*timm_traits(timm_name, study.image_size)] if timm_name else []
-            is_partial = (training.clients_per_round or inf) < (clients or study.clients)
+            is_partial = (training.clients_per_round or inf) < (data.clients or study.clients)
             traits += ["absent counts"] * (is_partial and "CbaFed" in ancestry(algorithm.method))
             return self.add(
                 kind,

@@ -9,16 +9,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fedrepro.engine.algorithm import Method, Optimiser, is_built_in
+from fedrepro.engine.algorithm import Method, Optimiser, allows_trimming
 from fedrepro.engine.training import Training
 
 
 def applies(training: Training, method: Method, optimiser: Optimiser) -> bool:
-    """Users' code may look inside the model, and Adam would not merely rescale the idle taps."""
-    is_ours = is_built_in(method) and is_built_in(optimiser)
-    is_linear = type(optimiser) is Optimiser or optimiser.is_linear
+    """Adam would not merely rescale the idle taps."""
     is_suited = (training.model, training.client_optimiser) == ("resnet18", "sgd")
-    return training.fast_paths and is_suited and is_ours and is_linear
+    return training.fast_paths and is_suited and allows_trimming(method, optimiser)
 
 
 class TrimmedConv(nn.Module):
