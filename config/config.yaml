@@ -5,6 +5,7 @@
 #
 # Paths are relative to this file. The schema beside it lists every setting.
 
+title: Does FedCor beat random selection?
 # data_dir: ~/datasets                    # searched before anything is downloaded
 # reuse: [../colleague/results]           # runs that are there are taken, and not trained
 
@@ -15,7 +16,9 @@ studies:
     clients: 20                           # and this one
     rounds: 100
     seeds: [1, 2, 3]
-    # validation: 0.1                     # tune on this, and not on the test set
+    baseline: random                      # the others are compared with it, seed by seed
+    metric: mean_accuracy                 # or accuracy, balanced_accuracy, auc, rounds_to_target
+    # validation: 0.1                     # a sweep's best value is chosen on this
     methods:
       - random
       - fedcor

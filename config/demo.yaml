@@ -1,4 +1,5 @@
 # Every step of both papers in a few minutes, offline, on a bundled sample of Fashion-MNIST.
+title: FedCor and CBAFed, in miniature
 note: >-
   Demo: a small sample, small models and short schedules.
   These numbers are not comparable with the papers.
@@ -13,9 +14,12 @@ studies:
     rounds: 100
     target: 0.6
     seeds: [1, 2, 3]
+    baseline: random
+    metric: rounds_to_target
 
   - <<: *fedcor
     name: fedcor-anneal
+    baseline: null
     extends: fedcor/fashion-mnist-anneal
     seeds: [1]
     methods: [{method: fedcor, sweep: {anneal: [0.5, 0.95]}}]
@@ -25,6 +29,8 @@ studies:
     extends: fedcor/fashion-mnist-gaussian
     rounds: 15
     target: null
+    baseline: null
+    metric: accuracy
     seeds: [1]
 
   - name: cbafed

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from fedrepro.config.registry import METHODS, MODELS, OPTIMISERS
+from fedrepro.config.registry import METHODS, OPTIMISERS
 from fedrepro.data.partition import Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine import checkpoint
@@ -17,6 +17,7 @@ from fedrepro.engine.algorithm import Method, Optimiser, Selector
 from fedrepro.engine.dropout import DrawnDropout, draw_dropout
 from fedrepro.engine.loop import Recipe, Run
 from fedrepro.engine.training import Training
+from fedrepro.plugins.built_in_models import MODELS
 from fedrepro.plugins.loading import Reference
 from fedrepro.selection.uniform import Uniform
 

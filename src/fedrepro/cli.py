@@ -113,6 +113,14 @@ def verify(args: Namespace) -> None:
         sys.exit(1)
 
 
+def predict(args: Namespace) -> None:
+    """Label a folder of images with a trained run, and write a CSV file of probabilities."""
+    from fedrepro.api.trained_run import load_run
+
+    trained = load_run(args.folder, args.study, args.method, args.seed)
+    trained.write_predictions(args.images, args.out)
+
+
 def doctor(args: Namespace) -> None:
     """Check that this machine can run a configuration, and time its models for the estimates."""
     from fedrepro.doctor.examine import examine
@@ -178,7 +186,7 @@ def parser() -> ArgumentParser:
     top = ArgumentParser("fedrepro", description="Reproduce FedCor and CBAFed.")
     top.add_argument("--version", action="version", version=f"fedrepro {__version__}")
     subparsers, commands = top.add_subparsers(required=True, metavar="COMMAND"), {}
-    for action in (run, plan, fetch, doctor, report, verify, publish, init, clean):
+    for action in (run, plan, fetch, doctor, report, predict, verify, publish, init, clean):
         name, text = action.__name__, action.__doc__
         commands[name] = subparsers.add_parser(
             name, help=text, description=text, allow_abbrev=False
@@ -223,6 +231,13 @@ def parser() -> ArgumentParser:
     add("--rounds", type=positive, metavar="N", help="if not given, 20, or fewer if they are slow")
     add("--warmup-minutes", type=positive, default=1, metavar="N", help="skip longer warm-ups")
     add("--data-dir", help="a folder to search for data sets; none is downloaded")
+    add = commands["predict"].add_argument
+    add("folder", type=Path, help="a results folder")
+    add("images", type=Path, help="a folder of images, with its subfolders")
+    add("--study", help="if the results have several")
+    add("--method", help="a label or a name, if the study has several")
+    add("--seed", type=int, metavar="N", help="if the method has several")
+    add("--out", default="predictions.csv", metavar="FILE", help="predictions.csv if not given")
     commands["publish"].add_argument("folder", type=Path, help="such as results/demo")
     commands["init"].add_argument("file", nargs="?", help="the default is study.yaml")
     commands["init"].add_argument("--slurm", action="store_true", help="write slurm.yaml instead")

@@ -33,14 +33,20 @@ def built(tmp_path_factory):
     made.run("afl", 1, [0.1, 0.2], diverged=2)
     write_text(made.run("powd", 1).failure, "Out of memory")
     made.run("powd", 2)
+    study = made.manifest.studies[0]
+    study.baseline, study.tuned = ["random"], {"fedcor, tuned": ["10", "never"]}
+    study.test_sites = {site: list(range(at, 60, 7)) for at, site in enumerate(AWKWARD)}
 
     made.study("cbafed/cifar100", "table-1", reductions=["model mlp, not resnet18"])
     for method in ("fedavg-upper", "fedavg-lower", "fedavg-residual", "rscfed", "cbafed"):
         labelling_run(made, rng, method, 1, 0.8, classes=20)
     labelling_run(made, rng, "pseudo-label", 1, 0.7, classes=20, changes={"unlabelled_epochs": 5})
+    made.study("cbafed/svhn", "table-1", name="again")
+    for method in ("rscfed", "cbafed"):
+        made.finals(method, [70, 75])
+    made.manifest.title = "Is <mine> better?"
     made.collect()
     write_tables(made.folder)
-    with pytest.warns(UserWarning, match="missing from font"):
-        write_figures(made.folder)
+    write_figures(made.folder)
     write_report(made.folder)
     return made.folder

@@ -10,7 +10,7 @@ from fedrepro.analysis.collect import collect
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.studies import studies
 from fedrepro.data.spec import FORMATS
-from fedrepro.files import write_json, write_text
+from fedrepro.files import write_arrays, write_json, write_text
 from fedrepro.store.cache import run_artifact
 from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry
 
@@ -89,7 +89,7 @@ def contents(folder):
     return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
-def store(artifact, accuracy, warmup=None, diverged=None, details=None, **columns):
+def store(artifact, accuracy, warmup=None, diverged=None, details=None, tested=None, **columns):
     phases = []
     if warmup is not None:
         phases.append(pd.DataFrame({"phase": "warmup", "accuracy": warmup}))
@@ -107,6 +107,9 @@ def store(artifact, accuracy, warmup=None, diverged=None, details=None, **column
         "selections": np.arange(4),
     }
     np.savez(artifact.details, **always | (details or {}))
+    if tested:
+        write_arrays(artifact.logits, tested)
+        artifact.weights.touch()
     lengths = {"rounds": accuracy, "warmup_epochs": warmup}
     training = {name: 0 if each is None else len(each) - 1 for name, each in lengths.items()}
     training["warmup_round_epochs"] = 11
@@ -129,6 +132,12 @@ def clients(rng, count, classes, labelled=None):
     }
 
 
+def on_test_images(rng, classes, skill=2, images=60):
+    labels = rng.integers(classes, size=images)
+    logits = rng.normal(size=(images, classes)) + skill * np.eye(classes)[labels]
+    return {"logits": logits.astype(np.float32), "labels": labels}
+
+
 def selection_run(experiment, rng, method, seed, top, pace, count=12, classes=3, **options):
     rounds = experiment.manifest.studies[-1].settings["rounds"]
     details = clients(rng, count, classes)
@@ -140,6 +149,7 @@ def selection_run(experiment, rng, method, seed, top, pace, count=12, classes=3,
     accuracy = curve(rng, rounds, top, pace)
     reports = {"fedcor": 17, "powd": 10, "afl": 5}.get(method, 0)
     measured = {"balanced_accuracy": accuracy, "loss_reports": reports, "details": details}
+    measured |= {"validation_accuracy": accuracy - 0.01, "tested": on_test_images(rng, classes)}
     return experiment.run(method, seed, accuracy, **measured, **options)
 
 
@@ -159,6 +169,7 @@ def labelling_run(experiment, rng, method, seed, top, classes=3, **options):
         details["first_round_precision"] = curve(rng, epochs, top, start=0.8)[1:]
         columns["pseudo_share"] = curve(rng, rounds, top, start=0.5)
         columns["pseudo_precision"] = curve(rng, rounds, top, start=0.9)
+    columns["tested"] = on_test_images(rng, classes)
     accuracy = curve(rng, rounds, top, noise=0.004, start=0.75)
     warmup = curve(rng, 5 * rounds, 0.75, 0.05, 0.01)
     return experiment.run(

@@ -8,7 +8,7 @@ from scipy import stats
 
 from fedrepro.analysis import papers
 from fedrepro.analysis.claims import CLAIMS, cbafed, judge
-from fedrepro.analysis.tables.across import paper_tables
+from fedrepro.analysis.tables.papers import paper_tables
 from fedrepro.analysis.tables.study import accuracy_table
 from fedrepro.files import write_text
 

@@ -1,10 +1,13 @@
 import shutil
+from unittest.mock import patch
 
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from analysis import synthetic
 from analysis.synthetic import AWKWARD
+from matplotlib import font_manager
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -13,11 +16,13 @@ from fedrepro.analysis.figures.canvas import STYLE, band
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.studies import studies
-from fedrepro.files import write_text
+from fedrepro.errors import InputError
+from fedrepro.files import write_json, write_text
+from fedrepro.fonts import fonts_for
 
 
 def draw(kind, found):
-    with matplotlib.rc_context(STYLE):
+    with matplotlib.rc_context(STYLE), fonts_for(""):
         (drawing,) = kind(found[0], Palette(found))
     return drawing.figure
 
@@ -25,13 +30,15 @@ def draw(kind, found):
 def test_each_study_gets_the_figures_that_its_results_allow(built):
     kinds = {
         "ete-1": "curves target sweep-refit-every selections selections-refit-every embeddings "
-        "gaussian partition",
-        "cifar100": "curves last-round warmup pseudo-labels classes models-sent partition",
+        "gaussian partition comparison confusion",
+        "again": "curves last-round models-sent partition",
+        "cifar100": "curves last-round warmup pseudo-labels classes models-sent partition "
+        "confusion",
     }
     expected = {f"{study}_{kind}" for study in kinds for kind in kinds[study].split()} | {
         "toy-case"
     }
-    for suffix in ("pdf", "png"):
+    for suffix in ("pdf", "png", "tex"):
         assert {path.stem for path in built.glob(f"figures/*.{suffix}")} == expected
 
 
@@ -39,6 +46,60 @@ def test_no_picture_is_cut_off_at_its_edges(built):
     for path in built.glob("figures/*.png"):
         grey = np.asarray(Image.open(path).convert("L"))
         assert min(grey[[0, -1]].min(), grey[:, [0, -1]].min()) > 240, path.name
+
+
+def test_a_figure_is_as_wide_as_a_column_or_a_page(built):
+    for path in built.glob("figures/*.png"):
+        spans = "figure*" in path.with_suffix(".tex").read_text("utf-8")
+        assert Image.open(path).width / 200 == (6.875 if spans else 3.25), path.name
+
+
+def test_a_users_file_where_a_caption_would_go_is_kept(experiment):
+    experiment.study("cbafed/svhn", "table-1").finals("cbafed", [70])
+    experiment.collect()
+    released = [{"name": "svhn_curves", "study": "svhn", "title": "", "caption": ""}]
+    write_json(experiment.folder / "figures/index.json", released)
+    write_text(own := experiment.folder / "figures/svhn_curves.tex", "mine")
+    with pytest.raises(InputError, match="did not write"):
+        write_figures(experiment.folder)
+    assert own.read_text() == "mine"
+
+
+def test_characters_that_no_font_has_get_one_message(experiment, capsys, recwarn):
+    experiment.study("cbafed/svhn", "table-1").finals("own", [70], label="皮肤")
+    experiment.collect()
+    with patch("matplotlib.font_manager.findSystemFonts", list):
+        write_figures(experiment.folder)
+    assert capsys.readouterr().err.count("fonts-noto-cjk") == 1
+    assert not [each for each in recwarn if "Glyph" in str(each.message)]
+
+
+def test_an_installed_font_fills_in(capsys, monkeypatch):
+    stix = font_manager.findfont("STIXGeneral")  # It has this letter, and DejaVu Sans has not.
+    monkeypatch.setattr(font_manager, "findSystemFonts", lambda: [stix])
+    with fonts_for("\N{MATHEMATICAL SCRIPT CAPITAL A}"):
+        assert matplotlib.rcParams["font.family"] == ["DejaVu Sans", "STIXGeneral"]
+    assert not capsys.readouterr().err
+
+
+def test_the_partition_names_sites(experiment):
+    sites = ["Graz", "Linz", "Wien", "Zell"]
+    experiment.study("cbafed/svhn", "table-1").finals("own", [70], details={"sites": sites})
+    axes = draw(clients.partition, experiment.studies()).axes[0]
+    assert sorted(each.get_text() for each in axes.get_xticklabels()) == sites
+
+
+def test_each_single_pick_among_ten_thousand_clients_shows(experiment):
+    details = synthetic.clients(np.random.default_rng(0), 10_000, 3)
+    details["class_counts"][:] = 1
+    details["selections"] = (np.arange(10_000) % 999 == 7).astype(int)
+    experiment.study("fedcor/cifar10-dir", "comparison").finals("afl", [70], details=details)
+    figure = draw(clients.selections, experiment.studies())
+    figure.canvas.draw()
+    box, pixels = figure.axes[0].bbox, np.asarray(figure.canvas.buffer_rgba())[::-1]
+    line = pixels[int((box.y0 + box.y1) / 2) + 4, int(box.x0) : int(box.x1), :3]
+    coloured = line.min(axis=1) < 200
+    assert np.count_nonzero(np.diff(coloured.astype(int), prepend=0) > 0) == 11
 
 
 def test_a_band_is_one_deviation_about_the_mean():
@@ -91,7 +152,7 @@ def test_the_partition_shown_is_not_the_upper_bounds(experiment):
     experiment.study("cbafed/svhn", "table-1").finals("fedavg-upper", [80])
     experiment.finals("cbafed", [70], details={"labelled": np.arange(4) == 2})
     axes = draw(clients.partition, experiment.studies()).axes[0]
-    assert axes.get_xticklabels()[0].get_text() == "2\nlabelled"
+    assert axes.get_xticklabels()[0].get_text() == "2 (labelled)"
     assert axes.images[0].get_array()[:, 0].tolist() == [0, 3]
 
 
@@ -100,7 +161,7 @@ def test_figures_go_when_their_runs_do(experiment, stored):
     experiment.study("cbafed/svhn", "table-1").run("fedavg-lower", diverged=1, **stored)
     experiment.collect()
     write_figures(experiment.folder)
-    assert len(list(experiment.folder.glob("figures/svhn_*"))) == 2
+    assert len(list(experiment.folder.glob("figures/svhn_*"))) == 3
     experiment.manifest.studies[0].runs[0].key = "0" * 16
     experiment.collect()
     write_figures(experiment.folder)

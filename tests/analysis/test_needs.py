@@ -10,7 +10,6 @@ from fedrepro.store.cache import artifacts_in
 from fedrepro.store.manifest import Manifest
 
 
-@pytest.mark.filterwarnings("ignore:Glyph")
 @pytest.mark.parametrize(
     ("stage", "needs", "suffix"), [("tables", table_needs, "md"), ("figures", figure_needs, "png")]
 )

@@ -27,7 +27,9 @@ PROBE = """<script>onload = () => {
     rows: [...page.querySelectorAll("tbody th")].map(cell => cell.textContent),
     headings: [...page.querySelectorAll("h2")].map(heading => heading.textContent),
     lost: [...page.links].map(link => link.getAttribute("href"))
-      .filter(href => !page.getElementById(href.slice(1))),
+      .filter(href => href[0] == "#" && !page.getElementById(href.slice(1))),
+    firstScreen: [page.images[0], page.querySelector("table")]
+      .map(each => each.getBoundingClientRect().top),
   }));
   document.body.textContent = JSON.stringify(seen);
 }</script>"""
@@ -39,8 +41,25 @@ def page(built):
 
 
 def test_the_page_fetches_nothing(page):
-    assert {link[0:5] for link in re.findall(r'(?:src|href)="([^#"]+)"', page)} == {"data:"}
+    assert {link[0:5] for link in re.findall(r'src="([^"]+)"', page)} == {"data:"}
     assert not re.search(r"<script|url\(|@import", page)
+
+
+def test_the_page_links_to_each_tables_and_figures_files_and_to_nothing_else(built, page):
+    links = set(re.findall(r'<a href="([^#"]+)"', page))
+    assert links == {f"{p.parent.name}/{p.name}" for p in built.glob("[tf]*/*[!n]")}
+
+
+def test_a_users_own_study_has_its_title_and_nothing_of_the_papers_claims(experiment):
+    experiment.study("fedcor/cifar10-dir", "comparison", data="own images (scans)")
+    for method in ("fedcor", "random"):
+        experiment.finals(method, [70, 80])
+    experiment.manifest.title = "Is <mine> better?"
+    experiment.collect()
+    write_report(experiment.folder)
+    page = (experiment.folder / "report.html").read_text("utf-8").partition("<body>")[2]
+    assert "<h1>Is &lt;mine&gt; better?</h1>" in page
+    assert not re.search("claim|not run|Published", page)
 
 
 def test_the_page_gives_caveats_logs_and_provenance(page):
@@ -79,5 +98,6 @@ def test_the_page_works_in_a_browser_wide_and_narrow(built, page, tmp_path):
         assert seen["spilt"] == []
         assert seen["images"] == len(list(built.glob("figures/*.png")))
         assert set(seen["rows"]) >= set(AWKWARD)
-        assert seen["headings"][:3] == ["Claims", "Tables", "Figures"]
+        assert seen["headings"][0].startswith("../Été $1")
         assert seen["lost"] == []
+    assert max(wide["firstScreen"]) < 400

@@ -16,6 +16,30 @@ def test_interval_is_scipys_paired_one():
     assert ours.n == 7
 
 
+@pytest.mark.parametrize("seeds", [2, 3, 20])
+def test_the_p_value_is_scipys_paired_one(seeds):
+    a, b = np.random.default_rng(seeds).normal(size=(2, seeds))
+    assert statistics.paired_p(a - b) == pytest.approx(stats.ttest_rel(a, b).pvalue)
+
+
+@pytest.mark.parametrize("differences", [[], [2], [0, 0, 0], [0.1 + 0.2, 0.3]])
+def test_differences_that_do_not_vary_have_no_p_value(differences):
+    assert np.isnan(statistics.paired_p(differences))
+
+
+@pytest.mark.parametrize(
+    ("ps", "corrected"),
+    [
+        ([0.01, 0.04, 0.03, 0.005], [0.03, 0.06, 0.06, 0.02]),
+        ([0.6, 0.7], [1, 1]),
+        ([0.02, 0.02], [0.04, 0.04]),
+        ([np.nan, 0.02, 0.01], [np.nan, 0.04, 0.03]),
+    ],
+)
+def test_holms_correction_by_hand(ps, corrected):
+    np.testing.assert_allclose(statistics.holm(ps), corrected)
+
+
 def test_one_seed_has_a_mean_and_no_interval():
     one = statistics.t_interval([4.0])
     assert (one.mean, one.n) == (4, 1)

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 from html import escape
@@ -6,11 +7,12 @@ import pandas as pd
 import pytest
 from analysis.synthetic import AWKWARD
 from markdown_it import MarkdownIt
+from project import ROOT
 
 from fedrepro.analysis import papers
 from fedrepro.analysis.names import slugs
 from fedrepro.analysis.tables import write_tables
-from fedrepro.analysis.tables.across import paper_tables
+from fedrepro.analysis.tables.papers import paper_tables
 from fedrepro.analysis.tables.study import accuracy_table, target_table
 from fedrepro.analysis.terminal import summary
 from fedrepro.analysis.text import for_latex
@@ -93,17 +95,18 @@ def test_labels_stay_text_in_spreadsheets_and_markdown(built):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_compiles_with_booktabs_alone_and_fits_the_page(built, tmp_path):
-    tables = [path.read_text("utf-8") for path in sorted(built.glob("tables/*.tex"))]
+def test_latex_compiles_with_booktabs_and_graphicx_and_fits_two_columns(built, tmp_path):
+    floats = [path.read_text("utf-8") for path in sorted(built.glob("*/*.tex"))]
     alphabet = " ".join(for_latex(chr(code)) for code in range(0x400))
-    body = "\\clearpage\n".join([*tables, alphabet])
-    preamble = r"\documentclass{article}\usepackage{booktabs}\setlength{\textwidth}{6.5in}"
-    source = f"{preamble}\\begin{{document}}\n{body}\n\\end{{document}}"
+    body = "\\clearpage\n".join([*floats, rf"\raggedright {alphabet}"])
+    preamble = (ROOT / "examples/skin/paper.tex").read_text().partition(r"\graphicspath")[0]
+    source = f"{preamble}\\begin{{document}}\\sloppy\n{body}\n\\end{{document}}"
+    (tmp_path / "figures").symlink_to(built / "figures")
     (tmp_path / "all.tex").write_text(source, "utf-8")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
     assert done.returncode == 0, done.stdout[-2000:]
-    assert "Float too large" not in done.stdout
+    assert not re.findall("(?:Float too large|Overfull).*", done.stdout)
 
 
 def test_a_warm_ups_epochs_are_not_counted_as_rounds_to_target(experiment):

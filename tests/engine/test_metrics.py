@@ -3,7 +3,8 @@ import pytest
 import torch
 from sklearn import metrics
 
-from fedrepro.engine.metrics import auc, score
+from fedrepro.auc import auc
+from fedrepro.engine.metrics import score
 
 
 def predictions(classes, present):

@@ -71,9 +71,10 @@ def numbers(name):
         weights = torch.cat([each.flatten() for each in run.model().state_dict().values()])
     arrays = {key: each for key, each in run.details.items() if key != "classes"}
     counts = ["client_trainings", "loss_reports", "pseudo_share", "tail_images"]
+    accuracies = ["accuracy", "balanced_accuracy", "validation_accuracy"]
     return {
         "loss": run.rounds["loss"].fillna(-1).tolist(),
-        "accuracy": shadow(run.rounds.filter(like="accuracy").to_numpy()),
+        "accuracy": shadow(run.rounds[accuracies].to_numpy()),
         "counts": shadow(run.rounds[counts].to_numpy()),
         "weights": shadow(weights.numpy()),
         **{key: shadow(each) for key, each in arrays.items()},

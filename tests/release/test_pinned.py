@@ -83,7 +83,7 @@ def test_a_published_part_has_its_published_keys(part):
 
 SIGNATURES = """
 train(config, study, method, seed)
-load_run(folder, study, method, seed)
+load_run(folder, study=None, method=None, seed=None)
 load_results(folder)
 average(models, importance=None)
 fit_embeddings(embeddings, loss_changes, weights=None, steps=100, noise=0.01, lr=0.01)
@@ -93,6 +93,8 @@ tail_classes(counts, cutoff=0.03)
 pseudo_labels(probabilities, thresholds, tail=False)
 Update(client, labelled, weights, importance)
 TrainedRun.model(self)
+TrainedRun.predict(self, images)
+TrainedRun.write_predictions(self, images, file)
 Results.details(self, key)
 Selector.select(self, server, count)
 Selector.start(self, server)

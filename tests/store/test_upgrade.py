@@ -30,6 +30,13 @@ def test_a_released_cache_and_folder_open_whole_and_train_nothing(old):
     assert old.trained("notebook") == []
 
 
+def test_a_released_run_gets_results_by_class_from_its_weights(old):
+    assert old.trained() == []
+    classes = old.table("tables/selection_by-class").groupby("Method")["Recall (%)"].mean()
+    recorded = old.table("runs").query("study == 'selection'").set_index("label")
+    assert dict(classes) == pytest.approx(dict(100 * recorded["final_balanced_accuracy"]), abs=1e-3)
+
+
 def test_released_runs_that_were_wrong_still_open_and_plan_names_their_corrections(old):
     assert len(fedrepro.load_run("results/pretrained", "selection", "random", 1).rounds) == 2
     assert "would run: corrected: pretrained weights are loaded whole" in old.plan("pretrained")

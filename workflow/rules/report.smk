@@ -2,7 +2,7 @@
 
 
 rule collect:
-    """Gather the runs into a results folder. It keeps a spare copy of each of these tables."""
+    """Gather the runs into a results folder, and score them by class and by site."""
     input:
         f"{driver.jobs}/train.done",
         driver.collected,
@@ -61,7 +61,7 @@ rule figures:
 
 
 rule report:
-    """The claims and their verdicts, with the tables and figures, in one page."""
+    """The tables and figures in one page, with a verdict on each claim that they test."""
     input:
         f"{driver.jobs}/tables.done",
         f"{driver.jobs}/figures.done",
@@ -108,6 +108,7 @@ rule figure:
     output:
         update(f"{RESULTS}/figures/{{figure}}.pdf"),
         update(f"{RESULTS}/figures/{{figure}}.png"),
+        update(f"{RESULTS}/figures/{{figure}}.tex"),
     log:
         f"{driver.jobs}/figure.{{figure}}.log",
     localrule: True

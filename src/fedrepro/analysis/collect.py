@@ -22,10 +22,18 @@ from fedrepro.analysis.results import (
     write_frame,
     write_unfinished,
 )
+from fedrepro.analysis.scores import update_scores
 from fedrepro.errors import Damaged
 from fedrepro.files import copy_file
 from fedrepro.store.cache import CACHE, Artifact, Result, optional, run_artifact
-from fedrepro.store.folder import ResultsFolder, details_file, readable, rounds_file, write_records
+from fedrepro.store.folder import (
+    ResultsFolder,
+    details_file,
+    readable,
+    rounds_file,
+    scores_file,
+    write_records,
+)
 from fedrepro.store.integrity import Row, read_rows, rows_as_csv
 from fedrepro.store.manifest import Manifest, RunEntry
 
@@ -72,6 +80,7 @@ def collect(folder: Path, cache: Path) -> None:
     for key, result in results.items():
         if result.files["details.npz"] != details_file(folder, key):
             copy_file(result.files["details.npz"], details_file(folder, key))
+    update_scores(held, manifest, results)
     (folder / "details").mkdir(exist_ok=True)
     if manifest != stored:
         manifest.write(folder)
@@ -83,6 +92,7 @@ def collect(folder: Path, cache: Path) -> None:
     write_unfinished(folder, pd.concat(partial) if partial else pd.DataFrame())
     for key in unlisted:
         details_file(folder, key).unlink(missing_ok=True)
+        scores_file(folder, key).unlink(missing_ok=True)
     for key, result in results.items():
         if optional(held.unlisted(key).record) == result.record:
             held.unlisted(key).delete()

@@ -6,7 +6,7 @@ from fedrepro.errors import Damaged, InputError
 from fedrepro.files import read_json, write_json
 
 IndexEntry = dict[str, str]
-SUFFIXES = {"tables": [".csv", ".md", ".tex"], "figures": [".pdf", ".png"]}
+SUFFIXES = {"tables": [".csv", ".md", ".tex"], "figures": [".pdf", ".png", ".tex"]}
 
 
 def read_index(folder: Path) -> list[IndexEntry]:
@@ -34,15 +34,24 @@ class Index:
             print(error, "It is made again.")
             self.earlier, self.lost = [], True
 
+    def files(self, entries: list[IndexEntry]) -> set[str]:
+        """The first release wrote no `.tex` for a figure, so one of that name is a user's."""
+        return {
+            each["name"] + suffix
+            for each in entries
+            for suffix in self.suffixes
+            if suffix != ".tex" or "caption" not in each or "float" in each
+        }
+
     def add(self, entry: IndexEntry) -> None:
         """Before its files are written, or an interruption would leave them as a user's."""
         self.entries.append(entry)
-        if self.lost or any(each["name"] == entry["name"] for each in self.earlier):
+        if self.lost or not (new := self.files([entry]) - self.files(self.earlier)):
             return
-        for suffix in self.suffixes:
-            if (path := self.folder / f"{entry['name']}{suffix}").exists():
-                raise not_ours(path)
-        self.earlier.append(entry)
+        for name in sorted(new):
+            if (self.folder / name).exists():
+                raise not_ours(self.folder / name)
+        self.earlier = [each for each in self.earlier if each["name"] != entry["name"]] + [entry]
         write_json(self.folder / "index.json", self.earlier)
 
     def close(self, only: str = "") -> None:
@@ -51,8 +60,8 @@ class Index:
             raise InputError(f"The runs that have finished give no {self.folder / only}.")
         if only:
             return
-        stale = {each["name"] for each in self.earlier} - {each["name"] for each in self.entries}
+        stale = self.files(self.earlier) - self.files(self.entries)
         for path in list(self.folder.glob("*")):
-            if path.stem in stale and path.suffix in self.suffixes:
+            if path.name in stale:
                 path.unlink()
         write_json(self.folder / "index.json", self.entries)

@@ -11,7 +11,7 @@ from fedrepro.errors import InputError
 from fedrepro.files import checksum, write_json
 from fedrepro.paths import PACKAGE
 from fedrepro.store.cache import optional
-from fedrepro.store.folder import details_file
+from fedrepro.store.folder import details_file, scores_file
 
 
 def files_of(folder: Path, stage: str, name: str = "") -> list[Path]:
@@ -19,8 +19,9 @@ def files_of(folder: Path, stage: str, name: str = "") -> list[Path]:
     if stage == "report":
         return [folder / "report.html"]
     if stage == "collect":
-        details = (details_file(folder, key) for key in optional(folder / "records.json"))
-        return [folder / "runs.csv", folder / "rounds.csv", *details]
+        keys = optional(folder / "records.json")
+        by_run = (file(folder, key) for key in keys for file in (details_file, scores_file))
+        return [folder / "runs.csv", folder / "rounds.csv", *by_run]
     names = [name] if name else []
     with suppress(InputError):
         names = names or [entry["name"] for entry in read_index(folder / stage)]

@@ -1,5 +1,7 @@
 """From one run's rounds to its row of runs.csv."""
 
+from dataclasses import dataclass
+from math import nan
 from typing import Any
 
 import pandas as pd
@@ -8,6 +10,61 @@ from fedrepro.analysis.results import METRICS
 from fedrepro.analysis.statistics import mean_fall
 
 EARLY_ROUNDS = 100
+
+
+@dataclass(frozen=True)
+class Metric:
+    """What a study compares its methods by."""
+
+    words: str
+    column: str
+    """In runs.csv."""
+    scale: float = 100
+    digits: int = 1
+    sign: int = 1
+    """Negative if less is better."""
+
+    @property
+    def resolution(self) -> float:
+        """Results are stored to six decimals, so anything closer is a tie."""
+        return 2.5e-6 * self.scale
+
+    def leaders(self, means: "pd.Series[float]") -> "pd.Series[bool]":
+        return self.sign * means > (self.sign * means).max() - self.resolution
+
+    @property
+    def heading(self) -> str:
+        return self.words[0].upper() + self.words[1:] + " (%)" * (self.scale == 100)
+
+    @property
+    def in_units(self) -> str:
+        return ", in points" * (self.scale == 100)
+
+
+CHOICES = {
+    "accuracy": Metric("accuracy", "final_accuracy"),
+    "balanced_accuracy": Metric("balanced accuracy", "final_balanced_accuracy"),
+    "auc": Metric("macro AUC", "final_auc", 1, 3),
+    "mean_accuracy": Metric("mean accuracy over the rounds", "mean_accuracy"),
+    "rounds_to_target": Metric("rounds to target", "rounds_to_target", 1, 0, -1),
+}
+
+
+def on_validation(
+    metric: Metric, rounds: pd.DataFrame, run: "pd.Series[Any]", budget: int
+) -> float:
+    """An ended run's metric, with the validation split in place of the test set."""
+    names = ("accuracy", "balanced_accuracy", "auc")
+    rounds = rounds.assign(**{name: rounds.get(f"validation_{name}", nan) for name in names})
+    rounds = rounds.astype(dict.fromkeys(names, float))
+    diverged = run["status"] == "diverged"
+    if metric.column != "rounds_to_target":
+        return 0 if diverged else metric.scale * float(final_metrics(rounds)[metric.column])
+    if pd.isna(run["target"]):
+        return nan
+    return float(
+        cost_to_target(rounds, run["target"], budget if diverged else run["round"])[metric.column]
+    )
 
 
 def final_metrics(rounds: pd.DataFrame) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What the files of studies and sweeps are called."""
+"""What the files of studies, sweeps and groups of studies are called."""
 
 import re
 import unicodedata
@@ -31,3 +31,17 @@ def sweeps_of(study: StudyEntry) -> dict[str, list[str]]:
         groups.setdefault(repr((run.method, list(run.sweep), fixed)), []).append(label)
     names = slugs([" ".join(swept[labels[0]].sweep) for labels in groups.values()])
     return dict(zip(names, groups.values(), strict=True))
+
+
+def comparable(studies: list[StudyEntry]) -> dict[str, list[int]]:
+    """For each table across studies, the positions of those that all share two or more methods."""
+    methods = [set(study.entrants) for study in studies]
+    groups: list[list[int]] = []
+    for position, own in enumerate(methods):
+        fitting = (g for g in groups if len(own.intersection(*(methods[i] for i in g))) > 1)
+        if group := next(fitting, None):
+            group.append(position)
+        else:
+            groups.append([position])
+    several = enumerate((group for group in groups if len(group) > 1), 1)
+    return {"across-studies" + f"-{count}" * (count > 1): group for count, group in several}

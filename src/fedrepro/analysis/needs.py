@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from fedrepro.analysis import papers
-from fedrepro.analysis.names import slugs, sweeps_of
+from fedrepro.analysis.names import comparable, slugs, sweeps_of
 from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry
 
 Runs = list[RunEntry]
@@ -22,12 +22,14 @@ def table_needs(manifest: Manifest) -> dict[str, Runs]:
         studies = papers.tabulated(manifest.studies, experiment, rows)
         if runs := [run for study in studies for run in study.runs if papers.is_row(run, rows)]:
             needs[papers.table_name(experiment)] = runs
+    for name, group in comparable(manifest.studies).items():
+        needs[name] = [run for position in group for run in manifest.studies[position].runs]
     return needs
 
 
 def figure_needs(manifest: Manifest) -> dict[str, Runs]:
-    has_fedcor = any(papers.is_row(run, [papers.FEDCOR]) for run in manifest.runs)
-    return by_study(manifest, study_figures) | ({"toy-case": []} if has_fedcor else {})
+    has_toy = papers.shows_toy_case(manifest.studies)
+    return by_study(manifest, study_figures) | ({"toy-case": []} if has_toy else {})
 
 
 def by_study(manifest: Manifest, needs: Callable[[StudyEntry], dict[str, Runs]]) -> dict[str, Runs]:
@@ -41,15 +43,21 @@ def by_study(manifest: Manifest, needs: Callable[[StudyEntry], dict[str, Runs]])
 
 
 def study_tables(study: StudyEntry) -> dict[str, Runs]:
-    return {
-        "accuracy": study.runs,
-        "target": study.runs if study.settings.get("target") is not None else [],
-        "pseudo-labels": study.runs if among(study.runs, WITH_PSEUDO_LABELS) else [],
+    applies = {
+        **dict.fromkeys(("accuracy", "by-class", "confusion"), True),
+        **dict.fromkeys(("worst-site", "by-site", "by-site-and-class"), study.test_sites),
+        "by-client": study.has_simulated_clients,
+        "target": study.settings.get("target") is not None,
+        "pseudo-labels": among(study.runs, WITH_PSEUDO_LABELS),
+        "comparison": study.baseline,
+        "tuning": study.tuned,
     }
+    return {name: study.runs for name in applies if applies[name]}
 
 
 def study_figures(study: StudyEntry) -> dict[str, Runs]:
-    compared = [run for run in study.runs if not run.sweep]
+    tuned = {label for grid in study.tuned.values() for label in grid}
+    compared = [run for run in study.runs if not run.sweep or run.label in tuned]
     federated = [run for run in compared if run.method not in WARMUPS_ALONE]
     curves = [run for run in compared if run.method != "gaussian-check"]
     sweeps = {
@@ -59,6 +67,8 @@ def study_figures(study: StudyEntry) -> dict[str, Runs]:
     needs = {
         "curves": curves if {run.method for run in curves} - WARMUPS_ALONE else [],
         "target": federated if study.settings.get("target") is not None else [],
+        "comparison": study.runs if study.baseline else [],
+        "confusion": compared,
         "warmup": [run for run in compared if run.method in WARMUPS_ALONE],
         "pseudo-labels": among(compared, WITH_PSEUDO_LABELS),
         "classes": plainest(among(study.runs, WITH_PSEUDO_LABELS), "cbafed"),
@@ -95,7 +105,12 @@ def names_of(run: RunEntry) -> set[str]:
 
 
 def selects(study: StudyEntry) -> bool:
-    return study.paper != "cbafed" or any("selector" in run.changes for run in study.runs)
+    """Whether any run has a selector, and fewer places in a round than clients."""
+    return any(
+        (study.paper != "cbafed" or "selector" in run.changes)
+        and (study.settings | run.changes).get("clients_per_round", 0) is not None
+        for run in study.runs
+    )
 
 
 def plainest(runs: Runs, method: str) -> Runs:

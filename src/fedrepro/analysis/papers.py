@@ -105,6 +105,12 @@ def table_name(experiment: str) -> str:
     return experiment.replace("/", "-").replace("comparison", "rounds-to-target")
 
 
+def shows_toy_case(studies: list[StudyEntry]) -> bool:
+    """It trains nothing, so it goes with the studies that test FedCor's other claims."""
+    papers = (each for each in studies if each.paper == "fedcor" and not each.own)
+    return any(is_row(run, [FEDCOR]) for study in papers for run in study.runs)
+
+
 def is_row(run: RunEntry, rows: list[PaperRow]) -> bool:
     return any((run.method, run.changes) == (row.method, row.changes) for row in rows)
 
@@ -148,9 +154,9 @@ def printed_sweep(setting: str) -> dict[float, float]:
 
 
 def published(study: StudyResults, variant: VariantResults) -> float:
-    """The paper's accuracy in per cent for what this variant stands for, or NaN."""
+    """The paper's accuracy in per cent for this variant at these very settings, or NaN."""
     experiment, dataset = study.entry.experiment, study.entry.paper_dataset
-    if study.entry.own:
+    if study.entry.own or study.entry.reductions:
         return nan
     if experiment == "cbafed/figure-4":
         for setting in SENSITIVITY:

@@ -31,6 +31,7 @@ from fedrepro.store.folder import (
     cache_beside,
     details_file,
     reserve,
+    scores_file,
     write_records,
 )
 from fedrepro.store.integrity import Record
@@ -56,6 +57,9 @@ def publish(folder: Path) -> Path:
     results.manifest.model_copy(update={"config": ""}).write(target)
     for key in keys:
         copy_file(details_file(folder, key), details_file(target, key))
+        scores_file(target, key).unlink(missing_ok=True)
+        if scores_file(folder, key).exists():
+            copy_file(scores_file(folder, key), scores_file(target, key))
     (target / "details").mkdir(exist_ok=True)
     write_frame(target / "rounds.csv.gz", results.rounds, ROUNDS)
     write_records(target, {key: _without_paths(held.collected[key]) for key in keys})

@@ -4,17 +4,20 @@ from base64 import b64encode
 from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fedrepro.analysis.claims import judge
 from fedrepro.analysis.claims.verdicts import MIN_SEEDS, Verdict
-from fedrepro.analysis.index import read_index
+from fedrepro.analysis.index import IndexEntry, read_index
 from fedrepro.analysis.results import Results, load_results
-from fedrepro.analysis.studies import studies
-from fedrepro.analysis.tables.across import paper_tables
+from fedrepro.analysis.studies import StudyResults, studies
+from fedrepro.analysis.tables.breakdown import breakdown_tables, left_out
+from fedrepro.analysis.tables.comparison import across_tables, comparison_tables
+from fedrepro.analysis.tables.formats import Table
+from fedrepro.analysis.tables.papers import paper_tables
 from fedrepro.analysis.tables.study import study_tables
 from fedrepro.analysis.text import counted
 from fedrepro.files import write_text
@@ -31,6 +34,18 @@ PROVENANCE = {
     "precision": "Precision",
     "threads": "Threads",
 }
+
+
+LEADS = ("curves", "sweep-", "warmup", "gaussian")
+
+
+class Section(NamedTuple):
+    study: StudyResults
+    leads: list[tuple[list[IndexEntry], list[Table]]]
+    """What opens the report: each figure, with the tables beside it."""
+    tables: list[Table]
+    figures: list[IndexEntry]
+    left_out: str
 
 
 def write_report(folder: Path) -> None:
@@ -53,14 +68,15 @@ def write_report(folder: Path) -> None:
     page = environment.get_template("report.html").render(
         manifest=results.manifest,
         statuses=runs["status"].value_counts().to_dict(),
-        judgements=judge(found),
+        judgements=[each for each in judge(found) if each.evidence],
         verdicts=get_args(Verdict),
         min_seeds=MIN_SEEDS,
         studies=found,
         data_sets=data_sets(results.manifest.studies),
         paper_tables=paper_tables(found),
-        study_tables=study_tables,
-        figures=figures,
+        across_tables=across_tables(found),
+        sections=[section(study, figures) for study in found],
+        toy_cases=[each for each in figures if not each["study"]],
         unfinished=runs[runs["status"] != "finished"].to_dict("records"),
         departures={p: departures[p] for p in departures if any(s.entry.paper == p for s in found)},
         provenance=provenance(results),
@@ -69,6 +85,17 @@ def write_report(folder: Path) -> None:
         counted=counted,
     )
     write_text(folder / "report.html", page)
+
+
+def section(study: StudyResults, figures: list[IndexEntry]) -> Section:
+    own = [each for each in figures if each["study"] == study.name]
+    forest = [each for each in own if each["name"] == f"{study.slug}_comparison"]
+    own = [each for each in own if each not in forest]
+    lead = sorted(own, key=lambda each: not each["name"].partition("_")[2].startswith(LEADS))[:1]
+    main, *others = study_tables(study)
+    pairs = [(lead, [main])] + ([(forest, tables)] if (tables := comparison_tables(study)) else [])
+    rest = [each for each in own if each not in lead]
+    return Section(study, pairs, others + breakdown_tables(study), rest, left_out(study))
 
 
 def origins(results: Results) -> dict[str, dict[str, list[str]]]:

@@ -31,6 +31,32 @@ def t_interval(values: ArrayLike) -> Interval:
     return Interval(mean, mean - half, mean + half, len(x))
 
 
+def paired_p(differences: ArrayLike, resolution: float = 1e-9) -> float:
+    """The two-sided p value of a t test that their mean is 0. NaN unless they vary."""
+    from scipy.special import stdtr
+
+    x = np.asarray(differences, dtype=float)
+    if len(x) < 2 or np.ptp(x) < resolution:
+        return nan
+    t = x.mean() / (x.std(ddof=1) / sqrt(len(x)))
+    return float(2 * stdtr(len(x) - 1, -abs(t)))
+
+
+def ranks(values: ArrayLike, resolution: float) -> NDArray[np.float64]:
+    """1 is the highest. Ties share their ranks."""
+    x = np.asarray(values, dtype=float)
+    ahead = x - x[:, None]
+    return np.asarray((ahead >= resolution).sum(1) + ((abs(ahead) < resolution).sum(1) + 1) / 2)
+
+
+def holm(ps: ArrayLike) -> NDArray[np.float64]:
+    """Holm's correction. A NaN stays, and still counts among the tests."""
+    p = np.asarray(ps, dtype=float)
+    order = np.argsort(p)
+    stepped = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.asarray(np.minimum(stepped, 1)[np.argsort(order)])
+
+
 def mean_fall(curve: ArrayLike) -> float:
     """How far `curve` (rounds,) falls from one point to the next, on average. A rise counts 0."""
     steps = np.diff(np.asarray(curve, dtype=float))
@@ -43,13 +69,15 @@ def speed_up(baseline_rounds: float, rounds: float) -> float:
 
 def nearest_share(embeddings: NDArray[Any], labels: NDArray[Any]) -> float:
     """The share of clients whose nearest neighbour in `embeddings` (d, clients) has their label."""
+    from scipy.spatial.distance import cdist
 
-    def nearest(client: int) -> int:
-        distances = np.linalg.norm(embeddings - embeddings[:, [client]], axis=0)
-        distances[client] = np.inf
-        return int(distances.argmin())
+    def nearest(clients: NDArray[Any]) -> NDArray[Any]:
+        distances = cdist(embeddings.T[clients], embeddings.T)
+        distances[np.arange(len(clients)), clients] = np.inf
+        return np.asarray(distances.argmin(axis=1))
 
-    return float(np.mean(labels[[nearest(client) for client in range(len(labels))]] == labels))
+    blocks = np.array_split(np.arange(len(labels)), len(labels) // 500 + 1)  # to bound memory
+    return float(np.mean(labels[np.concatenate([nearest(each) for each in blocks])] == labels))
 
 
 def chance_share(labels: NDArray[Any]) -> float:

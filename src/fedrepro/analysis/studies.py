@@ -8,8 +8,10 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
+from fedrepro.analysis.metrics import CHOICES, Metric, on_validation
 from fedrepro.analysis.names import slugs, sweeps_of
 from fedrepro.analysis.results import Results
+from fedrepro.analysis.scores import Scores, Sites, read_scores
 from fedrepro.analysis.text import counted
 from fedrepro.store.manifest import StudyEntry
 
@@ -30,6 +32,7 @@ class VariantResults:
     unfinished: pd.DataFrame
     """The rounds of its other runs, as far as they have got."""
     results: Results
+    test_sites: Sites
 
     def __getitem__(self, column: str) -> "pd.Series[float]":
         """A column of runs.csv by seed, for the seeds that have it."""
@@ -38,11 +41,46 @@ class VariantResults:
     def seeds(self, *statuses: str) -> list[int]:
         return self.runs.index[self.runs["status"].isin(statuses)].tolist()
 
+    def arrays(self, seed: int) -> Details:
+        return self.results.details(str(self.runs.at[seed, "key"]))
+
+    @cached_property
+    def classes(self) -> list[str]:
+        return [str(name) for name in self.arrays(self.seeds("finished")[0])["classes"]]
+
+    @cached_property
+    def scores(self) -> dict[int, dict[str, Scores]]:
+        """By seed and site, for the runs that have them."""
+        keys = {seed: str(self.runs.at[seed, "key"]) for seed in self.seeds("finished")}
+        found = {s: read_scores(self.results.folder, k, self.test_sites) for s, k in keys.items()}
+        return {seed: scores for seed, scores in found.items() if scores}
+
+    def own(self, metric: Metric) -> Metric:
+        """A method that ends with its warm-up has that last accuracy in every round."""
+        is_level = metric == CHOICES["mean_accuracy"] and self.phase == "warmup"
+        return CHOICES["accuracy"] if is_level else metric
+
+    def values(self, metric: Metric) -> "pd.Series[float]":
+        return self[self.own(metric).column] * metric.scale
+
+    def outcomes(self, metric: Metric) -> "pd.Series[float]":
+        """By seed. Leaving out a diverged run would flatter its method, so it counts as 0."""
+        lost = pd.Series(0, self.seeds("diverged") if metric.sign > 0 else [], dtype=float)
+        return self.values(metric).combine_first(lost)
+
+    def validated(self, metric: Metric, budget: int) -> "pd.Series[float]":
+        """The same on the validation split."""
+        values = {
+            seed: on_validation(self.own(metric), rounds, run, budget)
+            for seed, run in self.runs.iterrows()
+            if len(rounds := self.rounds[self.rounds["seed"] == seed])
+        }
+        return pd.Series(values, dtype=float)
+
     def details(self, name: str) -> Iterator[tuple[int, Details]]:
         """The seed and arrays of each finished run that has the array `name`."""
         for seed in self.seeds("finished"):
-            arrays = self.results.details(str(self.runs.at[seed, "key"]))
-            if name in arrays and arrays[name].size:
+            if name in (arrays := self.arrays(seed)) and arrays[name].size:
                 yield seed, arrays
 
     def curves(self, phase: str, column: str = "accuracy") -> pd.DataFrame:
@@ -51,10 +89,10 @@ class VariantResults:
         rows = self.rounds[(self.rounds["phase"] == phase) & self.rounds["seed"].isin(seeds)]
         return rows.dropna(subset=column).pivot(index="round", columns="seed", values=column)
 
-    def curves_so_far(self, phase: str) -> list["pd.Series[float]"]:
-        """The accuracy of each unfinished run that has come to this phase."""
-        rows = self.unfinished[self.unfinished["phase"] == phase].dropna(subset="accuracy")
-        return [run.set_index("round")["accuracy"] for _, run in rows.groupby("seed")]
+    def curves_so_far(self, phase: str, column: str = "accuracy") -> list["pd.Series[float]"]:
+        """That of each unfinished run that has come to this phase."""
+        rows = self.unfinished[self.unfinished["phase"] == phase].dropna(subset=column)
+        return [run.set_index("round")[column] for _, run in rows.groupby("seed")]
 
     def has_curves(self, phase: str) -> bool:
         return not self.curves(phase).empty or bool(self.curves_so_far(phase))
@@ -83,6 +121,22 @@ class VariantResults:
         return f"{finished} of {len(self.runs)}; {self.trouble}" if self.trouble else str(finished)
 
 
+@dataclass(frozen=True)
+class Grid:
+    """A sweep whose value is chosen on the validation split."""
+
+    metric: Metric
+    values: dict[VariantResults, "pd.Series[float]"]
+
+    @cached_property
+    def chosen(self) -> VariantResults | None:
+        """None until all of its runs have ended."""
+        if any(each.seeds("pending", "failed") for each in self.values):
+            return None
+        means = pd.Series([each.mean() for each in self.values.values()], dtype=float)
+        return list(self.values)[self.metric.leaders(means).argmax()]
+
+
 @dataclass(frozen=True, eq=False)
 class StudyResults:
     entry: StudyEntry
@@ -108,8 +162,9 @@ class StudyResults:
 
     @property
     def reduction(self) -> str:
+        """Nothing for a study of a user's own, which does not stand for the paper's."""
         changes = "; ".join(self.entry.reductions)
-        return f"Not the paper's settings ({changes})." if changes else ""
+        return f"Not the paper's settings ({changes})." if changes and not self.entry.own else ""
 
     @property
     def caveat(self) -> str:
@@ -142,9 +197,53 @@ class StudyResults:
         return variant.curves("warmup").filter(self.mixing_epochs(variant), axis=0)
 
     @property
+    def metric(self) -> Metric:
+        return CHOICES[self.entry.settings.get("metric", "accuracy")]
+
+    def outcomes(self, variant: VariantResults | None) -> "pd.Series[float]":
+        return variant.outcomes(self.metric) if variant else pd.Series(dtype=float)
+
+    def labelled(self, labels: list[str]) -> list[VariantResults]:
+        return [each for each in self.variants if each.label in labels]
+
+    @cached_property
+    def grids(self) -> dict[str, Grid]:
+        def grid(labels: list[str], metric: Metric) -> Grid:
+            values = {
+                each: each.validated(metric, (self.entry.settings | each.changes)["rounds"])
+                for each in self.labelled(labels)
+            }
+            # The first release's runs have only their accuracy there.
+            lacks_it = any(each.hasnans for each in values.values())
+            plain = CHOICES["accuracy"]
+            return grid(labels, plain) if lacks_it and metric != plain else Grid(metric, values)
+
+        return {name: grid(labels, self.metric) for name, labels in self.entry.tuned.items()}
+
+    @cached_property
+    def entrants(self) -> dict[str, VariantResults | None]:
+        """The methods by name. A tuned sweep is there once, at its chosen value."""
+        return {
+            name: self.grids[name].chosen if name in self.grids else self.labelled(labels)[0]
+            for name, labels in self.entry.entrants.items()
+        }
+
+    @property
+    def baseline(self) -> str | None:
+        """Its name among the entrants."""
+        named = self.entry.entrants.items()
+        return next((name for name, labels in named if {*labels} & {*self.entry.baseline}), None)
+
+    @property
+    def baseline_label(self) -> str:
+        variant = self.entrants.get(self.baseline or "")
+        return variant.label if variant else self.baseline or ""
+
+    @property
     def compared(self) -> list[VariantResults]:
-        """The variants to show side by side. Those of a sweep have a figure of their own."""
-        return [each for each in self.variants if not each.sweep]
+        """The variants to draw side by side. A sweep has a figure of its own for the others."""
+        named = self.entrants.items()
+        return [each for name, each in named if each and (name in self.grids or not each.sweep)]
 
     def having(self, column: str) -> list[VariantResults]:
         """Those of them that have this column of runs.csv."""
@@ -153,9 +252,7 @@ class StudyResults:
     @property
     def sweeps(self) -> dict[str, list[VariantResults]]:
         """The variants of each sweep, by its name in files."""
-        by_label = {each.label: each for each in self.variants}
-        groups = sweeps_of(self.entry).items()
-        return {name: [by_label[label] for label in labels] for name, labels in groups}
+        return {name: self.labelled(labels) for name, labels in sweeps_of(self.entry).items()}
 
     def runs_with(self, array: str, method: str = "") -> Iterator[tuple[str, int, Details]]:
         """The label, seed and arrays of each run with this array. Plain `method`'s come first."""
@@ -181,6 +278,7 @@ def studies(results: Results) -> list[StudyResults]:
                 rounds.get((study.name, run.label), results.rounds.iloc[:0]),
                 unfinished.get((study.name, run.label), results.unfinished.iloc[:0]),
                 results,
+                study.test_sites,
             )
             for run in {run.label: run for run in study.runs}.values()
         ]

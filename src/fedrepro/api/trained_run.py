@@ -1,30 +1,24 @@
 """Open a trained run: its rounds, its arrays and its model."""
 
 import io
-from collections.abc import Callable, Iterable
-from contextlib import chdir
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import safetensors.torch
 from numpy.typing import NDArray
 from torch import nn
 
-from fedrepro.config.registry import MODELS, TIMM
-from fedrepro.errors import InputError, suggestion
-from fedrepro.jobs.job import Job
-from fedrepro.jobs.reads import Recorder
-from fedrepro.jobs.recipe import builder_of
-from fedrepro.plan.keys import OWN
-from fedrepro.plugins import loading
-from fedrepro.plugins.fingerprint import Fingerprinter, name_of, own_code
-from fedrepro.plugins.loading import Reference
+from fedrepro.analysis.results import load_results
+from fedrepro.analysis.studies import studies
+from fedrepro.api.prediction import Predictor
+from fedrepro.errors import InputError, few_of, suggestion
+from fedrepro.jobs.classifier import Classifier
 from fedrepro.privacy import without_paths
-from fedrepro.store.cache import CACHE, REUSED, Artifact, Result, optional, run_artifact
+from fedrepro.store.cache import CACHE, Artifact, Result, with_weights
 from fedrepro.store.folder import ResultsFolder, cache_beside
 from fedrepro.store.integrity import is_whole, rows_as_csv
 from fedrepro.store.manifest import Manifest, RunEntry
@@ -55,83 +49,81 @@ class TrainedRun:
 
     def model(self) -> nn.Module:
         """The last global model, as the stock architecture, in evaluation mode."""
-        cached = self._cached
-        if not (cached and is_whole(cached.weights)):
-            absent = "This run's weights are in no cache here"
-            cause = f"{cached.weights} is damaged" if cached else absent
-            if not self._train_again:
-                raise InputError(f"{cause}. `fedrepro.train(…).model()` trains it again.")
-            print(f"{cause}, so it is trained again.", flush=True)
-            self.__dict__ = vars(self._train_again())
-            return self.model()
-        channels, height, width = self.record["input"]["shape"]
-        model = rebuilt_model(cached, (channels, height, width), len(self.details["classes"]))
-        model.load_state_dict(safetensors.torch.load_file(cached.weights))
-        return model.eval()
+        return Classifier(self._with_weights(), len(self.details["classes"])).model
+
+    def predict(self, images: str | Path) -> pd.DataFrame:
+        """A row for each image in a folder: its class, and the probability of each class."""
+        return pd.concat(self._predictor().batches(Path(images)), ignore_index=True)
+
+    def write_predictions(self, images: str | Path, file: str | Path) -> None:
+        """The same as a CSV file, with only a few images' rows in memory at a time."""
+        self._predictor().write(Path(images), Path(file))
+
+    def _predictor(self) -> Predictor:
+        if self.record["diverged_round"]:
+            raise InputError("This run diverged, so its model predicts nothing.")
+        return Predictor(self._with_weights(), self.details["classes"].tolist())
+
+    def _with_weights(self) -> Artifact:
+        if (cached := self._cached) and is_whole(cached.weights):
+            return cached
+        absent = "This run's weights are in no cache here"
+        cause = f"{cached.weights} is damaged" if cached else absent
+        if not self._train_again:
+            raise InputError(f"{cause}. `fedrepro.train(…).model()` trains it again.")
+        print(f"{cause}, so it is trained again.", flush=True)
+        self.__dict__ = vars(self._train_again())
+        return self._with_weights()
 
 
-def rebuilt_model(run: Artifact, shape: tuple[int, int, int], classes: int) -> nn.Module:
-    """A stored run's architecture. It is refused if what that is made from has changed."""
-
-    def refuse(changed: Iterable[object]) -> None:
-        for file in changed:
-            raise InputError(f"{file} has changed since this run. Restore it, or train again.")
-
-    job, record = Job.read(run), run.read_record()
-    name, reference = job.settings["training"]["model"], job.references["model"]
-    project = next(each.parents[1] for each in run.folder.parents if each.name == CACHE.name)
-    if not reference.folder:  # ours may have moved since
-        reference = Reference(MODELS.get(name, TIMM))
-    elif place := optional(run.job).get("place"):  # and so may the project
-        reference = Reference(reference.target, str((project / place[0]).resolve().parent))
-
-    loading.forget()
-    files = Fingerprinter().files([reference.source])
-    for path, digest in files.items():
-        file = name_of(path)
-        is_own = own_code({file: digest}) or job.code.get(file, "").startswith(OWN)
-        refuse([path] if is_own and digest not in job.files.get(file, digest) else [])
-    now = replace(
-        job, modules=[], references={"model": reference}, files=Fingerprinter()([reference.source])
-    )
-    with chdir(project), (recorder := Recorder(now)).recording():
-        model = builder_of(reference, name)(shape, classes)
-    if "place" in record:  # else nothing was recorded
-        reads = record.get("reads", {})
-        refuse(file for file in recorder.opened if reads.get(file) != recorder.reads[file])
-    return model
-
-
-def with_weights(result: Result, *caches: Path) -> Artifact | None:
-    """Where the weights of this very training are."""
-    roots = (each for cache in caches for each in (cache, cache / REUSED))
-    found = (run_artifact(root.absolute(), result.record["key"]) for root in roots)
-    return next(
-        (a for a in found if a.weights.exists() and optional(a.record) == result.record), None
-    )
-
-
-def load_run(folder: str | Path, study: str, method: str, seed: int) -> TrainedRun:
+def load_run(
+    folder: str | Path, study: str | None = None, method: str | None = None, seed: int | None = None
+) -> TrainedRun:
     """A finished run of a results folder. Its weights are in the cache that trained it."""
     folder = Path(folder)
-    key, beside = find_run(Manifest.read(folder), study, method, seed).key, cache_beside(folder)
+    manifest, beside = Manifest.read(folder), cache_beside(folder)
+    key = find_run(manifest, study, tuned_label(folder, study, method) or method, seed).key
     if not (result := ResultsFolder(folder, beside).latest(key)):
         raise InputError(f"That run has not finished: neither {folder} nor {beside} has it.")
-    return TrainedRun(result, with_weights(result, beside, CACHE))
+    return TrainedRun(result, with_weights(result.record, beside, CACHE))
 
 
-def find_run(manifest: Manifest, study: str, method: str, seed: int) -> RunEntry:
-    """`method` is a label, or a method's name if the study lists it once."""
-    studies = {each.name: each.runs for each in manifest.studies}
-    if study not in studies:
-        raise InputError(f"There is no study '{study}'. {suggestion(study, studies)}")
-    runs = [run for run in studies[study] if run.seed == seed]
-    if not runs:
-        raise InputError(f"Study '{study}' has no seed {seed}.")
-    spellings = (method, without_paths(method))
-    found = [run for run in runs if run.label in spellings]
-    found = found or [run for run in runs if run.method in spellings]
-    if len(found) != 1:
-        labels = "; ".join(run.label for run in runs)
-        raise InputError(f"'{method}' names {len(found)} runs. Use one of these labels: {labels}")
-    return found[0]
+def tuned_label(folder: Path, study: str | None, method: str | None) -> str | None:
+    """That of the value which was chosen, if `method` names a tuned sweep."""
+    names = {method, f"{method}, tuned"}
+    entries = [each for each in Manifest.read(folder).studies if study in (None, each.name)]
+    is_label = any(run.label == method for each in entries for run in each.runs)
+    if is_label or not (tuned := [each.name for each in entries if names & each.tuned.keys()]):
+        return None
+    if tuned[1:]:
+        raise InputError(f"Several studies tune '{method}'. Choose one: {few_of(tuned)}.")
+    grids = next(each.grids for each in studies(load_results(folder)) if each.name == tuned[0])
+    if not (chosen := next(grids[name].chosen for name in grids if name in names)):
+        raise InputError(f"'{method}' has no chosen value, as its grid is unfinished.")
+    return chosen.label
+
+
+def find_run(
+    manifest: Manifest, study: str | None, method: str | None, seed: int | None
+) -> RunEntry:
+    """`method` is a label, or a method's name. Only what singles out a run is needed."""
+    names = [each.name for each in manifest.studies]
+    if study not in (None, *names):
+        raise InputError(f"There is no study '{study}'. {suggestion(str(study), names)}")
+    runs = [(s.name, run) for s in manifest.studies if study in (None, s.name) for run in s.runs]
+    if not (runs := [(name, run) for name, run in runs if seed in (None, run.seed)]):
+        raise InputError(f"{f'Study {study!r}' if study else manifest.name} has no seed {seed}.")
+    spellings, labels = (method, without_paths(method)), dict.fromkeys(r.label for _, r in runs)
+    found = [(name, run) for name, run in runs if run.label in spellings or method is None]
+    found = found or [(name, run) for name, run in runs if run.method in spellings]
+    if not found:
+        raise InputError(f"'{method}' names no run. Use one of these labels: {'; '.join(labels)}")
+    if len({run.key for _, run in found}) > 1:
+        choices = zip(*((repr(n), repr(run.label), str(run.seed)) for n, run in found), strict=True)
+        asked = (
+            f"the {what} ({few_of(dict.fromkeys(values), 20)})"
+            for what, values in zip(("study", "method", "seed"), choices, strict=True)
+            if len(set(values)) > 1
+        )
+        raise InputError(f"{len(found)} runs fit. Choose {', and '.join(asked)}.")
+    return found[0][1]

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from fedrepro.api.trained_run import TrainedRun, find_run, with_weights
+from fedrepro.api.trained_run import TrainedRun, find_run
 from fedrepro.config.studies import load_config
 from fedrepro.engine.hardware import left_as_found
 from fedrepro.errors import InputError
@@ -20,7 +20,7 @@ from fedrepro.steps.download import download
 from fedrepro.steps.partition import partition
 from fedrepro.steps.prepare import prepare
 from fedrepro.steps.weights import weights
-from fedrepro.store.cache import CACHE
+from fedrepro.store.cache import CACHE, with_weights
 
 DATA_STEPS: dict[str, Work] = {"data": prepare, "partition": partition, "weights": weights}
 FIRST_DIGESTS: dict[str, str] = {}
@@ -51,7 +51,7 @@ def train(config: str | Path, study: str, method: str, seed: int) -> TrainedRun:
             plan.finder.copy_weights(run)
         elif run.artifact.complete:
             run.freeze()
-        return TrainedRun(result, with_weights(result, CACHE), lambda: trained(again=True))
+        return TrainedRun(result, with_weights(result.record, CACHE), lambda: trained(again=True))
 
     return trained(again=False)
 

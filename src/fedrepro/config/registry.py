@@ -1,13 +1,12 @@
-"""The built-in algorithms and models. They are named by strings, so that none imports another."""
+"""What users call algorithms and models. Ours are named by strings, so none imports another."""
 
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from fedrepro.errors import InputError, suggestion
+from fedrepro.plugins.built_in_models import MODELS, TIMM
 from fedrepro.plugins.loading import Reference
-
-TIMM = "fedrepro.models.timm_model:timm_model"
 
 METHODS = {
     "random": "fedrepro.selection.uniform:Uniform",
@@ -41,14 +40,6 @@ OPTIMISERS = {
     "fedyogi": "fedrepro.optimisers.fedadam:FedYogi",
 }
 BY_ROLE = {"method": METHODS, "selector": SELECTORS, "optimiser": OPTIMISERS}
-MODELS = {
-    "mlp": "fedrepro.models.mlp:mlp",
-    "cnn": "fedrepro.models.cnn:cnn",
-    "small-cnn": "fedrepro.models.small_cnn:small_cnn",
-    "lenet": "fedrepro.models.lenet:lenet",
-    "hics-cnn": "fedrepro.models.hics_cnn:hics_cnn",
-    "resnet18": "fedrepro.models.resnet:resnet18",
-}
 TIMM_ALIASES = {"vit-tiny": "vit_tiny_patch16_224.augreg_in21k_ft_in1k"}
 
 

@@ -23,6 +23,7 @@ from fedrepro.settings import Settings
 from fedrepro.store.cache import RESULTS
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Metric = Literal["accuracy", "balanced_accuracy", "auc", "mean_accuracy", "rounds_to_target"]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 
 
@@ -54,6 +55,10 @@ class StudySettings(Settings):
     """For a method's name, settings that hold wherever this study lists it."""
     target: float | None = Field(None, gt=0, le=1)
     """The accuracy, as a fraction, that rounds to target are counted to."""
+    baseline: Text | None = None
+    """The label, or the method if it is listed once, that all others are compared with."""
+    metric: Metric = "accuracy"
+    """What methods are compared, ranked and tuned by. The first three are at the last round."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` uses a GPU if there is one, but not for `mlp`."""
 
@@ -76,7 +81,7 @@ class Study(StudySettings, PartitionSettings, Training):
         return self._stated
 
     @field_validator(
-        *("model", "partition", "precision", "device", "averaging", "client_optimiser"),
+        *("model", "partition", "precision", "device", "averaging", "client_optimiser", "metric"),
         mode="before",
     )
     @classmethod
@@ -87,8 +92,10 @@ class Study(StudySettings, PartitionSettings, Training):
 class FileSettings(Settings):
     name: Text
     """Results go to `results/NAME/`. Defaults to the file's stem."""
+    title: str = Field("", max_length=200)
+    """The report's heading. Defaults to `name`."""
     note: str = ""
-    """A caveat for every table, figure and page to repeat."""
+    """A caveat for every table, caption and page to repeat."""
     data_dir: Path | None = None
     """A folder that is searched before anything is downloaded."""
     only: str | list[str] = Field(default_factory=list)

@@ -1,6 +1,6 @@
 """Expands a study's `methods` into variants: one method with one value for every setting."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -45,6 +45,8 @@ class MethodEntry(Settings):
 @dataclass(frozen=True)
 class Variant:
     label: str
+    title: str
+    """Its label without the swept values."""
     parts: dict[str, Part]
     """What its entry names as `method`, and any selector or optimiser but the default one."""
     study: Study
@@ -165,9 +167,13 @@ def variant(
     sweep = {key: final[key] for key in entry.sweep}
     kept = {role: chosen[role] for role in ("method", *joined)}
     shown = sweep if entry.label else {k: v for k, v in (changes | sweep).items() if k not in roles}
-    title = entry.label or " + ".join(part.label for part in kept.values())
-    label = ", ".join([title, *(f"{key}={value}" for key, value in shown.items())])
-    return Variant(label, kept, own, changes, sweep, position, stated)
+
+    def label(without: Container[str]) -> str:
+        names = (part.label for role, part in kept.items() if role not in without)
+        values = (f"{key}={value}" for key, value in shown.items() if key not in without)
+        return ", ".join([entry.label or " + ".join(names), *values])
+
+    return Variant(label(()), label(sweep), kept, own, changes, sweep, position, stated)
 
 
 def resolve(

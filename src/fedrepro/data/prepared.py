@@ -1,8 +1,8 @@
 """A data set as training reads it: arrays that stay on disk until they are touched."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,18 @@ class Prepared:
     """For each training image, whether the data itself keeps it for validation."""
     shared_lesions: float | None = None
     """For ISIC split by image: the share of test images that show a lesion from training."""
+    rendering: dict[str, Any] = field(default_factory=dict)
+    """How its files became pixels, if it came as image files."""
+
+    @property
+    def side(self) -> int:
+        """That of a test image."""
+        return int(self.test_images.shape[-1])
+
+    @property
+    def decoding(self) -> dict[str, Any]:
+        """How another image file becomes what a test image is."""
+        return {"side": self.side, "channels": self.test_images.shape[1], **self.rendering}
 
     @classmethod
     def load(cls, folder: Path) -> Self:

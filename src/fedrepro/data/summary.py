@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from fedrepro.errors import few_of
 
+NO_SITE = "(no site)"
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -18,6 +20,8 @@ class Summary:
     unlabelled: int = 0
     sites: dict[str, int] = field(default_factory=dict)
     """Each one's training images."""
+    test_sites: dict[str, list[int]] = field(default_factory=dict)
+    """The positions of each one's images in the test set. No key depends on them."""
     labelled_sites: list[str] = field(default_factory=list)
     clients: int | None = None
     """How many its sites make. One with and without labels makes two."""

@@ -32,6 +32,7 @@ def write_prepared(
     *,
     site_names: Sequence[str] = (),
     shared_lesions: float | None = None,
+    rendering: dict[str, Any] | None = None,
     **by_image: NDArray[Any] | None,
 ) -> None:
     """`by_image` has the optional arrays of `Prepared`, such as `sites`."""
@@ -48,7 +49,11 @@ def write_prepared(
     names = {"classes": list(classes), "site_names": list(site_names)}
     content = [train_sum, test_sum, names, {key: array.tolist() for key, array in labels.items()}]
     checksum = hashlib.sha256(json.dumps(content).encode()).hexdigest()
-    facts = {"checksum": checksum, "shared_lesions": shared_lesions}
+    facts = {
+        "checksum": checksum,
+        "shared_lesions": shared_lesions,
+        "rendering": rendering or {"deep": False},
+    }
     write_json(folder / "dataset.json", names | _moments(histogram) | facts)
 
 

@@ -13,10 +13,12 @@ from numpy.typing import ArrayLike, NDArray
 Labels = NDArray[np.int64]
 
 TESTED = ["accuracy", "balanced_accuracy", "auc", "loss", "validation_accuracy"]
+VALIDATED = ["validation_balanced_accuracy", "validation_auc"]
+"""Only a run with a validation split has these columns."""
 COUNTED = ["client_trainings", "loss_reports", "pseudo_share", "pseudo_precision", "tail_images"]
 COLUMNS = ["phase", "round", *TESTED, *COUNTED]
 COUNTABLE = {"client_trainings", "loss_reports", "tail_images"}
-TAKEN_COLUMNS = {*COLUMNS, "study", "method", "label", "seed", "key"} - COUNTABLE
+TAKEN_COLUMNS = {*COLUMNS, *VALIDATED, "study", "method", "label", "seed", "key"} - COUNTABLE
 TAKEN_ARRAYS = {
     *("class_counts", "sizes", "labelled", "classes", "selections", "sites", "shared_lesions")
 }
@@ -66,7 +68,8 @@ class History:
 
     def table(self) -> list[dict[str, Any]]:
         """Rows with the same columns. One that a plug-in counts is 0 where it counted nothing."""
-        blank = {name: 0 for row in self.rows for name in row if name not in COLUMNS}
+        others = (name for row in self.rows for name in row if name not in COLUMNS)
+        blank = {name: None if name in VALIDATED else 0 for name in others}
         return [dict.fromkeys(COLUMNS) | blank | row for row in self.rows]
 
     def report(self, round: int, client: int, pseudo: Labels, truth: Labels) -> None:

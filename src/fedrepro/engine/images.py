@@ -32,6 +32,12 @@ def cropped(pixels: Tensor, rows: Tensor, draws: Tensor, side: int) -> Tensor:
     return torch.where(mirror.bool()[:, None, None, None], crops.flip(3), crops)
 
 
+def scale_and_shift(mean: list[float], std: list[float]) -> tuple[Tensor, Tensor]:
+    """What takes bytes to normalised values, by channel."""
+    means, stds = torch.tensor(mean).view(-1, 1, 1), torch.tensor(std).view(-1, 1, 1)
+    return 1 / (255 * stds), -means / stds
+
+
 class Images:
     def __init__(
         self, pixels: NDArray[np.uint8], data: Prepared, training: Training, device: torch.device
@@ -50,8 +56,7 @@ class Images:
             raise InputError("mean, std: these images are grey, so give one number for each.")
         self.shape = (channels, training.image_size, training.image_size)
         self.mean, self.std = mean.flatten().tolist(), std.flatten().tolist()
-        self.scale = (1 / (255 * std)).view(-1, 1, 1).to(device)
-        self.shift = (-mean / std).view(-1, 1, 1).to(device)
+        self.scale, self.shift = (each.to(device) for each in scale_and_shift(self.mean, self.std))
 
     def normalised(self, pixels: Tensor) -> Tensor:
         images = pixels.expand(-1, self.shape[0], -1, -1).float().mul_(self.scale).add_(self.shift)

@@ -24,7 +24,7 @@ from fedrepro.engine.algorithm import (
 )
 from fedrepro.engine.backends.build import Builder, build_backend
 from fedrepro.engine.guard import check_cohort, check_weights, guarded, kept
-from fedrepro.engine.history import TESTED, History
+from fedrepro.engine.history import TESTED, VALIDATED, History
 from fedrepro.engine.images import EvaluationSet, Images
 from fedrepro.engine.metrics import score
 from fedrepro.engine.rounds import Round
@@ -158,11 +158,17 @@ class Run:
                     raise InputError("model: its loss is not finite even before training.")
                 raise Diverged
             if self.validation:
-                measured["validation_accuracy"] = self.evaluate(self.validation)["accuracy"]
+                scores = self.evaluate(self.validation)
+                measured |= {
+                    f"validation_{name}": scores[name] for name in scores if name != "loss"
+                }
         self.state.history.close_round(self.method.phase, self.schedule[round], measured)
 
     def evaluate(self, images: EvaluationSet) -> dict[str, float]:
-        return score(self.backend.evaluate(self.state.weights, images.chunks()), images.labels)
+        return score(self.logits(images), images.labels)
+
+    def logits(self, images: EvaluationSet) -> torch.Tensor:
+        return self.backend.evaluate(self.state.weights, images.chunks())
 
     def snapshot(self) -> RunState:
         attributes: dict[str, Any] = {
@@ -180,7 +186,7 @@ class Run:
         """Go on from a shorter run, whose last round was tested even if that was not due."""
         self.restore(state)
         if not self.done and state.round % self.server.training.evaluate_every:
-            for name in TESTED:
+            for name in TESTED + VALIDATED:
                 state.history.rows[-1].pop(name, None)
 
     def details(self) -> dict[str, ArrayLike]:

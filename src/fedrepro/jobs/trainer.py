@@ -1,18 +1,15 @@
 """A training job: resume, train, save as it goes, and store the result."""
 
 import time
-from pathlib import Path
 from typing import Any
-from zipfile import ZIP_DEFLATED, ZipFile
 
-import numpy as np
 import safetensors.torch
 
 from fedrepro.data.partition import Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine import checkpoint, hardware
 from fedrepro.engine.loop import Run
-from fedrepro.files import write_json, write_text, written_whole
+from fedrepro.files import write_arrays, write_json, write_text, written_whole
 from fedrepro.jobs.execution import Stopped, say
 from fedrepro.jobs.global_state import GlobalState
 from fedrepro.jobs.gpus import wanted_device
@@ -25,14 +22,6 @@ from fedrepro.store.integrity import first_difference, place, read_rows, rows_as
 SLOW_ROUND_SECONDS = 10  # saved at once, as a SIGKILL might not wait for the end of the next
 NEWS_SECONDS = 30
 PROGRESS_SECONDS = 2
-
-
-def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
-    """As `np.savez_compressed` does, which takes a name such as `file` for its own argument."""
-    with written_whole(path) as scratch, ZipFile(scratch, "w", ZIP_DEFLATED) as archive:
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, array, allow_pickle=False)
 
 
 class Trainer:
@@ -154,6 +143,7 @@ class Trainer:
             "diverged_round": diverged,
             "partition": job.input("partition").read_record()["settings"],
             "input": {"shape": images.shape, "mean": images.mean, "std": images.std},
+            "decoding": run.data.decoding if run.data.rendering else None,
             "provenance": provenance(self.job, hardware.builds(self.device))
             | {
                 "data_checksum": run.data.checksum,
@@ -175,6 +165,9 @@ class Trainer:
 
     def export(self) -> None:
         run, artifact = self.run, self.artifact
+        if run.state.diverged_round is None:
+            logits = run.logits(run.test).cpu().numpy()
+            write_arrays(artifact.logits, {"logits": logits, "labels": run.test.labels})
         details: dict[str, Any] = run.details()
         write_text(artifact.rounds, self.rounds_csv())
         write_arrays(artifact.details, details)

@@ -24,6 +24,7 @@ KEPT_SHARE = 0.6
 """Of the images that get a fixed pseudo label, a guess at how many are trained on."""
 EVERY_IMAGE = {"FedConsist": 1.25, "FedIrm": 1.25, "RscFed": 1.2}
 """The methods that train on every unlabelled image, and what their steps cost beside plain ones."""
+USUAL_CLASSES = 10  # for the size of the test logits
 PAIR_BYTES = 48
 """For each pair of clients, in the matrices by which a selector compares them."""
 ADAM_STEP_SECONDS = 7e-5
@@ -169,7 +170,7 @@ def training_cost(
     return Cost(
         seconds(speeds.on_cpu(timed)),
         round(memory),
-        megabytes + 0.1,
+        megabytes + 0.1 + 4 * test * USUAL_CLASSES / 1e6,
         suits_gpu=training.model != "mlp" and rounds > 0,
         rounds=rounds,
         gpu_seconds=seconds(on_gpu) if on_gpu else None,

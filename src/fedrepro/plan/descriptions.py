@@ -4,9 +4,11 @@ import os
 from pathlib import Path
 from shlex import quote
 
+from fedrepro.config.comparison import baseline_labels, check_metric, tuned_sweeps
 from fedrepro.config.effects import keeps_every_label, labelled_count
 from fedrepro.config.presets import Values, preset
 from fedrepro.config.studies import Config, Study, load_study
+from fedrepro.config.variants import Variant
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.summary import Summary
 from fedrepro.engine.training import Training
@@ -18,9 +20,14 @@ NUMERICS = {"precision", "threads", "fast_paths", "deterministic"}
 SCIENCE = {*PartitionSettings.model_fields, *Training.model_fields, "partition_seed"} - NUMERICS
 
 
-def study_entry(study: Study, runs: list[RunEntry], data: Summary) -> StudyEntry:
+def study_entry(
+    study: Study, variants: list[Variant], runs: list[RunEntry], data: Summary
+) -> StudyEntry:
+    tuned = tuned_sweeps(variants, data)
+    baseline = baseline_labels(study, variants, tuned)
+    check_metric(study, variants, [*baseline, *(each for grid in tuned.values() for each in grid)])
     published = load_study({"extends": study.extends}, Path())
-    settings = study.model_dump(mode="json", exclude=IN_RUNS | {"dataset"})
+    settings = study.model_dump(mode="json", exclude=IN_RUNS | {"dataset", "baseline"})
     if data.sites:
         settings |= {"partition": "sites", "clients": len(data.sites)}
         for name in ("shards_per_client", "concentration", "concentrations", "min_client_size"):
@@ -38,6 +45,9 @@ def study_entry(study: Study, runs: list[RunEntry], data: Summary) -> StudyEntry
         settings=settings,
         data=data.in_words(),
         use_of_data=use_of_data(study, data),
+        test_sites=data.test_sites,
+        baseline=baseline,
+        tuned=tuned,
         runs=runs,
     )
 

@@ -60,8 +60,8 @@ def open_destination(plan: Plan) -> None:
         if job.name not in finder.borrowed:
             mend(job.artifact, result)
             continue
-        details = {"details.npz": result.files["details.npz"]}
-        Result(result.record, result.rows, details).save(finder.folder.unlisted(job.key))
+        kept = {n: path for n, path in result.files.items() if n in ("details.npz", "scores.json")}
+        Result(result.record, result.rows, kept).save(finder.folder.unlisted(job.key))
         finder.copy_weights(job)
 
 

@@ -8,12 +8,9 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from fedrepro.files import read_json
-from fedrepro.plugins.fingerprint import own_code
+from fedrepro.plugins.fingerprint import OWN, own_code
 from fedrepro.plugins.loading import Reference
 from fedrepro.settings import Settings, as_before
-
-OWN = "own "
-"""Marks the digest of a file that we did not ship."""
 
 
 @cache

@@ -91,6 +91,7 @@ def make_plan(config: Config) -> Plan:
     settings = config.settings
     manifest = Manifest(
         name=settings.name,
+        title=settings.title,
         note=settings.note,
         command=command_of(config),
         config=typed_name(config),
@@ -173,7 +174,7 @@ class Planner:
                 for seed in study.seeds
             ]
         check_effects(study, variants, summary)
-        return study_entry(study, runs, summary)
+        return study_entry(study, variants, runs, summary)
 
     def data(self, study: Study) -> Job:
         spec = study.dataset

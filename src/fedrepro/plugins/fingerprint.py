@@ -20,10 +20,12 @@ EXEMPT = (
     *("fedrepro.config", "fedrepro.plan"),  # what these decide reaches a key as settings
     *("fedrepro.runner", "fedrepro.store", "fedrepro.plugins", "fedrepro.paths"),
     *(f"fedrepro.jobs.{name}" for name in ("job", "gpus", "provenance", "reads")),
-    *("fedrepro.privacy", "fedrepro.data.catalog"),
+    *("fedrepro.privacy", "fedrepro.data.catalog", "fedrepro.data.contact_sheet"),
     "fedrepro.data.download.official",  # its sums are in a key, and a new mirror should not be
 )
 """The modules, with all below them, that cannot change what a job computes."""
+OWN = "own "
+"""In a key, it marks the digest of a file that we did not ship."""
 SHIPPED = Path(__file__).with_name("shipped.json")
 STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 PLUGIN_PATHS: set[str] = set()

@@ -91,6 +91,8 @@ class Driver(Node):
     def todo(self) -> set[str]:
         """Snakemake's first question leads here, so this is where the markers are set."""
         invocation, todo = self.invocation, {job.name for job in self.plan.unfinished()}
+        if invocation.fetches:  # also for runs that have finished
+            todo |= {job.name for job in self.plan.unfinished(self.data_and_weights)}
         invocation.lift_rate_limit()
         if invocation.trains_here:
             try:
@@ -107,6 +109,11 @@ class Driver(Node):
         for path in stored if invocation.compares_histories else made:
             invocation.forget(path)
         return todo
+
+    @property
+    def data_and_weights(self) -> list[Job]:
+        used = self.plan.with_inputs(self.plan.targets)
+        return [job for job in used if job.kind in ("data", "weights")]
 
     def job(self, wildcards: Wildcards) -> Job:
         return self.plan.jobs[self.by_key[wildcards.key]]
@@ -141,8 +148,7 @@ class Driver(Node):
 
     def downloads(self, _: Wildcards) -> list[str]:
         self.announce(self.plan.targets, self.plan.manifest.name)
-        used = self.plan.with_inputs(self.plan.targets)
-        return self.request([job for job in used if job.kind in ("data", "weights")])
+        return self.request(self.data_and_weights)
 
     def trained(self, _: Wildcards) -> list[str]:
         self.announce(self.plan.targets, self.plan.manifest.name)

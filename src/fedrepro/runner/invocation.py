@@ -83,6 +83,12 @@ class Invocation:
         return bool(names & named) or output.absolute() in {Path(each).absolute() for each in named}
 
     @property
+    def fetches(self) -> bool:
+        """Whether the rule `fetch` is a target."""
+        name = self.rules.has("fetch") and self.rules.fetch.rule.name
+        return name in self.workflow.dag_settings.targets
+
+    @property
     def compares_histories(self) -> bool:
         """Without our profile, Snakemake runs a job again if its rule or list of inputs changes."""
         return bool(set(self.workflow.dag_settings.rerun_triggers) - {RerunTrigger.MTIME})

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from fedrepro.data import catalog
+from fedrepro.data.prepared import Prepared
 from fedrepro.data.spec import DataSpec
 from fedrepro.errors import InputError
-from fedrepro.jobs.execution import perform, run_step
+from fedrepro.jobs.execution import perform, run_step, say
 from fedrepro.jobs.job import Job
 from fedrepro.store.cache import MEMO
 
@@ -21,6 +22,11 @@ def prepare(job: Job) -> dict[str, Any]:
     regrouped = job.settings.get("groups", now.implied_groups) != now.implied_groups
     if regrouped or catalog.identify(spec, now) != job.settings["dataset"]:
         raise InputError("The data changed after this job was planned. Run the same command again.")
+    if catalog.decoded(spec):
+        from fedrepro.data.contact_sheet import draw_contact_sheet  # matplotlib is slow to import
+
+        draw_contact_sheet(Prepared.load(folder), job.artifact.contact_sheet)
+        say(job, f"see how the images look to the model in {job.artifact.contact_sheet}")
     return {"libraries": {"pillow": version("pillow")}}
 
 

@@ -15,6 +15,7 @@ STAGES = ("collect", "tables", "figures", "report")
 def present(stage: str, folder: Path, *name: str) -> None:
     module = import_module(f"fedrepro.analysis.{stage}")  # each stage pays for its own imports
     if stage == "collect":
+        import_module("fedrepro.steps.catch_up").catch_up(folder)
         module.collect(folder, cache_beside(folder))
     else:
         getattr(module, f"write_{stage}")(folder, *name)

@@ -53,7 +53,9 @@ class Result:
     """Where its other files are, by their names in a cache."""
 
     def save(self, artifact: "Artifact") -> None:
-        artifact.record.unlink(missing_ok=True)
+        is_other = optional(artifact.record) != self.record
+        for path in [artifact.record, *[artifact.logits, artifact.scores] * is_other]:
+            path.unlink(missing_ok=True)
         for name, path in self.files.items():
             copy_file(path, artifact.folder / name)
         if self.rows:
@@ -92,6 +94,9 @@ class Artifact:
     rounds_before = File("before.csv")  # those of the run that this one is to replace
     details = File("details.npz")
     weights = File("weights.safetensors")
+    logits = File("logits.npz")  # the last model's, on the test set
+    scores = File("scores.json")  # by class and site, which only a results folder keeps
+    contact_sheet = File("contact-sheet.png")
 
     @property
     def replacement(self) -> "Artifact":
@@ -131,7 +136,7 @@ class Artifact:
             check_record(self.record, record, self.folder.name)
             check_rows(self.rounds, rows := read_rows(self.rounds), record)
             check_details(self.details)
-        paths = (self.details, self.weights, self.checkpoint)
+        paths = (self.details, self.weights, self.checkpoint, self.logits, self.scores)
         return Result(record, rows, {path.name: path for path in paths if path.is_file()})
 
     def read_record(self) -> Record:
@@ -156,6 +161,13 @@ class Artifact:
         job = optional(self.job)
         needs: dict[str, str] = job.get("needs", job.get("inputs", {}))
         return needs
+
+    @property
+    def prepared_data(self) -> "Artifact":
+        """What a run was trained and tested on, in the cache that the run is in."""
+        root = self.folder.parents[1]
+        name = Path(self.read_needs().get("data", "unknown")).name
+        return Artifact((root.parent if root.name == REUSED else root) / "data" / name)
 
     def take_replacement(self) -> None:
         """Once that is whole. If this is interrupted, doing it again finishes it."""
@@ -204,6 +216,13 @@ def optional(path: Path) -> dict[str, Any]:
 
 def run_artifact(cache: Path, key: str) -> Artifact:
     return Artifact(cache / "run" / key)
+
+
+def with_weights(record: Record, *caches: Path) -> Artifact | None:
+    """Where the weights of this very training are."""
+    roots = (each for cache in caches for each in (cache, cache / REUSED))
+    found = (run_artifact(root.absolute(), record["key"]) for root in roots)
+    return next((a for a in found if a.weights.exists() and optional(a.record) == record), None)
 
 
 def artifacts_in(folder: Path) -> list[Artifact]:

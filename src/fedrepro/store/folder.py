@@ -25,6 +25,10 @@ def details_file(folder: Path, key: str) -> Path:
     return folder / "details" / f"{key}.npz"
 
 
+def scores_file(folder: Path, key: str) -> Path:
+    return folder / "scores" / f"{key}.json"
+
+
 def spare_of(table: Path) -> Path:
     return table.with_name(f".{table.name}")
 
@@ -147,8 +151,9 @@ class ResultsFolder:
         return Artifact(self.path / "unlisted" / key)
 
     def unchecked(self, key: str) -> Result:
-        details = details_file(self.path, key)
-        files = {"details.npz": details} if details.is_file() else {}
+        paths = {"details.npz": details_file, "scores.json": scores_file}
+        files = {name: at(self.path, key) for name, at in paths.items()}
+        files = {name: path for name, path in files.items() if path.is_file()}
         return Result(self.collected[key], self.rows.get(key, []), files)
 
     def set_aside(self, key: str) -> None:

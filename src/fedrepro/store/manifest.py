@@ -47,6 +47,12 @@ class StudyEntry(BaseModel):
     """What was read of the data, by heading."""
     use_of_data: dict[str, str] = Field(default_factory=dict)
     """The same for what the study made of it, such as clients."""
+    test_sites: dict[str, list[int]] = Field(default_factory=dict)
+    """The positions of each site's images in the test set."""
+    baseline: list[str] = Field(default_factory=list)
+    """Its label, or all the labels of a sweep that is tuned."""
+    tuned: dict[str, list[str]] = Field(default_factory=dict)
+    """The labels of each sweep whose value is chosen on the validation split, by its name."""
     runs: list[RunEntry]
 
     def without_paths(self) -> Self:
@@ -57,11 +63,27 @@ class StudyEntry(BaseModel):
         typed = without_paths(self.model_dump(include={"reductions", "settings", "runs"}))
         for run, before in zip(typed["runs"], self.runs, strict=True):
             run["label"] = labels[before.label]
+        typed["baseline"] = [labels[label] for label in self.baseline]
+        typed["tuned"] = {
+            without_paths(name): [labels[label] for label in grid]
+            for name, grid in self.tuned.items()
+        }
         return self.model_validate(self.model_dump() | typed)
 
     @property
     def paper(self) -> str:
         return self.preset.partition("/")[0]
+
+    @property
+    def has_simulated_clients(self) -> bool:
+        return self.settings.get("partition") != "sites" and self.settings["clients"] > 1
+
+    @property
+    def entrants(self) -> dict[str, list[str]]:
+        """The methods that are compared, by name, with their labels. A tuned one has several."""
+        names = {label: name for name, grid in self.tuned.items() for label in grid}
+        listed = (names.get(run.label, run.label) for run in self.runs)
+        return {name: self.tuned.get(name, [name]) for name in listed}
 
     @property
     def own(self) -> bool:
@@ -74,8 +96,9 @@ class StudyEntry(BaseModel):
 class Manifest(BaseModel):
     format: int = FORMAT
     name: str
+    title: str = ""
     note: str
-    """A caveat that every table, figure and page repeats."""
+    """A caveat that every table, caption and page repeats."""
     command: str
     config: str = ""
     """The scale, or the file from the folder that it was run in."""

@@ -16,7 +16,7 @@ CLAIMS = {"FedCor": fedcor.CLAIMS, "CBAFed": cbafed.CLAIMS}
 
 def judge(studies: list[StudyResults]) -> list[Judgement]:
     def evidence(case: Case) -> list[Evidence]:
-        if case is fedcor.TOY and any(papers.FEDCOR.variant(study) for study in studies):
+        if case is fedcor.TOY and papers.shows_toy_case([study.entry for study in studies]):
             return [Evidence(case, None, fedcor.toy_case())]
         testing = (s for s in studies if s.entry.preset in case.presets and not s.entry.own)
         assessments = [(study, case.judge(study)) for study in testing]

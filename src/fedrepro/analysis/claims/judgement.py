@@ -42,6 +42,15 @@ class Evidence:
     def reduced(self) -> bool:
         return bool(self.study and self.study.entry.reductions)
 
+    @property
+    def published(self) -> Sequence[str]:
+        """The paper's values belong to its own settings alone, and so does a verdict on size."""
+        return () if self.reduced else self.case.published
+
+    @property
+    def size(self) -> Verdict | None:
+        return None if self.reduced else self.assessment.size
+
 
 @dataclass(frozen=True)
 class Judgement:

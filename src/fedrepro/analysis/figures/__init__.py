@@ -1,4 +1,4 @@
-"""Every figure of a results folder, as PDF and PNG.
+"""Every figure of a results folder, as PDF and PNG, with its caption in LaTeX.
 
 May import `tables`, `claims` and the modules of `analysis` itself.
 """
@@ -8,21 +8,27 @@ from pathlib import Path
 
 import matplotlib
 
-from fedrepro.analysis.figures import clients, curves, outcomes, pseudo_labels
+from fedrepro.analysis import papers
+from fedrepro.analysis.figures import clients, comparison, curves, outcomes, pseudo_labels
 from fedrepro.analysis.figures.canvas import STYLE, Drawing, save
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.figures.toy import toy_case
-from fedrepro.analysis.index import Index
+from fedrepro.analysis.index import Index, IndexEntry
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.studies import StudyResults, studies
+from fedrepro.analysis.text import for_latex
+from fedrepro.files import write_text
+from fedrepro.fonts import fonts_for
 
 # Each yields the figures that a study's results allow, which may be none.
 KINDS = [
     curves.accuracy,
+    comparison.forest,
     outcomes.cost_to_target,
     outcomes.last_round,
     outcomes.sweeps,
     curves.warmup,
+    comparison.confusion,
     pseudo_labels.overall,
     pseudo_labels.by_class,
     outcomes.models_sent,
@@ -36,20 +42,43 @@ KINDS = [
 
 def write_figures(folder: Path, only: str = "") -> None:
     results = load_results(folder)
-    index = Index(folder / "figures")
-    with matplotlib.rc_context(STYLE):
-        for study, drawing in _drawings(studies(results), only):
+    index, found = Index(folder / "figures"), studies(results)
+    with matplotlib.rc_context(STYLE), fonts_for("".join(map(_users_text, found))):
+        for study, drawing in _drawings(found, only):
             name = f"{study.slug}_{drawing.name}" if study else drawing.name
             if only not in ("", name):
                 continue
-            title = f"{study.name}: {drawing.title}" if study else drawing.title
-            footer = f"{study.description}. {study.caveat}" if study else results.manifest.note
-            owner = study.name if study else ""
-            index.add({"name": name, "study": owner, "title": title, "caption": drawing.caption})
-            save(drawing.figure, title, footer, folder / "figures" / name)
+            title = (
+                f"{study.name}: {drawing.title} ({study.description})" if study else drawing.title
+            )
+            caption = (
+                f"{drawing.caption} {study.caveat if study else results.manifest.note}".strip()
+            )
+            entry = {"name": name, "study": study.name if study else "", "title": title}
+            index.add(entry := entry | {"caption": caption, "float": drawing.environment})
+            save(drawing.figure, folder / "figures" / name)
+            write_text(folder / "figures" / f"{name}.tex", _as_latex(entry))
             if only:
                 break
     index.close(only)
+
+
+def _users_text(study: StudyResults) -> str:
+    """All of it that a figure can show."""
+    arrays = next((arrays for *_, arrays in study.runs_with("classes")), {})
+    names = (str(name) for kind in ("classes", "sites") for name in arrays.get(kind, ()))
+    return "".join([*names, *(each.label for each in study.variants)])
+
+
+def _as_latex(entry: IndexEntry) -> str:
+    name, caption = entry["name"], for_latex(f"{entry['title']}. {entry['caption']}")
+    lines = [
+        rf"\begin{{{entry['float']}}}",
+        rf"\centering\includegraphics{{figures/{name}.pdf}}",
+        rf"\caption{{{caption}}}\label{{fig:{name}}}",
+        rf"\end{{{entry['float']}}}",
+    ]
+    return "\n".join([*lines, ""])
 
 
 def _drawings(
@@ -60,5 +89,5 @@ def _drawings(
         for kind in KINDS:
             for drawing in kind(study, palette):
                 yield study, drawing
-    if any(study.find("fedcor") for study in found):
+    if papers.shows_toy_case([study.entry for study in found]):
         yield None, toy_case()

@@ -1,6 +1,7 @@
 """The look that all figures share, and how they are saved."""
 
 import textwrap
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,8 @@ from PIL import Image
 from fedrepro.analysis.studies import VariantResults
 from fedrepro.files import written_whole
 
-WIDTH = 7.0  # inches: both columns of a conference paper
+COLUMN, PAGE = 3.25, 6.875  # inches, in a paper of two columns
+NAMED_CLASSES = 14
 INK, FAINT = "#222222", "#666666"
 STEPS = [1, 2, 5, 10]  # between ticks
 BAND = "Lines are means over seeds, and bands ± one standard deviation."
@@ -32,13 +34,16 @@ UNFINISHED: dict[str, Any] = {
 
 STYLE: dict[Any, Any] = {
     **sns.axes_style("ticks", {"axes.grid": True, "grid.color": "#ececec"}),
-    **sns.plotting_context("paper", font_scale=0.9),
-    "font.family": "DejaVu Sans",  # It ships with matplotlib, so figures match on every machine.
+    **sns.plotting_context("paper", font_scale=0.8),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.useoffset": False,
     "legend.frameon": False,
-    "legend.title_fontsize": 8,
+    "legend.title_fontsize": 7,
+    "legend.columnspacing": 1,
+    "axes.linewidth": 0.7,
+    **{f"{axis}tick.major.size": 2.5 for axis in "xy"},
+    **{f"{axis}tick.major.width": 0.7 for axis in "xy"},
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
     "text.parse_math": False,  # A label may hold dollar signs.
 }
@@ -51,10 +56,20 @@ class Drawing:
     caption: str
     figure: Figure
 
+    @property
+    def environment(self) -> str:
+        """In LaTeX."""
+        return "figure*" if self.figure.get_figwidth() > COLUMN else "figure"
 
-def panels(count: int = 1, height: float = 3.2, **options: Any) -> tuple[Figure, list[Axes]]:
-    figure = Figure((WIDTH, height), dpi=160, layout="constrained")
-    return figure, list(figure.subplots(1, count, squeeze=False, **options)[0])
+
+def panels(
+    count: int = 1, height: float = 2.1, wide: bool = False, **options: Any
+) -> tuple[Figure, list[Axes]]:
+    """One above the other in a column, or else side by side across a page."""
+    rows, columns = (1, count) if wide else (count, 1)
+    figure = Figure((PAGE if wide else COLUMN, rows * height), dpi=200, layout="constrained")
+    FigureCanvasAgg(figure)
+    return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
 
 
 def band(axes: Axes, curves: pd.DataFrame, **style: Any) -> Artist:
@@ -63,17 +78,22 @@ def band(axes: Axes, curves: pd.DataFrame, **style: Any) -> Artist:
     if curves.shape[1] > 1:
         low, high = mean - deviation, mean + deviation
         axes.fill_between(curves.index, low, high, color=style["color"], alpha=0.14, linewidth=0)
-    style.setdefault("linewidth", 1.3 if len(mean) < 150 else 0.9)
+    style.setdefault("linewidth", 1.1 if len(mean) < 150 else 0.6)
     style.setdefault("marker", "o" if len(mean) < 4 else "")
     whole_numbers(axes)
     return axes.plot(mean, **style)[0]
 
 
 def accuracy_lines(
-    axes: Axes, variant: VariantResults, phase: str, only: list[int] | None = None, **style: Any
+    axes: Axes,
+    variant: VariantResults,
+    phase: str,
+    only: list[int] | None = None,
+    column: str = "accuracy",
+    **style: Any,
 ) -> Artist:
     """The band of a variant's ended runs, and a line for each unfinished one."""
-    curves, so_far = variant.curves(phase), variant.curves_so_far(phase)
+    curves, so_far = variant.curves(phase, column), variant.curves_so_far(phase, column)
     if only is not None:
         curves, so_far = curves.filter(only, axis=0), [each.filter(only) for each in so_far]
     lines = [
@@ -97,26 +117,43 @@ def whole_numbers(axes: Axes) -> None:
 
 
 def legend(figure: Figure, entries: Sequence[tuple[Artist, str]], title: str | None = None) -> None:
-    """A legend at the right, where it hides no data. The figure grows to hold it."""
-    handles, labels = [handle for handle, _ in entries], [short(label) for _, label in entries]
-    figure.legend(handles, labels, title=title, alignment="left", loc="outside right center")
-    needed = 1.4 + sum(0.18 + 0.13 * label.count("\n") for label in labels)
-    figure.set_figheight(max(figure.get_figheight(), needed))
+    """A legend below, where it hides no data. The figure grows to hold it."""
+    handles, labels = [each for each, _ in entries], [short(label, 40) for _, label in entries]
+    for columns in range(min(len(labels), 4), 0, -1):
+        drawn = figure.legend(
+            handles, labels, title=title, ncols=columns, loc="outside lower center"
+        )
+        box = drawn.get_window_extent()
+        if box.width < 0.98 * figure.bbox.width or columns == 1:
+            figure.set_figheight(figure.get_figheight() + box.height / figure.dpi)
+            return
+        drawn.remove()
 
 
-def short(label: str) -> str:
-    return textwrap.fill(label, 26, max_lines=3, placeholder="…")
+def short(label: str, width: int = 22) -> str:
+    """Wrapped, to half as many characters if they are wide ones, such as Chinese."""
+    is_wide = any(unicodedata.east_asian_width(each) == "W" for each in label)
+    longest = max(map(len, label.split()), default=0)
+    width = width // 2 if is_wide else max(width, min(longest, width + 4))
+    return textwrap.fill(label, width, max_lines=3, placeholder="…")
+
+
+def height_for(rows: list[str]) -> float:
+    """That of a panel whose rows have these names."""
+    return 0.75 + len(rows) * (0.07 + 0.11 * max(name.count("\n") + 1 for name in rows))
+
+
+def name_rows(axes: Axes, names: list[str]) -> None:
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
 
 
 def named(variant: VariantResults) -> str:
     return f"{variant.label} ({variant.trouble})" if variant.trouble else variant.label
 
 
-def save(figure: Figure, title: str, footer: str, stem: Path) -> None:
-    title, footer = textwrap.fill(title, 72), textwrap.fill(footer, 135)
-    figure.set_figheight(figure.get_figheight() + 0.12 * (title + footer).count("\n"))
-    figure.suptitle(title, x=0.01, ha="left", fontsize=10.5)  # Bold would embed a second font.
-    figure.supxlabel(footer, x=0.01, ha="left", fontsize=6.5, color=FAINT)
+def save(figure: Figure, stem: Path) -> None:
     canvas = FigureCanvasAgg(figure)
     canvas.draw()  # type: ignore[no-untyped-call]
     pixels = Image.frombytes("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba()))  # type: ignore[no-untyped-call]

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 from scipy import stats
 
 from fedrepro.analysis.figures import canvas
-from fedrepro.analysis.figures.canvas import Drawing, legend, panels, short
+from fedrepro.analysis.figures.canvas import NAMED_CLASSES, Drawing, legend, panels, short
 from fedrepro.analysis.figures.palette import METHODS, Palette, class_colours, ordered_colours
-from fedrepro.analysis.figures.pseudo_labels import NAMED_CLASSES
 from fedrepro.analysis.needs import selects, unusual
 from fedrepro.analysis.papers import REPEATS
 from fedrepro.analysis.statistics import chance_share, nearest_share, skewness_and_kurtosis
@@ -20,6 +22,25 @@ from fedrepro.analysis.studies import StudyResults, VariantResults
 from fedrepro.analysis.text import number
 
 SHADES = sns.color_palette("mako_r", as_cmap=True).with_extremes(under="white")
+STRIPES = 150  # at most, so that each is a pixel wide on any screen
+EMBEDDED = 500  # t-SNE takes half a minute for 10,000 clients
+
+
+def client_map(axes: Axes, counts: NDArray[Any], label: str) -> str:
+    """Draw rows × clients. Returns what the caption must add."""
+    rows, clients = counts.shape
+    width = -(-clients // STRIPES)
+    stripes = np.maximum.reduceat(counts, np.arange(0, clients, width), axis=1)
+    extent = (-0.5, width * stripes.shape[1] - 0.5, rows - 0.5, -0.5)
+    image = axes.imshow(
+        stripes, SHADES, vmin=0.5, aspect="auto", interpolation="none", extent=extent
+    )
+    ticks = MaxNLocator(5, integer=True, steps=canvas.STEPS)
+    axes.figure.colorbar(image, label=label, pad=0.02, ticks=ticks)
+    axes.grid(False)
+    axes.spines[:].set_visible(False)  # they would cover the first stripe
+    canvas.whole_numbers(axes)
+    return f" A stripe shows the most of {width} clients." if width > 1 else ""
 
 
 def partition(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
@@ -34,24 +55,21 @@ def partition(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     if (empty := counts.sum(axis=1) == 0).any() and "sizes" in arrays:
         counts = np.column_stack([counts, arrays["sizes"] * empty])
         classes = np.append(classes, "(no label)")
-    figure, (axes,) = panels()
+    figure, (axes,) = panels(height=2.5)
     order = np.lexsort((-counts.max(axis=1), counts.argmax(axis=1), ~labelled))
-    image = axes.imshow(counts[order].T, SHADES, vmin=0.5, aspect="auto", interpolation="none")
-    figure.colorbar(
-        image,
-        label="Training images",
-        pad=0.02,
-        ticks=MaxNLocator(5, integer=True, steps=canvas.STEPS),
-    )
-    axes.set(xlabel="Clients, in the order of their main class", ylabel="Class")
-    axes.grid(False)
-    if len(classes) <= NAMED_CLASSES:
-        axes.set_yticks(range(len(classes)), [short(name) for name in classes])
-    if len(counts) <= 20:
-        marks = np.where(labelled & ~labelled.all(), "\nlabelled", "")
-        names = [short(str(name)) for name in arrays.get("sites", range(len(counts)))]
-        axes.set_xticks(range(len(counts)), [f"{names[client]}{marks[client]}" for client in order])
     caption = "Images of each class on each client. White is none."
+    caption += client_map(axes, counts[order].T, "Training images")
+    axes.set(xlabel="Clients, by their main class")
+    if len(classes) <= NAMED_CLASSES:
+        axes.set_yticks(range(len(classes)), [short(name, 16) for name in classes])
+    else:
+        axes.set(ylabel="Class")
+    if len(counts) <= 20:
+        marks = np.where(labelled & ~labelled.all(), " (labelled)", "")
+        sites = arrays.get("sites", range(len(counts)))
+        names = [short(f"{sites[client]}{marks[client]}") for client in order]
+        is_crowded = len(names) * max(map(len, names)) > 24
+        axes.set_xticks(range(len(counts)), names, rotation=90 * is_crowded)
     if not labelled.all():
         caption += " Labelled clients come first. No method sees the others' classes."
     yield Drawing("partition", f"the partition (seed {seed})", caption, figure)
@@ -80,22 +98,21 @@ def _selections(
     }
     if not (counts := {each: frame for each, frame in counts.items() if not frame.empty}):
         return
-    figure, (heatmap, ranked) = panels(2, max(2.7, 1 + 0.25 * len(counts)), width_ratios=[1.25, 1])
-    first = pd.DataFrame([frame.iloc[:, 0] for frame in counts.values()])
-    image = heatmap.imshow(first, SHADES, vmin=0.5, aspect="auto", interpolation="none")
-    figure.colorbar(image, pad=0.02, ticks=MaxNLocator(5, integer=True, steps=canvas.STEPS))
-    heatmap.set_yticks(range(len(counts)), [short(looks[each][0]) for each in counts])
-    heatmap.set(title="Times selected, first seed", xlabel="Client", ylabel=short(setting or ""))
-    heatmap.grid(False)
-    canvas.whole_numbers(heatmap)
+    names = [short(looks[each][0]) for each in counts]
+    heights = [canvas.height_for(names) - 0.3, 1.4]
+    figure, (heatmap, ranked) = panels(2, 0.4 + sum(heights) / 2, height_ratios=heights)
+    first = np.stack([frame.iloc[:, 0] for frame in counts.values()])
+    pooled = client_map(heatmap, first, "Times selected")
+    heatmap.set_yticks(range(len(counts)), names)
+    heatmap.set(xlabel="Client", ylabel=short(setting or ""))
     entries = []
     for variant, frame in counts.items():
         label, colour = looks[variant]
         ranks = pd.DataFrame(np.sort(frame, axis=0)[::-1], range(1, len(frame) + 1))
         entries.append((canvas.band(ranked, ranks, color=colour), label))
-    ranked.set(title="All seeds", xlabel="Clients, most selected first", ylabel="Times selected")
+    ranked.set(xlabel="Clients, most selected first", ylabel="Times selected")
     legend(figure, entries, short(setting or ""))
-    caption = "White is never. On the right, means over seeds ± one standard deviation."
+    caption = f"Above is the first seed, and white is never.{pooled} Below: {canvas.BAND.lower()}"
     yield Drawing(name, "how often each client is selected", caption, figure)
 
 
@@ -110,28 +127,29 @@ def embeddings(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     vectors, labels = arrays["embeddings"], arrays["class_counts"].argmax(axis=1)
     if len(labels) < 2:
         return
+    share, chance = 100 * nearest_share(vectors, labels), 100 * chance_share(labels)
+    caption = (
+        f"A point is a client. The nearest embedding has the same main label for {share:.0f} % of "
+        f"them, where chance gives {chance:.0f} %. That is measured before t-SNE."
+    )
+    if len(labels) > EMBEDDED:
+        caption += f" A random {EMBEDDED} of the {len(labels):,} clients are drawn."
+        drawn = np.random.default_rng(0).choice(len(labels), EMBEDDED, replace=False)
+        vectors, labels = vectors[:, drawn], labels[drawn]
     method = "exact" if len(labels) <= 300 else "barnes_hut"
     perplexity = min(15, len(labels) / 4)
     tsne = TSNE(perplexity=perplexity, init="random", method=method, max_iter=600, random_state=0)
     x, y = tsne.fit_transform(vectors.T).T
-    figure, (axes,) = panels(height=4.2)
+    figure, (axes,) = panels(height=2.5)
     looks = zip(arrays["classes"], class_colours(len(arrays["classes"])), cycle("os^Dv"))
     entries = [
-        (axes.scatter(x[labels == c], y[labels == c], 28, colour, marker=mark, lw=0), name)
+        (axes.scatter(x[labels == c], y[labels == c], 14, colour, marker=mark, lw=0), name)
         for c, (name, colour, mark) in enumerate(looks)
         if c in labels
     ]
     if len(entries) <= 2 * NAMED_CLASSES:
         legend(figure, entries, "Main label")
-    share, chance = 100 * nearest_share(vectors, labels), 100 * chance_share(labels)
-    axes.set(
-        title=f"Nearest embedding has the same main label: {share:.0f} % (chance: {chance:.0f} %)",
-        xlabel="t-SNE 1",
-        ylabel="t-SNE 2",
-        xticks=[],
-        yticks=[],
-    )
-    caption = "A point is a client. Nearness is measured between embeddings, not in the picture."
+    axes.set(xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
     yield Drawing("embeddings", f"client embeddings ({label}, seed {seed})", caption, figure)
 
 
@@ -155,7 +173,7 @@ def gaussian_check(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
         return
     _, seed, arrays = first
     sample = (arrays[name] - arrays[name].mean()) / (arrays[name].std() or 1)
-    figure, (histogram, quantiles) = panels(2)
+    figure, (histogram, quantiles) = panels(2, 1.7)
     sns.histplot(x=sample, stat="density", bins=30, color=METHODS["fedcor"], ax=histogram)
     grid = np.linspace(-4, 4, 200)
     histogram.plot(grid, stats.norm.pdf(grid), color=canvas.INK, label="Gaussian")
@@ -164,10 +182,9 @@ def gaussian_check(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     quantiles.plot(*stats.probplot(sample, fit=False), ".", color=METHODS["fedcor"], markersize=3)
     quantiles.axline((0, 0), slope=1, color=canvas.INK, linewidth=1)
     skewness, kurtosis = (number(value, 2) for value in skewness_and_kurtosis(sample))
-    quantiles.set(
-        title=f"Skewness {skewness}, excess kurtosis {kurtosis}",
-        xlabel="Gaussian quantile",
-        ylabel="Observed quantile",
+    quantiles.set(xlabel="Gaussian quantile", ylabel="Observed quantile")
+    caption = (
+        f"Loss changes of {len(sample):,} random cohorts at the end of warm-up. Their skewness is "
+        f"{skewness}, and their excess kurtosis {kurtosis}."
     )
-    caption = f"Loss changes of {len(sample):,} random cohorts at the end of warm-up."
     yield Drawing("gaussian", f"are loss changes Gaussian? (seed {seed})", caption, figure)

@@ -12,6 +12,7 @@ from fedrepro.analysis import papers
 from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import Drawing, accuracy_lines, legend, named, panels
 from fedrepro.analysis.figures.palette import Palette
+from fedrepro.analysis.metrics import CHOICES
 from fedrepro.analysis.studies import StudyResults, VariantResults
 from fedrepro.analysis.tables.study import target_words
 
@@ -22,31 +23,35 @@ def accuracy(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
         return
     precisions = {each: _first_round(each) for each in variants if each.method == "pseudo-label"}
     precisions = {each: curves for each, curves in precisions.items() if len(curves) > 1}
-    figure, axes = panels(2, width_ratios=[2, 1]) if precisions else panels(height=3.6)
-    caption = canvas.BAND
+    figure, axes = panels(1 + bool(precisions))
+    caption, metric = canvas.BAND, study.metric
+    if not (metric.column.startswith("final_") and study.having(metric.column)):
+        metric = CHOICES["accuracy"]
+    column = metric.column.removeprefix("final_")
     entries: list[tuple[Artist, str]] = []
     for variant in variants:
         style = palette.line(variant)
         if variant.has_curves("train"):
-            entries.append((accuracy_lines(axes[0], variant, "train", **style), named(variant)))
-        elif len(final := 100 * variant["final_accuracy"]):
+            line = accuracy_lines(axes[0], variant, "train", column=column, **style)
+            entries.append((line, named(variant)))
+        elif len(final := 100 * variant[metric.column]):
             line = axes[0].axhline(final.mean(), color=style["color"], linestyle=(0, (5, 2)))
             entries.append((line, named(variant)))
             caption = f"{canvas.BAND} A level line is a method that ends with its warm-up."
-    if study.target is not None:
+    if study.target is not None and column == "accuracy":
         line = axes[0].axhline(100 * study.target, color=canvas.INK, linestyle=":", linewidth=0.9)
         entries.append((line, f"Our target, {target_words(study)}"))
     epochs = all(each.method == "central" for each in variants)
-    axes[0].set(xlabel="Epoch" if epochs else "Round", ylabel="Test accuracy (%)")
+    axes[0].set(xlabel="Epoch" if epochs else "Round", ylabel=f"Test {metric.words} (%)")
     if any(each.method == papers.UPPER.method for each in variants):
         _zoom(axes[0])
     if precisions:
         for variant, curves in precisions.items():
             canvas.band(axes[1], curves, **palette.line(variant), marker="o", markersize=3)
         axes[1].set(xlabel="Local epoch of round 1", ylabel="Pseudo-label accuracy (%)")
-        caption += " Right: one unlabelled client in the first round."
+        caption += " Below: one unlabelled client in the first round."
     legend(figure, entries + canvas.unfinished_key(variants, "train"))
-    yield Drawing("curves", "test accuracy over training", caption, figure)
+    yield Drawing("curves", f"test {metric.words} over training", caption, figure)
 
 
 def warmup(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
@@ -55,14 +60,14 @@ def warmup(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     variants = [each for each in warmed if each.method in methods or not each.has_curves("train")]
     if not variants:
         return
-    figure, (every, mixing) = panels(2, 3, sharex=True, sharey=True)
+    figure, (every, mixing) = panels(2, 1.7, sharex=True, sharey=True)
     entries = []
     for variant in variants:
         style = palette.line(variant)
         entries.append((accuracy_lines(every, variant, "warmup", **style), named(variant)))
         accuracy_lines(mixing, variant, "warmup", study.mixing_epochs(variant), **style)
-    every.set(title="Throughout", xlabel="Warm-up epoch", ylabel="Test accuracy (%)")
-    mixing.set(title="At mixing epochs only", xlabel="Warm-up epoch")
+    every.set(title="Throughout", ylabel="Test accuracy (%)")
+    mixing.set(title="At mixing epochs only", xlabel="Warm-up epoch", ylabel="Test accuracy (%)")
     _zoom(every)
     legend(figure, entries + canvas.unfinished_key(variants, "warmup"))
     caption = f"With and without the residual connection, as in CBAFed's Figure 2. {canvas.BAND}"

@@ -11,7 +11,17 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from fedrepro.analysis import papers
 from fedrepro.analysis.figures import canvas
-from fedrepro.analysis.figures.canvas import INK, STEPS, Drawing, legend, named, panels, short
+from fedrepro.analysis.figures.canvas import (
+    INK,
+    STEPS,
+    Drawing,
+    height_for,
+    legend,
+    name_rows,
+    named,
+    panels,
+    short,
+)
 from fedrepro.analysis.figures.palette import Palette, ordered_colours
 from fedrepro.analysis.metrics import EARLY_ROUNDS
 from fedrepro.analysis.studies import StudyResults, VariantResults
@@ -24,7 +34,8 @@ RINGS = "A ring is a run that never reached the target, and counts at the whole 
 def cost_to_target(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     if not (variants := study.having("rounds_to_target")):
         return
-    figure, axes = panels(4, _height(variants), sharey=True)
+    names = [f"{short(named(each), 30)}\n{reached(each)} reached" for each in variants]
+    figure, axes = panels(4, height_for(names), wide=True, sharey=True)
     colours = [palette.colour(each) for each in variants]
     for panel, cost in zip(axes, ["rounds", "client_trainings", "loss_reports"], strict=False):
         _dots(panel, variants, colours, f"{cost}_to_target")
@@ -33,7 +44,7 @@ def cost_to_target(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     _dots(axes[3], variants, colours, "mean_accuracy_first_100")
     early = min(EARLY_ROUNDS, study.entry.settings["rounds"])
     axes[3].set(xlabel=f"Mean accuracy,\nrounds 1–{early} (%)")
-    _name_rows(axes[0], [f"{short(named(each))}\n{reached(each)} reached" for each in variants])
+    name_rows(axes[0], names)
     title = f"cost to reach our target of {target_words(study)}"
     yield Drawing("target", title, f"{DOTS} {RINGS}", figure)
 
@@ -42,10 +53,11 @@ def last_round(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     variants = study.having("final_accuracy")
     if study.entry.paper != "cbafed" or len(variants) < 2:
         return
-    figure, (axes,) = panels(1, _height(variants))
+    names = [short(named(each)) for each in variants]
+    figure, (axes,) = panels(1, height_for(names))
     _dots(axes, variants, [palette.colour(each) for each in variants], "final_accuracy")
-    _name_rows(axes, [short(named(each)) for each in variants])
-    axes.set(xlabel="Test accuracy after the last round (%)")
+    name_rows(axes, names)
+    axes.set(xlabel="Test accuracy (%)")
     key: list[tuple[Artist, str]] = [
         (Line2D([], [], color="#888888", marker="o", linestyle="", markersize=4), "A seed"),
         (Line2D([], [], color=INK, marker="|", linestyle="", markersize=11, mew=1.6), "Mean"),
@@ -58,12 +70,13 @@ def models_sent(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     variants = study.having("models_sent_per_round")
     if study.entry.paper != "cbafed" or len({each.method for each in variants}) < 2:
         return
-    figure, (axes,) = panels(1, _height(variants))
+    names = [short(each.label) for each in variants]
+    figure, (axes,) = panels(1, height_for(names))
     counts = [each["models_sent_per_round"].mean() for each in variants]
     bars = axes.barh(range(len(counts)), counts, 0.6, color=list(map(palette.colour, variants)))
     axes.bar_label(bars, fmt="%.3g", padding=3)
-    _name_rows(axes, [short(each.label) for each in variants])
-    axes.set(xlabel="Models sent to the server per round")
+    name_rows(axes, names)
+    axes.set(xlabel="Models sent per round", xmargin=0.12)
     caption = "A client that trains twice in a round sends two models."
     yield Drawing("models-sent", "communication", caption, figure)
 
@@ -81,8 +94,8 @@ def sweeps(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
         columns = {
             c: words for c, words in columns.items() if any(len(each[c]) for each in variants)
         }
-        figure, (top,) = panels(1, 3.4 + 0.22 * len(variants))
-        heights = [2.3, 0.3 + 0.22 * len(variants)] if columns else [1]
+        figure, (top,) = panels(1, 2.7 + 0.2 * len(variants), wide=True)
+        heights = [1.7, 0.2 + 0.2 * len(variants)] if columns else [1]
         grid = figure.add_gridspec(len(heights), len(columns) or 1, height_ratios=heights)
         top.set_subplotspec(grid[0, :])
         setting, colours = ", ".join(variants[0].sweep), ordered_colours(len(variants))
@@ -101,13 +114,12 @@ def sweeps(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
         for index, (column, words) in enumerate(columns.items()):
             axes = figure.add_subplot(grid[1, index], xlabel=words)
             _dots(axes, variants, colours, column)
-            _name_rows(axes, [short(each.swept) if index == 0 else "" for each in variants])
-            axes.set(ylabel=short(setting) if index == 0 else "")
+            name_rows(axes, [short(each.swept) if index == 0 else "" for each in variants])
             if column == "final_accuracy":
                 entries += _published(axes, study, variants)
         legend(figure, entries, short(setting))
         caption = f"{canvas.BAND} {DOTS} {RINGS if 'rounds_to_target' in columns else ''}".strip()
-        title = f"sweep of {setting} in {variants[0].method}"
+        title = f"sweep of {setting} in {variants[0].label.partition(',')[0]}"
         yield Drawing(f"sweep-{name}", title, caption, figure)
 
 
@@ -134,13 +146,3 @@ def _published(
         return []
     marks = axes.scatter(values, range(len(values)), 26, INK, marker="x", linewidths=1.1, zorder=4)
     return [(marks, f"Published, {papers.DATASETS[study.entry.paper_dataset]}")]
-
-
-def _name_rows(axes: Axes, names: list[str]) -> None:
-    axes.set_yticks(range(len(names)), names)
-    axes.set_ylim(len(names) - 0.5, -0.5)
-    axes.tick_params(axis="y", length=0)
-
-
-def _height(variants: list[VariantResults]) -> float:
-    return 1.2 + 0.36 * len(variants)

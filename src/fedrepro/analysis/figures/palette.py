@@ -37,8 +37,13 @@ class Palette:
     """Variants and users' methods take spare colours, in the order of their first mention."""
 
     def __init__(self, studies: list[StudyResults]) -> None:
-        variants = [each for study in studies for each in study.compared]
-        others = (each for each in variants if each.changes or each.method not in METHODS)
+        variants = [
+            each
+            for study in studies
+            for each in study.variants
+            if not each.sweep or each.label not in study.entry.entrants
+        ]
+        others = (v for v in variants if v.changes or v.sweep or v.method not in METHODS)
         self._spares = {each: i for i, each in enumerate(dict.fromkeys(map(_identity, others)))}
 
     def colour(self, variant: VariantResults) -> str:
@@ -61,4 +66,5 @@ def class_colours(count: int) -> list[str]:
 
 
 def _identity(variant: VariantResults) -> str:
-    return repr((variant.method, sorted(variant.changes.items())))
+    """The same for all the values of a sweep."""
+    return repr((variant.method, sorted((variant.changes | dict.fromkeys(variant.sweep)).items())))

@@ -6,25 +6,31 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 
-from fedrepro.analysis.figures.canvas import BAND, Drawing, band, legend, named, panels
+from fedrepro.analysis.figures.canvas import (
+    BAND,
+    NAMED_CLASSES,
+    Drawing,
+    band,
+    legend,
+    named,
+    panels,
+)
 from fedrepro.analysis.figures.palette import Palette, class_colours
 from fedrepro.analysis.studies import StudyResults
-
-NAMED_CLASSES = 14
 
 
 def overall(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     variants = [each for each in study.compared if not each.curves("train", "pseudo_share").empty]
     if not variants:
         return
-    figure, (kept, right) = panels(2, 3, sharex=True)
+    figure, (kept, right) = panels(2, 1.5, sharex=True)
     entries = []
     for variant in variants:
         line = band(kept, 100 * variant.curves("train", "pseudo_share"), **palette.line(variant))
         band(right, 100 * variant.curves("train", "pseudo_precision"), **palette.line(variant))
         entries.append((line, named(variant)))
-    kept.set(xlabel="Round", ylabel="Unlabelled images kept (%)")
-    right.set(xlabel="Round", ylabel="Precision of their labels (%)")
+    kept.set(ylabel="Images kept (%)")
+    right.set(xlabel="Round", ylabel="Their precision (%)")
     legend(figure, entries)
     yield Drawing("pseudo-labels", "pseudo labels", BAND, figure)
 
@@ -42,7 +48,7 @@ def by_class(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
         "Precision (%)": 100 * right / counts.where(counts > 0),
     }
     series = {words: values for words, values in series.items() if values.notna().any(axis=None)}
-    figure, axes = panels(len(series), 2.9, sharex=True)
+    figure, axes = panels(len(series), 1.25, sharex=True)
     colours = class_colours(len(arrays["classes"]))
     width = 1 if len(colours) <= NAMED_CLASSES else 0.4
     # The palette's second five colours resemble its first five.
@@ -53,7 +59,8 @@ def by_class(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
             band(panel, values[[c]], color=colour, linestyle=dashes, linewidth=width)
             for c, (colour, dashes) in enumerate(looks)
         ]
-        panel.set(xlabel="Round", ylabel=words)
+        panel.set(ylabel=words)
+    axes[-1].set(xlabel="Round")
     if len(colours) <= NAMED_CLASSES:
         legend(figure, list(zip(lines, arrays["classes"], strict=True)))
     caption = "A line is a class. Counts and precision go by the pseudo label, not the true one."

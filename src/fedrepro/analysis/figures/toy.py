@@ -9,7 +9,7 @@ from fedrepro.analysis.figures.palette import METHODS
 
 
 def toy_case() -> Drawing:
-    figure, (losses, alike, falls) = panels(3, 2.6, width_ratios=[1, 1.1, 1.4])
+    figure, (losses, alike, falls) = panels(3, 2, wide=True, width_ratios=[1, 1.1, 1.4])
     losses.bar_label(losses.bar(toy.CLIENTS, toy.LOSSES, 0.6, color="#888888"), fmt="%.1f")
     losses.set(xlabel="Client", ylabel="Loss", ymargin=0.12)
     deviations = np.sqrt(toy.COVARIANCE.diagonal())

@@ -9,8 +9,10 @@ from fedrepro.analysis.claims import judge
 from fedrepro.analysis.index import Index
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.studies import studies
-from fedrepro.analysis.tables.across import claims_table, paper_tables
+from fedrepro.analysis.tables.breakdown import breakdown_tables
+from fedrepro.analysis.tables.comparison import across_tables, comparison_tables
 from fedrepro.analysis.tables.formats import FORMATS
+from fedrepro.analysis.tables.papers import claims_table, paper_tables
 from fedrepro.analysis.tables.study import study_tables
 from fedrepro.files import write_text
 
@@ -18,10 +20,12 @@ from fedrepro.files import write_text
 def write_tables(folder: Path, only: str = "") -> None:
     results = load_results(folder)
     found = studies(results)
+    kinds = (study_tables, comparison_tables, breakdown_tables)
     tables = [
         claims_table(judge(found), results.manifest.note),
         *paper_tables(found),
-        *(table for study in found for table in study_tables(study)),
+        *across_tables(found),
+        *(table for study in found for kind in kinds for table in kind(study)),
     ]
     index = Index(folder / "tables")
     for table in (each for each in tables if only in ("", each.name)):

@@ -1,18 +1,27 @@
 """A table of text, and its rendering in each format."""
 
 import textwrap
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import compress, takewhile, zip_longest
+from math import inf, isnan
+from typing import Any
 
 import pandas as pd
 
 from fedrepro.analysis.text import for_latex, for_markdown, for_spreadsheet
 
-LINES_PER_PAGE = 45
+PAGE_LINES, PAGE_WIDTH = 40, 128
+FLOATS = {
+    54: ("table", "small"),
+    63: ("table", "scriptsize"),
+    112: ("table*", "small"),
+    inf: ("table*", "scriptsize"),
+}
+"""The environment and the size for a table of up to so many characters. `table*` spans columns."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
     name: str
     title: str
@@ -24,6 +33,10 @@ class Table:
     """How to read the cells."""
     text_columns: Collection[int] = (0,)
     """The columns that hold words. The rest hold numbers, and are set to the right."""
+    bold: Collection[tuple[int, int]] = ()
+    """The row and column of each best cell."""
+    numbers: pd.DataFrame | None = None
+    """What the CSV file has in place of the cells, if programs are to read it."""
 
     @property
     def notes(self) -> str:
@@ -35,16 +48,25 @@ class Table:
 
 
 def as_csv(table: Table) -> str:
+    header, rows = table.header, list[list[Any]](table.rows)
+    if table.numbers is not None:
+        header, rows = list(table.numbers.columns), table.numbers.astype(object).to_numpy().tolist()
     # The caveat is a column, which keeps the file rectangular.
-    header, caveat = (["Note"], [table.caveat]) if table.caveat else ([], [])
-    cells = pd.DataFrame([table.header + header, *(row + caveat for row in table.rows)])
-    body = cells.map(for_spreadsheet).to_csv(index=False, header=False, lineterminator="\n")
+    last, caveat = (["Note"], [table.caveat]) if table.caveat else ([], [])
+    cells = pd.DataFrame([header + last, *(row + caveat for row in rows)], dtype=object)
+    body = cells.map(_csv_cell).to_csv(index=False, header=False, lineterminator="\n")
     return "\N{BYTE ORDER MARK}" + body  # Without it, spreadsheets garble ± and accents.
 
 
+def _csv_cell(cell: str | float) -> str:
+    return for_spreadsheet(cell) if isinstance(cell, str) else "" if isnan(cell) else f"{cell:z.9g}"
+
+
 def as_markdown(table: Table) -> str:
-    cells = pd.DataFrame(table.rows, columns=[for_markdown(name) for name in table.header])
-    grid = _grid(cells.map(for_markdown), table, "pipe")
+    rows = [[for_markdown(cell) for cell in row] for row in table.rows]
+    for row, column in table.bold:
+        rows[row][column] = f"**{rows[row][column]}**"
+    grid = _grid(pd.DataFrame(rows, columns=list(map(for_markdown, table.header))), table, "pipe")
     return f"### {for_markdown(table.title)}\n\n{grid}\n\n{for_markdown(table.notes)}\n"
 
 
@@ -55,46 +77,77 @@ def as_plain_text(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """Floats that need only the booktabs package. A table too long for a page goes on in more."""
-    rows = [_wrapped(row, 22) for row in table.rows]
-    gap = [r"\addlinespace"] if any(len(row) > 1 for row in rows) else []
-    pages: list[list[str]] = [[]]
-    for row in rows:
-        if pages[-1] and len(pages[-1]) + len(row) > LINES_PER_PAGE:
-            pages.append([])
-        pages[-1] += row + gap
-    width = sum(min(max(map(len, column)), 22) + 6 for column in zip(*table.rows, strict=True))
-    size = r"\small" if width < 90 else r"\scriptsize\setlength{\tabcolsep}{3pt}"
+    """Floats that need only the booktabs package. A table too large for a page goes on in more."""
+    widths = [
+        max([_width(name, 10), *(_width(cell, 22) for cell in cells)]) + 2
+        for name, *cells in zip(table.header, *table.rows, strict=True)
+    ]
+    float_, size = next(each for most, each in FLOATS.items() if sum(widths) <= most)
     caption = rf"\caption{{{for_latex(table.title)}}}\label{{tab:{table.name}}}"
     notes = rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {for_latex(table.notes)}}}"
-    lines = []
-    for page in pages:
-        lines += [
-            r"\begin{table}",
-            caption if page is pages[0] else r"\centerline{\tablename~\thetable, continued}",
-            rf"\smallskip\centering{size}",
-            rf"\begin{{tabular}}{{{''.join(side[0] for side in table.alignments)}}}",
-            r"\toprule",
-            *_wrapped(table.header, 10),
-            r"\midrule",
-            *page,
-            r"\bottomrule",
-            r"\end{tabular}",
-            r"\end{table}",
-        ]
+    lines = list[str]()
+    for columns in _column_groups(table, widths):
+        for page in _pages(table, columns):
+            lines += [
+                rf"\begin{{{float_}}}",
+                r"\centerline{\tablename~\thetable, continued}" if lines else caption,
+                rf"\smallskip\centering\{size}\setlength{{\tabcolsep}}{{4pt}}",
+                rf"\begin{{tabular}}{{{''.join(table.alignments[i][0] for i in columns)}}}",
+                r"\toprule",
+                *_wrapped([table.header[i] for i in columns], 10),
+                r"\midrule",
+                *page,
+                r"\bottomrule",
+                r"\end{tabular}",
+                rf"\end{{{float_}}}",
+            ]
     return "\n".join([*lines[:-1], notes, lines[-1], ""])
 
 
-def _wrapped(cells: list[str], width: int) -> list[str]:
+def _column_groups(table: Table, widths: list[int]) -> list[list[int]]:
+    """Each fits a page's width, and starts with the columns that name the rows."""
+    names = list(takewhile(table.text_columns.__contains__, range(len(widths))))
+    groups = [[*names]]
+    for column in range(len(names), len(widths)):
+        if groups[-1] != names and sum(widths[i] for i in (*groups[-1], column)) > PAGE_WIDTH:
+            groups.append([*names])
+        groups[-1].append(column)
+    return groups
+
+
+def _pages(table: Table, columns: list[int]) -> list[list[str]]:
+    rows = [
+        _wrapped([cells[i] for i in columns], 22, [(row, i) in table.bold for i in columns])
+        for row, cells in enumerate(table.rows)
+    ]
+    gap = [r"\addlinespace"] if any(len(row) > 1 for row in rows) else []
+    pages: list[list[str]] = [[]]
+    for row in rows:
+        if pages[-1] and len(pages[-1]) + len(row) > PAGE_LINES:
+            pages.append([])
+        pages[-1] += row + gap
+    return pages
+
+
+def _lines(cell: str, width: int) -> list[str]:
+    return textwrap.wrap(cell, width, break_long_words=False)
+
+
+def _width(cell: str, width: int) -> int:
+    return max(map(len, _lines(cell, width)), default=0)
+
+
+def _wrapped(cells: list[str], width: int, bold: Sequence[bool] = ()) -> list[str]:
     """One row as lines of a LaTeX tabular, whose plain columns do not wrap by themselves."""
-    wrapped = [textwrap.wrap(cell, width, break_long_words=False) for cell in cells]
-    lines = zip_longest(*wrapped, fillvalue="")
-    return [" & ".join(map(for_latex, line)) + r" \\" for line in lines]
+    wrapped = [[for_latex(line) for line in _lines(cell, width)] for cell in cells]
+    for column in compress(range(len(cells)), bold):
+        wrapped[column] = [rf"\textbf{{{line}}}" for line in wrapped[column]]
+    return [" & ".join(line) + r" \\" for line in zip_longest(*wrapped, fillvalue="")]
 
 
 def _grid(cells: pd.DataFrame, table: Table, style: str) -> str:
     return cells.to_markdown(
-        index=False, tablefmt=style, colalign=table.alignments, disable_numparse=True
+        index=False, tablefmt=style, colalign=table.rows and table.alignments, disable_numparse=True
     )
 
 

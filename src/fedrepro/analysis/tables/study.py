@@ -1,14 +1,17 @@
 """The tables that any study gets, with a row for each of its variants."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+
+import pandas as pd
 
 from fedrepro.analysis import papers
-from fedrepro.analysis.metrics import EARLY_ROUNDS
+from fedrepro.analysis.metrics import CHOICES, EARLY_ROUNDS, Metric
 from fedrepro.analysis.studies import StudyResults, VariantResults
 from fedrepro.analysis.tables.formats import Table
 from fedrepro.analysis.text import MISSING, number, spread
 
-Column = Callable[[VariantResults], str]
+Column = Callable[[VariantResults], str] | Metric
+"""What gives its cells. A metric's best one is bold."""
 
 SPREAD = "Mean ± standard deviation over seeds."
 CENSORING = (
@@ -18,8 +21,11 @@ CENSORING = (
 
 
 def study_tables(study: StudyResults) -> list[Table]:
-    tables = [target_table(study)] if study.target is not None else []
-    tables.append(accuracy_table(study))
+    """The main one comes first."""
+    tables = [accuracy_table(study)]
+    if study.target is not None:
+        is_main = study.metric in (CHOICES["accuracy"], CHOICES["rounds_to_target"])
+        tables.insert(0 if is_main else 1, target_table(study))
     if any(len(each["final_pseudo_share"]) for each in study.variants):
         tables.append(pseudo_label_table(study))
     return tables
@@ -27,22 +33,22 @@ def study_tables(study: StudyResults) -> list[Table]:
 
 def accuracy_table(study: StudyResults) -> Table:
     columns: dict[str, Column] = {
-        "Last round (%)": _mean("final_accuracy", 100),
+        "Last round (%)": CHOICES["accuracy"],
         "Published (%)": lambda variant: number(papers.published(study, variant), 2),
         "Validation (%)": _mean("final_validation_accuracy", 100),
         "Best round (%)": _mean("best_accuracy", 100),
-        "Balanced (%)": _mean("final_balanced_accuracy", 100),
-        "Macro AUC": _mean("final_auc", digits=3),
+        "Balanced (%)": CHOICES["balanced_accuracy"],
+        "Macro AUC": CHOICES["auc"],
     }
+    if study.metric == CHOICES["mean_accuracy"]:
+        columns["Mean over rounds (%)"] = study.metric
+    columns = dict(sorted(columns.items(), key=lambda each: each[1] != study.metric))
     legend = (
-        f"{SPREAD} The best round is chosen on the test set, which flatters it. All else is at "
-        "the last round. Diverged runs have no accuracy."
+        f"{SPREAD} The best round is chosen on the test set, which flatters it. Columns that "
+        "name no round are at the last. Diverged runs have no accuracy."
     )
-    if any(papers.published(study, each) > 0 for each in study.variants):
-        dataset = papers.DATASETS[study.entry.paper_dataset]
-        legend += f" Published values are for {dataset} at the paper's settings."
-        if study.entry.experiment == "cbafed/figure-4":
-            legend += " They are read off the paper's plot."
+    if study.entry.experiment == "cbafed/figure-4" and not study.entry.reductions:
+        legend += " Published values are read off the paper's plot."
     return _table(study, "accuracy", "test accuracy", columns, legend)
 
 
@@ -50,10 +56,10 @@ def target_table(study: StudyResults) -> Table:
     early = min(EARLY_ROUNDS, study.entry.settings["rounds"])
     columns: dict[str, Column] = {
         "Reached": reached,
-        "Rounds": _mean("rounds_to_target", digits=0),
+        "Rounds": CHOICES["rounds_to_target"],
         "Client trainings": _mean("client_trainings_to_target", digits=0),
         "Loss reports": _mean("loss_reports_to_target", digits=0),
-        f"Accuracy over rounds 1–{early} (%)": _mean("mean_accuracy_first_100", 100),
+        f"Accuracy over rounds 1–{early} (%)": Metric("", "mean_accuracy_first_100"),
     }
     if any("target" in each.changes for each in study.variants):
         columns = {"Target (%)": lambda variant: number(100 * variant["target"].mean()), **columns}
@@ -62,7 +68,7 @@ def target_table(study: StudyResults) -> Table:
 
 
 def pseudo_label_table(study: StudyResults) -> Table:
-    columns = {
+    columns: dict[str, Column] = {
         "Unlabelled images kept (%)": _mean("final_pseudo_share", 100),
         "Their labels' precision (%)": _mean("final_pseudo_precision", 100),
         "Models sent per round": _mean("models_sent_per_round"),
@@ -80,15 +86,52 @@ def reached(variant: VariantResults) -> str:
     return f"{outcomes.sum():.0f} of {len(outcomes)}" if len(outcomes) else MISSING
 
 
-def _mean(column: str, scale: float = 1, digits: int = 1) -> Column:
+def with_trouble(variant: VariantResults, cell: str) -> str:
+    said = (each for each in (cell, variant.trouble) if each not in ("", MISSING))
+    return "; ".join(said) or MISSING
+
+
+def joint_caveat(studies: list[StudyResults]) -> str:
+    notes = dict.fromkeys(study.note for study in studies)
+    remarks = [
+        f"{s.name}: {remark}" for s in studies for remark in (s.reduction, s.overlap) if remark
+    ]
+    return " ".join([*notes, *remarks]).strip()
+
+
+def best(
+    study: StudyResults, variants: Sequence[VariantResults | None], metric: Metric | None = None
+) -> list[int]:
+    """The positions of those that do best, once all are in. The upper bound is no rival."""
+    metric, entrants = metric or study.metric, study.entrants.values()
+    if not all(each and not each.seeds("pending") for each in entrants):
+        return []
+    rivals = (each for each in entrants if each and each.method != papers.UPPER.method)
+    means = pd.Series({v.label: v.outcomes(metric).mean() for v in rivals}, dtype=float).dropna()
+    leaders = metric.leaders(means)
+    winners: list[str] = [] if leaders.all() else list(means.index[leaders])
+    return [position for position, each in enumerate(variants) if each and each.label in winners]
+
+
+def _mean(column: str, scale: float = 1, digits: int = 1) -> Callable[[VariantResults], str]:
     return lambda variant: spread(variant[column], scale, digits)
 
 
 def _table(
     study: StudyResults, kind: str, title: str, columns: dict[str, Column], legend: str
 ) -> Table:
-    cells = {name: [column(each) for each in study.variants] for name, column in columns.items()}
-    filled = {name: column for name, column in cells.items() if set(column) != {MISSING}}
+    filled, bold = dict[str, list[str]](), set[tuple[int, int]]()
+    for name, column in columns.items():
+        cells = [
+            spread(each.values(column), digits=column.digits)
+            if isinstance(column, Metric)
+            else column(each)
+            for each in study.variants
+        ]
+        if set(cells) != {MISSING}:
+            filled[name] = cells
+            winners = best(study, study.variants, column) if isinstance(column, Metric) else []
+            bold |= {(row, len(filled)) for row in winners}
     rows = [
         [each.label, *(column[i] for column in filled.values()), each.progress]
         for i, each in enumerate(study.variants)
@@ -101,4 +144,5 @@ def _table(
         study.caveat,
         legend,
         text_columns=(0, len(filled) + 1),
+        bold=bold,
     )

@@ -59,6 +59,8 @@ class Rendering:
     levels: tuple[int, int] | None = None
     """The 16-bit values that become 0 and 255. None: the top 8 bits are kept."""
     background: str = "white"
+    deep: bool = True
+    """Whether any image has 16 bits. If none has, nothing tells their range."""
 
     @classmethod
     def suiting(cls, infos: Sequence[ImageInfo]) -> Self:
@@ -72,6 +74,7 @@ class Rendering:
             1 if all(info.grey for info in infos) else 3,
             None if fills_16_bits or low == high else (low, high),
             "grey" if len(light) > 1 else "black" if any(light) else "white",
+            bool(deep),
         )
 
 
@@ -117,6 +120,8 @@ def decode(data: bytes, side: int, rendering: Rendering) -> Pixels:
     """A batch of one image, of shape (1, channels, side, side)."""
     image = _upright(opened := _opened(data))
     if (values := _deep_values(opened, image)) is not None:
+        if not rendering.deep:
+            raise ValueError("it has 16 bits, and no image that was trained on had; save it with 8")
         levels = rendering.levels
         scaled = np.interp(values, levels, (0, 255)).round() if levels else values.clip(0) >> 8
         image = Image.fromarray(scaled.astype(np.uint8))

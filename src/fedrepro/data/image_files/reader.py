@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from fedrepro.data.image_files.split import Split, indices, make_split, numbered
 from fedrepro.data.memo import Memo, digest_of, memo_files, memo_of
 from fedrepro.data.prepared import Pixels
 from fedrepro.data.spec import DataSpec
-from fedrepro.data.summary import Summary, with_counts
+from fedrepro.data.summary import NO_SITE, Summary, with_counts
 from fedrepro.data.writing import Side, write_prepared
 from fedrepro.errors import InputError
 from fedrepro.privacy import closed_bits
@@ -74,6 +74,13 @@ class Survey:
         }
         return [trait for trait, has in found.items() if has]
 
+    def test_sites(self) -> dict[str, list[int]]:
+        sites = [entry.site for entry in self.split.test]
+        found: dict[str, list[int]] = {site: [] for site in in_order(sites)}
+        for position, site in enumerate(sites if found else ()):
+            found.setdefault(site or NO_SITE, []).append(position)
+        return found
+
     def shared_lesions(self) -> float | None:
         """The share of the test images that show a lesion from training."""
         if not (lesions := self.listing.lesions):
@@ -119,6 +126,7 @@ class ImageFileReader:
             validation=len(split.validation),
             unlabelled=by_class[""],
             sites={name: by_site[name] for name in in_order(by_site)},
+            test_sites=survey.test_sites(),
             labelled_sites=in_order(entry.site for entry in train if entry.label),
             clients=len({(entry.site, bool(entry.label)) for entry in train if entry.site}) or None,
             passed_over=survey.passed_over,
@@ -145,6 +153,7 @@ class ImageFileReader:
             split.classes,
             site_names=sites,
             shared_lesions=survey.shared_lesions(),
+            rendering=asdict(rendering),
             sites=indices([entry.site for entry in stored], sites) if sites else None,
             groups=None if survey.groups is None else np.array(survey.groups, np.int64),
             validation=np.arange(len(stored)) >= len(split.train) if split.validation else None,

@@ -1,0 +1,109 @@
+"""A finished run's results by class and by site, from its logits on the test set."""
+
+import json
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fedrepro.auc import auc, ranking_scores
+from fedrepro.files import update_text
+from fedrepro.store.cache import Result, optional, with_weights
+from fedrepro.store.folder import ResultsFolder, cache_beside, scores_file
+from fedrepro.store.integrity import is_whole
+from fedrepro.store.manifest import Manifest
+
+Sites = dict[str, list[int]]
+ALL = ""
+"""Stands for the whole test set, among the names of sites."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Of one model on some test images."""
+
+    confusion: NDArray[np.int64]
+    """True class × predicted class."""
+    auc: NDArray[np.float64]
+    """Of each class against the rest."""
+
+    @classmethod
+    def of(cls, logits: NDArray[Any], labels: NDArray[np.int64]) -> Self:
+        confusion = np.zeros((logits.shape[1],) * 2, np.int64)
+        np.add.at(confusion, (labels, logits.argmax(1)), 1)
+        ranked = enumerate(ranking_scores(logits))
+        return cls(confusion, np.array([auc(each, labels == label) for label, each in ranked]))
+
+    def by_class(self) -> pd.DataFrame:
+        """A class with no image has no recall. One that is never predicted has the precision 0."""
+        hits, images = self.confusion.diagonal(), pd.Series(self.confusion.sum(1))
+        precision = hits / self.confusion.sum(0).clip(1)
+        frame = {"images": images, "recall": hits / images, "precision": precision, "auc": self.auc}
+        return pd.DataFrame(frame)
+
+    def overall(self) -> "pd.Series[float]":
+        """With means over the classes that have images."""
+        present, images = self.by_class().query("images > 0"), self.confusion.sum()
+        return pd.Series(
+            {"images": images, "accuracy": self.confusion.trace() / images}
+            | present[["recall", "precision", "auc"]].mean().to_dict()
+        )
+
+    def by_client(self, class_counts: NDArray[np.int64]) -> NDArray[np.float64]:
+        """The accuracy to expect on each client's mix of the classes that were tested."""
+        recall = self.by_class()["recall"].dropna()
+        counts = class_counts[:, recall.index]
+        counts = counts[counts.any(axis=1)]
+        return np.asarray(counts @ recall.to_numpy() / counts.sum(axis=1))
+
+    def stored(self) -> dict[str, Any]:
+        aucs = [None if np.isnan(each) else round(each, 6) for each in self.auc]
+        return {"confusion": self.confusion.tolist(), "auc": aucs}
+
+
+def name_of(sites: Sites) -> str:
+    """Two studies can share a run, and give its test images other sites."""
+    return sha256(json.dumps(sites).encode()).hexdigest()[:16]
+
+
+def read_scores(folder: Path, key: str, sites: Sites) -> dict[str, Scores]:
+    """By site, as far as the folder has them."""
+    stored = optional(scores_file(folder, key))
+    found = ({ALL: stored["all"]} | stored.get(name_of(sites), {})) if "all" in stored else {}
+    return {
+        site: Scores(np.array(each["confusion"]), np.array(each["auc"], float))
+        for site, each in found.items()
+    }
+
+
+def update_scores(held: ResultsFolder, manifest: Manifest, results: dict[str, Result]) -> None:
+    wanted: dict[str, dict[str, Sites]] = {key: {} for key in results}
+    for study in (each for each in manifest.studies if each.test_sites):
+        name = name_of(study.test_sites)
+        for key in {run.key for run in study.runs} & wanted.keys():
+            wanted[key][name] = study.test_sites
+    for key, result in results.items():
+        path, aside, record = scores_file(held.path, key), held.unlisted(key), result.record
+        known = optional(aside.scores) if optional(aside.record) == record else {}
+        known |= optional(path) if held.collected.get(key) == record else {}
+        scores = {name: known[name] for name in ("all", *wanted[key]) if name in known}
+        if len(scores) <= len(wanted[key]) and not record.get("diverged_round"):
+            run = with_weights(record, held.cache or cache_beside(held.path))
+            scores = computed(run.logits, wanted[key]) if run and is_whole(run.logits) else scores
+        if scores:
+            update_text(path, json.dumps(scores, separators=(",", ":")) + "\n")
+        else:
+            path.unlink(missing_ok=True)
+
+
+def computed(path: Path, wanted: dict[str, Sites]) -> dict[str, Any]:
+    with np.load(path) as arrays:
+        logits, labels = arrays["logits"], arrays["labels"]
+    return {"all": Scores.of(logits, labels).stored()} | {
+        name: {site: Scores.of(logits[at], labels[at]).stored() for site, at in sites.items()}
+        for name, sites in wanted.items()
+    }

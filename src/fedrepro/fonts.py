@@ -1,0 +1,45 @@
+"""Fonts for users' names in figures, whatever script they are written in."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import matplotlib
+from matplotlib import font_manager
+
+from fedrepro.errors import few_of
+
+USUAL = "DejaVu Sans"  # It ships with matplotlib, so figures match on every machine.
+
+
+def lacking(path: str, characters: set[str]) -> set[str]:
+    font = font_manager.get_font(path)
+    return {each for each in characters if not font.get_char_index(ord(each))}
+
+
+@contextmanager
+def fonts_for(text: str) -> Iterator[None]:
+    """Draw with the usual font, and with installed ones for the characters that it lacks."""
+    families, style = [USUAL], dict[Any, Any]()
+    missing = lacking(font_manager.findfont(USUAL), set(filter(str.isprintable, text)))
+    # matplotlib's own list is as old as its first use, and would miss a font installed since.
+    installed = font_manager.findSystemFonts() if missing else []
+    for path in sorted(installed, key=lambda path: ("Regular" not in path, path)):
+        with suppress(RuntimeError, OSError):  # such as a font of bitmaps
+            if (left := lacking(path, missing)) != missing:
+                font_manager.fontManager.addfont(path)
+                families, missing = [*families, font_manager.get_font(path).family_name], left
+                if not path.lower().endswith(".ttf"):  # or PDFs would call it TrueType, wrongly
+                    style["pdf.fonttype"] = 3
+    if missing:
+        print(
+            f"No installed font has {few_of(sorted(missing))}, so figures show boxes for those. "
+            "Install one that has, such as Debian's fonts-noto-cjk for Chinese, Japanese and "
+            "Korean. Then `fedrepro report` draws them again.",
+            file=sys.stderr,
+        )
+    with matplotlib.rc_context(style | {"font.family": families}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield

@@ -1,0 +1,76 @@
+"""A stored run's model, with the preprocessing that it was tested with."""
+
+from collections.abc import Iterable
+from contextlib import chdir
+from dataclasses import replace
+
+import numpy as np
+import safetensors.torch
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from fedrepro.data.prepared import Pixels
+from fedrepro.engine.images import CHUNK_PIXELS, resized, scale_and_shift
+from fedrepro.errors import InputError
+from fedrepro.jobs.job import Job
+from fedrepro.jobs.reads import Recorder
+from fedrepro.jobs.recipe import builder_of
+from fedrepro.plugins import loading
+from fedrepro.plugins.built_in_models import MODELS, TIMM
+from fedrepro.plugins.fingerprint import OWN, Fingerprinter, name_of, own_code
+from fedrepro.plugins.loading import Reference
+from fedrepro.store.cache import CACHE, Artifact, optional
+
+
+class Classifier:
+    def __init__(self, run: Artifact, classes: int) -> None:
+        record = run.read_record()
+        self.channels, self.side, _ = record["input"]["shape"]
+        self.scale, self.shift = scale_and_shift(record["input"]["mean"], record["input"]["std"])
+        self.mixed = record["provenance"]["precision"] == "bfloat16"
+        self.batch_size = max(CHUNK_PIXELS // self.side**2, 1)
+        self.model = rebuilt_model(run, (self.channels, self.side, self.side), classes).eval()
+        self.model.load_state_dict(safetensors.torch.load_file(run.weights))
+
+    @torch.no_grad()
+    def logits(self, pixels: Pixels) -> NDArray[np.float32]:
+        """Images × classes."""
+        logits = []
+        for batch in torch.from_numpy(pixels).split(self.batch_size):
+            images = resized(batch, self.side).expand(-1, self.channels, -1, -1).float()
+            with torch.autocast("cpu", torch.bfloat16, enabled=self.mixed):
+                logits.append(self.model(images * self.scale + self.shift).float())
+        return torch.cat(logits).numpy()
+
+
+def rebuilt_model(run: Artifact, shape: tuple[int, int, int], classes: int) -> nn.Module:
+    """A stored run's architecture. It is refused if what that is made from has changed."""
+
+    def refuse(changed: Iterable[object]) -> None:
+        for file in changed:
+            raise InputError(f"{file} has changed since this run. Restore it, or train again.")
+
+    job, record = Job.read(run), run.read_record()
+    name, reference = job.settings["training"]["model"], job.references["model"]
+    project = next(each.parents[1] for each in run.folder.parents if each.name == CACHE.name)
+    if not reference.folder:  # ours may have moved since
+        reference = Reference(MODELS.get(name, TIMM))
+    elif place := optional(run.job).get("place"):  # and so may the project
+        reference = Reference(reference.target, str((project / place[0]).resolve().parent))
+
+    loading.forget()
+    files = Fingerprinter().files([reference.source])
+    for path, digest in files.items():
+        file = name_of(path)
+        is_own = own_code({file: digest}) or job.code.get(file, "").startswith(OWN)
+        refuse([path] if is_own and digest not in job.files.get(file, digest) else [])
+    now = replace(
+        job, modules=[], references={"model": reference}, files=Fingerprinter()([reference.source])
+    )
+    with chdir(project), (recorder := Recorder(now)).recording():
+        model = builder_of(reference, name)(shape, classes)
+    if "place" in record:  # else nothing was recorded
+        reads = record.get("reads", {})
+        refuse(file for file in recorder.opened if reads.get(file) != recorder.reads[file])
+    return model

@@ -1,0 +1,11 @@
+"""What builds each of our models. They are named by strings, so that none imports another."""
+
+TIMM = "fedrepro.models.timm_model:timm_model"
+MODELS = {
+    "mlp": "fedrepro.models.mlp:mlp",
+    "cnn": "fedrepro.models.cnn:cnn",
+    "small-cnn": "fedrepro.models.small_cnn:small_cnn",
+    "lenet": "fedrepro.models.lenet:lenet",
+    "hics-cnn": "fedrepro.models.hics_cnn:hics_cnn",
+    "resnet18": "fedrepro.models.resnet:resnet18",
+}
