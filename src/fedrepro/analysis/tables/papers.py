@@ -11,7 +11,7 @@ from fedrepro.analysis.tables.formats import Table
 from fedrepro.analysis.tables.study import (
     CENSORING,
     SPREAD,
-    best,
+    best_among,
     joint_caveat,
     reached,
     target_words,
@@ -84,8 +84,7 @@ def _rounds_table(studies: list[StudyResults]) -> Table:
         bold={
             (row, 2 + column)
             for row, study in enumerate(studies)
-            for column in best(
-                study,
+            for column in best_among(
                 [each.variant(study) for each in papers.SELECTORS],
                 CHOICES["rounds_to_target"],
             )
@@ -106,7 +105,7 @@ def _accuracy_table(
             with_trouble(each, spread(each["final_accuracy"], 100)) if each else "not run"
             for each in found
         ]
-        bold |= {(row, len(columns)) for row in best(study, found, CHOICES["accuracy"])}
+        bold |= {(row, len(columns)) for row in best_among(found, CHOICES["accuracy"])}
         if not study.entry.reductions:
             printed = [number(papers.printed(experiment, dataset, row), 2) for row in rows]
             columns[f"{papers.DATASETS[dataset]}: published"] = printed

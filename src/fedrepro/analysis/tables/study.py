@@ -102,15 +102,22 @@ def joint_caveat(studies: list[StudyResults]) -> str:
 def best(
     study: StudyResults, variants: Sequence[VariantResults | None], metric: Metric | None = None
 ) -> list[int]:
-    """The positions of those that do best, once all are in. The upper bound is no rival."""
-    metric, entrants = metric or study.metric, study.entrants.values()
-    if not all(each and not each.seeds("pending") for each in entrants):
+    """The positions of those that do best of all the study's entrants."""
+    entrants = list(study.entrants.values())
+    if not all(entrants):  # a grid is unfinished
         return []
-    rivals = (each for each in entrants if each and each.method != papers.UPPER.method)
-    means = pd.Series({v.label: v.outcomes(metric).mean() for v in rivals}, dtype=float).dropna()
-    leaders = metric.leaders(means)
-    winners: list[str] = [] if leaders.all() else list(means.index[leaders])
-    return [position for position, each in enumerate(variants) if each and each.label in winners]
+    winners = [entrants[position] for position in best_among(entrants, metric or study.metric)]
+    return [position for position, each in enumerate(variants) if each in winners]
+
+
+def best_among(variants: Sequence[VariantResults | None], metric: Metric) -> list[int]:
+    """Nothing until all of their runs are in, or if all tie. The upper bound is no rival."""
+    rivals = {i: v for i, v in enumerate(variants) if v and v.method != papers.UPPER.method}
+    if any(each.seeds("pending") for each in rivals.values()):
+        return []
+    means = pd.Series({i: v.outcomes(metric).mean() for i, v in rivals.items()}, dtype=float)
+    leaders = metric.leaders(means.dropna())
+    return [] if leaders.all() else list(leaders.index[leaders])
 
 
 def _mean(column: str, scale: float = 1, digits: int = 1) -> Callable[[VariantResults], str]:
