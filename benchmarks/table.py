@@ -132,6 +132,25 @@ def resnet_fashion(repeats: int) -> Iterator[Row]:
     return resnet_rounds(repeats, fashion(12_000), "a fifth of Fashion-MNIST")
 
 
+def strong_view(repeats: int) -> Iterator[Row]:
+    """A pass over a client of SAGE's size."""
+    data = {"name": "cifar10", "max_train": 2500, "max_test": 10}
+    study = {"dataset": data, "clients": 1, "methods": ["fedavg-upper"], "device": device().type}
+    client = ours.started_run(RESNET | study).server.client(0)
+
+    def distort() -> None:
+        view = client.strong_view(0)
+        for batch in client.batches(0):
+            view[batch]
+
+    distort()  # which imports torchvision
+    views, steps = race(repeats, timer(distort), timer(partial(client.train_epoch, 0)))
+    measured = (
+        f"{views / steps:.1%} of ResNet-18's steps on them ({views:.2f} s against {steps:.1f} s)"
+    )
+    yield "Strong views of 2,500 CIFAR-10 images", measured
+
+
 def sharing(_: int) -> Iterator[Row]:
     """On a CPU, this shows what further cores give."""
     images, rounds = (12_000, 20) if device().type == "cuda" else (1200, 2)
@@ -227,7 +246,7 @@ ROWS = {
     each.__name__.replace("_", "-"): each
     for each in (
         *(rand, optimisers, selectors, fedcor, resnet, resnet_fashion, sharing, cifar),
-        *(process, scaling, memory, start),
+        *(strong_view, process, scaling, memory, start),
     )
 }
 

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 
 from fedrepro.config.registry import METHODS, OPTIMISERS
-from fedrepro.data.partition import Partition
+from fedrepro.data.partition import SERVER, Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine import checkpoint
 from fedrepro.engine.algorithm import Method, Optimiser, Selector
@@ -74,6 +74,18 @@ def partition(sizes, labelled=None, held_out=0):
     )
 
 
+def in_scenario(dealt, scenario):
+    """The server takes client 0's images, or all but the last client see a third of theirs."""
+    nobody, positions = np.zeros_like(dealt.labelled), np.arange(len(dealt.owners))
+    if scenario == "server":
+        owners = np.where(dealt.owners == 0, SERVER, dealt.owners - 1)
+        return Partition(owners, dealt.held_out & (owners >= 0), nobody[1:])
+    if scenario == "every-client":
+        visible = (positions // 3 % 3 == 0) & (dealt.owners < dealt.owners.max())
+        return replace(dealt, labelled=nobody, visible=visible)
+    return dealt
+
+
 def component(name, **settings):
     return Reference(METHODS[name]).load().create(settings)
 
@@ -98,22 +110,25 @@ def run(
     build=None,
     selector=None,
     optimiser=None,
+    scenario="labelled-clients",
     **training,
 ):
     """A run of a selector or a method that has not begun."""
     method = chosen if isinstance(chosen, Method) else Method()
     selector = chosen if isinstance(chosen, Selector) else selector or Uniform()
+    method.scenario = scenario
     settings = method.adapt(Training(**PLAIN | training))
     recipe = Recipe(
         seed, settings, build or builder(settings.model), method, selector, optimiser or Optimiser()
     )
-    return Run(recipe, prepared or data(sum(sizes)), partition(sizes, labelled, held_out), device)
+    dealt = in_scenario(partition(sizes, labelled, held_out), scenario)
+    return Run(recipe, prepared or data(sum(sizes)), dealt, device)
 
 
 def begun(chosen=None, **options):
     """A run at round 0, after its supervised warm-up if it has one."""
-    warmup = chosen.warmup() if isinstance(chosen, Method) else None
     started = run(chosen, **options)
+    warmup = started.method.warmup()
     alone = options | {"selector": None, "optimiser": None}
     started.begin(warmup and finished(warmup, **alone).snapshot())
     return started
@@ -249,6 +264,9 @@ CASES = {
     "rscfed": semi("rscfed", subsets=2, subset_size=3),
     "pseudo-label": semi("pseudo-label", threshold=0.55, labelling="per-epoch"),
     "cbafed": semi("cbafed", base_threshold=0.4, tail_cutoff=0.1, connect_every=1),
+    "flexmatch": semi("flexmatch", threshold=0.5),
+    "fixmatch": semi("fixmatch", threshold=0.45),
+    "sage": semi("sage", threshold=0.45),
 }
 
 

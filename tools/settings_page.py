@@ -11,6 +11,7 @@ from fedrepro.config.registry import METHODS, OPTIMISERS
 from fedrepro.config.studies import FileSettings, StudySettings
 from fedrepro.config.variants import MAX_RUNS, MethodEntry
 from fedrepro.config.yaml_file import MAX_FILE_BYTES, MAX_VALUES
+from fedrepro.data.labels import LabelSettings
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.spec import Columns, DataSpec
 from fedrepro.engine.training import Training
@@ -58,6 +59,7 @@ def manual() -> str:
         "The file": FileSettings,
         "A study": StudySettings,
         "A study's partition": PartitionSettings,
+        "Labels": LabelSettings,
         "A study's training": Training,
         "Data": DataSpec,
         "Data: `columns`": Columns,

@@ -113,3 +113,23 @@ fashion-mnist-sensitivity:
     - {method: cbafed, sweep: {max_threshold: [0.91, 0.93, 0.95, 0.97, 0.99]}}
     # The paper's β from 0.06 to 0.08, over C = 10; then the code's cut-off, and β taken outright.
     - {method: cbafed, sweep: {tail_cutoff: [0.006, 0.0065, 0.007, 0.0075, 0.008, 0.03, 0.07]}}
+
+# Two statements that the paper gives no experiment for. These designs are ours.
+
+fashion-mnist-flexmatch:
+  extends: fashion-mnist
+  experiment: flexmatch
+  methods:
+    - method: cbafed
+      label: With thresholds
+      tail_classes: false
+      local_connection: false
+      server_connection: false
+    - flexmatch
+
+fashion-mnist-very-few:
+  extends: fashion-mnist
+  experiment: very-few-labels
+  methods:
+    - {method: fedavg-lower, sweep: {labelled_images: [30, 100, 300, 1000, all]}}
+    - {method: cbafed, sweep: {labelled_images: [30, 100, 300, 1000, all]}}

@@ -8,6 +8,8 @@ from scipy import stats
 
 from fedrepro.analysis import papers
 from fedrepro.analysis.claims import CLAIMS, cbafed, judge
+from fedrepro.analysis.figures.few_labels import ever_fewer
+from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.tables.papers import paper_tables
 from fedrepro.analysis.tables.study import accuracy_table
 from fedrepro.files import write_text
@@ -302,3 +304,32 @@ def test_a_study_of_other_data_or_labels_is_the_users_own(experiment, change):
     assert judged(experiment, "FedAvg+ beats").evidence == []
     assert paper_tables(studies := experiment.studies()) == []
     assert "Published (%)" not in accuracy_table(studies[0]).header
+
+
+@pytest.mark.parametrize(
+    ("ours", "expected"), [([82, 84, 83], "holds"), ([60, 61, 63], "does not hold")]
+)
+def test_cbafeds_thresholds_are_judged_against_flexmatchs(experiment, ours, expected):
+    experiment.study("cbafed/fashion-mnist-flexmatch", "flexmatch").finals(
+        "flexmatch", [70, 71, 72]
+    )
+    experiment.finals("cbafed", ours, changes=papers.ABLATION[1].changes)
+    assert judged(experiment, "CBAFed's thresholds beat").tally == {expected: 1}
+
+
+@pytest.mark.parametrize(
+    ("fewest", "expected"), [([55, 57, 56], "holds"), ([79, 80, 82], "does not hold")]
+)
+def test_very_few_labels_must_leave_both_the_warm_up_and_cbafed_poor(experiment, fewest, expected):
+    experiment.study("cbafed/fashion-mnist-very-few", "very-few-labels", "s")
+    rows = {"fedavg-lower": ([50, 52, 51], [75, 76, 77]), "cbafed": (fewest, [81, 82, 83])}
+    for method, accuracies in rows.items():
+        for count, finals in zip((30, "all"), accuracies, strict=True):
+            sweep = {"labelled_images": count}
+            options = {"sweep": sweep, "changes": {} if count == "all" else sweep}
+            experiment.finals(method, finals, label=f"{method} {count}", **options)
+    assert judged(experiment, "With very few labels").tally == {expected: 1}
+    [study] = experiment.studies()
+    [drawing] = ever_fewer(study, Palette([study]))
+    gains = drawing.figure.axes[1].lines[-1].get_ydata()
+    assert gains == pytest.approx([sum(fewest) / 3 - 51, 6])

@@ -124,3 +124,15 @@ def test_isics_published_split_gives_the_share_of_lesions_that_were_trained_on(e
     studies = experiment.studies()
     for table in (*paper_tables(studies), accuracy_table(studies[0])):
         assert "39 % of the test images show a lesion from training" in table.notes
+
+
+def test_a_method_outside_its_scenario_has_a_dagger_for_people_but_not_for_programs(experiment):
+    experiment.study("cbafed/svhn", "table-1", "s").finals("sage", [70])
+    experiment.manifest.runs[0].adapted = True
+    experiment.finals("cbafed", [60])
+    rows = table(experiment, "s_accuracy")
+    assert list(rows.index) == ["sage", "cbafed"]
+    assert "another scenario of labels: sage." in rows.loc["sage", "Note"]
+    latex = (experiment.folder / "tables/s_accuracy.tex").read_text()
+    assert r"sage \dag{} &" in latex
+    assert "cbafed &" in latex

@@ -82,7 +82,8 @@ def test_every_published_row_has_a_planned_run(paper):
 
 def test_the_paper_scale_has_every_preset_unreduced_with_its_seeds(paper):
     studies = {study.preset: study for study in paper.manifest.studies}
-    assert studies.keys() == {name for name in presets() if name.startswith(("fedcor", "cbafed"))}
+    ours = {"cbafed/fashion-mnist-flexmatch", "cbafed/fashion-mnist-very-few"}  # in no paper
+    assert studies.keys() | ours == {n for n in presets() if n.startswith(("fedcor", "cbafed"))}
     assert not any(study.reductions for study in studies.values())
     seeds = {"fedcor/fashion-mnist-dir": 20, "fedcor/cifar10-1spc": 5, "cbafed/isic2018": 3}
     assert {name: len(studies[name].settings["seeds"]) for name in seeds} == seeds

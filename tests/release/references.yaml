@@ -143,3 +143,36 @@ studies:
     warmup_epochs: 2
     methods:
       - {method: cbafed, optimiser: scaffold, selector: {name: fedcor, <<: *fits}}
+
+  - &few
+    name: few-labels
+    extends: few-labels/labelled-clients
+    dataset: *data
+    device: cpu
+    image_size: 12
+    clients: 4
+    batch_size: 16
+    warmup_epochs: 4
+    rounds: 2
+    seeds: [1]
+    methods: [flexmatch, fixmatch, sage, {method: cbafed, strong_view: true, labelled_images: 30}]
+    method_settings:
+      flexmatch: {threshold: 0.2}
+      fixmatch: {threshold: 0.2}
+      sage: {threshold: 0.2}
+      cbafed: {base_threshold: 0.13, max_threshold: 0.2}
+
+  - <<: *few
+    name: every-client
+    extends: few-labels/every-client
+    labels: {at: every-client, per_class: 6}
+    partition: dirichlet-pairs
+    clients_per_round: 3
+    methods: [fedavg-lower, cbafed, flexmatch, {method: fixmatch, labelled_by: global}, {method: sage, model: resnet8}]
+
+  - <<: *few
+    name: server
+    extends: few-labels/server
+    labels: {at: server, share: 0.25}
+    clients_per_round: 3
+    methods: [fedavg-upper, cbafed, flexmatch, fixmatch, sage]

@@ -9,8 +9,9 @@ from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry
 Runs = list[RunEntry]
 
 WARMUPS_ALONE = {papers.LOWER.method, papers.RESIDUAL.method}
+FEW_LABELS = {row.method for row in papers.WITH_FEW_LABELS}
 WITH_EMBEDDINGS = {"fedcor", "fedcor-2023", "gaussian-check"}
-WITH_PSEUDO_LABELS = {"cbafed", "pseudo-label"}
+WITH_PSEUDO_LABELS = {"cbafed", "pseudo-label", "flexmatch", "fixmatch", "sage"}
 
 
 def table_needs(manifest: Manifest) -> dict[str, Runs]:
@@ -58,20 +59,25 @@ def study_tables(study: StudyEntry) -> dict[str, Runs]:
 def study_figures(study: StudyEntry) -> dict[str, Runs]:
     tuned = {label for grid in study.tuned.values() for label in grid}
     compared = [run for run in study.runs if not run.sweep or run.label in tuned]
-    federated = [run for run in compared if run.method not in WARMUPS_ALONE]
+    alone = WARMUPS_ALONE - ({papers.LOWER.method} if study.scenario == "every-client" else set())
+    federated = [run for run in compared if run.method not in alone]
     curves = [run for run in compared if run.method != "gaussian-check"]
     sweeps = {
         name: [run for run in study.runs if run.label in labels]
         for name, labels in sweeps_of(study).items()
     }
+    flexible = [run for run in study.runs if run.method == "flexmatch"]
+    fewer = [run for run in study.runs if "labelled_images" in run.sweep]
     needs = {
-        "curves": curves if {run.method for run in curves} - WARMUPS_ALONE else [],
+        "curves": curves if {run.method for run in curves} - alone else [],
         "target": federated if study.settings.get("target") is not None else [],
         "comparison": study.runs if study.baseline else [],
         "confusion": compared,
-        "warmup": [run for run in compared if run.method in WARMUPS_ALONE],
+        "warmup": [run for run in compared if run.method in alone],
         "pseudo-labels": among(compared, WITH_PSEUDO_LABELS),
         "classes": plainest(among(study.runs, WITH_PSEUDO_LABELS), "cbafed"),
+        "classes-flexmatch": plainest(flexible, "flexmatch"),
+        "ever-fewer-labels": fewer if {run.method for run in fewer} >= FEW_LABELS else [],
         "entropies": plainest([run for run in study.runs if "hics" in names_of(run)], "hics"),
         "gaussian": first_seed([run for run in study.runs if run.method == "gaussian-check"]),
         **{f"sweep-{name}": runs for name, runs in sweeps.items()},
@@ -84,7 +90,7 @@ def study_figures(study: StudyEntry) -> dict[str, Runs]:
     if selects(study):
         needs["selections"] = [run for run in curves if run.method != "central"]
         needs |= {f"selections-{name}": runs for name, runs in sweeps.items()}
-    if study.paper == "cbafed":
+    if study.has_few_labels:
         needs["last-round"] = compared if len({run.label for run in compared}) > 1 else []
         needs["models-sent"] = federated if len({run.method for run in federated}) > 1 else []
     return needs
@@ -107,7 +113,7 @@ def names_of(run: RunEntry) -> set[str]:
 def selects(study: StudyEntry) -> bool:
     """Whether any run has a selector, and fewer places in a round than clients."""
     return any(
-        (study.paper != "cbafed" or "selector" in run.changes)
+        (not study.has_few_labels or "selector" in run.changes)
         and (study.settings | run.changes).get("clients_per_round", 0) is not None
         for run in study.runs
     )

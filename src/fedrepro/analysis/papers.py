@@ -6,7 +6,7 @@ import csv
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
-from math import nan
+from math import inf, nan
 from typing import TYPE_CHECKING, Any
 
 from fedrepro.store.manifest import RunEntry, StudyEntry
@@ -59,6 +59,9 @@ ABLATION = [
     PaperRow("With tail classes", "cbafed", _NO_CONNECTION, "+ tail"),
     PaperRow("With connections", "cbafed", {}, "+ connection"),
 ]
+
+FLEXMATCH = PaperRow("FlexMatch's thresholds", "flexmatch")
+WITH_FEW_LABELS = [LOWER, CBAFED]
 
 FIXED_ONCE = PaperRow("Fixed, 1 epoch", "pseudo-label")
 PER_BATCH = [
@@ -166,6 +169,15 @@ def published(study: StudyResults, variant: VariantResults) -> float:
         if (variant.method, variant.changes) == (row.method, row.changes):
             return printed(experiment, dataset, row)
     return nan
+
+
+def by_labelled_images(study: StudyResults, row: PaperRow) -> dict[int | str, VariantResults]:
+    """From the fewest up to `all`."""
+    found = {v.sweep["labelled_images"]: v for v in sweep_of(study, "labelled_images", row.method)}
+    return {
+        count: found[count]
+        for count in sorted(found, key=lambda count: inf if count == "all" else count)
+    }
 
 
 def sweep_of(study: StudyResults, setting: str, method: str = "cbafed") -> list[VariantResults]:

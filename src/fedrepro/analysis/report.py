@@ -36,7 +36,7 @@ PROVENANCE = {
 }
 
 
-LEADS = ("curves", "sweep-", "warmup", "gaussian")
+LEADS = ("curves", "ever-fewer", "sweep-", "warmup", "gaussian")
 
 
 class Section(NamedTuple):

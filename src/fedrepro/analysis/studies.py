@@ -167,8 +167,18 @@ class StudyResults:
         return f"Not the paper's settings ({changes})." if changes and not self.entry.own else ""
 
     @property
+    def adapted(self) -> list[str]:
+        """The labels of the methods that were made for another scenario of labels."""
+        return list(dict.fromkeys(run.label for run in self.entry.runs if run.adapted))
+
+    @property
+    def remarks(self) -> str:
+        outside = f"† Made for another scenario of labels: {'; '.join(self.adapted)}."
+        return " ".join(filter(None, (self.reduction, self.overlap, outside * bool(self.adapted))))
+
+    @property
     def caveat(self) -> str:
-        return " ".join(filter(None, (self.note, self.reduction, self.overlap)))
+        return " ".join(filter(None, (self.note, self.remarks)))
 
     @cached_property
     def overlap(self) -> str:

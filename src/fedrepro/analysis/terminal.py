@@ -22,8 +22,7 @@ def summary(folder: Path) -> str:
             if validated and not study.entry.tuned:
                 tables.insert(1, accuracy_table(study))
         text = "\n\n".join(map(as_plain_text, tables))
-        remarks = f"{study.reduction} {study.overlap}".strip()
-        paragraphs.append(f"{text}\n{textwrap.fill(remarks, 100)}".rstrip())
+        paragraphs.append(f"{text}\n{textwrap.fill(study.remarks, 100)}".rstrip())
     if censored:
         paragraphs.append("A run that never reached its target counts at the whole round budget.")
     paragraphs.append(textwrap.fill(results.manifest.note, 100))

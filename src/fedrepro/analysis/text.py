@@ -12,6 +12,7 @@ MISSING = "–"
 
 _FORMULA = re.compile(r"['=+\-@\t\r]")
 _LATEX = {
+    "†": r"\dag{}",
     **{char: "\\" + char for char in "&%$#_{}"},
     # Braces stop ligatures, and stop a row's first character from being an argument of \\.
     **{char: "{" + char + "}" for char in "[]*-`'"},

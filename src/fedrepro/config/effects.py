@@ -16,26 +16,52 @@ DEALING = ("partition", "shards_per_client", "concentration", "concentrations")
 
 def check_suited(variant: Variant, data: Summary) -> None:
     study, method = variant.study, variant.method
-    if method.warmup() and study.labelled_clients is None:
-        raise InputError("it needs `labelled_clients`. Set that, or extend a cbafed/… preset.")
-    if not (method.warmup() or method.sees_all_labels or study.labelled_clients is None):
-        is_selector = isinstance(variant.components[0], Selector)
-        raise InputError(
-            "it needs every client labelled. Set `labelled_clients: null`, "
-            "or extend a fedcor/… preset."
-            + is_selector
-            * f" Or join it to a method: {{method: cbafed, selector: {variant.name}}}."
-        )
+    check_scenario(variant, data)
     if method.sees_all_labels and data.unlabelled:
         raise InputError(
             f"it needs every label, but {data.unlabelled} images have none. "
             "List the `methods` without it."
         )
-    clients = data.clients or study.clients
+    clients = client_count(study, data)
     check_combination(variant)
     check_counts(variant.components, clients, study.clients_per_round or clients)
     if not data.sites:
         study.check_parts(clients)
+
+
+def check_scenario(variant: Variant, data: Summary) -> None:
+    study, method, labels = variant.study, variant.method, variant.study.labels
+    if labels and study.labelled_clients is not None:
+        raise InputError("`labels` and `labelled_clients` are two scenarios. Leave one out.")
+    if labels and not (labels.per_class or labels.share or data.unlabelled):
+        raise InputError("labels: every image has one, so give `per_class` or `share`.")
+    if method.is_semi_supervised and not study.has_few_labels:
+        raise InputError(
+            "it needs `labelled_clients` or `labels`. Set one, or extend a cbafed/… preset."
+        )
+    if study.has_few_labels and not (method.is_semi_supervised or method.sees_all_labels):
+        is_selector = isinstance(variant.components[0], Selector)
+        raise InputError(
+            f"it needs every client labelled. Set `{'labels' if labels else 'labelled_clients'}: "
+            "null`, or extend a fedcor/… preset."
+            + is_selector
+            * f" Or join it to a method: {{method: cbafed, selector: {variant.name}}}."
+        )
+    if reason := method.unsuited.get(study.scenario):
+        raise InputError(f"it does not suit the scenario {study.scenario}, as {reason}.")
+
+
+def client_count(study: Study, data: Summary) -> int:
+    """With `labels`, a site that has both kinds of image stays one client."""
+    if not (study.labels and data.clients):
+        return data.clients or study.clients
+    return data.clients - len(data.labelled_sites) if server_takes_all(study) else len(data.sites)
+
+
+def server_takes_all(study: Study) -> bool:
+    """Of the labels. A site that has no other image is then no client."""
+    labels = study.labels
+    return bool(labels and labels.at == "server" and not (labels.per_class or labels.share))
 
 
 def check_combination(variant: Variant) -> None:
@@ -106,7 +132,7 @@ def unused_settings(variant: Variant, data: Summary) -> Iterator[tuple[str, str]
             yield f"{role}.{name}" if role != "method" and name in part.plain else name, reason
     if not has_rounds(method):
         yield from dict.fromkeys(("selector", "optimiser"), f"{variant.name} has no rounds").items()
-    clients = data.clients or study.clients
+    clients = client_count(study, data)
     is_everyone = (study.clients_per_round or clients) == clients
     if is_everyone and "selector" in variant.parts and not variant.selector.brings_weights:
         yield "selector", "every client trains in each round (`clients_per_round` changes that)"
@@ -121,14 +147,21 @@ def unused_settings(variant: Variant, data: Summary) -> Iterator[tuple[str, str]
         yield "labelled_clients", f"{variant.name} sees every label"
     if (labelled := labelled_count(study, data)) == 1:
         yield "warmup_round_epochs", "only one client is labelled"
-    if study.labelled_clients is None:
+    if not study.has_few_labels:
         yield from dict.fromkeys(UNLABELLED | WARMUP, "every client is labelled").items()
-    elif labelled == (len(data.sites) or study.clients) and not data.unlabelled:
+    elif study.scenario == "every-client":
+        if warmup:
+            yield "local_epochs", f"{variant.name} trains each client as an unlabelled one"
+    elif labelled == (len(data.sites) or study.clients) and not (data.unlabelled or study.labels):
         yield from dict.fromkeys(UNLABELLED, "every client is labelled").items()
+    if study.labels:
+        yield "labelled_images", "`labels` says how many there are"
+    if not study.crop_margin:
+        yield "margin_by", "`crop_margin` is 0"
 
     if study.partition != "shards":
         yield "shards_per_client", f"the partition is {study.partition}"
-    if study.partition not in ("dirichlet-clients", "dirichlet-classes"):
+    if study.partition not in ("dirichlet-clients", "dirichlet-classes", "dirichlet-pairs"):
         yield "concentration", f"the partition is {study.partition}"
     if study.partition != "dirichlet-parts":
         yield "concentrations", f"the partition is {study.partition}"
@@ -136,8 +169,10 @@ def unused_settings(variant: Variant, data: Summary) -> Iterator[tuple[str, str]
         yield from dict.fromkeys(
             (*DEALING, "averaging", "min_client_size"), "there is only one client"
         ).items()
-    elif data.unlabelled and labelled == 1:
+    elif data.unlabelled and labelled == 1 and not study.labels:
         yield from dict.fromkeys(DEALING, "one client gets all the labelled images").items()
+    if server_takes_all(study):
+        yield from dict.fromkeys(DEALING, "images without labels are shared evenly").items()
     if data.sites:
         reason = "the table's sites are the clients (`columns: {site: null}` would ignore them)"
         yield from dict.fromkeys((*DEALING, "clients", "min_client_size"), reason).items()
@@ -155,6 +190,9 @@ def keeps_every_label(study: Study, data: Summary) -> bool:
 
 
 def labelled_count(study: Study, data: Summary) -> int:
+    """Of those who train in the warm-up."""
+    if study.labels:
+        return 1 if study.scenario == "server" else client_count(study, data)
     if keeps_every_label(study, data):
         return len(data.labelled_sites)
     if isinstance(wanted := study.labelled_clients, tuple):

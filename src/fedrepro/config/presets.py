@@ -7,7 +7,7 @@ from fedrepro.config.yaml_file import read_yaml
 from fedrepro.errors import InputError, suggestion
 from fedrepro.paths import CONFIG
 
-PAPERS = ("fedcor", "cbafed", "hics", "niid-bench")
+PAPERS = ("fedcor", "cbafed", "hics", "niid-bench", "sage", "few-labels")
 Values = dict[str, Any]
 
 

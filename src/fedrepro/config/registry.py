@@ -29,6 +29,9 @@ METHODS = {
     "rscfed": "fedrepro.semisupervised.rscfed:RscFed",
     "pseudo-label": "fedrepro.semisupervised.pseudo_label:PseudoLabel",
     "cbafed": "fedrepro.semisupervised.cbafed:CbaFed",
+    "flexmatch": "fedrepro.semisupervised.flexmatch:FlexMatch",
+    "fixmatch": "fedrepro.semisupervised.fixmatch:FixMatch",
+    "sage": "fedrepro.semisupervised.sage:Sage",
 }
 SELECTORS = {name: target for name, target in METHODS.items() if ".selection." in target}
 OPTIMISERS = {

@@ -82,6 +82,7 @@ class Study(StudySettings, PartitionSettings, Training):
 
     @field_validator(
         *("model", "partition", "precision", "device", "averaging", "client_optimiser", "metric"),
+        "margin_by",
         mode="before",
     )
     @classmethod
@@ -208,6 +209,10 @@ def study_of(stated: Values, base: Path) -> Study:
         unsuited |= {"mean": None, "std": None}
     if study.dataset.images:
         unsuited["flip"] = False
+    if stated.get("labels"):
+        unsuited["labelled_clients"] = None
+    elif stated.get("labelled_clients") is not None:
+        unsuited["labels"] = None
     merged = dict(inherited.get("method_settings", {}))
     for typed, values in study.method_settings.items():
         merged[component_name(typed)] = merged.get(component_name(typed), {}) | values

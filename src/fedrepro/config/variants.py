@@ -90,7 +90,7 @@ class Variant:
     @property
     def training(self) -> Training:
         """The settings that its method may choose from."""
-        partly_labelled = (UNLABELLED, WARMUP) if self.study.labelled_clients is not None else ()
+        partly_labelled = (UNLABELLED, WARMUP) if self.study.has_few_labels else ()
         return self.study.using(ROUNDS, LABELLED, *partly_labelled)
 
 
@@ -186,4 +186,7 @@ def resolve(
     own = {key: value for key, value in values.items() if key in plain}
     if others := {key: value for key, value in values.items() if key not in plain}:
         study = study_of(study.stated | {"pretrained": study.pretrained} | others, base)
-    return parts.created(kind, plain | own), study
+    component = parts.created(kind, plain | own)
+    if isinstance(component, Method):
+        component.scenario = study.scenario
+    return component, study

@@ -1,6 +1,6 @@
 """Who holds which training images, and who has labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fedrepro.data import schemes
+from fedrepro.data.labels import LabelSettings, Scenario, draw_labelled
 from fedrepro.data.prepared import Prepared
 from fedrepro.data.schemes import Ids
 from fedrepro.errors import InputError, suggestion
@@ -17,7 +18,7 @@ from fedrepro.files import written_whole
 from fedrepro.settings import Added, Settings
 from fedrepro.streams import stream
 
-UNUSED, VALIDATION = -1, -2
+UNUSED, VALIDATION, SERVER = -1, -2, -3
 MAX_DRAWS, MAX_DRAWS_OF_A_PART = 100, 10_000
 
 Mask = NDArray[np.bool_]
@@ -26,7 +27,12 @@ Concentration = Annotated[float, Field(ge=1e-6, le=1e6)]
 
 class PartitionSettings(Settings):
     partition: Literal[
-        "shards", "dirichlet-clients", "dirichlet-classes", "dirichlet-parts", "iid"
+        "shards",
+        "dirichlet-clients",
+        "dirichlet-classes",
+        "dirichlet-parts",
+        "dirichlet-pairs",
+        "iid",
     ] = "iid"
     """How images are dealt to clients. A table's `site` column takes its place."""
     clients: int = Field(10, ge=1, le=100_000)
@@ -34,19 +40,35 @@ class PartitionSettings(Settings):
     shards_per_client: int = Field(2, ge=1, le=1000)
     """For `shards`: how many shards of the label-sorted data each client gets."""
     concentration: float = Field(0.8, ge=1e-6, le=1e6)
-    """For `dirichlet-clients` and `dirichlet-classes`: the smaller, the more skewed."""
+    """For `dirichlet-clients`, `-classes` and `-pairs`: the smaller, the more skewed."""
     concentrations: Annotated[tuple[Concentration, ...], Added(as_before=())] = ()
     """For `dirichlet-parts`: the data and the clients are split into one part for each of these."""
     min_client_size: PositiveInt = 2
     """A random partition is drawn again until each client holds this many images."""
     labelled_clients: PositiveInt | tuple[NonNegativeInt | str, ...] | None = None
     """How many clients have labels, or a list of their ids or sites. Null: all of them."""
+    labelled_images: Annotated[PositiveInt | Literal["all"], Added(as_before="all")] = "all"
+    """The most images that a labelled client keeps, or `all`. Its others are left out."""
+    labels: Annotated[LabelSettings | None, Added(as_before=None)] = None
+    """In place of `labelled_clients`: the settings under *Labels*."""
     holdout: float = Field(0, ge=0, lt=1)
     """The share of each client's images that measures its loss and is not trained on."""
     validation: float = Field(0, ge=0, lt=1)
     """The share of the labelled training images that is kept from all clients, for tuning."""
 
+    @property
+    def scenario(self) -> Scenario:
+        return self.labels.at if self.labels else "labelled-clients"
+
+    @property
+    def has_few_labels(self) -> bool:
+        return bool(self.labels) or self.labelled_clients is not None
+
     def check_parts(self, clients: int) -> None:
+        if self.partition == "dirichlet-pairs" and clients % 2:
+            raise InputError(
+                f"partition: dirichlet-pairs needs an even number of clients, not {clients}."
+            )
         if self.partition == "dirichlet-parts" and not 0 < len(self.concentrations) <= clients:
             raise InputError(f"concentrations: list from 1 to {clients}, one for each part.")
 
@@ -54,11 +76,35 @@ class PartitionSettings(Settings):
 @dataclass(frozen=True)
 class Partition:
     owners: Ids
-    """For each training image: its client, UNUSED or VALIDATION."""
+    """For each training image: its client, UNUSED, VALIDATION or SERVER."""
     held_out: Mask
     """For each training image: whether its client keeps it for measuring loss."""
     labelled: Mask
-    """For each client: whether it may use labels."""
+    """For each client: whether it may use all its labels."""
+    visible: Mask | None = None
+    """For each training image, if every client has some labels: whether it is one of those."""
+
+    @property
+    def scenario(self) -> Scenario:
+        if self.visible is not None:
+            return "every-client"
+        return "server" if SERVER in self.owners else "labelled-clients"
+
+    def known(self, labels: Ids) -> Ids:
+        """All that a method may see of these: -1 stands for a hidden one."""
+        by_owner = self.labelled[self.owners.clip(0)] & (self.owners >= 0) | (self.owners == SERVER)
+        return np.where(by_owner if self.visible is None else self.visible, labels, -1)
+
+    def with_every_label(self) -> Self:
+        return replace(self, labelled=np.ones_like(self.labelled), visible=None)
+
+    def labelled_parts(self) -> Self:
+        """Each client has just its labelled training images, which may be none."""
+        if self.visible is None:
+            return self
+        owners = np.where(self.visible & ~self.held_out | (self.owners < 0), self.owners, UNUSED)
+        labelled = np.isin(range(len(self.labelled)), owners)
+        return replace(self, owners=owners, labelled=labelled, held_out=np.zeros_like(self.visible))
 
     def members(self, held_out: bool) -> list[Ids]:
         """Each client's training images, or its held-out ones."""
@@ -68,7 +114,7 @@ class Partition:
 
     def save(self, folder: Path) -> None:
         with written_whole(folder / "partition.npz") as scratch:
-            np.savez_compressed(scratch, **vars(self))
+            np.savez_compressed(scratch, **{k: v for k, v in vars(self).items() if v is not None})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -84,11 +130,17 @@ def make_partition(
     owners = np.full(len(labels), UNUSED)
     owners[validation_split(data, settings.validation, stream(seed, "validation"))] = VALIDATION
     known = (labels >= 0) & (owners == UNUSED)
-    unknown = (labels < 0) & (settings.labelled_clients is not None)
+    unknown = (labels < 0) & settings.has_few_labels
     if data.groups is not None:  # or a validation group's unlabelled images would be trained on
         unknown &= ~np.isin(data.groups, data.groups[owners == VALIDATION])
-    rng = stream(seed, "partition")
-    if unknown.any():
+    rng, visible = stream(seed, "partition"), None
+    if settings.labels:
+        candidates = np.where(known, labels, -1)
+        kept = draw_labelled(candidates, data.classes, settings.labels, stream(seed, "labels"))
+        owners[known | unknown] = deal_around(data, kept, known, unknown, settings, seed)
+        labelled = np.zeros(owners.max() + 1, bool)
+        visible = kept if settings.scenario == "every-client" else None
+    elif unknown.any():
         if not every_label:
             hidden = known & ~at_labelled_sites(data, known, settings.labelled_clients)
             known, unknown = known & ~hidden, unknown | hidden
@@ -101,8 +153,12 @@ def make_partition(
             names = [data.site_names[site] for site in sites]
         counts = class_counts(owners, labels, owners.max() + 1, len(data.classes))
         labelled = choose_labelled(counts, settings.labelled_clients, names)
+    if settings.labelled_images != "all":
+        shuffled = stream(seed, "labelled images").permutation(len(owners))
+        for client in np.flatnonzero(labelled):
+            owners[shuffled[owners[shuffled] == client][settings.labelled_images :]] = UNUSED
     held_out = hold_out(owners, settings.holdout, stream(seed, "holdout"))
-    return Partition(owners, held_out, labelled)
+    return Partition(owners, held_out, labelled, visible)
 
 
 def class_counts(owners: Ids, labels: Ids, clients: int, classes: int) -> Ids:
@@ -146,7 +202,10 @@ def deal(
                 owners = schemes.dirichlet_clients(labels, clients, settings.concentration, rng)
             case "dirichlet-classes":
                 owners = schemes.dirichlet_classes(labels, clients, settings.concentration, rng)
-        if np.bincount(owners[owners >= 0], minlength=clients).min() >= least:
+            case "dirichlet-pairs":
+                owners = schemes.dirichlet_pairs(labels, clients, settings.concentration, rng)
+        sizes = np.bincount(owners[owners >= 0], minlength=clients)
+        if sizes.any() and sizes.min() >= least:
             return owners
     remedies = {"iid": "", "shards": ", or `shards_per_client`"}
     remedy = remedies.get(settings.partition, ", or raise `concentration`")
@@ -167,6 +226,45 @@ def deal_in_parts(labels: Ids, clients: int, settings: PartitionSettings, rng: G
         rows, of_part = by_class[part::parts], settings.model_copy(update=own)
         owners[rows] = ids[deal(labels[rows], len(ids), of_part, rng, MAX_DRAWS_OF_A_PART)]
     return owners
+
+
+def deal_around(
+    data: Prepared, kept: Mask, known: Mask, unknown: Mask, settings: PartitionSettings, seed: int
+) -> Ids:
+    """The owners of the known and unknown images, of which only the `kept` show their labels.
+
+    Each kind is dealt by itself, so a client's labelled images have a mix of classes of their own.
+    """
+    owners, labels, clients = np.full(len(kept), SERVER), data.train_labels, settings.clients
+    hidden, with_clients = known & ~kept, kept & (settings.scenario == "every-client")
+    if not (hidden | unknown).any():
+        raise InputError("labels: every image would keep its label. Lower `per_class`.")
+    if data.sites is not None:
+        dealt = hidden | unknown | with_clients
+        owners[dealt] = np.unique(data.sites[dealt], return_inverse=True)[1]
+        return owners[known | unknown]
+    any_size = settings.model_copy(update={"min_client_size": 0})
+    if with_clients.any():
+        owners[with_clients] = deal_labelled(labels[kept], any_size, stream(seed, "labelled parts"))
+    if hidden.any():
+        rules = any_size if unknown.any() else settings
+        owners[hidden] = deal(labels[hidden], clients, rules, stream(seed, "partition"))
+    if unknown.any():
+        evenly = settings.model_copy(update={"partition": "iid"})
+        owners[unknown] = deal(labels[unknown], clients, evenly, stream(seed, "unlabelled images"))
+    return owners[known | unknown]
+
+
+def deal_labelled(labels: Ids, settings: PartitionSettings, rng: Generator) -> Ids:
+    """Labels are too precious to be left over, so those that fill no shard go to any client."""
+    try:
+        owners = deal(labels, settings.clients, settings, rng)
+    except InputError:
+        raise InputError(
+            f"labels: {settings.partition} cannot deal {len(labels)} labelled images to "
+            f"{settings.clients} clients. Keep more labels, or choose another `partition`."
+        ) from None
+    return np.where(owners < 0, rng.integers(settings.clients, size=len(labels)), owners)
 
 
 def deal_apart(

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 Ids = NDArray[np.int64]
 Array = NDArray[np.float64]
+MAX_DRAWS_OF_A_PAIR = 1000
 
 
 def iid(count: int, clients: int, rng: Generator) -> Ids:
@@ -74,4 +75,20 @@ def dirichlet_classes(labels: Ids, clients: int, concentration: float, rng: Gene
         quota = np.diff(cuts, prepend=0, append=count)
         owners[labels == label] = rng.permutation(np.repeat(unfilled, quota))
         held[unfilled] += quota
+    return owners
+
+
+def dirichlet_pairs(labels: Ids, clients: int, concentration: float, rng: Generator) -> Ids:
+    """SAGE's partition: each pair of clients splits an even block, then sizes are evened."""
+    lists = []
+    for block in np.array_split(rng.permutation(len(labels)), clients // 2):
+        for _ in range(MAX_DRAWS_OF_A_PAIR):
+            halves = dirichlet_classes(labels[block], 2, concentration, rng)
+            if np.bincount(halves, minlength=2).min() >= len(block) // 4:
+                break
+        else:
+            return np.full(len(labels), -1)
+        lists.append(block[np.lexsort((labels[block], halves))])
+    owners = np.empty(len(labels), np.int64)
+    owners[np.concatenate(lists)] = np.arange(len(labels)) * clients // len(labels)
     return owners

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fedrepro.data.labels import Scenario
 from fedrepro.engine.training import Training
 from fedrepro.errors import InputError
 from fedrepro.settings import Settings
@@ -121,10 +122,23 @@ class Method(Component):
     sees_all_labels: ClassVar[bool] = False
     no_selector: ClassVar[str] = ""
     """Why it works with no selector but Rand, if that is so."""
+    ignores_unlabelled: ClassVar[bool] = False
+    """Whether a client with some labels is, to it, a labelled client of just those images."""
+    home: ClassVar[Scenario | None] = None
+    """The scenario that it was made for. Tables mark it in any other."""
+    unsuited: ClassVar[Mapping[Scenario, str]] = {}
+    """The scenarios that it cannot run in, each with the reason."""
+    scenario: Scenario = "labelled-clients"
+    """That of its study."""
     extendable = True
 
+    @property
+    def is_semi_supervised(self) -> bool:
+        """Whether it is for studies in which few images have labels."""
+        return bool(self.warmup())
+
     def round(self, server: Server, cohort: Cohort) -> Weights:
-        return server.fedavg(cohort, discard=False)
+        return server.fedavg([*cohort, *server.itself], discard=False)
 
     def conclude(self, server: Server, weights: Weights) -> Weights:
         """The next global model, given that of the server step. A trial does not come this far."""

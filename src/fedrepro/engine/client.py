@@ -28,7 +28,9 @@ class Turn:
     epochs: range
     images: Images
     rows: Tensor
-    labels: Tensor | None
+    labelled: bool
+    labels: Tensor
+    """-1 where one is hidden."""
     received: Weights
     velocities: Velocities
     rng: Streams
@@ -42,7 +44,7 @@ class Turn:
 
     @property
     def true_labels(self) -> Tensor:
-        if self.labels is None:
+        if not self.labelled:
             raise ValueError(f"client {self.id} is unlabelled, so it has no labels to read")
         return self.labels
 
@@ -54,18 +56,24 @@ class Client:
     """A client in its turn. A batch is a tensor of positions among its images."""
 
     def __init__(self, turn: Turn, copies: WorkingCopies) -> None:
-        self.id, self.size, self.labelled = turn.id, turn.size, turn.labels is not None
+        self.id, self.size, self.labelled = turn.id, turn.size, turn.labelled
         self.lr, self.epochs = turn.lr, turn.epochs
         self._turn, self._copies, self._training = turn, copies, turn.images.training
         self._corrected = turn.optimiser.overrides("correction")
         self._received: Weights = {}
         self._unscored: Tensor | None = None  # a batch of the first epoch, until it has logits
         self._scored: list[tuple[Tensor, Tensor]] = []
+        self._buffers: list[Tensor] = []  # as they were before the last joint pass
         turn.trace.first_epoch = self._scored.copy
 
     @property
     def labels(self) -> Tensor:
         return self._turn.true_labels
+
+    @property
+    def known_labels(self) -> Tensor:
+        """Each image's label, or -1 where it has none. Any client has these."""
+        return self._turn.labels.clone()
 
     @cached_property
     def _copy(self) -> WorkingCopy:
@@ -90,17 +98,25 @@ class Client:
         """A stream of this turn's own, the same for every method."""
         return self._turn.rng(purpose, epoch)
 
-    def view(self, epoch: int, which: int = 0) -> View:
-        """A training view of each image. Another `which` gives an independent one."""
-        return self._turn.images.view(self._turn.rows, self.rng(f"view {which}", epoch))
+    def view(self, epoch: int, which: int = 0, among: Tensor | None = None) -> View:
+        """A training view of each image, or each of `among`. Another `which` is independent."""
+        rows = self._turn.rows if among is None else self._turn.rows[among]
+        return self._turn.images.view(rows, self.rng(f"view {which}", epoch))
 
-    def batches(self, epoch: int, among: Tensor | None = None) -> Iterator[Tensor]:
+    def strong_view(self, epoch: int, which: int = 0) -> View:
+        """An independent training view of each image, with RandAugment and cutout."""
+        return self._turn.images.strong_view(self._turn.rows, self.rng(f"strong {which}", epoch))
+
+    def batches(
+        self, epoch: int, among: Tensor | None = None, size: int | None = None
+    ) -> Iterator[Tensor]:
         """An epoch's shuffled batches, of all images or of the positions in `among`."""
         seed_torch(int(self.rng("dropout", epoch).integers(2**63)), self._copies.device)
         for dropout in self._copy.dropouts:
             dropout.begin(self._turn.rng, epoch)
         order = self._turn.order(epoch, self.size if among is None else len(among))
-        for batch in (order if among is None else among[order]).split(self._training.batch_size):
+        size = size or self._training.batch_size
+        for batch in (order if among is None else among[order]).split(size):
             if len(batch) >= self._copies.smallest_batch:
                 self._unscored = batch if epoch == 0 else None
                 yield batch
@@ -108,7 +124,17 @@ class Client:
 
     def logits(self, images: Tensor) -> Tensor:
         """The local model's output in training mode, with gradients."""
-        logits = self._copies.logits(images, self.model)
+        return self._noted(self._copies.logits(images, self.model))
+
+    def joint_logits(self, *images: Tensor) -> tuple[Tensor, ...]:
+        """The same for several batches in one pass, so that batch norm sees them together."""
+        self._buffers = [buffer.clone() for buffer in self.model.buffers()]
+        joined = torch.cat(images).contiguous(memory_format=self._turn.images.layout)
+        logits = self._copies.logits(joined, self.model)
+        first, *others = logits.split([len(each) for each in images])
+        return self._noted(first), *others
+
+    def _noted(self, logits: Tensor) -> Tensor:
         if self._unscored is not None and len(self._unscored) == len(logits):
             self._scored.append((self._unscored, logits.detach()))
             self._unscored = None
@@ -123,15 +149,18 @@ class Client:
         """Take one step of the study's optimiser."""
         self._step(loss, None)
 
+    def step_if(self, useful: Tensor, loss: Tensor) -> None:
+        """Step, or else undo what the last `joint_logits` did to batch norm's statistics."""
+        # Masks stand in for branches, which would make a GPU wait.
+        self._step(loss, skip=~useful)
+        for buffer, earlier in zip(self.model.buffers(), self._buffers, strict=True):
+            torch.where(useful, buffer, earlier, out=buffer)
+
     def step_on(self, images: Tensor, labels: Tensor) -> None:
         """Step on the images whose label is not -1. If there are none, nothing changes."""
-        # Masks stand in for branches, which would make a GPU wait.
-        kept = (labels >= 0).sum()
-        before = [buffer.clone() for buffer in self.model.buffers()]
-        loss = F.cross_entropy(self.logits(images), labels, ignore_index=-1, reduction="sum")
-        self._step(loss / kept.clamp_min(1), skip=kept == 0)
-        for buffer, earlier in zip(self.model.buffers(), before, strict=True):
-            torch.where(kept > 0, buffer, earlier, out=buffer)
+        [logits], kept = self.joint_logits(images), (labels >= 0).sum()
+        loss = F.cross_entropy(logits, labels, ignore_index=-1, reduction="sum")
+        self.step_if(kept > 0, loss / kept.clamp_min(1))
 
     def _step(self, loss: Tensor, skip: Tensor | None) -> None:
         if self._corrected and skip is not None and skip:  # an optimiser must not count it

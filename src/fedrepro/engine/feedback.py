@@ -30,7 +30,7 @@ class Feedback:
         self,
         trace: Trace,
         received: Weights,
-        labels: Tensor | None,
+        labels: Tensor,
         count_report: Callable[[], None],
     ) -> None:
         self.lr, self.steps = trace.lr, int(trace.steps)
@@ -49,10 +49,10 @@ class Feedback:
     def losses(self) -> list[NDArray[np.float64]]:
         """For each batch of its first epoch, the loss on each image."""
         self._count_report()
-        losses = []
-        for batch, logits in self._trace.first_epoch():
-            labels = torch.full_like(batch, -1) if self._labels is None else self._labels[batch]
-            losses.append(image_losses(logits, labels.cpu().numpy()))
+        losses = [
+            image_losses(logits, self._labels[batch].cpu().numpy())
+            for batch, logits in self._trace.first_epoch()
+        ]
         if not all(np.isfinite(each).all() for each in losses):
             raise Diverged
         return losses

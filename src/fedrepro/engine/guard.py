@@ -18,7 +18,18 @@ from fedrepro.engine.weights import Weights
 if TYPE_CHECKING:
     from fedrepro.engine.server import Server
 
-SHOWN = ("weights", "sizes", "shares", "labelled", "round", "clients", "classes", "training")
+SHOWN = (
+    "weights",
+    "sizes",
+    "shares",
+    "labelled",
+    "round",
+    "clients",
+    "classes",
+    "training",
+    "itself",
+    "with_labels",
+)
 
 
 @contextmanager

@@ -20,7 +20,8 @@ COLUMNS = ["phase", "round", *TESTED, *COUNTED]
 COUNTABLE = {"client_trainings", "loss_reports", "tail_images"}
 TAKEN_COLUMNS = {*COLUMNS, *VALIDATED, "study", "method", "label", "seed", "key"} - COUNTABLE
 TAKEN_ARRAYS = {
-    *("class_counts", "sizes", "labelled", "classes", "selections", "sites", "shared_lesions")
+    *("class_counts", "sizes", "labelled", "classes", "selections", "sites", "shared_lesions"),
+    "label_counts",
 }
 NAME = re.compile(r"\w[\w .-]*")
 

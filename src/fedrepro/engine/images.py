@@ -1,6 +1,6 @@
 """Images stay as uint8 tensors on the device, and are augmented a batch at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -66,29 +66,41 @@ class Images:
         """The test view."""
         return self.normalised(resized(self.pixels.index_select(0, rows), self.shape[1]))
 
+    def widened(self, pixels: Tensor) -> Tensor:
+        side, margin = self.shape[1], self.training.crop_margin
+        if self.training.margin_by == "resizing":
+            return resized(pixels, side + margin)
+        edges = np.pad(np.arange(side), (margin // 2, margin - margin // 2), "reflect")
+        return resized(pixels, side)[:, :, edges][..., edges]
+
     @cached_property
     def enlarged(self) -> Tensor | None:
         side = self.shape[1] + self.training.crop_margin
-        if self.pixels.shape[2:] == (side, side):
+        if self.pixels.shape[2:] == (side, side) and self.training.margin_by == "resizing":
             return self.pixels
         if len(self.pixels) * self.shape[0] * side**2 > KEPT_BYTES:
             return None
-        return torch.cat([resized(chunk, side) for chunk in self.pixels.split(self.chunk)])
+        return torch.cat([self.widened(chunk) for chunk in self.pixels.split(self.chunk)])
 
     def augmented(self, rows: Tensor, draws: Tensor) -> Tensor:
-        """The training view."""
-        if not self.augments:
-            return self.plain(rows)
-        side, pixels = self.shape[1], self.enlarged
-        if pixels is None:
-            pixels = resized(self.pixels[rows], side + self.training.crop_margin)
+        """The training view, as bytes."""
+        if not self.augments or not len(rows):
+            return resized(self.pixels.index_select(0, rows), self.shape[1])
+        if (pixels := self.enlarged) is None:
+            pixels = self.widened(self.pixels[rows])
             rows = torch.arange(len(rows), device=rows.device)
-        return self.normalised(cropped(pixels, rows, draws, side))
+        return cropped(pixels, rows, draws, self.shape[1])
 
     def view(self, rows: Tensor, rng: np.random.Generator) -> "View":
         offsets = self.training.crop_margin + 1
         draws = rng.integers([offsets, offsets, 1 + self.training.flip], size=(len(rows), 3))
         return View(self, rows, torch.from_numpy(draws).to(rows.device))
+
+    def strong_view(self, rows: Tensor, rng: np.random.Generator) -> "View":
+        from fedrepro.engine import strong  # torchvision takes seconds to import
+
+        weak, distortions = self.view(rows, rng), strong.draw(len(rows), self.shape[1], rng)
+        return StrongView(self, rows, weak.draws, distortions, strong.distorted)
 
     def test_views(self, rows: Tensor) -> Iterator[Tensor]:
         return (self.plain(chunk) for chunk in rows.split(self.chunk))
@@ -103,11 +115,32 @@ class View:
     draws: Tensor
 
     def __getitem__(self, batch: Tensor | slice) -> Tensor:
+        return self.images.normalised(self.pixels(batch))
+
+    def pixels(self, batch: Tensor | slice) -> Tensor:
         return self.images.augmented(self.rows[batch], self.draws[batch])
 
     def chunks(self) -> Iterator[Tensor]:
         size = self.images.chunk
         return (self[start : start + size] for start in range(0, len(self.rows), size))
+
+
+@dataclass(frozen=True)
+class StrongView(View):
+    """Its images are distorted all at once if they fit, as each kernel's call has a fixed cost."""
+
+    distortions: NDArray[np.int64]
+    distort: Callable[[Tensor, NDArray[np.int64]], Tensor]
+
+    @cached_property
+    def whole(self) -> Tensor:
+        return self.distort(super().pixels(slice(None)), self.distortions)
+
+    def pixels(self, batch: Tensor | slice) -> Tensor:
+        if 8 * len(self.rows) * np.prod(self.images.shape) <= KEPT_BYTES:
+            return self.whole[batch]
+        positions = batch if isinstance(batch, slice) else batch.cpu().numpy()
+        return self.distort(super().pixels(batch), self.distortions[positions])
 
 
 class EvaluationSet:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from fedrepro.data.partition import VALIDATION, Partition, class_counts
+from fedrepro.data.partition import SERVER, VALIDATION, Partition, class_counts
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine.algorithm import (
     Cohort,
@@ -64,10 +64,12 @@ class Run:
         self.components = recipe.components
         self.data, self.partition, self.device = data, partition, device
         training, clients = recipe.training, len(partition.labelled)
+        if self.method.ignores_unlabelled:
+            partition = partition.labelled_parts()
         if self.method.sees_all_labels:
             if (data.train_labels[partition.owners >= 0] < 0).any():
                 raise error_in(self.method, "needs every label, but some images have none")
-            partition = replace(partition, labelled=np.ones(clients, bool))
+            partition = partition.with_every_label()
         self.count = training.clients_per_round or clients
         check_counts(self.components.values(), clients, self.count)
         images = Images(data.train_images, data, training, device)
@@ -127,6 +129,8 @@ class Run:
             for component in (self.optimiser, self.selector):
                 with guarded(component, server):
                     component.observe(server, cohort)
+            if self.partition.visible is not None:  # where methods differ tenfold in them
+                server.count("local_steps", sum(each.steps for each in server.feedback().values()))
             server.begin_round(())  # frees the cohort's models
             self.record()
         except Diverged:
@@ -138,7 +142,8 @@ class Run:
         cohort = check_cohort(self.selector, chosen, self.server.clients, self.count)
         self.server.begin_round(chosen)
         self.state.history.selections[cohort] += 1
-        if self.count < self.server.clients and not self.server.labelled.all():
+        is_mixed = self.partition.labelled.any() and not self.server.labelled.all()
+        if self.count < self.server.clients and is_mixed:
             self.server.count("labelled_selected", self.server.labelled[cohort].sum())
         return cohort
 
@@ -201,6 +206,14 @@ class Run:
             "selections": self.state.history.selections,
             **{name: np.array(series) for name, series in self.state.history.series.items()},
         }
+        if self.partition.scenario != "labelled-clients":  # the last row is the server's
+            owners = np.where(
+                self.partition.owners == SERVER, server.clients, self.partition.owners
+            )
+            known = self.partition.known(data.train_labels)
+            details["label_counts"] = class_counts(
+                owners, known, server.clients + 1, server.classes
+            )
         if data.sites is not None:
             firsts = [rows[0] for rows in self.partition.members(held_out=False)]
             details["sites"] = np.array(data.site_names)[data.sites[firsts]]

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from fedrepro.data.partition import Partition
+from fedrepro.data.partition import SERVER, Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.data.schemes import Ids
 from fedrepro.engine.algorithm import Choice, Optimiser
@@ -46,21 +46,34 @@ class Server:
     ) -> None:
         self.training, self.labelled = images.training, partition.labelled
         self.classes, self.clients = len(data.classes), len(partition.labelled)
-        self.sizes = np.bincount(partition.owners[partition.owners >= 0])
+        self.sizes = np.bincount(partition.owners[partition.owners >= 0], minlength=self.clients)
         self.shares = self.sizes / self.sizes.sum()
         self._state, self._seed, self._backend = state, seed, backend
         self._images, self._truth = images, data.train_labels
         self._trained_on = partition.members(held_out=False)
         holds_out = bool(partition.held_out.any())
         self._scored_on = partition.members(held_out=True) if holds_out else self._trained_on
-        self._known = np.where(self.labelled[partition.owners.clip(0)], self._truth, -1)
+        self._known = partition.known(self._truth)
+        own = np.flatnonzero(partition.owners == SERVER)
+        self.itself = [self.clients] if len(own) else []
+        """The id under which the server trains, if it has labelled images."""
+        self._parties = [*self._trained_on, *(own for _ in self.itself)]
+        self._sizes = np.append(self.sizes, len(own))
+        self.with_labels = [id for id, rows in enumerate(self._parties) if self._knows_any(rows)]
+        """The ids of all who train on any label."""
         self._everyone = self._evaluation_set(self._scored_on)
         self._round, self._is_trial = round, False
         self.begin_round(())
 
+    def _knows_any(self, rows: Ids) -> bool:
+        return bool((self._known[rows] >= 0).any())
+
     def begin_round(self, chosen: Choice) -> None:
         """For the loop alone. It forgets the last cohort, and takes in this one's weights."""
         self._chosen = dict(chosen) if isinstance(chosen, Mapping) else {}
+        if self._chosen and self.itself:  # the server's weight must be on the selector's scale
+            scale = sum(self._chosen.values()) / self.sizes[list(self._chosen)].sum()
+            self._chosen[self.clients] = scale * self._sizes[-1]
         self._turns: dict[int, Turn] = {}
         self.sync()
 
@@ -81,10 +94,10 @@ class Server:
         self._state.history.count(column, amount)
 
     def class_counts(self, id: int) -> NDArray[np.int64]:
-        """How many images of each class a labelled client trains on."""
-        if not self.labelled[id]:
+        """How many labelled images of each class a client trains on."""
+        if not self._knows_any(rows := self._parties[id]):
             raise ValueError(f"client {id} is unlabelled, so it has no class counts")
-        return np.bincount(self._truth[self._trained_on[id]], minlength=self.classes)
+        return np.bincount(self._known[rows] + 1, minlength=self.classes + 1)[1:]
 
     def client(self, id: int, discard: bool = False) -> Client:
         """Send the global model to a client. With `discard`, its turn leaves no trace."""
@@ -96,30 +109,39 @@ class Server:
         if discard and optimiser.overrides("correction"):
             optimiser = deepcopy(optimiser)
         turns = [self._turn(int(id), optimiser, discard or self._is_trial) for id in ids]
-        self._turns |= {} if discard else {turn.id: turn for turn in turns}
+        self._turns |= (
+            {} if discard else {each.id: each for each in turns if each.id < self.clients}
+        )
         return turns
 
     def _turn(self, id: int, optimiser: Optimiser, discard: bool) -> Turn:
         state, device = self._state, self._backend.copies.device
-        rows, labelled = self._trained_on[id], bool(self.labelled[id])
+        rows, is_client = self._parties[id], id not in self.itself
+        labelled = bool(self.labelled[id]) if is_client else True
+        optimiser = optimiser if is_client else Optimiser()  # it corrects clients' drift alone
         place, lr = (self.round, id, state.turns[id]), self.training.rate(labelled, self.round)
         state.turns[id] += not discard
-        self.count("client_trainings", 1)
+        self.count("client_trainings", int(is_client))
         if optimiser.extra_models:
             self.count("extra_models_sent", optimiser.extra_models)
+
+        def report(pseudo: Tensor) -> None:
+            if (judged := labelled | (self._known[rows] < 0)).any():
+                guesses, truth = pseudo.cpu().numpy()[judged], self._truth[rows][judged]
+                state.history.report(self.round, id, guesses, truth)
+
         return Turn(
             id,
             lr,
             range(self.training.local_epochs if labelled else self.training.unlabelled_epochs),
             self._images,
             torch.from_numpy(rows).to(device),
-            torch.from_numpy(self._truth[rows]).to(device) if labelled else None,
+            labelled,
+            torch.from_numpy(self._known[rows]).to(device),
             self.weights,
             self._velocities(id, discard),
             lambda purpose, epoch: stream(self._seed, f"{state.phase} {purpose}", *place, epoch),
-            lambda pseudo: state.history.report(
-                self.round, id, pseudo.cpu().numpy().copy(), self._truth[rows]
-            ),
+            report,
             optimiser,
             Trace(lr),
         )
@@ -140,18 +162,20 @@ class Server:
     def fedavg(self, cohort: Iterable[int], discard: bool = True) -> Weights:
         """The average of this cohort's supervised models. The global one is unchanged."""
         cohort = [int(id) for id in cohort]
-        usual = self.sizes if self.training.averaging == "by-size" else np.ones(self.clients)
+        usual = self._sizes if self.training.averaging == "by-size" else np.ones_like(self._sizes)
         chosen = {} if discard else self._chosen
         return average(self.train(cohort, discard), [chosen.get(id, usual[id]) for id in cohort])
 
     def importance(self, id: int) -> float:
         """The weight that this round's selector gave a client, or else the client's size."""
-        return float(self._chosen.get(id, self.sizes[id]))
+        return float(self._chosen.get(id, self._sizes[id]))
 
     def objective_shares(self) -> NDArray[np.float64]:
         """Each client's share in the loss that the rounds minimise."""
         by_size = (
-            self.training.averaging == "by-size" or self._chosen or self._round.method.warmup()
+            self.training.averaging == "by-size"
+            or self._chosen
+            or self._round.method.is_semi_supervised
         )
         return self.shares if by_size else np.full(self.clients, 1 / self.clients)
 

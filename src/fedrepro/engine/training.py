@@ -8,7 +8,7 @@ from fedrepro.settings import Added, Settings, as_before
 
 # Each method says which of these groups it uses, so that the others stay out of its key.
 ALWAYS = {
-    *("model", "pretrained", "image_size", "crop_margin", "flip", "mean", "std"),
+    *("model", "pretrained", "image_size", "crop_margin", "margin_by", "flip", "mean", "std"),
     *("lr", "batch_size", "client_optimiser", "momentum", "weight_decay", "clip_norm"),
     *("evaluate_every", "precision", "threads", "fast_paths", "deterministic"),
 }
@@ -20,8 +20,8 @@ WARMUP = {"warmup_epochs", "warmup_round_epochs"}
 
 class Training(Settings):
     model: str = "mlp"
-    """`mlp`, `cnn`, `small-cnn`, `lenet`, `hics-cnn`, `resnet18`, `vit-tiny`, `timm/NAME`
-    or `file.py:function`."""
+    """`mlp`, `cnn`, `small-cnn`, `lenet`, `hics-cnn`, `resnet8`, `resnet18`, `vit-tiny`,
+    `timm/NAME` or `file.py:function`."""
     pretrained: bool = False
     """Start a timm model from its published weights."""
     rounds: int = Field(1, ge=0, le=100_000)
@@ -59,7 +59,11 @@ class Training(Settings):
     image_size: int = Field(32, ge=4, le=1024)
     """The side of the square that the model sees."""
     crop_margin: int = Field(0, ge=0, le=256)
-    """Training images are resized to `image_size` plus this, then cropped at random."""
+    """Training images are made this much wider than `image_size`, then cropped at random."""
+    margin_by: Annotated[Literal["resizing", "reflection"], Added(as_before="resizing")] = (
+        "resizing"
+    )
+    """How they are made wider: by enlarging them, or by reflecting their edges outward."""
     flip: bool = False
     """Mirror half of the training views. A preset never does so to your own images."""
     mean: float | tuple[float, float, float] | None = None

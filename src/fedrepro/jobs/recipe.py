@@ -35,4 +35,6 @@ def recipe_of(job: Job) -> Recipe:
         training = training.model_copy(update=unset)
     builder = builder_of(job.references["model"], training.model, weights)
     components = {role: component_of(job, role) for role in ROLES if role in job.settings}
+    if scenario := job.settings.get("scenario"):
+        components["method"].scenario = scenario
     return Recipe(job.settings["seed"], training, builder, **components)

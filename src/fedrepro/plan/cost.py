@@ -4,6 +4,7 @@ from dataclasses import astuple, dataclass
 from math import prod
 from typing import Any, NamedTuple
 
+from fedrepro.config.effects import client_count
 from fedrepro.config.studies import Study
 from fedrepro.data import catalog
 from fedrepro.data.partition import PartitionSettings
@@ -24,7 +25,9 @@ KEPT_SHARE = 0.6
 """Of the images that get a fixed pseudo label, a guess at how many are trained on."""
 EVERY_IMAGE = {"FedConsist": 1.25, "FedIrm": 1.25, "RscFed": 1.2}
 """The methods that train on every unlabelled image, and what their steps cost beside plain ones."""
-USUAL_CLASSES = 10  # for the size of the test logits
+STRONG_VIEW = 0.5
+"""What it costs beside training on an image, with a small model."""
+USUAL_CLASSES = 10
 PAIR_BYTES = 48
 """For each pair of clients, in the matrices by which a selector compares them."""
 ADAM_STEP_SECONDS = 7e-5
@@ -60,21 +63,44 @@ def ancestry(component: object) -> list[str]:
     return [kind.__name__ for kind in type(component).__mro__]
 
 
+def labelled_share(split: PartitionSettings, images: float) -> float:
+    """Of the training images, where `labels` decides it."""
+    if not (labels := split.labels):
+        return 0
+    return labels.share or min((labels.per_class or 0) * USUAL_CLASSES / images, 1) or 0.1
+
+
+def unlabelled_work(method: Method, size: float) -> Work:
+    """An epoch on a client that lacks labels."""
+    settings: Any = method.settings
+    if "Consistency" in ancestry(method):
+        pool, has_labels = settings.unlabelled_ratio * size, method.scenario == "every-client"
+        return Work(0, (2 + STRONG_VIEW) * pool + has_labels * size, pool)
+    step = next((EVERY_IMAGE[name] for name in ancestry(method) if name in EVERY_IMAGE), KEPT_SHARE)
+    return Work(0, step * size, size)
+
+
 def round_work(split: PartitionSettings, training: Training, images: int, method: Method) -> Work:
-    """The clients' work in a round, or in an epoch of the supervised warm-up."""
+    """The work in a round, or in an epoch of the supervised warm-up."""
     wanted = None if method.sees_all_labels else split.labelled_clients
     count = len(wanted) if isinstance(wanted, tuple) else wanted or split.clients
-    labelled = min(count / split.clients, 1)
+    labelled = 0 if split.labels and not method.sees_all_labels else min(count / split.clients, 1)
     size = images * (1 - split.validation) * (1 - split.holdout) / split.clients
+    few, cohort = (
+        labelled_share(split, images) * images,
+        training.clients_per_round or split.clients,
+    )
+    labelled_size = size if split.labelled_images == "all" else min(size, split.labelled_images)
     if method.phase == "warmup":
-        return count * Work(1, size)
-    step = next((EVERY_IMAGE[name] for name in ancestry(method) if name in EVERY_IMAGE), KEPT_SHARE)
-    turn = Work(turns=1) + labelled * training.local_epochs * Work(trained=size)
-    turn += (1 - labelled) * training.unlabelled_epochs * Work(0, step * size, size)
+        return Work(1, few) if few else count * Work(1, labelled_size)
+    if method.ignores_unlabelled:
+        return cohort * Work(1, training.local_epochs * few / split.clients)
+    turn = Work(turns=1) + labelled * training.local_epochs * Work(trained=labelled_size)
+    turn += (1 - labelled) * training.unlabelled_epochs * unlabelled_work(method, size)
     settings: Any = method.settings
     if "RscFed" in ancestry(method):
         return int(settings.subsets * settings.subset_size) * turn
-    return (training.clients_per_round or split.clients) * turn
+    return cohort * turn + Work(trained=training.local_epochs * few * (split.scenario == "server"))
 
 
 def selection_work(study: Study, training: Training, images: int, algorithm: Algorithm) -> Work:
@@ -113,8 +139,12 @@ def step_work(
     return round_work(split, training, train, method) + tested
 
 
+def training_side(study: Study) -> int:
+    return study.image_size + study.crop_margin * (study.margin_by == "resizing")
+
+
 def stored_side(study: Study) -> int:
-    return study.image_size + study.crop_margin if catalog.decoded(study.dataset) else 32
+    return training_side(study) if catalog.decoded(study.dataset) else 32
 
 
 def data_megabytes(images: int, side: int) -> float:
@@ -157,13 +187,14 @@ def training_cost(
     def seconds(speed: Speed) -> float:
         return speed.start + work.seconds(speed, speeds.slowness)
 
-    clients, megabytes = data.clients or study.clients, profile_of(training).megabytes
+    clients, megabytes = client_count(study, data), profile_of(training).megabytes
     megabytes = 4 * sum(map(prod, shapes.values())) / 1e6 if shapes else megabytes
     state = megabytes * kept_models(training, clients, algorithm)
     if {"Clustered", "DivFl", "Hics"} & set(ancestry(selector)):
         state += PAIR_BYTES * clients**2 / 1e6
     copies = 4 * min(training.clients_per_round or clients, 100)
-    activations = training.batch_size * (training.image_size / 224) ** 2 * 60
+    batches = 1 + 2 * getattr(method.settings, "unlabelled_ratio", 0)
+    activations = batches * training.batch_size * (training.image_size / 224) ** 2 * 60
     images = data_megabytes(train + test, stored_side(study))
     memory = 900 + images + min(2 * images, 800) + megabytes * copies + state + activations
     on_gpu = speeds.on_gpu(timed := as_timed(training, method, optimiser))

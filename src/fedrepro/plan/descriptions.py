@@ -55,7 +55,9 @@ def study_entry(
 def use_of_data(study: Study, data: Summary) -> dict[str, str]:
     """The lines of a data set's summary that depend on the study."""
     clients = "one a site" if data.sites else f"{study.clients:,} simulated ({study.partition})"
-    if study.labelled_clients is not None:
+    if labels := study.labels:
+        clients += f", with {labels.describe()}"
+    elif study.labelled_clients is not None:
         clients += f", {labelled_count(study, data):,} with labels"
     elif data.unlabelled:
         clients += ", without the unlabelled images"

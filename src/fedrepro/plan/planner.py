@@ -6,11 +6,17 @@ from functools import cache
 from math import inf
 from typing import Any, Self
 
-from fedrepro.config.effects import check_effects, check_suited, keeps_every_label, labelled_count
+from fedrepro.config.effects import (
+    check_effects,
+    check_suited,
+    client_count,
+    keeps_every_label,
+    labelled_count,
+)
 from fedrepro.config.reading import within
 from fedrepro.config.registry import model_reference
 from fedrepro.config.studies import Config, Study
-from fedrepro.config.variants import MAX_RUNS, Variant, variants_of
+from fedrepro.config.variants import MAX_RUNS, Variant, has_rounds, variants_of
 from fedrepro.data import catalog
 from fedrepro.data.download.pretrained import users_weights
 from fedrepro.data.partition import PartitionSettings
@@ -20,7 +26,14 @@ from fedrepro.errors import InputError
 from fedrepro.files import checksum
 from fedrepro.jobs.job import Cost, Job
 from fedrepro.plan.corrections import CORRECTIONS
-from fedrepro.plan.cost import Algorithm, ancestry, data_megabytes, stored_side, training_cost
+from fedrepro.plan.cost import (
+    Algorithm,
+    ancestry,
+    data_megabytes,
+    stored_side,
+    training_cost,
+    training_side,
+)
 from fedrepro.plan.descriptions import command_of, study_entry, typed_name
 from fedrepro.plan.finder import Finder
 from fedrepro.plan.keys import class_id, code_of, left_out_of_key
@@ -170,6 +183,7 @@ class Planner:
                     seed=seed,
                     changes=variant.changes,
                     sweep=variant.sweep,
+                    adapted=variant.method.home not in (None, variant.study.scenario),
                 )
                 for seed in study.seeds
             ]
@@ -178,7 +192,7 @@ class Planner:
 
     def data(self, study: Study) -> Job:
         spec = study.dataset
-        sides = [study.image_size + study.crop_margin, study.image_size]
+        sides = [training_side(study), study.image_size]
         summary = self.summary(spec)
         settings: dict[str, Any] = {"dataset": catalog.identify(spec, summary)}
         traits = summary.traits
@@ -251,6 +265,8 @@ class Planner:
             references = {role: variant.reference_of(each) for role, each in components.items()}
             model, timm_name = self.model(study.model)
             settings: dict[str, Any] = {"seed": seed, "training": training.model_dump(mode="json")}
+            if study.labels and kind == "run":  # a method may differ by it
+                settings["scenario"] = study.scenario
             if model.folder or timm_name:  # however its path or name was spelt
                 settings["training"]["model"] = f"timm/{timm_name}" if timm_name else model.target
             left_out = left_out_of_key("training", Training, settings["training"])
@@ -261,10 +277,10 @@ class Planner:
             cost = training_cost(study, training, data, algorithm, shapes, self.speeds)
             device = "cpu" if study.device == "auto" and not cost.suits_gpu else study.device
             can_go_on = map(self.is_extendable, components.values(), references.values())
-            extendable = kind == "run" and all(can_go_on)
+            extendable = kind == "run" and has_rounds(method) and all(can_go_on)
             start = inputs.get("warmup")
             traits = [*timm_traits(timm_name, study.image_size)] if timm_name else []
-            is_partial = (training.clients_per_round or inf) < (data.clients or study.clients)
+            is_partial = (training.clients_per_round or inf) < client_count(study, data)
             traits += ["absent counts"] * (is_partial and "CbaFed" in ancestry(algorithm.method))
             return self.add(
                 kind,

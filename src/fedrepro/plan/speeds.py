@@ -45,6 +45,7 @@ PROFILES = {
     "small-cnn": Profile(8000, 32, 0.15),
     "lenet": Profile(15_000, 28, 0.18),
     "hics-cnn": Profile(3500, 28, 0.13),
+    "resnet8": Profile(300, 32, 4.9),
     "resnet18": Profile(450, 32, 45, 1.9),
     "vit-tiny": Profile(12, 224, 22),
 }

@@ -7,5 +7,6 @@ MODELS = {
     "small-cnn": "fedrepro.models.small_cnn:small_cnn",
     "lenet": "fedrepro.models.lenet:lenet",
     "hics-cnn": "fedrepro.models.hics_cnn:hics_cnn",
+    "resnet8": "fedrepro.models.resnet8:resnet8",
     "resnet18": "fedrepro.models.resnet:resnet18",
 }

@@ -30,7 +30,7 @@ def named_jobs(plan: Plan) -> Iterator[tuple[Job, str]]:
         for entry in study.runs:
             run, seed = plan.jobs[f"run/{entry.key}"], entry.seed
             name, method = slug(study.name), slug(entry.label)
-            supervised = study.settings["labelled_clients"] is None
+            supervised = study.settings["labelled_clients"] is None and not study.settings["labels"]
             rule = "selector_run" if supervised else "semi_supervised_run"
             yield run, f"{rule}.{name}.{method}.{seed}"
             stems = {

@@ -1,17 +1,22 @@
 """What all semi-supervised methods share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
+from fedrepro.data.labels import Scenario
 from fedrepro.engine.algorithm import Cohort, Method, error_in
 from fedrepro.engine.client import Client
 from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Weights, average
 from fedrepro.semisupervised.connection import UNCONNECTED
 from fedrepro.semisupervised.warmup import warmup_with
+
+TWO_KINDS = "it needs two kinds of client, with labels and without"
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,12 @@ class Update:
 class SemiSupervised(Method):
     """Starts from the supervised warm-up. Subclasses say how a client without labels trains."""
 
-    def warmup(self) -> Method:
+    unsuited: ClassVar[Mapping[Scenario, str]] = {
+        "every-client": "it would pass over each client's own labels. A class that reads "
+        "`client.known_labels` says so with `unsuited = {}`"
+    }
+
+    def warmup(self) -> Method | None:
         return warmup_with(UNCONNECTED)
 
     def unused_settings(self) -> dict[str, str]:
@@ -50,7 +60,7 @@ class SemiSupervised(Method):
         return average([each.weights for each in updates], [each.importance for each in updates])
 
     def round(self, server: Server, cohort: Cohort) -> Weights:
-        return self.aggregate(server, [self.update(server, id) for id in cohort])
+        return self.aggregate(server, [self.update(server, id) for id in (*cohort, *server.itself)])
 
     def update(self, server: Server, id: int) -> Update:
         client = server.client(id)
@@ -61,6 +71,12 @@ class SemiSupervised(Method):
         # A selector's own weight takes the place of the size.
         importance = float(importance) * (server.importance(client.id) / client.size)
         return Update(client.id, client.labelled, client.weights(), importance)
+
+
+def with_true_labels(client: Client, pseudo_labels: Tensor) -> Tensor:
+    """Where every client has some labels, those take the place of pseudo labels."""
+    known = client.known_labels
+    return known.where(known >= 0, pseudo_labels)
 
 
 def raised_shares(updates: Sequence[Update], labelled_share: float) -> NDArray[np.float64]:

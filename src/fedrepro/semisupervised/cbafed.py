@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
+from typing import Annotated, ClassVar
 
 import numpy as np
 import torch
@@ -12,10 +13,11 @@ from fedrepro.engine.algorithm import Cohort, Method
 from fedrepro.engine.client import Client
 from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Weights
-from fedrepro.semisupervised.base import SemiSupervised
+from fedrepro.semisupervised.base import SemiSupervised, with_true_labels
 from fedrepro.semisupervised.connection import ConnectionSettings, connect, train_connected
 from fedrepro.semisupervised.thresholds import class_thresholds, pseudo_labels, tail_classes
 from fedrepro.semisupervised.warmup import warmup_with
+from fedrepro.settings import Added
 
 
 class CbaFedSettings(ConnectionSettings):
@@ -37,12 +39,16 @@ class CbaFedSettings(ConnectionSettings):
     """A class is rare if its scaled share p̃ is below this: the paper's β / C."""
     labelled_weight: PositiveFloat = 1
     """Multiplies a labelled client's weight in the average."""
+    strong_view: Annotated[bool, Added(as_before=False)] = False
+    """Train on strong views of the pseudo-labelled images, as FixMatch does."""
 
 
 class CbaFed(SemiSupervised):
     """Fixed pseudo labels, with thresholds that follow the classes trained on last round."""
 
     label = "CBAFed"
+    home = "labelled-clients"
+    unsuited: ClassVar = {}
     extendable = True
     settings: CbaFedSettings = CbaFedSettings()
     latest: Mapping[int, NDArray[np.int64]] = MappingProxyType({})
@@ -62,13 +68,13 @@ class CbaFed(SemiSupervised):
             unused["fixed_threshold"] = "`balanced_thresholds` is on"
         else:
             unused["base_threshold"] = unused["max_threshold"] = "`balanced_thresholds` is off"
+        if self.scenario == "every-client":
+            unused["labelled_weight"] = "every client has some labels"
         return super().unused_settings() | unused
 
     def start(self, server: Server) -> None:
         self.anchor = server.weights
-        self.latest = {
-            id: server.class_counts(id) for id in np.flatnonzero(server.labelled).tolist()
-        }
+        self.latest = {id: server.class_counts(id) for id in server.with_labels}
         self.counts = self.latest_counts()
 
     def latest_counts(self) -> NDArray[np.int64]:
@@ -106,14 +112,13 @@ class CbaFed(SemiSupervised):
         probabilities = client.predict(view)
         on_host = probabilities.cpu().numpy()
         chosen = pseudo_labels(on_host, self.thresholds, self.tail)
-        labels = torch.from_numpy(chosen).to(probabilities.device)
+        rescued = (chosen >= 0) & (chosen != on_host.argmax(1))
+        server.count("tail_images", int((rescued & (client.known_labels < 0).cpu().numpy()).sum()))
+        labels = with_true_labels(client, torch.from_numpy(chosen).to(probabilities.device))
         client.report(labels)
         for epoch in client.epochs:
+            view = client.strong_view(epoch) if self.settings.strong_view else view
             client.train_epoch(epoch, labels, view)
-        kept = chosen >= 0
-        server.count("tail_images", int((kept & (chosen != on_host.argmax(1))).sum()))
-        self.latest = {
-            **self.latest,
-            client.id: np.bincount(chosen[kept], minlength=server.classes),
-        }
-        return int(kept.sum())
+        kept = labels[labels >= 0].cpu().numpy()
+        self.latest = {**self.latest, client.id: np.bincount(kept, minlength=server.classes)}
+        return len(kept)

@@ -1,13 +1,14 @@
 """Fed-Consist (Yang et al., 2021), and the CBAFed paper's repair of it."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from pydantic import Field
 
 from fedrepro.engine.client import Client
 from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Weights, average
-from fedrepro.semisupervised.base import SemiSupervised, Update, raised_shares
+from fedrepro.semisupervised.base import TWO_KINDS, SemiSupervised, Update, raised_shares
 from fedrepro.semisupervised.pseudo_label import ThresholdSettings, train_fixed, train_per_batch
 
 
@@ -20,6 +21,8 @@ class FedConsist(SemiSupervised):
     """Per-batch pseudo labels, with raised weight for the labelled clients."""
 
     label = "Fed-Consist"
+    home = "labelled-clients"
+    unsuited: ClassVar = {"every-client": TWO_KINDS}
     extendable = True
     settings: FedConsistSettings = FedConsistSettings()
 
@@ -36,6 +39,8 @@ class FedConsistFixed(SemiSupervised):
     """Fixed pseudo labels, with clients weighted by size."""
 
     label = "Fed-Consist+"
+    home = "labelled-clients"
+    unsuited: ClassVar = {}
     extendable = True
     settings: ThresholdSettings = ThresholdSettings()
 

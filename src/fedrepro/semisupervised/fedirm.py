@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from math import exp
+from typing import ClassVar
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -12,7 +12,7 @@ from torch import Tensor
 from fedrepro.engine.client import Client
 from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Weights, average
-from fedrepro.semisupervised.base import SemiSupervised, Update, raised_shares
+from fedrepro.semisupervised.base import TWO_KINDS, SemiSupervised, Update, raised_shares
 from fedrepro.semisupervised.teacher import Memory, Teacher, squared_distance
 from fedrepro.settings import Settings
 
@@ -74,6 +74,8 @@ class FedIrm(SemiSupervised):
     """A mean teacher, plus a loss that ties class relations to the labelled clients'."""
 
     label = "FedIRM"
+    home = "labelled-clients"
+    unsuited: ClassVar = {"every-client": TWO_KINDS}
     extendable = True
     settings: FedIrmSettings = FedIrmSettings()
 
@@ -83,7 +85,7 @@ class FedIrm(SemiSupervised):
     def start(self, server: Server) -> None:
         self.teachers: Memory = {}
         self.reported: list[Relation] = []
-        for id in np.flatnonzero(server.labelled).tolist():
+        for id in server.with_labels:
             client = server.client(id, discard=True)
             # Log probabilities are logits up to a shift, which the softmax ignores.
             logits = client.predict(client.view(0)).clamp_min(1e-30).log()

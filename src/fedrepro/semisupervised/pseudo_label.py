@@ -1,6 +1,6 @@
 """Pseudo labels above one threshold, made at different times: the strategies of Figure 3."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import torch
 from pydantic import Field
@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fedrepro.engine.client import Client
 from fedrepro.engine.server import Server
-from fedrepro.semisupervised.base import SemiSupervised
+from fedrepro.semisupervised.base import SemiSupervised, with_true_labels
 from fedrepro.settings import Settings
 
 
@@ -33,7 +33,7 @@ def train_fixed(client: Client, threshold: float, relabel: bool = False) -> int:
     for epoch in client.epochs:
         if epoch == 0 or relabel:
             view = client.view(epoch)
-            labels = confident_labels(client.predict(view), threshold)
+            labels = with_true_labels(client, confident_labels(client.predict(view), threshold))
             client.report(labels)
             kept.append(labels >= 0)
         client.train_epoch(epoch, labels, view)
@@ -48,9 +48,9 @@ def train_per_batch(client: Client, threshold: float) -> int:
         labels = torch.full_like(first.rows, -1)
         for batch in client.batches(epoch):
             labels[batch] = confident_labels(client.predict(first[batch]), threshold)
-            client.step_on(second[batch], labels[batch])
+            client.step_on(second[batch], with_true_labels(client, labels)[batch])
         client.report(labels)
-        kept.append(labels >= 0)
+        kept.append(with_true_labels(client, labels) >= 0)
     return int(torch.stack(kept).any(0).sum())
 
 
@@ -58,6 +58,8 @@ class PseudoLabel(SemiSupervised):
     """Nothing but pseudo labels, with clients weighted by the images that they kept."""
 
     label = "Pseudo labels"
+    home = "labelled-clients"
+    unsuited: ClassVar = {}
     extendable = True
     settings: PseudoLabelSettings = PseudoLabelSettings()
 

@@ -1,6 +1,7 @@
 """RSCFed (Liang et al., CVPR 2022): average the consensus of random subsets of clients."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from fedrepro.engine.algorithm import Cohort
 from fedrepro.engine.client import Client
 from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Diverged, Weights, average
-from fedrepro.semisupervised.base import SemiSupervised, Update, raised_shares
+from fedrepro.semisupervised.base import TWO_KINDS, SemiSupervised, Update, raised_shares
 from fedrepro.semisupervised.teacher import Memory, Teacher, squared_distance
 from fedrepro.settings import Settings
 
@@ -60,6 +61,11 @@ class RscFed(SemiSupervised):
     """A mean teacher on each unlabelled client, and distance-weighted random subsets."""
 
     label = "RSCFed"
+    home = "labelled-clients"
+    unsuited: ClassVar = {
+        "every-client": TWO_KINDS,
+        "server": "few of its subsets would hold the server",
+    }
     extendable = True
     no_selector = "it draws subsets of clients by itself"
     settings: RscFedSettings = RscFedSettings()

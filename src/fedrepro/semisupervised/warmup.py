@@ -1,7 +1,5 @@
 """The supervised warm-up (eq. 2, 3), in which only labelled clients train."""
 
-import numpy as np
-
 from fedrepro.engine.algorithm import Cohort, Method
 from fedrepro.engine.server import Server
 from fedrepro.engine.training import WARMUP, Training
@@ -19,6 +17,7 @@ class Warmup(Method):
 
     label = "Supervised warm-up"
     phase = "warmup"
+    ignores_unlabelled = True
     settings: ConnectionSettings = ConnectionSettings()
 
     def adapt(self, training: Training) -> Training:
@@ -26,21 +25,22 @@ class Warmup(Method):
 
     def schedule(self, server: Server) -> list[int]:
         """The last round is as short as it must be."""
-        epochs = 1 if server.labelled.sum() == 1 else server.training.warmup_round_epochs
+        epochs = 1 if len(server.with_labels) == 1 else server.training.warmup_round_epochs
         return [*range(0, server.training.warmup_epochs, epochs), server.training.warmup_epochs]
 
     def start(self, server: Server) -> None:
         self.anchor: Weights | None = None
 
     def round(self, server: Server, cohort: Cohort) -> Weights:
-        settings, labelled, models = self.settings, np.flatnonzero(server.labelled).tolist(), []
+        settings, models, sizes = self.settings, [], []
         start, end = self.schedule(server)[server.round - 1 : server.round + 1]
-        for id in labelled:
+        for id in server.with_labels:
             client = server.client(id)
             client.epochs = range(end - start)
             train_connected(client, settings if len(client.epochs) > 1 else UNCONNECTED)
             models.append(client.weights())
-        weights = average(models, server.sizes[labelled])
+            sizes.append(server.sizes[id] if id < server.clients else client.size)
+        weights = average(models, sizes)
         if settings.local_connection:
             weights, self.anchor = connect(
                 server.round, weights, self.anchor, settings.local_alpha, settings.connect_every

@@ -12,7 +12,15 @@ from fedrepro.privacy import without_paths
 from fedrepro.store.cache import FORMAT, KEY
 
 OPENING = b'{"format":'
-SCENARIO = {"labelled_clients", "partition", "concentration", "concentrations", "shards_per_client"}
+SCENARIO = {
+    "labels",
+    "labelled_images",
+    "labelled_clients",
+    "partition",
+    "concentration",
+    "concentrations",
+    "shards_per_client",
+}
 
 
 class RunEntry(BaseModel):
@@ -26,6 +34,8 @@ class RunEntry(BaseModel):
     """Settings in which this run differs from the study's plain form of the method."""
     sweep: dict[str, Any]
     """The swept settings with this run's values, changed or not."""
+    adapted: bool = False
+    """Whether its method was made for another scenario of labels."""
 
 
 class StudyEntry(BaseModel):
@@ -73,6 +83,15 @@ class StudyEntry(BaseModel):
     @property
     def paper(self) -> str:
         return self.preset.partition("/")[0]
+
+    @property
+    def scenario(self) -> str:
+        return str((self.settings.get("labels") or {}).get("at", "labelled-clients"))
+
+    @property
+    def has_few_labels(self) -> bool:
+        is_set = (self.settings.get(name) is not None for name in ("labels", "labelled_clients"))
+        return self.paper == "cbafed" or any(is_set)
 
     @property
     def has_simulated_clients(self) -> bool:

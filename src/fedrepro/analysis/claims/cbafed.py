@@ -17,7 +17,8 @@ from fedrepro.analysis.studies import StudyResults, VariantResults
 
 Pairs = Sequence[tuple[PaperRow, PaperRow]]
 
-COLLAPSE, SENSITIVITY_RANGE = 5, 2  # points of accuracy
+COLLAPSE, SENSITIVITY_RANGE, POOR = 5, 2, 10  # points of accuracy
+VERY_FEW = 30  # labelled images
 MODELS_SENT = 66  # per cent of RSCFed's
 ABLATION_STEPS = [(after, before) for before, after in pairwise(papers.ABLATION)]
 _LAST_ROUND = "Test accuracy after the last round."
@@ -107,6 +108,27 @@ def models_sent(study: StudyResults) -> Assessment | None:
         return None
     line = f"{share:.1f} %: {ours:.1f} models a round against {theirs:.1f}"
     return Assessment([line], verdict(share <= MODELS_SENT + 1))
+
+
+def fewest_and_all(study: StudyResults, row: PaperRow) -> list[VariantResults | None]:
+    return [papers.by_labelled_images(study, row).get(count) for count in (VERY_FEW, "all")]
+
+
+@once_finished(
+    lambda study: [each for row in papers.WITH_FEW_LABELS for each in fewest_and_all(study, row)]
+)
+def poor_with_very_few(study: StudyResults) -> Assessment | None:
+    def lost(row: PaperRow) -> "pd.Series[float]":
+        few, every = (
+            accuracy(v) if v else pd.Series(dtype=float) for v in fewest_and_all(study, row)
+        )
+        return every - few
+
+    comparisons = [
+        Comparison(f"for {row.name}", t_interval(lost(row)), needed=POOR)
+        for row in papers.WITH_FEW_LABELS
+    ]
+    return assessed(comparisons, "points lost")
 
 
 def _beats(setting: str, presets: list[str], experiment: str, data: str, pairs: Pairs) -> Case:
@@ -205,6 +227,26 @@ CLAIMS = [
                 [_published_range(setting) for setting in papers.SENSITIVITY],
             )
         ],
+    ),
+    Claim(
+        "CBAFed's thresholds beat FlexMatch's on non-IID clients",
+        f"{_LAST_ROUND} The paper gives no experiment, so this one is ours.",
+        [
+            _beats(
+                "Fashion-MNIST",
+                ["fashion-mnist-flexmatch", "fashion-mnist-ablation", "fashion-mnist"],
+                "cbafed/flexmatch",
+                "fashion-mnist",
+                [(papers.ABLATION[1], papers.FLEXMATCH)],
+            )
+        ],
+    ),
+    Claim(
+        "With very few labels the warm-up is poor, and so is the result",
+        f"Accuracy lost when the labelled client keeps only {VERY_FEW} images. Holds if both "
+        f"intervals lie above {POOR} points, and does not if either lies below. The paper gives no "
+        "experiment, so this one is ours.",
+        [Case("Fashion-MNIST", ["cbafed/fashion-mnist-very-few"], poor_with_very_few)],
     ),
     Claim(
         "CBAFed sends fewer models a round than RSCFed",

@@ -9,7 +9,14 @@ from pathlib import Path
 import matplotlib
 
 from fedrepro.analysis import papers
-from fedrepro.analysis.figures import clients, comparison, curves, outcomes, pseudo_labels
+from fedrepro.analysis.figures import (
+    clients,
+    comparison,
+    curves,
+    few_labels,
+    outcomes,
+    pseudo_labels,
+)
 from fedrepro.analysis.figures.canvas import STYLE, Drawing, save
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.figures.toy import toy_case
@@ -26,6 +33,7 @@ KINDS = [
     comparison.forest,
     outcomes.cost_to_target,
     outcomes.last_round,
+    few_labels.ever_fewer,
     outcomes.sweeps,
     curves.warmup,
     comparison.confusion,

@@ -70,7 +70,11 @@ def partition(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
         names = [short(f"{sites[client]}{marks[client]}") for client in order]
         is_crowded = len(names) * max(map(len, names)) > 24
         axes.set_xticks(range(len(counts)), names, rotation=90 * is_crowded)
-    if not labelled.all():
+    if "label_counts" in arrays:
+        held = arrays["label_counts"].sum(axis=1)
+        place = "The server has" if held[-1] else "Among them, the clients have"
+        caption += f" {place} {held.sum():,} labelled images. No method sees the others' classes."
+    elif not labelled.all():
         caption += " Labelled clients come first. No method sees the others' classes."
     yield Drawing("partition", f"the partition (seed {seed})", caption, figure)
 

@@ -51,7 +51,7 @@ def cost_to_target(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
 
 def last_round(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     variants = study.having("final_accuracy")
-    if study.entry.paper != "cbafed" or len(variants) < 2:
+    if not study.entry.has_few_labels or len(variants) < 2:
         return
     names = [short(named(each)) for each in variants]
     figure, (axes,) = panels(1, height_for(names))
@@ -68,7 +68,7 @@ def last_round(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
 
 def models_sent(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     variants = study.having("models_sent_per_round")
-    if study.entry.paper != "cbafed" or len({each.method for each in variants}) < 2:
+    if not study.entry.has_few_labels or len({each.method for each in variants}) < 2:
         return
     names = [short(each.label) for each in variants]
     figure, (axes,) = panels(1, height_for(names))

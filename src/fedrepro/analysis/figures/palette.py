@@ -28,6 +28,9 @@ METHODS = {
     "fed-consist": "#56B4E9",
     "fed-consist-fixed": "#0072B2",
     "rscfed": "#009E73",
+    "flexmatch": "#8C510A",
+    "fixmatch": "#7B3FA0",
+    "sage": "#117733",
 }
 SPARE = ["#332288", "#44AA99", "#AA4499", "#999933", "#88CCEE", "#882255"]
 DASHES = ["-", "--", "-.", ":"]

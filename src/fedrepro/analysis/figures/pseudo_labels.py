@@ -16,7 +16,7 @@ from fedrepro.analysis.figures.canvas import (
     panels,
 )
 from fedrepro.analysis.figures.palette import Palette, class_colours
-from fedrepro.analysis.studies import StudyResults
+from fedrepro.analysis.studies import Details, StudyResults
 
 
 def overall(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
@@ -37,9 +37,15 @@ def overall(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
 
 def by_class(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     # The plain method if there is one, and one seed, since each seed has its own rare classes.
-    if not (first := next(study.runs_with("pseudo_counts", "cbafed"), None)):
-        return
-    label, seed, arrays = first
+    if first := next(study.runs_with("pseudo_counts", "cbafed"), None):
+        yield _by_class("classes", *first)
+    flexible = {each.label for each in study.variants if each.method == "flexmatch"}
+    first = next(study.runs_with("pseudo_counts", "flexmatch"), None)
+    if first and first[0] in flexible:
+        yield _by_class("classes-flexmatch", *first, " A threshold is the mean over clients.")
+
+
+def _by_class(name: str, label: str, seed: int, arrays: Details, remark: str = "") -> Drawing:
     counts = pd.DataFrame(arrays["pseudo_counts"])
     right = pd.DataFrame(arrays.get("pseudo_correct"))
     series = {
@@ -64,4 +70,4 @@ def by_class(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     if len(colours) <= NAMED_CLASSES:
         legend(figure, list(zip(lines, arrays["classes"], strict=True)))
     caption = "A line is a class. Counts and precision go by the pseudo label, not the true one."
-    yield Drawing("classes", f"pseudo labels by class ({label}, seed {seed})", caption, figure)
+    return Drawing(name, f"pseudo labels by class ({label}, seed {seed})", caption + remark, figure)

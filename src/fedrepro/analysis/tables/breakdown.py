@@ -145,4 +145,5 @@ def from_frames(
         f"{legend} All is at the last round of the finished runs. {left_out(study)}".strip(),
         text_columns=range(cells.index.nlevels),
         numbers=numbers.reset_index(),
+        adapted=study.adapted,
     )

@@ -60,6 +60,7 @@ def comparison_table(study: StudyResults) -> Table:
         + tuning_words(study),
         bold={(row, 1) for row in best(study, [each.variant for each in found])},
         numbers=pd.DataFrame(numbers),
+        adapted=study.adapted,
     )
 
 
@@ -122,7 +123,8 @@ def across_table(name: str, studies: list[StudyResults]) -> Table:
         if not variant:
             return WAITING
         values = variant.values(study.metric)
-        return with_trouble(variant, spread(values, digits=study.metric.digits))
+        mark = " †" * (variant.label in study.adapted)
+        return with_trouble(variant, spread(values, digits=study.metric.digits)) + mark
 
     ranks = mean_ranks(studies)
     rows = [

@@ -37,6 +37,13 @@ class Table:
     """The row and column of each best cell."""
     numbers: pd.DataFrame | None = None
     """What the CSV file has in place of the cells, if programs are to read it."""
+    adapted: Collection[str] = ()
+    """The methods that get a dagger, which the caveat explains."""
+
+    @property
+    def shown(self) -> list[list[str]]:
+        """The rows for people. Programs need the labels as they are."""
+        return [[name + " †" * (name in self.adapted), *cells] for name, *cells in self.rows]
 
     @property
     def notes(self) -> str:
@@ -63,7 +70,7 @@ def _csv_cell(cell: str | float) -> str:
 
 
 def as_markdown(table: Table) -> str:
-    rows = [[for_markdown(cell) for cell in row] for row in table.rows]
+    rows = [[for_markdown(cell) for cell in row] for row in table.shown]
     for row, column in table.bold:
         rows[row][column] = f"**{rows[row][column]}**"
     grid = _grid(pd.DataFrame(rows, columns=list(map(for_markdown, table.header))), table, "pipe")
@@ -73,14 +80,14 @@ def as_markdown(table: Table) -> str:
 def as_plain_text(table: Table) -> str:
     """For a terminal: the title and cells, with narrow headings."""
     header = [textwrap.fill(name, 13) for name in table.header]
-    return f"{table.title}\n{_grid(pd.DataFrame(table.rows, columns=header), table, 'simple')}"
+    return f"{table.title}\n{_grid(pd.DataFrame(table.shown, columns=header), table, 'simple')}"
 
 
 def as_latex(table: Table) -> str:
     """Floats that need only the booktabs package. A table too large for a page goes on in more."""
     widths = [
         max([_width(name, 10), *(_width(cell, 22) for cell in cells)]) + 2
-        for name, *cells in zip(table.header, *table.rows, strict=True)
+        for name, *cells in zip(table.header, *table.shown, strict=True)
     ]
     float_, size = next(each for most, each in FLOATS.items() if sum(widths) <= most)
     caption = rf"\caption{{{for_latex(table.title)}}}\label{{tab:{table.name}}}"
@@ -118,7 +125,7 @@ def _column_groups(table: Table, widths: list[int]) -> list[list[int]]:
 def _pages(table: Table, columns: list[int]) -> list[list[str]]:
     rows = [
         _wrapped([cells[i] for i in columns], 22, [(row, i) in table.bold for i in columns])
-        for row, cells in enumerate(table.rows)
+        for row, cells in enumerate(table.shown)
     ]
     gap = [r"\addlinespace"] if any(len(row) > 1 for row in rows) else []
     pages: list[list[str]] = [[]]

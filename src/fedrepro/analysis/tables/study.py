@@ -72,9 +72,16 @@ def pseudo_label_table(study: StudyResults) -> Table:
         "Unlabelled images kept (%)": _mean("final_pseudo_share", 100),
         "Their labels' precision (%)": _mean("final_pseudo_precision", 100),
         "Models sent per round": _mean("models_sent_per_round"),
+        "Steps per round": steps_per_round,
     }
     legend = f"{SPREAD} Pseudo labels are those of the last round."
     return _table(study, "pseudo-labels", "pseudo labels and models sent", columns, legend)
+
+
+def steps_per_round(variant: VariantResults) -> str:
+    rounds = variant.rounds.query("phase == 'train' and round > 0")
+    steps = rounds.groupby("seed")["local_steps"].mean() if "local_steps" in rounds else None
+    return MISSING if steps is None else spread(steps.dropna(), digits=0)
 
 
 def target_words(study: StudyResults) -> str:
@@ -93,9 +100,7 @@ def with_trouble(variant: VariantResults, cell: str) -> str:
 
 def joint_caveat(studies: list[StudyResults]) -> str:
     notes = dict.fromkeys(study.note for study in studies)
-    remarks = [
-        f"{s.name}: {remark}" for s in studies for remark in (s.reduction, s.overlap) if remark
-    ]
+    remarks = [f"{study.name}: {study.remarks}" for study in studies if study.remarks]
     return " ".join([*notes, *remarks]).strip()
 
 
@@ -152,4 +157,5 @@ def _table(
         legend,
         text_columns=(0, len(filled) + 1),
         bold=bold,
+        adapted=study.adapted,
     )

@@ -24,7 +24,7 @@ HANDLED = {
     *("rounds", "clients_per_round", "averaging", "lr", "lr_halved_after", "local_epochs"),
     *("unlabelled_lr", "unlabelled_epochs", "warmup_epochs", "warmup_round_epochs", "batch_size"),
     *("weight_decay", "image_size", "mean", "std", "evaluate_every", "threads", "deterministic"),
-    "reset_momentum",
+    *("reset_momentum", "margin_by"),
 }
 """These settings may have any value. All others must have the one in PLAIN."""
 PLAIN = {"model": "mlp", "pretrained": False, "precision": "float32", "fast_paths": True}

@@ -1,0 +1,134 @@
+"""FixMatch (Sohn et al., NeurIPS 2020) on each client: a weak view labels a strong one."""
+
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from itertools import count, islice
+from typing import ClassVar, Literal
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field, NonNegativeFloat
+from torch import Tensor
+
+from fedrepro.engine.algorithm import Method
+from fedrepro.engine.client import Client
+from fedrepro.engine.server import Server
+from fedrepro.engine.training import LABELLED, ROUNDS, Training
+from fedrepro.engine.weights import Weights, average
+from fedrepro.semisupervised.base import SemiSupervised, Update, raised_shares
+from fedrepro.settings import Settings
+
+
+class ConsistencySettings(Settings):
+    threshold: float = Field(0.95, ge=0, le=1)
+    """τ. An image is kept if its likeliest class is at least this probable."""
+    unlabelled_ratio: int = Field(2, ge=1, le=100)
+    """μ. A step takes `batch_size` labelled images, and this many times as many of all."""
+    strength: NonNegativeFloat = 1
+    """λ_u, the weight of the loss on strong views."""
+    labelled_share: float = Field(0.5, gt=0, lt=1)
+    """The joint weight in the average of the labelled clients, or of the server."""
+
+
+class FixMatchSettings(ConsistencySettings):
+    labelled_by: Literal["local", "global"] = "local"
+    """Which model gives the pseudo labels: the one in training, or the one that was received."""
+
+
+def hard_targets(probabilities: Tensor, threshold: float) -> Tensor:
+    """One-hot where the likeliest class passes the threshold, and otherwise all zero."""
+    confidence, labels = probabilities.max(1, keepdim=True)
+    return torch.zeros_like(probabilities).scatter(
+        1, labels, (confidence >= threshold).to(confidence)
+    )
+
+
+def unlabelled_loss(strong_logits: Tensor, targets: Tensor) -> Tensor:
+    """L_u = Σ KL(t ‖ q) / μB. Images that are not kept count in the divisor."""
+    return F.kl_div(strong_logits.log_softmax(1), targets, reduction="batchmean")
+
+
+def pool_batches(
+    client: Client, epoch: int, size: int, steps: int
+) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """Full batches with their weak and strong views. Each pass has a new order and new views."""
+    for number in count(epoch * steps):
+        weak, strong = client.view(number), client.strong_view(number)
+        batches = client.batches(number, size=size)
+        for batch in islice(batches, max(client.size // size, 1)):
+            yield batch, weak[batch], strong[batch]
+
+
+class Consistency(SemiSupervised):
+    """The loop of FixMatch and of SAGE, which differ only in their targets."""
+
+    home = "every-client"
+    unsuited: ClassVar = {}
+    is_semi_supervised = True
+    settings: ConsistencySettings = ConsistencySettings()
+
+    def targets(self, local: Tensor, received: Tensor) -> Tensor:
+        """t, from both models' probabilities on the weak views. Zeros leave an image out."""
+        raise NotImplementedError
+
+    def asks_received_model(self) -> bool:
+        return True
+
+    def warmup(self) -> Method | None:
+        return None if self.scenario == self.home else super().warmup()
+
+    def adapt(self, training: Training) -> Training:
+        if self.warmup():
+            return training
+        same = {"unlabelled_lr": training.lr, "unlabelled_epochs": training.local_epochs}
+        return training.using(ROUNDS, LABELLED).model_copy(update=same)
+
+    def unused_settings(self) -> dict[str, str]:
+        alike = {} if self.warmup() else {"labelled_share": "every client has some labels"}
+        return super().unused_settings() | alike
+
+    def train_unlabelled(self, server: Server, client: Client) -> float:
+        if client.size < 2:  # batch norm takes no batch of one
+            return 0
+        size, known = server.training.batch_size, client.known_labels
+        steps, labelled = max(client.size // size, 1), (known >= 0).nonzero().flatten()
+        received = deepcopy(client.model) if self.asks_received_model() else None
+        latest = torch.full_like(known, -1)
+        for epoch in client.epochs:
+            pool = pool_batches(client, epoch, self.settings.unlabelled_ratio * size, steps)
+            for step, (batch, weak, strong) in enumerate(islice(pool, steps), epoch * steps):
+                rng = client.rng("labelled batch", step)
+                drawn = labelled[rng.integers(len(labelled), size=size) if len(labelled) else []]
+                on_weak, on_strong, on_labelled = client.joint_logits(
+                    weak, strong, client.view(step, 1, drawn)[:]
+                )
+                local = on_weak.detach().softmax(1)
+                theirs = local if received is None else client.predict(weak, received)
+                targets = self.targets(local, theirs)
+                loss = self.settings.strength * unlabelled_loss(on_strong, targets)
+                loss += F.cross_entropy(on_labelled, known[drawn], reduction="sum") / size
+                client.step_if(targets.any() | bool(len(drawn)), loss)
+                latest[batch] = torch.where(targets.any(1), targets.argmax(1), -1)
+            client.report(latest)
+        return client.size
+
+    def aggregate(self, server: Server, updates: Sequence[Update]) -> Weights:
+        if not any(update.importance for update in updates):
+            return server.weights
+        shares = raised_shares(updates, self.settings.labelled_share)
+        return average([update.weights for update in updates], shares)
+
+
+class FixMatch(Consistency):
+    """FixMatch in FedAvg, with pseudo labels from the local model or from the global one."""
+
+    label = "FixMatch"
+    extendable = True
+    settings: FixMatchSettings = FixMatchSettings()
+
+    def asks_received_model(self) -> bool:
+        return self.settings.labelled_by == "global"
+
+    def targets(self, local: Tensor, received: Tensor) -> Tensor:
+        chosen = received if self.settings.labelled_by == "global" else local
+        return hard_targets(chosen, self.settings.threshold)

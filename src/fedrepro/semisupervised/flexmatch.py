@@ -1,0 +1,60 @@
+"""FlexMatch's thresholds (Zhang et al., NeurIPS 2021), as CBAFed's paper gives them."""
+
+from typing import ClassVar
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from fedrepro.engine.algorithm import Cohort
+from fedrepro.engine.client import Client
+from fedrepro.engine.server import Server
+from fedrepro.engine.weights import Weights
+from fedrepro.semisupervised.base import SemiSupervised, with_true_labels
+from fedrepro.settings import Settings
+
+
+class FlexMatchSettings(Settings):
+    threshold: float = Field(0.95, ge=0, le=1)
+    """τ, the threshold of the class that a client is most often confident of."""
+
+
+def flexible_thresholds(probabilities: Tensor, threshold: float) -> Tensor:
+    """T(c) = β(c) · τ, where β(c) is c's count of confident images over the largest such count."""
+    confidence, labels = probabilities.max(1, keepdim=True)
+    classes = torch.arange(probabilities.shape[1], device=labels.device)
+    counts = ((labels == classes) & (confidence >= threshold)).sum(0)
+    return threshold * torch.where(counts.any(), counts / counts.max(), 1)
+
+
+def flexible_labels(probabilities: Tensor, thresholds: Tensor) -> Tensor:
+    confidence, labels = probabilities.max(1)
+    return torch.where(confidence >= thresholds[labels], labels, -1)
+
+
+class FlexMatch(SemiSupervised):
+    """Fixed pseudo labels, with thresholds from each client's own predictions. No strong view."""
+
+    label = "FlexMatch thresholds"
+    extendable = True
+    home = "labelled-clients"
+    unsuited: ClassVar = {}
+    settings: FlexMatchSettings = FlexMatchSettings()
+
+    def round(self, server: Server, cohort: Cohort) -> Weights:
+        self.thresholds: list[Tensor] = []
+        weights = super().round(server, cohort)
+        if self.thresholds:  # as the pseudo labels are logged only in such a round
+            server.log("thresholds", np.array(torch.stack(self.thresholds).mean(0).tolist()))
+        return weights
+
+    def train_unlabelled(self, server: Server, client: Client) -> float:
+        view = client.view(0)
+        probabilities = client.predict(view)
+        self.thresholds.append(flexible_thresholds(probabilities, self.settings.threshold))
+        labels = with_true_labels(client, flexible_labels(probabilities, self.thresholds[-1]))
+        client.report(labels)
+        for epoch in client.epochs:
+            client.train_epoch(epoch, labels, view)
+        return int((labels >= 0).sum())
