@@ -1,0 +1,14 @@
+# Which method should someone with few labels use, and when does CBAFed stop helping?
+studies:
+  - {name: labelled-clients, extends: few-labels/labelled-clients, baseline: fedavg-lower}
+  - {name: every-client, extends: few-labels/every-client, baseline: fedavg-lower}
+  - {name: server, extends: few-labels/server, baseline: fedavg-lower}
+
+  - &short
+    name: very-few
+    extends: cbafed/fashion-mnist-very-few
+    model: small-cnn
+    warmup_epochs: 66
+    rounds: 6
+    seeds: [1, 2, 3, 4, 5]
+  - {<<: *short, name: flexmatch, extends: cbafed/fashion-mnist-flexmatch}
