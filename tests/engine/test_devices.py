@@ -8,7 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from fedrepro.config.registry import METHODS
-from fedrepro.engine import hardware, replay
+from fedrepro.engine import hardware, replay, strong
 from fedrepro.engine.client import Client
 from fedrepro.engine.training import Training
 
@@ -34,13 +34,16 @@ def watch_epochs(monkeypatch, watching):
     """Run each batch's work inside `watching()`. Returns a list of the batches so watched."""
     batches, seen = Client.batches, []
 
-    def watched(*arguments):
-        for batch in batches(*arguments):
+    def watched(*arguments, **named):
+        for batch in batches(*arguments, **named):
             seen.append(batch)
             with watching():
                 yield batch
 
     monkeypatch.setattr(Client, "batches", watched)
+    # These may wait, as they come once for a whole pass over a client's images.
+    monkeypatch.setattr(strong, "distorted", lambda pixels, _: pixels)
+    monkeypatch.setattr(Client, "report", lambda *_: None)
     return seen
 
 
@@ -117,7 +120,9 @@ def test_cuda_replays_resnet18_to_the_same_bits(cuda, monkeypatch, name, optimis
     assert len(replays) == count > 0
 
 
-@pytest.mark.parametrize("name", ["fedavg-upper", "cbafed", "fed-consist", "fedirm", "rscfed"])
+@pytest.mark.parametrize(
+    "name", ["fedavg-upper", "cbafed", "fed-consist", "fedirm", "rscfed", "flexmatch", "sage"]
+)
 def test_cuda_agrees_with_the_cpu(cuda, name):
     on_cpu, on_gpu = (
         tiny.finished(chosen, **options).server.weights

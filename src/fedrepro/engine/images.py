@@ -94,7 +94,7 @@ class Images:
     def view(self, rows: Tensor, rng: np.random.Generator) -> "View":
         offsets = self.training.crop_margin + 1
         draws = rng.integers([offsets, offsets, 1 + self.training.flip], size=(len(rows), 3))
-        return View(self, rows, torch.from_numpy(draws).to(rows.device))
+        return View(self, rows, torch.from_numpy(draws).to(rows.device, non_blocking=True))
 
     def strong_view(self, rows: Tensor, rng: np.random.Generator) -> "View":
         from fedrepro.engine import strong  # torchvision takes seconds to import

@@ -5,6 +5,7 @@ from copy import deepcopy
 from itertools import count, islice
 from typing import ClassVar, Literal
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from pydantic import Field, NonNegativeFloat
@@ -46,6 +47,14 @@ def hard_targets(probabilities: Tensor, threshold: float) -> Tensor:
 def unlabelled_loss(strong_logits: Tensor, targets: Tensor) -> Tensor:
     """L_u = Σ KL(t ‖ q) / μB. Images that are not kept count in the divisor."""
     return F.kl_div(strong_logits.log_softmax(1), targets, reduction="batchmean")
+
+
+def labelled_batch(labelled: Tensor, size: int, rng: np.random.Generator) -> Tensor:
+    """Drawn with replacement, as a client may have fewer labels than a batch takes, or none."""
+    if not len(labelled):
+        return labelled
+    draws = torch.from_numpy(rng.integers(len(labelled), size=size))
+    return labelled[draws.to(labelled.device, non_blocking=True)]
 
 
 def pool_batches(
@@ -97,8 +106,7 @@ class Consistency(SemiSupervised):
         for epoch in client.epochs:
             pool = pool_batches(client, epoch, self.settings.unlabelled_ratio * size, steps)
             for step, (batch, weak, strong) in enumerate(islice(pool, steps), epoch * steps):
-                rng = client.rng("labelled batch", step)
-                drawn = labelled[rng.integers(len(labelled), size=size) if len(labelled) else []]
+                drawn = labelled_batch(labelled, size, client.rng("labelled batch", step))
                 on_weak, on_strong, on_labelled = client.joint_logits(
                     weak, strong, client.view(step, 1, drawn)[:]
                 )
