@@ -48,6 +48,7 @@ CHOICES = {
     "mean_accuracy": Metric("mean accuracy over the rounds", "mean_accuracy"),
     "rounds_to_target": Metric("rounds to target", "rounds_to_target", 1, 0, -1),
 }
+LAST_TENTH = Metric("mean accuracy over the last tenth of the rounds", "last_tenth_accuracy")
 
 
 def on_validation(
@@ -67,6 +68,12 @@ def on_validation(
     )
 
 
+def last_tenth(curve: "pd.Series[float]") -> float:
+    """The mean over the last tenth of the rounds, which one lucky round cannot move far."""
+    end = curve.index.max()
+    return float(curve[end - curve.index < max(end / 10, 1)].mean())
+
+
 def final_metrics(rounds: pd.DataFrame) -> dict[str, Any]:
     """The metrics of a run that came to its end. A diverged one has none."""
     training = rounds["phase"] == "train"
@@ -81,6 +88,7 @@ def final_metrics(rounds: pd.DataFrame) -> dict[str, Any]:
     last = phase.iloc[-1]
     return {
         **{f"final_{name}": last[name] for name in [*METRICS, "pseudo_share", "pseudo_precision"]},
+        "last_tenth_accuracy": last_tenth(curve),
         "best_accuracy": curve.max(),
         "best_round": curve.idxmax(),
         "start_accuracy": next(reversed(before["accuracy"].dropna().tolist()), None),

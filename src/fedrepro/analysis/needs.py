@@ -25,12 +25,16 @@ def table_needs(manifest: Manifest) -> dict[str, Runs]:
             needs[papers.table_name(experiment)] = runs
     for name, group in comparable(manifest.studies).items():
         needs[name] = [run for position in group for run in manifest.studies[position].runs]
+    for name, studies in papers.on_leaderboards(manifest.studies).items():
+        if studies and manifest.has_overview:
+            needs[name] = [run for study in studies for run in study.runs]
     return needs
 
 
 def figure_needs(manifest: Manifest) -> dict[str, Runs]:
-    has_toy = papers.shows_toy_case(manifest.studies)
-    return by_study(manifest, study_figures) | ({"toy-case": []} if has_toy else {})
+    needs = by_study(manifest, study_figures)
+    needs |= {"toy-case": []} if papers.shows_toy_case(manifest.studies) else {}
+    return needs | ({"effects": manifest.runs} if manifest.has_overview else {})
 
 
 def by_study(manifest: Manifest, needs: Callable[[StudyEntry], dict[str, Runs]]) -> dict[str, Runs]:

@@ -21,6 +21,16 @@ DATASETS = {
     "fashion-mnist": "Fashion-MNIST",
     "isic2018": "ISIC 2018",
 }
+PARTITIONS = {"2spc": "2SPC", "1spc": "1SPC", "dir": "Dir"}
+NAMES = {
+    "fedcor": "FedCor",
+    "cbafed": "CBAFed",
+    "hics": "HiCS-FL",
+    "niid-bench": "NIID-Bench",
+    "few-labels": "Few labels",
+    "sage": "SAGE",
+}
+"""For each file of presets."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +139,19 @@ def tabulated(studies: list[StudyEntry], experiment: str, rows: list[PaperRow]) 
     ]
     # Table 4's rows may also be run beside those of Table 1.
     return found + (tabulated(studies, "cbafed/table-1", rows[:-1]) if rows is ABLATION else [])
+
+
+def on_leaderboards(studies: list[StudyEntry]) -> dict[str, list[StudyEntry]]:
+    """The studies of each: those of its experiment that are as the presets have them."""
+    selecting = tabulated(studies, "fedcor/comparison", SELECTORS)
+    labelling = [each for each in studies if each.experiment == "few-labels/scenarios"]
+    return {
+        name: [each for each in found if not each.reductions]
+        for name, found in [
+            ("leaderboard-selectors", selecting),
+            ("leaderboard-few-labels", labelling),
+        ]
+    }
 
 
 @cache

@@ -1,12 +1,8 @@
 """Compact copies of results folders, fit for version control, and one page over all of them."""
 
-from collections import Counter
 from pathlib import Path
-from typing import get_args
 from urllib.parse import quote
 
-from fedrepro.analysis.claims import judge
-from fedrepro.analysis.claims.verdicts import Verdict
 from fedrepro.analysis.collect import collect
 from fedrepro.analysis.figures import write_figures
 from fedrepro.analysis.report import provenance, write_report
@@ -18,10 +14,8 @@ from fedrepro.analysis.results import (
     write_frame,
     write_unfinished,
 )
-from fedrepro.analysis.studies import studies
 from fedrepro.analysis.tables import write_tables
-from fedrepro.analysis.tables.formats import Table, as_markdown
-from fedrepro.analysis.text import MISSING, counted, for_markdown
+from fedrepro.analysis.text import counted, for_markdown
 from fedrepro.errors import InputError
 from fedrepro.files import copy_file, write_text
 from fedrepro.privacy import without_paths
@@ -38,6 +32,10 @@ from fedrepro.store.integrity import Record
 from fedrepro.store.manifest import is_results_folder
 
 HEADING = "# Published results\n\n`fedrepro publish` writes this page from the folders here.\n"
+JOINING = """Each folder has a report of its own. For one report over several, with no training,
+give `fedrepro report` a file that lists their studies, and `--reuse results/published`.
+The scale `all-published` is that file for the folders that come with fedrepro.
+"""
 
 
 def publish(folder: Path) -> Path:
@@ -103,27 +101,9 @@ def refresh_overview(folder: Path) -> None:
 
 
 def overview(parent: Path) -> str:
-    """The verdicts of all published folders together, and where each came from."""
+    """Where each published folder came from. Pieces of one study must be judged together."""
     folders = [load_results(path) for path in sorted(parent.iterdir()) if is_results_folder(path)]
-    judgements = judge([study for results in folders for study in studies(results)])
-    verdicts = Table(
-        "verdicts",
-        "Verdicts on direction",
-        ["Paper", "Claim", "At the papers' settings", "In reduced studies"],
-        [
-            [each.paper, each.claim.statement, *map(_words, (each.tally, each.reduced_tally))]
-            for each in judgements
-        ],
-        " ".join(dict.fromkeys(results.manifest.note for results in folders)),
-        "A number counts the settings with that verdict. Each report has the intervals and sizes.",
-        text_columns=range(4),
-    )
-    return "\n".join([HEADING, as_markdown(verdicts), *map(_origin, folders)])
-
-
-def _words(tally: Counter[Verdict]) -> str:
-    counts = [f"{verdict} ({tally[verdict]})" for verdict in get_args(Verdict) if tally[verdict]]
-    return ", ".join(counts) or MISSING
+    return "\n".join([HEADING, JOINING, *map(_origin, folders)])
 
 
 def _origin(results: Results) -> str:

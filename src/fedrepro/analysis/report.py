@@ -9,7 +9,9 @@ from typing import NamedTuple, get_args
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fedrepro.analysis.claims import judge
+from fedrepro.analysis import papers
+from fedrepro.analysis.claims import CHECKS, judge
+from fedrepro.analysis.claims.findings import findings
 from fedrepro.analysis.claims.verdicts import MIN_SEEDS, Verdict
 from fedrepro.analysis.index import IndexEntry, read_index
 from fedrepro.analysis.results import Results, load_results
@@ -17,6 +19,7 @@ from fedrepro.analysis.studies import StudyResults, studies
 from fedrepro.analysis.tables.breakdown import breakdown_tables, left_out
 from fedrepro.analysis.tables.comparison import across_tables, comparison_tables
 from fedrepro.analysis.tables.formats import Table
+from fedrepro.analysis.tables.leaderboards import leaderboards
 from fedrepro.analysis.tables.papers import paper_tables
 from fedrepro.analysis.tables.study import study_tables
 from fedrepro.analysis.text import counted
@@ -57,7 +60,7 @@ def write_report(folder: Path) -> None:
         if (path := folder / "figures" / f"{entry['name']}.png").exists()
     ]
     departures = yaml.safe_load((files("fedrepro.analysis") / "departures.yaml").read_bytes())
-    runs = results.runs
+    runs, judgements = results.runs, judge(found)
     environment = Environment(
         loader=PackageLoader("fedrepro.analysis"),
         autoescape=True,
@@ -68,7 +71,11 @@ def write_report(folder: Path) -> None:
     page = environment.get_template("report.html").render(
         manifest=results.manifest,
         statuses=runs["status"].value_counts().to_dict(),
-        judgements=[each for each in judge(found) if each.evidence],
+        judgements=judgements,
+        checks=[each for each in judgements if each.paper in CHECKS],
+        findings=findings(judgements),
+        leaderboards=list(leaderboards(found)) if results.manifest.has_overview else [],
+        paper_names=papers.NAMES,
         verdicts=get_args(Verdict),
         min_seeds=MIN_SEEDS,
         studies=found,
@@ -76,7 +83,7 @@ def write_report(folder: Path) -> None:
         paper_tables=paper_tables(found),
         across_tables=across_tables(found),
         sections=[section(study, figures) for study in found],
-        toy_cases=[each for each in figures if not each["study"]],
+        joint_figures=[each for each in figures if not each["study"]],
         unfinished=runs[runs["status"] != "finished"].to_dict("records"),
         departures={p: departures[p] for p in departures if any(s.entry.paper == p for s in found)},
         provenance=provenance(results),

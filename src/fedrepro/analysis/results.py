@@ -43,6 +43,7 @@ RUNS: Dtypes = {
     "round": "Int64",
     "diverged_round": "Int64",
     **{f"final_{name}": "float64" for name in [*METRICS, "pseudo_share", "pseudo_precision"]},
+    "last_tenth_accuracy": "float64",
     "best_accuracy": "float64",
     "best_round": "Int64",
     "start_accuracy": "float64",

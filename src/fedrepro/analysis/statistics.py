@@ -63,8 +63,21 @@ def mean_fall(curve: ArrayLike) -> float:
     return float(np.maximum(-steps, 0).mean()) if len(steps) else nan
 
 
-def speed_up(baseline_rounds: float, rounds: float) -> float:
-    return baseline_rounds / rounds - 1 if rounds else nan
+def speed_up(baseline_rounds: ArrayLike, rounds: ArrayLike) -> Interval:
+    """The ratio of their means over the same seeds, less 1, with Fieller's interval.
+
+    That holds each ratio r for which the t interval of `baseline_rounds` − r · `rounds` holds 0.
+    """
+    from scipy.special import stdtrit
+
+    both = np.array([baseline_rounds, rounds], dtype=float)
+    means, n = both.mean(axis=1), both.shape[1]
+    ratio, ends = means[0] / (means[1] or nan), [nan, nan]
+    if n > 1:
+        (c, b), (_, a) = np.outer(means, means) - stdtrit(n - 1, 0.975) ** 2 * np.cov(both) / n
+        if a > 0:  # or else `rounds` may average 0, and no ratio is too large
+            ends = [(b + sign * sqrt(max(b * b - a * c, 0))) / a for sign in (-1, 1)]
+    return Interval(ratio - 1, ends[0] - 1, ends[1] - 1, n)
 
 
 def nearest_share(embeddings: NDArray[Any], labels: NDArray[Any]) -> float:
@@ -86,7 +99,10 @@ def chance_share(labels: NDArray[Any]) -> float:
     return float((counts * (counts - 1)).sum() / max(len(labels) * (len(labels) - 1), 1))
 
 
-def skewness_and_kurtosis(sample: NDArray[Any]) -> tuple[float, float]:
-    """Both are 0 for a Gaussian: the kurtosis is the excess over 3."""
-    z = (sample - sample.mean()) / (sample.std() or nan)
-    return float(np.mean(z**3)), float(np.mean(z**4) - 3)
+def distance_from_gaussian(sample: NDArray[Any]) -> float:
+    """The largest gap between its distribution function and that of the Gaussian fitted to it."""
+    from scipy.special import ndtr
+
+    fitted = ndtr((np.sort(sample) - sample.mean()) / (sample.std() or 1))
+    steps = np.linspace(0, 1, len(sample) + 1)
+    return float(np.max([steps[1:] - fitted, fitted - steps[:-1]]))

@@ -12,7 +12,7 @@ from fedrepro.analysis.metrics import CHOICES, Metric, on_validation
 from fedrepro.analysis.names import slugs, sweeps_of
 from fedrepro.analysis.results import Results
 from fedrepro.analysis.scores import Scores, Sites, read_scores
-from fedrepro.analysis.text import counted
+from fedrepro.analysis.text import counted, sentences
 from fedrepro.store.manifest import StudyEntry
 
 Details = dict[str, NDArray[Any]]
@@ -173,12 +173,11 @@ class StudyResults:
 
     @property
     def remarks(self) -> str:
-        outside = f"† Made for another scenario of labels: {'; '.join(self.adapted)}."
-        return " ".join(filter(None, (self.reduction, self.overlap, outside * bool(self.adapted))))
+        return sentences(self.entry.note, self.reduction, self.overlap)
 
     @property
     def caveat(self) -> str:
-        return " ".join(filter(None, (self.note, self.remarks)))
+        return sentences(self.note, self.remarks)
 
     @cached_property
     def overlap(self) -> str:

@@ -59,6 +59,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def sentences(*parts: str) -> str:
+    return " ".join(filter(None, parts))
+
+
 def for_spreadsheet(text: str) -> str:
     """An apostrophe keeps text from being run as a formula. Removing one gives the text back."""
     return "'" + text if _FORMULA.match(text) else text

@@ -40,6 +40,8 @@ class StudySettings(Settings):
     """Names the study in tables, figures and `--only`. Defaults to the preset's name."""
     extends: str
     """The preset that supplies every setting that the study leaves out."""
+    note: str = ""
+    """A caveat to stand by this study's results, and by no others."""
     dataset: DataSpec
     """A built-in data set's name, or the settings under *Data*."""
     seeds: list[Seed] = Field(min_length=1)
@@ -109,14 +111,17 @@ class FileSettings(Settings):
     """How many runs may share a GPU, as far as their estimated memory allows."""
     reuse: list[Path] = Field(default_factory=list)
     """Results folders, caches, or folders of either, whose runs are taken and not trained."""
+    overview_of: list[Path] = Field(default_factory=list)
+    """Configuration files. The report then opens with all verdicts, the leaderboards, and the
+    cost of the runs that these files list and nobody has made."""
     studies: list[dict[str, Any]] = Field(min_length=1)
     """The studies to run."""
 
-    @field_validator("reuse", mode="before")
+    @field_validator("reuse", "overview_of", mode="before")
     @classmethod
     def _one_or_more(cls, typed: object) -> object:
         if "" in listed(typed):
-            raise ValueError("name a folder.")
+            raise ValueError("this path is empty.")
         return listed(typed)
 
     @field_validator("name")
@@ -179,7 +184,8 @@ def load_config(
     with within(path.name):
         settings = validated(FileSettings, typed | overrides, elsewhere)
         reuse = [*given, *(base / each.expanduser() for each in settings.reuse)]
-        settings = settings.model_copy(update={"reuse": reuse})
+        others = [base / each.expanduser() for each in settings.overview_of]
+        settings = settings.model_copy(update={"reuse": reuse, "overview_of": others})
         if settings.data_dir:
             start = Path.cwd() if "data_dir" in overrides else base
             data_dir = (start / settings.data_dir.expanduser()).resolve()

@@ -27,7 +27,7 @@ def study_entry(
     baseline = baseline_labels(study, variants, tuned)
     check_metric(study, variants, [*baseline, *(each for grid in tuned.values() for each in grid)])
     published = load_study({"extends": study.extends}, Path())
-    settings = study.model_dump(mode="json", exclude=IN_RUNS | {"dataset", "baseline"})
+    settings = study.model_dump(mode="json", exclude=IN_RUNS | {"dataset", "baseline", "note"})
     if data.sites:
         settings |= {"partition": "sites", "clients": len(data.sites)}
         for name in ("shards_per_client", "concentration", "concentrations", "min_client_size"):
@@ -36,6 +36,7 @@ def study_entry(
         settings["labelled_clients"] = data.labelled_sites
     return StudyEntry(
         name=study.name,
+        note=study.note,
         preset=study.extends,
         experiment=preset(study.extends)[1],
         paper_dataset=published.dataset.kind,

@@ -1,6 +1,7 @@
 """Expands a configuration into keyed jobs, before any of them starts."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from math import inf
@@ -15,7 +16,7 @@ from fedrepro.config.effects import (
 )
 from fedrepro.config.reading import within
 from fedrepro.config.registry import model_reference
-from fedrepro.config.studies import Config, Study
+from fedrepro.config.studies import Config, Study, load_config
 from fedrepro.config.variants import MAX_RUNS, Variant, has_rounds, variants_of
 from fedrepro.data import catalog
 from fedrepro.data.download.pretrained import users_weights
@@ -30,6 +31,7 @@ from fedrepro.plan.cost import (
     Algorithm,
     ancestry,
     data_megabytes,
+    duration,
     stored_side,
     training_cost,
     training_side,
@@ -45,7 +47,7 @@ from fedrepro.plugins.fingerprint import Fingerprinter, own_code
 from fedrepro.plugins.loading import Reference
 from fedrepro.selection.uniform import Uniform
 from fedrepro.store.cache import MEMO, REUSED
-from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry
+from fedrepro.store.manifest import Manifest, Outstanding, RunEntry, StudyEntry
 
 MANY_CLIENTS = 100
 
@@ -96,6 +98,32 @@ class Plan:
 
 
 def make_plan(config: Config) -> Plan:
+    with within(f"{config.path.name}: overview_of"):
+        reuse = {"reuse": config.settings.reuse}
+        others = [plan_alone(load_config(path, reuse)) for path in config.settings.overview_of]
+    plan = plan_alone(config)
+    overview = {"has_overview": bool(others), "outstanding": list(outstanding(plan, others))}
+    return replace(plan, manifest=plan.manifest.model_copy(update=overview))
+
+
+def outstanding(plan: Plan, others: list[Plan]) -> Iterator[Outstanding]:
+    """A job that several files need counts once. The plan's own are in its report already."""
+    counted = set(plan.jobs)
+    for other in others:
+        groups: dict[tuple[str, str], list[Job]] = defaultdict(list)
+        for study in other.manifest.studies:
+            runs = (other.jobs[f"run/{run.key}"] for run in study.runs)
+            groups[study.paper, study.dataset.partition(",")[0]].extend(runs)
+        for (paper, dataset), targets in groups.items():
+            jobs = [job for job in other.unfinished(targets) if job.name not in counted]
+            counted.update(job.name for job in jobs)
+            if any(job.kind == "run" for job in jobs):
+                cost = duration(sum(job.cost.seconds for job in jobs))
+                source = other.config.path.name
+                yield Outstanding(source=source, paper=paper, dataset=dataset, cost=cost)
+
+
+def plan_alone(config: Config) -> Plan:
     loading.forget()
     planner, studies = Planner(config), []
     for study in config.studies:

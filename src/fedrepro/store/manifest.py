@@ -40,6 +40,7 @@ class RunEntry(BaseModel):
 
 class StudyEntry(BaseModel):
     name: str
+    note: str = ""
     preset: str
     """The preset that the study extends, such as `fedcor/cifar10-dir`."""
     experiment: str
@@ -112,6 +113,16 @@ class StudyEntry(BaseModel):
         return data != FORMATS[self.paper_dataset] or bool(changed & SCENARIO)
 
 
+class Outstanding(BaseModel):
+    """The runs of one paper on one data set that another configuration lists, and nobody has."""
+
+    source: str
+    paper: str
+    dataset: str
+    cost: str
+    """An estimate for one CPU core."""
+
+
 class Manifest(BaseModel):
     format: int = FORMAT
     name: str
@@ -122,6 +133,8 @@ class Manifest(BaseModel):
     config: str = ""
     """The scale, or the file from the folder that it was run in."""
     studies: list[StudyEntry]
+    has_overview: bool = False
+    outstanding: list[Outstanding] = Field(default_factory=list)
 
     @property
     def runs(self) -> list[RunEntry]:

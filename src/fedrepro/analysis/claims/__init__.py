@@ -7,11 +7,12 @@ May import the modules of `analysis` itself, but no table or figure.
 """
 
 from fedrepro.analysis import papers
-from fedrepro.analysis.claims import cbafed, fedcor
+from fedrepro.analysis.claims import cbafed, fedcor, others
 from fedrepro.analysis.claims.judgement import Case, Evidence, Judgement
 from fedrepro.analysis.studies import StudyResults
 
-CLAIMS = {"FedCor": fedcor.CLAIMS, "CBAFed": cbafed.CLAIMS}
+CHECKS = {"HiCS-FL": others.HICS_CLAIMS, "NIID-Bench": others.NIID_BENCH_CLAIMS}
+CLAIMS = {"FedCor": fedcor.CLAIMS, "CBAFed": cbafed.CLAIMS, **CHECKS}
 
 
 def judge(studies: list[StudyResults]) -> list[Judgement]:

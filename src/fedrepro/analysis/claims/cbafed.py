@@ -9,7 +9,14 @@ import pandas as pd
 from fedrepro.analysis import papers
 from fedrepro.analysis.claims import measures
 from fedrepro.analysis.claims.judgement import Case, Claim, Judge
-from fedrepro.analysis.claims.measures import accuracy, assessed, measured, needing, once_finished
+from fedrepro.analysis.claims.measures import (
+    Accuracy,
+    also_by_last_tenth,
+    assessed,
+    measured,
+    needing,
+    once_finished,
+)
 from fedrepro.analysis.claims.verdicts import Assessment, Comparison, verdict
 from fedrepro.analysis.papers import DATASETS, PaperRow
 from fedrepro.analysis.statistics import mean_fall, t_interval
@@ -44,7 +51,8 @@ def beats(pairs: Pairs, experiment: str) -> Judge:
     """The first row of each pair ends more accurate than the second."""
 
     @once_finished(needing(*(row for pair in pairs for row in pair)))
-    def judge(study: StudyResults) -> Assessment | None:
+    @also_by_last_tenth
+    def judge(study: StudyResults, accuracy: Accuracy) -> Assessment | None:
         comparisons = []
         for (row, rival), name in zip(pairs, pair_names(pairs), strict=True):
             gains = measured(study, row, accuracy) - measured(study, rival, accuracy)
@@ -68,7 +76,8 @@ def steadier_warmup(study: StudyResults) -> Assessment | None:
 
 
 @once_finished(needing(*papers.PER_BATCH))
-def collapse(study: StudyResults) -> Assessment | None:
+@also_by_last_tenth
+def collapse(study: StudyResults, accuracy: Accuracy) -> Assessment | None:
     def lost(variant: VariantResults) -> "pd.Series[float]":
         rounds = variant.rounds
         warmup = rounds[rounds["phase"] == "warmup"].groupby("seed")["accuracy"].last()
@@ -84,7 +93,8 @@ def collapse(study: StudyResults) -> Assessment | None:
 @once_finished(
     lambda study: [each for s in papers.SENSITIVITY for each in papers.sweep_of(study, s)]
 )
-def insensitive(study: StudyResults) -> Assessment | None:
+@also_by_last_tenth
+def insensitive(study: StudyResults, accuracy: Accuracy) -> Assessment | None:
     lines, ranges, whole = [], [], True
     for setting in papers.SENSITIVITY:
         grid = papers.printed_sweep(setting)
@@ -117,7 +127,8 @@ def fewest_and_all(study: StudyResults, row: PaperRow) -> list[VariantResults | 
 @once_finished(
     lambda study: [each for row in papers.WITH_FEW_LABELS for each in fewest_and_all(study, row)]
 )
-def poor_with_very_few(study: StudyResults) -> Assessment | None:
+@also_by_last_tenth
+def poor_with_very_few(study: StudyResults, accuracy: Accuracy) -> Assessment | None:
     def lost(row: PaperRow) -> "pd.Series[float]":
         few, every = (
             accuracy(v) if v else pd.Series(dtype=float) for v in fewest_and_all(study, row)

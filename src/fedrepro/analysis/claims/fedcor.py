@@ -1,36 +1,53 @@
 """FedCor's claims, and how each is judged."""
 
+from math import sqrt
+
 import pandas as pd
 
 from fedrepro.analysis import papers, statistics, text
 from fedrepro.analysis.claims import measures, toy
 from fedrepro.analysis.claims.judgement import Case, Claim, Judge
-from fedrepro.analysis.claims.measures import accuracy, assessed, measured, needing, once_finished
+from fedrepro.analysis.claims.measures import (
+    Accuracy,
+    accuracy,
+    also_by_last_tenth,
+    assessed,
+    measured,
+    needing,
+    once_finished,
+)
 from fedrepro.analysis.claims.verdicts import Assessment, Comparison, verdict
 from fedrepro.analysis.papers import DATASETS
-from fedrepro.analysis.statistics import speed_up, t_interval
+from fedrepro.analysis.statistics import Interval, speed_up, t_interval
 from fedrepro.analysis.studies import StudyResults, VariantResults
 
 SPEED_UPS = {"fashion-mnist": (34, 99), "cifar10": (26, 51)}
 """The ranges in FedCor's abstract, in per cent."""
 REFIT_COST, CENTRAL_SHORTFALL = 2, 1  # points of accuracy
-MAX_SKEWNESS, MAX_KURTOSIS = 0.5, 1
+CLOSE, FAR, COHORTS = 0.033, 0.05, 1000
+"""Of Gaussian samples of that many values, 99 % are close. Uniform ones lie at about 0.067."""
 _FEDCOR_DATA = ["fashion-mnist", "cifar10"]
-_PARTITIONS = {"2spc": "2SPC", "1spc": "1SPC", "dir": "Dir"}
 TOY = Case("Our toy case", [], lambda study: None)
+
+
+def least_speed_up(study: StudyResults) -> tuple[str, Interval] | None:
+    """The best baseline, and FedCor's speed-up over it."""
+    ours, *theirs = (measured(study, row, "rounds_to_target") for row in papers.SELECTORS)
+    shared = (each.align(ours, join="inner") for each in theirs)
+    rivals = zip(papers.SELECTORS[1:], shared, strict=True)
+    found = [(row.name, speed_up(*pair)) for row, pair in rivals if len(pair[0])]
+    return min(found, key=lambda each: each[1].mean, default=None)
 
 
 @once_finished(
     needing(*papers.SELECTORS), "counted at the whole budget, unless at the target before"
 )
 def faster(study: StudyResults) -> Assessment | None:
+    if not (found := least_speed_up(study)):
+        return None
+    best, gain = found
     rounds = {row.name: measured(study, row, "rounds_to_target") for row in papers.SELECTORS}
     ours = rounds.pop(papers.FEDCOR.name)
-    shared = {name: theirs.align(ours, join="inner") for name, theirs in rounds.items()}
-    speed_ups = {n: speed_up(a.mean(), b.mean()) for n, (a, b) in shared.items() if len(a)}
-    if not speed_ups:
-        return None
-    best = min(speed_ups, key=lambda name: speed_ups[name])
     factor = 1 + SPEED_UPS[study.entry.paper_dataset][0] / 100
     comparisons = [
         Comparison(
@@ -42,7 +59,7 @@ def faster(study: StudyResults) -> Assessment | None:
     ]
     reached = pd.concat(measured(study, row, "reached_target") for row in papers.SELECTORS)
     remarks = [
-        f"Speed-up {text.number(100 * speed_ups[best], 0)} % over {best}, the best baseline",
+        f"Speed-up {text.number(100 * gain.mean, 0)} % over {best}, the best baseline",
         f"{reached.sum():.0f} of {len(reached)} runs reached the target",
     ]
     if not reached.any():  # Equal budgets would pass for a measured lack of speed-up.
@@ -101,19 +118,19 @@ def embeddings_alike(study: StudyResults) -> Assessment | None:
 def gaussian(study: StudyResults) -> Assessment | None:
     if not (variant := study.find("gaussian-check")):
         return None
-    shapes = {
-        seed: statistics.skewness_and_kurtosis(arrays["loss_change_component"])
+    samples = {
+        seed: arrays["loss_change_component"]
         for seed, arrays in variant.details("loss_change_component")
     }
-    lines = [
-        f"Skewness {text.number(skew, 2)}, excess kurtosis {text.number(tails, 2)} (seed {seed})"
-        for seed, (skew, tails) in shapes.items()
-    ]
-    close = {abs(s) <= MAX_SKEWNESS and abs(k) <= MAX_KURTOSIS for s, k in shapes.values()}
-    close |= {False for _ in variant.seeds("diverged")}
-    if len(close) == 2:
-        return Assessment(lines, "inconclusive")
-    return Assessment(lines, verdict(all(close))) if close else None
+    distances = {seed: statistics.distance_from_gaussian(each) for seed, each in samples.items()}
+    if not (every := [*distances.values(), *(1 for _ in variant.seeds("diverged"))]):
+        return None
+    # A smaller sample lies further off by chance alone.
+    far = FAR * max([1, *(sqrt(COHORTS / len(each)) for each in samples.values())])
+    lines = [f"Distance {text.number(each, 3)} (seed {seed})" for seed, each in distances.items()]
+    if sum(each > far for each in every) > len(every) / 2:
+        return Assessment(lines, "does not hold")
+    return Assessment(lines, "holds" if max(every) < CLOSE else "inconclusive")
 
 
 def toy_case() -> Assessment:
@@ -127,7 +144,8 @@ def toy_case() -> Assessment:
 
 
 @once_finished(needing(papers.CENTRAL))
-def central(study: StudyResults) -> Assessment | None:
+@also_by_last_tenth
+def central(study: StudyResults, accuracy: Accuracy) -> Assessment | None:
     ours = measured(study, papers.CENTRAL, accuracy)
     if ours.empty:
         return None
@@ -145,7 +163,7 @@ def _selection(judge: Judge, speed_ups: bool = False) -> list[Case]:
             ["Speed-ups of {} to {} %".format(*SPEED_UPS[data])] if speed_ups else [],
         )
         for data in _FEDCOR_DATA
-        for partition, name in _PARTITIONS.items()
+        for partition, name in papers.PARTITIONS.items()
     ]
 
 
@@ -182,8 +200,10 @@ CLAIMS = [
     ),
     Claim(
         "Loss changes are close to Gaussian",
-        f"Holds if their first principal component has skewness within ±{MAX_SKEWNESS} and "
-        f"excess kurtosis within ±{MAX_KURTOSIS} at every seed, and does not if at none.",
+        "The largest distance between the distribution function of their first principal "
+        f"component and a fitted Gaussian's. Holds if every seed is under {CLOSE}, and does not "
+        f"if most are over {FAR}. We changed to this rule after seeing our data, as one on "
+        "skewness and kurtosis had passed a sample with three peaks.",
         _on_2spc("gaussian", gaussian),
     ),
     Claim(

@@ -52,7 +52,7 @@ class Evidence:
         return None if self.reduced else self.assessment.size
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Judgement:
     paper: str
     claim: Claim

@@ -10,11 +10,13 @@ from fedrepro.analysis import text
 from fedrepro.analysis.claims import verdicts
 from fedrepro.analysis.claims.judgement import Judge
 from fedrepro.analysis.claims.verdicts import Assessment, Comparison
+from fedrepro.analysis.metrics import LAST_TENTH
 from fedrepro.analysis.papers import PaperRow
 from fedrepro.analysis.statistics import t_interval
 from fedrepro.analysis.studies import StudyResults, VariantResults
 
-Measure = Callable[[VariantResults], "pd.Series[float]"] | str
+Accuracy = Callable[[VariantResults], "pd.Series[float]"]
+Measure = Accuracy | str
 """A value for each seed: a function that gives it, or its column in runs.csv."""
 Needed = Callable[[StudyResults], Iterable[VariantResults | None]]
 
@@ -61,6 +63,24 @@ def or_if_diverged(
 def accuracy(variant: VariantResults, column: str = "final_accuracy") -> "pd.Series[float]":
     """In points."""
     return or_if_diverged(variant, 100 * variant[column], 0)
+
+
+def also_by_last_tenth(judge: Callable[[StudyResults, Accuracy], Assessment | None]) -> Judge:
+    """A last round can be a lucky one, so a verdict must also hold for the rounds before it."""
+
+    def both_ways(study: StudyResults) -> Assessment | None:
+        last = judge(study, accuracy)
+        tenth = judge(study, partial(accuracy, column=LAST_TENTH.column))
+        if not (last and tenth):
+            return None
+        return Assessment(
+            last.ours,
+            last.direction if last.direction == tenth.direction else "inconclusive",
+            last.size if last.size == tenth.size else "inconclusive",
+            [line for line in tenth.ours if line not in last.ours],
+        )
+
+    return both_ways
 
 
 def measured(study: StudyResults, row: PaperRow, measure: Measure) -> "pd.Series[float]":

@@ -30,6 +30,8 @@ class Assessment:
     ours: list[str]
     direction: Verdict
     size: Verdict | None = None
+    last_tenth: Sequence[str] = ()
+    """What `ours` would be with that mean in place of the last round, where it differs."""
 
 
 def verdict(holds: bool) -> Verdict:

@@ -18,6 +18,7 @@ from fedrepro.analysis.figures import (
     pseudo_labels,
 )
 from fedrepro.analysis.figures.canvas import STYLE, Drawing, save
+from fedrepro.analysis.figures.effects import effects
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.figures.toy import toy_case
 from fedrepro.analysis.index import Index, IndexEntry
@@ -52,7 +53,7 @@ def write_figures(folder: Path, only: str = "") -> None:
     results = load_results(folder)
     index, found = Index(folder / "figures"), studies(results)
     with matplotlib.rc_context(STYLE), fonts_for("".join(map(_users_text, found))):
-        for study, drawing in _drawings(found, only):
+        for study, drawing in _drawings(found, only, results.manifest.has_overview):
             name = f"{study.slug}_{drawing.name}" if study else drawing.name
             if only not in ("", name):
                 continue
@@ -90,7 +91,7 @@ def _as_latex(entry: IndexEntry) -> str:
 
 
 def _drawings(
-    found: list[StudyResults], only: str
+    found: list[StudyResults], only: str, has_overview: bool
 ) -> Iterator[tuple[StudyResults | None, Drawing]]:
     palette = Palette(found)
     for study in (each for each in found if only.partition("_")[0] in ("", each.slug)):
@@ -99,3 +100,5 @@ def _drawings(
                 yield study, drawing
     if papers.shows_toy_case([study.entry for study in found]):
         yield None, toy_case()
+    if has_overview and (joint := effects(found)):
+        yield None, joint

@@ -17,9 +17,8 @@ from fedrepro.analysis.figures.canvas import NAMED_CLASSES, Drawing, legend, pan
 from fedrepro.analysis.figures.palette import METHODS, Palette, class_colours, ordered_colours
 from fedrepro.analysis.needs import selects, unusual
 from fedrepro.analysis.papers import REPEATS
-from fedrepro.analysis.statistics import chance_share, nearest_share, skewness_and_kurtosis
+from fedrepro.analysis.statistics import chance_share, distance_from_gaussian, nearest_share
 from fedrepro.analysis.studies import StudyResults, VariantResults
-from fedrepro.analysis.text import number
 
 SHADES = sns.color_palette("mako_r", as_cmap=True).with_extremes(under="white")
 STRIPES = 150  # at most, so that each is a pixel wide on any screen
@@ -185,10 +184,10 @@ def gaussian_check(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     histogram.legend(loc="upper right")
     quantiles.plot(*stats.probplot(sample, fit=False), ".", color=METHODS["fedcor"], markersize=3)
     quantiles.axline((0, 0), slope=1, color=canvas.INK, linewidth=1)
-    skewness, kurtosis = (number(value, 2) for value in skewness_and_kurtosis(sample))
     quantiles.set(xlabel="Gaussian quantile", ylabel="Observed quantile")
     caption = (
-        f"Loss changes of {len(sample):,} random cohorts at the end of warm-up. Their skewness is "
-        f"{skewness}, and their excess kurtosis {kurtosis}."
+        f"Loss changes of {len(sample):,} random cohorts at the end of warm-up. Their "
+        f"distribution function is at most {distance_from_gaussian(sample):.3f} from the "
+        "Gaussian's."
     )
     yield Drawing("gaussian", f"are loss changes Gaussian? (seed {seed})", caption, figure)

@@ -12,6 +12,7 @@ from fedrepro.analysis.studies import studies
 from fedrepro.analysis.tables.breakdown import breakdown_tables
 from fedrepro.analysis.tables.comparison import across_tables, comparison_tables
 from fedrepro.analysis.tables.formats import FORMATS
+from fedrepro.analysis.tables.leaderboards import leaderboards
 from fedrepro.analysis.tables.papers import claims_table, paper_tables
 from fedrepro.analysis.tables.study import study_tables
 from fedrepro.files import write_text
@@ -25,6 +26,7 @@ def write_tables(folder: Path, only: str = "") -> None:
         claims_table(judge(found), results.manifest.note),
         *paper_tables(found),
         *across_tables(found),
+        *(leaderboards(found) if results.manifest.has_overview else ()),
         *(table for study in found for kind in kinds for table in kind(study)),
     ]
     index = Index(folder / "tables")

@@ -2,15 +2,16 @@
 
 import textwrap
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress, takewhile, zip_longest
 from math import inf, isnan
 from typing import Any
 
 import pandas as pd
 
-from fedrepro.analysis.text import for_latex, for_markdown, for_spreadsheet
+from fedrepro.analysis.text import for_latex, for_markdown, for_spreadsheet, sentences
 
+NOTE, ADAPTED = "Note", "Made for another scenario of labels."
 PAGE_LINES, PAGE_WIDTH = 40, 128
 FLOATS = {
     54: ("table", "small"),
@@ -28,7 +29,7 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     caveat: str
-    """The folder's note, and how the studies differ from the paper's."""
+    """What concerns every row."""
     legend: str
     """How to read the cells."""
     text_columns: Collection[int] = (0,)
@@ -38,16 +39,29 @@ class Table:
     numbers: pd.DataFrame | None = None
     """What the CSV file has in place of the cells, if programs are to read it."""
     adapted: Collection[str] = ()
-    """The methods that get a dagger, which the caveat explains."""
+    """The methods that get a dagger."""
+    is_noted: bool = False
+    """Whether the last column has notes, each of which concerns its own row."""
 
     @property
     def shown(self) -> list[list[str]]:
         """The rows for people. Programs need the labels as they are."""
         return [[name + " †" * (name in self.adapted), *cells] for name, *cells in self.rows]
 
+    def noted(self, notes: Sequence[str]) -> "Table":
+        """With a note beside each row that has one."""
+        if not any(notes):
+            return self
+        rows = [[*row, note] for row, note in zip(self.rows, notes, strict=True)]
+        words = [*self.text_columns, len(self.header)]
+        return replace(
+            self, header=[*self.header, NOTE], rows=rows, text_columns=words, is_noted=True
+        )
+
     @property
     def notes(self) -> str:
-        return f"{self.caveat} {self.legend}".strip()
+        has_dagger = any(cell.endswith(" †") for row in self.shown for cell in row)
+        return sentences(self.caveat, self.legend, f"† {ADAPTED}" * has_dagger)
 
     @property
     def alignments(self) -> list[str]:
@@ -58,9 +72,13 @@ def as_csv(table: Table) -> str:
     header, rows = table.header, list[list[Any]](table.rows)
     if table.numbers is not None:
         header, rows = list(table.numbers.columns), table.numbers.astype(object).to_numpy().tolist()
-    # The caveat is a column, which keeps the file rectangular.
-    last, caveat = (["Note"], [table.caveat]) if table.caveat else ([], [])
-    cells = pd.DataFrame([header + last, *(row + caveat for row in rows)], dtype=object)
+    # Notes are a column, which keeps the file rectangular.
+    own = [ADAPTED * (row[0] in table.adapted) for row in rows]
+    if table.is_noted:
+        header, own, rows = header[:-1], [row[-1] for row in rows], [row[:-1] for row in rows]
+    cells = pd.DataFrame([header, *rows], dtype=object)
+    if any(notes := [sentences(table.caveat, each) for each in own]):
+        cells[NOTE] = [NOTE, *notes]
     body = cells.map(_csv_cell).to_csv(index=False, header=False, lineterminator="\n")
     return "\N{BYTE ORDER MARK}" + body  # Without it, spreadsheets garble ± and accents.
 

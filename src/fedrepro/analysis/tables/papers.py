@@ -4,13 +4,14 @@ from collections import Counter
 
 from fedrepro.analysis import papers
 from fedrepro.analysis.claims.judgement import Judgement
-from fedrepro.analysis.metrics import CHOICES
+from fedrepro.analysis.metrics import CHOICES, LAST_TENTH
 from fedrepro.analysis.papers import PaperRow
 from fedrepro.analysis.studies import StudyResults
 from fedrepro.analysis.tables.formats import Table
 from fedrepro.analysis.tables.study import (
     CENSORING,
     SPREAD,
+    TENTH,
     best_among,
     joint_caveat,
     reached,
@@ -49,18 +50,20 @@ def claims_table(judgements: list[Judgement], note: str) -> Table:
                     "; ".join(each.assessment.ours),
                     judgement.verdict(each.case) if each.reduced else verdict,
                     verdict if each.reduced else MISSING,
+                    "; ".join(each.assessment.last_tenth) or MISSING,
                 ]
             )
-    tested = {each.study: None for j in judgements for each in j.evidence if each.study}
+    tested = [each.study for judgement in judgements for each in judgement.evidence]
     return Table(
         "claims",
         "The papers' claims",
-        ["Claim", "Setting", "Published", "Ours", "Verdict", "Reduced verdict"],
+        ["Claim", "Setting", "Published", "Ours", "Verdict", "Reduced verdict", "Last tenth"],
         rows,
-        joint_caveat(list(tested)) or note,
-        "Brackets hold 95 % t intervals of differences paired by seed.",
-        text_columns=range(6),
-    )
+        note,
+        f"Brackets hold 95 % t intervals of differences paired by seed. {TENTH} A verdict that it "
+        "would change is inconclusive.",
+        text_columns=range(7),
+    ).noted([study.remarks if study else "" for study in tested])
 
 
 def _rounds_table(studies: list[StudyResults]) -> Table:
@@ -79,7 +82,7 @@ def _rounds_table(studies: list[StudyResults]) -> Table:
             [study.name, target_words(study), *(cell(study, row) for row in papers.SELECTORS)]
             for study in studies
         ],
-        joint_caveat(studies),
+        studies[0].note,
         f"{SPREAD} In parentheses, the runs that reached the target. {CENSORING}",
         bold={
             (row, 2 + column)
@@ -89,7 +92,7 @@ def _rounds_table(studies: list[StudyResults]) -> Table:
                 CHOICES["rounds_to_target"],
             )
         },
-    )
+    ).noted([study.remarks for study in studies])
 
 
 def _accuracy_table(
@@ -101,11 +104,15 @@ def _accuracy_table(
     for study in studies:
         dataset, found = study.entry.paper_dataset, [row.variant(study) for row in rows]
         alone = uses[dataset] == 1 and not study.entry.reductions
-        columns[f"{papers.DATASETS[dataset] if alone else study.name}: ours"] = [
+        name = papers.DATASETS[dataset] if alone else study.name
+        columns[f"{name}: ours"] = [
             with_trouble(each, spread(each["final_accuracy"], 100)) if each else "not run"
             for each in found
         ]
         bold |= {(row, len(columns)) for row in best_among(found, CHOICES["accuracy"])}
+        columns[f"{name}: last tenth"] = [
+            spread(each.values(LAST_TENTH)) if each else MISSING for each in found
+        ]
         if not study.entry.reductions:
             printed = [number(papers.printed(experiment, dataset, row), 2) for row in rows]
             columns[f"{papers.DATASETS[dataset]}: published"] = printed
@@ -115,6 +122,6 @@ def _accuracy_table(
         ["Method", *columns],
         [[row.name, *cells] for row, *cells in zip(rows, *columns.values(), strict=True)],
         joint_caveat(studies),
-        f"Test accuracy after the last round, in per cent. {SPREAD}",
+        f"Test accuracy after the last round, in per cent. {SPREAD} {TENTH}",
         bold=bold,
     )

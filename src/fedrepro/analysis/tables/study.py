@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import pandas as pd
 
 from fedrepro.analysis import papers
-from fedrepro.analysis.metrics import CHOICES, EARLY_ROUNDS, Metric
+from fedrepro.analysis.metrics import CHOICES, EARLY_ROUNDS, LAST_TENTH, Metric
 from fedrepro.analysis.studies import StudyResults, VariantResults
 from fedrepro.analysis.tables.formats import Table
 from fedrepro.analysis.text import MISSING, number, spread
@@ -14,6 +14,7 @@ Column = Callable[[VariantResults], str] | Metric
 """What gives its cells. A metric's best one is bold."""
 
 SPREAD = "Mean ± standard deviation over seeds."
+TENTH = "The last tenth is the mean over that part of the rounds, or of a warm-up's epochs."
 CENSORING = (
     "The target is this project's choice, not the paper's. A run that never reaches it counts at "
     "the whole round budget, so a mean is a lower bound unless every run reached it."
@@ -34,6 +35,7 @@ def study_tables(study: StudyResults) -> list[Table]:
 def accuracy_table(study: StudyResults) -> Table:
     columns: dict[str, Column] = {
         "Last round (%)": CHOICES["accuracy"],
+        "Last tenth (%)": LAST_TENTH,
         "Published (%)": lambda variant: number(papers.published(study, variant), 2),
         "Validation (%)": _mean("final_validation_accuracy", 100),
         "Best round (%)": _mean("best_accuracy", 100),
@@ -44,8 +46,8 @@ def accuracy_table(study: StudyResults) -> Table:
         columns["Mean over rounds (%)"] = study.metric
     columns = dict(sorted(columns.items(), key=lambda each: each[1] != study.metric))
     legend = (
-        f"{SPREAD} The best round is chosen on the test set, which flatters it. Columns that "
-        "name no round are at the last. Diverged runs have no accuracy."
+        f"{SPREAD} {TENTH} The best round is chosen on the test set, which flatters it. Columns "
+        "that name no round are at the last. Diverged runs have no accuracy."
     )
     if study.entry.experiment == "cbafed/figure-4" and not study.entry.reductions:
         legend += " Published values are read off the paper's plot."
