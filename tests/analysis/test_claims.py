@@ -170,15 +170,81 @@ def test_embeddings_must_beat_chance(experiment, places, expected):
     assert assessment(experiment, "embeddings").direction == expected
 
 
+GRID = np.linspace(0, 1, 1002)[1:-1]
+NORMAL, UNIFORM = stats.norm.ppf(GRID), GRID
+PEAKS = np.repeat([-1.0, 0, 1], [167, 666, 167])  # with a Gaussian's skewness and kurtosis
+
+
 @pytest.mark.parametrize(
-    ("law", "expected"),
-    [(stats.norm, "holds"), (stats.expon, "does not hold"), (stats.uniform, "does not hold")],
+    ("samples", "expected"),
+    [
+        ([NORMAL, NORMAL], "holds"),
+        ([PEAKS], "does not hold"),
+        ([UNIFORM, stats.expon.ppf(GRID), NORMAL], "does not hold"),
+        ([UNIFORM, NORMAL], "inconclusive"),
+        ([stats.t(5).ppf(GRID)], "inconclusive"),
+        ([stats.norm.ppf(np.linspace(0.1, 0.9, 10))], "inconclusive"),  # too few to tell
+    ],
 )
-def test_gaussian_check(experiment, law, expected):
+def test_gaussian_check(experiment, samples, expected):
     experiment.study("fedcor/cifar10-gaussian", "gaussian-check")
-    sample = law.ppf(np.linspace(0, 1, 1002)[1:-1])
-    experiment.finals("gaussian-check", [50], details={"loss_change_component": sample})
+    for seed, sample in enumerate(samples):
+        experiment.run(
+            "gaussian-check", seed, [0.1, 0.5], details={"loss_change_component": sample}
+        )
     assert assessment(experiment, "Gaussian").direction == expected
+
+
+@pytest.mark.parametrize(
+    ("before", "last", "verdicts"),
+    [
+        (60, 60, ("holds", "holds")),
+        (51, 60, ("holds", "inconclusive")),
+        (45, 60, ("inconclusive", "inconclusive")),
+        (60, 45, ("inconclusive", "inconclusive")),
+        (45, 45, ("does not hold", "does not hold")),
+    ],
+)
+def test_a_verdict_that_the_last_tenth_would_change_is_inconclusive(
+    experiment, before, last, verdicts
+):
+    experiment.study("cbafed/cifar10", "table-1")
+    for seed in (1, 2, 3):
+        experiment.run("fedavg-residual", seed, warmup=np.array([before] * 50 + [last]) / 100)
+        experiment.run("fedavg-lower", seed, warmup=[0.5] * 51)
+    found = assessment(experiment, "FedAvg+ beats")
+    assert (found.direction, found.size) == verdicts
+    tenth = f"{(4 * before + last) / 5 - 50:.1f}".replace("-", "−")
+    assert [line.split()[0] for line in found.last_tenth] == [tenth] * (before != last)
+
+
+@pytest.mark.parametrize(("hics", "first"), [(10, "holds"), (35, "does not hold")])
+def test_hics_fls_table_is_checked_by_its_order(experiment, hics, first):
+    experiment.study("hics/fashion-mnist", "table-2", rounds=100, target=0.6)
+    order = {"hics": hics, "clustered": 20, "fedcor": 30, "powd": 40, "random": 50, "divfl": 999}
+    for method, at in order.items():
+        reaching(experiment, method, [at, at + 1, at + 3])
+    claims = "HiCS-FL is the fastest", "are faster than Rand", "DivFL is the slowest"
+    assert [assessment(experiment, each).direction for each in claims] == [first, "holds", "holds"]
+
+
+@pytest.mark.parametrize(
+    ("best", "seeds", "expected"),
+    [
+        (87.5, 3, "holds"),
+        (87.4, 3, "does not hold"),
+        (89.2, 3, "does not hold"),
+        (88, 2, "inconclusive"),
+    ],
+)
+def test_niid_benchs_best_accuracies_must_be_met_within_a_point(experiment, best, seeds, expected):
+    experiment.study("niid-bench/fashion-mnist", "dirichlet")
+    for changes in ({}, {"optimiser": "fedprox"}, {"optimiser": "scaffold"}):
+        for seed in range(seeds):
+            experiment.run(
+                "random", seed, [0.1, best / 100, 0.5], label=str(changes), changes=changes
+            )
+    assert assessment(experiment, "SCAFFOLD reach").direction == expected
 
 
 @pytest.mark.parametrize(("accuracy", "expected"), [(73, "holds"), (72.5, "does not hold")])

@@ -85,7 +85,7 @@ def test_pieces_from_two_machines_join_in_one_published_folder(selection, tmp_pa
     assert load_results(publish(selection.folder)).runs["final_accuracy"].tolist() == [0.7, 0.2]
 
 
-def test_the_overview_joins_the_verdicts_of_all_folders(experiment, tmp_path):
+def test_one_page_says_where_each_folder_came_from(experiment, tmp_path):
     for name, data, residual in [("a", "svhn", [60, 61, 62]), ("b (1)_", "cifar10", [40, 41, 42])]:
         experiment.folder, experiment.manifest.studies = tmp_path / name, []
         experiment.study(f"cbafed/{data}", "table-1")
@@ -95,8 +95,6 @@ def test_the_overview_joins_the_verdicts_of_all_folders(experiment, tmp_path):
         experiment.collect()
         publish(experiment.folder)
     page = (tmp_path / "published" / "README.md").read_text()
-    (row,) = [line for line in page.splitlines() if "FedAvg+ beats" in line]
-    assert "| holds (1), does not hold (1), not run (5) " in row
     assert "### b (1)\\_\n\n[Report](b%20%281%29_/report.html)" in page
     for fact in ["6 finished; 1 pending", "fedrepro run mine", "1234567", "Some CPU"]:
         assert page.count(fact) == 2

@@ -50,10 +50,20 @@ def test_only_falls_count_as_unsteady():
     assert statistics.mean_fall([10, 50, 44, 60, 58]) == (6 + 2) / 4
 
 
-def test_shape_is_scipys():
-    sample = np.random.default_rng(0).gamma(2, size=200)
-    expected = stats.skew(sample), stats.kurtosis(sample)
-    assert statistics.skewness_and_kurtosis(sample) == pytest.approx(expected)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_distance_from_a_gaussian_is_scipys(sign):
+    sample = sign * np.random.default_rng(0).gamma(2, size=200)
+    expected = stats.kstest(stats.zscore(sample), stats.norm.cdf).statistic
+    assert statistics.distance_from_gaussian(sample) == pytest.approx(expected)
+
+
+def test_a_speed_ups_interval_ends_where_scipys_t_test_begins_to_reject():
+    theirs, ours = np.array([180, 150, 240, 210, 170]), np.array([110, 120, 130, 95, 100])
+    found = statistics.speed_up(theirs, ours)
+    assert found.low < found.mean == pytest.approx(950 / 555 - 1)
+    for end in (found.low, found.high):
+        assert stats.ttest_rel(theirs, (1 + end) * ours).pvalue == pytest.approx(0.05)
+    assert np.isnan(statistics.speed_up([5, 6], [1, 9]).high)
 
 
 def test_nearest_share_is_scikit_learns():

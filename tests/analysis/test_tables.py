@@ -3,6 +3,7 @@ import shutil
 import subprocess
 from html import escape
 
+import numpy as np
 import pandas as pd
 import pytest
 from analysis.synthetic import AWKWARD
@@ -32,14 +33,22 @@ def table(experiment, name):
 def test_published_values_stand_beside_ours(experiment):
     experiment.study("cbafed/svhn", "table-1").finals("cbafed", [80, 82, 84], label="mine")
     cells = table(experiment, "cbafed-table-1")
-    assert cells.loc["CBAFed"].to_dict() == {"SVHN: ours": "82.0 ± 2.0", "SVHN: published": "88.07"}
-    assert cells.loc["RSCFed"].tolist() == ["not run", "76.74"]
+    assert cells.loc["CBAFed"].to_dict() == {
+        "SVHN: ours": "82.0 ± 2.0",
+        "SVHN: last tenth": "82.0 ± 2.0",
+        "SVHN: published": "88.07",
+    }
+    assert cells.loc["RSCFed"].tolist() == ["not run", "–", "76.74"]
 
 
 def test_ablation_rows_are_known_by_their_changes(experiment):
     experiment.study("cbafed/cifar100-ablation", "table-4")
     experiment.finals("cbafed", [25], label="anything", changes=papers.ABLATION[1].changes)
-    assert table(experiment, "cbafed-table-4").loc["With thresholds"].tolist() == ["25.0", "29.41"]
+    assert table(experiment, "cbafed-table-4").loc["With thresholds"].tolist() == [
+        "25.0",
+        "25.0",
+        "29.41",
+    ]
 
 
 def test_censored_runs_are_counted_and_averaged_at_the_budget(experiment):
@@ -132,7 +141,26 @@ def test_a_method_outside_its_scenario_has_a_dagger_for_people_but_not_for_progr
     experiment.finals("cbafed", [60])
     rows = table(experiment, "s_accuracy")
     assert list(rows.index) == ["sage", "cbafed"]
-    assert "another scenario of labels: sage." in rows.loc["sage", "Note"]
+    assert rows["Note"].tolist() == ["Made for another scenario of labels.", ""]
     latex = (experiment.folder / "tables/s_accuracy.tex").read_text()
     assert r"sage \dag{} &" in latex
     assert "cbafed &" in latex
+
+
+def test_a_note_stands_only_by_the_rows_that_it_concerns(experiment):
+    for data, reductions in [("svhn", []), ("cifar10", ["rounds: 4, not 501"]), ("cifar100", [])]:
+        experiment.study(f"cbafed/{data}", "table-1", reductions=reductions)
+        experiment.finals("fed-consist-fixed", [60])
+        experiment.finals("fed-consist", [50])
+    experiment.manifest.studies[2].note = "=Seen twice."
+    notes = table(experiment, "claims")["Note"].tolist()
+    assert notes == ["", "Not the paper's settings (rounds: 4, not 501).", "'=Seen twice."]
+    assert (experiment.folder / "tables/claims.md").read_text("utf-8").count("Seen twice") == 1
+    assert "Note" not in read(experiment.folder, "svhn_accuracy")
+
+
+@pytest.mark.parametrize(("rounds", "mean"), [(0, 0), (6, 6), (10, 10), (11, 10.5), (50, 48)])
+def test_the_last_tenth_stands_beside_the_last_round(experiment, rounds, mean):
+    experiment.study("cbafed/svhn", "table-1", "s").run("cbafed", 1, np.arange(rounds + 1) / 100)
+    cells = table(experiment, "s_accuracy").loc["cbafed", ["Last round (%)", "Last tenth (%)"]]
+    assert cells.astype(float).tolist() == [rounds, mean]

@@ -15,7 +15,7 @@ NOTE, ADAPTED = "Note", "Made for another scenario of labels."
 PAGE_LINES, PAGE_WIDTH = 40, 128
 FLOATS = {
     54: ("table", "small"),
-    63: ("table", "scriptsize"),
+    61: ("table", "scriptsize"),
     112: ("table*", "small"),
     inf: ("table*", "scriptsize"),
 }
@@ -131,7 +131,7 @@ def as_latex(table: Table) -> str:
 
 def _column_groups(table: Table, widths: list[int]) -> list[list[int]]:
     """Each fits a page's width, and starts with the columns that name the rows."""
-    names = list(takewhile(table.text_columns.__contains__, range(len(widths))))
+    names = list(takewhile(table.text_columns.__contains__, range(min(len(widths), 2))))
     groups = [[*names]]
     for column in range(len(names), len(widths)):
         if groups[-1] != names and sum(widths[i] for i in (*groups[-1], column)) > PAGE_WIDTH:

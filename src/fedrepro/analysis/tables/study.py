@@ -35,7 +35,7 @@ def study_tables(study: StudyResults) -> list[Table]:
 def accuracy_table(study: StudyResults) -> Table:
     columns: dict[str, Column] = {
         "Last round (%)": CHOICES["accuracy"],
-        "Last tenth (%)": LAST_TENTH,
+        "Last tenth (%)": _mean(LAST_TENTH.column, 100),
         "Published (%)": lambda variant: number(papers.published(study, variant), 2),
         "Validation (%)": _mean("final_validation_accuracy", 100),
         "Best round (%)": _mean("best_accuracy", 100),
