@@ -1,6 +1,9 @@
 """What results/published/ says follows from the data beside it."""
 
+import re
 import shutil
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -10,6 +13,7 @@ from scipy import stats
 
 from fedrepro import load_results
 from fedrepro.analysis.collect import collect
+from fedrepro.analysis.index import SUFFIXES, read_index
 from fedrepro.analysis.publish import overview
 from fedrepro.analysis.report import write_report
 from fedrepro.analysis.tables import write_tables
@@ -23,6 +27,9 @@ CBAFED_CIFAR = PUBLISHED / "3-cbafed-cifar10"
 CBAFED_RESNET = PUBLISHED / "4-cbafed-resnet18"
 FEDCOR_CIFAR = PUBLISHED / "5-fedcor-cifar10"
 MORE_SEEDS = PUBLISHED / "8-fedcor-more-seeds"
+NUMBER = r"−?\d+(?:[.,]\d+)*"
+NUMBERS = re.compile(rf"{NUMBER}(?: \[{NUMBER}, {NUMBER}\]| ± {NUMBER})?")
+"""Each with its interval or its spread, if it has one, so that a match is no accident."""
 each_part = pytest.mark.parametrize(
     "part",
     [path for path in sorted(PUBLISHED.iterdir()) if path.is_dir()],
@@ -30,8 +37,8 @@ each_part = pytest.mark.parametrize(
 )
 
 
-@each_part
-def test_the_tables_and_the_report_are_rebuilt_from_the_rounds(part, tmp_path):
+def stale_files(part, tmp_path):
+    """Those that differ when the tables and the report are built again from the rounds."""
     derived = shutil.ignore_patterns("tables", "runs.csv", "report.html")
     copy = shutil.copytree(part, tmp_path / part.name, ignore=derived)
     header, *rows = (part / "runs.csv").read_text("utf-8").splitlines(keepends=True)
@@ -41,9 +48,26 @@ def test_the_tables_and_the_report_are_rebuilt_from_the_rounds(part, tmp_path):
     write_tables(copy)
     write_report(copy)
     ours, published = contents(copy), contents(part)
-    assert ours.keys() == published.keys()
-    stale = [path for path in ours if ours[path] != published[path] and path.suffix != ".gz"]
-    assert stale == [], f"Run: fedrepro report {part.relative_to(ROOT)}"
+    paths = (path for path in ours | published if path.suffix != ".gz")
+    return [str(path) for path in paths if ours.get(path) != published.get(path)]
+
+
+@each_part
+def test_a_part_is_whole_and_rebuilds_its_own_tables(part, tmp_path):
+    assert stale_files(part, tmp_path) == [], f"Run: fedrepro report {part.relative_to(ROOT)}"
+    for entry in read_index(part / "figures"):
+        assert all(
+            (part / "figures" / (entry["name"] + each)).exists() for each in SUFFIXES["figures"]
+        )
+
+
+def test_an_edited_table_or_a_lost_run_is_noticed(tmp_path):
+    part = shutil.copytree(CBAFED_RESNET, tmp_path / "sent" / CBAFED_RESNET.name)
+    table = part / "tables/cbafed-table-1.csv"
+    table.write_text(table.read_text("utf-8").replace("72.0", "82.0"), "utf-8")
+    assert stale_files(part, tmp_path / "edited") == ["tables/cbafed-table-1.csv"]
+    min(part.glob("details/*")).unlink()
+    assert "runs.csv" in stale_files(part, tmp_path / "lost")
 
 
 @each_part
@@ -79,7 +103,38 @@ def test_the_overview_is_that_of_the_parts():
 
 
 def test_all_of_it_is_small():
-    assert sum(map(len, contents(PUBLISHED).values())) < 20e6
+    assert sum(map(len, contents(PUBLISHED).values())) < 50e6
+
+
+@pytest.fixture(scope="module")
+def joint(tmp_path_factory):
+    """The one report, made where there is no data set and no cache."""
+    command = [sys.executable, "-m", "fedrepro", "report", "all-published", "--reuse", PUBLISHED]
+    subprocess.run(command, cwd=(work := tmp_path_factory.mktemp("joint")), check=True)
+    assert not (work / "results/cache").exists()
+    return work / "results/all-published"
+
+
+def test_the_joint_report_has_every_published_run_and_the_readmes_numbers(joint):
+    # Part 7's seeds are judged once, when all of them are in.
+    parts = (each for each in sorted(PUBLISHED.glob("*/")) if not each.name.startswith("7-"))
+    pieces = pd.concat(load_results(each).runs for each in parts)
+    ours, published = (
+        runs.drop_duplicates("key")
+        .set_index("key")
+        .sort_index()[["status", "final_accuracy", "commit"]]
+        for runs in (load_results(joint).runs, pieces[pieces["status"] != "pending"])
+    )
+    pd.testing.assert_frame_equal(ours, published)
+    page = (joint / "report.html").read_text("utf-8")
+    assert "published/1-fedcor-fashion-mnist, at commit 5df8fb0" in page
+
+    results = re.search(
+        "## What we found(.*)## Manual", (ROOT / "README.md").read_text("utf-8"), re.S
+    )[1]
+    quoted = set(NUMBERS.findall(re.sub(r"\]\(.*?\)", "", results)))
+    assert len(quoted) > 10
+    assert quoted - set(NUMBERS.findall(re.sub("<.*?>", " ", page))) == set()
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from project import ROOT, trainings
+from project import trainings
 from store.released import as_shipped, cut
 
 import fedrepro
@@ -163,21 +163,3 @@ def test_a_damaged_reused_folder_is_refused_by_its_files_name(old, theirs, file)
 def test_a_folder_with_nothing_to_reuse_is_refused(old, folder, cause):
     with pytest.raises(InputError, match=f"reuse: .*{folder} .*{cause}"):
         old.plan("study", "--reuse", folder)
-
-
-def test_one_report_joins_all_published_pieces_and_needs_no_data(old):
-    published = ROOT / "results/published"
-    shutil.rmtree("results")
-    old.says("report", "all-published", "--reuse", published)
-    assert not old.cache.exists()
-    joined = fedrepro.load_results("results/all-published").runs.drop_duplicates("key")
-    # Part 7's seeds are judged once, when all of them are in.
-    parts = (each for each in sorted(published.glob("*/")) if not each.name.startswith("7-"))
-    pieces = pd.concat(fedrepro.load_results(each).runs for each in parts)
-    pieces = pieces[pieces["status"] != "pending"].drop_duplicates("key")
-    columns = ["status", "final_accuracy", "commit"]
-    ours, published = (each.set_index("key").sort_index()[columns] for each in (joined, pieces))
-    pd.testing.assert_frame_equal(ours, published)
-    page = Path("results/all-published/report.html").read_text()
-    assert "published/1-fedcor-fashion-mnist, at commit 5df8fb0" in page
-    assert "FedCor; Pow-d; AFL; Rand (seeds 1–20)" in page
