@@ -1,4 +1,5 @@
 # The whole of both papers at their published settings, which are in presets/.
+title: Both papers at their own settings
 studies:
   - extends: fedcor/fashion-mnist-2spc
   - extends: fedcor/fashion-mnist-1spc

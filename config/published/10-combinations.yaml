@@ -1,4 +1,5 @@
 # Does FedCor's gain survive another optimiser, and clients with no labels?
+title: FedCor with other optimisers, and with CBAFed
 studies:
   - &optimiser
     name: with-fedprox

@@ -1,4 +1,5 @@
 # Which method should someone with few labels use, and when does CBAFed stop helping?
+title: Few labels, in three scenarios
 studies:
   - {name: labelled-clients, extends: few-labels/labelled-clients, baseline: fedavg-lower}
   - {name: every-client, extends: few-labels/every-client, baseline: fedavg-lower}

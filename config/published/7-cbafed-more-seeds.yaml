@@ -1,4 +1,5 @@
 # The studies of parts 2 and 3 at five more seeds.
+title: More seeds of CBAFed with a small model
 note: >-
   Part 7's seeds were added after seeds 1 to 3 had been seen.
   The scale all-published judges all of them together.

@@ -1,4 +1,5 @@
 # FedCor's later rivals, at their defaults, on part 1's partitions and seeds.
+title: FedCor's later rivals
 studies:
   - &rivals
     extends: fedcor/fashion-mnist-2spc

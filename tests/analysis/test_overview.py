@@ -103,7 +103,7 @@ def test_the_page_opens_with_it_and_no_link_is_lost(both_papers):
     manifest, folder = both_papers.manifest, both_papers.folder
     manifest.has_overview = True
     manifest.outstanding = [
-        Outstanding(source="<a>", paper="cbafed", dataset="SVHN", cost="9 days")
+        Outstanding(source="a.yaml", title="<a>", paper="cbafed", dataset="SVHN", cost="9 days")
     ]
     both_papers.collect()
     for write in (write_tables, write_figures, write_report):
@@ -111,7 +111,7 @@ def test_the_page_opens_with_it_and_no_link_is_lost(both_papers):
     page = (folder / "report.html").read_text("utf-8")
     sections = re.findall('<section id="([^"]+)"', page)
     assert sections[:4] == ["overview", "leaderboards", "checks", "claims"]
-    assert re.search(r"&lt;a&gt;</small>\s+CBAFed on SVHN, 9 days\.", page)
+    assert re.search(r"&lt;a&gt; <small>a.yaml:\s+CBAFed on SVHN, 9 days\.", page)
     assert set(re.findall('href="#([^"]+)"', page)) <= set(re.findall(' id="([^"]+)"', page))
     assert {path.stem for path in folder.glob("tables/*.md")} <= table_needs(manifest).keys()
     assert (folder / "figures/effects.png").exists()
@@ -126,12 +126,12 @@ def test_what_is_not_run_counts_each_job_once_and_none_of_the_files_own(tmp_path
 
     monkeypatch.chdir(tmp_path)
     plan("same.yaml", [1])
-    more = plan("more.yaml", [1, 2, 3])
+    more = plan("more.yaml", [1, 2, 3], "title: More")
     plan("again.yaml", [3])
     mine = plan("mine.yaml", [1], "overview_of: [same.yaml, more.yaml, again.yaml]")
     cost = duration(sum(job.cost.seconds for job in more.targets[1:]))
     assert mine.manifest.outstanding == [
-        Outstanding(source="more.yaml", paper="fedcor", dataset="CIFAR-10", cost=cost)
+        Outstanding(source="more.yaml", title="More", paper="fedcor", dataset="CIFAR-10", cost=cost)
     ]
     assert plan("mine.yaml", [1], "overview_of: mine.yaml").manifest.has_overview
     with pytest.raises(InputError, match=r"overview_of.*lost\.yaml"):

@@ -119,8 +119,8 @@ def outstanding(plan: Plan, others: list[Plan]) -> Iterator[Outstanding]:
             counted.update(job.name for job in jobs)
             if any(job.kind == "run" for job in jobs):
                 cost = duration(sum(job.cost.seconds for job in jobs))
-                source = other.config.path.name
-                yield Outstanding(source=source, paper=paper, dataset=dataset, cost=cost)
+                named = {"source": other.config.path.name, "title": other.manifest.title}
+                yield Outstanding(**named, paper=paper, dataset=dataset, cost=cost)
 
 
 def plan_alone(config: Config) -> Plan:

@@ -117,6 +117,7 @@ class Outstanding(BaseModel):
     """The runs of one paper on one data set that another configuration lists, and nobody has."""
 
     source: str
+    title: str = ""
     paper: str
     dataset: str
     cost: str
