@@ -16,6 +16,9 @@ _common:
   batch_size: 128
   momentum: 0.9
   weight_decay: 0.0001
+  warmup_epochs: 506    # these three are ours, for a method with a warm-up that you may add
+  unlabelled_lr: 0.1
+  unlabelled_epochs: 5
   seeds: [1, 2, 3]
   methods:
     - fedavg-upper

@@ -52,7 +52,9 @@ def test_each_claim_stands_under_each_of_its_verdicts(both_papers):
     assert found["Does not hold"] == {"y as much as published": "Fashion-MNIST Dir"}
     assert found["Undecided"]["an Pow-d, AFL and Rand"] == "Fashion-MNIST Dir"
     assert found["Undecided"]["teadily than all three"] == "Fashion-MNIST 2SPC, Dir"
-    assert found["Undecided"]["ds and the lower bound"] == "reduced, with mlp: CIFAR-10"
+    assert (
+        found["Undecided"]["ds and the lower bound"] == "reduced, with the paper's model: CIFAR-10"
+    )
 
 
 def test_the_figure_has_our_effects_and_the_published_ones(both_papers):
@@ -79,6 +81,21 @@ def test_selectors_are_ranked_with_their_costs(both_papers):
     assert rows.loc["fedcor", "2spc, to 64 %"] == "21 ± 1"
     assert rows.loc["fedcor", "Client trainings to target"] == "130"  # 5 × (21 + 31) / 2
     assert table.bold == {(0, 2), (1, 3)}
+
+
+def test_a_study_with_fewer_methods_hides_none_and_one_with_no_run_is_left_out(both_papers):
+    both_papers.study("fedcor/cifar10-dir", "comparison", name="few", rounds=100, target=0.5)
+    both_papers.run("random", 1, (np.arange(101) >= 5) * 0.7)
+    both_papers.study("fedcor/cifar10-2spc", "comparison", name="none", rounds=100, target=0.5)
+    both_papers.run("fedcor", 1)
+    [table] = leaderboards(both_papers.studies())
+    assert table.header[4:6] == ["few, to 50 %", "Accuracy over rounds 1–100 (%)"]
+    assert [(row[0], row[1], row[4]) for row in table.rows] == [
+        ("fedcor", "1.5", "–"),
+        ("powd", "1.5", "–"),
+        ("afl", "3.5", "–"),
+        ("random", "3.5", "5"),
+    ]
 
 
 def test_few_label_methods_are_ranked_without_the_upper_bound(experiment):

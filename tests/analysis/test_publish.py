@@ -42,6 +42,12 @@ def test_a_published_copy_rebuilds_its_tables_and_names_no_log(selection, tmp_pa
     assert contents(target) == before
 
 
+def test_a_folder_from_before_a_measure_is_published_with_it(selection):
+    path = selection.folder / "runs.csv"
+    pd.read_csv(path, dtype=str).drop(columns="last_tenth_accuracy").to_csv(path, index=False)
+    assert load_results(publish(selection.folder)).runs["last_tenth_accuracy"][0] == 0.7
+
+
 def test_report_rewrites_the_overview_of_a_published_folder_only(selection, tmp_path, monkeypatch):
     monkeypatch.setattr("fedrepro.analysis.figures.write_figures", lambda folder: None)
     target = publish(selection.folder)

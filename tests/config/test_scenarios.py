@@ -31,12 +31,32 @@ def study(labels, *methods, **settings):
         (study(EVERY, "sage", unlabelled_lr=0.5), "unlabelled_lr has no effect"),
         (study(EVERY, "cbafed", local_epochs=2), "local_epochs has no effect"),
         (study(SERVER, "sage", labelled_images=5), "labelled_images has no effect"),
+        ({"extends": "cbafed/fashion-mnist-very-few", "labels": SERVER}, "labelled_images has no"),
+        (study({"at": "server", "per-class": 5}, "sage"), "labels.per-class: .* 'per_class'"),
+        (study({"per_class": 5}, "sage"), "labels.at: this setting is required"),
+        (study(EVERY, {"method": "sage", "labels": EVERY, "labels.share": 0.2}), "given too"),
         (study(None, "sage", labelled_clients=None), "needs `labelled_clients` or `labels`"),
     ],
 )
 def test_what_does_not_suit_is_refused_with_the_reason(plan, typed, words):
     with pytest.raises(InputError, match=words):
         plan(typed)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "wanted"),
+    [
+        ("per_class", [2, 3], [SERVER | {"per_class": n, "share": None} for n in (2, 3)]),
+        ("at", ["every-client"], [{"at": "every-client", "per_class": None, "share": 0.1}]),
+    ],
+)
+def test_a_sweep_reaches_inside_labels(plan, name, values, wanted):
+    swept = plan(study(SERVER, {"method": "sage", "sweep": {f"labels.{name}": values}}))
+    assert [run.label for run in swept.manifest.runs] == [
+        f"SAGE, labels.{name}={value}" for value in values
+    ]
+    alone = [plan(study(labels, "sage")).targets[0].name for labels in wanted]
+    assert [job.name for job in swept.targets] == alone
 
 
 def test_a_users_method_must_say_that_it_uses_each_clients_labels(plan, tmp_path):

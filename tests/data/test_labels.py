@@ -46,6 +46,16 @@ def test_the_seed_picks_the_labelled_images_and_fewer_are_among_more():
     assert at("server", 2) < at("server", 6) == at("every-client", 6) != at("server", 6, seed=2)
 
 
+@pytest.mark.parametrize("amount", [{}, {"per_class": 5}])
+def test_the_least_size_is_that_of_all_a_clients_images(amount):
+    few_missing = tiny.data(labels=np.append(LABELS, [-1] * 6))
+    labels = {"at": "every-client"} | amount
+    made = dealt(few_missing, labels=labels, partition="dirichlet-classes", min_client_size=70)
+    assert np.bincount(made.owners).min() >= 70
+    with pytest.raises(InputError, match="cannot"):
+        dealt(few_missing, labels=labels, min_client_size=200)
+
+
 def test_no_validation_image_shows_its_label():
     made = dealt(labels={"at": "server", "share": 0.5}, validation=0.2)
     assert (made.owners == -2).sum() == 101

@@ -22,7 +22,6 @@ from fedrepro.privacy import without_paths
 from fedrepro.store.folder import (
     PUBLISHED,
     ResultsFolder,
-    cache_beside,
     details_file,
     reserve,
     scores_file,
@@ -63,8 +62,7 @@ def publish(folder: Path) -> Path:
     write_records(target, {key: _without_paths(held.collected[key]) for key in keys})
     write_frame(target / "runs.csv", results.runs.assign(log=""), RUNS)
     write_unfinished(target, results.unfinished)
-    if results.manifest != results.manifest.without_paths():
-        collect(target, cache_beside(target))  # which takes them out
+    collect(target, target / "no cache")  # an older folder may have paths, or lack a column
     write_tables(target)
     write_figures(target)
     write_report(target)

@@ -33,6 +33,8 @@ def check_scenario(variant: Variant, data: Summary) -> None:
     study, method, labels = variant.study, variant.method, variant.study.labels
     if labels and study.labelled_clients is not None:
         raise InputError("`labels` and `labelled_clients` are two scenarios. Leave one out.")
+    if labels and study.labelled_images != "all":
+        raise InputError("labelled_images has no effect, as `labels` says how many there are.")
     if labels and not (labels.per_class or labels.share or data.unlabelled):
         raise InputError("labels: every image has one, so give `per_class` or `share`.")
     if method.is_semi_supervised and not study.has_few_labels:
@@ -154,8 +156,6 @@ def unused_settings(variant: Variant, data: Summary) -> Iterator[tuple[str, str]
             yield "local_epochs", f"{variant.name} trains each client as an unlabelled one"
     elif labelled == (len(data.sites) or study.clients) and not (data.unlabelled or study.labels):
         yield from dict.fromkeys(UNLABELLED, "every client is labelled").items()
-    if study.labels:
-        yield "labelled_images", "`labels` says how many there are"
     if not study.crop_margin:
         yield "margin_by", "`crop_margin` is 0"
 

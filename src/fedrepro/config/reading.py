@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -53,8 +53,9 @@ def locate(
     if not location:
         return [], model
     field = model.model_fields.get(str(location[0]))
-    inner = field.annotation if field else None
-    if location[1:] and isinstance(inner, type) and issubclass(inner, BaseModel):
-        path, owner = locate(inner, location[1:])
-        return [str(location[0]), *path], owner
+    kind = field.annotation if field else None
+    for inner in (kind, *get_args(kind)) if location[1:] else ():  # a group may be optional
+        if isinstance(inner, type) and issubclass(inner, BaseModel):
+            path, owner = locate(inner, location[1:])
+            return [str(location[0]), *path], owner
     return [str(location[0])], model

@@ -15,6 +15,7 @@ from fedrepro.config.presets import Values
 from fedrepro.config.reading import validated, within
 from fedrepro.config.registry import component_name, component_reference
 from fedrepro.config.studies import Study, Text, elsewhere, repeated, study_of
+from fedrepro.data.labels import LabelSettings
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.engine.algorithm import Component, Method, Optimiser, Selector
 from fedrepro.engine.training import LABELLED, ROUNDS, UNLABELLED, WARMUP, Training
@@ -27,6 +28,7 @@ Kind = TypeVar("Kind", bound=Component)
 
 MAX_RUNS = 20_000
 OVERRIDABLE = {*Training.model_fields, *PartitionSettings.model_fields, "device"}
+IN_LABELS = {f"labels.{name}": name for name in LabelSettings.model_fields}
 
 
 class MethodEntry(Settings):
@@ -151,8 +153,7 @@ def variant(
     position: int,
     stated: Values,
 ) -> Variant:
-    plain = study.model_dump(mode="json", include=OVERRIDABLE) | DEFAULTS
-    final = own.model_dump(mode="json", include=OVERRIDABLE)
+    plain, final = overridable(study) | DEFAULTS, overridable(own)
     for role, part in chosen.items():
         prefix = "" if role == "method" else f"{role}."
         plain |= {prefix + key: value for key, value in part.plain.items()}
@@ -176,12 +177,30 @@ def variant(
     return Variant(label(()), label(sweep), kept, own, changes, sweep, position, stated)
 
 
+def overridable(study: Study) -> Values:
+    values = study.model_dump(mode="json", include=OVERRIDABLE)
+    return values | {key: (values["labels"] or {}).get(name) for key, name in IN_LABELS.items()}
+
+
+def with_labels_joined(values: Values, study: Study) -> Values:
+    """An amount, such as `labels.share`, takes the place of the one that the study has."""
+    if not (inner := {name: values[key] for key, name in IN_LABELS.items() if key in values}):
+        return values
+    if "labels" in values:
+        raise InputError(f"labels.{min(inner)}: `labels` is given too. Put a dot in each of them.")
+    kept = {"at"} if inner.keys() - {"at"} else None
+    usual = study.labels.model_dump(include=kept) if study.labels else {}
+    return {key: values[key] for key in values if key not in IN_LABELS} | {"labels": usual | inner}
+
+
 def resolve(
     kind: type[Component], plain: Values, values: Values, study: Study, base: Path
 ) -> tuple[Component, Study]:
     """Give each of an entry's settings to the method if it has it, and else to the study."""
+    values = with_labels_joined(values, study)
     for key in values.keys() - plain.keys() - OVERRIDABLE:
-        hint = elsewhere(key) or suggestion(key, {*plain, *OVERRIDABLE, *MethodEntry.model_fields})
+        known = {*plain, *OVERRIDABLE, *IN_LABELS, *MethodEntry.model_fields}
+        hint = elsewhere(key) or suggestion(key, known)
         raise InputError(f"{key}: this method has no such setting. {hint}")
     own = {key: value for key, value in values.items() if key in plain}
     if others := {key: value for key, value in values.items() if key not in plain}:

@@ -244,13 +244,16 @@ def deal_around(
         owners[dealt] = np.unique(data.sites[dealt], return_inverse=True)[1]
         return owners[known | unknown]
     any_size = settings.model_copy(update={"min_client_size": 0})
+    lacking = max(settings.min_client_size - int(unknown.sum()) // clients, 0)
+    filling_up = settings.model_copy(update={"min_client_size": lacking})
     if with_clients.any():
-        owners[with_clients] = deal_labelled(labels[kept], any_size, stream(seed, "labelled parts"))
+        rules = any_size if hidden.any() else filling_up
+        owners[with_clients] = deal_labelled(labels[kept], rules, stream(seed, "labelled parts"))
     if hidden.any():
-        rules = any_size if unknown.any() else settings
-        owners[hidden] = deal(labels[hidden], clients, rules, stream(seed, "partition"))
+        owners[hidden] = deal(labels[hidden], clients, filling_up, stream(seed, "partition"))
     if unknown.any():
-        evenly = settings.model_copy(update={"partition": "iid"})
+        rules = any_size if (hidden | with_clients).any() else settings
+        evenly = rules.model_copy(update={"partition": "iid"})
         owners[unknown] = deal(labels[unknown], clients, evenly, stream(seed, "unlabelled images"))
     return owners[known | unknown]
 

@@ -39,7 +39,7 @@ class Warmup(Method):
             client.epochs = range(end - start)
             train_connected(client, settings if len(client.epochs) > 1 else UNCONNECTED)
             models.append(client.weights())
-            sizes.append(server.sizes[id] if id < server.clients else client.size)
+            sizes.append(server.importance(id))
         weights = average(models, sizes)
         if settings.local_connection:
             weights, self.anchor = connect(

@@ -45,12 +45,15 @@ def outcomes(judgement: Judgement) -> Iterator[tuple[Verdict, str, Evidence]]:
 
 
 def settings_of(evidence: list[Evidence]) -> str:
-    """Such as `Fashion-MNIST 2SPC, Dir; reduced, with cnn: CIFAR-10 2SPC`."""
+    """Such as `Fashion-MNIST 2SPC, Dir; reduced, with small-cnn: CIFAR-10 2SPC`."""
     groups: dict[str, dict[str, None]] = defaultdict(dict)
     for each in sorted(evidence, key=lambda each: each.reduced):
         start, _, end = each.case.setting.rpartition(" ")
         if each.study and each.reduced:
-            start, end = f"reduced, with {each.study.entry.settings['model']}:", each.case.setting
+            entry = each.study.entry
+            is_smaller = any(change.startswith("model:") for change in entry.reductions)
+            model = entry.settings["model"] if is_smaller else "the paper's model"
+            start, end = f"reduced, with {model}:", each.case.setting
         elif end not in PARTITIONS.values():
             start, end = "", each.case.setting
         groups[start][end] = None

@@ -25,7 +25,8 @@ Column = Callable[[VariantResults], float]
 def leaderboards(studies: list[StudyResults]) -> Iterator[Table]:
     def chosen(name: str) -> list[StudyResults]:
         entries = papers.on_leaderboards([study.entry for study in studies])[name]
-        return [study for study in studies if study.entry in entries]
+        listed = (study for study in studies if study.entry in entries)
+        return [study for study in listed if ended(study, CHOICES["accuracy"])]
 
     if selecting := chosen(name := "leaderboard-selectors"):
         early = f"Accuracy over rounds 1–{EARLY_ROUNDS} (%)"
@@ -72,50 +73,52 @@ def leaderboard(
     beside: dict[str, tuple[Column, int]],
     legend: str,
 ) -> Table:
-    """Of the methods that have ended in every study. `beside` has columns, with their digits."""
-    ended = [{v.label: v for v in study.compared if len(v.outcomes(metric))} for study in studies]
-    methods = {
-        label: [each[label] for each in ended]
-        for label in ended[0]
-        if all(label in each for each in ended)
-    }
-    rank = mean_rank(methods, metric)
-    methods = {label: methods[label] for label in rank.sort_values(kind="stable").index}
+    """`beside` has further columns, with their digits."""
+    found = [ended(study, metric) for study in studies]
+    labels = list(dict.fromkeys(label for each in found for label in each))
+    whole = [each for each in found if len(each) == len(labels)]
+    rank = mean_rank(whole, metric).reindex(labels).sort_values(kind="stable")
 
-    def cells(variants: list[VariantResults]) -> Iterator[str]:
-        for study, each in zip(studies, variants, strict=True):
-            cell = spread(each.values(metric), digits=metric.digits)
-            trouble = f"({each.trouble})" * bool(each.trouble)
-            yield sentences(cell, trouble, "†" * (each.label in study.adapted))
+    def cells(label: str) -> Iterator[str]:
+        for study, each in zip(studies, found, strict=True):
+            if variant := each.get(label):
+                cell = spread(variant.values(metric), digits=metric.digits)
+                trouble = f"({variant.trouble})" * bool(variant.trouble)
+                yield sentences(cell, trouble, "†" * (label in study.adapted))
+            else:
+                yield "–"
         for column, digits in beside.values():
-            yield number(pd.Series(map(column, variants), dtype=float).mean(), digits)
+            yield number(pd.Series([column(each[label]) for each in whole]).mean(), digits)
 
     described = dict.fromkeys(f"{study.description}." for study in studies)
-    headings = [heading(study) for study in studies]
+    means = "The rank and the later columns are means over the studies that have every method."
     return Table(
         name,
         title,
-        ["Method", "Mean rank", *headings, *beside],
-        [[label, number(rank[label]), *cells(each)] for label, each in methods.items()],
+        ["Method", "Mean rank", *map(heading, studies), *beside],
+        [[label, number(rank[label]), *cells(label)] for label in rank.index],
         joint_caveat(studies),
-        sentences(*described, SPREAD, "Later columns are means over the studies.", TENTH, legend),
+        sentences(*described, SPREAD, means, TENTH, legend),
         bold={
             (row, column)
-            for column, variants in enumerate(zip(*methods.values(), strict=True), 2)
-            for row in best_among(variants, metric)
+            for column, each in enumerate(found, 2)
+            for row in best_among([each.get(label) for label in rank.index], metric)
         },
     )
+
+
+def ended(study: StudyResults, metric: Metric) -> dict[str, VariantResults]:
+    return {each.label: each for each in study.compared if len(each.outcomes(metric))}
 
 
 def heading(study: StudyResults) -> str:
     return f"{study.name}, to {target_words(study)}" if study.target else study.name
 
 
-def mean_rank(methods: dict[str, list[VariantResults]], metric: Metric) -> "pd.Series[float]":
-    means = {
-        label: [metric.sign * each.outcomes(metric).mean() for each in variants]
-        for label, variants in methods.items()
-        if variants[0].method != papers.UPPER.method
-    }
-    ranked = pd.DataFrame(means, dtype=float).T.apply(ranks, resolution=metric.resolution)
-    return ranked.mean(axis=1).reindex(list(methods))
+def mean_rank(studies: list[dict[str, VariantResults]], metric: Metric) -> "pd.Series[float]":
+    def ranked(variants: dict[str, VariantResults]) -> dict[str, float]:
+        rivals = {key: each for key, each in variants.items() if each.method != papers.UPPER.method}
+        means = [metric.sign * each.outcomes(metric).mean() for each in rivals.values()]
+        return dict(zip(rivals, ranks(means, metric.resolution), strict=True))
+
+    return pd.DataFrame(map(ranked, studies), dtype=float).mean()
