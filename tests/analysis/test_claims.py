@@ -131,7 +131,7 @@ def test_speed_up_is_over_the_best_baseline_with_censored_runs_kept(
     found = assessment(experiment, "converges faster")
     assert (found.direction, found.size) == ("holds", size)
     assert [line.split()[0] for line in found.ours[1:3]] == ["79", "77"]
-    assert f"Speed-up {speed_up} % over Pow-d, the best baseline" in found.ours
+    assert f"Speed-up {speed_up} % over Pow-d, the best rival" in found.ours
     assert "7 of 12 runs reached the target" in found.ours
 
 

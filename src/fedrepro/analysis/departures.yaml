@@ -4,7 +4,7 @@ fedcor:
     The target accuracies are ours and could not be checked against the paper, whose results table
     was not available. Only the abstract's speed-ups and the central accuracies are quoted.
   Sources: >-
-    Models, rates, schedules and the three baselines follow the authors' code. The default FedCor is
+    Models, rates, schedules and the three rivals follow the authors' code. The default FedCor is
     the paper's form, not the authors' 2023 revision.
   Counting rounds: >-
     Rounds count from 1, so the warm-up is one round shorter than in the authors' code, and an older
@@ -19,7 +19,7 @@ fedcor:
 cbafed:
   Sources: >-
     The supplement was not available. The released code stops with an error, covers SVHN only and
-    holds no baseline, so there is no running original to compare with.
+    holds no rival, so there is no running original to compare with.
   Last round: >-
     The paper gives no spread and does not say whether it reports the last round or the best.
     Verdicts use the last.
@@ -30,8 +30,8 @@ cbafed:
   Tail cut-off: The default is the code's 0.03. The paper's Figure 4 implies 0.007 for ten classes.
   Two labelled clients: >-
     Their warm-up is 46 rounds of 11 epochs, and the server's first anchor is the model after round 1.
-  No connection in baselines: >-
-    The semi-supervised baselines, Figure 3 and the first three rows of Table 4 use no residual
+  No connection in rivals: >-
+    The semi-supervised rivals, Figure 3 and the first three rows of Table 4 use no residual
     connection, in the warm-up or after it.
   Upper bound: >-
     It starts from random weights and trains 1 local epoch a round at the labelled rate, for as many
@@ -44,11 +44,11 @@ cbafed:
     the loss, but batch normalisation sees them. A batch that keeps nothing is skipped.
     Labelled and unlabelled clients each share their half of the weight by size.
   FedIRM: >-
-    The unsupervised weight is 1, since the release's 15 goes with Adam. Labelled clients use plain
+    The unsupervised weight is 1, since its authors' 15 goes with Adam. Labelled clients use plain
     cross-entropy. Unlabelled ones match last round's relation matrix on the classes in both.
   Teachers: In FedIRM and RSCFed they run in evaluation mode and average batch-norm statistics too.
   ViT-Tiny: >-
-    The release never builds it. Ours has ImageNet weights, a 224 crop from 256, rates of 0.003 and
+    The authors' code never builds it. Ours has ImageNet weights, a 224 crop from 256, rates of 0.003 and
     0.002, and 101 warm-up epochs and rounds.
   ISIC 2018: >-
     The split is a seeded 80/20, by lesion. Only the study in the scale paper is split by image, as

@@ -31,7 +31,7 @@ TOY = Case("Our toy case", [], lambda study: None)
 
 
 def least_speed_up(study: StudyResults) -> tuple[str, Interval] | None:
-    """The best baseline, and FedCor's speed-up over it."""
+    """The best rival, and FedCor's speed-up over it."""
     ours, *theirs = (measured(study, row, "rounds_to_target") for row in papers.SELECTORS)
     shared = (each.align(ours, join="inner") for each in theirs)
     rivals = zip(papers.SELECTORS[1:], shared, strict=True)
@@ -59,7 +59,7 @@ def faster(study: StudyResults) -> Assessment | None:
     ]
     reached = pd.concat(measured(study, row, "reached_target") for row in papers.SELECTORS)
     remarks = [
-        f"Speed-up {text.number(100 * gain.mean, 0)} % over {best}, the best baseline",
+        f"Speed-up {text.number(100 * gain.mean, 0)} % over {best}, the best rival",
         f"{reached.sum():.0f} of {len(reached)} runs reached the target",
     ]
     if not reached.any():  # Equal budgets would pass for a measured lack of speed-up.
@@ -178,7 +178,7 @@ CLAIMS = [
     Claim(
         "FedCor converges faster than Pow-d, AFL and Rand",
         "Rounds to a target accuracy chosen by this project, restricted to the round budget. "
-        "The size is the low end of the abstract's range, against the best baseline.",
+        "The size is the low end of the abstract's range, against the best rival.",
         _selection(faster, speed_ups=True),
     ),
     Claim(
