@@ -3,7 +3,7 @@
 #   fedrepro report all-published --reuse results/published
 #
 # Pieces with equal settings are one study here, with all their seeds.
-# Part 7's are left out until all of them have run, so that they are judged only once.
+# A part joins when all of it has run, so that its seeds are judged only once.
 title: Do FedCor and CBAFed hold?
 overview_of:
   - published/7-cbafed-more-seeds.yaml

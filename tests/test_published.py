@@ -116,16 +116,15 @@ def joint(tmp_path_factory):
 
 
 def test_the_joint_report_has_every_published_run_and_the_readmes_numbers(joint):
-    # Part 7's seeds are judged once, when all of them are in.
-    parts = (each for each in sorted(PUBLISHED.glob("*/")) if not each.name.startswith("7-"))
-    pieces = pd.concat(load_results(each).runs for each in parts)
-    ours, published = (
-        runs.drop_duplicates("key")
-        .set_index("key")
-        .sort_index()[["status", "final_accuracy", "commit"]]
-        for runs in (load_results(joint).runs, pieces[pieces["status"] != "pending"])
-    )
-    pd.testing.assert_frame_equal(ours, published)
+    def ended(*frames):
+        runs = pd.concat(frames).query("status != 'pending'").drop_duplicates("key")
+        return runs.set_index("key").sort_index()[["status", "final_accuracy", "commit"]]
+
+    parts = [load_results(each).runs for each in sorted(PUBLISHED.glob("*/"))]
+    whole = [runs for runs in parts if "pending" not in set(runs["status"])]  # others may wait
+    ours = load_results(joint).runs
+    assert set(ended(*whole).index) <= set(ours["key"]) == set(ended(ours).index)
+    pd.testing.assert_frame_equal(ended(ours), ended(*parts).loc[ended(ours).index])
     page = (joint / "report.html").read_text("utf-8")
     assert "published/1-fedcor-fashion-mnist, at commit 5df8fb0" in page
 
