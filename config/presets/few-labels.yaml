@@ -40,6 +40,7 @@ every-client:
   labels: {at: every-client, per_class: 300}
   clients_per_round: 5
   rounds: 26
+  warmup_round_epochs: 1    # with 11, the connection's only mix would be 80 % the first round's model
 
 server:
   extends: _common

@@ -167,6 +167,7 @@ studies:
     extends: few-labels/every-client
     labels: {at: every-client, per_class: 6}
     partition: dirichlet-pairs
+    warmup_round_epochs: 11
     clients_per_round: 3
     methods: [fedavg-lower, cbafed, flexmatch, {method: fixmatch, labelled_by: global}, {method: sage, model: resnet8}]
 

@@ -70,7 +70,7 @@ def warmup(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     mixing.set(title="At mixing epochs only", xlabel="Warm-up epoch", ylabel="Test accuracy (%)")
     _zoom(every)
     legend(figure, entries + canvas.unfinished_key(variants, "warmup"))
-    caption = f"With and without the residual connection, as in CBAFed's Figure 2. {canvas.BAND}"
+    caption = f"As in CBAFed's Figure 2, the lower panel shows the mixing epochs. {canvas.BAND}"
     yield Drawing("warmup", "supervised warm-up", caption, figure)
 
 
