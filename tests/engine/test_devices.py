@@ -8,7 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from fedrepro.config.registry import METHODS
-from fedrepro.engine import hardware, replay, strong
+from fedrepro.engine import hardware, strong
 from fedrepro.engine.client import Client
 from fedrepro.engine.training import Training
 
@@ -96,28 +96,6 @@ def test_cuda_has_deterministic_kernels_for_the_papers_models(cuda, model, preci
     first, second = (tiny.finished(tiny.case("cbafed")[0], **options) for _ in range(2))
     assert first.state.diverged_round is None
     assert tiny.identical(first.server.weights, second.server.weights)
-
-
-@pytest.mark.parametrize(
-    ("name", "optimiser", "precision"),
-    [
-        ("cbafed", "fedavg", "float32"),
-        ("cbafed", "fedavg", "bfloat16"),
-        ("fedavg-upper", "scaffold", "float32"),
-        *((name, "fedavg", "float32") for name in ("fedirm", "rscfed", "fed-consist", "sage")),
-    ],
-)
-def test_cuda_replays_resnet18_to_the_same_bits(cuda, monkeypatch, name, optimiser, precision):
-    def weights():
-        changes = {"model": "resnet18", "image_size": 32, "precision": precision, "rounds": 2}
-        chosen, options = tiny.case(name, device=cuda, sizes=(27, 12, 16, 20), **changes)
-        return tiny.finished(chosen, optimiser=tiny.optimiser(optimiser), **options).server.weights
-
-    replays = tiny.spy(monkeypatch, replay.Replay, "__call__")
-    replayed, count = weights(), len(replays)
-    monkeypatch.setattr(replay, "BUSY_PIXELS", 0)
-    assert tiny.identical(replayed, weights())
-    assert len(replays) == count > 0
 
 
 @pytest.mark.parametrize(

@@ -166,9 +166,6 @@ class Client:
         if self._corrected and skip is not None and skip:  # an optimiser must not count it
             return
         loss.backward()
-        self._descend(skip)
-
-    def _descend(self, skip: Tensor | None = None) -> None:
         if self._corrected:
             self._correct()
         parameters: list[Tensor] = list(self._copy.parameters)
@@ -195,8 +192,7 @@ class Client:
         labels = self.labels if labels is None else labels
         view = view or self.view(epoch)
         for batch in self.batches(epoch, among):
-            self._noted(self._copies.backward(self._copy, view[batch], labels[batch]))
-            self._descend()
+            self.step(F.cross_entropy(self.logits(view[batch]), labels[batch]))
 
     def report(self, labels: Tensor) -> None:
         """Have one pseudo label an image (-1 for none) scored, out of the method's sight."""

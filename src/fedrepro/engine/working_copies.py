@@ -5,11 +5,9 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fedrepro.engine.dropout import DrawnDropout
-from fedrepro.engine.replay import Replay
 from fedrepro.engine.training import Training
 from fedrepro.engine.weights import Weights
 
@@ -32,19 +30,13 @@ class WorkingCopy:
         self.parameters = list(self.named.values())
         self.dropouts = [each for each in model.modules() if isinstance(each, DrawnDropout)]
         self.borrower: Callable[[], object] = lambda: None
-        self.replay: Replay | None = None
 
 
 class WorkingCopies:
     def __init__(
-        self,
-        build: Callable[[], nn.Module],
-        training: Training,
-        device: torch.device,
-        replays: bool,
+        self, build: Callable[[], nn.Module], training: Training, device: torch.device
     ) -> None:
         self.build, self.device = build, device
-        self.replayed_batch = training.batch_size if replays else None
         self.copies = [WorkingCopy(build())]
         self.model, self.parameters = self.copies[0].model, self.copies[0].parameters
         every, stored = self.model.named_parameters(remove_duplicate=False), self.model.state_dict()
@@ -75,19 +67,6 @@ class WorkingCopies:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
             logits: Tensor = model(images)
         return logits.float()
-
-    def backward(self, copy: WorkingCopy, images: Tensor, labels: Tensor) -> Tensor:
-        """Leave the gradients of the cross-entropy in the copy, and return the logits."""
-
-        def as_usual(images: Tensor, labels: Tensor) -> Tensor:
-            logits = self.logits(images, copy.model)
-            F.cross_entropy(logits, labels).backward()
-            return logits.detach()
-
-        if len(images) != self.replayed_batch:
-            return as_usual(images, labels)
-        copy.replay = copy.replay or Replay(as_usual, copy.model, images, labels)
-        return copy.replay(images, labels)
 
     @torch.no_grad()
     def predict(self, chunks: Iterable[Tensor], model: nn.Module) -> Tensor:

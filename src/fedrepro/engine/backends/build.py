@@ -5,7 +5,6 @@ from collections.abc import Callable
 import torch
 from torch import nn
 
-from fedrepro.engine import replay
 from fedrepro.engine.algorithm import Method, Optimiser
 from fedrepro.engine.backends import stacked, trimmed
 from fedrepro.engine.backends.general import Backend
@@ -22,7 +21,6 @@ def build_backend(
     builder: Builder, images: Images, classes: int, seed: int, method: Method, optimiser: Optimiser
 ) -> Backend:
     training, device = images.training, images.pixels.device
-    trims = trimmed.applies(training, method, optimiser)
 
     def build() -> nn.Module:
         seed_torch(int(stream(seed, "weights").integers(2**63)), device)
@@ -33,12 +31,12 @@ def build_backend(
             images.layout = torch.contiguous_format
         if training.model == "mlp":
             draw_dropout(model)
-        if trims:
+        if trimmed.applies(training, method, optimiser):
             trimmed.trim(model, torch.zeros(1, *images.shape, device=device))
         return model
 
-    copies = WorkingCopies(build, training, device, trims and replay.pays(training, device))
-    return (stacked.StackedMlp if stacked.applies(training, optimiser, device) else Backend)(copies)
+    stacks = stacked.applies(training, optimiser, device)
+    return (stacked.StackedMlp if stacks else Backend)(WorkingCopies(build, training, device))
 
 
 def suits_channels_last(model: nn.Module) -> bool:
