@@ -18,6 +18,7 @@ from fedrepro.analysis.publish import overview
 from fedrepro.analysis.report import write_report
 from fedrepro.analysis.tables import write_tables
 from fedrepro.config.studies import load_config
+from fedrepro.errors import Damaged
 from fedrepro.plan.planner import make_plan
 
 PUBLISHED = ROOT / "results" / "published"
@@ -67,7 +68,8 @@ def test_an_edited_table_or_a_lost_run_is_noticed(tmp_path):
     table.write_text(table.read_text("utf-8").replace("72.0", "82.0"), "utf-8")
     assert stale_files(part, tmp_path / "edited") == ["tables/cbafed-table-1.csv"]
     min(part.glob("details/*")).unlink()
-    assert "runs.csv" in stale_files(part, tmp_path / "lost")
+    with pytest.raises(Damaged, match="details"):
+        stale_files(part, tmp_path / "lost")
 
 
 @each_part

@@ -15,7 +15,7 @@ pytestmark = as_shipped
 def set_rounds(rounds, **settings):
     content = yaml.safe_load(Path("unfinished.yaml").read_text())
     selection, semi, _, central = content["studies"]
-    semi["methods"] += ["fedavg-lower", "fedavg-residual"]
+    semi["methods"] += ["fedavg-lower", "fedavg-residual", "flexmatch", "fixmatch", "sage"]
     selection["methods"] += ["clustered", "divfl", "oort", "hics"]  # the last starts anew
     changes = {"rounds": rounds, "evaluate_every": 2, "momentum": 0.5, "validation": 0.1}
     studies = [study | changes for study in (selection, semi, central)]
@@ -36,9 +36,9 @@ def test_every_method_goes_on_from_three_rounds_to_the_bits_of_five(old):
     for kind in ("warmup", "gp-warmup"):
         shutil.rmtree(old.cache / kind)
     set_rounds(5)
-    assert old.plan("every").count("would go on from round 3") == 17
+    assert old.plan("every").count("would go on from round 3") == 20
     output = old.work("every")
-    assert output.count("continued after round 3") == output.count("finished") - 1 == 17
+    assert output.count("continued after round 3") == output.count("finished") - 1 == 20
     continued = stored()
     shutil.rmtree("results")
     old.work("every")

@@ -15,7 +15,7 @@ NOTE, ADAPTED = "Note", "Made for another scenario of labels."
 PAGE_LINES, PAGE_WIDTH = 40, 128
 FLOATS = {
     54: ("table", "small"),
-    61: ("table", "scriptsize"),
+    59: ("table", "scriptsize"),
     112: ("table*", "small"),
     inf: ("table*", "scriptsize"),
 }
