@@ -44,3 +44,6 @@ studies:
       - {method: cbafed, selector: powd, optimiser: scaffold, clients_per_round: 3}
       - {method: pseudo-label, labelling: per-batch, unlabelled_epochs: 2, threshold: 0.2}
       - {method: cbafed, sweep: {base_threshold: [0.5, 0.7]}}
+      - {method: flexmatch, threshold: 0.2}
+      - {method: fixmatch, labels: {at: server, per_class: 4}, labelled_clients: null}
+      - {method: sage, labels: {at: every-client, per_class: 4}, labelled_clients: null}
