@@ -106,11 +106,15 @@ class StudyEntry(BaseModel):
         return {name: self.tuned.get(name, [name]) for name in listed}
 
     @property
+    def changed(self) -> set[str]:
+        """The settings that `reductions` names."""
+        return {each.partition(":")[0] for each in self.reductions}
+
+    @property
     def own(self) -> bool:
         """Whether it has other data or another scenario, and is not just a cheaper version."""
         data = self.dataset.partition(",")[0].removesuffix(" sample")
-        changed = {each.partition(":")[0] for each in self.reductions}
-        return data != FORMATS[self.paper_dataset] or bool(changed & SCENARIO)
+        return data != FORMATS[self.paper_dataset] or bool(self.changed & SCENARIO)
 
 
 class Outstanding(BaseModel):

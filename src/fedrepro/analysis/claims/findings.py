@@ -51,8 +51,7 @@ def settings_of(evidence: list[Evidence]) -> str:
         start, _, end = each.case.setting.rpartition(" ")
         if each.study and each.reduced:
             entry = each.study.entry
-            is_smaller = any(change.startswith("model:") for change in entry.reductions)
-            model = entry.settings["model"] if is_smaller else "the paper's model"
+            model = entry.settings["model"] if "model" in entry.changed else "the paper's model"
             start, end = f"reduced, with {model}:", each.case.setting
         elif end not in PARTITIONS.values():
             start, end = "", each.case.setting
