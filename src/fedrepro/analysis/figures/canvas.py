@@ -159,7 +159,7 @@ def save(figure: Figure, stem: Path) -> None:
     pixels = Image.frombytes("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba()))  # type: ignore[no-untyped-call]
     with written_whole(stem.with_suffix(".png")) as scratch:
         # A palette makes the file a third of the size.
-        pixels.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(scratch)
+        pixels.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1000).save(scratch)
     figure.set_layout_engine(None)  # The PDF keeps the PNG's layout, which halves its cost.
     with written_whole(stem.with_suffix(".pdf")) as scratch:
         figure.savefig(scratch, metadata={"CreationDate": None})
