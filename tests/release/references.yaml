@@ -124,7 +124,8 @@ studies:
       - {method: clustered, sweep: {by: [size, similarity]}}
       - {method: divfl, sweep: {gradients: [stale, fresh]}}
       - oort
-      - hics
+      - {method: hics, temperature: 2.5}
+      - {method: hics, label: HiCS-FL with a scaled temperature}
       - {method: fedcor, probes: 2}
 
   - <<: *selection
