@@ -6,6 +6,7 @@
 # A part joins when all of it has run, so that its seeds are judged only once.
 title: Do FedCor and CBAFed hold?
 overview_of:
+  - published/6-cbafed-resnet18-warm-up.yaml
   - published/7-cbafed-more-seeds.yaml
   - published/10-combinations.yaml
   - published/11-others-tables.yaml
