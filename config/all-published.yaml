@@ -7,7 +7,6 @@
 title: Do FedCor and CBAFed hold?
 overview_of:
   - published/6-cbafed-resnet18-warm-up.yaml
-  - published/7-cbafed-more-seeds.yaml
   - published/10-combinations.yaml
   - published/11-others-tables.yaml
   - published/12-few-labels.yaml
@@ -36,6 +35,8 @@ studies:
     model: small-cnn
     warmup_epochs: 201
     rounds: 11
+    seeds: [1, 2, 3, 4, 5, 6, 7, 8]
+    note: Seeds 4 to 8 were added after the first three had been seen.
   - {<<: *small, extends: cbafed/fashion-mnist-ablation}
   - <<: *small
     extends: cbafed/cifar10
