@@ -15,8 +15,7 @@ overview_of:
 studies:
   - &selectors
     extends: fedcor/fashion-mnist-2spc
-    methods: [fedcor, powd, afl, random, clustered, divfl, oort, hics,
-              {method: hics, label: "HiCS-FL, unscaled T", temperature: 2.5}]
+    methods: [fedcor, powd, afl, random, clustered, divfl, oort, hics]
   - {<<: *selectors, extends: fedcor/fashion-mnist-1spc}
   - {<<: *selectors, extends: fedcor/fashion-mnist-dir}
   - extends: fedcor/fashion-mnist-refits

@@ -23,7 +23,6 @@ fashion-mnist:
   seeds: [1, 2, 3, 4, 5]
   methods: [hics, powd, fedcor, clustered, random, divfl]
   method_settings:
-    hics: {temperature: 2.5}
     powd: {candidates: 50}
     fedcor: {anneal: 0.9}
     divfl: {gradients: fresh}

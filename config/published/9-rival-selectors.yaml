@@ -3,11 +3,6 @@ title: FedCor's later rivals
 studies:
   - &rivals
     extends: fedcor/fashion-mnist-2spc
-    methods:
-      - clustered
-      - divfl
-      - oort
-      - hics
-      - {method: hics, label: "HiCS-FL, unscaled T", temperature: 2.5}    # as first planned
+    methods: [clustered, divfl, oort, hics]
   - {<<: *rivals, extends: fedcor/fashion-mnist-1spc}
   - {<<: *rivals, extends: fedcor/fashion-mnist-dir}

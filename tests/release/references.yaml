@@ -124,8 +124,7 @@ studies:
       - {method: clustered, sweep: {by: [size, similarity]}}
       - {method: divfl, sweep: {gradients: [stale, fresh]}}
       - oort
-      - {method: hics, label: HiCS-FL, temperature: 2.5}
-      - {method: hics, label: HiCS-FL with a scaled temperature}
+      - hics
       - {method: fedcor, probes: 2}
 
   - <<: *selection

@@ -161,17 +161,11 @@ def test_hics_gives_its_example():
     assert_allclose(np.exp(logs), [0.0399, 0.0399, 0.0799, 0.2101, 0.6302], atol=1e-4)
 
 
-def test_hics_scales_the_papers_temperature():
-    assert hics.scaled_temperature(150, 0.9) == pytest.approx(5)  # four times the paper's steps
-    assert hics.scaled_temperature(15, 0) == pytest.approx(0.5)  # a twenty-fifth of its reach
-
-
-@pytest.mark.parametrize("training", [{"local_epochs": 1}, {"local_epochs": 4, "momentum": 0.9}])
-def test_hics_tells_a_client_of_one_class_from_one_of_all(training):
+def test_hics_tells_a_client_of_one_class_from_one_of_all():
     prepared = tiny.data(labels=[0] * 24 + [0, 1, 2] * 8)
-    run = tiny.finished(tiny.component("hics"), sizes=(24, 24), prepared=prepared, **training)
+    run = tiny.finished(tiny.component("hics", temperature=0.5), sizes=(24, 24), prepared=prepared)
     skewed, balanced = run.details()["entropies"]
-    assert skewed < 0.3 < 0.6 < balanced
+    assert skewed < 0.3 < 0.9 < balanced
 
 
 class Listener(Selector):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,9 +18,8 @@ if TYPE_CHECKING:
 
 
 class HicsSettings(Settings):
-    temperature: PositiveFloat | None = None
-    """T, as a multiple of the learning rate at which an update was made.
-    Null: the paper's 2.5, scaled by the client's steps and momentum."""
+    temperature: PositiveFloat = 2.5
+    """T, as a multiple of the learning rate at which an update was made."""
     entropy_weight: NonNegativeFloat = 10
     """λ, the weight of a difference in entropy beside an angle."""
     preference: NonNegativeFloat = 4
@@ -36,20 +34,6 @@ def output_bias(shapes: Shapes, classes: int) -> str:
         if name.endswith("bias") and tuple(shapes[name]) == (classes,):
             return name
     raise ValueError("HiCS-FL reads the bias of the output layer, and this model has none.")
-
-
-def reach(steps: float, momentum: float) -> float:
-    """How far a steady gradient of 1 moves a weight, at a rate of 1."""
-    return steps / (1 - momentum)
-
-
-def scaled_temperature(steps: int, momentum: float) -> float:
-    """T / rate. A fixed one would make every client look balanced when training is brief.
-
-    Δb grows more slowly than the reach, as the model comes to fit the client's labels.
-    """
-    papers = reach(2 * 1200 / 64, 0.9)  # where it has 2.5
-    return 2.5 * math.sqrt(reach(max(steps, 1), momentum) / papers)
 
 
 def log_softmax(values: Array) -> Array:
@@ -117,10 +101,7 @@ class Hics(Selector):
                 update = feedback.update()
                 shapes = {name: each.shape for name, each in update.items()}
                 bias = update[output_bias(shapes, server.classes)].cpu().numpy()
-                temperature = self.settings.temperature or scaled_temperature(
-                    feedback.steps, server.training.momentum
-                )
-                self.scaled[id] = bias / (temperature * feedback.lr)
+                self.scaled[id] = bias / (self.settings.temperature * feedback.lr)
         self.has_trained[cohort] = True
 
     def details(self, server: Server) -> dict[str, ArrayLike]:
