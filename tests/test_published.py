@@ -27,7 +27,7 @@ CBAFED = PUBLISHED / "2-cbafed-fashion-mnist"
 CBAFED_CIFAR = PUBLISHED / "3-cbafed-cifar10"
 CBAFED_RESNET = PUBLISHED / "4-cbafed-resnet18"
 FEDCOR_CIFAR = PUBLISHED / "5-fedcor-cifar10"
-MORE_SEEDS = PUBLISHED / "8-fedcor-more-seeds"
+CBAFED_MORE_SEEDS = PUBLISHED / "7-cbafed-more-seeds"
 NUMBER = r"−?\d+(?:[.,]\d+)*"
 NUMBERS = re.compile(rf"{NUMBER}(?: \[{NUMBER}, {NUMBER}\]| ± {NUMBER})?")
 """Each with its interval or its spread, if it has one, so that a match is no accident."""
@@ -91,12 +91,9 @@ def test_a_part_is_its_configuration_run_from_committed_code(part, tmp_path, mon
     assert ended["hardware"].all()
 
 
-@pytest.mark.parametrize(
-    "part",
-    [FEDCOR, CBAFED, CBAFED_CIFAR, CBAFED_RESNET, FEDCOR_CIFAR, MORE_SEEDS],
-    ids=lambda path: path.name,
-)
-def test_the_parts_that_the_manual_quotes_are_complete(part):
+@pytest.mark.parametrize("number", [1, 2, 3, 4, 5, 7, 8, 9])
+def test_the_parts_that_the_manual_quotes_are_complete(number):
+    (part,) = PUBLISHED.glob(f"{number}-*")
     assert set(load_results(part).runs["status"]) == {"finished"}
 
 
@@ -137,6 +134,13 @@ def test_the_joint_report_has_every_published_run_and_the_readmes_numbers(joint)
     assert len(quoted) > 10
     assert quoted - set(NUMBERS.findall(re.sub("<.*?>", " ", page))) == set()
 
+    # A study in pieces is judged on all its seeds.
+    pieces = (last_round(part, "cbafed-fashion-mnist") for part in (CBAFED, CBAFED_MORE_SEEDS))
+    last = pd.concat(pieces)
+    low, high = stats.ttest_rel(last["CBAFed"], last["RSCFed"]).confidence_interval()
+    assert len(last) == 8
+    assert f"[{low:.1f}, {high:.1f}] points over RSCFed" in page.replace("−", "-")
+
 
 @pytest.fixture(scope="module")
 def accuracies():
@@ -176,9 +180,10 @@ def test_rounds_to_target_have_their_means_and_scipys_intervals(
     assert rounds.groupby("label").mean()[selectors].tolist() == pytest.approx(means, abs=0.5)
 
 
-def last_round(part):
+def last_round(part, study=None):
     """Seeds × methods, in per cent, read with no code of ours."""
     rounds = pd.read_csv(part / "rounds.csv.gz")
+    rounds = rounds[rounds["study"] == study] if study else rounds
     return 100 * rounds.groupby(["seed", "label"])["accuracy"].last().unstack()
 
 
