@@ -96,6 +96,9 @@ def test_a_study_with_fewer_methods_hides_none_and_one_with_no_run_is_left_out(b
         ("afl", "3.5", "–"),
         ("random", "3.5", "5"),
     ]
+    assert re.search(
+        r"dir: Fashion-MNIST, [^.]*3 seeds\. few: CIFAR-10, [^.]*1 seed\.", table.notes
+    )
 
 
 def test_few_label_methods_are_ranked_without_the_upper_bound(experiment):

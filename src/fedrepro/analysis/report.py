@@ -22,7 +22,7 @@ from fedrepro.analysis.tables.formats import Table
 from fedrepro.analysis.tables.leaderboards import leaderboards
 from fedrepro.analysis.tables.papers import paper_tables
 from fedrepro.analysis.tables.study import study_tables
-from fedrepro.analysis.text import counted
+from fedrepro.analysis.text import counted, number
 from fedrepro.files import write_text
 from fedrepro.store.folder import ResultsFolder
 from fedrepro.store.integrity import Record
@@ -90,6 +90,7 @@ def write_report(folder: Path) -> None:
         origins=origins(results),
         checksums=runs[runs["data_checksum"] != ""].groupby("study")["data_checksum"].unique(),
         counted=counted,
+        number=number,
     )
     write_text(folder / "report.html", page)
 

@@ -90,7 +90,6 @@ def leaderboard(
         for column, digits in beside.values():
             yield number(pd.Series([column(each[label]) for each in whole]).mean(), digits)
 
-    described = dict.fromkeys(f"{study.description}." for study in studies)
     means = "The rank and the later columns are means over the studies that have every method."
     return Table(
         name,
@@ -98,7 +97,7 @@ def leaderboard(
         ["Method", "Mean rank", *map(heading, studies), *beside],
         [[label, number(rank[label]), *cells(label)] for label in rank.index],
         joint_caveat(studies),
-        sentences(*described, SPREAD, means, TENTH, legend),
+        sentences(described(studies), SPREAD, means, TENTH, legend),
         bold={
             (row, column)
             for column, each in enumerate(found, 2)
@@ -109,6 +108,12 @@ def leaderboard(
 
 def ended(study: StudyResults, metric: Metric) -> dict[str, VariantResults]:
     return {each.label: each for each in study.compared if len(each.outcomes(metric))}
+
+
+def described(studies: list[StudyResults]) -> str:
+    if len({study.description for study in studies}) == 1:
+        return f"{studies[0].description}."
+    return " ".join(f"{study.name}: {study.description}." for study in studies)
 
 
 def heading(study: StudyResults) -> str:
