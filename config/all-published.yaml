@@ -7,9 +7,7 @@
 title: Do FedCor and CBAFed hold?
 overview_of:
   - published/6-cbafed-resnet18-warm-up.yaml
-  - published/10-combinations.yaml
   - published/11-others-tables.yaml
-  - published/12-few-labels.yaml
   - paper.yaml
 
 studies:
@@ -50,3 +48,52 @@ studies:
     extends: cbafed/fashion-mnist
     seeds: [1]
     methods: [fedavg-residual]
+
+  - &optimiser
+    name: with-fedprox
+    extends: fedcor/fashion-mnist-2spc
+    optimiser: fedprox
+    seeds: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
+    methods: [fedcor, random]
+    baseline: random
+    metric: rounds_to_target
+  - {<<: *optimiser, name: with-scaffold, optimiser: scaffold}
+  - {<<: *optimiser, name: with-fedavgm, optimiser: fedavgm}
+  - name: with-cbafed
+    extends: cbafed/fashion-mnist
+    model: small-cnn
+    clients: 50
+    labelled_clients: 5
+    clients_per_round: 10
+    warmup_epochs: 506
+    rounds: 51
+    seeds: [1, 2, 3, 4, 5]
+    methods:
+      - cbafed
+      - {method: cbafed, selector: powd}
+      - {method: cbafed, selector: fedcor}
+    baseline: CBAFed
+
+  - {name: labelled-clients, extends: few-labels/labelled-clients, baseline: fedavg-lower}
+  - name: every-client
+    extends: few-labels/every-client
+    baseline: fedavg-lower
+    note: Its warm-up was changed after seed 1 had been seen. The study long-warm-up-rounds has the planned one.
+  - name: long-warm-up-rounds
+    extends: few-labels/every-client
+    warmup_round_epochs: 11
+    methods:
+      - fedavg-residual
+      - cbafed
+      - {method: cbafed, label: "CBAFed, strong view", strong_view: true}
+      - flexmatch
+  - {name: server, extends: few-labels/server, baseline: fedavg-lower}
+
+  - &short
+    name: very-few
+    extends: cbafed/fashion-mnist-very-few
+    model: small-cnn
+    warmup_epochs: 66
+    rounds: 6
+    seeds: [1, 2, 3, 4, 5]
+  - {<<: *short, name: flexmatch, extends: cbafed/fashion-mnist-flexmatch}
