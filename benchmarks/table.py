@@ -30,6 +30,7 @@ Timer = Callable[[], float]
 SHARDS = {"extends": "fedcor/fashion-mnist-2spc", "methods": ["random"], "device": "cpu"}
 RESNET = {"extends": "cbafed/cifar10", "warmup_epochs": 1, "device": "cpu"}
 KEEP_ALL = {"method": "cbafed", "base_threshold": 0, "max_threshold": 0}
+RIVALS = ["fed-consist", "fedirm", "rscfed"]
 
 
 def device() -> torch.device:
@@ -55,7 +56,7 @@ def race(repeats: int, *timers: Timer) -> list[float]:
 
 
 def faster(work: str, rival: str, theirs: float, own: float) -> Row:
-    times = [f"{each:.1f} s" if own > 2 else f"{each * 1000:.0f} ms" for each in (own, theirs)]
+    times = [f"{each:.1f} s" if own > 1 else f"{each * 1000:.0f} ms" for each in (own, theirs)]
     return work, f"{theirs / own:.2f}× as fast as {rival} ({times[0]} against {times[1]})"
 
 
@@ -130,6 +131,30 @@ def fashion(images: int) -> dict[str, Any]:
 
 def resnet_fashion(repeats: int) -> Iterator[Row]:
     return resnet_rounds(repeats, fashion(12_000), "a fifth of Fashion-MNIST")
+
+
+def gpu_sized() -> tuple[dict[str, Any], str]:
+    """A CPU only rehearses the rows that are meant for a GPU."""
+    images = 60_000 if device().type == "cuda" else 600
+    return fashion(images), f"{images:,} Fashion-MNIST images"
+
+
+def replay(repeats: int) -> Iterator[Row]:
+    return resnet_rounds(repeats, *gpu_sized())
+
+
+def rivals(repeats: int) -> Iterator[Row]:
+    """CBAFed's rivals, and FedCor's CNN. A first round would include the recording of its steps."""
+    study, data = gpu_sized()
+    study = RESNET | study | {"device": device().type}
+    cnn = {"extends": "fedcor/cifar10-2spc", "methods": ["random"]}
+    cnn |= {"dataset": study["dataset"], "device": device().type}
+    studies = {f"{name} round, ResNet-18": study | {"methods": [name]} for name in RIVALS}
+    for work, settings in (studies | {"Rand round, FedCor's CNN": cnn}).items():
+        run = ours.started_run(settings)
+        run.advance()
+        [seconds] = race(repeats, timer(run.advance))
+        yield f"{work}, {data}", f"{seconds:.2f} s"
 
 
 def strong_view(repeats: int) -> Iterator[Row]:
@@ -246,7 +271,7 @@ ROWS = {
     each.__name__.replace("_", "-"): each
     for each in (
         *(rand, optimisers, selectors, fedcor, resnet, resnet_fashion, sharing, cifar),
-        *(strong_view, process, scaling, memory, start),
+        *(replay, rivals, strong_view, process, scaling, memory, start),
     )
 }
 

@@ -1,4 +1,5 @@
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -25,3 +26,18 @@ def plan(tmp_path, monkeypatch):
         return make_plan(load_config(path))
 
     return planned
+
+
+@pytest.fixture(params=["stand-in", "real"])
+def gpu(request):
+    """The device `cuda`, set up as for a job. Only the stand-in is there on every machine."""
+    import torch
+    from stand_in_gpu import stand_in_gpu
+
+    from fedrepro.engine import hardware
+    from fedrepro.engine.training import Training
+
+    if request.param == "real" and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    with stand_in_gpu() if request.param == "stand-in" else nullcontext(), hardware.left_as_found():
+        yield hardware.set_up("cuda", Training())

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from fedrepro.config.registry import METHODS, OPTIMISERS
+from fedrepro.config.registry import METHODS, OPTIMISERS, model_reference
 from fedrepro.data.partition import SERVER, Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine import checkpoint
@@ -17,7 +17,7 @@ from fedrepro.engine.algorithm import Method, Optimiser, Selector
 from fedrepro.engine.dropout import DrawnDropout, draw_dropout
 from fedrepro.engine.loop import Recipe, Run
 from fedrepro.engine.training import Training
-from fedrepro.plugins.built_in_models import MODELS
+from fedrepro.jobs.recipe import builder_of
 from fedrepro.plugins.loading import Reference
 from fedrepro.selection.uniform import Uniform
 
@@ -95,7 +95,8 @@ def optimiser(name, **settings):
 
 
 def builder(name):
-    return Reference(MODELS[name]).load()
+    reference, timm_name = model_reference(name, Path())
+    return builder_of(reference, f"timm/{timm_name}" if timm_name else name)
 
 
 def run(

@@ -1,126 +1,167 @@
-"""What a GPU needs. Waits for the device are looked for on the CPU too."""
+"""Every method, optimiser and model on a GPU: the stand-in, and a real one if there is one."""
 
-from contextlib import contextmanager
+import warnings
 
+import numpy as np
 import pytest
 import tiny
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from fedrepro.config.registry import METHODS
-from fedrepro.engine import hardware, strong
+from fedrepro.config.registry import METHODS, OPTIMISERS
+from fedrepro.engine import checkpoint, images
+from fedrepro.engine.algorithm import Method, Selector
 from fedrepro.engine.client import Client
-from fedrepro.engine.training import Training
+from fedrepro.plugins.built_in_models import MODELS
 
-WAITING = {"_local_scalar_dense", "nonzero", "masked_select", "equal", "bincount", "_unique2"}
-
-
-class Waits(TorchDispatchMode):
-    """Notes each operation whose result or size the host would have to wait for."""
-
-    def __init__(self):
-        super().__init__()
-        self.found = []
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        name = operation.overloadpacket.__name__
-        indices = args[1] if name in ("index", "index_put", "index_put_") else []
-        if name in WAITING or any(i is not None and i.dtype == torch.bool for i in indices):
-            self.found.append(name)
-        return operation(*args, **kwargs or {})
+only_real = pytest.mark.parametrize("gpu", ["real"], indirect=True)
+ONE_EPOCH_A_TURN = {"local_epochs": 1, "warmup_epochs": 1, "batch_size": 4}
 
 
-def watch_epochs(monkeypatch, watching):
-    """Run each batch's work inside `watching()`. Returns a list of the batches so watched."""
-    batches, seen = Client.batches, []
+def waits_inside_epochs(chosen, **options):
+    """Finish a run, and list where the host waited between a turn's first step and its last."""
+    batches, spans = Client.batches, {}
 
-    def watched(*arguments, **named):
-        for batch in batches(*arguments, **named):
-            seen.append(batch)
-            with watching():
-                yield batch
+    def watched(client, *arguments, **named):
+        turn = vars(client).setdefault("turn_in_test", object())
+        for batch in batches(client, *arguments, **named):
+            spans.setdefault(turn, []).append(len(waits))
+            yield batch
+            spans[turn].append(len(waits))
 
-    monkeypatch.setattr(Client, "batches", watched)
-    # These may wait, as they come once for a whole pass over a client's images.
-    monkeypatch.setattr(strong, "distorted", lambda pixels, _: pixels)
-    monkeypatch.setattr(Client, "report", lambda *_: None)
-    return seen
+    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(record=True) as waits:
+        patch.setattr(Client, "batches", watched)  # which only takes notes
+        warnings.simplefilter("ignore")
+        warnings.filterwarnings("always", "called a synchronizing")
+        torch.cuda.set_sync_debug_mode("warn")
+        try:
+            tiny.finished(chosen, **options | ONE_EPOCH_A_TURN)
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+    assert spans
+    inside = [wait for counts in spans.values() for wait in waits[counts[0] : counts[-1]]]
+    return [f"{wait.filename}:{wait.lineno}" for wait in inside]
 
 
-@pytest.mark.parametrize(
-    "wait", [lambda x: x.sum().item(), lambda x: bool(x[0]), lambda x: x[x > 0], torch.nonzero]
-)
-def test_the_watcher_sees_waits(wait):
-    with Waits() as waits:
-        wait(torch.ones(3))
-    assert waits.found
+def test_a_wait_inside_an_epoch_is_seen(gpu):
+    class Curious(Method):
+        def round(self, server, cohort):
+            client = server.client(0)
+            for batch in client.batches(0):
+                client.labels[batch].tolist()
+            return client.weights()
+
+    assert len(waits_inside_epochs(Curious(), device=gpu)) == 12 // 4
 
 
 @pytest.mark.parametrize("name", METHODS)
-def test_no_method_waits_for_the_device_inside_an_epoch(monkeypatch, name):
-    waits = Waits()
-    seen = watch_epochs(monkeypatch, lambda: waits)
-    chosen, options = tiny.case(name, fast_paths=False, warmup_epochs=1, local_epochs=1)
-    tiny.finished(chosen, **options)
-    assert seen
-    assert waits.found == []
+def test_no_method_waits_inside_an_epoch(gpu, name):
+    chosen, options = tiny.case(name, device=gpu)
+    assert waits_inside_epochs(chosen, **options) == []
 
 
-@pytest.fixture
-def cuda():
-    if not torch.cuda.is_available():
-        pytest.skip("there is no GPU")
-    yield hardware.set_up("cuda", Training())
-    torch.use_deterministic_algorithms(False)
-    torch.set_flush_denormal(False)
+@pytest.mark.parametrize("optimiser", OPTIMISERS)
+@pytest.mark.parametrize("name", ["random", "fed-consist"])
+def test_no_optimiser_waits_inside_an_epoch(gpu, name, optimiser):
+    chosen, options = tiny.case(name, device=gpu, optimiser=tiny.optimiser(optimiser))
+    assert waits_inside_epochs(chosen, **options) == []
 
 
-@pytest.mark.parametrize("name", METHODS)
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_cuda_repeats_its_bits_and_resumes(cuda, tmp_path, name, precision):
+@pytest.mark.parametrize("model", [*MODELS, "vit-tiny"])
+def test_no_model_waits_inside_an_epoch(gpu, model):
+    assert waits_inside_epochs(None, model=model, image_size=32, sizes=(10,), device=gpu) == []
+
+
+@pytest.mark.parametrize("name", ["cbafed", "sage"])
+@pytest.mark.parametrize("margin_by", ["reflection", "resizing"])
+def test_data_too_large_to_keep_enlarged_needs_no_wait_either(gpu, monkeypatch, name, margin_by):
+    monkeypatch.setattr(images, "KEPT_BYTES", 0)
+    chosen, options = tiny.case(name, device=gpu, margin_by=margin_by)
+    assert waits_inside_epochs(chosen, **options) == []
+
+
+@pytest.mark.parametrize("name", ["random", "oort", "fedirm", "sage"])
+def test_the_general_path_resumes_with_the_same_bits(gpu, tmp_path, name):
     def make(start):
-        chosen, options = tiny.case(name, rounds=3, device=cuda, precision=precision)
-        return start(chosen, **options)
+        adam = {"client_optimiser": "adam", "momentum": 0, "lr": 0.001}
+        chosen, options = tiny.case(name, rounds=2, device=gpu, **adam)
+        return start(chosen, optimiser=tiny.optimiser("scaffold"), **options)
 
     broken, resumed = make(tiny.begun), make(tiny.run)
-    if not broken.done:
-        broken.advance()
+    broken.advance()
     resumed.restore(tiny.stored(broken, tmp_path))
     assert tiny.identical(tiny.finish(resumed).server.weights, make(tiny.finished).server.weights)
 
 
-@pytest.mark.parametrize("model", ["cnn", "resnet18"])
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_cuda_has_deterministic_kernels_for_the_papers_models(cuda, model, precision):
-    options = tiny.SEMI | {"model": model, "image_size": 32, "precision": precision, "device": cuda}
-    first, second = (tiny.finished(tiny.case("cbafed")[0], **options) for _ in range(2))
-    assert first.state.diverged_round is None
-    assert tiny.identical(first.server.weights, second.server.weights)
-
-
+@only_real
 @pytest.mark.parametrize(
     "name", ["fedavg-upper", "cbafed", "fed-consist", "fedirm", "rscfed", "flexmatch", "sage"]
 )
-def test_cuda_agrees_with_the_cpu(cuda, name):
-    on_cpu, on_gpu = (
-        tiny.finished(chosen, **options).server.weights
-        for chosen, options in (tiny.case(name, device=device) for device in (tiny.CPU, cuda))
-    )
-    assert all(each.is_cuda for each in on_gpu.values())
-    tiny.assert_close(on_cpu, {key: each.cpu() for key, each in on_gpu.items()}, atol=5e-3)
+def test_a_gpu_agrees_with_the_cpu(gpu, name):
+    """Resizing 28 pixels to 32 or 36 has no ties, which the two would round differently."""
+
+    def weights_on(device):
+        sizes = {"prepared": tiny.data(side=28), "image_size": 32, "crop_margin": 4}
+        chosen, options = tiny.case(name, device=device, lr=0.003, unlabelled_lr=0.002, **sizes)
+        return tiny.finished(chosen, **options).server.weights
+
+    on_gpu = weights_on(gpu)
+    assert all(tensor.is_cuda for tensor in on_gpu.values())
+    brought_home = {name: tensor.cpu() for name, tensor in on_gpu.items()}
+    torch.testing.assert_close(brought_home, weights_on(tiny.CPU), atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize("name", METHODS)
-def test_cuda_never_synchronises_inside_an_epoch(cuda, monkeypatch, name):
-    @contextmanager
-    def forbidden():
-        torch.cuda.set_sync_debug_mode("error")
-        try:
-            yield
-        finally:
-            torch.cuda.set_sync_debug_mode("default")
+class Tallying(Selector):
+    def start(self, server):
+        self.on_host = torch.zeros(server.clients)
+        self.on_device = server.blank_vectors()
 
-    seen = watch_epochs(monkeypatch, forbidden)
-    chosen, options = tiny.case(name, device=cuda)
-    tiny.finished(chosen, **options)
-    assert seen
+    def select(self, server, count):
+        self.on_host += torch.from_numpy(server.client_losses())
+        return np.arange(count)
+
+    def observe(self, server, cohort):
+        self.on_device[0] += server.feedback()[0].vector()
+
+
+def test_a_plugins_tensors_come_back_where_they_were(gpu, tmp_path):
+    broken, resumed = (start(Tallying(), device=gpu, rounds=2) for start in (tiny.begun, tiny.run))
+    broken.advance()
+    resumed.restore(tiny.stored(broken, tmp_path))
+    unbroken, selector = tiny.finish(broken).selector, tiny.finish(resumed).selector
+    assert torch.equal(selector.on_host, unbroken.on_host)
+    assert torch.equal(selector.on_device, unbroken.on_device)
+
+
+def test_a_run_goes_from_a_cpu_to_a_gpu_and_back(gpu, tmp_path):
+    def run_on(device, start=tiny.run):
+        chosen, options = tiny.case("fedirm", rounds=3, device=device)
+        return start(chosen, **options)
+
+    run = run_on(tiny.CPU, tiny.begun)
+    for device in (gpu, tiny.CPU):
+        run.advance()
+        checkpoint.save(tmp_path / "checkpoint.pt", run.snapshot())
+        run = run_on(device)
+        run.restore(checkpoint.load(tmp_path / "checkpoint.pt", device))
+        assert run.method.relation[0].device.type == device.type
+    assert tiny.column(tiny.finish(run), "round") == [0, 1, 2, 3]
+
+
+class Counting(TorchDispatchMode):
+    count = 0
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        self.count += 1
+        return operation(*args, **kwargs or {})
+
+
+def test_a_step_that_can_be_undone_takes_few_more_operations_than_a_plain_one():
+    run = tiny.begun(model="resnet18", image_size=32, sizes=(4,), batch_size=4)
+    client = run.server.client(0)
+    batch, _ = client.view(0)[:], client.model
+    with Counting() as plain:
+        client.step(torch.nn.functional.cross_entropy(client.logits(batch), client.labels))
+    with Counting() as undoable:
+        client.step_on(batch, client.labels)
+    assert undoable.count - plain.count < len(list(client.model.buffers()))

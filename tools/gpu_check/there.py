@@ -13,8 +13,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from threading import Timer
 
-STAGES = ["doctor", "tests", "benchmark", "programme"]
-ROWS = ["resnet-fashion", "sharing", "fedcor", "process", "scaling"]
+STAGES = ["replay", "doctor", "tests", "benchmark", "programme"]
+ROWS = ["rivals", "sharing"]
 ORDER = [
     ["seed=1", "method=fedavg-lower", "method=fedavg-residual", "method=cbafed"],
     ["method=fedavg-lower", "method=fedavg-residual", "method=cbafed"],
@@ -78,17 +78,30 @@ class Check:
         words = ("-m", "fedrepro", command, str(self.study), *words, self.data)
         return self.python(stage, *words, folder=self.work, seconds=seconds)
 
+    def pytest(self, stage: str, *files: str) -> bool:
+        """A rehearsal runs on the stand-in what a GPU would run for real."""
+        left_out = "stand-in" if self.args.device == "cuda" else "real"
+        words = ["-m", "pytest", "-q", "-k", f"not {left_out}", *files]
+        return bool(self.python(stage, *words, folder=self.code))
+
+    def measure(self, stage: str, *rows: str) -> bool:
+        options = [self.data, f"--device={self.args.device}", f"--repeats={self.args.repeats}"]
+        return bool(self.python(stage, "benchmarks/table.py", *options, *rows, folder=self.code))
+
+    def replay(self) -> bool:
+        return self.pytest("replay", "tests/engine/test_replay.py") and self.measure(
+            "replay", "replay"
+        )
+
     def doctor(self) -> bool:
         return bool(self.fedrepro("doctor", "doctor"))
 
     def tests(self) -> bool:
-        files = ["tests/engine/test_devices.py", "tests/jobs/test_gpus.py"]
-        return bool(self.python("tests", "-m", "pytest", "-q", *files, folder=self.code))
+        engine = ["tests/engine/test_devices.py", "tests/engine/test_stand_in_gpu.py"]
+        return self.pytest("tests", *engine, "tests/jobs/test_gpus.py")
 
     def benchmark(self) -> bool:
-        options = [self.data, f"--device={self.args.device}", f"--repeats={self.args.repeats}"]
-        words = ["benchmarks/table.py", *options, *self.args.rows]
-        return bool(self.python("benchmark", *words, folder=self.code))
+        return self.measure("benchmark", *self.args.rows)
 
     def programme(self) -> bool:
         end, outcome = time.time() + 60 * self.args.minutes - SAVING_SECONDS, True
@@ -105,7 +118,7 @@ class Check:
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--minutes", type=float, required=True, help="for training, after the other stages")
+    add("--minutes", type=float, default=0, help="for training, after the other stages")
     add("--stages", nargs="+", choices=STAGES, default=STAGES)
     add("--rows", nargs="+", default=ROWS, help="of the benchmark")
     add("--repeats", type=int, default=2, help="of each row")
@@ -118,7 +131,7 @@ def main() -> None:
     for stage in args.stages:
         print(f"\n== {stage}", flush=True)
         passed[stage] = getattr(check, stage)()
-        if stage == "doctor" and not passed[stage]:  # with no GPU, its tests would all be skipped
+        if stage in STAGES[:2] and not passed[stage]:  # then there may be no GPU to check
             break
     print("\n" + ", ".join(f"{k}: {'passed' if ok else 'FAILED'}" for k, ok in passed.items()))
     print(f"Take {args.out} home, and pass it to `fedrepro run paper --reuse`.")

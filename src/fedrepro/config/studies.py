@@ -104,7 +104,7 @@ class FileSettings(Settings):
     only: str | list[str] = Field(default_factory=list)
     """Train only these papers, experiments, studies, methods or seeds, such as `table-4`."""
     checkpoint_seconds: NonNegativeFloat = 60
-    """The most time between checkpoints, unless a single round takes longer."""
+    """Time between checkpoints. It grows if saving would take over a twentieth of a run's time."""
     last_state_mb: NonNegativeFloat = 50
     """A run keeps its last state if that is no larger, so that more `rounds` go on from it."""
     runs_per_gpu: int = Field(1, ge=1, le=32)

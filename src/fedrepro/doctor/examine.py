@@ -14,7 +14,7 @@ from fedrepro.engine.training import Training
 from fedrepro.errors import InputError
 from fedrepro.jobs.gpus import wanted_device
 from fedrepro.jobs.recipe import component_of
-from fedrepro.plan.cost import as_timed
+from fedrepro.plan.cost import Algorithm, as_timed
 from fedrepro.plan.planner import Plan, make_plan
 from fedrepro.plan.speeds import Speeds, workload
 from fedrepro.plan.status import estimate
@@ -31,10 +31,10 @@ def speeds(plan: Plan) -> Iterator[str]:
     known.import_seconds = import_seconds()
     for job in (each for each in plan.with_inputs(plan.targets) if each.kind in TRAINING):
         optimiser = component_of(job, "optimiser") if "optimiser" in job.settings else Optimiser()
-        training = Training(**job.settings["training"])
-        training = as_timed(training, component_of(job, "method"), optimiser)
+        algorithm = Algorithm(component_of(job, "method"), component_of(job, "selector"), optimiser)
         [spec] = (each.local["dataset"] for each in plan.inputs_of(job) if each.kind == "data")
         for device in dict.fromkeys(["cpu", wanted_device(job.local["device"])]):
+            training = as_timed(Training(**job.settings["training"]), algorithm, device)
             if (device, name := workload(training)) not in seen:
                 seen.add((device, name))
                 speed = measure(job, training, device, catalog.is_grey(DataSpec(**spec)))

@@ -17,6 +17,8 @@ from fedrepro.errors import InputError
 from fedrepro.settings import Settings
 
 if TYPE_CHECKING:  # so that planning with selectors alone does not wait for torch
+    from torch import Tensor
+
     from fedrepro.engine.server import Server
     from fedrepro.engine.weights import Weights
 
@@ -137,6 +139,11 @@ class Method(Component):
         """Whether it is for studies in which few images have labels."""
         return bool(self.warmup())
 
+    @property
+    def trains_on_strong_views(self) -> bool:
+        """A GPU does not replay such steps, which the estimate of its time must know."""
+        return False
+
     def round(self, server: Server, cohort: Cohort) -> Weights:
         return server.fedavg([*cohort, *server.itself], discard=False)
 
@@ -166,6 +173,8 @@ class Step:
     """Of the method's loss on a batch, for the parameters that have one."""
     local: Weights
     received: Weights
+    is_taken: bool | Tensor = True
+    """A built-in optimiser also sees steps that are skipped, so that no GPU is waited for."""
 
 
 class Optimiser(Component):

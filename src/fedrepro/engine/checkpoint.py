@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.serialization import default_restore_location
 
 from fedrepro.engine.algorithm import Component, attributes_of, error_in, is_built_in
 from fedrepro.engine.history import History
@@ -29,9 +30,22 @@ ALLOWED: list[Any] = [
 ]
 
 
-def decode(source: Path | io.BytesIO, device: torch.device | None = None) -> Any:
+def decode(source: Path | io.BytesIO, map_location: Any = None) -> Any:
     with torch.serialization.safe_globals(ALLOWED):
-        return torch.load(source, device, weights_only=True)
+        return torch.load(source, map_location, weights_only=True)
+
+
+def decode_state(path: Path, device: torch.device) -> RunState:
+    """Put what was on the saving run's device on this one, and leave the rest on the host."""
+
+    def placed(storage: torch.UntypedStorage, location: str) -> Any:
+        return default_restore_location(storage, "cpu" if location == "cpu" else str(device))
+
+    stored = decode(path, placed)
+    was_saved_on_cpu = all(tensor.is_cpu for tensor in stored["weights"].values())
+    if was_saved_on_cpu and device.type != "cpu":  # there, the host was the run's device
+        stored = decode(path, device)
+    return RunState(history=History(**stored.pop("ledger")), **stored)
 
 
 def check_storable(component: Component) -> None:
@@ -69,10 +83,6 @@ def save(path: Path, state: RunState) -> None:
             path.replace(earlier(path))
 
 
-def state_from(stored: dict[str, Any]) -> RunState:
-    return RunState(history=History(**stored.pop("ledger")), **stored)
-
-
 def is_intact(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
@@ -84,9 +94,9 @@ def is_intact(path: Path) -> bool:
 def read(path: Path, device: torch.device) -> RunState:
     """A state that may have come from someone else."""
     try:
-        if is_intact(path) and isinstance(stored := decode(path, device), dict):
-            return state_from(stored)
-    except (pickle.UnpicklingError, RuntimeError, TypeError, KeyError) as error:
+        if is_intact(path):
+            return decode_state(path, device)
+    except (pickle.UnpicklingError, RuntimeError, TypeError, LookupError, AttributeError) as error:
         if isinstance(error, torch.OutOfMemoryError):
             raise
     raise Damaged(path, "Delete it, and leave its source out of `reuse` if it has one.")
@@ -100,7 +110,7 @@ def load(path: Path, device: torch.device) -> RunState | None:
             if each != found[0]:
                 print(f"{path} is damaged. Carrying on from the checkpoint before it.", flush=True)
                 each = each.replace(path)
-            return state_from(decode(each, device))
+            return decode_state(each, device)
     if found:
         raise InputError(
             f"{found[0]} is damaged, and there is no good checkpoint before it. "

@@ -9,12 +9,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from fedrepro.data.schemes import Ids
 from fedrepro.engine.algorithm import Optimiser, Step, is_built_in
+from fedrepro.engine.batch_step import BatchStep
+from fedrepro.engine.buffers import restore_buffers_if, saved_buffers
 from fedrepro.engine.dropout import Streams
 from fedrepro.engine.feedback import Trace
 from fedrepro.engine.guard import check_tensors
 from fedrepro.engine.images import Images, View
 from fedrepro.engine.sgd import Velocities, descend
+from fedrepro.engine.transfer import sent_to
 from fedrepro.engine.weights import Weights, weights_of
 from fedrepro.engine.working_copies import WorkingCopies, WorkingCopy, seed_torch
 
@@ -28,6 +32,8 @@ class Turn:
     epochs: range
     images: Images
     rows: Tensor
+    rows_on_host: Ids
+    """Both hold the positions of its images in the data set."""
     labelled: bool
     labels: Tensor
     """-1 where one is hidden."""
@@ -49,7 +55,7 @@ class Turn:
         return self.labels
 
     def order(self, epoch: int, count: int) -> Tensor:
-        return torch.from_numpy(self.rng("order", epoch).permutation(count)).to(self.rows.device)
+        return sent_to(self.rows.device, self.rng("order", epoch).permutation(count))
 
 
 class Client:
@@ -94,6 +100,11 @@ class Client:
         self._turn.trace.weights = weights_of(self.model)
         return self._turn.trace.weights
 
+    def twin(self, weights: Weights | None = None) -> nn.Module:
+        """Return the client's second model, with these weights or else those that it received."""
+        self._copy.twin.load_state_dict(weights or self._turn.received)
+        return self._copy.twin
+
     def rng(self, purpose: str, epoch: int = 0) -> np.random.Generator:
         """A stream of this turn's own, the same for every method."""
         return self._turn.rng(purpose, epoch)
@@ -105,7 +116,8 @@ class Client:
 
     def strong_view(self, epoch: int, which: int = 0) -> View:
         """An independent training view of each image, with RandAugment and cutout."""
-        return self._turn.images.strong_view(self._turn.rows, self.rng(f"strong {which}", epoch))
+        rng = self.rng(f"strong {which}", epoch)
+        return self._turn.images.strong_view(self._turn.rows_on_host, rng)
 
     def batches(
         self, epoch: int, among: Tensor | None = None, size: int | None = None
@@ -128,7 +140,7 @@ class Client:
 
     def joint_logits(self, *images: Tensor) -> tuple[Tensor, ...]:
         """The same for several batches in one pass, so that batch norm sees them together."""
-        self._buffers = [buffer.clone() for buffer in self.model.buffers()]
+        self._buffers = saved_buffers(self.model)
         joined = torch.cat(images).contiguous(memory_format=self._turn.images.layout)
         logits = self._copies.logits(joined, self.model)
         first, *others = logits.split([len(each) for each in images])
@@ -151,10 +163,9 @@ class Client:
 
     def step_if(self, useful: Tensor, loss: Tensor) -> None:
         """Step, or else undo what the last `joint_logits` did to batch norm's statistics."""
-        # Masks stand in for branches, which would make a GPU wait.
-        self._step(loss, skip=~useful)
-        for buffer, earlier in zip(self.model.buffers(), self._buffers, strict=True):
-            torch.where(useful, buffer, earlier, out=buffer)
+        skip = ~useful
+        self._step(loss, skip)
+        restore_buffers_if(skip, self.model, self._buffers)
 
     def step_on(self, images: Tensor, labels: Tensor) -> None:
         """Step on the images whose label is not -1. If there are none, nothing changes."""
@@ -163,22 +174,28 @@ class Client:
         self.step_if(kept > 0, loss / kept.clamp_min(1))
 
     def _step(self, loss: Tensor, skip: Tensor | None) -> None:
-        if self._corrected and skip is not None and skip:  # an optimiser must not count it
+        is_corrected_by_user = self._corrected and not is_built_in(self._turn.optimiser)
+        if is_corrected_by_user and skip is not None and skip:  # their code must not count it
             return
+        is_taken = True if skip is None else ~skip.reshape(())
         loss.backward()
         if self._corrected:
-            self._correct()
+            self._correct(is_taken)
         parameters: list[Tensor] = list(self._copy.parameters)
         descend(parameters, self._turn.velocities, self.lr, self._training, skip)
         trace = self._turn.trace
-        trace.lr, trace.steps = self.lr, trace.steps + (1 if skip is None else ~skip)
+        trace.lr = self.lr
+        # Once these are tensors, they grow in place, which is what a replayed step needs.
+        trace.steps += is_taken
+        trace.loss += loss.detach().reshape(()) * is_taken
 
     @torch.no_grad()
-    def _correct(self) -> None:
+    def _correct(self, is_taken: bool | Tensor) -> None:
         optimiser, named = self._turn.optimiser, self._copy.named
         local = {name: each.detach() for name, each in named.items()}
         gradients = {name: each.grad for name, each in named.items() if each.grad is not None}
-        correction = optimiser.correction(Step(self.id, dict(gradients), local, self._received))
+        step = Step(self.id, dict(gradients), local, self._received, is_taken)
+        correction = optimiser.correction(step)
         if not is_built_in(optimiser):
             check_tensors(optimiser, "correction", correction, gradients, every=False)
         for name, extra in correction.items():
@@ -191,11 +208,25 @@ class Client:
         among = None if labels is None else (labels >= 0).nonzero().flatten()
         labels = self.labels if labels is None else labels
         view = view or self.view(epoch)
+        for _ in self.steps(BatchStep(cross_entropy_step, view, labels), epoch, among):
+            pass
+
+    def steps(
+        self, step: BatchStep, epoch: int, among: Tensor | None = None
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """Take an epoch's steps. Yield each batch and its result, which lasts until the next."""
         for batch in self.batches(epoch, among):
-            self.step(F.cross_entropy(self.logits(view[batch]), labels[batch]))
+            yield batch, step(self, batch)
 
     def report(self, labels: Tensor) -> None:
         """Have one pseudo label an image (-1 for none) scored, out of the method's sight."""
         if labels.shape != (self.size,):
             raise ValueError(f"report needs one label for each of {self.size} images")
         self._turn.report(labels)
+
+
+def cross_entropy_step(client: Client, images: Tensor, labels: Tensor) -> Tensor:
+    """Take a supervised step, and return the logits that it was taken on."""
+    logits = client.logits(images)
+    client.step(F.cross_entropy(logits, labels))
+    return logits.detach()

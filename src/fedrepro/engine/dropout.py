@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fedrepro.engine.transfer import sent_to
+
 HIDDEN = [64, 30]
 
 Streams = Callable[[str, int], np.random.Generator]
@@ -35,7 +37,7 @@ class DrawnDropout(nn.Dropout):
         start, self.used = self.used, self.used + len(input)
         if self.used > len(self.masks):  # a longer draw begins as a shorter one does
             masks = dropout_masks(self.streams, self.epoch, 8 * self.used)
-            self.masks = masks.split(HIDDEN, 1)[self.layer].to(input.device)
+            self.masks = sent_to(input.device, masks).split(HIDDEN, 1)[self.layer]
         return input * self.masks[start : self.used]
 
 

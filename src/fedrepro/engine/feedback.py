@@ -14,10 +14,12 @@ from fedrepro.engine.weights import Diverged, Weights
 
 @dataclass
 class Trace:
-    """Notes that a turn leaves. They hold on to tensors, but compute nothing."""
+    """The notes that a turn leaves. Tensors stay on the device until someone asks for them."""
 
     lr: float
     steps: int | Tensor = 0
+    loss: float | Tensor = 0.0
+    """The sum over those steps. The MLP's fast path computes no loss, and leaves it at 0."""
     weights: Weights | None = None
     first_epoch: Callable[[], Iterable[tuple[Tensor, Tensor]]] = list
     """Gives each batch, and its logits as training computed them."""

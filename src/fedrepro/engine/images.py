@@ -1,8 +1,9 @@
 """Images stay as uint8 tensors on the device, and are augmented a batch at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 
 import numpy as np
 import torch
@@ -12,10 +13,12 @@ from torch import Tensor
 
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine.training import Training
+from fedrepro.engine.transfer import sent_to
 from fedrepro.errors import InputError
 
 KEPT_BYTES = 400_000_000  # a derived copy up to this size is made once instead of at each use
 CHUNK_PIXELS = 2**17
+HOST = torch.device("cpu")
 
 
 def resized(pixels: Tensor, side: int) -> Tensor:
@@ -32,6 +35,11 @@ def cropped(pixels: Tensor, rows: Tensor, draws: Tensor, side: int) -> Tensor:
     return torch.where(mirror.bool()[:, None, None, None], crops.flip(3), crops)
 
 
+def reflected(side: int, margin: int) -> NDArray[np.int64]:
+    """Return the pixels that a row consists of, once its edges are reflected outward."""
+    return np.pad(np.arange(side), (margin // 2, margin - margin // 2), "reflect")
+
+
 def scale_and_shift(mean: list[float], std: list[float]) -> tuple[Tensor, Tensor]:
     """What takes bytes to normalised values, by channel."""
     means, stds = torch.tensor(mean).view(-1, 1, 1), torch.tensor(std).view(-1, 1, 1)
@@ -43,6 +51,7 @@ class Images:
         self, pixels: NDArray[np.uint8], data: Prepared, training: Training, device: torch.device
     ) -> None:
         self.pixels = torch.from_numpy(pixels).to(device)
+        self.on_host = None if device == HOST else Images(pixels, data, training, HOST)
         self.training = training
         self.layout = torch.channels_last
         self.augments = bool(training.crop_margin or training.flip)
@@ -57,6 +66,7 @@ class Images:
         self.shape = (channels, training.image_size, training.image_size)
         self.mean, self.std = mean.flatten().tolist(), std.flatten().tolist()
         self.scale, self.shift = (each.to(device) for each in scale_and_shift(self.mean, self.std))
+        self.reflected = sent_to(device, reflected(training.image_size, training.crop_margin))
 
     def normalised(self, pixels: Tensor) -> Tensor:
         images = pixels.expand(-1, self.shape[0], -1, -1).float().mul_(self.scale).add_(self.shift)
@@ -70,8 +80,7 @@ class Images:
         side, margin = self.shape[1], self.training.crop_margin
         if self.training.margin_by == "resizing":
             return resized(pixels, side + margin)
-        edges = np.pad(np.arange(side), (margin // 2, margin - margin // 2), "reflect")
-        return resized(pixels, side)[:, :, edges][..., edges]
+        return resized(pixels, side)[:, :, self.reflected][..., self.reflected]
 
     @cached_property
     def enlarged(self) -> Tensor | None:
@@ -94,13 +103,21 @@ class Images:
     def view(self, rows: Tensor, rng: np.random.Generator) -> "View":
         offsets = self.training.crop_margin + 1
         draws = rng.integers([offsets, offsets, 1 + self.training.flip], size=(len(rows), 3))
-        return View(self, rows, torch.from_numpy(draws).to(rows.device, non_blocking=True))
+        return View(self, rows, sent_to(rows.device, draws))
 
-    def strong_view(self, rows: Tensor, rng: np.random.Generator) -> "View":
+    def strong_view(self, rows: NDArray[np.int64], rng: np.random.Generator) -> "View":
+        """Distort as many images at once as fit, as each kernel's call has a fixed cost."""
         from fedrepro.engine import strong  # torchvision takes seconds to import
 
-        weak, distortions = self.view(rows, rng), strong.draw(len(rows), self.shape[1], rng)
-        return StrongView(self, rows, weak.draws, distortions, strong.distorted)
+        weak = (self.on_host or self).view(torch.from_numpy(rows), rng)
+        distortions = strong.draw(len(rows), self.shape[1], rng)
+        at_once = max(KEPT_BYTES // (8 * prod(self.shape)), 1)
+        parts = []
+        for start in range(0, len(rows), at_once):
+            part = slice(start, start + at_once)
+            parts.append(strong.distorted(weak.pixels(part), distortions[part]))
+        distorted = sent_to(self.pixels.device, torch.cat(parts))
+        return StrongView(self, weak.rows, weak.draws, distorted)
 
     def test_views(self, rows: Tensor) -> Iterator[Tensor]:
         return (self.plain(chunk) for chunk in rows.split(self.chunk))
@@ -127,20 +144,12 @@ class View:
 
 @dataclass(frozen=True)
 class StrongView(View):
-    """Its images are distorted all at once if they fit, as each kernel's call has a fixed cost."""
+    """A view whose images have been distorted as well."""
 
-    distortions: NDArray[np.int64]
-    distort: Callable[[Tensor, NDArray[np.int64]], Tensor]
-
-    @cached_property
-    def whole(self) -> Tensor:
-        return self.distort(super().pixels(slice(None)), self.distortions)
+    distorted: Tensor
 
     def pixels(self, batch: Tensor | slice) -> Tensor:
-        if 8 * len(self.rows) * np.prod(self.images.shape) <= KEPT_BYTES:
-            return self.whole[batch]
-        positions = batch if isinstance(batch, slice) else batch.cpu().numpy()
-        return self.distort(super().pixels(batch), self.distortions[positions])
+        return self.distorted[batch]
 
 
 class EvaluationSet:

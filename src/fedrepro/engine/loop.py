@@ -74,7 +74,13 @@ class Run:
         check_counts(self.components.values(), clients, self.count)
         images = Images(data.train_images, data, training, device)
         self.backend = build_backend(
-            recipe.builder, images, len(data.classes), recipe.seed, self.method, self.optimiser
+            recipe.builder,
+            images,
+            len(data.classes),
+            recipe.seed,
+            self.method,
+            self.selector,
+            self.optimiser,
         )
         self.round = Round(self.method, self.optimiser, self.backend.copies.trainable)
         history = History(len(data.classes), np.zeros(clients, np.int64))

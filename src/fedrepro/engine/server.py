@@ -1,13 +1,12 @@
 """All that the parts of an algorithm can see and ask for."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
@@ -15,7 +14,7 @@ from fedrepro.data.partition import SERVER, Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.data.schemes import Ids
 from fedrepro.engine.algorithm import Choice, Optimiser
-from fedrepro.engine.backends.general import Backend
+from fedrepro.engine.backends.general import Backend, Result
 from fedrepro.engine.client import Client, Turn
 from fedrepro.engine.feedback import Feedback, Trace
 from fedrepro.engine.history import History
@@ -24,6 +23,7 @@ from fedrepro.engine.metrics import image_losses
 from fedrepro.engine.rounds import Round
 from fedrepro.engine.sgd import Velocities, at_rest
 from fedrepro.engine.state import RunState
+from fedrepro.engine.transfer import sent_to
 from fedrepro.engine.weights import Diverged, Weights, average
 from fedrepro.engine.working_copies import unseen_draws
 from fedrepro.streams import stream
@@ -102,7 +102,12 @@ class Server:
     def client(self, id: int, discard: bool = False) -> Client:
         """Send the global model to a client. With `discard`, its turn leaves no trace."""
         [turn] = self._begin_turns([id], discard)
-        return Client(turn, self._backend.copies)
+        return self._backend.client(turn)
+
+    def take_turns(self, ids: Iterable[int], work: Callable[[Client], Result]) -> list[Result]:
+        """Return what `work` gives for each client. On a GPU, they may train side by side."""
+        turns = (turn for id in ids for turn in self._begin_turns([id], discard=False))
+        return self._backend.take_turns(turns, work)
 
     def _begin_turns(self, ids: Iterable[int], discard: bool) -> list[Turn]:
         optimiser = self._round.optimiser
@@ -135,9 +140,10 @@ class Server:
             lr,
             range(self.training.local_epochs if labelled else self.training.unlabelled_epochs),
             self._images,
-            torch.from_numpy(rows).to(device),
+            sent_to(device, rows),
+            rows,
             labelled,
-            torch.from_numpy(self._known[rows]).to(device),
+            sent_to(device, self._known[rows]),
             self.weights,
             self._velocities(id, discard),
             lambda purpose, epoch: stream(self._seed, f"{state.phase} {purpose}", *place, epoch),

@@ -1,4 +1,7 @@
-"""FixMatch's strong view: two of RandAugment's operations, and then cutout, on uint8 images."""
+"""FixMatch's strong view: two of RandAugment's operations, and then cutout, on uint8 images.
+
+It is made on the host, because on a GPU torchvision's kernels wait for the device at each call.
+"""
 
 from collections.abc import Callable
 from math import atan, degrees
@@ -68,7 +71,7 @@ def draw(count: int, side: int, rng: np.random.Generator) -> Draws:
 def cut_out(pixels: Tensor, centres: Tensor) -> Tensor:
     """A grey square about each (x, y). It is moved in at the near edges, and clipped at the far."""
     side = pixels.shape[-1]
-    offsets = torch.arange(side, device=pixels.device) - (centres[..., None] - side // 4).clamp(0)
+    offsets = torch.arange(side) - (centres[..., None] - side // 4).clamp(0)
     columns, rows = ((offsets >= 0) & (offsets <= side // 2)).unbind(1)
     return pixels.masked_fill(rows[:, None, :, None] & columns[:, None, None, :], GREY)
 
@@ -78,10 +81,10 @@ def distorted(pixels: Tensor, draws: Draws) -> Tensor:
     pixels = pixels.clone(memory_format=torch.contiguous_format)
     for slot in (draws[:, :2], draws[:, 2:4]):
         kinds, groups, sizes = np.unique(slot, axis=0, return_inverse=True, return_counts=True)
-        members = torch.from_numpy(np.argsort(groups.ravel(), kind="stable")).to(pixels.device)
+        members = torch.from_numpy(np.argsort(groups.ravel(), kind="stable"))
         for (operation, level), rows in zip(
             kinds.tolist(), members.split(sizes.tolist()), strict=True
         ):
             if operation:
                 pixels[rows] = OPERATIONS[operation](pixels[rows], level)
-    return cut_out(pixels, torch.from_numpy(draws[:, 4:]).to(pixels.device))
+    return cut_out(pixels, torch.from_numpy(draws[:, 4:]))

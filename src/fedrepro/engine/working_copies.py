@@ -3,6 +3,8 @@
 import weakref
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from copy import deepcopy
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
@@ -30,6 +32,11 @@ class WorkingCopy:
         self.parameters = list(self.named.values())
         self.dropouts = [each for each in model.modules() if isinstance(each, DrawnDropout)]
         self.borrower: Callable[[], object] = lambda: None
+
+    @cached_property
+    def twin(self) -> nn.Module:
+        """A second model for the borrower, which is always in evaluation mode."""
+        return deepcopy(self.model).eval()
 
 
 class WorkingCopies:

@@ -58,7 +58,7 @@ def seats(job: Job) -> int:
         return 1
     sizes = [int(each) for each in nvidia_smi("memory.total") if each.isdecimal()]
     slices = LARGEST_SLICING if any(name.startswith("MIG-") for name in gpus()) else 1
-    needed = job.cost.memory_mb + CONTEXT_MB
+    needed = job.cost.memory_mb + job.cost.replay_mb + CONTEXT_MB
     return min(ceil(needed * count * slices / min(sizes)), count) if sizes else 1
 
 

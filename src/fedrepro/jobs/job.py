@@ -35,6 +35,8 @@ class Cost:
     """If `fedrepro doctor` has timed a GPU."""
     state_mb: int = 0
     """The part of the memory that grows with the clients and the model's size."""
+    replay_mb: int = 0
+    """What replaying takes of a GPU's memory, beyond `memory_mb`."""
 
 
 @dataclass(frozen=True)

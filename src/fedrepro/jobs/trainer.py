@@ -19,9 +19,15 @@ from fedrepro.jobs.reads import Recorder
 from fedrepro.jobs.recipe import recipe_of
 from fedrepro.store.integrity import first_difference, place, read_rows, rows_as_csv
 
-SLOW_ROUND_SECONDS = 10  # saved at once, as a SIGKILL might not wait for the end of the next
+SAVING_SHARE = 1 / 20
+"""The most of a job's time that goes on checkpoints."""
 NEWS_SECONDS = 30
 PROGRESS_SECONDS = 2
+
+
+def seconds_between_checkpoints(wanted: float, saving: float) -> float:
+    """A large state on a slow disk is saved less often than `checkpoint_seconds` would have it."""
+    return max(wanted, saving / SAVING_SHARE - saving)
 
 
 class Trainer:
@@ -40,17 +46,17 @@ class Trainer:
     def complete(self) -> dict[str, Any]:
         self.open()
         run, saved, told, noted = self.run, time.monotonic(), time.monotonic(), 0.0
+        wanted = interval = self.job.local["checkpoint_seconds"]
         while not run.done:
-            before = time.monotonic()
             run.advance()
             self.unsaved, now = True, time.monotonic()
             if run.state.round == 1:
                 self.check_state()
-            due = now - saved >= self.job.local["checkpoint_seconds"]
-            if due or now - before >= SLOW_ROUND_SECONDS or self.stopping:
+            if now - saved >= interval or self.stopping:
                 self.save()
                 hardware.return_freed_memory()
                 self.unsaved, saved = False, time.monotonic()
+                interval = seconds_between_checkpoints(wanted, saved - now)
             if now - noted >= PROGRESS_SECONDS or not self.unsaved:
                 position = {"round": run.schedule[run.state.round], "rounds": run.schedule[-1]}
                 write_text(self.job.artifact.rounds_so_far, self.rounds_csv())

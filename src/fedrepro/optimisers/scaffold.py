@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import TYPE_CHECKING
 
 from fedrepro.engine.algorithm import Cohort, Optimiser, Step
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from fedrepro.engine.server import Server
     from fedrepro.engine.weights import Weights
 
@@ -27,13 +28,15 @@ class Scaffold(Optimiser):
         self.variate: Weights = {}  # c
         self.variates: dict[int, Weights] = {}  # c_i
         self.sums: dict[int, Weights] = {}  # of this round's raw gradients
-        self.steps: Counter[int] = Counter()  # K
+        self.steps: dict[int, int | Tensor] = {}  # K
 
     def correction(self, step: Step) -> Weights:
         sums, own = self.sums.setdefault(step.client, {}), self.variates.get(step.client, {})
+        is_taken = step.is_taken
         for name, gradient in step.gradients.items():
-            sums[name] = sums[name].add_(gradient) if name in sums else gradient.clone()
-        self.steps[step.client] += 1
+            counted = gradient if isinstance(is_taken, bool) else gradient.where(is_taken, 0)
+            sums[name] = sums[name].add_(counted) if name in sums else counted.clone()
+        self.steps[step.client] = self.steps.get(step.client, 0) + is_taken
         known = (name for name in step.gradients if name in self.variate)
         return {name: self.variate[name] - own.get(name, 0) for name in known}
 
@@ -41,9 +44,12 @@ class Scaffold(Optimiser):
         """c_i⁺ is the mean raw gradient. The paper's cheaper form of it diverges under momentum."""
         shares = server.objective_shares()
         for client, sums in self.sums.items():
+            steps = int(self.steps[client])
+            if not steps:
+                continue
             own = self.variates.setdefault(client, {})
             for name, total in sums.items():
-                mean = total / self.steps[client]
+                mean = total / steps
                 change = float(shares[client]) * (mean - own.get(name, 0))
                 self.variate[name], own[name] = change + self.variate.get(name, 0), mean
-        self.sums, self.steps = {}, Counter()
+        self.sums, self.steps = {}, {}

@@ -17,6 +17,7 @@ from fedrepro.engine.algorithm import (
     allows_trimming,
     is_built_in,
 )
+from fedrepro.engine.backends.replay_rules import is_replayed, lane_count
 from fedrepro.engine.training import Training
 from fedrepro.jobs.job import Cost
 from fedrepro.plan.speeds import Speed, Speeds, profile_of
@@ -30,6 +31,10 @@ STRONG_VIEW = 0.5
 USUAL_CLASSES = 10
 PAIR_BYTES = 48
 """For each pair of clients, in the matrices by which a selector compares them."""
+LANE_MB = 500
+"""For a lane's predictions, and for the workspaces of NVIDIA's libraries."""
+LANE_MODELS = 4
+"""A lane holds a model, its twin, its momentum and its gradients."""
 ADAM_STEP_SECONDS = 7e-5
 """Of fitting FedCor's Gaussian process."""
 
@@ -151,13 +156,28 @@ def data_megabytes(images: int, side: int) -> float:
     return images * 3 * side**2 / 1e6
 
 
-def as_timed(training: Training, method: Method, optimiser: Optimiser) -> Training:
-    """Without the fast path where the algorithm is likely to rule that out."""
-    if training.model == "mlp":
+def as_timed(training: Training, algorithm: Algorithm, device: str) -> Training:
+    """Return the settings without the fast path, where the algorithm is likely to rule that out."""
+    method, _, optimiser = algorithm
+    if device == "cuda":
+        is_fast = is_replayed(training, algorithm) and not method.trains_on_strong_views
+    elif training.model == "mlp":
         is_fast = not (method.overrides("round") or optimiser.overrides("correction"))
     else:
         is_fast = allows_trimming(method, optimiser)
     return training.model_copy(update={"fast_paths": training.fast_paths and is_fast})
+
+
+def activation_megabytes(training: Training, images: float) -> float:
+    return images * (training.image_size / 224) ** 2 * 60
+
+
+def replay_megabytes(training: Training, algorithm: Algorithm, model_mb: float) -> float:
+    """Each lane has its models, its graphs' memory, and a cache for what is not replayed."""
+    if not is_replayed(training, algorithm):
+        return 0
+    step = activation_megabytes(training, training.batch_size)
+    return lane_count(training) * (LANE_MB + LANE_MODELS * model_mb + 2 * step)
 
 
 def kept_models(training: Training, clients: int, algorithm: Algorithm) -> float:
@@ -179,7 +199,7 @@ def training_cost(
     shapes: Shapes | None,
     speeds: Speeds,
 ) -> Cost:
-    train, test, (method, selector, optimiser) = data.train, data.test, algorithm
+    train, test, (method, selector, _) = data.train, data.test, algorithm
     rounds = training.warmup_epochs if method.phase == "warmup" else training.rounds
     work = Work(predicted=test) + rounds * step_work(study, training, train, test, method)
     work += selection_work(study, training, train, algorithm)
@@ -194,18 +214,19 @@ def training_cost(
         state += PAIR_BYTES * clients**2 / 1e6
     copies = 4 * min(training.clients_per_round or clients, 100)
     batches = 1 + 2 * getattr(method.settings, "unlabelled_ratio", 0)
-    activations = batches * training.batch_size * (training.image_size / 224) ** 2 * 60
+    activations = activation_megabytes(training, batches * training.batch_size)
     images = data_megabytes(train + test, stored_side(study))
     memory = 900 + images + min(2 * images, 800) + megabytes * copies + state + activations
-    on_gpu = speeds.on_gpu(timed := as_timed(training, method, optimiser))
+    on_gpu = speeds.on_gpu(as_timed(training, algorithm, "cuda"))
     return Cost(
-        seconds(speeds.on_cpu(timed)),
+        seconds(speeds.on_cpu(as_timed(training, algorithm, "cpu"))),
         round(memory),
         megabytes + 0.1 + 4 * test * USUAL_CLASSES / 1e6,
         suits_gpu=training.model != "mlp" and rounds > 0,
         rounds=rounds,
         gpu_seconds=seconds(on_gpu) if on_gpu else None,
         state_mb=round(state),
+        replay_mb=round(replay_megabytes(training, algorithm, megabytes)),
     )
 
 

@@ -3,10 +3,11 @@
 import textwrap
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from fedrepro.errors import InputError
+from fedrepro.jobs.gpus import gpus
 from fedrepro.jobs.job import Job
 from fedrepro.plan.cost import duration
 from fedrepro.plan.destination import earlier_manifest
@@ -51,12 +52,26 @@ def estimate(plan: Plan, targets: list[Job], title: str) -> str:
     size = f"{disk / 1000:,.1f} GB" if disk >= 1000 else f"{disk:.0f} MB"
     drawing = (REPORT_SECONDS + STUDY_SECONDS * len(plan.manifest.studies)) * plan.speeds.slowness
     left = [(job, share_left(job, plan)) for job in todo]
-    seconds = drawing + sum(share * job.cost.seconds for job, share in left)
-    words = f"{cached} The rest: roughly {duration(seconds)} on one CPU core, and {size} of disk."
-    if any(on_gpu(job) for job in todo):
-        seconds = drawing + sum(share * (on_gpu(job) or job.cost.seconds) for job, share in left)
-        return f"{words} With a GPU, one run at a time: roughly {duration(seconds)}."
+
+    def roughly(seconds_of: Callable[[Job], float]) -> str:
+        seconds = drawing + sum(share * seconds_of(job) for job, share in left)
+        return f"roughly {duration(seconds)}"
+
+    one_core = f"{roughly(lambda job: job.cost.seconds)} on one CPU core"
+    with_gpu = roughly(lambda job: on_gpu(job) or job.cost.seconds)
+    for_gpu = [job for job in todo if uses_a_gpu_here(job)]
+    if for_gpu and all(map(on_gpu, for_gpu)):
+        return f"{cached} The rest: {with_gpu} with a GPU, one run at a time, and {size} of disk."
+    if for_gpu:
+        return f"{cached} The rest: {size} of disk. `fedrepro doctor` gives its time on this GPU."
+    words = f"{cached} The rest: {one_core}, and {size} of disk."
+    if any(map(on_gpu, todo)):  # as on a login node, after the doctor has visited a GPU
+        return f"{words} With a GPU, one run at a time: {with_gpu}."
     return words
+
+
+def uses_a_gpu_here(job: Job) -> bool:
+    return bool(gpus()) and job.local.get("device", "cpu") != "cpu"
 
 
 def check_memory(jobs: list[Job], memory_mb: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -60,10 +61,10 @@ class SemiSupervised(Method):
         return average([each.weights for each in updates], [each.importance for each in updates])
 
     def round(self, server: Server, cohort: Cohort) -> Weights:
-        return self.aggregate(server, [self.update(server, id) for id in (*cohort, *server.itself)])
+        updates = server.take_turns([*cohort, *server.itself], partial(self.update, server))
+        return self.aggregate(server, updates)
 
-    def update(self, server: Server, id: int) -> Update:
-        client = server.client(id)
+    def update(self, server: Server, client: Client) -> Update:
         train = self.train_labelled if client.labelled else self.train_unlabelled
         importance = train(server, client)
         if importance is None or not 0 <= float(importance) < np.inf:

@@ -54,6 +54,10 @@ class CbaFed(SemiSupervised):
     latest: Mapping[int, NDArray[np.int64]] = MappingProxyType({})
     """The images of each class that each client last trained on."""
 
+    @property
+    def trains_on_strong_views(self) -> bool:
+        return self.settings.strong_view
+
     def warmup(self) -> Method:
         return warmup_with(self.settings)
 
@@ -116,9 +120,9 @@ class CbaFed(SemiSupervised):
         server.count("tail_images", int((rescued & (client.known_labels < 0).cpu().numpy()).sum()))
         labels = with_true_labels(client, torch.from_numpy(chosen).to(probabilities.device))
         client.report(labels)
+        kept = labels[labels >= 0].cpu().numpy()  # now, so as not to wait for a GPU's training
+        self.latest = {**self.latest, client.id: np.bincount(kept, minlength=server.classes)}
         for epoch in client.epochs:
             view = client.strong_view(epoch) if self.settings.strong_view else view
             client.train_epoch(epoch, labels, view)
-        kept = labels[labels >= 0].cpu().numpy()
-        self.latest = {**self.latest, client.id: np.bincount(kept, minlength=server.classes)}
         return len(kept)

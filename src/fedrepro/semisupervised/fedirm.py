@@ -5,11 +5,11 @@ from math import exp
 from typing import ClassVar
 
 import torch
-import torch.nn.functional as F
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
-from torch import Tensor
+from torch import Tensor, nn
 
-from fedrepro.engine.client import Client
+from fedrepro.engine.batch_step import BatchStep
+from fedrepro.engine.client import Client, cross_entropy_step
 from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Weights, average
 from fedrepro.semisupervised.base import TWO_KINDS, SemiSupervised, Update, raised_shares
@@ -70,6 +70,27 @@ def ramp(t: int, length: int) -> float:
     return exp(-5 * (1 - min(t, length) / length) ** 2)
 
 
+def unlabelled_step(
+    client: Client,
+    first: Tensor,
+    second: Tensor,
+    teacher: nn.Module,
+    matrix: Tensor,
+    present: Tensor,
+    weight: Tensor,
+    settings: FedIrmSettings,
+) -> Tensor:
+    """Step on w(t) · λ · (consistency + relation), and return the batch's reliable labels."""
+    logits = client.logits(first)
+    probabilities = logits.softmax(1)
+    target = client.predict(second, teacher)
+    labels = reliable_labels(probabilities.detach(), settings.min_confidence, settings.max_entropy)
+    own_relation = relation_matrix(logits, labels, settings.temperature)
+    relation = relation_loss(own_relation, (matrix, present))
+    client.step(weight * (squared_distance(probabilities, target) + relation))
+    return labels
+
+
 class FedIrm(SemiSupervised):
     """A mean teacher, plus a loss that ties class relations to the labelled clients'."""
 
@@ -104,29 +125,30 @@ class FedIrm(SemiSupervised):
     def train_labelled(self, server: Server, client: Client) -> float:
         relations = []
         for epoch in client.epochs:
-            view = client.view(epoch)
-            for batch in client.batches(epoch):
-                logits, labels = client.logits(view[batch]), client.labels[batch]
-                relations.append(self.relate(logits.detach(), labels))
-                client.step(F.cross_entropy(logits, labels))
+            step = BatchStep(cross_entropy_step, client.view(epoch), client.labels)
+            for batch, logits in client.steps(step, epoch):
+                relations.append(self.relate(logits, client.labels[batch]))
         self.report(relations)
         return client.size
 
     def train_unlabelled(self, server: Server, client: Client) -> float:
         settings = self.settings
         teacher = Teacher(client, self.teachers, settings.teacher_decay)
-        weight = settings.strength * ramp(server.round - 1, settings.ramp_rounds)
+        matrix, present = self.relation
+        ramped = settings.strength * ramp(server.round - 1, settings.ramp_rounds)
+        weight = matrix.new_full((), ramped)  # as a tensor, it can change under a recorded step
         for epoch in client.epochs:
-            first, second = client.view(epoch), client.view(epoch, 1)
-            for batch in client.batches(epoch):
-                logits = client.logits(first[batch])
-                probabilities = logits.softmax(1)
-                target = client.predict(second[batch], teacher.model)
-                labels = reliable_labels(
-                    probabilities.detach(), settings.min_confidence, settings.max_entropy
-                )
-                relation = relation_loss(self.relate(logits, labels), self.relation)
-                client.step(weight * (squared_distance(probabilities, target) + relation))
+            step = BatchStep(
+                unlabelled_step,
+                client.view(epoch),
+                client.view(epoch, 1),
+                teacher=teacher.model,
+                matrix=matrix,
+                present=present,
+                weight=weight,
+                settings=settings,
+            )
+            for _ in client.steps(step, epoch):
                 teacher.follow()
         self.teachers[client.id] = teacher.memory()
         return client.size

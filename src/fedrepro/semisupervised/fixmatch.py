@@ -1,7 +1,6 @@
 """FixMatch (Sohn et al., NeurIPS 2020) on each client: a weak view labels a strong one."""
 
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
 from itertools import count, islice
 from typing import ClassVar, Literal
 
@@ -15,6 +14,7 @@ from fedrepro.engine.algorithm import Method
 from fedrepro.engine.client import Client
 from fedrepro.engine.server import Server
 from fedrepro.engine.training import LABELLED, ROUNDS, Training
+from fedrepro.engine.transfer import sent_to
 from fedrepro.engine.weights import Weights, average
 from fedrepro.semisupervised.base import SemiSupervised, Update, raised_shares
 from fedrepro.settings import Settings
@@ -53,8 +53,8 @@ def labelled_batch(labelled: Tensor, size: int, rng: np.random.Generator) -> Ten
     """Drawn with replacement, as a client may have fewer labels than a batch takes, or none."""
     if not len(labelled):
         return labelled
-    draws = torch.from_numpy(rng.integers(len(labelled), size=size))
-    return labelled[draws.to(labelled.device, non_blocking=True)]
+    draws = rng.integers(len(labelled), size=size)
+    return labelled[sent_to(labelled.device, draws)]
 
 
 def pool_batches(
@@ -74,6 +74,7 @@ class Consistency(SemiSupervised):
     home = "every-client"
     unsuited: ClassVar = {}
     is_semi_supervised = True
+    trains_on_strong_views = True
     settings: ConsistencySettings = ConsistencySettings()
 
     def targets(self, local: Tensor, received: Tensor) -> Tensor:
@@ -101,7 +102,7 @@ class Consistency(SemiSupervised):
             return 0
         size, known = server.training.batch_size, client.known_labels
         steps, labelled = max(client.size // size, 1), (known >= 0).nonzero().flatten()
-        received = deepcopy(client.model) if self.asks_received_model() else None
+        received = client.twin() if self.asks_received_model() else None
         latest = torch.full_like(known, -1)
         for epoch in client.epochs:
             pool = pool_batches(client, epoch, self.settings.unlabelled_ratio * size, steps)

@@ -55,6 +55,7 @@ class FlexMatch(SemiSupervised):
         self.thresholds.append(flexible_thresholds(probabilities, self.settings.threshold))
         labels = with_true_labels(client, flexible_labels(probabilities, self.thresholds[-1]))
         client.report(labels)
+        kept = int((labels >= 0).sum())
         for epoch in client.epochs:
             client.train_epoch(epoch, labels, view)
-        return int((labels >= 0).sum())
+        return kept

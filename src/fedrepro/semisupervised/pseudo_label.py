@@ -6,6 +6,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from fedrepro.engine.batch_step import BatchStep
 from fedrepro.engine.client import Client
 from fedrepro.engine.server import Server
 from fedrepro.semisupervised.base import SemiSupervised, with_true_labels
@@ -27,8 +28,8 @@ def confident_labels(probabilities: Tensor, threshold: float) -> Tensor:
     return torch.where(confidence > threshold, labels, -1)
 
 
-def train_fixed(client: Client, threshold: float, relabel: bool = False) -> int:
-    """Label one view of each image, and train on the same views. Returns the images kept."""
+def train_fixed(client: Client, threshold: float, relabel: bool = False) -> Tensor:
+    """Label one view of each image, and train on the same views. Return how many were kept."""
     kept = []
     for epoch in client.epochs:
         if epoch == 0 or relabel:
@@ -37,21 +38,30 @@ def train_fixed(client: Client, threshold: float, relabel: bool = False) -> int:
             client.report(labels)
             kept.append(labels >= 0)
         client.train_epoch(epoch, labels, view)
-    return int(torch.stack(kept).any(0).sum())
+    return torch.stack(kept).any(0).sum()
 
 
-def train_per_batch(client: Client, threshold: float) -> int:
-    """The local model labels one view of a batch, and trains on another. Returns the same."""
+def per_batch_step(
+    client: Client, first: Tensor, second: Tensor, known: Tensor, threshold: float
+) -> Tensor:
+    """Label one view of a batch, step on another, and return the pseudo labels."""
+    pseudo_labels = confident_labels(client.predict(first), threshold)
+    client.step_on(second, known.where(known >= 0, pseudo_labels))
+    return pseudo_labels
+
+
+def train_per_batch(client: Client, threshold: float) -> Tensor:
+    """Have the local model label each batch before its step. Return how many images were kept."""
     kept = []
     for epoch in client.epochs:
-        first, second = client.view(epoch), client.view(epoch, 1)
-        labels = torch.full_like(first.rows, -1)
-        for batch in client.batches(epoch):
-            labels[batch] = confident_labels(client.predict(first[batch]), threshold)
-            client.step_on(second[batch], with_true_labels(client, labels)[batch])
+        views = client.view(epoch), client.view(epoch, 1)
+        step = BatchStep(per_batch_step, *views, client.known_labels, threshold=threshold)
+        labels = torch.full_like(client.known_labels, -1)
+        for batch, pseudo_labels in client.steps(step, epoch):
+            labels[batch] = pseudo_labels
         client.report(labels)
         kept.append(with_true_labels(client, labels) >= 0)
-    return int(torch.stack(kept).any(0).sum())
+    return torch.stack(kept).any(0).sum()
 
 
 class PseudoLabel(SemiSupervised):
@@ -66,5 +76,5 @@ class PseudoLabel(SemiSupervised):
     def train_unlabelled(self, server: Server, client: Client) -> float:
         threshold, labelling = self.settings.threshold, self.settings.labelling
         if labelling == "per-batch":
-            return train_per_batch(client, threshold)
-        return train_fixed(client, threshold, relabel=labelling == "per-epoch")
+            return int(train_per_batch(client, threshold))
+        return int(train_fixed(client, threshold, relabel=labelling == "per-epoch"))

@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
-from torch import Tensor
+from torch import Tensor, nn
 
 from fedrepro.engine.algorithm import Cohort
+from fedrepro.engine.batch_step import BatchStep
 from fedrepro.engine.client import Client
 from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Diverged, Weights, average
@@ -42,6 +43,16 @@ class RscFedSettings(Settings):
 def sharpened(probabilities: Tensor) -> Tensor:
     squared = probabilities.square()
     return squared / squared.sum(1, keepdim=True)
+
+
+def consistency_step(
+    client: Client, first: Tensor, second: Tensor, teacher: nn.Module, strength: float
+) -> Tensor:
+    """Move the student's answers on one view toward the teacher's on another, and return them."""
+    target = sharpened(client.predict(second, teacher))
+    probabilities = client.logits(first).softmax(1)
+    client.step(strength * squared_distance(probabilities, target))
+    return probabilities.detach()
 
 
 def distance(first: Weights, second: Weights) -> float:
@@ -91,13 +102,12 @@ class RscFed(SemiSupervised):
 
     def train_unlabelled(self, server: Server, client: Client) -> float:
         teacher = Teacher(client, self.teachers, self.settings.teacher_decay)
+        strength = self.settings.strength
         client.lr *= self.settings.lr_factor
         for epoch in client.epochs:
-            first, second = client.view(epoch), client.view(epoch, 1)
-            for batch in client.batches(epoch):
-                target = sharpened(client.predict(second[batch], teacher.model))
-                student = client.logits(first[batch]).softmax(1)
-                client.step(self.settings.strength * squared_distance(student, target))
+            views = client.view(epoch), client.view(epoch, 1)
+            step = BatchStep(consistency_step, *views, teacher=teacher.model, strength=strength)
+            for _ in client.steps(step, epoch):
                 teacher.follow()
         self.teachers[client.id] = teacher.memory()
         return client.size

@@ -1,7 +1,5 @@
 """The mean teacher that FedIRM and RSCFed give each unlabelled client."""
 
-from copy import deepcopy
-
 import torch
 from torch import Tensor, nn
 
@@ -29,11 +27,11 @@ class Teacher:
     """A moving average of a client's model, which starts as the first model that it received."""
 
     def __init__(self, client: Client, memory: Memory, decay: float) -> None:
-        self.model, self.steps, self.decay = deepcopy(client.model).eval(), 0, decay
-        if client.id in memory:
-            weights, self.steps = memory[client.id]
-            self.model.load_state_dict(weights)
-        self.own, self.students = floats(self.model), floats(client.model)
+        weights, self.steps = memory.get(client.id, (None, 0))
+        self.model = client.twin(weights)
+        self.decay = decay
+        self.own = floats(self.model)
+        self.students = floats(client.model)
 
     @torch.no_grad()
     def follow(self) -> None:

@@ -5,9 +5,11 @@ from collections.abc import Callable
 import torch
 from torch import nn
 
-from fedrepro.engine.algorithm import Method, Optimiser
+from fedrepro.engine.algorithm import Method, Optimiser, Selector
 from fedrepro.engine.backends import stacked, trimmed
 from fedrepro.engine.backends.general import Backend
+from fedrepro.engine.backends.replay_rules import is_replayed
+from fedrepro.engine.backends.replayed import Replayed
 from fedrepro.engine.dropout import draw_dropout
 from fedrepro.engine.images import Images
 from fedrepro.engine.working_copies import WorkingCopies, seed_torch
@@ -18,7 +20,13 @@ Builder = Callable[[tuple[int, int, int], int], nn.Module]
 
 
 def build_backend(
-    builder: Builder, images: Images, classes: int, seed: int, method: Method, optimiser: Optimiser
+    builder: Builder,
+    images: Images,
+    classes: int,
+    seed: int,
+    method: Method,
+    selector: Selector,
+    optimiser: Optimiser,
 ) -> Backend:
     training, device = images.training, images.pixels.device
 
@@ -35,8 +43,12 @@ def build_backend(
             trimmed.trim(model, torch.zeros(1, *images.shape, device=device))
         return model
 
-    stacks = stacked.applies(training, optimiser, device)
-    return (stacked.StackedMlp if stacks else Backend)(WorkingCopies(build, training, device))
+    copies = WorkingCopies(build, training, device)
+    if stacked.applies(training, optimiser, device):
+        return stacked.StackedMlp(copies)
+    if device.type == "cuda" and is_replayed(training, [method, selector, optimiser]):
+        return Replayed(copies, images)
+    return Backend(copies)
 
 
 def suits_channels_last(model: nn.Module) -> bool:

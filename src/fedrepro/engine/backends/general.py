@@ -1,7 +1,7 @@
 """The general path, for any `nn.Module`: clients train one after another, with autograd."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from torch import Tensor
 
@@ -9,20 +9,29 @@ from fedrepro.engine.client import Client, Turn
 from fedrepro.engine.weights import Weights
 from fedrepro.engine.working_copies import WorkingCopies
 
+Result = TypeVar("Result")
 
-@dataclass
+
+def train_supervised(client: Client) -> Weights:
+    for epoch in client.epochs:
+        client.train_epoch(epoch)
+    return client.weights()
+
+
 class Backend:
-    copies: WorkingCopies
+    def __init__(self, copies: WorkingCopies) -> None:
+        self.copies = copies
 
     def evaluate(self, weights: Weights, chunks: Iterable[Tensor]) -> Tensor:
         return self.copies.predict(chunks, self.copies.holding(weights).model)
 
+    def client(self, turn: Turn) -> Client:
+        return Client(turn, self.copies)
+
+    def take_turns(self, turns: Iterable[Turn], work: Callable[[Client], Result]) -> list[Result]:
+        """Return what `work` gives for each turn's client."""
+        return [work(self.client(turn)) for turn in turns]
+
     def train(self, turns: Sequence[Turn]) -> list[Weights]:
-        """Each labelled client's model after its local epochs."""
-        trained = []
-        for turn in turns:
-            client = Client(turn, self.copies)
-            for epoch in client.epochs:
-                client.train_epoch(epoch)
-            trained.append(client.weights())
-        return trained
+        """Return each labelled client's model after its local epochs."""
+        return self.take_turns(turns, train_supervised)
