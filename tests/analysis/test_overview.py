@@ -57,6 +57,27 @@ def test_each_claim_stands_under_each_of_its_verdicts(both_papers):
     )
 
 
+@pytest.mark.parametrize(
+    ("study", "changes", "words"),
+    [
+        ({"precision": "bfloat16"}, None, "in bfloat16"),
+        ({}, {"precision": "bfloat16"}, "with fedirm in bfloat16"),
+    ],
+)
+def test_bfloat16_is_named_in_captions_and_verdicts(experiment, study, changes, words):
+    experiment.study("cbafed/cifar10", "table-1", warmup_epochs=9, **study)
+    experiment.finals("cbafed", CBAFED)
+    experiment.finals("fedavg-lower", LOWER)
+    experiment.finals("fedirm", LOWER, changes=changes)
+    [finding] = findings(judge(experiment.studies()))["Undecided"]
+    assert finding.settings == f"CIFAR-10 {words}"
+    write_tables(experiment.folder)
+    tables = experiment.folder / "tables"
+    assert pd.read_csv(tables / "claims.csv")["Setting"][0] == f"CIFAR-10 {words} (cifar10)"
+    for name in ("cbafed-table-1", "cifar10_accuracy"):
+        assert f"Trained {words}." in (tables / f"{name}.tex").read_text()
+
+
 def test_the_figure_has_our_effects_and_the_published_ones(both_papers):
     speed, gain = effects(both_papers.studies()).figure.axes
     _, _, first, published, _, second, _ = (line.get_xdata() for line in speed.lines)

@@ -69,6 +69,16 @@ def test_runs_share_a_gpu_as_far_as_its_memory_allows(start):
     assert [start("0", runs=4, gigabytes=each) for each in sizes] == ["0", None, "0", "0", None]
 
 
+def test_what_replaying_takes_counts_against_a_gpus_memory(plan, monkeypatch):
+    monkeypatch.setattr(gpus, "nvidia_smi", lambda _: ["12000"])
+    replayed, general = (
+        plan(STUDY | {"model": "resnet18", "fast_paths": fast}, runs_per_gpu=4).targets[0]
+        for fast in (True, False)
+    )
+    assert replayed.cost.memory_mb == general.cost.memory_mb
+    assert gpus.seats(replayed) > gpus.seats(general)
+
+
 def test_a_run_that_may_not_fit_gets_a_whole_gpu(start):
     assert [start("0", runs=4, gigabytes=50), start("0", runs=4)] == ["0", None]
 

@@ -172,8 +172,21 @@ class StudyResults:
         return list(dict.fromkeys(run.label for run in self.entry.runs if run.adapted))
 
     @property
+    def precision(self) -> str:
+        """Say which of its runs are in bfloat16, if any are. Both papers train in float32."""
+        mixed = [
+            variant.label
+            for variant in self.variants
+            if (self.entry.settings | variant.changes).get("precision") == "bfloat16"
+        ]
+        if len(mixed) == len(self.variants):
+            return "in bfloat16"
+        return f"with {', '.join(mixed)} in bfloat16" if mixed else ""
+
+    @property
     def remarks(self) -> str:
-        return sentences(self.entry.note, self.reduction, self.overlap)
+        precision = f"Trained {self.precision}." if self.precision else ""
+        return sentences(self.entry.note, self.reduction, precision, self.overlap)
 
     @property
     def caveat(self) -> str:

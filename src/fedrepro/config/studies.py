@@ -103,8 +103,9 @@ class FileSettings(Settings):
     """A folder that is searched before anything is downloaded."""
     only: str | list[str] = Field(default_factory=list)
     """Train only these papers, experiments, studies, methods or seeds, such as `table-4`."""
-    checkpoint_seconds: NonNegativeFloat = 60
-    """Time between checkpoints. It grows if saving would take over a twentieth of a run's time."""
+    checkpoint_seconds: NonNegativeFloat | None = None
+    """The time between checkpoints. Null: a minute, or more if saving would take over a
+    twentieth of the time."""
     last_state_mb: NonNegativeFloat = 50
     """A run keeps its last state if that is no larger, so that more `rounds` go on from it."""
     runs_per_gpu: int = Field(1, ge=1, le=32)

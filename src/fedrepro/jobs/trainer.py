@@ -19,15 +19,18 @@ from fedrepro.jobs.reads import Recorder
 from fedrepro.jobs.recipe import recipe_of
 from fedrepro.store.integrity import first_difference, place, read_rows, rows_as_csv
 
+CHECKPOINT_SECONDS = 60
 SAVING_SHARE = 1 / 20
-"""The most of a job's time that goes on checkpoints."""
+"""The most of a job's time that checkpoints take, unless the user says how often to save."""
 NEWS_SECONDS = 30
 PROGRESS_SECONDS = 2
 
 
-def seconds_between_checkpoints(wanted: float, saving: float) -> float:
-    """A large state on a slow disk is saved less often than `checkpoint_seconds` would have it."""
-    return max(wanted, saving / SAVING_SHARE - saving)
+def seconds_between_checkpoints(stated: float | None, saving_seconds: float) -> float:
+    """By default, a large state on a slow disk is saved less often than a small one."""
+    if stated is not None:
+        return stated
+    return max(CHECKPOINT_SECONDS, saving_seconds / SAVING_SHARE)
 
 
 class Trainer:
@@ -46,7 +49,8 @@ class Trainer:
     def complete(self) -> dict[str, Any]:
         self.open()
         run, saved, told, noted = self.run, time.monotonic(), time.monotonic(), 0.0
-        wanted = interval = self.job.local["checkpoint_seconds"]
+        stated = self.job.local["checkpoint_seconds"]
+        interval = seconds_between_checkpoints(stated, saving_seconds=0)
         while not run.done:
             run.advance()
             self.unsaved, now = True, time.monotonic()
@@ -56,7 +60,7 @@ class Trainer:
                 self.save()
                 hardware.return_freed_memory()
                 self.unsaved, saved = False, time.monotonic()
-                interval = seconds_between_checkpoints(wanted, saved - now)
+                interval = seconds_between_checkpoints(stated, saving_seconds=saved - now)
             if now - noted >= PROGRESS_SECONDS or not self.unsaved:
                 position = {"round": run.schedule[run.state.round], "rounds": run.schedule[-1]}
                 write_text(self.job.artifact.rounds_so_far, self.rounds_csv())

@@ -52,8 +52,8 @@ def settings_of(evidence: list[Evidence]) -> str:
         if each.study and each.reduced:
             entry = each.study.entry
             model = entry.settings["model"] if "model" in entry.changed else "the paper's model"
-            start, end = f"reduced, with {model}:", each.case.setting
-        elif end not in PARTITIONS.values():
-            start, end = "", each.case.setting
+            start, end = f"reduced, with {model}:", each.setting
+        elif end not in PARTITIONS.values() or each.precision:
+            start, end = "", each.setting
         groups[start][end] = None
     return "; ".join(sentences(start, ", ".join(ends)) for start, ends in groups.items())

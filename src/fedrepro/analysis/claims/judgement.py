@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from fedrepro.analysis.claims.verdicts import Assessment, Verdict
 from fedrepro.analysis.studies import StudyResults
+from fedrepro.analysis.text import sentences
 
 Judge = Callable[[StudyResults], Assessment | None]
 """It gives None if the study cannot test the claim."""
@@ -41,6 +42,14 @@ class Evidence:
     @property
     def reduced(self) -> bool:
         return bool(self.study and self.study.entry.reductions)
+
+    @property
+    def precision(self) -> str:
+        return self.study.precision if self.study else ""
+
+    @property
+    def setting(self) -> str:
+        return sentences(self.case.setting, self.precision)
 
     @property
     def published(self) -> Sequence[str]:

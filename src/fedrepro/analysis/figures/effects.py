@@ -16,7 +16,7 @@ from fedrepro.analysis.figures.palette import METHODS
 from fedrepro.analysis.papers import PaperRow
 from fedrepro.analysis.statistics import Interval, t_interval
 from fedrepro.analysis.studies import StudyResults
-from fedrepro.analysis.text import counted
+from fedrepro.analysis.text import counted, sentences
 
 OURS = METHODS["powd"]
 PUBLISHED: dict[str, Any] = {"color": METHODS["fedcor"], "marker": "|", "mew": 2}
@@ -39,7 +39,7 @@ def speed_ups(studies: list[StudyResults]) -> list[Effect]:
             gain, partition = found[1], papers.PARTITIONS[study.entry.preset.rpartition("-")[2]]
             ours = Interval(100 * gain.mean, 100 * gain.low, 100 * gain.high, gain.n)
             printed = SPEED_UPS[study.entry.paper_dataset]
-            name = f"{study.entry.dataset} {partition}"
+            name = sentences(study.entry.dataset, partition, study.precision)
             effects.append(Effect(name, ours, printed, bool(study.entry.reductions)))
     return effects
 
@@ -54,7 +54,7 @@ def gains(studies: list[StudyResults], row: PaperRow) -> list[Effect]:
         keys = frozenset(run.key for run in study.entry.runs if papers.is_row(run, pair))
         settings = study.entry.settings
         rounds = f" + {counted(settings['rounds'], 'round')}" * (row is papers.CBAFED)
-        schedule = counted(settings["warmup_epochs"], "epoch") + rounds
+        schedule = sentences(counted(settings["warmup_epochs"], "epoch") + rounds, study.precision)
         name = f"{study.entry.dataset}, {settings['model']}\n{schedule}"
         if ours.n:
             effects.setdefault(keys, Effect(name, ours, (printed,), bool(study.entry.reductions)))

@@ -45,7 +45,7 @@ def claims_table(judgements: list[Judgement], note: str) -> Table:
             rows.append(
                 [
                     statement,
-                    each.case.setting + (f" ({each.study.name})" if each.study else ""),
+                    each.setting + (f" ({each.study.name})" if each.study else ""),
                     "; ".join(each.published) or MISSING,
                     "; ".join(each.assessment.ours),
                     judgement.verdict(each.case) if each.reduced else verdict,
