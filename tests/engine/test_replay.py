@@ -86,6 +86,14 @@ def test_more_clients_than_lanes_and_several_with_labels(assert_replays, name):
     assert_replays(name, sizes=(6, 11, 5, 12, 7, 10), labelled=[3, 5], rounds=2)
 
 
+def test_teachers_that_go_from_one_lane_to_another(assert_replays):
+    assert_replays("rscfed", sizes=(5, 5, 5, 5), rounds=5, lr_halved_after=[], local_epochs=1)
+
+
+def test_a_first_client_with_no_whole_batch(assert_replays):
+    assert_replays("fedavg-upper", sizes=(3, 4, 11), rounds=1)
+
+
 @pytest.mark.parametrize("model", sorted(REPLAYED_MODELS & {*MODELS, "vit-tiny"}))
 def test_every_model(assert_replays, model):
     small = {"sizes": (7,), "batch_size": 3, "image_size": 32, "rounds": 1, "clip_norm": 5}
