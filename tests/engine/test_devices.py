@@ -1,11 +1,13 @@
 """Every method, optimiser and model on a GPU: the stand-in, and a real one if there is one."""
 
 import warnings
+from collections import defaultdict
 
 import numpy as np
 import pytest
 import tiny
 import torch
+from greenlet import getcurrent
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from fedrepro.config.registry import METHODS, OPTIMISERS
@@ -19,18 +21,25 @@ ONE_EPOCH_A_TURN = {"local_epochs": 1, "warmup_epochs": 1, "batch_size": 4}
 
 
 def waits_inside_epochs(chosen, **options):
-    """Finish a run, and list where the host waited between a turn's first step and its last."""
+    """Finish a run, and list where a client's code waited between its first step and its last."""
     batches, spans = Client.batches, {}
+    waits_by_lane = defaultdict(list)
+
+    def note_wait(message, category, file, line, *_):
+        waits_by_lane[getcurrent()].append(f"{file}:{line}")
 
     def watched(client, *arguments, **named):
+        waits = waits_by_lane[getcurrent()]
         turn = vars(client).setdefault("turn_in_test", object())
         for batch in batches(client, *arguments, **named):
-            spans.setdefault(turn, []).append(len(waits))
+            _, counts = spans.setdefault(turn, (waits, []))
+            counts.append(len(waits))
             yield batch
-            spans[turn].append(len(waits))
+            counts.append(len(waits))
 
-    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(record=True) as waits:
+    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
         patch.setattr(Client, "batches", watched)  # which only takes notes
+        warnings.showwarning = note_wait
         warnings.simplefilter("ignore")
         warnings.filterwarnings("always", "called a synchronizing")
         torch.cuda.set_sync_debug_mode("warn")
@@ -39,8 +48,7 @@ def waits_inside_epochs(chosen, **options):
         finally:
             torch.cuda.set_sync_debug_mode("default")
     assert spans
-    inside = [wait for counts in spans.values() for wait in waits[counts[0] : counts[-1]]]
-    return [f"{wait.filename}:{wait.lineno}" for wait in inside]
+    return [wait for waits, counts in spans.values() for wait in waits[counts[0] : counts[-1]]]
 
 
 def test_a_wait_inside_an_epoch_is_seen(gpu):
@@ -109,6 +117,11 @@ def test_a_gpu_agrees_with_the_cpu(gpu, name):
     assert all(tensor.is_cuda for tensor in on_gpu.values())
     brought_home = {name: tensor.cpu() for name, tensor in on_gpu.items()}
     torch.testing.assert_close(brought_home, weights_on(tiny.CPU), atol=1e-5, rtol=0)
+
+
+def test_a_client_with_no_label_at_all_can_have_its_images_resized(gpu):
+    chosen, options = tiny.case("fixmatch", device=gpu, image_size=12)
+    assert tiny.finished(chosen, **options).state.diverged_round is None
 
 
 class Tallying(Selector):

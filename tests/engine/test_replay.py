@@ -15,6 +15,8 @@ from fedrepro.engine.backends import build
 from fedrepro.engine.backends.recording import no_garbage_collection
 from fedrepro.engine.backends.replay_rules import REPLAYED_MODELS, is_replayed
 from fedrepro.engine.backends.replayed import Replayed
+from fedrepro.engine.batch_step import BatchStep
+from fedrepro.engine.client import cross_entropy_step
 from fedrepro.engine.training import Training
 from fedrepro.plugins.built_in_models import MODELS
 from fedrepro.selection.uniform import Uniform
@@ -81,9 +83,9 @@ def test_the_other_scenarios(assert_replays, scenario):
     assert_replays("cbafed", scenario=scenario, reset_momentum=True)
 
 
-@pytest.mark.parametrize("name", ["fedirm", "flexmatch"])
+@pytest.mark.parametrize("name", ["fedirm", "flexmatch", "fed-consist"])
 def test_more_clients_than_lanes_and_several_with_labels(assert_replays, name):
-    assert_replays(name, sizes=(6, 11, 5, 12, 7, 10), labelled=[3, 5], rounds=2)
+    assert_replays(name, sizes=(11, 6, 5, 16, 7, 10, 5), labelled=[3, 5, 6], rounds=2)
 
 
 def test_teachers_that_go_from_one_lane_to_another(assert_replays):
@@ -175,6 +177,18 @@ def test_a_run_with_no_memory_for_a_graph_goes_on_without_one(gpu, capsys):
     run = tiny.finished(**options)
     assert "too little memory" in capsys.readouterr().out
     assert outcome(run) == outcome(unreplayed(lambda: tiny.finished(**options)))
+
+
+def test_clients_take_their_replayed_steps_in_turn(gpu):
+    run, order = tiny.begun(device=gpu, **HALVED), []
+
+    def work(client):
+        step = BatchStep(cross_entropy_step, client.view(0), client.labels)
+        order.extend(client.id for _ in client.steps(step, 0))
+        return client.id
+
+    assert run.server.take_turns([0, 1], work) == [0, 1]
+    assert order == [1, 0, 1, 0, 1, 0, 1]  # of 12 and of 20 images
 
 
 def live_graphs():

@@ -87,6 +87,8 @@ class Operations(TorchDispatchMode):
         name = operation.overloadpacket.__name__
         if kwargs.get("generator") is not None:
             raise RuntimeError("Expected a 'cuda' device type for generator but found 'cpu'")
+        if name == "_upsample_bilinear2d_aa" and not args[0].numel():
+            raise RuntimeError("CUDA error: invalid argument")
         if name in ("copy_", "_to_copy"):
             return self.copy_waits(name, args, kwargs)
         indices = tensors_in(args[1]) if name in INDEXING else []

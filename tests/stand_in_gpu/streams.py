@@ -17,7 +17,7 @@ def advance(clock, other):
 
 
 class Stream:
-    def __init__(self, priority=0):
+    def __init__(self):
         self.done = {self: 0}  # what its next launch is sure to come after
         self.freed = {}  # the last uses of memory that its next allocation may be given
 

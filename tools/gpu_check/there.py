@@ -98,7 +98,7 @@ class Check:
 
     def tests(self) -> bool:
         engine = ["tests/engine/test_devices.py", "tests/engine/test_stand_in_gpu.py"]
-        return self.pytest("tests", *engine, "tests/jobs/test_gpus.py")
+        return self.pytest("tests", *engine, "tests/jobs")
 
     def benchmark(self) -> bool:
         return self.measure("benchmark", *self.args.rows)

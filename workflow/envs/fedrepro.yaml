@@ -6,6 +6,7 @@ dependencies:
   - pip
   - pip:
       - filelock==4.7.0
+      - greenlet==3.5.6
       - huggingface_hub==2.8.0
       - Jinja2==3.1.6
       - matplotlib==3.11.2

@@ -24,6 +24,8 @@ HOST = torch.device("cpu")
 def resized(pixels: Tensor, side: int) -> Tensor:
     if pixels.shape[2:] == (side, side):
         return pixels
+    if not len(pixels):  # which CUDA's kernel refuses
+        return pixels.new_empty(0, pixels.shape[1], side, side)
     smooth = F.interpolate(pixels.float(), side, mode="bilinear", antialias=True)
     return smooth.round_().to(torch.uint8)
 

@@ -31,8 +31,8 @@ STRONG_VIEW = 0.5
 USUAL_CLASSES = 10
 PAIR_BYTES = 48
 """For each pair of clients, in the matrices by which a selector compares them."""
-LANE_MB = 500
-"""For a lane's predictions, and for the workspaces of NVIDIA's libraries."""
+LANE_MB = {"float32": 2000, "bfloat16": 500}
+"""What a lane's predictions leave in its cache, as measured with ResNet-18."""
 LANE_MODELS = 4
 """A lane holds a model, its twin, its momentum and its gradients."""
 ADAM_STEP_SECONDS = 7e-5
@@ -177,7 +177,8 @@ def replay_megabytes(training: Training, algorithm: Algorithm, model_mb: float) 
     if not is_replayed(training, algorithm):
         return 0
     step = activation_megabytes(training, training.batch_size)
-    return lane_count(training) * (LANE_MB + LANE_MODELS * model_mb + 2 * step)
+    lane = LANE_MB[training.precision] + LANE_MODELS * model_mb + 2 * step
+    return lane_count(training) * lane
 
 
 def kept_models(training: Training, clients: int, algorithm: Algorithm) -> float:

@@ -105,22 +105,28 @@ class FedIrm(SemiSupervised):
 
     def start(self, server: Server) -> None:
         self.teachers: Memory = {}
-        self.reported: list[Relation] = []
+        self.reported: list[tuple[int, Relation]] = []
         for id in server.with_labels:
             client = server.client(id, discard=True)
             # Log probabilities are logits up to a shift, which the softmax ignores.
             logits = client.predict(client.view(0)).clamp_min(1e-30).log()
             # Under batch norm, a client of one image has no batch.
             batches: list[Tensor | slice] = [*client.batches(0)] or [slice(None)]
-            self.report([self.relate(logits[batch], client.labels[batch]) for batch in batches])
-        self.relation, self.reported = mean_relation(self.reported), []
+            self.report(id, [self.relate(logits[batch], client.labels[batch]) for batch in batches])
+        self.average_reports()
 
     def relate(self, logits: Tensor, labels: Tensor) -> Relation:
         return relation_matrix(logits, labels, self.settings.temperature)
 
-    def report(self, batches: list[Relation]) -> None:
+    def report(self, id: int, batches: list[Relation]) -> None:
         if batches:
-            self.reported.append(mean_relation(batches))
+            self.reported.append((id, mean_relation(batches)))
+
+    def average_reports(self) -> None:
+        """They are added up by id, as clients that train side by side end in another order."""
+        by_id = sorted(self.reported, key=lambda report: report[0])
+        self.relation = mean_relation([relation for _, relation in by_id])
+        self.reported = []
 
     def train_labelled(self, server: Server, client: Client) -> float:
         relations = []
@@ -128,7 +134,7 @@ class FedIrm(SemiSupervised):
             step = BatchStep(cross_entropy_step, client.view(epoch), client.labels)
             for batch, logits in client.steps(step, epoch):
                 relations.append(self.relate(logits, client.labels[batch]))
-        self.report(relations)
+        self.report(client.id, relations)
         return client.size
 
     def train_unlabelled(self, server: Server, client: Client) -> float:
@@ -155,6 +161,6 @@ class FedIrm(SemiSupervised):
 
     def aggregate(self, server: Server, updates: Sequence[Update]) -> Weights:
         if self.reported:
-            self.relation, self.reported = mean_relation(self.reported), []
+            self.average_reports()
         shares = raised_shares(updates, self.settings.labelled_share)
         return average([update.weights for update in updates], shares)

@@ -43,17 +43,19 @@ class FlexMatch(SemiSupervised):
     settings: FlexMatchSettings = FlexMatchSettings()
 
     def round(self, server: Server, cohort: Cohort) -> Weights:
-        self.thresholds: list[Tensor] = []
+        self.thresholds: dict[int, Tensor] = {}
         weights = super().round(server, cohort)
         if self.thresholds:  # as the pseudo labels are logged only in such a round
-            server.log("thresholds", np.array(torch.stack(self.thresholds).mean(0).tolist()))
+            by_client = torch.stack([self.thresholds[id] for id in sorted(self.thresholds)])
+            server.log("thresholds", np.array(by_client.mean(0).tolist()))
         return weights
 
     def train_unlabelled(self, server: Server, client: Client) -> float:
         view = client.view(0)
         probabilities = client.predict(view)
-        self.thresholds.append(flexible_thresholds(probabilities, self.settings.threshold))
-        labels = with_true_labels(client, flexible_labels(probabilities, self.thresholds[-1]))
+        thresholds = flexible_thresholds(probabilities, self.settings.threshold)
+        self.thresholds[client.id] = thresholds
+        labels = with_true_labels(client, flexible_labels(probabilities, thresholds))
         client.report(labels)
         kept = int((labels >= 0).sum())
         for epoch in client.epochs:

@@ -2,14 +2,19 @@
 
 On small images, Python takes far longer to launch a step's kernels than a GPU takes to run them.
 Even a replayed step leaves most of the GPU idle, so several clients train at once, each in a lane.
-Python still serves one client after another, and only the GPU's work overlaps.
+
+A stream queues only a few steps, so the lanes have to be fed in turn. Each is a greenlet, which
+pauses after every replayed step. Unlike threads, greenlets switch only there, in a fixed order.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
+from greenlet import getcurrent, greenlet
+from torch import Tensor
 
 from fedrepro.engine.backends.general import Backend, Result
 from fedrepro.engine.backends.replay_rules import lane_count
@@ -17,9 +22,6 @@ from fedrepro.engine.backends.replaying_client import ReplayingClient, Replays
 from fedrepro.engine.client import Client, Turn
 from fedrepro.engine.images import Images
 from fedrepro.engine.working_copies import WorkingCopies
-
-URGENT = -1
-"""The priority of the first lane. It gets the longest turn, which a round cannot end before."""
 
 
 @dataclass
@@ -30,55 +32,64 @@ class Lane:
     copies: WorkingCopies
 
 
+def side_by_side(lanes: list[Lane], serve: Callable[[Lane, Callable[[], object]], None]) -> None:
+    """Call `serve` with each lane, on that lane's stream, and with a function that pauses it."""
+    main_stream = torch.cuda.current_stream()
+    for lane in lanes:
+        lane.stream.wait_stream(main_stream)
+    pause = getcurrent().switch
+    busy = deque((lane, greenlet(serve)) for lane in lanes)
+    try:
+        while busy:
+            lane, worker = busy.popleft()
+            with torch.cuda.stream(lane.stream):
+                worker.switch(lane, pause)
+            if not worker.dead:
+                busy.append((lane, worker))
+    finally:
+        for lane in lanes:
+            main_stream.wait_stream(lane.stream)
+
+
+def length_of(turn: Turn) -> int:
+    return len(turn.epochs) * turn.size
+
+
 class Replayed(Backend):
     def __init__(self, copies: WorkingCopies, images: Images) -> None:
         super().__init__(copies)
         self.training = images.training
         self.replays = Replays()
-        self.lanes = [Lane(torch.cuda.Stream(priority=URGENT), copies)]
+        self.lanes = [Lane(torch.cuda.Stream(), copies)]
         if images.augments:
             _ = images.enlarged  # or one lane would make them while another reads them
 
     def client(self, turn: Turn) -> Client:
-        return self.client_in(self.lanes[0], turn)
-
-    def client_in(self, lane: Lane, turn: Turn) -> Client:
-        return ReplayingClient(turn, lane.copies, lane.stream, self.replays)
+        return ReplayingClient(turn, self.copies, self.replays, pause=lambda: None)
 
     def take_turns(self, turns: Iterable[Turn], work: Callable[[Client], Result]) -> list[Result]:
+        """The longest turns start first. What `work` does must not depend on the order."""
         cohort = list(turns)
-        lanes = self.open_lanes(min(len(cohort), lane_count(self.training)))
-        main_stream = torch.cuda.current_stream()
-        for lane in lanes:
-            lane.stream.wait_stream(main_stream)
-        results = {}
-        try:
-            for position, number in timetable(cohort, len(lanes)):
-                with torch.cuda.stream(lanes[number].stream):
-                    results[position] = work(self.client_in(lanes[number], cohort[position]))
-        finally:
-            for lane in lanes:
-                main_stream.wait_stream(lane.stream)
-        return [results[position] for position in range(len(cohort))]
+        waiting = sorted(range(len(cohort)), key=lambda place: length_of(cohort[place]))
+        results: dict[int, Result] = {}
+        reports: list[list[Tensor]] = [[] for _ in cohort]
 
-    def open_lanes(self, count: int) -> list[Lane]:
+        def serve(lane: Lane, pause: Callable[[], object]) -> None:
+            while waiting:
+                place = waiting.pop()
+                turn = replace(cohort[place], report=reports[place].append)
+                results[place] = work(ReplayingClient(turn, lane.copies, self.replays, pause))
+
+        side_by_side(self.open_lanes(len(cohort)), serve)
+        for turn, reported in zip(cohort, reports, strict=True):  # the history minds their order
+            for labels in reported:
+                turn.report(labels)
+        return [results[place] for place in range(len(cohort))]
+
+    def open_lanes(self, clients: int) -> list[Lane]:
+        count = min(clients, lane_count(self.training))
         model = self.copies.model
         while len(self.lanes) < count:
             copies = WorkingCopies(lambda: deepcopy(model), self.training, self.copies.device)
             self.lanes.append(Lane(torch.cuda.Stream(), copies))
         return self.lanes[:count]
-
-
-def timetable(cohort: list[Turn], lanes: int) -> list[tuple[int, int]]:
-    """Pair each turn's position with its lane, in the order in which the turns start.
-
-    Turns with more epochs start first. So labelled clients keep their order, as do the others,
-    and what a method adds up over either kind is rounded as on the general path.
-    """
-    images_ahead = [0] * lanes
-    pairs = []
-    for position, turn in sorted(enumerate(cohort), key=lambda pair: -len(pair[1].epochs)):
-        lane = images_ahead.index(min(images_ahead))
-        images_ahead[lane] += len(turn.epochs) * turn.size
-        pairs.append((position, lane))
-    return pairs

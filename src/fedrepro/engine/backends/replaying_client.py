@@ -1,6 +1,6 @@
 """A client whose steps on whole batches are replayed from a recording."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -22,6 +22,8 @@ from fedrepro.engine.working_copies import WorkingCopies, WorkingCopy
 class Graphs:
     """What one working copy has recorded, and the state that those graphs read and write."""
 
+    stream: torch.cuda.Stream
+    """They are recorded on it. cuBLAS has a workspace for each stream, which they then keep."""
     velocities: Velocities
     steps: Tensor
     loss: Tensor
@@ -30,7 +32,7 @@ class Graphs:
     """The Python values, such as the rate, that each recording has built in."""
 
     def forget(self) -> None:
-        """Graphs of one stream go together, as torch frees their cuBLAS workspace with any one."""
+        """Drop all of them, because torch frees their workspace as soon as any one goes."""
         torch.cuda.synchronize()
         self.recordings.clear()
         self.constants.clear()
@@ -43,14 +45,11 @@ class Replays:
     graphs: dict[WorkingCopy, Graphs] = field(default_factory=dict)
     is_given_up: bool = False
 
-    def forget(self) -> None:
-        for graphs in self.graphs.values():
-            graphs.forget()
-
     def give_up(self, reason: str) -> None:
         print(f"This run goes on without replaying, and so more slowly: {reason}.", flush=True)
         self.is_given_up = True
-        self.forget()
+        torch.cuda.synchronize()
+        self.graphs.clear()
 
 
 def momentum_buffers(velocities: Velocities) -> list[Tensor]:
@@ -61,11 +60,11 @@ class ReplayingClient(Client):
     """It launches the same kernels as any client does, so it gives the same bits."""
 
     def __init__(
-        self, turn: Turn, copies: WorkingCopies, stream: torch.cuda.Stream, replays: Replays
+        self, turn: Turn, copies: WorkingCopies, replays: Replays, pause: Callable[[], object]
     ) -> None:
         super().__init__(turn, copies)
-        self._stream = stream
         self._replays = replays
+        self._pause = pause  # which lets other clients take a step
 
     def twin(self, weights: Weights | None = None) -> nn.Module:
         # Another stream may have made them, and must not reuse their memory until they are read.
@@ -100,6 +99,7 @@ class ReplayingClient(Client):
             if self._unscored is not None:
                 self._noted(logits.clone())
             yield batch, result
+            self._pause()
 
     @contextmanager
     def _at_fixed_addresses(self) -> Iterator[Graphs]:
@@ -121,6 +121,7 @@ class ReplayingClient(Client):
         copy, device = self._copy, self._copies.device
         if copy not in self._replays.graphs:
             self._replays.graphs[copy] = Graphs(
+                stream=torch.cuda.Stream(),
                 velocities=at_rest(list(copy.parameters), self._training),
                 steps=torch.zeros((), dtype=torch.int64, device=device),
                 loss=torch.zeros((), device=device),
@@ -132,7 +133,7 @@ class ReplayingClient(Client):
         kind = step.function, self.labelled
         constants = [self.lr, *(v for v in step.shared.values() if not torch.is_tensor(v))]
         if graphs.constants.get(kind, constants) != constants:
-            self._replays.forget()  # the rate has been halved
+            graphs.forget()  # the rate has been halved
         if kind not in graphs.recordings:
             try:
                 recording, is_faithful = self._record(graphs, step, batch)
@@ -154,7 +155,7 @@ class ReplayingClient(Client):
         recording = Recording(step, len(batch))
         sibling = next(iter(graphs.recordings.values()), None)
         with undone(state):
-            recording.record(self._take, self._stream, sibling)
+            recording.record(self._take, graphs.stream, sibling)
         ordinary = outcome(lambda: self._take(step, batch), state)
         replayed = outcome(lambda: recording.replay(recording.load(step), batch), state)
         return recording, not self._training.deterministic or are_identical(ordinary, replayed)
