@@ -54,6 +54,14 @@ def test_a_run_is_trained_verified_and_used(gpu, command):
     assert row["confidence"] == row[row["label"]] > 0.1
 
 
+def test_a_cpu_does_not_judge_what_a_gpu_trained_in_bfloat16(command, monkeypatch):
+    Project(".").configure(STUDY | {"precision": "bfloat16"})
+    fedrepro.train("study.yaml", "semi", "cbafed", 1)
+    assert "CBAFed, seed 1: identical" in command("verify", "results/cache")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    assert "not checked: it was trained in bfloat16 on a GPU" in command("verify", "results/cache")
+
+
 def test_the_doctor_times_the_gpu_and_the_plan_then_estimates_for_it(command, monkeypatch):
     monkeypatch.setattr(timing, "SECONDS", 0.01)
     before = command("plan", "study.yaml")

@@ -46,6 +46,7 @@ class Checker:
             checked, unchecked = 0, dict[str, StoredRun]()
             for run in runs:
                 try:
+                    check_device(run)
                     data = self.finder.of(run, caches)
                     yield run, self.check(run, data, seeds[run.variant])
                 except NotChecked as reason:
@@ -95,6 +96,12 @@ class Checker:
             raise NotChecked(f"its warm-up would take roughly {duration(before)}")
         step = seconds(warmup if warmup and not training.rounds else recipe.method)
         return self.rounds or max(1, min(ROUNDS, int(SECONDS / step)))
+
+
+def check_device(run: StoredRun) -> None:
+    there = run.result.record["provenance"]
+    if (there["device"], there["precision"], device_for(run)) == ("cuda", "bfloat16", "cpu"):
+        raise NotChecked("it was trained in bfloat16 on a GPU, and a CPU rounds that otherwise")
 
 
 def device_for(run: StoredRun) -> str:
