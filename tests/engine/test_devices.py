@@ -124,6 +124,24 @@ def test_a_client_with_no_label_at_all_can_have_its_images_resized(gpu):
     assert tiny.finished(chosen, **options).state.diverged_round is None
 
 
+@pytest.mark.parametrize("kept_bytes", [0, images.KEPT_BYTES])
+def test_a_strong_view_has_the_cpus_pixels(gpu, monkeypatch, kept_bytes):
+    def pixels_on(device):
+        run = tiny.begun(device=device, crop_margin=1, flip=True)
+        return run.server.client(1).strong_view(0).pixels(slice(None))
+
+    expected = pixels_on(tiny.CPU)
+    monkeypatch.setattr(images, "KEPT_BYTES", kept_bytes)
+    assert torch.equal(pixels_on(gpu).cpu(), expected)
+
+
+def test_a_skipped_step_adds_nothing_to_a_turns_loss(gpu):
+    client = tiny.begun(device=gpu).server.client(0)
+    [logits] = client.joint_logits(client.view(0)[:])
+    client.step_if(torch.zeros((), dtype=torch.bool, device=gpu), logits.sum() * torch.nan)
+    assert (int(client._turn.trace.steps), float(client._turn.trace.loss)) == (0, 0)
+
+
 class Tallying(Selector):
     def start(self, server):
         self.on_host = torch.zeros(server.clients)
@@ -172,9 +190,9 @@ class Counting(TorchDispatchMode):
 def test_a_step_that_can_be_undone_takes_few_more_operations_than_a_plain_one():
     run = tiny.begun(model="resnet18", image_size=32, sizes=(4,), batch_size=4)
     client = run.server.client(0)
-    batch, _ = client.view(0)[:], client.model
+    batch, buffers = client.view(0)[:], list(client.model.buffers())
     with Counting() as plain:
         client.step(torch.nn.functional.cross_entropy(client.logits(batch), client.labels))
     with Counting() as undoable:
         client.step_on(batch, client.labels)
-    assert undoable.count - plain.count < len(list(client.model.buffers()))
+    assert undoable.count - plain.count < len(buffers)

@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+from functools import partial
 
 import pytest
 import tiny
@@ -81,6 +82,10 @@ def test_a_trial_and_a_server_step(assert_replays, name):
 @pytest.mark.parametrize("scenario", ["every-client", "server"])
 def test_the_other_scenarios(assert_replays, scenario):
     assert_replays("cbafed", scenario=scenario, reset_momentum=True)
+
+
+def test_labels_that_a_method_changes_after_it_has_reported_them(assert_replays):
+    assert_replays("fixmatch", unlabelled_epochs=3, rounds=1)
 
 
 @pytest.mark.parametrize("name", ["fedirm", "flexmatch", "fed-consist"])
@@ -165,18 +170,24 @@ def test_a_stale_value_is_caught_and_the_run_goes_on_without_replaying(gpu, caps
     assert outcome(run) == outcome(expected)
 
 
-def test_a_run_with_no_memory_for_a_graph_goes_on_without_one(gpu, capsys):
-    calls = itertools.count()
+@pytest.mark.parametrize("failing_pass", [6, 7, 8, 9])  # while recording, or while checking
+def test_a_run_with_no_memory_for_a_graph_goes_on_without_one(gpu, capsys, failing_pass):
+    passes = itertools.count()
 
-    def full_once(logits):
-        if next(calls) == 4:  # the ordinary step beside the graph's memory
+    def run_out_once(*_):
+        if next(passes) == failing_pass:
             raise torch.OutOfMemoryError
-        return logits
 
-    options = HALVED | {"build": lambda *sizes: Planted(*sizes, full_once), "device": gpu}
-    run = tiny.finished(**options)
+    def finished():
+        chosen, options = tiny.case("fed-consist", device=gpu, **HALVED)
+        run = tiny.begun(chosen, **options | {"sizes": (4, 20), "rounds": 1})
+        run.backend.copies.model.register_forward_pre_hook(run_out_once)
+        run.server.take_turns([1], partial(chosen.update, run.server))
+        return tiny.finish(run)
+
+    run = finished()
     assert "too little memory" in capsys.readouterr().out
-    assert outcome(run) == outcome(unreplayed(lambda: tiny.finished(**options)))
+    assert outcome(run) == outcome(unreplayed(finished))
 
 
 def test_clients_take_their_replayed_steps_in_turn(gpu):

@@ -87,15 +87,13 @@ def test_a_view_is_drawn_from_the_turns_own_stream_whether_or_not_it_is_kept(mon
 
 
 @pytest.mark.parametrize("flip", [False, True])
-def test_it_mirrors_only_if_asked(monkeypatch, flip):
+def test_it_mirrors_only_if_asked(flip):
     data = tiny.data(200)
     data.train_images[:] = 0
     data.train_images[..., :4] = 120  # which no level solarises
     run = tiny.begun(prepared=data, sizes=(200,), flip=flip)
-    drawn = tiny.spy(monkeypatch, strong, "draw")
     view = tiny.turn(run, 0).strong_view(0)
-    [(_, distortions)] = drawn
-    pixels = view.pixels(slice(None))[distortions[:, [0, 2]].max(1) < 8]
+    pixels = view.pixels(slice(None))[view.distortions[:, [0, 2]].max(1) < 8]
     assert (pixels[..., 4:] == 120).any() == flip
 
 

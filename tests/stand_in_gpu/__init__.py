@@ -5,7 +5,8 @@
 - `graphs.py` records operations, and replays just those.
 
 It cannot see what only real kernels do: their rounding, speed and memory, whether they repeat
-their bits, and whether they wait or allocate by themselves.
+their bits, and whether they wait or allocate by themselves. Its graphs share no memory, and keep
+their inputs alive.
 """
 
 from contextlib import ExitStack, contextmanager

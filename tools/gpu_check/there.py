@@ -126,7 +126,10 @@ def main() -> None:
     add("--device", choices=["cuda", "cpu"], default="cuda", help="cpu rehearses it")
     add("--out", type=Path, default=Path("gpu-check"), help="for the logs and what is trained")
     add("--work", type=Path, default=Path("gpu-check-work"), help="keep it to carry on later")
-    check = Check(args := parser.parse_args())
+    args = parser.parse_args()
+    if not args.minutes:
+        args.stages = [stage for stage in args.stages if stage != "programme"]
+    check = Check(args)
     passed = {}
     for stage in args.stages:
         print(f"\n== {stage}", flush=True)
@@ -134,7 +137,8 @@ def main() -> None:
         if stage in STAGES[:2] and not passed[stage]:  # then there may be no GPU to check
             break
     print("\n" + ", ".join(f"{k}: {'passed' if ok else 'FAILED'}" for k, ok in passed.items()))
-    print(f"Take {args.out} home, and pass it to `fedrepro run paper --reuse`.")
+    if "programme" in passed:
+        print(f"Take {args.out} home, and pass it to `fedrepro run paper --reuse`.")
     sys.exit(not all(passed.values()))
 
 

@@ -1,6 +1,7 @@
 """One client's turn at training."""
 
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -101,9 +102,11 @@ class Client:
         return self._turn.trace.weights
 
     def twin(self, weights: Weights | None = None) -> nn.Module:
-        """Return the client's second model, with these weights or else those that it received."""
-        self._copy.twin.load_state_dict(weights or self._turn.received)
-        return self._copy.twin
+        """Return a copy of the local model for evaluation, with `weights` if they are given."""
+        twin = deepcopy(self.model).eval()
+        if weights:
+            twin.load_state_dict(weights)
+        return twin
 
     def rng(self, purpose: str, epoch: int = 0) -> np.random.Generator:
         """A stream of this turn's own, the same for every method."""
@@ -183,11 +186,12 @@ class Client:
             self._correct(is_taken)
         parameters: list[Tensor] = list(self._copy.parameters)
         descend(parameters, self._turn.velocities, self.lr, self._training, skip)
+        taken_loss = loss if skip is None else loss.masked_fill(skip.reshape(()), 0)
         trace = self._turn.trace
         trace.lr = self.lr
         # Once these are tensors, they grow in place, which is what a replayed step needs.
         trace.steps += is_taken
-        trace.loss += loss.detach().reshape(()) * is_taken
+        trace.loss += taken_loss.detach().reshape(())
 
     @torch.no_grad()
     def _correct(self, is_taken: bool | Tensor) -> None:

@@ -1,6 +1,6 @@
 """Images stay as uint8 tensors on the device, and are augmented a batch at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -108,18 +108,11 @@ class Images:
         return View(self, rows, sent_to(rows.device, draws))
 
     def strong_view(self, rows: NDArray[np.int64], rng: np.random.Generator) -> "View":
-        """Distort as many images at once as fit, as each kernel's call has a fixed cost."""
         from fedrepro.engine import strong  # torchvision takes seconds to import
 
         weak = (self.on_host or self).view(torch.from_numpy(rows), rng)
         distortions = strong.draw(len(rows), self.shape[1], rng)
-        at_once = max(KEPT_BYTES // (8 * prod(self.shape)), 1)
-        parts = []
-        for start in range(0, len(rows), at_once):
-            part = slice(start, start + at_once)
-            parts.append(strong.distorted(weak.pixels(part), distortions[part]))
-        distorted = sent_to(self.pixels.device, torch.cat(parts))
-        return StrongView(self, weak.rows, weak.draws, distorted)
+        return StrongView(self, weak.rows, weak.draws, weak, distortions, strong.distorted)
 
     def test_views(self, rows: Tensor) -> Iterator[Tensor]:
         return (self.plain(chunk) for chunk in rows.split(self.chunk))
@@ -146,12 +139,32 @@ class View:
 
 @dataclass(frozen=True)
 class StrongView(View):
-    """A view whose images have been distorted as well."""
+    """A view whose images are distorted on the host, many at once, as each call has a cost."""
 
-    distorted: Tensor
+    weak: View
+    distortions: NDArray[np.int64]
+    distort: Callable[[Tensor, NDArray[np.int64]], Tensor]
+
+    @property
+    def at_once(self) -> int:
+        return max(KEPT_BYTES // (8 * prod(self.images.shape)), 1)
+
+    def on_host(self, batch: Tensor | slice) -> Tensor:
+        positions = batch if isinstance(batch, slice) else batch.numpy()
+        return self.distort(self.weak.pixels(batch), self.distortions[positions])
+
+    @cached_property
+    def whole(self) -> Tensor:
+        starts = range(0, len(self.rows), self.at_once)
+        parts = [slice(start, start + self.at_once) for start in starts]
+        device = self.images.pixels.device
+        return torch.cat([sent_to(device, self.on_host(part)) for part in parts])
 
     def pixels(self, batch: Tensor | slice) -> Tensor:
-        return self.distorted[batch]
+        # To learn which images a batch on a GPU has, the host would have to wait.
+        if len(self.rows) <= self.at_once or self.images.on_host:
+            return self.whole[batch]
+        return self.on_host(batch)
 
 
 class EvaluationSet:

@@ -3,8 +3,6 @@
 import weakref
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from copy import deepcopy
-from functools import cached_property
 
 import torch
 from torch import Tensor, nn
@@ -32,11 +30,6 @@ class WorkingCopy:
         self.parameters = list(self.named.values())
         self.dropouts = [each for each in model.modules() if isinstance(each, DrawnDropout)]
         self.borrower: Callable[[], object] = lambda: None
-
-    @cached_property
-    def twin(self) -> nn.Module:
-        """A second model for the borrower, which is always in evaluation mode."""
-        return deepcopy(self.model).eval()
 
 
 class WorkingCopies:
@@ -80,6 +73,7 @@ class WorkingCopies:
         """Logits in evaluation mode."""
         was_training = model.training
         model.eval()
-        logits = torch.cat([self.logits(chunk, model) for chunk in chunks])
-        model.train(was_training)
-        return logits
+        try:
+            return torch.cat([self.logits(chunk, model) for chunk in chunks])
+        finally:
+            model.train(was_training)

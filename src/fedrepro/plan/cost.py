@@ -178,7 +178,7 @@ def replay_megabytes(training: Training, algorithm: Algorithm, model_mb: float) 
         return 0
     step = activation_megabytes(training, training.batch_size)
     lane = LANE_MB[training.precision] + LANE_MODELS * model_mb + 2 * step
-    return lane_count(training) * lane
+    return lane_count(training, algorithm.method) * lane
 
 
 def kept_models(training: Training, clients: int, algorithm: Algorithm) -> float:

@@ -8,7 +8,7 @@ from torch import nn
 from fedrepro.engine.algorithm import Method, Optimiser, Selector
 from fedrepro.engine.backends import stacked, trimmed
 from fedrepro.engine.backends.general import Backend
-from fedrepro.engine.backends.replay_rules import is_replayed
+from fedrepro.engine.backends.replay_rules import is_replayed, lane_count
 from fedrepro.engine.backends.replayed import Replayed
 from fedrepro.engine.dropout import draw_dropout
 from fedrepro.engine.images import Images
@@ -47,7 +47,7 @@ def build_backend(
     if stacked.applies(training, optimiser, device):
         return stacked.StackedMlp(copies)
     if device.type == "cuda" and is_replayed(training, [method, selector, optimiser]):
-        return Replayed(copies, images)
+        return Replayed(copies, images, lane_count(training, method))
     return Backend(copies)
 
 

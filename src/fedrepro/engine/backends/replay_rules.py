@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from fedrepro.engine.algorithm import Component, Optimiser, is_built_in
+from fedrepro.engine.algorithm import Component, Method, Optimiser, is_built_in
 from fedrepro.engine.training import Training
 
 REPLAYED_MODELS = {
@@ -30,7 +30,9 @@ def is_replayed(training: Training, components: Iterable[Component]) -> bool:
     return training.fast_paths and is_suited
 
 
-def lane_count(training: Training) -> int:
-    """Return how many clients may train side by side."""
+def lane_count(training: Training, method: Method) -> int:
+    """Return how many clients may train side by side. Only replayed steps can overlap."""
+    if method.trains_on_strong_views:
+        return 1
     batch_pixels = training.batch_size * training.image_size**2
     return MOST_LANES if batch_pixels <= SMALL_BATCH_PIXELS else 1

@@ -11,13 +11,13 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 from greenlet import getcurrent, greenlet
 from torch import Tensor
 
 from fedrepro.engine.backends.general import Backend, Result
-from fedrepro.engine.backends.replay_rules import lane_count
 from fedrepro.engine.backends.replaying_client import ReplayingClient, Replays
 from fedrepro.engine.client import Client, Turn
 from fedrepro.engine.images import Images
@@ -51,14 +51,19 @@ def side_by_side(lanes: list[Lane], serve: Callable[[Lane, Callable[[], object]]
             main_stream.wait_stream(lane.stream)
 
 
+def hold_report(held: list[Tensor], labels: Tensor) -> None:
+    held.append(labels.clone())  # a method may go on to change them
+
+
 def length_of(turn: Turn) -> int:
     return len(turn.epochs) * turn.size
 
 
 class Replayed(Backend):
-    def __init__(self, copies: WorkingCopies, images: Images) -> None:
+    def __init__(self, copies: WorkingCopies, images: Images, most_lanes: int) -> None:
         super().__init__(copies)
         self.training = images.training
+        self.most_lanes = most_lanes
         self.replays = Replays()
         self.lanes = [Lane(torch.cuda.Stream(), copies)]
         if images.augments:
@@ -77,7 +82,7 @@ class Replayed(Backend):
         def serve(lane: Lane, pause: Callable[[], object]) -> None:
             while waiting:
                 place = waiting.pop()
-                turn = replace(cohort[place], report=reports[place].append)
+                turn = replace(cohort[place], report=partial(hold_report, reports[place]))
                 results[place] = work(ReplayingClient(turn, lane.copies, self.replays, pause))
 
         side_by_side(self.open_lanes(len(cohort)), serve)
@@ -87,7 +92,7 @@ class Replayed(Backend):
         return [results[place] for place in range(len(cohort))]
 
     def open_lanes(self, clients: int) -> list[Lane]:
-        count = min(clients, lane_count(self.training))
+        count = min(clients, self.most_lanes)
         model = self.copies.model
         while len(self.lanes) < count:
             copies = WorkingCopies(lambda: deepcopy(model), self.training, self.copies.device)

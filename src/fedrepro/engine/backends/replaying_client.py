@@ -27,6 +27,7 @@ class Graphs:
     velocities: Velocities
     steps: Tensor
     loss: Tensor
+    twin: nn.Module | None = None
     recordings: dict[object, Recording] = field(default_factory=dict)
     constants: dict[object, object] = field(default_factory=dict)
     """The Python values, such as the rate, that each recording has built in."""
@@ -65,12 +66,18 @@ class ReplayingClient(Client):
         super().__init__(turn, copies)
         self._replays = replays
         self._pause = pause  # which lets other clients take a step
+        self._logits = torch.empty(0)  # of the latest training pass, for a recording to keep
 
     def twin(self, weights: Weights | None = None) -> nn.Module:
+        """Graphs need it at a fixed address. Our methods ask for it before they train."""
+        graphs = self._graphs()
+        if graphs.twin is None:
+            graphs.twin = super().twin()
         # Another stream may have made them, and must not reuse their memory until they are read.
         for tensor in (weights or {}).values():
             tensor.record_stream(torch.cuda.current_stream())
-        return super().twin(weights)
+        graphs.twin.load_state_dict(weights or self._turn.received)
+        return graphs.twin
 
     def steps(
         self, step: BatchStep, epoch: int, among: Tensor | None = None
@@ -110,12 +117,14 @@ class ReplayingClient(Client):
         graphs.loss.fill_(own.trace.loss)
         trace = Trace(self.lr, graphs.steps, graphs.loss)
         self._turn = replace(own, velocities=graphs.velocities, trace=trace)
-        yield graphs
-        self._turn = own
-        copy_all(momentum_buffers(own.velocities), momentum_buffers(graphs.velocities))
-        own.trace.lr = self.lr
-        own.trace.steps = graphs.steps.clone()
-        own.trace.loss = graphs.loss.clone()
+        try:
+            yield graphs
+        finally:
+            self._turn = own
+            copy_all(momentum_buffers(own.velocities), momentum_buffers(graphs.velocities))
+            own.trace.lr = self.lr
+            own.trace.steps = graphs.steps.clone()
+            own.trace.loss = graphs.loss.clone()
 
     def _graphs(self) -> Graphs:
         copy, device = self._copy, self._copies.device
