@@ -91,7 +91,7 @@ def test_a_part_is_its_configuration_run_from_committed_code(part, tmp_path, mon
     assert ended["hardware"].all()
 
 
-@pytest.mark.parametrize("number", [1, 2, 3, 4, 5, 7, 8, 9, 10, 12])
+@pytest.mark.parametrize("number", [1, 2, 3, 4, 5, 7, 8, 9, 10, 12, 13, 15])
 def test_the_parts_that_the_manual_quotes_are_complete(number):
     (part,) = PUBLISHED.glob(f"{number}-*")
     assert set(load_results(part).runs["status"]) == {"finished"}

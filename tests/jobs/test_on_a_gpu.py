@@ -54,10 +54,13 @@ def test_a_run_is_trained_verified_and_used(gpu, command):
     assert row["confidence"] == row[row["label"]] > 0.1
 
 
-def test_a_cpu_does_not_judge_what_a_gpu_trained_in_bfloat16(command, monkeypatch):
-    Project(".").configure(STUDY | {"precision": "bfloat16"})
-    fedrepro.train("study.yaml", "semi", "cbafed", 1)
-    assert "CBAFed, seed 1: identical" in command("verify", "results/cache")
+@pytest.mark.parametrize("method", ["cbafed", "fedavg-lower"])
+def test_a_cpu_does_not_judge_what_a_gpu_trained_in_bfloat16(gpu, command, monkeypatch, method):
+    Project(".").configure(STUDY | {"precision": "bfloat16", "methods": ["cbafed", "fedavg-lower"]})
+    fedrepro.train("study.yaml", "semi", method, 1)
+    verified = command("verify", "results/cache")
+    assert "seed 1: identical" in verified
+    assert f"Here: {hardware.describe(gpu)}" in verified
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     assert "not checked: it was trained in bfloat16 on a GPU" in command("verify", "results/cache")
 

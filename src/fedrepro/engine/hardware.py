@@ -141,6 +141,11 @@ def processor_facts() -> str:
     return facts.read_text() if facts.exists() else ""
 
 
+def is_a_processor(description: str) -> bool:
+    """Only a processor's description ends with its instruction set, in brackets."""
+    return description.endswith(")")
+
+
 def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)

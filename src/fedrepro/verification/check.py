@@ -98,14 +98,20 @@ class Checker:
         return self.rounds or max(1, min(ROUNDS, int(SECONDS / step)))
 
 
-def check_device(run: StoredRun) -> None:
-    there = run.result.record["provenance"]
-    if (there["device"], there["precision"], device_for(run)) == ("cuda", "bfloat16", "cpu"):
-        raise NotChecked("it was trained in bfloat16 on a GPU, and a CPU rounds that otherwise")
+def was_on_a_gpu(run: StoredRun) -> bool:
+    """A run that ends with its warm-up records the CPU as its device, wherever that was trained."""
+    machines = run.result.record["provenance"]["hardware"].split("; ")
+    return not all(map(hardware.is_a_processor, machines))
 
 
 def device_for(run: StoredRun) -> str:
-    return wanted_device("cpu" if run.result.record["provenance"]["device"] == "cpu" else "auto")
+    return wanted_device("auto" if was_on_a_gpu(run) else "cpu")
+
+
+def check_device(run: StoredRun) -> None:
+    is_bfloat16 = run.result.record["provenance"]["precision"] == "bfloat16"
+    if is_bfloat16 and was_on_a_gpu(run) and device_for(run) == "cpu":
+        raise NotChecked("it was trained in bfloat16 on a GPU, and a CPU rounds that otherwise")
 
 
 def verify(
