@@ -14,7 +14,7 @@ from pathlib import Path
 from threading import Timer
 
 STAGES = ["replay", "doctor", "tests", "benchmark", "programme"]
-ROWS = ["rivals", "sharing"]
+ROWS = ["rivals", "sharing", "fedcor", "process", "scaling"]
 ORDER = [
     ["seed=1", "method=fedavg-lower", "method=fedavg-residual", "method=cbafed"],
     ["method=fedavg-lower", "method=fedavg-residual", "method=cbafed"],
@@ -89,9 +89,8 @@ class Check:
         return bool(self.python(stage, "benchmarks/table.py", *options, *rows, folder=self.code))
 
     def replay(self) -> bool:
-        return self.pytest("replay", "tests/engine/test_replay.py") and self.measure(
-            "replay", "replay"
-        )
+        has_passed = self.pytest("replay", "tests/engine/test_replay.py")
+        return has_passed and self.measure("replay", "replay")
 
     def doctor(self) -> bool:
         return bool(self.fedrepro("doctor", "doctor"))

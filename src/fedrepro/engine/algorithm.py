@@ -141,7 +141,7 @@ class Method(Component):
 
     @property
     def trains_on_strong_views(self) -> bool:
-        """A GPU does not replay such steps, which the estimate of its time must know."""
+        """A GPU does not replay such steps, so they gain nothing from lanes and take longer."""
         return False
 
     def round(self, server: Server, cohort: Cohort) -> Weights:

@@ -166,7 +166,7 @@ class Client:
 
     def step_if(self, useful: Tensor, loss: Tensor) -> None:
         """Step, or else undo what the last `joint_logits` did to batch norm's statistics."""
-        skip = ~useful
+        skip = ~useful.reshape(())
         self._step(loss, skip)
         restore_buffers_if(skip, self.model, self._buffers)
 
@@ -180,13 +180,13 @@ class Client:
         is_corrected_by_user = self._corrected and not is_built_in(self._turn.optimiser)
         if is_corrected_by_user and skip is not None and skip:  # their code must not count it
             return
-        is_taken = True if skip is None else ~skip.reshape(())
+        is_taken = True if skip is None else ~skip
         loss.backward()
         if self._corrected:
             self._correct(is_taken)
         parameters: list[Tensor] = list(self._copy.parameters)
         descend(parameters, self._turn.velocities, self.lr, self._training, skip)
-        taken_loss = loss if skip is None else loss.masked_fill(skip.reshape(()), 0)
+        taken_loss = loss if skip is None else loss.masked_fill(skip, 0)
         trace = self._turn.trace
         trace.lr = self.lr
         # Once these are tensors, they grow in place, which is what a replayed step needs.

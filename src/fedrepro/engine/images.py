@@ -149,7 +149,7 @@ class StrongView(View):
     def at_once(self) -> int:
         return max(KEPT_BYTES // (8 * prod(self.images.shape)), 1)
 
-    def on_host(self, batch: Tensor | slice) -> Tensor:
+    def distorted(self, batch: Tensor | slice) -> Tensor:
         positions = batch if isinstance(batch, slice) else batch.numpy()
         return self.distort(self.weak.pixels(batch), self.distortions[positions])
 
@@ -158,13 +158,13 @@ class StrongView(View):
         starts = range(0, len(self.rows), self.at_once)
         parts = [slice(start, start + self.at_once) for start in starts]
         device = self.images.pixels.device
-        return torch.cat([sent_to(device, self.on_host(part)) for part in parts])
+        return torch.cat([sent_to(device, self.distorted(part)) for part in parts])
 
     def pixels(self, batch: Tensor | slice) -> Tensor:
         # To learn which images a batch on a GPU has, the host would have to wait.
         if len(self.rows) <= self.at_once or self.images.on_host:
             return self.whole[batch]
-        return self.on_host(batch)
+        return self.distorted(batch)
 
 
 class EvaluationSet:

@@ -5,13 +5,13 @@ from types import MappingProxyType
 from typing import Annotated, ClassVar
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from fedrepro.engine.algorithm import Cohort, Method
 from fedrepro.engine.client import Client
 from fedrepro.engine.server import Server
+from fedrepro.engine.transfer import sent_to
 from fedrepro.engine.weights import Weights
 from fedrepro.semisupervised.base import SemiSupervised, with_true_labels
 from fedrepro.semisupervised.connection import ConnectionSettings, connect, train_connected
@@ -118,7 +118,7 @@ class CbaFed(SemiSupervised):
         chosen = pseudo_labels(on_host, self.thresholds, self.tail)
         rescued = (chosen >= 0) & (chosen != on_host.argmax(1))
         server.count("tail_images", int((rescued & (client.known_labels < 0).cpu().numpy()).sum()))
-        labels = with_true_labels(client, torch.from_numpy(chosen).to(probabilities.device))
+        labels = with_true_labels(client, sent_to(probabilities.device, chosen))
         client.report(labels)
         kept = labels[labels >= 0].cpu().numpy()  # now, so as not to wait for a GPU's training
         self.latest = {**self.latest, client.id: np.bincount(kept, minlength=server.classes)}
