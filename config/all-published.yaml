@@ -9,6 +9,7 @@ overview_of:
   - published/6-cbafed-resnet18-warm-up.yaml
   - published/11-others-tables.yaml
   - published/14-cbafed-ten-seeds.yaml
+  - published/17-few-labels.yaml
   - paper.yaml
 
 studies:
@@ -17,16 +18,9 @@ studies:
     note: >-
       DivFL and HiCS-FL are tuned for each partition, on a validation split at other seeds.
       That was planned after both had been seen to do badly at their defaults.
-    methods: [fedcor, powd, afl, random, clustered, oort,
-      {method: divfl, label: DivFL, stochastic: true}, {method: hics, label: HiCS-FL, temperature: 0.025}]
-  - <<: *selectors
-    extends: fedcor/fashion-mnist-1spc
-    methods: [fedcor, powd, afl, random, clustered, oort,
-      divfl, {method: hics, label: HiCS-FL, temperature: 0.025}]
-  - <<: *selectors
-    extends: fedcor/fashion-mnist-dir
-    methods: [fedcor, powd, afl, random, clustered, oort,
-      {method: divfl, label: DivFL, stochastic: true}, hics]
+    methods: [fedcor, powd, afl, random, clustered, oort, divfl, hics]
+  - {<<: *selectors, extends: fedcor/fashion-mnist-1spc}
+  - {<<: *selectors, extends: fedcor/fashion-mnist-dir}
 
   - &tuning
     name: tuning-2spc
@@ -43,7 +37,9 @@ studies:
     name: untuned-2spc
     extends: fedcor/fashion-mnist-2spc
     note: These are the defaults that tuning passed over.
-    methods: [&divfl {method: divfl, label: "DivFL, untuned"}, &hics {method: hics, label: "HiCS-FL, untuned"}]
+    methods:
+      - &divfl {method: divfl, label: "DivFL, untuned", stochastic: false}
+      - &hics {method: hics, label: "HiCS-FL, untuned", temperature: 2.5}
   - {<<: *untuned, name: untuned-1spc, extends: fedcor/fashion-mnist-1spc, methods: [*hics]}
   - {<<: *untuned, name: untuned-dir, extends: fedcor/fashion-mnist-dir, methods: [*divfl]}
 
@@ -88,8 +84,14 @@ studies:
     methods: [fedcor, random]
     baseline: random
     metric: rounds_to_target
-  - {<<: *optimiser, name: with-scaffold, optimiser: scaffold}
-  - {<<: *optimiser, name: with-fedavgm, optimiser: fedavgm}
+    note: >-
+      We chose rounds to target as the metric after seeing both that and the accuracy.
+      The studies whose names end in by-accuracy judge the same runs by the other.
+  - &scaffold {<<: *optimiser, name: with-scaffold, optimiser: scaffold}
+  - &fedavgm {<<: *optimiser, name: with-fedavgm, optimiser: fedavgm}
+  - {<<: *optimiser, name: with-fedprox-by-accuracy, metric: accuracy}
+  - {<<: *scaffold, name: with-scaffold-by-accuracy, metric: accuracy}
+  - {<<: *fedavgm, name: with-fedavgm-by-accuracy, metric: accuracy}
   - name: with-cbafed
     extends: cbafed/fashion-mnist
     model: small-cnn
@@ -105,20 +107,17 @@ studies:
       - {method: cbafed, selector: fedcor}
     baseline: CBAFed
 
-  - {name: labelled-clients, extends: few-labels/labelled-clients, baseline: fedavg-lower}
-  - name: every-client
-    extends: few-labels/every-client
-    baseline: fedavg-lower
-    note: Its warm-up was changed after seed 1 had been seen. The study long-warm-up-rounds has the planned one.
-  - name: long-warm-up-rounds
-    extends: few-labels/every-client
-    warmup_round_epochs: 11
-    methods:
-      - fedavg-residual
-      - cbafed
-      - {method: cbafed, label: "CBAFed, strong view", strong_view: true}
-      - flexmatch
-  - {name: server, extends: few-labels/server, baseline: fedavg-lower}
+  - &plateau
+    name: plateau-labelled-clients
+    extends: few-labels/labelled-clients
+    note: This run chose the length of the preset's warm-up, on a validation split.
+    validation: 0.1
+    warmup_epochs: 600
+    evaluate_every: 5
+    seeds: [101]
+    methods: [{method: fedavg-residual, label: Plain warm-up, local_connection: false}]
+  - {<<: *plateau, name: plateau-every-client, extends: few-labels/every-client}
+  - {<<: *plateau, name: plateau-server, extends: few-labels/server}
 
   - &short
     name: very-few

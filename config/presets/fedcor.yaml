@@ -44,9 +44,22 @@ _2spc: {partition: shards, shards_per_client: 2, clients_per_round: 5}
 _1spc: {partition: shards, shards_per_client: 1, clients_per_round: 10}
 _dir: {partition: dirichlet-clients, concentration: 0.2, clients_per_round: 5}
 
-fashion-mnist-2spc: {extends: [_fashion-mnist, _2spc], target: 0.69}
-fashion-mnist-1spc: {extends: [_fashion-mnist, _1spc], target: 0.62}
-fashion-mnist-dir: {extends: [_fashion-mnist, _dir], target: 0.64}
+# The later rivals' settings were chosen on a validation split, by published/13-tuning-rivals.yaml.
+fashion-mnist-2spc:
+  extends: [_fashion-mnist, _2spc]
+  target: 0.69
+  method_settings: {hics: {temperature: 0.025}, divfl: {stochastic: true}}
+
+fashion-mnist-1spc:
+  extends: [_fashion-mnist, _1spc]
+  target: 0.62
+  method_settings: {hics: {temperature: 0.025}}
+
+fashion-mnist-dir:
+  extends: [_fashion-mnist, _dir]
+  target: 0.64
+  method_settings: {divfl: {stochastic: true}}
+
 cifar10-2spc: {extends: [_cifar10, _2spc], target: 0.62}
 cifar10-1spc: {extends: [_cifar10, _1spc], target: 0.36}
 cifar10-dir: {extends: [_cifar10, _dir], target: 0.54}

@@ -1,4 +1,5 @@
 # One study for each scenario of labels, sized for a laptop. Each has about 3,000 labels. They are in no paper.
+# All rows start from one plain warm-up, and get the same rounds. docs/few-labels.md gives the reasons.
 
 _common:
   experiment: scenarios
@@ -12,7 +13,6 @@ _common:
   crop_margin: 4
   margin_by: reflection
   flip: true
-  warmup_epochs: 66
   lr: 0.03
   unlabelled_lr: 0.02
   local_epochs: 1
@@ -22,29 +22,52 @@ _common:
   weight_decay: 0.0005
   clip_norm: 5
   seeds: [1, 2, 3, 4, 5]
+  baseline: fedavg-lower
   methods:
     - fedavg-upper
     - fedavg-lower
-    - fedavg-residual
     - cbafed
-    - {method: cbafed, label: "CBAFed, strong view", strong_view: true}
     - flexmatch
     - {method: fixmatch, label: "FixMatch, local"}
     - {method: fixmatch, label: "FixMatch, global", labelled_by: global}
     - sage
 
-labelled-clients: {extends: _common, labelled_clients: 1, local_epochs: 11, rounds: 6}
+labelled-clients:
+  extends: _common
+  labelled_clients: 1
+  warmup_epochs: 200
+  local_epochs: 11
+  rounds: 6
+  lr_halved_after: [4, 5]
+  method_settings:
+    fedavg-upper: &warm {warm_start: true}
+    fedavg-lower: {steps_per_round: 1400}
+    cbafed: &plain {warmup_connection: false}
 
 every-client:
   extends: _common
   labels: {at: every-client, per_class: 300}
   clients_per_round: 5
+  warmup_epochs: 300
+  warmup_round_epochs: 1
   rounds: 26
-  warmup_round_epochs: 1    # with 11, the connection's only mix would be 80 % the first round's model
+  lr_halved_after: [20, 23]
+  method_settings:
+    fedavg-upper: *warm
+    fedavg-lower: {steps_per_round: 230}
+    cbafed: *plain
+    fixmatch: *warm
+    sage: *warm
 
 server:
   extends: _common
   labels: {at: server, per_class: 300}
   clients_per_round: 5
+  warmup_epochs: 100
   local_epochs: 3
   rounds: 21
+  lr_halved_after: [16, 19]
+  method_settings:
+    fedavg-upper: *warm
+    fedavg-lower: {steps_per_round: 360}
+    cbafed: *plain

@@ -1,21 +1,6 @@
-# Which method should someone with few labels use, and when does CBAFed stop helping?
-title: Few labels, in three scenarios
+# When does CBAFed stop helping, and are its thresholds better than FlexMatch's?
+title: Two statements that CBAFed's paper does not test
 studies:
-  - {name: labelled-clients, extends: few-labels/labelled-clients, baseline: fedavg-lower}
-  - name: every-client
-    extends: few-labels/every-client
-    baseline: fedavg-lower
-    note: Its warm-up was changed after seed 1 had been seen. The study long-warm-up-rounds has the planned one.
-  - name: long-warm-up-rounds
-    extends: few-labels/every-client
-    warmup_round_epochs: 11
-    methods:
-      - fedavg-residual
-      - cbafed
-      - {method: cbafed, label: "CBAFed, strong view", strong_view: true}
-      - flexmatch
-  - {name: server, extends: few-labels/server, baseline: fedavg-lower}
-
   - &short
     name: very-few
     extends: cbafed/fashion-mnist-very-few

@@ -9,9 +9,11 @@ from typing import Any
 
 import pandas as pd
 
-from fedrepro.analysis.metrics import cost_to_target, final_metrics
+from fedrepro.analysis.measuring import measures
+from fedrepro.analysis.problems import problems_of
 from fedrepro.analysis.results import (
     DECIMALS,
+    IDENTITY,
     MEASURED,
     PROVENANCE,
     ROUNDS,
@@ -59,13 +61,17 @@ def collect(folder: Path, cache: Path) -> None:
 
     earlier, rows, curves, partial = _stored_progress(folder), [], [], []
     for study in manifest.studies:
+        problems = problems_of(study)
         for run in study.runs:
-            identity = {"study": study.name, **run.model_dump(exclude={"changes", "sweep"})}
+            identity = {"study": study.name, **run.model_dump(include={*IDENTITY, "key"})}
             artifact = run_artifact(cache, run.key)
             if result := results.get(run.key):
                 rounds = _frame(result.rows)
-                measures = _measures(result, rounds, study.settings | run.changes)
-                rows.append(identity | measures | _parts(run, result.record["settings"]))
+                record = result.record
+                diverged = bool(record.get("diverged_round"))
+                measured = measures(rounds, diverged, run, problems[run.problem])
+                facts = _facts(result, rounds) | _parts(run, record["settings"])
+                rows.append(identity | facts | measured)
                 curves.append(rounds.assign(**identity))
             else:
                 kept = None if artifact.folder.exists() else earlier.get(run.key)
@@ -130,12 +136,12 @@ def _stored_progress(folder: Path) -> dict[str, Progress]:
     return {}
 
 
-def _measures(result: Result, rounds: pd.DataFrame, settings: dict[str, Any]) -> dict[str, Any]:
+def _facts(result: Result, rounds: pd.DataFrame) -> dict[str, Any]:
     record = result.record
     diverged, provenance = record.get("diverged_round"), record["provenance"]
     last_round = int(rounds["round"].iloc[-1]) if len(rounds) else 0
     libraries = ", ".join(f"{name} {version}" for name, version in provenance["libraries"].items())
-    row = {
+    return {
         **{name: provenance.get(name) for name in PROVENANCE},
         "source": record.get("source"),
         "libraries": libraries,
@@ -144,12 +150,6 @@ def _measures(result: Result, rounds: pd.DataFrame, settings: dict[str, Any]) ->
         "diverged_round": diverged,
         "seconds": record["seconds"],
     }
-    if not diverged:
-        row |= final_metrics(rounds)
-    has_rounds = record["settings"]["training"]["rounds"]  # a warm-up's epochs are no rounds
-    if has_rounds and (target := settings.get("target")) is not None:
-        row |= cost_to_target(rounds, target, settings["rounds"] if diverged else last_round)
-    return row
 
 
 def _progress(artifact: Artifact, cache: Path) -> Progress:

@@ -1,9 +1,10 @@
-"""What the files of studies, sweeps and groups of studies are called."""
+"""What settings, and the files of studies and sweeps, are called."""
 
 import re
 import unicodedata
+from typing import Any
 
-from fedrepro.store.manifest import StudyEntry
+from fedrepro.store.manifest import StudyEntry, VariantEntry
 
 
 def slug(name: str) -> str:
@@ -13,35 +14,30 @@ def slug(name: str) -> str:
 
 
 def slugs(names: list[str]) -> list[str]:
-    """Distinct ones."""
+    """Return a distinct slug for each name."""
     taken: list[str] = []
-    for each in map(slug, names):
-        while each in taken:
-            each += f"-{len(taken) + 1}"
-        taken.append(each)
+    for candidate in map(slug, names):
+        while candidate in taken:
+            candidate += f"-{len(taken) + 1}"
+        taken.append(candidate)
     return taken
 
 
-def sweeps_of(study: StudyEntry) -> dict[str, list[str]]:
-    """The labels of swept variants, in groups that differ in their swept settings alone."""
-    groups: dict[str, list[str]] = {}
-    swept = {run.label: run for run in study.runs if run.sweep}
-    for label, run in swept.items():
-        fixed = sorted(item for item in run.changes.items() if item[0] not in run.sweep)
-        groups.setdefault(repr((run.method, list(run.sweep), fixed)), []).append(label)
-    names = slugs([" ".join(swept[labels[0]].sweep) for labels in groups.values()])
+def settings_text(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in settings.items())
+
+
+def sweep_identity(variant: VariantEntry) -> str:
+    """Return what is the same for all the values of one sweep."""
+    fixed = sorted(item for item in variant.changes.items() if item[0] not in variant.sweep)
+    return repr((variant.method, list(variant.sweep), fixed))
+
+
+def sweeps_of(study: StudyEntry) -> dict[str, list[VariantEntry]]:
+    """Return the variants of each sweep, by its name in files."""
+    groups: dict[str, list[VariantEntry]] = {}
+    for variant in study.variants:
+        if variant.sweep:
+            groups.setdefault(sweep_identity(variant), []).append(variant)
+    names = slugs([" ".join(variants[0].sweep) for variants in groups.values()])
     return dict(zip(names, groups.values(), strict=True))
-
-
-def comparable(studies: list[StudyEntry]) -> dict[str, list[int]]:
-    """For each table across studies, the positions of those that all share two or more methods."""
-    methods = [set(study.entrants) for study in studies]
-    groups: list[list[int]] = []
-    for position, own in enumerate(methods):
-        fitting = (g for g in groups if len(own.intersection(*(methods[i] for i in g))) > 1)
-        if group := next(fitting, None):
-            group.append(position)
-        else:
-            groups.append([position])
-    several = enumerate((group for group in groups if len(group) > 1), 1)
-    return {"across-studies" + f"-{count}" * (count > 1): group for count, group in several}

@@ -9,7 +9,7 @@ from importlib.resources import files
 from math import inf, nan
 from typing import TYPE_CHECKING, Any
 
-from fedrepro.store.manifest import RunEntry, StudyEntry
+from fedrepro.store.manifest import StudyEntry, VariantEntry
 
 if TYPE_CHECKING:  # so that planning does not wait for pandas
     from fedrepro.analysis.studies import StudyResults, VariantResults
@@ -22,6 +22,13 @@ DATASETS = {
     "isic2018": "ISIC 2018",
 }
 PARTITIONS = {"2spc": "2SPC", "1spc": "1SPC", "dir": "Dir"}
+FEDCOR_DATA = ["fashion-mnist", "cifar10"]
+FEDCOR_PARTITIONS = {
+    f"fedcor/{data}-{partition}": name
+    for data in FEDCOR_DATA
+    for partition, name in PARTITIONS.items()
+}
+"""The partition of each preset of FedCor's main comparison."""
 NAMES = {
     "fedcor": "FedCor",
     "cbafed": "CBAFed",
@@ -50,6 +57,7 @@ class PaperRow:
 FEDCOR = PaperRow("FedCor", "fedcor")
 SELECTORS = [FEDCOR, PaperRow("Pow-d", "powd"), PaperRow("AFL", "afl"), PaperRow("Rand", "random")]
 CENTRAL = PaperRow("Central training", "central")
+GAUSSIAN_CHECK = PaperRow("Gaussian check", "gaussian-check")
 
 UPPER = PaperRow("FedAvg, upper bound", "fedavg-upper")
 LOWER = PaperRow("FedAvg, lower bound", "fedavg-lower")
@@ -95,27 +103,43 @@ SENSITIVITY = {
     "tail_cutoff": ("beta", 10),
 }
 
-ACCURACY_TABLES = {
-    "fedcor/central": ("FedCor: central training", [CENTRAL]),
-    "cbafed/table-1": ("CBAFed's Table 1: one labelled client", METHODS),
-    "cbafed/table-2": ("CBAFed's Table 2: ViT-Tiny", METHODS),
-    "cbafed/table-3": ("CBAFed's Table 3: two labelled clients", METHODS),
-    "cbafed/table-4": ("CBAFed's Table 4: adding one part at a time", ABLATION),
-}
+
+@dataclass(frozen=True, eq=False)
+class PaperTable:
+    name: str
+    experiment: str
+    title: str
+    rows: list[PaperRow]
+    source: str = ""
+    """Its name in published.csv."""
+
+
+def cbafed_table(number: int, subject: str, rows: list[PaperRow]) -> PaperTable:
+    title = f"CBAFed's Table {number}: {subject}"
+    return PaperTable(
+        f"cbafed-table-{number}", f"cbafed/table-{number}", title, rows, f"table {number}"
+    )
+
+
+FEDCOR_TABLE = PaperTable(
+    "fedcor-rounds-to-target", "fedcor/comparison", "FedCor: rounds to target", SELECTORS
+)
+TABLE_1 = cbafed_table(1, "one labelled client", METHODS)
+TABLE_4 = cbafed_table(4, "adding one part at a time", ABLATION)
+TABLES = [
+    FEDCOR_TABLE,
+    PaperTable(
+        "fedcor-central", "fedcor/central", "FedCor: central training", [CENTRAL], "section 5.1"
+    ),
+    TABLE_1,
+    cbafed_table(2, "ViT-Tiny", METHODS),
+    cbafed_table(3, "two labelled clients", METHODS),
+    TABLE_4,
+]
 REPEATS = {"fedcor/refit-sweep", "fedcor/anneal-sweep", "fedcor/gaussian-check"}
 """Experiments whose partition and embeddings repeat those of FedCor's main comparison."""
-
-_SOURCES = {
-    "fedcor/central": "section 5.1",
-    "cbafed/table-1": "table 1",
-    "cbafed/table-2": "table 2",
-    "cbafed/table-3": "table 3",
-    "cbafed/table-4": "table 4",
-}
-
-
-def table_name(experiment: str) -> str:
-    return experiment.replace("/", "-").replace("comparison", "rounds-to-target")
+SCENARIOS = "few-labels/scenarios"
+OUR_TARGET = "A preset's target is this project's choice, and not the paper's."
 
 
 def shows_toy_case(studies: list[StudyEntry]) -> bool:
@@ -124,34 +148,24 @@ def shows_toy_case(studies: list[StudyEntry]) -> bool:
     return any(is_row(run, [FEDCOR]) for study in papers for run in study.runs)
 
 
-def is_row(run: RunEntry, rows: list[PaperRow]) -> bool:
-    return any((run.method, run.changes) == (row.method, row.changes) for row in rows)
+def is_row(variant: VariantEntry, rows: list[PaperRow]) -> bool:
+    return any((variant.method, variant.changes) == (row.method, row.changes) for row in rows)
 
 
-def tabulated(studies: list[StudyEntry], experiment: str, rows: list[PaperRow]) -> list[StudyEntry]:
-    """The studies that have a place in one of the papers' tables."""
-    found = [
-        study
-        for study in studies
-        if study.experiment == experiment and not study.own
-        if any(is_row(run, rows) for run in study.runs)
-        if rows is not SELECTORS or study.settings.get("target") is not None
-    ]
-    # Table 4's rows may also be run beside those of Table 1.
-    return found + (tabulated(studies, "cbafed/table-1", rows[:-1]) if rows is ABLATION else [])
+def having(studies: list[StudyEntry], experiment: str, rows: list[PaperRow]) -> list[StudyEntry]:
+    """Return the studies that stand for an experiment of the papers, and have one of these rows."""
+    standing = [study for study in studies if study.experiment == experiment and not study.own]
+    return [study for study in standing if any(is_row(each, rows) for each in study.variants)]
 
 
-def on_leaderboards(studies: list[StudyEntry]) -> dict[str, list[StudyEntry]]:
-    """The studies of each: those of its experiment that are as the presets have them."""
-    selecting = tabulated(studies, "fedcor/comparison", SELECTORS)
-    labelling = [each for each in studies if each.experiment == "few-labels/scenarios"]
-    return {
-        name: [each for each in found if not each.reductions]
-        for name, found in [
-            ("leaderboard-selectors", selecting),
-            ("leaderboard-few-labels", labelling),
-        ]
-    }
+def tabulated(studies: list[StudyEntry], table: PaperTable) -> list[StudyEntry]:
+    """Return the studies that have a place in one of the papers' tables."""
+    found = having(studies, table.experiment, table.rows)
+    if table is FEDCOR_TABLE:
+        return [study for study in found if study.settings.get("target") is not None]
+    if table is TABLE_4:  # Its rows may also be run beside those of Table 1.
+        return found + having(studies, TABLE_1.experiment, ABLATION[:-1])
+    return found
 
 
 @cache
@@ -165,7 +179,8 @@ def _printed() -> dict[tuple[str, str, str], float]:
 
 def printed(experiment: str, dataset: str, row: PaperRow) -> float:
     """The paper's accuracy in per cent, or NaN where it gives none."""
-    key = (_SOURCES.get(experiment, ""), dataset, row.printed_as or row.method)
+    source = next((table.source for table in TABLES if table.experiment == experiment), "")
+    key = (source, dataset, row.printed_as or row.method)
     return _printed().get(key, nan)
 
 
@@ -187,16 +202,17 @@ def published(study: StudyResults, variant: VariantResults) -> float:
     if experiment == "cbafed/figure-4":
         for setting in SENSITIVITY:
             if variant in sweep_of(study, setting):
-                return printed_sweep(setting).get(variant.sweep[setting], nan)
+                return printed_sweep(setting).get(variant.entry.sweep[setting], nan)
     for row in ABLATION if experiment == "cbafed/table-4" else [*METHODS, CENTRAL]:
-        if (variant.method, variant.changes) == (row.method, row.changes):
+        if is_row(variant.entry, [row]):
             return printed(experiment, dataset, row)
     return nan
 
 
 def by_labelled_images(study: StudyResults, row: PaperRow) -> dict[int | str, VariantResults]:
     """From the fewest up to `all`."""
-    found = {v.sweep["labelled_images"]: v for v in sweep_of(study, "labelled_images", row.method)}
+    variants = sweep_of(study, "labelled_images", row.method)
+    found = {variant.entry.sweep["labelled_images"]: variant for variant in variants}
     return {
         count: found[count]
         for count in sorted(found, key=lambda count: inf if count == "all" else count)
@@ -206,7 +222,8 @@ def by_labelled_images(study: StudyResults, row: PaperRow) -> dict[int | str, Va
 def sweep_of(study: StudyResults, setting: str, method: str = "cbafed") -> list[VariantResults]:
     """The variants that sweep one setting of a method and change nothing else."""
     return [
-        each
-        for each in study.variants
-        if each.method == method and set(each.sweep) == {setting} and set(each.changes) <= {setting}
+        variant
+        for variant in study.variants
+        if variant.entry.method == method
+        if set(variant.entry.changes) <= set(variant.entry.sweep) == {setting}
     ]

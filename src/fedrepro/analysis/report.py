@@ -4,7 +4,7 @@ from base64 import b64encode
 from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import NamedTuple, TypeVar, get_args
 
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,17 +12,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fedrepro.analysis import papers
 from fedrepro.analysis.claims import CHECKS, judge
 from fedrepro.analysis.claims.findings import findings
-from fedrepro.analysis.claims.verdicts import MIN_SEEDS, Verdict
+from fedrepro.analysis.exhibits import Exhibit, figures_of, tables_of
+from fedrepro.analysis.exhibits.exhibit import Place
 from fedrepro.analysis.index import IndexEntry, read_index
 from fedrepro.analysis.results import Results, load_results
 from fedrepro.analysis.studies import StudyResults, studies
-from fedrepro.analysis.tables.breakdown import breakdown_tables, left_out
-from fedrepro.analysis.tables.comparison import across_tables, comparison_tables
+from fedrepro.analysis.tables import made
+from fedrepro.analysis.tables.breakdown import left_out
 from fedrepro.analysis.tables.formats import Table
-from fedrepro.analysis.tables.leaderboards import leaderboards
-from fedrepro.analysis.tables.papers import paper_tables
-from fedrepro.analysis.tables.study import study_tables
 from fedrepro.analysis.text import counted, number
+from fedrepro.analysis.verdicts import MIN_SEEDS, Verdict
 from fedrepro.files import write_text
 from fedrepro.store.folder import ResultsFolder
 from fedrepro.store.integrity import Record
@@ -38,8 +37,7 @@ PROVENANCE = {
     "threads": "Threads",
 }
 
-
-LEADS = ("curves", "ever-fewer", "sweep-", "warmup", "gaussian")
+Shown = TypeVar("Shown")
 
 
 class Section(NamedTuple):
@@ -54,11 +52,8 @@ class Section(NamedTuple):
 def write_report(folder: Path) -> None:
     results = load_results(folder)
     found = studies(results)
-    figures = [
-        entry | {"png": b64encode(path.read_bytes()).decode()}
-        for entry in read_index(folder / "figures")
-        if (path := folder / "figures" / f"{entry['name']}.png").exists()
-    ]
+    tables = list(made(tables_of(results.manifest).values(), found))
+    figures = drawn(results)
     departures = yaml.safe_load((files("fedrepro.analysis") / "departures.yaml").read_bytes())
     runs, judgements = results.runs, judge(found)
     environment = Environment(
@@ -74,16 +69,17 @@ def write_report(folder: Path) -> None:
         judgements=judgements,
         checks=[each for each in judgements if each.paper in CHECKS],
         findings=findings(judgements),
-        leaderboards=list(leaderboards(found)) if results.manifest.has_overview else [],
+        leaderboards=placed(tables, "overview"),
         paper_names=papers.NAMES,
         verdicts=get_args(Verdict),
         min_seeds=MIN_SEEDS,
         studies=found,
         data_sets=data_sets(results.manifest.studies),
-        paper_tables=paper_tables(found),
-        across_tables=across_tables(found),
-        sections=[section(study, figures) for study in found],
-        joint_figures=[each for each in figures if not each["study"]],
+        paper_tables=placed(tables, "papers"),
+        across_tables=placed(tables, "across"),
+        sections=[section(study, tables, figures) for study in found],
+        overview_figures=placed(figures, "overview"),
+        claim_figures=placed(figures, "claims"),
         unfinished=runs[runs["status"] != "finished"].to_dict("records"),
         departures={p: departures[p] for p in departures if any(s.entry.paper == p for s in found)},
         provenance=provenance(results),
@@ -95,15 +91,39 @@ def write_report(folder: Path) -> None:
     write_text(folder / "report.html", page)
 
 
-def section(study: StudyResults, figures: list[IndexEntry]) -> Section:
-    own = [each for each in figures if each["study"] == study.name]
-    forest = [each for each in own if each["name"] == f"{study.slug}_comparison"]
-    own = [each for each in own if each not in forest]
-    lead = sorted(own, key=lambda each: not each["name"].partition("_")[2].startswith(LEADS))[:1]
-    main, *others = study_tables(study)
-    pairs = [(lead, [main])] + ([(forest, tables)] if (tables := comparison_tables(study)) else [])
-    rest = [each for each in own if each not in lead]
-    return Section(study, pairs, others + breakdown_tables(study), rest, left_out(study))
+def drawn(results: Results) -> list[tuple[Exhibit, IndexEntry]]:
+    """Return the figures that the folder has, each with its picture."""
+    folder = results.folder / "figures"
+    entries = {entry["name"]: entry for entry in read_index(folder)}
+    found = []
+    for name, exhibit in figures_of(results.manifest).items():
+        path = folder / f"{name}.png"
+        if name in entries and path.exists():
+            found.append((exhibit, entries[name] | {"png": b64encode(path.read_bytes()).decode()}))
+    return found
+
+
+def placed(found: list[tuple[Exhibit, Shown]], place: Place, study: str = "") -> list[Shown]:
+    return [shown for exhibit, shown in found if (exhibit.place, exhibit.study) == (place, study)]
+
+
+def section(
+    study: StudyResults,
+    tables: list[tuple[Exhibit, Table]],
+    figures: list[tuple[Exhibit, IndexEntry]],
+) -> Section:
+    lead_tables = placed(tables, "lead", study.name)
+    lead_figures = placed(figures, "lead", study.name)
+    leads = [(lead_figures[:1], lead_tables[:1])]
+    if compared := placed(tables, "comparison", study.name):
+        leads.append((placed(figures, "comparison", study.name), compared))
+    return Section(
+        study,
+        leads,
+        lead_tables[1:] + placed(tables, "detail", study.name),
+        lead_figures[1:] + placed(figures, "detail", study.name),
+        left_out(study),
+    )
 
 
 def origins(results: Results) -> dict[str, dict[str, list[str]]]:

@@ -19,7 +19,8 @@ from fedrepro.store.manifest import Manifest
 Dtypes = dict[str, str]
 
 IDENTITY: Dtypes = {"study": "str", "method": "str", "label": "str", "seed": "int64"}
-METRICS = ["accuracy", "balanced_accuracy", "auc", "loss", "validation_accuracy"]
+SCORES = ["accuracy", "balanced_accuracy", "auc"]
+METRICS = [*SCORES, "loss", "validation_accuracy"]
 MEASURED: Dtypes = {
     "phase": "str",
     "round": "int64",
@@ -60,6 +61,11 @@ RUNS: Dtypes = {
     "log": "str",
     **PROVENANCE,
     **dict.fromkeys(["source", "selector", "optimiser"], "str"),
+    "last_tenth_balanced_accuracy": "float64",
+    "last_tenth_auc": "float64",
+    "reached_target_steadily": "boolean",
+    "steady_rounds_to_target": "Int64",
+    "steps_per_round": "float64",
 }
 DECIMALS = 6
 

@@ -82,18 +82,21 @@ def read_scores(folder: Path, key: str, sites: Sites) -> dict[str, Scores]:
 
 def update_scores(held: ResultsFolder, manifest: Manifest, results: dict[str, Result]) -> None:
     wanted: dict[str, dict[str, Sites]] = {key: {} for key in results}
-    for study in (each for each in manifest.studies if each.test_sites):
-        name = name_of(study.test_sites)
-        for key in {run.key for run in study.runs} & wanted.keys():
-            wanted[key][name] = study.test_sites
+    for study in manifest.studies:
+        names = [name_of(data.test_sites) for data in study.data_sets]
+        for run in study.runs:
+            sites = study.data_of(run).test_sites
+            if sites and run.key in wanted:
+                wanted[run.key][names[run.problem]] = sites
     for key, result in results.items():
         path, aside, record = scores_file(held.path, key), held.unlisted(key), result.record
         known = optional(aside.scores) if optional(aside.record) == record else {}
         known |= optional(path) if held.collected.get(key) == record else {}
         scores = {name: known[name] for name in ("all", *wanted[key]) if name in known}
         if len(scores) <= len(wanted[key]) and not record.get("diverged_round"):
-            run = with_weights(record, held.cache or cache_beside(held.path))
-            scores = computed(run.logits, wanted[key]) if run and is_whole(run.logits) else scores
+            cached = with_weights(record, held.cache or cache_beside(held.path))
+            if cached and is_whole(cached.logits):
+                scores = computed(cached.logits, wanted[key])
         if scores:
             update_text(path, json.dumps(scores, separators=(",", ":")) + "\n")
         else:

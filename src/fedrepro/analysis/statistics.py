@@ -1,11 +1,14 @@
 """Estimates from plain arrays. Nothing here knows of files, methods or plots."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from math import nan, sqrt
-from typing import Any
+from math import isnan, nan, sqrt
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,12 @@ def ranks(values: ArrayLike, resolution: float) -> NDArray[np.float64]:
     x = np.asarray(values, dtype=float)
     ahead = x - x[:, None]
     return np.asarray((ahead >= resolution).sum(1) + ((abs(ahead) < resolution).sum(1) + 1) / 2)
+
+
+def highest(values: Mapping[Key, float], resolution: float) -> list[Key]:
+    """Return the keys of the highest value, and of all that tie with it. NaN ties with none."""
+    top = max((value for value in values.values() if not isnan(value)), default=nan)
+    return [key for key, value in values.items() if value > top - resolution]
 
 
 def holm(ps: ArrayLike) -> NDArray[np.float64]:

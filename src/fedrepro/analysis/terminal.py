@@ -3,27 +3,34 @@
 import textwrap
 from pathlib import Path
 
+from fedrepro.analysis.exhibits import Exhibit, tables_of
 from fedrepro.analysis.results import load_results
-from fedrepro.analysis.studies import studies
-from fedrepro.analysis.tables.comparison import comparison_tables
+from fedrepro.analysis.studies import StudyResults, studies
+from fedrepro.analysis.tables import made
 from fedrepro.analysis.tables.formats import as_plain_text
-from fedrepro.analysis.tables.study import accuracy_table, study_tables
+
+CENSORED = "A run that diverged, or never reached its target, counts at the whole round budget."
 
 
 def summary(folder: Path) -> str:
     results = load_results(folder)
-    paragraphs, censored = [], False
-    for study in studies(results):
-        tables = study_tables(study)[:1] + comparison_tables(study)[::-1]
-        # The target's table alone would hide the validation accuracy that a user tunes on.
-        validated = any(len(each["final_validation_accuracy"]) for each in study.variants)
-        if tables[0].name.endswith("_target"):
-            censored |= not all(each["reached_target"].all() for each in study.variants)
-            if validated and not study.entry.tuned:
-                tables.insert(1, accuracy_table(study))
-        text = "\n\n".join(map(as_plain_text, tables))
+    found, exhibits = studies(results), tables_of(results.manifest).values()
+    paragraphs = []
+    for study in found:
+        shown = main_tables(study, [each for each in exhibits if each.study == study.name])
+        text = "\n\n".join(as_plain_text(table) for _, table in made(shown, [study]))
         paragraphs.append(f"{text}\n{textwrap.fill(study.remarks, 100)}".rstrip())
-    if censored:
-        paragraphs.append("A run that never reached its target counts at the whole round budget.")
+    if not results.runs["reached_target"].all():
+        paragraphs.append(CENSORED)
     paragraphs.append(textwrap.fill(results.manifest.note, 100))
     return "\n\n".join(paragraphs).rstrip()
+
+
+def main_tables(study: StudyResults, exhibits: list[Exhibit]) -> list[Exhibit]:
+    leads = [each for each in exhibits if each.place == "lead"]
+    compared = [each for each in exhibits if each.place == "comparison"]
+    # The first table alone may hide the validation accuracy that a user tunes on by hand.
+    is_validated = any(len(variant["final_validation_accuracy"]) for variant in study.variants)
+    if study.entry.tuned or not is_validated:
+        leads = leads[:1]
+    return leads + compared[::-1]

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from torch import nn
 
+from fedrepro.analysis.comparison import chosen_variants
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.studies import studies
 from fedrepro.api.prediction import Predictor
@@ -89,18 +90,27 @@ def load_run(
 
 
 def tuned_label(folder: Path, study: str | None, method: str | None) -> str | None:
-    """That of the value which was chosen, if `method` names a tuned sweep."""
-    names = {method, f"{method}, tuned"}
+    """Return the label of the value that was chosen, if `method` names a tuned sweep."""
     entries = [each for each in Manifest.read(folder).studies if study in (None, each.name)]
-    is_label = any(run.label == method for each in entries for run in each.runs)
-    if is_label or not (tuned := [each.name for each in entries if names & each.tuned.keys()]):
+    if any(run.label == method for entry in entries for run in entry.runs):
         return None
-    if tuned[1:]:
-        raise InputError(f"Several studies tune '{method}'. Choose one: {few_of(tuned)}.")
-    grids = next(each.grids for each in studies(load_results(folder)) if each.name == tuned[0])
-    if not (chosen := next(grids[name].chosen for name in grids if name in names)):
-        raise InputError(f"'{method}' has no chosen value, as its grid is unfinished.")
-    return chosen.label
+    grids = [
+        (entry.name, labels)
+        for entry in entries
+        for name, labels in entry.tuned.items()
+        if name in (method, f"{method}, tuned")
+    ]
+    if not grids:
+        return None
+    if len(grids) > 1:
+        names = [name for name, _ in grids]
+        raise InputError(f"Several studies tune '{method}'. Choose one: {few_of(names)}.")
+    [(name, labels)] = grids
+    [tuning] = [each for each in studies(load_results(folder)) if each.name == name]
+    for variant in chosen_variants(tuning):
+        if variant.label in labels:
+            return variant.label
+    raise InputError(f"'{method}' has no chosen value, as its grid is unfinished.")
 
 
 def find_run(

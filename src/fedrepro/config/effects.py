@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from fedrepro.config.comparison import Summaries
 from fedrepro.config.registry import component_name
 from fedrepro.config.studies import Study
 from fedrepro.config.variants import Variant, has_rounds
@@ -76,8 +77,8 @@ def check_combination(variant: Variant) -> None:
         raise InputError(f"{variant.selector.label} runs with plain FedAvg alone, as {reason}.")
 
 
-def check_effects(study: Study, variants: list[Variant], data: Summary) -> None:
-    unused = {each.label: dict(unused_settings(each, data)) for each in variants}
+def check_effects(study: Study, variants: list[Variant], summaries: Summaries) -> None:
+    unused = {v.label: dict(unused_settings(v, summaries(v.study.dataset))) for v in variants}
 
     def why_not(variant: Variant, name: str, overridden: bool) -> str:
         reason = unused[variant.label].get(name, "")
@@ -151,9 +152,6 @@ def unused_settings(variant: Variant, data: Summary) -> Iterator[tuple[str, str]
         yield "warmup_round_epochs", "only one client is labelled"
     if not study.has_few_labels:
         yield from dict.fromkeys(UNLABELLED | WARMUP, "every client is labelled").items()
-    elif study.scenario == "every-client":
-        if warmup:
-            yield "local_epochs", f"{variant.name} trains each client as an unlabelled one"
     elif labelled == (len(data.sites) or study.clients) and not (data.unlabelled or study.labels):
         yield from dict.fromkeys(UNLABELLED, "every client is labelled").items()
     if not study.crop_margin:

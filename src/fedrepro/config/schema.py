@@ -33,13 +33,13 @@ def schema() -> dict[str, Any]:
     name, settings = name_of("method"), settings_of("method")
     partners = {role: partner(role) for role in ("selector", "optimiser")}
     study["properties"]["optimiser"] |= partners["optimiser"]
+    study["properties"]["dataset"] = {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/DataSpec"}]}
     overridable = {key: value for key, value in study["properties"].items() if key in OVERRIDABLE}
     fields = overridable | settings | MethodEntry.model_json_schema()["properties"]
     fields |= {role: fields[role] | each for role, each in partners.items()}
     entry = {"type": "object", "properties": fields | {"method": name}, "required": ["method"]}
     study["properties"]["methods"]["items"] = {"anyOf": [name, entry]}
     study["properties"]["extends"]["enum"] = list(presets())
-    study["properties"]["dataset"] = {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/DataSpec"}]}
     file["$defs"] = study.pop("$defs")
     file["properties"]["studies"]["items"] = study | {"required": ["extends"]}
     return file | {"required": ["studies"]}

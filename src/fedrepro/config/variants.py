@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -27,8 +28,10 @@ from fedrepro.settings import Settings
 Kind = TypeVar("Kind", bound=Component)
 
 MAX_RUNS = 20_000
-OVERRIDABLE = {*Training.model_fields, *PartitionSettings.model_fields, "device"}
 IN_LABELS = {f"labels.{name}": name for name in LabelSettings.model_fields}
+PROBLEM = {"dataset", *PartitionSettings.model_fields, *IN_LABELS}
+"""The settings that pose a problem. All others are a method's choices."""
+OVERRIDABLE = {"dataset", *Training.model_fields, *PartitionSettings.model_fields, "device"}
 
 
 class MethodEntry(Settings):
@@ -45,10 +48,24 @@ class MethodEntry(Settings):
 
 
 @dataclass(frozen=True)
+class Naming:
+    """What a variant's label is made of."""
+
+    typed: str
+    """The entry's `label`, which takes the place of the parts' names."""
+    parts: dict[str, str]
+    values: Values
+
+    def without(self, left_out: Container[str]) -> str:
+        """Return the label without these parts and settings."""
+        names = [name for role, name in self.parts.items() if role not in left_out]
+        values = [f"{key}={value}" for key, value in self.values.items() if key not in left_out]
+        return ", ".join([self.typed or " + ".join(names), *values])
+
+
+@dataclass(frozen=True)
 class Variant:
-    label: str
-    title: str
-    """Its label without the swept values."""
+    naming: Naming
     parts: dict[str, Part]
     """What its entry names as `method`, and any selector or optimiser but the default one."""
     study: Study
@@ -59,6 +76,25 @@ class Variant:
     """That of its entry in `methods`."""
     stated: Values
     """The settings that its entry gives. Those of a selector or an optimiser have a dot."""
+
+    @cached_property
+    def label(self) -> str:
+        return self.naming.without(())
+
+    @property
+    def title(self) -> str:
+        """Its label without the swept values."""
+        return self.naming.without(self.sweep)
+
+    @property
+    def posed(self) -> set[str]:
+        """The settings that pose its problem. A plug-in's own setting may have such a name too."""
+        return PROBLEM - self.parts["method"].plain.keys()
+
+    @property
+    def choices(self) -> set[str]:
+        """The swept settings that can be tuned."""
+        return self.sweep.keys() - self.posed
 
     @property
     def name(self) -> str:
@@ -168,17 +204,13 @@ def variant(
     sweep = {key: final[key] for key in entry.sweep}
     kept = {role: chosen[role] for role in ("method", *joined)}
     shown = sweep if entry.label else {k: v for k, v in (changes | sweep).items() if k not in roles}
-
-    def label(without: Container[str]) -> str:
-        names = (part.label for role, part in kept.items() if role not in without)
-        values = (f"{key}={value}" for key, value in shown.items() if key not in without)
-        return ", ".join([entry.label or " + ".join(names), *values])
-
-    return Variant(label(()), label(sweep), kept, own, changes, sweep, position, stated)
+    naming = Naming(entry.label or "", {role: part.label for role, part in kept.items()}, shown)
+    return Variant(naming, kept, own, changes, sweep, position, stated)
 
 
 def overridable(study: Study) -> Values:
     values = study.model_dump(mode="json", include=OVERRIDABLE)
+    values["dataset"] = study.dataset.in_brief()
     return values | {key: (values["labels"] or {}).get(name) for key, name in IN_LABELS.items()}
 
 

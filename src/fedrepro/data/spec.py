@@ -1,6 +1,5 @@
 """What users type under `dataset:`."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -152,29 +151,28 @@ class DataSpec(Settings):
         absolute = {key: (base / to.expanduser()).resolve() for key, to in paths.items() if to}
         return self.model_copy(update=absolute)
 
+    def in_brief(self) -> str | dict[str, object]:
+        """Return its settings as one would type them, with only the last part of each path."""
+        values = self.model_dump(mode="json", exclude_defaults=True)
+        if self.name and len(values) == 1:
+            return self.name
+        paths = {"path": self.path, "images": self.images, "table": self.table}
+        return values | {key: path.name for key, path in paths.items() if path}
+
+    @property
+    def title(self) -> str:
+        if self.images:
+            return f"own images ({self.images.name})"
+        if self.format:
+            return f"unofficial files in the {TITLES[self.format]} format"
+        return TITLES[self.kind]
+
     def describe(self) -> str:
         """A few words for a table's caption."""
-        if self.images:
-            words = [f"own images ({self.images.name})"]
-        elif self.format:
-            words = [f"unofficial files in the {TITLES[self.format]} format"]
-        else:
-            words = [TITLES[self.kind]]
+        words = [self.title]
         if self.by_lesion:
             words.append("split by lesion")
         limits = {"training": self.max_train, "test": self.max_test}
         if kept := [f"{count:,} {side}" for side, count in limits.items() if count]:
             words.append(f"subset of at most {' and '.join(kept)} images")
         return ", ".join(words)
-
-    @classmethod
-    def described_as(cls, words: str) -> Self | None:
-        """The built-in data that `describe` gives these words for, with its default split."""
-        title = words.partition(",")[0]
-        name = next((name for name in TITLES if TITLES[name] == title), None)
-        values: dict[str, object] = {"name": name}
-        for count, side in re.findall(r"([\d,]+) (train|test)", words):
-            values[f"max_{side}"] = int(count.replace(",", ""))
-        if name == "isic2018" and "by lesion" not in words:
-            values["split_by"] = "image"
-        return cls.model_validate(values) if name else None

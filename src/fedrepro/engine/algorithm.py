@@ -12,7 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fedrepro.data.labels import Scenario
+from fedrepro.declarations import Output, Role
 from fedrepro.engine.training import Training
+from fedrepro.engine.work import KEPT_SHARE, Federation, Work
 from fedrepro.errors import InputError
 from fedrepro.settings import Settings
 
@@ -34,6 +36,10 @@ class Component:
 
     label: ClassVar[str] = ""
     """Its name in tables and figures, unless the study gives another."""
+    colour: ClassVar[str] = ""
+    """Its colour in figures. As with the label, a subclass does not inherit it."""
+    compared_as: ClassVar[Role] = "rival"
+    shown_outputs: ClassVar[tuple[Output, ...]] = ()
     extendable: ClassVar[bool] = False
     """Says that no round depends on how many follow, so a longer run can go on from a shorter.
     Each class says so for itself: it is not inherited."""
@@ -104,6 +110,18 @@ class Selector(Component):
     """Why it works with no other method or optimiser, if that is so."""
     brings_weights: ClassVar[bool] = False
     """Whether it has an effect even where a cohort may be all the clients."""
+    asks_for_losses: ClassVar[bool] = True
+    """Whether the estimate of its cost has each cohort report its losses."""
+    runs_trials: ClassVar[bool] = False
+    """Whether it tries rounds out, which takes a copy of the method and the optimiser."""
+    compares_all_pairs: ClassVar[bool] = False
+    """Whether it holds matrices with an entry for each pair of clients."""
+
+    def selection_work(self, federation: Federation, round: Work) -> Work:
+        """Estimate its work over a whole run, given that of one round of training."""
+        if not self.asks_for_losses:
+            return Work()
+        return federation.training.rounds * federation.loss_reports(federation.cohort)
 
     def select(self, server: Server, count: int) -> Choice:
         """The ids of `count` distinct clients, or a dict of up to that many with their weights."""
@@ -132,6 +150,10 @@ class Method(Component):
     """The scenarios that it cannot run in, each with the reason."""
     scenario: Scenario = "labelled-clients"
     """That of its study."""
+    round_name: ClassVar[str] = "Round"
+    """What figures call one of its rounds."""
+    pools_class_counts: ClassVar[bool] = False
+    """Whether it sums the class counts of all clients, also of those outside the cohort."""
     extendable = True
 
     @property
@@ -143,6 +165,33 @@ class Method(Component):
     def trains_on_strong_views(self) -> bool:
         """A GPU does not replay such steps, so they gain nothing from lanes and take longer."""
         return False
+
+    def mixing_period(self) -> int | None:
+        """Return the steps between the mixes of a residual connection in its last phase."""
+        return None
+
+    def round_work(self, federation: Federation) -> Work:
+        """Estimate the work of one round."""
+        work = federation.cohort * self.turn_work(federation)
+        if self.scenario == "server":
+            work += Work(trained=federation.training.local_epochs * federation.scattered_labels)
+        return work
+
+    def turn_work(self, federation: Federation) -> Work:
+        """Estimate the work of one client's turn, on average over both kinds of client."""
+        training = federation.training
+        labelled = Work(trained=training.local_epochs * federation.labelled_client_images)
+        unlabelled = training.unlabelled_epochs * self.unlabelled_work(federation.client_images)
+        share = federation.labelled_clients / federation.clients
+        return Work(turns=1) + share * labelled + (1 - share) * unlabelled
+
+    def unlabelled_work(self, images: float) -> Work:
+        """Estimate the work of an epoch on a client that has so many images, and lacks labels."""
+        return Work(trained=KEPT_SHARE * images, predicted=images)
+
+    def images_per_step(self, batch_size: int) -> int:
+        """Return how many images a step holds in memory."""
+        return batch_size
 
     def round(self, server: Server, cohort: Cohort) -> Weights:
         return server.fedavg([*cohort, *server.itself], discard=False)

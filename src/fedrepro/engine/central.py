@@ -7,6 +7,8 @@ class Central(Method):
     """One client holds all the data, so a round is `local_epochs` epochs of plain training."""
 
     label = "Central"
+    colour = "#000000"
+    round_name = "Epoch"
     extendable = True
     no_selector = "it has only one client"
 

@@ -15,6 +15,8 @@ Labels = NDArray[np.int64]
 TESTED = ["accuracy", "balanced_accuracy", "auc", "loss", "validation_accuracy"]
 VALIDATED = ["validation_balanced_accuracy", "validation_auc"]
 """Only a run with a validation split has these columns."""
+STEPS = ["local_steps", "server_steps"]
+"""Only a run with few labels has these, and not in the rounds that an older version trained."""
 COUNTED = ["client_trainings", "loss_reports", "pseudo_share", "pseudo_precision", "tail_images"]
 COLUMNS = ["phase", "round", *TESTED, *COUNTED]
 COUNTABLE = {"client_trainings", "loss_reports", "tail_images"}
@@ -70,7 +72,7 @@ class History:
     def table(self) -> list[dict[str, Any]]:
         """Rows with the same columns. One that a plug-in counts is 0 where it counted nothing."""
         others = (name for row in self.rows for name in row if name not in COLUMNS)
-        blank = {name: None if name in VALIDATED else 0 for name in others}
+        blank = {name: None if name in VALIDATED + STEPS else 0 for name in others}
         return [dict.fromkeys(COLUMNS) | blank | row for row in self.rows]
 
     def report(self, round: int, client: int, pseudo: Labels, truth: Labels) -> None:

@@ -135,8 +135,8 @@ class Run:
             for component in (self.optimiser, self.selector):
                 with guarded(component, server):
                     component.observe(server, cohort)
-            if self.partition.visible is not None:  # where methods differ tenfold in them
-                server.count("local_steps", sum(each.steps for each in server.feedback().values()))
+            if not self.partition.labelled.all():  # with few labels, methods differ tenfold in them
+                server.count_steps()
             server.begin_round(())  # frees the cohort's models
             self.record()
         except Diverged:

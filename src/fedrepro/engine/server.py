@@ -75,6 +75,7 @@ class Server:
             scale = sum(self._chosen.values()) / self.sizes[list(self._chosen)].sum()
             self._chosen[self.clients] = scale * self._sizes[-1]
         self._turns: dict[int, Turn] = {}
+        self._taken: tuple[Turn, ...] = ()
         self.sync()
 
     def sync(self) -> None:
@@ -114,10 +115,17 @@ class Server:
         if discard and optimiser.overrides("correction"):
             optimiser = deepcopy(optimiser)
         turns = [self._turn(int(id), optimiser, discard or self._is_trial) for id in ids]
-        self._turns |= (
-            {} if discard else {each.id: each for each in turns if each.id < self.clients}
-        )
+        if not discard:
+            self._turns |= {turn.id: turn for turn in turns if turn.id < self.clients}
+            self._taken += tuple(turns)
         return turns
+
+    def count_steps(self) -> None:
+        """For the loop alone. It counts the steps of every turn of this round."""
+        self.count("local_steps", 0)
+        for turn in self._taken:
+            column = "server_steps" if turn.id in self.itself else "local_steps"
+            self.count(column, int(turn.trace.steps))
 
     def _turn(self, id: int, optimiser: Optimiser, discard: bool) -> Turn:
         state, device = self._state, self._backend.copies.device

@@ -1,42 +1,28 @@
 """Estimates of time, memory and disk, for plans and for Slurm's requests."""
 
-from dataclasses import astuple, dataclass
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fedrepro.config.effects import client_count
 from fedrepro.config.studies import Study
 from fedrepro.data import catalog
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.summary import Summary
-from fedrepro.engine.algorithm import (
-    Method,
-    Optimiser,
-    Selector,
-    Shapes,
-    allows_trimming,
-    is_built_in,
-)
+from fedrepro.engine.algorithm import Method, Optimiser, Selector, Shapes, allows_trimming
 from fedrepro.engine.backends.replay_rules import is_replayed, lane_count
 from fedrepro.engine.training import Training
+from fedrepro.engine.work import Federation, Work
 from fedrepro.jobs.job import Cost
 from fedrepro.plan.speeds import Speed, Speeds, profile_of
 
-KEPT_SHARE = 0.6
-"""Of the images that get a fixed pseudo label, a guess at how many are trained on."""
-EVERY_IMAGE = {"FedConsist": 1.25, "FedIrm": 1.25, "RscFed": 1.2}
-"""The methods that train on every unlabelled image, and what their steps cost beside plain ones."""
-STRONG_VIEW = 0.5
-"""What it costs beside training on an image, with a small model."""
 USUAL_CLASSES = 10
+USUAL_LABELLED_SHARE = 0.1
 PAIR_BYTES = 48
 """For each pair of clients, in the matrices by which a selector compares them."""
 LANE_MB = {"float32": 2000, "bfloat16": 500}
 """What a lane's predictions leave in its cache, as measured with ResNet-18."""
 LANE_MODELS = 4
 """A lane holds a model, its twin, its momentum and its gradients."""
-ADAM_STEP_SECONDS = 7e-5
-"""Of fitting FedCor's Gaussian process."""
 
 
 class Algorithm(NamedTuple):
@@ -45,103 +31,49 @@ class Algorithm(NamedTuple):
     optimiser: Optimiser
 
 
-@dataclass(frozen=True)
-class Work:
-    turns: float = 0
-    trained: float = 0
-    predicted: float = 0
-    """These two count images."""
-    python_seconds: float = 0
-
-    def __add__(self, other: "Work") -> "Work":
-        return Work(*map(sum, zip(astuple(self), astuple(other), strict=True)))
-
-    def __rmul__(self, times: float) -> "Work":
-        return Work(*(times * each for each in astuple(self)))
-
-    def seconds(self, speed: Speed, slowness: float = 1) -> float:
-        images = self.trained * speed.train + self.predicted * speed.predict
-        return self.turns * speed.turn + images + self.python_seconds * slowness
+def seconds_of(work: Work, speed: Speed, slowness: float = 1) -> float:
+    images = work.trained * speed.train + work.predicted * speed.predict
+    return work.turns * speed.turn + images + work.python_seconds * slowness
 
 
-def ancestry(component: object) -> list[str]:
-    return [kind.__name__ for kind in type(component).__mro__]
-
-
-def labelled_share(split: PartitionSettings, images: float) -> float:
-    """Of the training images, where `labels` decides it."""
-    if not (labels := split.labels):
+def scattered_labels(split: PartitionSettings, images: float) -> float:
+    """Guess how many of the training images keep their label, where `labels` decides that."""
+    if not split.labels:
         return 0
-    return labels.share or min((labels.per_class or 0) * USUAL_CLASSES / images, 1) or 0.1
+    if split.labels.per_class:
+        return min(split.labels.per_class * USUAL_CLASSES, images)
+    return (split.labels.share or USUAL_LABELLED_SHARE) * images
 
 
-def unlabelled_work(method: Method, size: float) -> Work:
-    """An epoch on a client that lacks labels."""
-    settings: Any = method.settings
-    if "Consistency" in ancestry(method):
-        pool, has_labels = settings.unlabelled_ratio * size, method.scenario == "every-client"
-        return Work(0, (2 + STRONG_VIEW) * pool + has_labels * size, pool)
-    step = next((EVERY_IMAGE[name] for name in ancestry(method) if name in EVERY_IMAGE), KEPT_SHARE)
-    return Work(0, step * size, size)
+def labelled_clients(split: PartitionSettings, method: Method) -> int:
+    if method.sees_all_labels or not split.has_few_labels:
+        return split.clients
+    wanted = split.labelled_clients or 0
+    return min(len(wanted) if isinstance(wanted, tuple) else wanted, split.clients)
 
 
-def round_work(split: PartitionSettings, training: Training, images: int, method: Method) -> Work:
-    """The work in a round, or in an epoch of the supervised warm-up."""
-    wanted = None if method.sees_all_labels else split.labelled_clients
-    count = len(wanted) if isinstance(wanted, tuple) else wanted or split.clients
-    labelled = 0 if split.labels and not method.sees_all_labels else min(count / split.clients, 1)
+def federation_of(
+    split: PartitionSettings, training: Training, images: int, method: Method
+) -> Federation:
     size = images * (1 - split.validation) * (1 - split.holdout) / split.clients
-    few, cohort = (
-        labelled_share(split, images) * images,
-        training.clients_per_round or split.clients,
+    most_labelled = size if split.labelled_images == "all" else split.labelled_images
+    return Federation(
+        training,
+        split.clients,
+        client_images=size,
+        labelled_clients=labelled_clients(split, method),
+        labelled_client_images=min(size, most_labelled),
+        scattered_labels=scattered_labels(split, images),
+        scored_images=images * (split.holdout or 1),
     )
-    labelled_size = size if split.labelled_images == "all" else min(size, split.labelled_images)
-    if method.phase == "warmup":
-        return Work(1, few) if few else count * Work(1, labelled_size)
-    if method.ignores_unlabelled:
-        return cohort * Work(1, training.local_epochs * few / split.clients)
-    turn = Work(turns=1) + labelled * training.local_epochs * Work(trained=labelled_size)
-    turn += (1 - labelled) * training.unlabelled_epochs * unlabelled_work(method, size)
-    settings: Any = method.settings
-    if "RscFed" in ancestry(method):
-        return int(settings.subsets * settings.subset_size) * turn
-    return cohort * turn + Work(trained=training.local_epochs * few * (split.scenario == "server"))
-
-
-def selection_work(study: Study, training: Training, images: int, algorithm: Algorithm) -> Work:
-    """Over a whole run. A selector that we do not know is taken to ask each cohort for losses."""
-    method, selector, _ = algorithm
-    settings: Any = selector.settings
-    cohort = (training.clients_per_round or study.clients) / study.clients
-    losses = Work(predicted=images * (study.holdout or 1))
-    if "FedCor" in ancestry(selector):
-        early = min(settings.warmup_rounds, training.rounds)
-        warmup: Work = losses + Work(python_seconds=settings.warmup_steps * ADAM_STEP_SECONDS)
-        refit = losses + int(settings.probes) * (
-            losses + round_work(study, training, images, method)
-        )
-        refit += Work(python_seconds=settings.refit_steps * ADAM_STEP_SECONDS)
-        every = float("inf") if settings.refit_every == "never" else settings.refit_every
-        return int(early) * warmup + float((training.rounds - early) / every) * refit
-    if "GaussianCheck" in ancestry(selector):
-        return int(settings.cohorts) * (losses + Work(turns=1))
-    if "DivFl" in ancestry(selector) and settings.gradients == "fresh":
-        return training.rounds / cohort * round_work(study, training, images, method)
-    if "PowD" in ancestry(selector):
-        return (
-            training.rounds
-            * float((settings.candidates or 0) / study.clients or 2 * cohort)
-            * losses
-        )
-    asks = not is_built_in(selector) or "Afl" in ancestry(selector)
-    return training.rounds * asks * cohort * losses
 
 
 def step_work(
     split: PartitionSettings, training: Training, train: int, test: int, method: Method
 ) -> Work:
+    """Return the work of a round, or of an epoch of the warm-up, with its share of the tests."""
     tested = Work(predicted=test / training.evaluate_every)
-    return round_work(split, training, train, method) + tested
+    return method.round_work(federation_of(split, training, train, method)) + tested
 
 
 def training_side(study: Study) -> int:
@@ -187,7 +119,7 @@ def kept_models(training: Training, clients: int, algorithm: Algorithm) -> float
     turns = (training.clients_per_round or clients) * training.rounds
     trained = min(clients, turns)
     momentum = 0 if training.reset_momentum else training.moments * trained
-    copies = 2 if {"FedCor", "DivFl"} & set(ancestry(selector)) else 1
+    copies = 2 if selector.runs_trials else 1
     own = method.kept_models(trained) + optimiser.kept_models(trained)
     return momentum + copies * own + selector.kept_models(clients)
 
@@ -203,19 +135,19 @@ def training_cost(
     train, test, (method, selector, _) = data.train, data.test, algorithm
     rounds = training.warmup_epochs if method.phase == "warmup" else training.rounds
     work = Work(predicted=test) + rounds * step_work(study, training, train, test, method)
-    work += selection_work(study, training, train, algorithm)
+    federation = federation_of(study, training, train, method)
+    work += selector.selection_work(federation, method.round_work(federation))
 
     def seconds(speed: Speed) -> float:
-        return speed.start + work.seconds(speed, speeds.slowness)
+        return speed.start + seconds_of(work, speed, speeds.slowness)
 
     clients, megabytes = client_count(study, data), profile_of(training).megabytes
     megabytes = 4 * sum(map(prod, shapes.values())) / 1e6 if shapes else megabytes
     state = megabytes * kept_models(training, clients, algorithm)
-    if {"Clustered", "DivFl", "Hics"} & set(ancestry(selector)):
+    if selector.compares_all_pairs:
         state += PAIR_BYTES * clients**2 / 1e6
     copies = 4 * min(training.clients_per_round or clients, 100)
-    batches = 1 + 2 * getattr(method.settings, "unlabelled_ratio", 0)
-    activations = activation_megabytes(training, batches * training.batch_size)
+    activations = activation_megabytes(training, method.images_per_step(training.batch_size))
     images = data_megabytes(train + test, stored_side(study))
     memory = 900 + images + min(2 * images, 800) + megabytes * copies + state + activations
     on_gpu = speeds.on_gpu(as_timed(training, algorithm, "cuda"))

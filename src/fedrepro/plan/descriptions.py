@@ -1,32 +1,83 @@
 """A configuration and its studies as the manifest names and describes them."""
 
 import os
+from itertools import chain
 from pathlib import Path
 from shlex import quote
 
-from fedrepro.config.comparison import baseline_labels, check_metric, tuned_sweeps
+from fedrepro.config.comparison import (
+    Problem,
+    Summaries,
+    baseline_labels,
+    check_metric,
+    problem_key,
+    problem_settings,
+    problems_of,
+    tuned_sweeps,
+)
 from fedrepro.config.effects import keeps_every_label, labelled_count
 from fedrepro.config.presets import Values, preset
 from fedrepro.config.studies import Config, Study, load_study
-from fedrepro.config.variants import Variant
+from fedrepro.config.variants import PROBLEM, Variant
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.summary import Summary
+from fedrepro.engine.algorithm import is_built_in
 from fedrepro.engine.training import Training
 from fedrepro.paths import CONFIG, SCALES
-from fedrepro.store.manifest import RunEntry, StudyEntry
+from fedrepro.store.manifest import DataEntry, ProblemEntry, RunEntry, StudyEntry, VariantEntry
 
 IN_RUNS = {"methods", "method_settings", "optimiser"}
-NUMERICS = {"precision", "threads", "fast_paths", "deterministic"}
-SCIENCE = {*PartitionSettings.model_fields, *Training.model_fields, "partition_seed"} - NUMERICS
+ROUNDING = {"threads", "fast_paths", "deterministic"}
+SCIENCE = {*PartitionSettings.model_fields, *Training.model_fields, "partition_seed"}
+SCIENCE -= {"precision", *ROUNDING}
+SCENARIO = {
+    *("labels", "labelled_images", "labelled_clients"),
+    *("partition", "concentration", "concentrations", "shards_per_client"),
+}
+"""A study that changes one of these is the user's own. One with fewer clients is only reduced."""
 
 
 def study_entry(
-    study: Study, variants: list[Variant], runs: list[RunEntry], data: Summary
+    study: Study, variants: list[Variant], keys: dict[str, dict[int, str]], summaries: Summaries
 ) -> StudyEntry:
-    tuned = tuned_sweeps(variants, data)
-    baseline = baseline_labels(study, variants, tuned)
-    check_metric(study, variants, [*baseline, *(each for grid in tuned.values() for each in grid)])
+    """`keys` has each run's key, by its label and its seed."""
+    problems = problems_of(variants, summaries)
+    tuned = tuned_sweeps(problems)
+    baseline = baseline_labels(study, problems)
+    check_metric(study, variants, [*baseline, *chain(*tuned.values())])
+    entries = {
+        variant.label: dict(variant_entry(variant, problem, position))
+        for position, problem in enumerate(problems)
+        for variant in problem.variants
+    }
+    data = summaries(study.dataset)
+    settings = settings_of(study, data)
     published = load_study({"extends": study.extends}, Path())
+    changed = changed_settings(study, settings, published)
+    has_other_data = study.dataset.official_name != published.dataset.name
+    return StudyEntry(
+        **dict(data_entry(study, data)),
+        name=study.name,
+        note=study.note,
+        preset=study.extends,
+        experiment=preset(study.extends)[1],
+        paper_dataset=published.dataset.kind,
+        reductions=reductions(study, changed, published, {variant.name for variant in variants}),
+        changed=list(changed),
+        own=has_other_data or not SCENARIO.isdisjoint(changed),
+        settings=settings,
+        problems=problem_entries(study, problems),
+        baseline=baseline,
+        tuned=tuned,
+        runs=[
+            RunEntry(**entries[label], key=key, seed=seed)
+            for label, by_seed in keys.items()
+            for seed, key in by_seed.items()
+        ],
+    )
+
+
+def settings_of(study: Study, data: Summary) -> Values:
     settings = study.model_dump(mode="json", exclude=IN_RUNS | {"dataset", "baseline", "note"})
     if data.sites:
         settings |= {"partition": "sites", "clients": len(data.sites)}
@@ -34,22 +85,70 @@ def study_entry(
             del settings[name]
     if keeps_every_label(study, data) and study.labelled_clients is not None:
         settings["labelled_clients"] = data.labelled_sites
-    return StudyEntry(
-        name=study.name,
-        note=study.note,
-        preset=study.extends,
-        experiment=preset(study.extends)[1],
-        paper_dataset=published.dataset.kind,
-        dataset=study.dataset.describe(),
-        own_images=bool(study.dataset.images),
-        reductions=reductions(study, settings, published, {run.method for run in runs}),
-        settings=settings,
+    return settings
+
+
+def variant_entry(variant: Variant, problem: Problem, position: int) -> VariantEntry:
+    """Describe a variant by what its parts declare of themselves."""
+    study, method = variant.study, variant.method
+    named = type(variant.parts["method"].component)
+    has_selector = not study.has_few_labels or "selector" in variant.parts
+    return VariantEntry(
+        method=variant.name,
+        label=variant.label,
+        typed_label=variant.naming.typed,
+        title=variant.title,
+        row=problem.rows[variant.label],
+        problem=position,
+        changes=variant.changes,
+        sweep=variant.sweep,
+        overrides=hidden_overrides(variant),
+        adapted=method.home not in (None, study.scenario),
+        rounds=method.adapt(variant.training).rounds,
+        has_warmup=bool(method.warmup()),
+        mixing_period=method.mixing_period(),
+        selects=has_selector and study.clients_per_round is not None,
+        role=named.compared_as,
+        colour=vars(named).get("colour", ""),
+        round_name=method.round_name,
+        outputs=[output for part in variant.components for output in part.shown_outputs],
+        has_own_code=not all(map(is_built_in, variant.components)),
+    )
+
+
+def hidden_overrides(variant: Variant) -> Values:
+    """Return the study's settings that a variant changes, and that its label leaves out."""
+    studys = (PROBLEM | Training.model_fields.keys()) - variant.parts["method"].plain.keys()
+    hidden = studys - ROUNDING - variant.naming.values.keys()
+    return {name: value for name, value in variant.changes.items() if name in hidden}
+
+
+def problem_entries(study: Study, problems: list[Problem]) -> list[ProblemEntry]:
+    posed = [problem_settings(problem.study) for problem in problems]
+    varying = [name for name, first in posed[0].items() if any(p[name] != first for p in posed)]
+    entries = []
+    for problem, values in zip(problems, posed, strict=True):
+        entry = ProblemEntry(
+            settings={name: values[name] for name in varying},
+            is_the_studys=problem_key(problem.study) == problem_key(study),
+        )
+        if problem.study.dataset != study.dataset:
+            entry.other_data = data_entry(problem.study, problem.data)
+        entries.append(entry)
+    return entries
+
+
+def data_entry(study: Study, data: Summary) -> DataEntry:
+    spec = study.dataset
+    return DataEntry(
+        dataset=spec.describe(),
+        data_title=spec.title,
+        built_in=spec.model_dump(mode="json", exclude_defaults=True) if spec.name else None,
+        own_images=bool(spec.images),
+        splits_lesions=spec.split_by == "image",
         data=data.in_words(),
         use_of_data=use_of_data(study, data),
         test_sites=data.test_sites,
-        baseline=baseline,
-        tuned=tuned,
-        runs=runs,
     )
 
 
@@ -69,20 +168,26 @@ def use_of_data(study: Study, data: Summary) -> dict[str, str]:
     return lines
 
 
-def reductions(study: Study, ours: Values, published: Study, methods: set[str]) -> list[str]:
-    """Each way in which a study is not the paper's experiment."""
+def changed_settings(study: Study, ours: Values, published: Study) -> dict[str, str]:
+    """Say of each setting that is not the paper's what it is, and what the paper's is."""
+    has_same_data = study.dataset.official_name == published.dataset.name
+    compared = SCIENCE if has_same_data else SCIENCE - {"mean", "std"}
+    theirs = published.model_dump(mode="json", include=compared)
+    return {
+        name: f"{ours[name]}, not {value}"
+        for name, value in theirs.items()
+        if ours.get(name, value) != value
+    }
+
+
+def reductions(
+    study: Study, changed: dict[str, str], published: Study, methods: set[str]
+) -> list[str]:
+    """Return each way in which a study is not the paper's experiment."""
     found = []
     if study.dataset != (data := published.dataset.as_published()):
         found.append(f"data: {study.dataset.describe()}, not {data.describe()}")
-    same_data = study.dataset.official_name == data.name
-    theirs = published.model_dump(
-        mode="json", include=SCIENCE - (set() if same_data else {"mean", "std"})
-    )
-    found += [
-        f"{key}: {ours[key]}, not {value}"
-        for key, value in theirs.items()
-        if ours.get(key, value) != value
-    ]
+    found += [f"{name}: {change}" for name, change in changed.items()]
     for method in sorted(methods):
         plain = published.method_settings.get(method, {})
         for key, value in study.method_settings.get(method, {}).items():

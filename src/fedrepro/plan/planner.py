@@ -29,7 +29,6 @@ from fedrepro.jobs.job import Cost, Job
 from fedrepro.plan.corrections import CORRECTIONS
 from fedrepro.plan.cost import (
     Algorithm,
-    ancestry,
     data_megabytes,
     duration,
     stored_side,
@@ -47,7 +46,7 @@ from fedrepro.plugins.fingerprint import Fingerprinter, own_code
 from fedrepro.plugins.loading import Reference
 from fedrepro.selection.uniform import Uniform
 from fedrepro.store.cache import MEMO, REUSED
-from fedrepro.store.manifest import Manifest, Outstanding, RunEntry, StudyEntry
+from fedrepro.store.manifest import Manifest, Outstanding, StudyEntry
 
 MANY_CLIENTS = 100
 
@@ -112,8 +111,9 @@ def outstanding(plan: Plan, others: list[Plan]) -> Iterator[Outstanding]:
     for other in others:
         groups: dict[tuple[str, str], list[Job]] = defaultdict(list)
         for study in other.manifest.studies:
-            runs = (other.jobs[f"run/{run.key}"] for run in study.runs)
-            groups[study.paper, study.dataset.partition(",")[0]].extend(runs)
+            for run in study.runs:
+                job = other.jobs[f"run/{run.key}"]
+                groups[study.paper, study.data_of(run).data_title].append(job)
         for (paper, dataset), targets in groups.items():
             jobs = [job for job in other.unfinished(targets) if job.name not in counted]
             counted.update(job.name for job in jobs)
@@ -198,25 +198,13 @@ class Planner:
         self.runs += len(variants) * len(study.seeds)
         if self.runs > MAX_RUNS:
             raise InputError(f"this is past the limit of {MAX_RUNS:,} runs in one file.")
-        runs = []
-        summary = self.summary(study.dataset)
+        keys = {}
         for variant in variants:
             with within(f"method '{variant.name}'"):
-                check_suited(variant, summary)
-            runs += [
-                RunEntry(
-                    key=self.run(variant, seed).key,
-                    method=variant.name,
-                    label=variant.label,
-                    seed=seed,
-                    changes=variant.changes,
-                    sweep=variant.sweep,
-                    adapted=variant.method.home not in (None, variant.study.scenario),
-                )
-                for seed in study.seeds
-            ]
-        check_effects(study, variants, summary)
-        return study_entry(study, variants, runs, summary)
+                check_suited(variant, self.summary(variant.study.dataset))
+            keys[variant.label] = {seed: self.run(variant, seed).key for seed in study.seeds}
+        check_effects(study, variants, self.summary)
+        return study_entry(study, variants, keys, self.summary)
 
     def data(self, study: Study) -> Job:
         spec = study.dataset
@@ -309,7 +297,8 @@ class Planner:
             start = inputs.get("warmup")
             traits = [*timm_traits(timm_name, study.image_size)] if timm_name else []
             is_partial = (training.clients_per_round or inf) < client_count(study, data)
-            traits += ["absent counts"] * (is_partial and "CbaFed" in ancestry(algorithm.method))
+            if is_partial and algorithm.method.pools_class_counts:
+                traits.append("absent counts")
             return self.add(
                 kind,
                 settings,

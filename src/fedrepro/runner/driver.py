@@ -12,8 +12,8 @@ from uuid import uuid4
 
 from snakemake.io import ancient, report
 
+from fedrepro.analysis.exhibits import figures_of, tables_of
 from fedrepro.analysis.ledger import Ledger, files_of
-from fedrepro.analysis.needs import figure_needs, table_needs
 from fedrepro.errors import InputError
 from fedrepro.jobs.job import Job, digest
 from fedrepro.plan.destination import check_destination, holds_all_results
@@ -50,11 +50,11 @@ class Driver(Node):
         slurm.install()
         self.planned, self.cluster, self.markers = plan, Cluster.load(), Markers(plan)
         self.by_key = {job.key: name for name, job in plan.jobs.items()}
-        self.needs = {"tables": table_needs(plan.manifest), "figures": figure_needs(plan.manifest)}
+        self.exhibits = {"tables": tables_of(plan.manifest), "figures": figures_of(plan.manifest)}
         self.wildcard_constraints |= {
             "name": self.jobs.name,
-            "table": any_of(self.needs["tables"]),
-            "figure": any_of(self.needs["figures"]),
+            "table": any_of(self.exhibits["tables"]),
+            "figure": any_of(self.exhibits["figures"]),
         }
         self.ledger = Ledger(self.folder)
         self.is_collected = self.ledger.has("collect") and holds_all_results(plan)
@@ -187,7 +187,7 @@ class Driver(Node):
         return not self.todo and self.is_current(stage)
 
     def exhibit(self, stage: str, name: str) -> list[str]:
-        keys = {run.key for run in self.needs[stage][name]}
+        keys = {run.key for run in self.exhibits[stage][name].runs}
         runs = [job for job in self.plan.targets if job.key in keys]
         self.announce(runs, name)
         return [*self.request(runs), self.due(stage, runs, name)]

@@ -34,7 +34,7 @@ def named_jobs(plan: Plan) -> Iterator[tuple[Job, str]]:
             rule = "selector_run" if supervised else "semi_supervised_run"
             yield run, f"{rule}.{name}.{method}.{seed}"
             stems = {
-                "data": f"prepare.{slug(study.dataset.partition(',')[0])}",
+                "data": f"prepare.{slug(study.data_of(entry).data_title)}",
                 "weights": f"download_weights.{slug(run.settings['training']['model'])}",
                 "partition": f"partition.{name}-seed-{seed}",
                 "gp-warmup": f"gp_warmup.{name}-{method}-seed-{seed}",

@@ -38,6 +38,7 @@ class Afl(Selector):
     """Prefer clients whose value, √size × loss, was high when they last trained."""
 
     label = "AFL"
+    colour = "#009E73"
     extendable = True
     settings: AflSettings = AflSettings()
 

@@ -76,6 +76,9 @@ class Clustered(Selector):
     """Draw one client from each of C urns. Alike clients share an urn, so cohorts are varied."""
 
     label = "Clustered"
+    colour = "#56B4E9"
+    asks_for_losses = False
+    compares_all_pairs = True
     extendable = brings_weights = True
     settings: ClusteredSettings = ClusteredSettings()
 

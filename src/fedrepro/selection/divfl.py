@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from fedrepro.engine.algorithm import Cohort, Selector
+from fedrepro.engine.work import Federation, Work
 from fedrepro.selection.similarity import Array, distances, remember, sweep
 from fedrepro.settings import Settings
 
@@ -44,11 +45,19 @@ class DivFl(Selector):
     """Take the clients whose gradients best stand in for those of all."""
 
     label = "DivFL"
+    colour = "#CC79A7"
+    runs_trials = True
+    compares_all_pairs = True
     extendable = True
     settings: DivFlSettings = DivFlSettings()
 
     def kept_models(self, clients: int) -> float:
         return clients * (3 if self.settings.gradients == "fresh" else 1)
+
+    def selection_work(self, federation: Federation, round: Work) -> Work:
+        if self.settings.gradients == "stale":
+            return Work()
+        return federation.training.rounds * federation.clients / federation.cohort * round
 
     def start(self, server: Server) -> None:
         self.gradients = server.blank_vectors()

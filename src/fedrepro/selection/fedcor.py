@@ -9,12 +9,15 @@ from numpy.typing import ArrayLike
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fedrepro.engine.algorithm import Cohort, Selector
+from fedrepro.engine.work import Federation, Work
 from fedrepro.selection import gp
 from fedrepro.selection.uniform import uniform_cohort
 from fedrepro.settings import Added, Settings
 
 if TYPE_CHECKING:
     from fedrepro.engine.server import Server
+
+ADAM_STEP_SECONDS = 7e-5
 
 
 class WarmupSettings(Settings):
@@ -53,10 +56,17 @@ class FedCorSettings(WarmupSettings):
     """S: how many cohorts are tried for such a fit. Each gives one sample."""
 
 
+def fitting_work(steps: int) -> Work:
+    return Work(python_seconds=steps * ADAM_STEP_SECONDS)
+
+
 class FedCor(Selector):
     """Greedily take the clients that a Gaussian process expects to lower the global loss most."""
 
     label = "FedCor"
+    colour = "#D55E00"
+    shown_outputs = ("embeddings",)
+    runs_trials = True
     extendable = True
     settings: FedCorSettings = FedCorSettings()
 
@@ -64,6 +74,16 @@ class FedCor(Selector):
         never = self.settings.refit_every == "never"
         names = ["refit_steps", "history", "probes"] if never else []
         return dict.fromkeys(names, "it never refits")
+
+    def selection_work(self, federation: Federation, round: Work) -> Work:
+        settings, rounds = self.settings, federation.training.rounds
+        losses = federation.loss_reports(federation.clients)
+        early = min(settings.warmup_rounds, rounds)
+        warmup = early * (losses + fitting_work(settings.warmup_steps))
+        if settings.refit_every == "never":
+            return warmup
+        refit = losses + settings.probes * (losses + round) + fitting_work(settings.refit_steps)
+        return warmup + (rounds - early) / settings.refit_every * refit
 
     def shared_start(self) -> tuple[int, Settings]:
         shared = self.settings.model_dump(include=set(WarmupSettings.model_fields))
@@ -129,6 +149,7 @@ class FedCor2023(FedCor):
     """FedCor as its authors revised it in 2023: centred samples, a long history, one first fit."""
 
     label = "FedCor (2023)"
+    colour = "#E69F00"
     extendable = True
     settings = FedCorSettings(
         centre=True,

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from fedrepro.engine.server import Server
 from fedrepro.engine.weights import average
+from fedrepro.engine.work import Federation, Work
 from fedrepro.selection.uniform import Uniform, uniform_cohort
 from fedrepro.settings import Settings
 
@@ -26,9 +27,14 @@ class GaussianCheck(Uniform):
     """Select as FedCor's warm-up does, then measure the loss changes of many random cohorts."""
 
     label = "Gaussian check"
+    compared_as = "check"
+    shown_outputs = ("loss changes",)
     extendable = True
     only_fedavg = "it averages each cohort's models by itself"
     settings: GaussianCheckSettings = GaussianCheckSettings()
+
+    def selection_work(self, federation: Federation, round: Work) -> Work:
+        return self.settings.cohorts * (Work(turns=1) + federation.loss_reports(federation.clients))
 
     def details(self, server: Server) -> dict[str, ArrayLike]:
         trained = server.train(range(server.clients), discard=True)

@@ -77,6 +77,10 @@ class Hics(Selector):
     """Prefer clients with balanced labels, as guessed from the update of the output bias."""
 
     label = "HiCS-FL"
+    colour = "#7B3FA0"
+    shown_outputs = ("entropies",)
+    asks_for_losses = False
+    compares_all_pairs = True
     settings: HicsSettings = HicsSettings()
 
     def check_model(self, shapes: Shapes, classes: int) -> None:

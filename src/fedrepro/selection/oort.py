@@ -60,6 +60,8 @@ class Oort(Selector):
     """Mostly take clients whose training loss was high, and explore some that never trained."""
 
     label = "Oort (statistical)"
+    colour = "#8C510A"
+    asks_for_losses = False  # training has computed those that it uses
     extendable = True
     settings: OortSettings = OortSettings()
 

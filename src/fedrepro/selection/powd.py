@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from fedrepro.engine.algorithm import Cohort, Selector
+from fedrepro.engine.work import Federation, Work
 from fedrepro.settings import Settings
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ class PowD(Selector):
     """Draw candidates by size, and keep those with the highest loss."""
 
     label = "Pow-d"
+    colour = "#0072B2"
     extendable = True
     settings: PowDSettings = PowDSettings()
 
@@ -32,6 +34,10 @@ class PowD(Selector):
                 f"candidates: {self.settings.candidates} must be from clients_per_round "
                 f"({count}) to clients ({clients})."
             )
+
+    def selection_work(self, federation: Federation, round: Work) -> Work:
+        candidates = self.settings.candidates or 2 * federation.cohort
+        return federation.training.rounds * federation.loss_reports(candidates)
 
     def select(self, server: Server, count: int) -> Cohort:
         drawn = self.settings.candidates or min(2 * count, server.clients)

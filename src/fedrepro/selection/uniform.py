@@ -18,6 +18,8 @@ class Uniform(Selector):
     """Uniform, without replacement."""
 
     label = "Rand"
+    colour = "#555555"
+    asks_for_losses = False
     extendable = True
 
     def select(self, server: Server, count: int) -> Cohort:

@@ -42,7 +42,10 @@ class SemiSupervised(Method):
         return warmup_with(UNCONNECTED)
 
     def unused_settings(self) -> dict[str, str]:
-        return {"averaging": "a semi-supervised method weights the clients in its own way"}
+        unused = {"averaging": "a semi-supervised method weights the clients in its own way"}
+        if self.scenario == "every-client":
+            unused["local_epochs"] = "the method trains each client as an unlabelled one"
+        return unused
 
     def train_labelled(self, server: Server, client: Client) -> float:
         """Train `client.model`, and return its importance in the average."""

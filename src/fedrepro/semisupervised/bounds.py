@@ -1,60 +1,137 @@
 """The supervised rows that frame the comparisons."""
 
+from functools import partial
+from math import ceil
+from typing import Annotated
+
+from pydantic import PositiveInt
+
 from fedrepro.engine.algorithm import Cohort, Method
+from fedrepro.engine.client import Client
 from fedrepro.engine.server import Server
-from fedrepro.engine.training import LABELLED, ROUNDS, Training
-from fedrepro.engine.weights import Weights
+from fedrepro.engine.training import LABELLED, ROUNDS, WARMUP, Training
+from fedrepro.engine.weights import Weights, average
+from fedrepro.engine.work import Federation, Work
 from fedrepro.semisupervised.connection import UNCONNECTED, ConnectionSettings
 from fedrepro.semisupervised.warmup import warmup_with
+from fedrepro.settings import Added, Settings
+
+
+class UpperBoundSettings(Settings):
+    warm_start: Annotated[bool, Added(as_before=False)] = False
+    """Start from the plain supervised warm-up, and not from random weights."""
 
 
 class UpperBound(Method):
-    """FedAvg from random weights with every client labelled, at one local epoch.
+    """FedAvg with every client labelled, at one local epoch.
 
     Where every client has some labels, it has the study's `local_epochs`, as its rivals do.
     """
 
     label = "FedAvg upper bound"
+    colour = "#000000"
+    compared_as = "upper bound"
     extendable = True
     sees_all_labels = True
+    settings: UpperBoundSettings = UpperBoundSettings()
+
+    def warmup(self) -> Method | None:
+        return warmup_with(UNCONNECTED) if self.settings.warm_start else None
 
     def adapt(self, training: Training) -> Training:
-        return training.using(ROUNDS, LABELLED if self.scenario == "every-client" else set())
+        groups = [ROUNDS]
+        if self.scenario == "every-client":
+            groups.append(LABELLED)
+        if self.settings.warm_start:
+            groups.append(WARMUP)
+        return training.using(*groups)
+
+
+class LowerBoundSettings(Settings):
+    steps_per_round: Annotated[PositiveInt | None, Added(as_before=None)] = None
+    """After the warm-up, go on with the labels alone for the study's rounds. Those who hold labels
+    take about this many steps a round in all. Null: take no further step."""
+
+
+def epochs_for(steps: int, sizes: list[int], batch_size: int) -> int:
+    """Return the epochs in which holders of so many images take about `steps` steps in all."""
+    steps_per_epoch = sum(ceil(size / batch_size) for size in sizes)
+    return max(round(steps / steps_per_epoch), 1)
+
+
+def train_for(epochs: int, client: Client) -> Weights:
+    client.epochs = range(epochs)
+    for epoch in client.epochs:
+        client.train_epoch(epoch)
+    return client.weights()
 
 
 class LowerBound(Method):
-    """The supervised warm-up alone, without the residual connection.
+    """Training on the labels alone: the plain warm-up, and then `steps_per_round` if that is set.
 
-    Where every client has some labels, it is FedAvg on those, for the study's rounds.
+    Without it, where every client has some labels, it is FedAvg on those from random weights.
     """
 
     label = "FedAvg lower bound"
+    colour = "#888888"
+    compared_as = "lower bound"
     extendable = True
     no_selector = "it is a fixed point of reference"
     is_semi_supervised = True
     ignores_unlabelled = True
+    settings: LowerBoundSettings = LowerBoundSettings()
 
     def warmup(self) -> Method | None:
-        return None if self.scenario == "every-client" else warmup_with(UNCONNECTED)
+        if self.scenario == "every-client" and not self.settings.steps_per_round:
+            return None
+        return warmup_with(UNCONNECTED)
 
     def adapt(self, training: Training) -> Training:
-        if warmup := self.warmup():
-            return warmup.adapt(training).model_copy(update={"rounds": 0})
+        if self.settings.steps_per_round:
+            return training.using(ROUNDS - {"averaging"}, WARMUP)
+        if self.warmup():
+            return without_rounds(training)
         return training.using(ROUNDS, LABELLED)
 
+    def round_work(self, federation: Federation) -> Work:
+        training = federation.training
+        if steps := self.settings.steps_per_round:
+            return Work(turns=1, trained=steps * training.batch_size)
+        images = training.local_epochs * federation.scattered_labels / federation.clients
+        return federation.cohort * Work(turns=1, trained=images)
+
     def round(self, server: Server, cohort: Cohort) -> Weights:
-        labelled = cohort[server.labelled[cohort]]
-        return super().round(server, labelled) if len(labelled) else server.weights
+        labelled = [*cohort[server.labelled[cohort]], *server.itself]
+        if not labelled:
+            return server.weights
+        if not self.settings.steps_per_round:
+            return server.fedavg(labelled, discard=False)
+        sizes = [int(server.importance(id)) for id in labelled]
+        epochs = epochs_for(self.settings.steps_per_round, sizes, server.training.batch_size)
+        return average(server.take_turns(labelled, partial(train_for, epochs)), sizes)
 
 
-class Residual(LowerBound):
+class Residual(Method):
     """The supervised warm-up alone, with the residual connection."""
 
     label = "FedAvg+"
+    colour = "#E69F00"
+    no_selector = LowerBound.no_selector
+    ignores_unlabelled = True
     settings: ConnectionSettings = ConnectionSettings()
 
     def warmup(self) -> Method:
         return warmup_with(self.settings)
 
+    def adapt(self, training: Training) -> Training:
+        return without_rounds(training)
+
     def unused_settings(self) -> dict[str, str]:
         return self.settings.unused()
+
+    def mixing_period(self) -> int | None:
+        return self.settings.connect_every if self.settings.local_connection else None
+
+
+def without_rounds(training: Training) -> Training:
+    return training.using(WARMUP).model_copy(update={"rounds": 0})

@@ -14,13 +14,20 @@ from fedrepro.engine.server import Server
 from fedrepro.engine.transfer import sent_to
 from fedrepro.engine.weights import Weights
 from fedrepro.semisupervised.base import SemiSupervised, with_true_labels
-from fedrepro.semisupervised.connection import ConnectionSettings, connect, train_connected
+from fedrepro.semisupervised.connection import (
+    UNCONNECTED,
+    ConnectionSettings,
+    connect,
+    train_connected,
+)
 from fedrepro.semisupervised.thresholds import class_thresholds, pseudo_labels, tail_classes
 from fedrepro.semisupervised.warmup import warmup_with
 from fedrepro.settings import Added
 
 
 class CbaFedSettings(ConnectionSettings):
+    warmup_connection: Annotated[bool, Added(as_before=True)] = True
+    """Off: start from the plain warm-up, as the rivals do, and connect only in the rounds."""
     server_connection: bool = True
     """Use the residual connection on the server."""
     server_alpha: float = Field(0.5, ge=0, le=1)
@@ -40,13 +47,17 @@ class CbaFedSettings(ConnectionSettings):
     labelled_weight: PositiveFloat = 1
     """Multiplies a labelled client's weight in the average."""
     strong_view: Annotated[bool, Added(as_before=False)] = False
-    """Train on strong views of the pseudo-labelled images, as FixMatch does."""
+    """Train on strong views alone of the pseudo-labelled images. That costs accuracy: clean images
+    become unfamiliar to the model, and its mistakes on them are the next round's labels."""
 
 
 class CbaFed(SemiSupervised):
     """Fixed pseudo labels, with thresholds that follow the classes trained on last round."""
 
     label = "CBAFed"
+    colour = "#D55E00"
+    shown_outputs = ("pseudo labels", "class thresholds")
+    pools_class_counts = True
     home = "labelled-clients"
     unsuited: ClassVar = {}
     extendable = True
@@ -59,11 +70,13 @@ class CbaFed(SemiSupervised):
         return self.settings.strong_view
 
     def warmup(self) -> Method:
-        return warmup_with(self.settings)
+        return warmup_with(self.settings if self.settings.warmup_connection else UNCONNECTED)
 
     def unused_settings(self) -> dict[str, str]:
         settings = self.settings
         unused = settings.unused(settings.server_connection)
+        if not settings.local_connection:
+            unused["warmup_connection"] = "`local_connection` is off"
         if not settings.server_connection:
             unused["server_alpha"] = "`server_connection` is off"
         if not settings.tail_classes:
@@ -75,6 +88,9 @@ class CbaFed(SemiSupervised):
         if self.scenario == "every-client":
             unused["labelled_weight"] = "every client has some labels"
         return super().unused_settings() | unused
+
+    def mixing_period(self) -> int | None:
+        return self.settings.connect_every if self.settings.server_connection else None
 
     def start(self, server: Server) -> None:
         self.anchor = server.weights

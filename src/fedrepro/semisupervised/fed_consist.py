@@ -8,6 +8,7 @@ from pydantic import Field
 from fedrepro.engine.client import Client
 from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Weights, average
+from fedrepro.engine.work import Work
 from fedrepro.semisupervised.base import TWO_KINDS, SemiSupervised, Update, raised_shares
 from fedrepro.semisupervised.pseudo_label import ThresholdSettings, train_fixed, train_per_batch
 
@@ -21,10 +22,16 @@ class FedConsist(SemiSupervised):
     """Per-batch pseudo labels, with raised weight for the labelled clients."""
 
     label = "Fed-Consist"
+    colour = "#56B4E9"
+    shown_outputs = ("pseudo labels",)
     home = "labelled-clients"
     unsuited: ClassVar = {"every-client": TWO_KINDS}
     extendable = True
     settings: FedConsistSettings = FedConsistSettings()
+
+    def unlabelled_work(self, images: float) -> Work:
+        """It steps on every image, and such a step costs 1.25 plain ones."""
+        return Work(trained=1.25 * images, predicted=images)
 
     def train_unlabelled(self, server: Server, client: Client) -> float:
         train_per_batch(client, self.settings.threshold)
@@ -39,6 +46,8 @@ class FedConsistFixed(SemiSupervised):
     """Fixed pseudo labels, with clients weighted by size."""
 
     label = "Fed-Consist+"
+    colour = "#0072B2"
+    shown_outputs = ("pseudo labels",)
     home = "labelled-clients"
     unsuited: ClassVar = {}
     extendable = True

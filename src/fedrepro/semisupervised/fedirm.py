@@ -12,6 +12,7 @@ from fedrepro.engine.batch_step import BatchStep
 from fedrepro.engine.client import Client, cross_entropy_step
 from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Weights, average
+from fedrepro.engine.work import Work
 from fedrepro.semisupervised.base import TWO_KINDS, SemiSupervised, Update, raised_shares
 from fedrepro.semisupervised.teacher import Memory, Teacher, squared_distance
 from fedrepro.settings import Settings
@@ -95,6 +96,7 @@ class FedIrm(SemiSupervised):
     """A mean teacher, plus a loss that ties class relations to the labelled clients'."""
 
     label = "FedIRM"
+    colour = "#CC79A7"
     home = "labelled-clients"
     unsuited: ClassVar = {"every-client": TWO_KINDS}
     extendable = True
@@ -102,6 +104,10 @@ class FedIrm(SemiSupervised):
 
     def kept_models(self, clients: int) -> float:
         return clients  # teachers
+
+    def unlabelled_work(self, images: float) -> Work:
+        """It steps on every image, and such a step costs 1.25 plain ones."""
+        return Work(trained=1.25 * images, predicted=images)
 
     def start(self, server: Server) -> None:
         self.teachers: Memory = {}

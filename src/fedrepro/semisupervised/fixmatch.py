@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -13,11 +13,15 @@ from torch import Tensor
 from fedrepro.engine.algorithm import Method
 from fedrepro.engine.client import Client
 from fedrepro.engine.server import Server
-from fedrepro.engine.training import LABELLED, ROUNDS, Training
+from fedrepro.engine.training import LABELLED, ROUNDS, WARMUP, Training
 from fedrepro.engine.transfer import sent_to
 from fedrepro.engine.weights import Weights, average
+from fedrepro.engine.work import Work
 from fedrepro.semisupervised.base import SemiSupervised, Update, raised_shares
-from fedrepro.settings import Settings
+from fedrepro.settings import Added, Settings
+
+STRONG_VIEW_COST = 0.5
+"""What making a strong view costs beside training on it, with a small model."""
 
 
 class ConsistencySettings(Settings):
@@ -29,6 +33,8 @@ class ConsistencySettings(Settings):
     """λ_u, the weight of the loss on strong views."""
     labelled_share: float = Field(0.5, gt=0, lt=1)
     """The joint weight in the average of the labelled clients, or of the server."""
+    warm_start: Annotated[bool, Added(as_before=False)] = False
+    """With labels on every client, start from the plain warm-up, as it does in other scenarios."""
 
 
 class FixMatchSettings(ConsistencySettings):
@@ -71,6 +77,7 @@ def pool_batches(
 class Consistency(SemiSupervised):
     """The loop of FixMatch and of SAGE, which differ only in their targets."""
 
+    shown_outputs = ("pseudo labels",)
     home = "every-client"
     unsuited: ClassVar = {}
     is_semi_supervised = True
@@ -85,17 +92,31 @@ class Consistency(SemiSupervised):
         return True
 
     def warmup(self) -> Method | None:
-        return None if self.scenario == self.home else super().warmup()
+        if self.scenario == self.home and not self.settings.warm_start:
+            return None
+        return super().warmup()
 
     def adapt(self, training: Training) -> Training:
-        if self.warmup():
+        if self.scenario != self.home:
             return training
+        used = training.using(ROUNDS, LABELLED, WARMUP if self.settings.warm_start else set())
         same = {"unlabelled_lr": training.lr, "unlabelled_epochs": training.local_epochs}
-        return training.using(ROUNDS, LABELLED).model_copy(update=same)
+        return used.model_copy(update=same)
 
     def unused_settings(self) -> dict[str, str]:
-        alike = {} if self.warmup() else {"labelled_share": "every client has some labels"}
-        return super().unused_settings() | alike
+        unused = super().unused_settings()
+        if self.scenario != self.home:
+            return unused | {"warm_start": "it always starts from the warm-up in this scenario"}
+        del unused["local_epochs"]
+        return unused | {"labelled_share": "every client has some labels"}
+
+    def unlabelled_work(self, images: float) -> Work:
+        pool = self.settings.unlabelled_ratio * images
+        labelled = images if self.scenario == self.home else 0
+        return Work(trained=(2 + STRONG_VIEW_COST) * pool + labelled, predicted=pool)
+
+    def images_per_step(self, batch_size: int) -> int:
+        return (1 + 2 * self.settings.unlabelled_ratio) * batch_size
 
     def train_unlabelled(self, server: Server, client: Client) -> float:
         if client.size < 2:  # batch norm takes no batch of one
@@ -132,6 +153,7 @@ class FixMatch(Consistency):
     """FixMatch in FedAvg, with pseudo labels from the local model or from the global one."""
 
     label = "FixMatch"
+    colour = "#7B3FA0"
     extendable = True
     settings: FixMatchSettings = FixMatchSettings()
 

@@ -37,6 +37,8 @@ class FlexMatch(SemiSupervised):
     """Fixed pseudo labels, with thresholds from each client's own predictions. No strong view."""
 
     label = "FlexMatch thresholds"
+    colour = "#8C510A"
+    shown_outputs = ("pseudo labels", "client thresholds")
     extendable = True
     home = "labelled-clients"
     unsuited: ClassVar = {}

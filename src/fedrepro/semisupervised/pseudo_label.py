@@ -68,6 +68,7 @@ class PseudoLabel(SemiSupervised):
     """Nothing but pseudo labels, with clients weighted by the images that they kept."""
 
     label = "Pseudo labels"
+    shown_outputs = ("pseudo labels", "relabelling")
     home = "labelled-clients"
     unsuited: ClassVar = {}
     extendable = True

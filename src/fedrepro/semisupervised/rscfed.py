@@ -14,6 +14,7 @@ from fedrepro.engine.batch_step import BatchStep
 from fedrepro.engine.client import Client
 from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Diverged, Weights, average
+from fedrepro.engine.work import Federation, Work
 from fedrepro.semisupervised.base import TWO_KINDS, SemiSupervised, Update, raised_shares
 from fedrepro.semisupervised.teacher import Memory, Teacher, squared_distance
 from fedrepro.settings import Settings
@@ -72,6 +73,7 @@ class RscFed(SemiSupervised):
     """A mean teacher on each unlabelled client, and distance-weighted random subsets."""
 
     label = "RSCFed"
+    colour = "#009E73"
     home = "labelled-clients"
     unsuited: ClassVar = {
         "every-client": TWO_KINDS,
@@ -89,6 +91,13 @@ class RscFed(SemiSupervised):
 
     def kept_models(self, clients: int) -> float:
         return clients  # teachers
+
+    def round_work(self, federation: Federation) -> Work:
+        return self.settings.subsets * self.settings.subset_size * self.turn_work(federation)
+
+    def unlabelled_work(self, images: float) -> Work:
+        """It steps on every image, and such a step costs 1.2 plain ones."""
+        return Work(trained=1.2 * images, predicted=images)
 
     def start(self, server: Server) -> None:
         self.teachers: Memory = {}

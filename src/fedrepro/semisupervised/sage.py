@@ -23,6 +23,7 @@ class Sage(Consistency):
     """A confident local label is mixed with the global one. Otherwise the global one may stand."""
 
     label = "SAGE"
+    colour = "#117733"
     extendable = True
     settings: SageSettings = SageSettings()
 

@@ -4,6 +4,7 @@ from fedrepro.engine.algorithm import Cohort, Method
 from fedrepro.engine.server import Server
 from fedrepro.engine.training import WARMUP, Training
 from fedrepro.engine.weights import Weights, average
+from fedrepro.engine.work import Federation, Work
 from fedrepro.semisupervised.connection import (
     UNCONNECTED,
     ConnectionSettings,
@@ -22,6 +23,12 @@ class Warmup(Method):
 
     def adapt(self, training: Training) -> Training:
         return training.using(WARMUP)
+
+    def round_work(self, federation: Federation) -> Work:
+        """Its length is counted in epochs, so this is the work of one."""
+        if federation.scattered_labels:
+            return Work(turns=1, trained=federation.scattered_labels)
+        return federation.labelled_clients * Work(1, federation.labelled_client_images)
 
     def schedule(self, server: Server) -> list[int]:
         """The last round is as short as it must be."""

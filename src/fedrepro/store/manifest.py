@@ -5,40 +5,98 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
-from fedrepro.data.spec import FORMATS
+from fedrepro.declarations import Output, Role
 from fedrepro.errors import Damaged, InputError
 from fedrepro.files import read_json, update_text
 from fedrepro.privacy import without_paths
 from fedrepro.store.cache import FORMAT, KEY
+from fedrepro.store.upgrade import upgraded_manifest
 
 OPENING = b'{"format":'
-SCENARIO = {
-    "labels",
-    "labelled_images",
-    "labelled_clients",
-    "partition",
-    "concentration",
-    "concentrations",
-    "shards_per_client",
-}
 
 
-class RunEntry(BaseModel):
-    """One method of a study at one seed. Studies may share a key."""
+class VariantEntry(BaseModel):
+    """One label of a study: a method with one value for every setting."""
 
-    key: str = Field(pattern=f"^{KEY.pattern}$")
     method: str
     label: str
-    seed: int
+    typed_label: str = ""
+    """The start of the label, if the user gave it."""
+    title: str
+    """The label without its swept values."""
+    row: str
+    """Its name beside other problems' variants. The values of a tuned sweep share one."""
+    problem: int = 0
+    """The position of its problem among the study's."""
     changes: dict[str, Any]
-    """Settings in which this run differs from the study's plain form of the method."""
+    """Settings in which it differs from the study's plain form of the method."""
     sweep: dict[str, Any]
-    """The swept settings with this run's values, changed or not."""
+    """The swept settings with its values, changed or not."""
+    overrides: dict[str, Any] = Field(default_factory=dict)
+    """The study's settings that it changes, where its label does not say so."""
     adapted: bool = False
     """Whether its method was made for another scenario of labels."""
 
+    rounds: int
+    """It has 0 if it ends with its warm-up."""
+    has_warmup: bool = False
+    mixing_period: int | None = None
+    """The steps between the mixes of a residual connection in its last phase."""
+    selects: bool = False
+    """Whether a selector chooses its cohorts."""
+    role: Role = "rival"
+    colour: str = ""
+    round_name: str = "Round"
+    outputs: list[Output] = Field(default_factory=list)
+    has_own_code: bool = False
 
-class StudyEntry(BaseModel):
+    def may_record(self, output: Output) -> bool:
+        """A user's code may record anything, and only training shows what it does."""
+        return output in self.outputs or self.has_own_code
+
+    def public(self, name: str) -> str:
+        """Return a name that was made for it, with no path but what was typed as its label."""
+        return self.typed_label + str(without_paths(name.removeprefix(self.typed_label)))
+
+
+class RunEntry(VariantEntry):
+    """One variant at one seed. Studies may share a key."""
+
+    key: str = Field(pattern=f"^{KEY.pattern}$")
+    seed: int
+
+
+class DataEntry(BaseModel):
+    """The data of a study, or of one of its problems."""
+
+    dataset: str
+    """A caption for it, such as `CIFAR-10, subset of at most 400 training images`."""
+    data_title: str
+    """What it is called, such as `CIFAR-10`."""
+    built_in: dict[str, Any] | None = None
+    """The settings under `dataset`, if they name a built-in data set."""
+    own_images: bool = False
+    splits_lesions: bool = False
+    """Whether it has ISIC's split by image, which puts photographs of one lesion on both sides."""
+    data: dict[str, str] = Field(default_factory=dict)
+    """What was read of the data, by heading."""
+    use_of_data: dict[str, str] = Field(default_factory=dict)
+    """The same for what the study made of it, such as clients."""
+    test_sites: dict[str, list[int]] = Field(default_factory=dict)
+    """The positions of each site's images in the test set."""
+
+
+class ProblemEntry(BaseModel):
+    """Data, a partition and where the labels lie."""
+
+    settings: dict[str, Any] = Field(default_factory=dict)
+    """Its values of the settings in which the study's problems differ."""
+    is_the_studys: bool = True
+    """Whether it is the problem that the study itself states."""
+    other_data: DataEntry | None = None
+
+
+class StudyEntry(DataEntry):
     name: str
     note: str = ""
     preset: str
@@ -47,47 +105,64 @@ class StudyEntry(BaseModel):
     """The paper's experiment that the preset stands for, such as `cbafed/table-1`."""
     paper_dataset: str
     """The preset's data set, whichever one was used."""
-    dataset: str
-    """The data that was used, in words."""
-    own_images: bool = False
     reductions: list[str]
     """Each way in which the study differs from its preset. None at the paper's settings."""
+    changed: list[str]
+    """The names of the study's own settings among those."""
+    own: bool
+    """Whether it poses another problem than its preset, and is not just a cheaper version."""
     settings: dict[str, Any]
     """The study's own settings, such as `model`, `rounds` and `target`."""
-    data: dict[str, str] = Field(default_factory=dict)
-    """What was read of the data, by heading."""
-    use_of_data: dict[str, str] = Field(default_factory=dict)
-    """The same for what the study made of it, such as clients."""
-    test_sites: dict[str, list[int]] = Field(default_factory=dict)
-    """The positions of each site's images in the test set."""
+    problems: list[ProblemEntry]
     baseline: list[str] = Field(default_factory=list)
-    """Its label, or all the labels of a sweep that is tuned."""
+    """Its label in each problem, or all the labels of a sweep that is tuned."""
     tuned: dict[str, list[str]] = Field(default_factory=dict)
     """The labels of each sweep whose value is chosen on the validation split, by its name."""
     runs: list[RunEntry]
 
     def without_paths(self) -> Self:
-        labels: dict[str, str] = {}
-        for label in dict.fromkeys(run.label for run in self.runs):
-            short = without_paths(label)
-            labels[label] = f"{short} ({len(labels) + 1})" if short in labels.values() else short
-        typed = without_paths(self.model_dump(include={"reductions", "settings", "runs"}))
-        for run, before in zip(typed["runs"], self.runs, strict=True):
+        labels = self.public_labels()
+        variants = {variant.label: variant for variant in self.variants}
+        public = without_paths(self.model_dump(include={"reductions", "settings", "runs"}))
+        for run, before in zip(public["runs"], self.runs, strict=True):
+            run["typed_label"] = before.typed_label
             run["label"] = labels[before.label]
-        typed["baseline"] = [labels[label] for label in self.baseline]
-        typed["tuned"] = {
-            without_paths(name): [labels[label] for label in grid]
+            run["title"] = before.public(before.title)
+            run["row"] = labels.get(before.row) or before.public(before.row)
+        public["baseline"] = [labels[label] for label in self.baseline]
+        public["tuned"] = {
+            variants[grid[0]].public(name): [labels[label] for label in grid]
             for name, grid in self.tuned.items()
         }
-        return self.model_validate(self.model_dump() | typed)
+        return self.model_validate(self.model_dump() | public)
+
+    def public_labels(self) -> dict[str, str]:
+        """Two labels that differ only in their paths are told apart by a number."""
+        labels: dict[str, str] = {}
+        taken = set()
+        for position, variant in enumerate(self.variants, 1):
+            label = variant.public(variant.label)
+            if label in taken:
+                label = f"{label} ({position})"
+            taken.add(label)
+            labels[variant.label] = label
+        return labels
+
+    @property
+    def variants(self) -> list[VariantEntry]:
+        return list({run.label: run for run in self.runs}.values())
+
+    def data_of(self, variant: VariantEntry) -> DataEntry:
+        return self.problems[variant.problem].other_data or self
+
+    @property
+    def data_sets(self) -> list[DataEntry]:
+        """The data of each of its problems."""
+        return [problem.other_data or self for problem in self.problems]
 
     @property
     def paper(self) -> str:
         return self.preset.partition("/")[0]
-
-    @property
-    def scenario(self) -> str:
-        return str((self.settings.get("labels") or {}).get("at", "labelled-clients"))
 
     @property
     def has_few_labels(self) -> bool:
@@ -97,24 +172,6 @@ class StudyEntry(BaseModel):
     @property
     def has_simulated_clients(self) -> bool:
         return self.settings.get("partition") != "sites" and self.settings["clients"] > 1
-
-    @property
-    def entrants(self) -> dict[str, list[str]]:
-        """The methods that are compared, by name, with their labels. A tuned one has several."""
-        names = {label: name for name, grid in self.tuned.items() for label in grid}
-        listed = (names.get(run.label, run.label) for run in self.runs)
-        return {name: self.tuned.get(name, [name]) for name in listed}
-
-    @property
-    def changed(self) -> set[str]:
-        """The settings that `reductions` names."""
-        return {each.partition(":")[0] for each in self.reductions}
-
-    @property
-    def own(self) -> bool:
-        """Whether it has other data or another scenario, and is not just a cheaper version."""
-        data = self.dataset.partition(",")[0].removesuffix(" sample")
-        return data != FORMATS[self.paper_dataset] or bool(self.changed & SCENARIO)
 
 
 class Outstanding(BaseModel):
@@ -158,8 +215,8 @@ class Manifest(BaseModel):
             stored = read_json(path)
             if stored["format"] > FORMAT:
                 raise InputError(f"{folder} was written by a newer fedrepro. Upgrade to read it.")
-            return cls.model_validate(stored)
-        except (Damaged, ValidationError, TypeError) as error:
+            return cls.model_validate(upgraded_manifest(stored))
+        except (Damaged, ValidationError, TypeError, KeyError, AttributeError) as error:
             raise Damaged(path, "Running its configuration writes it again.") from error
 
     def write(self, folder: Path) -> None:
@@ -167,20 +224,21 @@ class Manifest(BaseModel):
 
 
 def data_sets(studies: list[StudyEntry]) -> list[tuple[str, dict[str, str]]]:
-    """Each data set's name and summary, with the uses that all its studies make of it."""
-    sharing: dict[object, list[StudyEntry]] = {}
-    for study in (each for each in studies if each.data):
-        sharing.setdefault((study.dataset, *study.data.items()), []).append(study)
-    found = []
-    for group in sharing.values():
-        uses: dict[str, list[str]] = {}
-        for heading, text in dict.fromkeys(
-            use for each in group for use in each.use_of_data.items()
-        ):
-            uses.setdefault(heading, []).append(text)
-        joined = {heading: "; or ".join(texts) for heading, texts in uses.items()}
-        found.append((group[0].dataset, group[0].data | joined))
-    return found
+    """Return each data set's name and summary, with the uses that all its studies make of it."""
+    sharing: dict[object, list[DataEntry]] = {}
+    for study in studies:
+        for entry in study.data_sets:
+            if entry.data:
+                sharing.setdefault((entry.dataset, *entry.data.items()), []).append(entry)
+    return [(group[0].dataset, group[0].data | joint_uses(group)) for group in sharing.values()]
+
+
+def joint_uses(entries: list[DataEntry]) -> dict[str, str]:
+    uses: dict[str, dict[str, None]] = {}
+    for entry in entries:
+        for heading, text in entry.use_of_data.items():
+            uses.setdefault(heading, {})[text] = None
+    return {heading: "; or ".join(texts) for heading, texts in uses.items()}
 
 
 def is_results_folder(folder: Path) -> bool:

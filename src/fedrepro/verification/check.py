@@ -15,7 +15,7 @@ from fedrepro.engine.loop import Recipe
 from fedrepro.engine.state import RunState
 from fedrepro.errors import InputError
 from fedrepro.jobs.gpus import wanted_device
-from fedrepro.plan.cost import duration, step_work
+from fedrepro.plan.cost import duration, seconds_of, step_work
 from fedrepro.plan.speeds import guessed
 from fedrepro.store.cache import CACHE
 from fedrepro.store.copies import stores_in
@@ -88,7 +88,7 @@ class Checker:
             """By the guess, so that every machine checks the same rounds."""
             sizes = len(data.train_labels), len(data.test_labels)
             work = step_work(PartitionSettings.model_validate(split), training, *sizes, method)
-            return work.seconds(guessed(training))
+            return seconds_of(work, guessed(training))
 
         training, warmup = recipe.training, recipe.method.warmup()
         before = training.warmup_epochs * seconds(warmup) if warmup else 0

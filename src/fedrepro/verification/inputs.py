@@ -87,7 +87,8 @@ class DataFinder:
     def of(self, run: StoredRun, caches: list[Path]) -> Prepared:
         record, afresh = run.result.record, None
         checksum, training = record["provenance"]["data_checksum"], record["settings"]["training"]
-        if spec := DataSpec.described_as(run.dataset):
+        if run.data and run.data.built_in:
+            spec = DataSpec.model_validate(run.data.built_in)
             sides = training["image_size"] + training["crop_margin"], training["image_size"]
             afresh = self.prepared(spec, sides if catalog.decoded(spec) else (0, 0))
         if afresh and afresh.checksum == checksum:
@@ -97,4 +98,5 @@ class DataFinder:
             if fits and stored.complete:
                 return Prepared.load(stored.folder)
         problem = "differs from the copy here" if afresh else "is not at hand"
-        raise NotChecked(f"its data{run.dataset and f', {run.dataset},'} {problem}")
+        name = f", {run.data.dataset}," if run.data else ""
+        raise NotChecked(f"its data{name} {problem}")

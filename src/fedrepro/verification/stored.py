@@ -10,15 +10,15 @@ from fedrepro.errors import InputError
 from fedrepro.jobs.job import digest
 from fedrepro.store.cache import Result, artifacts_in, optional
 from fedrepro.store.folder import ResultsFolder
-from fedrepro.store.manifest import Manifest, is_results_folder
+from fedrepro.store.manifest import DataEntry, Manifest, is_results_folder
 
 
 @dataclass(frozen=True)
 class StoredRun:
     title: str
     result: Result
-    dataset: str = ""
-    """In the manifest's words. A cache has none."""
+    data: DataEntry | None = None
+    """What the manifest says of its data. A cache has no manifest."""
 
     @property
     def method(self) -> tuple[str, ...]:
@@ -48,7 +48,7 @@ def stored_runs(store: Path) -> Iterator[StoredRun]:
                 if run.key not in seen and (result := folder.result(run.key)):
                     seen.add(run.key)
                     title = f"{study.name}: {run.label}, seed {run.seed}"
-                    yield StoredRun(title, result, study.dataset)
+                    yield StoredRun(title, result, study.data_of(run))
     else:
         for artifact in artifacts_in(store / "run"):
             if result := artifact.result():

@@ -9,24 +9,19 @@ import pandas as pd
 from fedrepro.analysis import papers
 from fedrepro.analysis.claims import measures
 from fedrepro.analysis.claims.judgement import Case, Claim, Judge
-from fedrepro.analysis.claims.measures import (
-    Accuracy,
-    also_by_last_tenth,
-    assessed,
-    measured,
-    needing,
-    once_finished,
-)
-from fedrepro.analysis.claims.verdicts import Assessment, Comparison, verdict
+from fedrepro.analysis.claims.measures import assessed, compared_by, needing
+from fedrepro.analysis.comparison import Comparison
+from fedrepro.analysis.metrics import ACCURACY, MEAN_FALL, MODELS_SENT
 from fedrepro.analysis.papers import DATASETS, PaperRow
 from fedrepro.analysis.statistics import mean_fall, t_interval
 from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.verdicts import Assessment, Gain, verdict
 
 Pairs = Sequence[tuple[PaperRow, PaperRow]]
 
 COLLAPSE, SENSITIVITY_RANGE, POOR = 5, 2, 10  # points of accuracy
 VERY_FEW = 30  # labelled images
-MODELS_SENT = 66  # per cent of RSCFed's
+SHARE_SENT = 66  # per cent of RSCFed's
 ABLATION_STEPS = [(after, before) for before, after in pairwise(papers.ABLATION)]
 _LAST_ROUND = "Test accuracy after the last round."
 # Each setting's name, preset, experiment and data set.
@@ -50,96 +45,99 @@ def pair_names(pairs: Pairs) -> list[str]:
 def beats(pairs: Pairs, experiment: str) -> Judge:
     """The first row of each pair ends more accurate than the second."""
 
-    @once_finished(needing(*(row for pair in pairs for row in pair)))
-    @also_by_last_tenth
-    def judge(study: StudyResults, accuracy: Accuracy) -> Assessment | None:
-        comparisons = []
+    @compared_by(ACCURACY, needing(*(row for pair in pairs for row in pair)))
+    def judge(study: StudyResults, comparison: Comparison) -> Assessment | None:
+        gains = []
         for (row, rival), name in zip(pairs, pair_names(pairs), strict=True):
-            gains = measured(study, row, accuracy) - measured(study, rival, accuracy)
+            ours = comparison.gains(row.variant(study), rival.variant(study))
             printed = published_gain(experiment, study.entry.paper_dataset, row, rival)
-            excess = None if isnan(printed) else t_interval(gains - printed)
-            comparisons.append(Comparison(name, t_interval(gains), excess=excess))
-        return assessed(comparisons, "points")
+            excess = None if isnan(printed) else t_interval(ours - printed)
+            gains.append(Gain(name, t_interval(ours), excess=excess))
+        return assessed(gains, "points")
 
     return judge
 
 
-@once_finished(needing(papers.RESIDUAL, papers.LOWER), measures.AGAINST)
-def steadier_warmup(study: StudyResults) -> Assessment | None:
-    def fall(variant: VariantResults) -> "pd.Series[float]":
-        mixed = study.at_mixing(variant)
-        falls = {seed: mean_fall(mixed[seed]) for seed in variant.seeds("finished")}
-        return pd.Series(falls, dtype=float).dropna()
-
-    comparison = measures.less_fall(study, papers.RESIDUAL, papers.LOWER, fall)
-    return assessed([comparison], "points less fall", digits=2)
+def fall_between_mixes(variant: VariantResults | None) -> "pd.Series[float]":
+    if not variant:
+        return pd.Series(dtype=float)
+    mixed = variant.curves("warmup").filter(variant.mixing_epochs, axis=0)
+    falls = {seed: 100 * mean_fall(mixed[seed]) for seed in variant.seeds("finished")}
+    return pd.Series(falls, dtype=float).dropna()
 
 
-@once_finished(needing(*papers.PER_BATCH))
-@also_by_last_tenth
-def collapse(study: StudyResults, accuracy: Accuracy) -> Assessment | None:
-    def lost(variant: VariantResults) -> "pd.Series[float]":
-        rounds = variant.rounds
-        warmup = rounds[rounds["phase"] == "warmup"].groupby("seed")["accuracy"].last()
-        return 100 * variant["start_accuracy"].combine_first(warmup) - accuracy(variant)
-
-    comparisons = [
-        Comparison(f"for {row.name}", t_interval(measured(study, row, lost)), needed=COLLAPSE)
-        for row in papers.PER_BATCH
-    ]
-    return assessed(comparisons, "points lost")
+@compared_by(MEAN_FALL, needing(papers.RESIDUAL, papers.LOWER), measures.AGAINST)
+def steadier_warmup(study: StudyResults, comparison: Comparison) -> Assessment | None:
+    gain = measures.less_fall(study, papers.RESIDUAL, papers.LOWER, fall_between_mixes)
+    return assessed([gain], "points less fall", digits=2)
 
 
-@once_finished(
-    lambda study: [each for s in papers.SENSITIVITY for each in papers.sweep_of(study, s)]
-)
-@also_by_last_tenth
-def insensitive(study: StudyResults, accuracy: Accuracy) -> Assessment | None:
-    lines, ranges, whole = [], [], True
+def start_accuracy(variant: VariantResults | None) -> "pd.Series[float]":
+    """Return it in per cent. A diverged run has it only in its rounds."""
+    if not variant:
+        return pd.Series(dtype=float)
+    warmup = variant.rounds[variant.rounds["phase"] == "warmup"]
+    last_epochs = warmup.groupby("seed")["accuracy"].last()
+    return 100 * variant["start_accuracy"].combine_first(last_epochs)
+
+
+@compared_by(ACCURACY, needing(*papers.PER_BATCH))
+def collapse(study: StudyResults, comparison: Comparison) -> Assessment | None:
+    losses = []
+    for row in papers.PER_BATCH:
+        variant = row.variant(study)
+        lost = start_accuracy(variant) - comparison.outcomes(variant)
+        losses.append(Gain(f"for {row.name}", t_interval(lost), needed=COLLAPSE))
+    return assessed(losses, "points lost")
+
+
+def sensitivity_sweeps(study: StudyResults) -> list[VariantResults]:
+    return [each for setting in papers.SENSITIVITY for each in papers.sweep_of(study, setting)]
+
+
+@compared_by(ACCURACY, sensitivity_sweeps)
+def insensitive(study: StudyResults, comparison: Comparison) -> Assessment | None:
+    lines, ranges, is_whole = [], [], True
     for setting in papers.SENSITIVITY:
         grid = papers.printed_sweep(setting)
-        variants = [each for each in papers.sweep_of(study, setting) if each.sweep[setting] in grid]
-        means = pd.Series([accuracy(each).mean() for each in variants], dtype=float).dropna()
-        whole &= len(means) >= len(grid)
+        variants = [v for v in papers.sweep_of(study, setting) if v.entry.sweep[setting] in grid]
+        means = pd.Series([comparison.outcomes(v).mean() for v in variants], dtype=float).dropna()
+        is_whole &= len(means) >= len(grid)
         if len(means) > 1:
             ranges.append(means.max() - means.min())
             lines.append(f"{ranges[-1]:.2f} points over {len(means)} values of {setting}")
     if not ranges:
         return None
-    flat = max(ranges) <= SENSITIVITY_RANGE
-    return Assessment(lines, "inconclusive" if flat and not whole else verdict(flat))
+    is_flat = max(ranges) <= SENSITIVITY_RANGE
+    return Assessment(lines, "inconclusive" if is_flat and not is_whole else verdict(is_flat))
 
 
-@once_finished(needing(papers.CBAFED, papers.RSCFED), "had no count")
-def models_sent(study: StudyResults) -> Assessment | None:
-    rows = papers.CBAFED, papers.RSCFED
-    ours, theirs = (measured(study, row, "models_sent_per_round").mean() for row in rows)
+@compared_by(MODELS_SENT, needing(papers.CBAFED, papers.RSCFED), "had no count")
+def models_sent(study: StudyResults, comparison: Comparison) -> Assessment | None:
+    ours = comparison.outcomes(papers.CBAFED.variant(study)).mean()
+    theirs = comparison.outcomes(papers.RSCFED.variant(study)).mean()
     if isnan(share := 100 * ours / theirs):
         return None
     line = f"{share:.1f} %: {ours:.1f} models a round against {theirs:.1f}"
-    return Assessment([line], verdict(share <= MODELS_SENT + 1))
+    return Assessment([line], verdict(share <= SHARE_SENT + 1))
 
 
-def fewest_and_all(study: StudyResults, row: PaperRow) -> list[VariantResults | None]:
-    return [papers.by_labelled_images(study, row).get(count) for count in (VERY_FEW, "all")]
+def all_and_fewest(study: StudyResults, row: PaperRow) -> list[VariantResults | None]:
+    variants = papers.by_labelled_images(study, row)
+    return [variants.get("all"), variants.get(VERY_FEW)]
 
 
-@once_finished(
-    lambda study: [each for row in papers.WITH_FEW_LABELS for each in fewest_and_all(study, row)]
-)
-@also_by_last_tenth
-def poor_with_very_few(study: StudyResults, accuracy: Accuracy) -> Assessment | None:
-    def lost(row: PaperRow) -> "pd.Series[float]":
-        few, every = (
-            accuracy(v) if v else pd.Series(dtype=float) for v in fewest_and_all(study, row)
-        )
-        return every - few
+def extremes(study: StudyResults) -> list[VariantResults | None]:
+    return [variant for row in papers.WITH_FEW_LABELS for variant in all_and_fewest(study, row)]
 
-    comparisons = [
-        Comparison(f"for {row.name}", t_interval(lost(row)), needed=POOR)
-        for row in papers.WITH_FEW_LABELS
-    ]
-    return assessed(comparisons, "points lost")
+
+@compared_by(ACCURACY, extremes, spans_problems=True)
+def poor_with_very_few(study: StudyResults, comparison: Comparison) -> Assessment | None:
+    losses = []
+    for row in papers.WITH_FEW_LABELS:
+        lost = comparison.gains(*all_and_fewest(study, row))
+        losses.append(Gain(f"for {row.name}", t_interval(lost), needed=POOR))
+    return assessed(losses, "points lost")
 
 
 def _beats(setting: str, presets: list[str], experiment: str, data: str, pairs: Pairs) -> Case:
@@ -267,7 +265,7 @@ CLAIMS = [
                 "Ten clients",
                 [f"cbafed/{preset}" for _, preset, _, _ in _TABLES],
                 models_sent,
-                [f"{MODELS_SENT} %"],
+                [f"{SHARE_SENT} %"],
             )
         ],
     ),

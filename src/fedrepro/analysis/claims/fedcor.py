@@ -1,135 +1,120 @@
 """FedCor's claims, and how each is judged."""
 
-from math import sqrt
+from math import ceil, sqrt
+from statistics import median_low
 
 import pandas as pd
 
-from fedrepro.analysis import papers, statistics, text
+from fedrepro.analysis import metrics, papers, statistics, text
 from fedrepro.analysis.claims import measures, toy
 from fedrepro.analysis.claims.judgement import Case, Claim, Judge
-from fedrepro.analysis.claims.measures import (
-    Accuracy,
-    accuracy,
-    also_by_last_tenth,
-    assessed,
-    measured,
-    needing,
-    once_finished,
-)
-from fedrepro.analysis.claims.verdicts import Assessment, Comparison, verdict
-from fedrepro.analysis.papers import DATASETS
+from fedrepro.analysis.claims.measures import assessed, compared_by, needing
+from fedrepro.analysis.comparison import Comparison
+from fedrepro.analysis.papers import DATASETS, FEDCOR, FEDCOR_DATA
 from fedrepro.analysis.statistics import Interval, speed_up, t_interval
 from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.verdicts import Assessment, Gain, verdict
+from fedrepro.declarations import ARRAYS
 
+RIVALS = papers.SELECTORS[1:]
 SPEED_UPS = {"fashion-mnist": (34, 99), "cifar10": (26, 51)}
 """The ranges in FedCor's abstract, in per cent."""
 REFIT_COST, CENTRAL_SHORTFALL = 2, 1  # points of accuracy
 CLOSE, FAR, COHORTS = 0.033, 0.05, 1000
 """Of Gaussian samples of that many values, 99 % are close. Uniform ones lie at about 0.067."""
-_FEDCOR_DATA = ["fashion-mnist", "cifar10"]
 TOY = Case("Our toy case", [], lambda study: None)
 
 
-def least_speed_up(study: StudyResults) -> tuple[str, Interval] | None:
-    """The best rival, and FedCor's speed-up over it."""
-    ours, *theirs = (measured(study, row, "rounds_to_target") for row in papers.SELECTORS)
-    shared = (each.align(ours, join="inner") for each in theirs)
-    rivals = zip(papers.SELECTORS[1:], shared, strict=True)
-    found = [(row.name, speed_up(*pair)) for row, pair in rivals if len(pair[0])]
+def least_speed_up(study: StudyResults, comparison: Comparison) -> tuple[str, Interval] | None:
+    """Return the best rival, and FedCor's speed-up over it."""
+    found = []
+    for rival in RIVALS:
+        theirs = comparison.outcomes(rival.variant(study))
+        theirs, ours = theirs.align(comparison.outcomes(FEDCOR.variant(study)), join="inner")
+        if len(ours):
+            found.append((rival.name, speed_up(theirs, ours)))
     return min(found, key=lambda each: each[1].mean, default=None)
 
 
-@once_finished(
-    needing(*papers.SELECTORS), "counted at the whole budget, unless at the target before"
-)
-def faster(study: StudyResults) -> Assessment | None:
-    if not (found := least_speed_up(study)):
+@compared_by(metrics.ROUNDS_TO_TARGET, needing(*papers.SELECTORS), measures.CENSORED)
+def faster(study: StudyResults, comparison: Comparison) -> Assessment | None:
+    if not (found := least_speed_up(study, comparison)):
         return None
     best, gain = found
-    rounds = {row.name: measured(study, row, "rounds_to_target") for row in papers.SELECTORS}
-    ours = rounds.pop(papers.FEDCOR.name)
-    factor = 1 + SPEED_UPS[study.entry.paper_dataset][0] / 100
-    comparisons = [
-        Comparison(
-            f"than {name}",
-            t_interval(theirs - ours),
-            excess=t_interval(theirs - factor * ours) if name == best else None,
-        )
-        for name, theirs in rounds.items()
-    ]
-    reached = pd.concat(measured(study, row, "reached_target") for row in papers.SELECTORS)
-    remarks = [
-        f"Speed-up {text.number(100 * gain.mean, 0)} % over {best}, the best rival",
-        f"{reached.sum():.0f} of {len(reached)} runs reached the target",
-    ]
+    reached = pd.concat(variant[comparison.metric.reached] for variant in comparison.variants)
+    tally = f"{reached.sum():.0f} of {len(reached)} runs reached the target"
     if not reached.any():  # Equal budgets would pass for a measured lack of speed-up.
-        return Assessment(remarks[1:], "inconclusive", "inconclusive")
-    return assessed(comparisons, "fewer rounds", *remarks, digits=0)
+        return Assessment([tally], "inconclusive", "inconclusive")
+    fedcor = FEDCOR.variant(study)
+    published = SPEED_UPS[study.entry.paper_dataset][0] / 100 * comparison.outcomes(fedcor)
+    gains = []
+    for rival in RIVALS:
+        saved = comparison.gains(fedcor, rival.variant(study))
+        excess = t_interval(saved - published) if rival.name == best else None
+        gains.append(Gain(f"than {rival.name}", t_interval(saved), excess=excess))
+    speed = f"Speed-up {text.number(100 * gain.mean, 0)} % over {best}, the best rival"
+    return assessed(gains, "fewer rounds", speed, tally, digits=0)
 
 
-@once_finished(needing(*papers.SELECTORS), measures.AGAINST)
-def steadier(study: StudyResults) -> Assessment | None:
-    comparisons = [
-        measures.less_fall(study, papers.FEDCOR, rival, "mean_fall")
-        for rival in papers.SELECTORS[1:]
-    ]
-    return assessed(comparisons, "points less fall", digits=2)
+@compared_by(metrics.MEAN_FALL, needing(*papers.SELECTORS), measures.AGAINST)
+def steadier(study: StudyResults, comparison: Comparison) -> Assessment | None:
+    gains = [measures.less_fall(study, FEDCOR, rival, comparison.outcomes) for rival in RIVALS]
+    return assessed(gains, "points less fall", digits=2)
 
 
-@once_finished(lambda study: papers.sweep_of(study, "refit_every", "fedcor"))
-def rare_refits(study: StudyResults) -> Assessment | None:
-    variants = papers.sweep_of(study, "refit_every", "fedcor")
-    default = next((each for each in variants if not each.changes), None)
-    if default is None or default.sweep["refit_every"] == "never":
+@compared_by(metrics.MEAN_ACCURACY, lambda study: papers.sweep_of(study, "refit_every", "fedcor"))
+def rare_refits(study: StudyResults, comparison: Comparison) -> Assessment | None:
+    periods = {variant: variant.entry.sweep["refit_every"] for variant in comparison.variants}
+    periods = {variant: every for variant, every in periods.items() if every != "never"}
+    default = next((variant for variant in periods if not variant.entry.changes), None)
+    if default is None:
         return None
-    comparisons = [
-        Comparison(
-            f"at Δt = {every}",
-            t_interval(accuracy(each, "mean_accuracy") - accuracy(default, "mean_accuracy")),
-            needed=-REFIT_COST,
-        )
-        for each in variants
-        if (every := each.sweep["refit_every"]) != "never" and every > default.sweep["refit_every"]
+    gains = [
+        Gain(f"at Δt = {every}", t_interval(comparison.gains(variant, default)), -REFIT_COST)
+        for variant, every in periods.items()
+        if every > periods[default]
     ]
-    return assessed(comparisons, "points")
+    return assessed(gains, "points")
 
 
 def embedding_shares(variant: VariantResults) -> pd.DataFrame:
     """For each seed, how often the nearest embedding has a client's main label, and chance."""
     shares = {}
-    for seed, arrays in variant.details("embeddings"):
+    for seed, arrays in variant.details(ARRAYS["embeddings"]):
         labels = arrays["class_counts"].argmax(axis=1)
-        nearest = statistics.nearest_share(arrays["embeddings"], labels)
+        nearest = statistics.nearest_share(arrays[ARRAYS["embeddings"]], labels)
         shares[seed] = [nearest, statistics.chance_share(labels)]
     return pd.DataFrame.from_dict(shares, orient="index", columns=["nearest", "chance"]) * 100
 
 
-@once_finished(needing(papers.FEDCOR), "counted as no better than chance")
-def embeddings_alike(study: StudyResults) -> Assessment | None:
-    if not (variant := papers.FEDCOR.variant(study)) or (shares := embedding_shares(variant)).empty:
+@compared_by(metrics.MEAN_ACCURACY, needing(FEDCOR), "counted as no better than chance")
+def embeddings_alike(study: StudyResults, comparison: Comparison) -> Assessment | None:
+    if not (variant := FEDCOR.variant(study)) or (shares := embedding_shares(variant)).empty:
         return None
     gains = measures.or_if_diverged(variant, shares["nearest"] - shares["chance"], 0)
-    comparison = Comparison("over chance", t_interval(gains))
     remark = f"Same main label for {text.spread(shares['nearest'], digits=0)} % of clients"
-    return assessed([comparison], "points", remark)
+    return assessed([Gain("over chance", t_interval(gains))], "points", remark)
 
 
-@once_finished(lambda study: [study.find("gaussian-check")], "counted as not close")
-def gaussian(study: StudyResults) -> Assessment | None:
-    if not (variant := study.find("gaussian-check")):
+@compared_by(metrics.MEAN_ACCURACY, needing(papers.GAUSSIAN_CHECK), "counted as not close")
+def gaussian(study: StudyResults, comparison: Comparison) -> Assessment | None:
+    if not (variant := papers.GAUSSIAN_CHECK.variant(study)):
         return None
-    samples = {
-        seed: arrays["loss_change_component"]
-        for seed, arrays in variant.details("loss_change_component")
-    }
+    array = ARRAYS["loss changes"]
+    samples = {seed: arrays[array] for seed, arrays in variant.details(array)}
     distances = {seed: statistics.distance_from_gaussian(each) for seed, each in samples.items()}
-    if not (every := [*distances.values(), *(1 for _ in variant.seeds("diverged"))]):
+    every = [*distances.values(), *(1 for _ in variant.seeds("diverged"))]
+    if not every:
         return None
     # A smaller sample lies further off by chance alone.
-    far = FAR * max([1, *(sqrt(COHORTS / len(each)) for each in samples.values())])
+    far = FAR * max([1, *(sqrt(COHORTS / len(sample)) for sample in samples.values())])
     lines = [f"Distance {text.number(each, 3)} (seed {seed})" for seed, each in distances.items()]
-    if sum(each > far for each in every) > len(every) / 2:
-        return Assessment(lines, "does not hold")
+    deciding = median_low(every)
+    if deciding > far:
+        nearness = (
+            f"A limit of {ceil(1000 * deciding) / 1000} for our {far:.3g} would undo this verdict"
+        )
+        return Assessment([*lines, nearness], "does not hold")
     return Assessment(lines, "holds" if max(every) < CLOSE else "inconclusive")
 
 
@@ -143,10 +128,9 @@ def toy_case() -> Assessment:
     return Assessment(lines, verdict(falls["By correlation"] > falls["By loss"]))
 
 
-@once_finished(needing(papers.CENTRAL))
-@also_by_last_tenth
-def central(study: StudyResults, accuracy: Accuracy) -> Assessment | None:
-    ours = measured(study, papers.CENTRAL, accuracy)
+@compared_by(metrics.ACCURACY, needing(papers.CENTRAL))
+def central(study: StudyResults, comparison: Comparison) -> Assessment | None:
+    ours = comparison.outcomes(papers.CENTRAL.variant(study))
     if ours.empty:
         return None
     printed = papers.printed("fedcor/central", study.entry.paper_dataset, papers.CENTRAL)
@@ -157,20 +141,21 @@ def central(study: StudyResults, accuracy: Accuracy) -> Assessment | None:
 def _selection(judge: Judge, speed_ups: bool = False) -> list[Case]:
     return [
         Case(
-            f"{DATASETS[data]} {name}",
+            DATASETS[data],
             [f"fedcor/{data}-{partition}"],
             judge,
             ["Speed-ups of {} to {} %".format(*SPEED_UPS[data])] if speed_ups else [],
+            name,
         )
-        for data in _FEDCOR_DATA
+        for data in FEDCOR_DATA
         for partition, name in papers.PARTITIONS.items()
     ]
 
 
 def _on_2spc(suffix: str, judge: Judge) -> list[Case]:
     return [
-        Case(f"{DATASETS[data]} 2SPC", [f"fedcor/{data}-{suffix}", f"fedcor/{data}-2spc"], judge)
-        for data in _FEDCOR_DATA
+        Case(DATASETS[data], [f"fedcor/{data}-{suffix}", f"fedcor/{data}-2spc"], judge, (), "2SPC")
+        for data in FEDCOR_DATA
     ]
 
 
@@ -178,6 +163,7 @@ CLAIMS = [
     Claim(
         "FedCor converges faster than Pow-d, AFL and Rand",
         "Rounds to a target accuracy chosen by this project, restricted to the round budget. "
+        "Both the first touch and the steady count must agree. "
         "The size is the low end of the abstract's range, against the best rival.",
         _selection(faster, speed_ups=True),
     ),
@@ -222,7 +208,7 @@ CLAIMS = [
                 central,
                 [f"{papers.printed('fedcor/central', data, papers.CENTRAL):.2f} %"],
             )
-            for data in _FEDCOR_DATA
+            for data in FEDCOR_DATA
         ],
     ),
 ]

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fedrepro.analysis.claims.judgement import Evidence, Judgement
-from fedrepro.analysis.claims.verdicts import Verdict
-from fedrepro.analysis.papers import PARTITIONS
 from fedrepro.analysis.text import sentences
+from fedrepro.analysis.verdicts import Verdict
 
 HEADINGS: dict[Verdict, str] = {
     "holds": "Holds",
@@ -48,12 +47,12 @@ def settings_of(evidence: list[Evidence]) -> str:
     """Such as `Fashion-MNIST 2SPC, Dir; reduced, with small-cnn: CIFAR-10 2SPC`."""
     groups: dict[str, dict[str, None]] = defaultdict(dict)
     for each in sorted(evidence, key=lambda each: each.reduced):
-        start, _, end = each.case.setting.rpartition(" ")
+        start, end = each.case.subject, each.case.partition
         if each.study and each.reduced:
             entry = each.study.entry
             model = entry.settings["model"] if "model" in entry.changed else "the paper's model"
             start, end = f"reduced, with {model}:", each.setting
-        elif end not in PARTITIONS.values() or each.precision:
+        elif not each.case.partition or each.precision:
             start, end = "", each.setting
         groups[start][end] = None
     return "; ".join(sentences(start, ", ".join(ends)) for start, ends in groups.items())

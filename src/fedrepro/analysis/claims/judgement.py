@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from fedrepro.analysis.claims.verdicts import Assessment, Verdict
 from fedrepro.analysis.studies import StudyResults
 from fedrepro.analysis.text import sentences
+from fedrepro.analysis.verdicts import Assessment, Verdict
 
 Judge = Callable[[StudyResults], Assessment | None]
 """It gives None if the study cannot test the claim."""
@@ -16,11 +16,18 @@ Judge = Callable[[StudyResults], Assessment | None]
 class Case:
     """One setting in which a paper makes a claim."""
 
-    setting: str
+    subject: str
+    """Its data, and perhaps its model."""
     presets: list[str]
     """A study that extends any of these can test it."""
     judge: Judge
     published: Sequence[str] = ()
+    partition: str = ""
+    """FedCor makes its claims on several."""
+
+    @property
+    def setting(self) -> str:
+        return sentences(self.subject, self.partition)
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from fedrepro.analysis import text
 from fedrepro.analysis.claims.judgement import Case, Claim
-from fedrepro.analysis.claims.measures import accuracy, assessed, measured, needing, once_finished
-from fedrepro.analysis.claims.verdicts import MIN_SEEDS, Assessment, Comparison, verdict
+from fedrepro.analysis.claims.measures import CENSORED, assessed, compared_by, needing
+from fedrepro.analysis.comparison import Comparison
+from fedrepro.analysis.metrics import BEST_ACCURACY, ROUNDS_TO_TARGET
 from fedrepro.analysis.papers import PaperRow
 from fedrepro.analysis.statistics import t_interval
 from fedrepro.analysis.studies import StudyResults
+from fedrepro.analysis.verdicts import MIN_SEEDS, Assessment, Gain, verdict
 
 HICS, POWD, FEDCOR, CLUSTERED, RAND, DIVFL = SELECTORS = [
     PaperRow("HiCS-FL", "hics"),
@@ -26,7 +28,7 @@ OPTIMISERS = [
     PaperRow("FedProx", "random", {"optimiser": "fedprox"}),
     PaperRow("SCAFFOLD", "random", {"optimiser": "scaffold"}),
 ]
-BEST_ACCURACY = {"FedAvg": 88.09, "FedProx": 88.15, "SCAFFOLD": 88.44}
+FLOWERS = {"FedAvg": 88.09, "FedProx": 88.15, "SCAFFOLD": 88.44}
 """In per cent, from Flower's run of NIID-Bench on Fashion-MNIST."""
 TOLERANCE = 1  # point of accuracy
 
@@ -34,14 +36,13 @@ TOLERANCE = 1  # point of accuracy
 def in_order(statement: str, pairs: Sequence[tuple[PaperRow, PaperRow]]) -> Claim:
     """The first selector of each pair needs fewer rounds than the second."""
 
-    @once_finished(needing(*(row for pair in pairs for row in pair)), "counted at the whole budget")
-    def judge(study: StudyResults) -> Assessment | None:
-        rounds = {row.name: measured(study, row, "rounds_to_target") for row in SELECTORS}
-        comparisons = [
-            Comparison(f"for {a.name} than {b.name}", t_interval(rounds[b.name] - rounds[a.name]))
-            for a, b in pairs
-        ]
-        return assessed(comparisons, "fewer rounds", digits=0)
+    @compared_by(ROUNDS_TO_TARGET, needing(*(row for pair in pairs for row in pair)), CENSORED)
+    def judge(study: StudyResults, comparison: Comparison) -> Assessment | None:
+        gains = []
+        for row, rival in pairs:
+            saved = comparison.gains(row.variant(study), rival.variant(study))
+            gains.append(Gain(f"for {row.name} than {rival.name}", t_interval(saved)))
+        return assessed(gains, "fewer rounds", digits=0)
 
     published = [
         f"{ROUNDS[b.name] - ROUNDS[a.name]} fewer rounds for {a.name} than {b.name}"
@@ -55,18 +56,15 @@ def in_order(statement: str, pairs: Sequence[tuple[PaperRow, PaperRow]]) -> Clai
     return Claim(statement, criterion, [case])
 
 
-@once_finished(needing(*OPTIMISERS))
-def near_published(study: StudyResults) -> Assessment | None:
-    best = {
-        row.name: measured(study, row, lambda variant: accuracy(variant, "best_accuracy"))
-        for row in OPTIMISERS
-    }
+@compared_by(BEST_ACCURACY, needing(*OPTIMISERS))
+def near_published(study: StudyResults, comparison: Comparison) -> Assessment | None:
+    best = {row.name: comparison.outcomes(row.variant(study)) for row in OPTIMISERS}
     if all(each.empty for each in best.values()):
         return None
     lines = [f"{name} {text.spread(each, digits=2)} %" for name, each in best.items()]
     if min(map(len, best.values())) < MIN_SEEDS:
         return Assessment(lines, "inconclusive")
-    gaps = (abs(each.mean() - BEST_ACCURACY[name]) for name, each in best.items())
+    gaps = (abs(each.mean() - FLOWERS[name]) for name, each in best.items())
     return Assessment(lines, verdict(max(gaps) <= TOLERANCE))
 
 
@@ -88,7 +86,7 @@ NIID_BENCH_CLAIMS = [
                 "Fashion-MNIST",
                 ["niid-bench/fashion-mnist"],
                 near_published,
-                [f"{name} {value} %" for name, value in BEST_ACCURACY.items()],
+                [f"{name} {value} %" for name, value in FLOWERS.items()],
             )
         ],
     )

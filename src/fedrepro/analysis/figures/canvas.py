@@ -4,6 +4,7 @@ import textwrap
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
+from fedrepro.analysis.statistics import Interval
 from fedrepro.analysis.studies import VariantResults
 from fedrepro.files import written_whole
 
@@ -25,6 +27,7 @@ NAMED_CLASSES = 14
 INK, FAINT = "#222222", "#666666"
 STEPS = [1, 2, 5, 10]  # between ticks
 BAND = "Lines are means over seeds, and bands ± one standard deviation."
+STEADY: dict[str, Any] = {"color": "#8a8a8a", "linewidth": 0.7, "markersize": 2.5}
 UNFINISHED: dict[str, Any] = {
     "linestyle": (0, (1, 1)),
     "linewidth": 0.9,
@@ -51,7 +54,6 @@ STYLE: dict[Any, Any] = {
 
 @dataclass(frozen=True)
 class Drawing:
-    name: str
     title: str
     caption: str
     figure: Figure
@@ -70,6 +72,26 @@ def panels(
     figure = Figure((PAGE if wide else COLUMN, rows * height), dpi=200, layout="constrained")
     FigureCanvasAgg(figure)
     return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+
+
+def grid(count: int, across: int, height: float = 1.8) -> tuple[Figure, list[Axes]]:
+    """Return panels that fill a page's width, in as many rows as they need."""
+    columns, rows = min(count, across), ceil(count / across)
+    figure = Figure((PAGE, rows * height), dpi=200, layout="constrained")
+    FigureCanvasAgg(figure)
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def estimate(
+    axes: Axes, row: float, ours: Interval, steady: Interval | None, colour: str, face: str = ""
+) -> None:
+    """Draw a mean with its interval, and in grey below it the same for its steady twin."""
+    at = row - 0.1 if steady else row
+    axes.plot([ours.low, ours.high], [at, at], color=colour)
+    axes.plot(ours.mean, at, "o", color=colour, markerfacecolor=face or colour, markersize=4)
+    if steady:
+        axes.plot([steady.low, steady.high], [row + 0.12] * 2, **STEADY, marker="")
+        axes.plot(steady.mean, row + 0.12, **STEADY, marker="d")
 
 
 def band(axes: Axes, curves: pd.DataFrame, **style: Any) -> Artist:
@@ -150,7 +172,7 @@ def name_rows(axes: Axes, names: list[str]) -> None:
 
 
 def named(variant: VariantResults) -> str:
-    return f"{variant.label} ({variant.trouble})" if variant.trouble else variant.label
+    return f"{variant.name} ({variant.trouble})" if variant.trouble else variant.name
 
 
 def save(figure: Figure, stem: Path) -> None:

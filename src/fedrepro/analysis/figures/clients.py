@@ -1,6 +1,5 @@
 """Figures about clients: what they hold, how often they are chosen, and what FedCor learns."""
 
-from collections.abc import Iterator
 from itertools import cycle
 from typing import Any
 
@@ -12,13 +11,13 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 from scipy import stats
 
+from fedrepro.analysis.comparison import chosen_variants
 from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import NAMED_CLASSES, Drawing, legend, panels, short
-from fedrepro.analysis.figures.palette import METHODS, Palette, class_colours, ordered_colours
-from fedrepro.analysis.needs import selects, unusual
-from fedrepro.analysis.papers import REPEATS
+from fedrepro.analysis.figures.palette import RED, Palette, class_colours, ordered_colours
 from fedrepro.analysis.statistics import chance_share, distance_from_gaussian, nearest_share
 from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.declarations import ARRAYS
 
 SHADES = sns.color_palette("mako_r", as_cmap=True).with_extremes(under="white")
 STRIPES = 150  # at most, so that each is a pixel wide on any screen
@@ -42,15 +41,13 @@ def client_map(axes: Axes, counts: NDArray[Any], label: str) -> str:
     return f" A stripe shows the most of {width} clients." if width > 1 else ""
 
 
-def partition(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
-    variants = sorted(study.variants, key=lambda each: unusual(each.method, each.changes))
-    first = next((run for each in variants for run in each.details("class_counts")), None)
-    if not first or study.entry.experiment in REPEATS:
-        return
-    seed, arrays = first
+def partition(study: StudyResults, palette: Palette) -> Drawing | None:
+    if not (run := study.first_with("class_counts")):
+        return None
+    arrays = run.arrays
     counts, labelled, classes = arrays["class_counts"], arrays["labelled"], arrays["classes"]
     if len(counts) < 2:
-        return
+        return None
     if (empty := counts.sum(axis=1) == 0).any() and "sizes" in arrays:
         counts = np.column_stack([counts, arrays["sizes"] * empty])
         classes = np.append(classes, "(no label)")
@@ -75,24 +72,24 @@ def partition(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
         caption += f" {place} {held.sum():,} labelled images. No method sees the others' classes."
     elif not labelled.all():
         caption += " Labelled clients come first. No method sees the others' classes."
-    yield Drawing("partition", f"the partition (seed {seed})", caption, figure)
+    return Drawing(f"the partition (seed {run.seed})", caption, figure)
 
 
-def selections(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
-    if not selects(study.entry):
-        return
-    variants = [each for each in study.compared if each.method not in ("central", "gaussian-check")]
-    looks = {each: (each.label, palette.colour(each)) for each in variants}
-    yield from _selections("selections", None, looks)
-    for name, variants in study.sweeps.items():
-        colours = ordered_colours(len(variants))
-        looks = {each: (each.swept, colour) for each, colour in zip(variants, colours, strict=True)}
-        yield from _selections(f"selections-{name}", ", ".join(variants[0].sweep), looks)
+def selections(study: StudyResults, palette: Palette) -> Drawing | None:
+    looks = {variant: (variant.name, palette.colour(variant)) for variant in chosen_variants(study)}
+    return times_selected(None, looks)
 
 
-def _selections(
-    name: str, setting: str | None, looks: dict[VariantResults, tuple[str, str]]
-) -> Iterator[Drawing]:
+def swept_selections(study: StudyResults, palette: Palette) -> Drawing | None:
+    colours = zip(study.variants, ordered_colours(len(study.variants)), strict=True)
+    looks = {variant: (variant.swept, colour) for variant, colour in colours}
+    return times_selected(", ".join(study.variants[0].entry.sweep), looks)
+
+
+def times_selected(
+    setting: str | None, looks: dict[VariantResults, tuple[str, str]]
+) -> Drawing | None:
+    """`looks` has each variant's name and colour."""
     counts = {
         each: pd.DataFrame(
             {seed: arrays["selections"] for seed, arrays in each.details("selections")}
@@ -100,11 +97,12 @@ def _selections(
         for each in looks
     }
     if not (counts := {each: frame for each, frame in counts.items() if not frame.empty}):
-        return
+        return None
     names = [short(looks[each][0]) for each in counts]
     heights = [canvas.height_for(names) - 0.3, 1.4]
     figure, (heatmap, ranked) = panels(2, 0.4 + sum(heights) / 2, height_ratios=heights)
-    first = np.stack([frame.iloc[:, 0] for frame in counts.values()])
+    # A sweep over `clients` has rows of several lengths.
+    first = pd.DataFrame([frame.iloc[:, 0] for frame in counts.values()]).fillna(0).to_numpy()
     pooled = client_map(heatmap, first, "Times selected")
     heatmap.set_yticks(range(len(counts)), names)
     heatmap.set(xlabel="Client", ylabel=short(setting or ""))
@@ -116,20 +114,18 @@ def _selections(
     ranked.set(xlabel="Clients, most selected first", ylabel="Times selected")
     legend(figure, entries, short(setting or ""))
     caption = f"Above is the first seed, and white is never.{pooled} Below: {canvas.BAND.lower()}"
-    yield Drawing(name, "how often each client is selected", caption, figure)
+    return Drawing("how often each client is selected", caption, figure)
 
 
-def embeddings(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
-    if study.entry.experiment in REPEATS:
-        return
-    if not (first := next(study.runs_with("embeddings", "fedcor"), None)):
-        return
+def embeddings(study: StudyResults, palette: Palette) -> Drawing | None:
+    if not (run := study.first_with(ARRAYS["embeddings"])):
+        return None
     from sklearn.manifold import TSNE  # Slow to import, and many folders have no embeddings.
 
-    label, seed, arrays = first
-    vectors, labels = arrays["embeddings"], arrays["class_counts"].argmax(axis=1)
+    arrays = run.arrays
+    vectors, labels = arrays[ARRAYS["embeddings"]], arrays["class_counts"].argmax(axis=1)
     if len(labels) < 2:
-        return
+        return None
     share, chance = 100 * nearest_share(vectors, labels), 100 * chance_share(labels)
     caption = (
         f"A point is a client. The nearest embedding has the same main label for {share:.0f} % of "
@@ -153,36 +149,39 @@ def embeddings(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     if len(entries) <= 2 * NAMED_CLASSES:
         legend(figure, entries, "Main label")
     axes.set(xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
-    yield Drawing("embeddings", f"client embeddings ({label}, seed {seed})", caption, figure)
+    return Drawing(f"client embeddings ({run.name})", caption, figure)
 
 
-def entropies(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
-    if not (first := next(study.runs_with("entropies", "hics"), None)):
-        return
-    label, seed, arrays = first
+def entropies(study: StudyResults, palette: Palette) -> Drawing | None:
+    if not (run := study.first_with(ARRAYS["entropies"])):
+        return None
+    arrays = run.arrays
+    guesses = arrays[ARRAYS["entropies"]]
     known = arrays["class_counts"].any(axis=1)
     truth = stats.entropy(arrays["class_counts"][known], axis=1)
     figure, (axes,) = panels()
     axes.axline((0, 0), slope=1, color="0.7", linewidth=1)
-    axes.scatter(truth, arrays["entropies"][known], 20, METHODS["hics"], lw=0)
-    axes.set(xlabel="Entropy of its labels (nats)", ylabel="HiCS-FL's guess (nats)")
+    axes.scatter(truth, guesses[known], 20, palette.colour(run.variant), lw=0)
+    axes.set(xlabel="Entropy of its labels (nats)", ylabel="The selector's guess (nats)")
+    # Entropy lies between these, and a scale fitted to equal values would show only rounding.
+    most = np.log(arrays["class_counts"].shape[1])
+    axes.set(xlim=(-0.05 * most, 1.05 * most), ylim=(-0.05 * most, 1.05 * most))
     caption = "A point is a client. On the line, the guess at how even its labels are is right."
-    yield Drawing("entropies", f"guessed label balance ({label}, seed {seed})", caption, figure)
+    return Drawing(f"guessed label balance ({run.name})", caption, figure)
 
 
-def gaussian_check(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
-    name = "loss_change_component"
-    if not (first := next(study.runs_with(name), None)):
-        return
-    _, seed, arrays = first
-    sample = (arrays[name] - arrays[name].mean()) / (arrays[name].std() or 1)
+def gaussian_check(study: StudyResults, palette: Palette) -> Drawing | None:
+    if not (run := study.first_with(ARRAYS["loss changes"])):
+        return None
+    changes = run.arrays[ARRAYS["loss changes"]]
+    sample = (changes - changes.mean()) / (changes.std() or 1)
     figure, (histogram, quantiles) = panels(2, 1.7)
-    sns.histplot(x=sample, stat="density", bins=30, color=METHODS["fedcor"], ax=histogram)
+    sns.histplot(x=sample, stat="density", bins=30, color=RED, ax=histogram)
     grid = np.linspace(-4, 4, 200)
     histogram.plot(grid, stats.norm.pdf(grid), color=canvas.INK, label="Gaussian")
     histogram.set(xlabel="First principal component, standardised", ylabel="Density")
     histogram.legend(loc="upper right")
-    quantiles.plot(*stats.probplot(sample, fit=False), ".", color=METHODS["fedcor"], markersize=3)
+    quantiles.plot(*stats.probplot(sample, fit=False), ".", color=RED, markersize=3)
     quantiles.axline((0, 0), slope=1, color=canvas.INK, linewidth=1)
     quantiles.set(xlabel="Gaussian quantile", ylabel="Observed quantile")
     caption = (
@@ -190,4 +189,4 @@ def gaussian_check(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
         f"distribution function is at most {distance_from_gaussian(sample):.3f} from the "
         "Gaussian's."
     )
-    yield Drawing("gaussian", f"are loss changes Gaussian? (seed {seed})", caption, figure)
+    return Drawing(f"are loss changes Gaussian? (seed {run.seed})", caption, figure)

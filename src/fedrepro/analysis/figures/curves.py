@@ -1,80 +1,137 @@
 """Accuracy over rounds, and over the epochs of a supervised warm-up."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from fedrepro.analysis import papers
+from fedrepro.analysis.comparison import chosen_variants, comparisons, values
 from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import Drawing, accuracy_lines, legend, named, panels
 from fedrepro.analysis.figures.palette import Palette
-from fedrepro.analysis.metrics import CHOICES
+from fedrepro.analysis.metrics import ACCURACY, Metric
 from fedrepro.analysis.studies import StudyResults, VariantResults
-from fedrepro.analysis.tables.study import target_words
+from fedrepro.analysis.tables.words import target_words
+from fedrepro.declarations import ARRAYS
+
+PANELS_ACROSS = 3
 
 
-def accuracy(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
-    variants = [each for each in study.compared if each.method != "gaussian-check"]
-    if not any(each.has_curves("train") for each in variants):
-        return
-    precisions = {each: _first_round(each) for each in variants if each.method == "pseudo-label"}
-    precisions = {each: curves for each, curves in precisions.items() if len(curves) > 1}
-    figure, axes = panels(1 + bool(precisions))
-    caption, metric = canvas.BAND, study.metric
-    if not (metric.column.startswith("final_") and study.having(metric.column)):
-        metric = CHOICES["accuracy"]
-    column = metric.column.removeprefix("final_")
-    entries: list[tuple[Artist, str]] = []
-    for variant in variants:
-        style = palette.line(variant)
-        if variant.has_curves("train"):
-            line = accuracy_lines(axes[0], variant, "train", column=column, **style)
-            entries.append((line, named(variant)))
-        elif len(final := 100 * variant[metric.column]):
-            line = axes[0].axhline(final.mean(), color=style["color"], linestyle=(0, (5, 2)))
-            entries.append((line, named(variant)))
-            caption = f"{canvas.BAND} A level line is a method that ends with its warm-up."
-    if study.target is not None and column == "accuracy":
-        line = axes[0].axhline(100 * study.target, color=canvas.INK, linestyle=":", linewidth=0.9)
-        entries.append((line, f"Our target, {target_words(study)}"))
-    epochs = all(each.method == "central" for each in variants)
-    axes[0].set(xlabel="Epoch" if epochs else "Round", ylabel=f"Test {metric.words} (%)")
-    if any(each.method == papers.UPPER.method for each in variants):
-        _zoom(axes[0])
+def accuracy(study: StudyResults, palette: Palette) -> Drawing | None:
+    variants = chosen_variants(study)
+    if not any(variant.has_curves("train") for variant in variants):
+        return None
+    metric, precisions = drawn_metric(study), relabellings(variants)
+    figure, axes = panels(2 if precisions else 1)
+    lines = draw_curves(axes[0], variants, metric, palette)
+    entries = [(line, named(variant)) for variant, line in lines.items()]
+    entries += draw_target(axes[0], study, metric)
+    axes[0].set(xlabel=round_name(variants), ylabel=f"Test {metric.words} (%)")
+    if any(each.entry.role == "upper bound" and not each.entry.has_warmup for each in variants):
+        zoom(axes[0])
+    caption = curves_caption(list(lines))
     if precisions:
         for variant, curves in precisions.items():
             canvas.band(axes[1], curves, **palette.line(variant), marker="o", markersize=3)
         axes[1].set(xlabel="Local epoch of round 1", ylabel="Pseudo-label accuracy (%)")
         caption += " Below: one unlabelled client in the first round."
     legend(figure, entries + canvas.unfinished_key(variants, "train"))
-    yield Drawing("curves", f"test {metric.words} over training", caption, figure)
+    return Drawing(f"test {metric.words} over training", caption, figure)
 
 
-def warmup(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
-    methods = [papers.LOWER.method, papers.RESIDUAL.method]
-    warmed = [each for each in study.compared if each.has_curves("warmup")]
-    variants = [each for each in warmed if each.method in methods or not each.has_curves("train")]
+def by_problem(study: StudyResults, palette: Palette) -> Drawing | None:
+    variants = chosen_variants(study)
+    if not any(variant.has_curves("train") for variant in variants):
+        return None
+    compared, metric = comparisons(study), drawn_metric(study)
+    figure, axes = canvas.grid(len(compared), PANELS_ACROSS)
+    entries: dict[str, Artist] = {}
+    drawn: list[VariantResults] = []
+    for panel, comparison in zip(axes, compared, strict=True):
+        lines = draw_curves(panel, comparison.variants, metric, palette)
+        entries |= {row_name(variant): line for variant, line in lines.items()}
+        entries |= {name: line for line, name in draw_target(panel, study, metric)}
+        drawn += lines
+        panel.set(title=canvas.short(comparison.problem.name, 34), xlabel=round_name(variants))
+    for panel in axes[::PANELS_ACROSS]:
+        panel.set(ylabel=f"Test {metric.words} (%)")
+    key = [(line, name) for name, line in entries.items()]
+    legend(figure, key + canvas.unfinished_key(variants, "train"))
+    troubles = [f" {variant.label}: {variant.trouble}." for variant in variants if variant.trouble]
+    caption = curves_caption(drawn) + "".join(troubles)
+    return Drawing(f"test {metric.words} in each problem", caption, figure)
+
+
+def row_name(variant: VariantResults) -> str:
+    hidden = variant.own_overrides
+    return f"{variant.entry.row} ({hidden})" if hidden else variant.entry.row
+
+
+def drawn_metric(study: StudyResults) -> Metric:
+    """Return the study's metric if the runs have a curve of it, and else accuracy."""
+    is_measured = any(len(variant[study.metric.column]) for variant in study.variants)
+    return study.metric if study.metric.curve and is_measured else ACCURACY
+
+
+def round_name(variants: list[VariantResults]) -> str:
+    names = {variant.entry.round_name for variant in variants}
+    return names.pop() if len(names) == 1 else "Round"
+
+
+def draw_curves(
+    axes: Axes, variants: list[VariantResults], metric: Metric, palette: Palette
+) -> dict[VariantResults, Artist]:
+    lines: dict[VariantResults, Artist] = {}
+    for variant in variants:
+        style = palette.line(variant)
+        if variant.has_curves("train"):
+            lines[variant] = accuracy_lines(axes, variant, "train", column=metric.curve, **style)
+        elif variant.seeds("finished") and len(final := values(variant, metric)):
+            level = 100 * final.mean() / metric.scale
+            lines[variant] = axes.axhline(level, color=style["color"], linestyle=(0, (5, 2)))
+    return lines
+
+
+def draw_target(axes: Axes, study: StudyResults, metric: Metric) -> list[tuple[Artist, str]]:
+    if study.target is None or metric is not ACCURACY:
+        return []
+    line = axes.axhline(100 * study.target, color=canvas.INK, linestyle=":", linewidth=0.9)
+    return [(line, f"Our target, {target_words(study)}")]
+
+
+def curves_caption(drawn: list[VariantResults]) -> str:
+    if all(variant.has_curves("train") for variant in drawn):
+        return canvas.BAND
+    return f"{canvas.BAND} A level line is a method that ends with its warm-up."
+
+
+def warmup(study: StudyResults, palette: Palette) -> Drawing | None:
+    variants = [variant for variant in chosen_variants(study) if variant.has_curves("warmup")]
     if not variants:
-        return
-    figure, (every, mixing) = panels(2, 1.7, sharex=True, sharey=True)
+        return None
+    mixes = any(variant.mixing_epochs for variant in variants)
+    figure, axes = panels(2 if mixes else 1, 1.7, sharex=True, sharey=True)
     entries = []
     for variant in variants:
         style = palette.line(variant)
-        entries.append((accuracy_lines(every, variant, "warmup", **style), named(variant)))
-        accuracy_lines(mixing, variant, "warmup", study.mixing_epochs(variant), **style)
-    every.set(title="Throughout", ylabel="Test accuracy (%)")
-    mixing.set(title="At mixing epochs only", xlabel="Warm-up epoch", ylabel="Test accuracy (%)")
-    _zoom(every)
+        entries.append((accuracy_lines(axes[0], variant, "warmup", **style), named(variant)))
+        if mixes:
+            accuracy_lines(axes[1], variant, "warmup", variant.mixing_epochs, **style)
+    axes[0].set(ylabel="Test accuracy (%)")
+    axes[-1].set(xlabel="Warm-up epoch")
+    zoom(axes[0])
+    caption = canvas.BAND
+    if mixes:
+        axes[0].set(title="Throughout")
+        axes[1].set(title="At mixing epochs only", ylabel="Test accuracy (%)")
+        caption = f"As in CBAFed's Figure 2, the lower panel shows the mixing epochs. {caption}"
     legend(figure, entries + canvas.unfinished_key(variants, "warmup"))
-    caption = f"As in CBAFed's Figure 2, the lower panel shows the mixing epochs. {canvas.BAND}"
-    yield Drawing("warmup", "supervised warm-up", caption, figure)
+    return Drawing("supervised warm-up", caption, figure)
 
 
-def _zoom(axes: Axes) -> None:
+def zoom(axes: Axes) -> None:
     """Cut off the first tenth of a rise from random weights, which would squeeze all the rest."""
     lines = [np.asarray(line.get_ydata()) for line in axes.lines]
     lowest = min(line[math.ceil((len(line) - 1) / 10) :].min() for line in lines)
@@ -82,7 +139,12 @@ def _zoom(axes: Axes) -> None:
     axes.set_ylim(bottom=max(bottom, lowest - 0.15 * (top - lowest)))
 
 
-def _first_round(variant: VariantResults) -> pd.DataFrame:
-    name = "first_round_precision"
-    curves = pd.DataFrame({seed: pd.Series(arrays[name]) for seed, arrays in variant.details(name)})
-    return 100 * curves.set_axis(range(1, len(curves) + 1))
+def relabellings(variants: list[VariantResults]) -> dict[VariantResults, pd.DataFrame]:
+    """Return labellings × seeds, for the variants that label a client several times in round 1."""
+    array, found = ARRAYS["relabelling"], {}
+    for variant in (each for each in variants if "relabelling" in each.entry.outputs):
+        by_seed = {seed: pd.Series(arrays[array]) for seed, arrays in variant.details(array)}
+        curves = pd.DataFrame(by_seed)
+        if len(curves) > 1:
+            found[variant] = 100 * curves.set_axis(range(1, len(curves) + 1))
+    return found

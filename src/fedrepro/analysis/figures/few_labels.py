@@ -1,39 +1,41 @@
 """How results fall as the labelled client keeps ever fewer images."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 
 from fedrepro.analysis import papers
+from fedrepro.analysis.comparison import Comparison, values
 from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import Drawing, legend, panels
-from fedrepro.analysis.figures.palette import METHODS, Palette
+from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.statistics import t_interval
 from fedrepro.analysis.studies import StudyResults
 
 
-def ever_fewer(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
-    lower, cbafed = (papers.by_labelled_images(study, row) for row in papers.WITH_FEW_LABELS)
-    counts = [
-        n for n in lower if len(study.outcomes(lower[n])) and len(study.outcomes(cbafed.get(n)))
-    ]
-    if not counts:
-        return
+def ever_fewer(study: StudyResults, palette: Palette) -> Drawing | None:
+    lower = papers.by_labelled_images(study, papers.LOWER)
+    cbafed = papers.by_labelled_images(study, papers.CBAFED)
+    gains = {}
+    for count in (count for count in lower if count in cbafed):
+        gaps = Comparison.among([cbafed[count], lower[count]], study.metric).gaps
+        if len(gaps):
+            gains[count] = t_interval(gaps)
+    if not gains:
+        return None
     figure, (results, gain) = panels(2, 1.5, sharex=True)
     entries = []
-    for row, variants in zip(papers.WITH_FEW_LABELS, (lower, cbafed), strict=True):
-        seeds = pd.DataFrame([study.outcomes(variants[n]) for n in counts]).reset_index(drop=True)
-        line = canvas.band(results, seeds, color=METHODS[row.method], marker="o", markersize=3)
+    for row, variants in ((papers.LOWER, lower), (papers.CBAFED, cbafed)):
+        seeds = pd.DataFrame([values(variants[count], study.metric) for count in gains])
+        colour = palette.colour(variants[next(iter(gains))])
+        line = canvas.band(results, seeds.reset_index(drop=True), color=colour, marker="o", ms=3)
         entries.append((line, row.name))
-    gains = [t_interval(study.outcomes(cbafed[n]) - study.outcomes(lower[n])) for n in counts]
-    means, lows, highs = np.transpose([(each.mean, each.low, each.high) for each in gains])
+    means, lows, highs = np.transpose([(each.mean, each.low, each.high) for each in gains.values()])
     gain.axhline(0, color=canvas.INK, linewidth=0.8)
-    gain.vlines(range(len(counts)), lows, highs, METHODS["cbafed"])
-    gain.plot(means, "o", color=METHODS["cbafed"], markersize=4)
-    gain.set_xticks(range(len(counts)), list(map(str, counts)))
+    gain.vlines(range(len(gains)), lows, highs, colour)
+    gain.plot(means, "o", color=colour, markersize=4)
+    gain.set_xticks(range(len(gains)), list(map(str, gains)))
     gain.set(xlabel="Labelled images", ylabel="CBAFed's gain")
     results.set(ylabel=canvas.short(study.metric.heading))
     legend(figure, entries)
     caption = f"{canvas.BAND} Below: the difference, paired by seed, with its 95 % t interval."
-    yield Drawing("ever-fewer-labels", "ever fewer labelled images", caption, figure)
+    return Drawing("ever fewer labelled images", caption, figure)

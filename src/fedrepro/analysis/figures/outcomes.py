@@ -1,15 +1,13 @@
 """One number a run, shown seed by seed: costs, last-round accuracy and sweeps."""
 
-from collections.abc import Iterator
-
 import numpy as np
-import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from fedrepro.analysis import papers
+from fedrepro.analysis import metrics, papers
+from fedrepro.analysis.comparison import chosen_variants, values
 from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import (
     INK,
@@ -23,126 +21,153 @@ from fedrepro.analysis.figures.canvas import (
     short,
 )
 from fedrepro.analysis.figures.palette import Palette, ordered_colours
-from fedrepro.analysis.metrics import EARLY_ROUNDS
+from fedrepro.analysis.measuring import EARLY_ROUNDS
+from fedrepro.analysis.metrics import Metric
 from fedrepro.analysis.studies import StudyResults, VariantResults
-from fedrepro.analysis.tables.study import reached, target_words
+from fedrepro.analysis.tables import words
+from fedrepro.analysis.text import sentences
 
 DOTS = "A dot is a seed, and a black stroke the mean."
-RINGS = "A ring is a run that never reached the target, and counts at the whole round budget."
+RINGS = "A ring is a run that never reached the target."
+COSTS = {
+    "Rounds": metrics.ROUNDS_TO_TARGET,
+    "Steady rounds": metrics.STEADY_ROUNDS,
+    "Client trainings": metrics.CLIENT_TRAININGS,
+    "Loss reports": metrics.LOSS_REPORTS,
+}
+OF_A_SWEEP = {
+    "Rounds to target": metrics.ROUNDS_TO_TARGET,
+    "Steady rounds\nto target": metrics.STEADY_ROUNDS,
+    "Mean accuracy,\nall rounds (%)": metrics.MEAN_ACCURACY,
+    "Test accuracy,\nlast round (%)": metrics.ACCURACY,
+    "Validation accuracy,\nlast round (%)": metrics.VALIDATION_ACCURACY,
+}
 
 
-def cost_to_target(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
-    if not (variants := study.having("rounds_to_target")):
-        return
-    names = [f"{short(named(each), 30)}\n{reached(each)} reached" for each in variants]
-    figure, axes = panels(4, height_for(names), wide=True, sharey=True)
-    colours = [palette.colour(each) for each in variants]
-    for panel, cost in zip(axes, ["rounds", "client_trainings", "loss_reports"], strict=False):
-        _dots(panel, variants, colours, f"{cost}_to_target")
-        panel.set(xlabel=f"{cost.replace('_', ' ').capitalize()}\nto target")
+def having(study: StudyResults, metric: Metric) -> list[VariantResults]:
+    return [variant for variant in chosen_variants(study) if len(variant.outcomes(metric))]
+
+
+def cost_to_target(study: StudyResults, palette: Palette) -> Drawing | None:
+    if not (variants := having(study, metrics.ROUNDS_TO_TARGET)):
+        return None
+    names = [f"{short(named(each), 30)}\n{words.reached(each)} reached" for each in variants]
+    figure, axes = panels(len(COSTS) + 1, height_for(names), wide=True, sharey=True)
+    colours = [palette.colour(variant) for variant in variants]
+    for panel, (name, metric) in zip(axes, COSTS.items(), strict=False):
+        dots(panel, variants, colours, metric)
+        panel.set(xlabel=f"{name}\nto target")
         panel.xaxis.set_major_formatter(EngFormatter(sep=""))
-    _dots(axes[3], variants, colours, "mean_accuracy_first_100")
+    dots(axes[-1], variants, colours, metrics.EARLY_ACCURACY)
     early = min(EARLY_ROUNDS, study.entry.settings["rounds"])
-    axes[3].set(xlabel=f"Mean accuracy,\nrounds 1–{early} (%)")
+    axes[-1].set(xlabel=f"Accuracy over\nrounds 1–{early} (%)")
     name_rows(axes[0], names)
-    title = f"cost to reach our target of {target_words(study)}"
-    yield Drawing("target", title, f"{DOTS} {RINGS}", figure)
+    title = f"cost to reach our target of {words.target_words(study)}"
+    censoring = words.censoring_words(words.problems_in([study]))
+    return Drawing(title, sentences(DOTS, RINGS, censoring, words.lost_words([study])), figure)
 
 
-def last_round(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
-    variants = study.having("final_accuracy")
-    if not study.entry.has_few_labels or len(variants) < 2:
-        return
-    names = [short(named(each)) for each in variants]
+def last_round(study: StudyResults, palette: Palette) -> Drawing | None:
+    variants = having(study, metrics.ACCURACY)
+    if len(variants) < 2:
+        return None
+    names = [short(named(variant)) for variant in variants]
     figure, (axes,) = panels(1, height_for(names))
-    _dots(axes, variants, [palette.colour(each) for each in variants], "final_accuracy")
+    dots(axes, variants, [palette.colour(variant) for variant in variants], metrics.ACCURACY)
     name_rows(axes, names)
     axes.set(xlabel="Test accuracy (%)")
     key: list[tuple[Artist, str]] = [
         (Line2D([], [], color="#888888", marker="o", linestyle="", markersize=4), "A seed"),
         (Line2D([], [], color=INK, marker="|", linestyle="", markersize=11, mew=1.6), "Mean"),
     ]
-    legend(figure, key + _published(axes, study, variants))
-    yield Drawing("last-round", "accuracy after the last round", DOTS, figure)
+    legend(figure, key + published(axes, study, variants))
+    caption = sentences(DOTS, words.lost_words([study]))
+    return Drawing("accuracy after the last round", caption, figure)
 
 
-def models_sent(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
-    variants = study.having("models_sent_per_round")
-    if not study.entry.has_few_labels or len({each.method for each in variants}) < 2:
-        return
-    names = [short(each.label) for each in variants]
+def models_sent(study: StudyResults, palette: Palette) -> Drawing | None:
+    variants = having(study, metrics.MODELS_SENT)
+    if len(variants) < 2:
+        return None
+    names = [short(variant.name) for variant in variants]
     figure, (axes,) = panels(1, height_for(names))
-    counts = [each["models_sent_per_round"].mean() for each in variants]
+    counts = [variant.outcomes(metrics.MODELS_SENT).mean() for variant in variants]
     bars = axes.barh(range(len(counts)), counts, 0.6, color=list(map(palette.colour, variants)))
     axes.bar_label(bars, fmt="%.3g", padding=3)
     name_rows(axes, names)
     axes.set(xlabel="Models sent per round", xmargin=0.12)
-    caption = "A client that trains twice in a round sends two models."
-    yield Drawing("models-sent", "communication", caption, figure)
+    return Drawing(
+        "communication", "A client that trains twice in a round sends two models.", figure
+    )
 
 
-def sweeps(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
-    for name, variants in study.sweeps.items():
-        if not any(len(each["final_accuracy"]) or len(each.unfinished) for each in variants):
-            continue
-        columns = {
-            "rounds_to_target": "Rounds to target",
-            "mean_accuracy": "Mean accuracy,\nall rounds (%)",
-            "final_accuracy": "Test accuracy,\nlast round (%)",
-            "final_validation_accuracy": "Validation accuracy,\nlast round (%)",
-        }
-        columns = {
-            c: words for c, words in columns.items() if any(len(each[c]) for each in variants)
-        }
-        figure, (top,) = panels(1, 2.7 + 0.2 * len(variants), wide=True)
-        heights = [1.7, 0.2 + 0.2 * len(variants)] if columns else [1]
-        grid = figure.add_gridspec(len(heights), len(columns) or 1, height_ratios=heights)
-        top.set_subplotspec(grid[0, :])
-        setting, colours = ", ".join(variants[0].sweep), ordered_colours(len(variants))
-        values = [
-            f"{each.swept} ({each.trouble})" if each.trouble else each.swept for each in variants
-        ]
-        entries = [
-            (canvas.accuracy_lines(top, each, each.phase, color=colour), value)
-            for each, colour, value in zip(variants, colours, values, strict=True)
-            if each.has_curves(each.phase)
-        ]
-        unfinished = canvas.unfinished_key(variants, "train")
-        entries += unfinished or canvas.unfinished_key(variants, "warmup")
-        step = "Round" if any(each.phase == "train" for each in variants) else "Warm-up epoch"
-        top.set(xlabel=step, ylabel="Test accuracy (%)")
-        for index, (column, words) in enumerate(columns.items()):
-            axes = figure.add_subplot(grid[1, index], xlabel=words)
-            _dots(axes, variants, colours, column)
-            name_rows(axes, [short(each.swept) if index == 0 else "" for each in variants])
-            if column == "final_accuracy":
-                entries += _published(axes, study, variants)
-        legend(figure, entries, short(setting))
-        caption = f"{canvas.BAND} {DOTS} {RINGS if 'rounds_to_target' in columns else ''}".strip()
-        title = f"sweep of {setting} in {variants[0].label.partition(',')[0]}"
-        yield Drawing(f"sweep-{name}", title, caption, figure)
+def sweep(study: StudyResults, palette: Palette) -> Drawing | None:
+    variants = study.variants
+    if not any(variant.seeds("finished") or len(variant.unfinished) for variant in variants):
+        return None
+    columns = {
+        heading: metric
+        for heading, metric in OF_A_SWEEP.items()
+        if any(len(variant[metric.column]) for variant in variants)
+    }
+    figure, (top,) = panels(1, 2.7 + 0.2 * len(variants), wide=True)
+    heights = [1.7, 0.2 + 0.2 * len(variants)] if columns else [1]
+    grid = figure.add_gridspec(len(heights), len(columns) or 1, height_ratios=heights)
+    top.set_subplotspec(grid[0, :])
+    colours = ordered_colours(len(variants))
+    entries = swept_curves(top, variants, colours)
+    for index, (heading, metric) in enumerate(columns.items()):
+        axes = figure.add_subplot(grid[1, index], xlabel=heading)
+        dots(axes, variants, colours, metric)
+        name_rows(axes, [short(variant.swept) if index == 0 else "" for variant in variants])
+        if metric is metrics.ACCURACY:
+            entries += published(axes, study, variants)
+    first = variants[0]
+    setting = ", ".join(first.entry.sweep)
+    legend(figure, entries, short(setting))
+    rings = RINGS if metrics.ROUNDS_TO_TARGET in columns.values() else ""
+    overrides = f"All have {first.own_overrides}." if first.own_overrides else ""
+    caption = sentences(canvas.BAND, DOTS, rings, overrides, words.lost_words([study]))
+    return Drawing(f"sweep of {setting} in {first.entry.title}", caption, figure)
 
 
-def _dots(axes: Axes, variants: list[VariantResults], colours: list[str], column: str) -> None:
-    cost = column.endswith("_to_target")
+def swept_curves(
+    axes: Axes, variants: list[VariantResults], colours: list[str]
+) -> list[tuple[Artist, str]]:
+    entries = []
+    for variant, colour in zip(variants, colours, strict=True):
+        if variant.has_curves(variant.phase):
+            line = canvas.accuracy_lines(axes, variant, variant.phase, color=colour)
+            trouble = f" ({variant.trouble})" if variant.trouble else ""
+            entries.append((line, variant.swept + trouble))
+    has_rounds = any(variant.phase == "train" for variant in variants)
+    axes.set(xlabel="Round" if has_rounds else "Warm-up epoch", ylabel="Test accuracy (%)")
+    unfinished = canvas.unfinished_key(variants, "train")
+    return entries + (unfinished or canvas.unfinished_key(variants, "warmup"))
+
+
+def dots(axes: Axes, variants: list[VariantResults], colours: list[str], metric: Metric) -> None:
     for row, (variant, colour) in enumerate(zip(variants, colours, strict=True)):
-        values = variant[column] * (1 if cost else 100)
-        if values.empty:
+        outcomes = variant.outcomes(metric)
+        if outcomes.empty:
             continue
-        filled = variant["reached_target"][values.index] if cost else pd.Series(1, values.index)
-        offsets = np.linspace(-0.3, 0.3, len(values) + 2)[1:-1]
-        faces = [colour if full else "white" for full in filled]
-        axes.scatter(values, row + offsets, 14, faces, edgecolors=colour, linewidths=0.8, zorder=3)
-        axes.vlines(values.mean(), row - 0.36, row + 0.36, INK, linewidth=1.5, zorder=2)
-    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=cost, steps=STEPS, min_n_ticks=1))
+        faces = [colour] * len(outcomes)
+        if metric.reached:
+            faces = [colour if got else "white" for got in variant[metric.reached][outcomes.index]]
+        offsets = np.linspace(-0.3, 0.3, len(outcomes) + 2)[1:-1]
+        axes.scatter(outcomes, row + offsets, 14, faces, edgecolors=colour, lw=0.8, zorder=3)
+        mean = values(variant, metric).mean()
+        axes.vlines(mean, row - 0.36, row + 0.36, INK, linewidth=1.5, zorder=2)
+    is_count = bool(metric.reached)
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=is_count, steps=STEPS, min_n_ticks=1))
     axes.margins(x=0.08)
 
 
-def _published(
+def published(
     axes: Axes, study: StudyResults, variants: list[VariantResults]
 ) -> list[tuple[Artist, str]]:
-    values = [papers.published(study, each) for each in variants]
-    if np.isnan(values).all():
+    printed = [papers.published(study, variant) for variant in variants]
+    if np.isnan(printed).all():
         return []
-    marks = axes.scatter(values, range(len(values)), 26, INK, marker="x", linewidths=1.1, zorder=4)
+    marks = axes.scatter(printed, range(len(printed)), 26, INK, marker="x", lw=1.1, zorder=4)
     return [(marks, f"Published, {papers.DATASETS[study.entry.paper_dataset]}")]

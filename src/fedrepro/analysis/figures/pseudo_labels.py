@@ -1,11 +1,11 @@
 """What the unlabelled clients train on: how much of it, and how much of that is right."""
 
-from collections.abc import Iterator
 from itertools import cycle
 
 import numpy as np
 import pandas as pd
 
+from fedrepro.analysis.comparison import chosen_variants
 from fedrepro.analysis.figures.canvas import (
     BAND,
     NAMED_CLASSES,
@@ -16,13 +16,15 @@ from fedrepro.analysis.figures.canvas import (
     panels,
 )
 from fedrepro.analysis.figures.palette import Palette, class_colours
-from fedrepro.analysis.studies import Details, StudyResults
+from fedrepro.analysis.studies import StudyResults
+from fedrepro.declarations import ARRAYS
 
 
-def overall(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
-    variants = [each for each in study.compared if not each.curves("train", "pseudo_share").empty]
+def overall(study: StudyResults, palette: Palette) -> Drawing | None:
+    chosen = chosen_variants(study)
+    variants = [variant for variant in chosen if not variant.curves("train", "pseudo_share").empty]
     if not variants:
-        return
+        return None
     figure, (kept, right) = panels(2, 1.5, sharex=True)
     entries = []
     for variant in variants:
@@ -32,24 +34,18 @@ def overall(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
     kept.set(ylabel="Images kept (%)")
     right.set(xlabel="Round", ylabel="Their precision (%)")
     legend(figure, entries)
-    yield Drawing("pseudo-labels", "pseudo labels", BAND, figure)
+    return Drawing("pseudo labels", BAND, figure)
 
 
-def by_class(study: StudyResults, palette: Palette) -> Iterator[Drawing]:
-    # The plain method if there is one, and one seed, since each seed has its own rare classes.
-    if first := next(study.runs_with("pseudo_counts", "cbafed"), None):
-        yield _by_class("classes", *first)
-    flexible = {each.label for each in study.variants if each.method == "flexmatch"}
-    first = next(study.runs_with("pseudo_counts", "flexmatch"), None)
-    if first and first[0] in flexible:
-        yield _by_class("classes-flexmatch", *first, " A threshold is the mean over clients.")
-
-
-def _by_class(name: str, label: str, seed: int, arrays: Details, remark: str = "") -> Drawing:
-    counts = pd.DataFrame(arrays["pseudo_counts"])
+def by_class(study: StudyResults, palette: Palette) -> Drawing | None:
+    """It shows one run, since each seed has its own rare classes."""
+    if not (run := study.first_with(ARRAYS["pseudo labels"])):
+        return None
+    arrays = run.arrays
+    counts = pd.DataFrame(arrays[ARRAYS["pseudo labels"]])
     right = pd.DataFrame(arrays.get("pseudo_correct"))
     series = {
-        "Threshold": pd.DataFrame(arrays.get("thresholds")),
+        "Threshold": pd.DataFrame(arrays.get(ARRAYS["class thresholds"])),
         "Pseudo labels": counts,
         "Precision (%)": 100 * right / counts.where(counts > 0),
     }
@@ -70,4 +66,6 @@ def _by_class(name: str, label: str, seed: int, arrays: Details, remark: str = "
     if len(colours) <= NAMED_CLASSES:
         legend(figure, list(zip(lines, arrays["classes"], strict=True)))
     caption = "A line is a class. Counts and precision go by the pseudo label, not the true one."
-    return Drawing(name, f"pseudo labels by class ({label}, seed {seed})", caption + remark, figure)
+    if "client thresholds" in run.variant.entry.outputs:
+        caption += " A threshold is the mean over clients."
+    return Drawing(f"pseudo labels by class ({run.name})", caption, figure)

@@ -5,10 +5,12 @@ import seaborn as sns
 
 from fedrepro.analysis.claims import toy
 from fedrepro.analysis.figures.canvas import Drawing, panels
-from fedrepro.analysis.figures.palette import METHODS
+from fedrepro.analysis.figures.palette import BLUE, RED, Palette
+from fedrepro.analysis.studies import StudyResults
 
 
-def toy_case() -> Drawing:
+def toy_case(studies: list[StudyResults], palette: Palette) -> Drawing:
+    """It trains nothing, so it shows no study."""
     figure, (losses, alike, falls) = panels(3, 2, wide=True, width_ratios=[1, 1.1, 1.4])
     losses.bar_label(losses.bar(toy.CLIENTS, toy.LOSSES, 0.6, color="#888888"), fmt="%.1f")
     losses.set(xlabel="Client", ylabel="Loss", ymargin=0.12)
@@ -23,7 +25,7 @@ def toy_case() -> Drawing:
         [f"{way}:\n{' and '.join(toy.CLIENTS[k] for k in ks)}" for way, ks in picks.items()],
         [toy.expected_fall(picked) for picked in picks.values()],
         0.55,
-        color=[METHODS["powd"], METHODS["fedcor"]],
+        color=[BLUE, RED],
     )
     falls.bar_label(bars, fmt="%.2f")
     falls.set(ylabel="Expected fall in global loss", ymargin=0.12)
@@ -33,4 +35,4 @@ def toy_case() -> Drawing:
         "A and B have the highest losses, but are so alike that training one does the other's "
         "work. The case is this project's own."
     )
-    return Drawing("toy-case", "A toy case: three clients, two picks", caption, figure)
+    return Drawing("A toy case: three clients, two picks", caption, figure)

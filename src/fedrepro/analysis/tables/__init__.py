@@ -3,34 +3,31 @@
 May import `claims` and the modules of `analysis` itself.
 """
 
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from fedrepro.analysis.claims import judge
+from fedrepro.analysis.exhibits import Exhibit, tables_of
 from fedrepro.analysis.index import Index
+from fedrepro.analysis.making import make, shown_by
 from fedrepro.analysis.results import load_results
-from fedrepro.analysis.studies import studies
-from fedrepro.analysis.tables.breakdown import breakdown_tables
-from fedrepro.analysis.tables.comparison import across_tables, comparison_tables
-from fedrepro.analysis.tables.formats import FORMATS
-from fedrepro.analysis.tables.leaderboards import leaderboards
-from fedrepro.analysis.tables.papers import claims_table, paper_tables
-from fedrepro.analysis.tables.study import study_tables
+from fedrepro.analysis.studies import StudyResults, studies
+from fedrepro.analysis.tables.formats import FORMATS, Table
 from fedrepro.files import write_text
+
+
+def made(exhibits: Iterable[Exhibit], found: list[StudyResults]) -> Iterator[tuple[Exhibit, Table]]:
+    """Yield those of the tables that the results so far allow."""
+    for exhibit in exhibits:
+        if table := make(exhibit, shown_by(exhibit, found)):
+            yield exhibit, replace(table, name=exhibit.name)
 
 
 def write_tables(folder: Path, only: str = "") -> None:
     results = load_results(folder)
-    found = studies(results)
-    kinds = (study_tables, comparison_tables, breakdown_tables)
-    tables = [
-        claims_table(judge(found), results.manifest.note),
-        *paper_tables(found),
-        *across_tables(found),
-        *(leaderboards(found) if results.manifest.has_overview else ()),
-        *(table for study in found for kind in kinds for table in kind(study)),
-    ]
+    wanted = [each for name, each in tables_of(results.manifest).items() if only in ("", name)]
     index = Index(folder / "tables")
-    for table in (each for each in tables if only in ("", each.name)):
+    for _, table in list(made(wanted, studies(results))):
         index.add({"name": table.name, "title": table.title})
         for suffix, render in FORMATS.items():
             write_text(folder / "tables" / f"{table.name}{suffix}", render(table))

@@ -1,16 +1,21 @@
 """The last model's results for each class, each site and each client."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fedrepro.analysis.comparison import chosen_variants
 from fedrepro.analysis.scores import ALL, Scores
 from fedrepro.analysis.studies import StudyResults, VariantResults
 from fedrepro.analysis.tables.formats import Table
-from fedrepro.analysis.tables.study import SPREAD
+from fedrepro.analysis.tables.words import SPREAD, marks_of
 from fedrepro.analysis.text import counted, number
 from fedrepro.data.summary import NO_SITE
+
+Record = dict[Any, Any]
+Rows = Callable[[VariantResults, int, Scores], list[Record]]
 
 MEASURES = {
     "accuracy": ("Accuracy (%)", 100, 1),
@@ -29,56 +34,72 @@ BY_CLASS = (
 MACRO = "Recall, precision and AUC are means over the classes that a site has."
 
 
-def breakdown_tables(study: StudyResults) -> list[Table]:
-    classes = gathered(study, lambda v, _, s: s.by_class().assign(Class=v.classes))
-    if classes.empty:
-        return []
-    whole, of_sites = classes[classes["Site"] == ALL], classes[classes["Site"] != ALL]
-    tables = [summary(study, "by-class", whole, ["Class"], BY_CLASS), confusion_table(study)]
-    if len(of_sites):
-        sites = gathered(study, lambda _, __, scores: scores.overall().to_frame().T)
-        sites = sites[sites["Site"] != ALL]
-        lowest = "The site with the lowest mean accuracy, however few its images."
-        tables += [
-            summary(study, "worst-site", worst(sites), ["Site"], f"{lowest} {MACRO}"),
-            summary(study, "by-site", sites, ["Site"], MACRO),
-            summary(study, "by-site-and-class", of_sites, ["Site", "Class"], BY_CLASS),
-        ]
-    if study.entry.has_simulated_clients:
-        clients = gathered(study, over_clients)
-        legend = (
-            "A client's accuracy is the test recall of each class, weighted by that client's mix "
-            "of classes. Spread is the standard deviation over clients."
-        )
-        tables.append(summary(study, "by-client", clients[clients["Site"] == ALL], [], legend))
-    return tables
+def by_class(study: StudyResults) -> Table | None:
+    rows = gathered(study, class_rows, by_site=False)
+    return summary(study, "by class", rows, ["Class"], BY_CLASS)
+
+
+def by_site_and_class(study: StudyResults) -> Table | None:
+    rows = gathered(study, class_rows, by_site=True)
+    return summary(study, "by site and class", rows, ["Site", "Class"], BY_CLASS)
+
+
+def by_site(study: StudyResults) -> Table | None:
+    return summary(study, "by site", gathered(study, site_rows, by_site=True), ["Site"], MACRO)
+
+
+def worst_site(study: StudyResults) -> Table | None:
+    sites = gathered(study, site_rows, by_site=True)
+    if sites.empty:
+        return None
+    legend = f"The site with the lowest mean accuracy, however few its images. {MACRO}"
+    return summary(study, "worst site", worst(sites), ["Site"], legend)
+
+
+def by_client(study: StudyResults) -> Table | None:
+    legend = (
+        "A client's accuracy is the test recall of each class, weighted by that client's mix "
+        "of classes. Spread is the standard deviation over clients."
+    )
+    return summary(study, "by client", gathered(study, over_clients, by_site=False), [], legend)
 
 
 def left_out(study: StudyResults) -> str:
     """Scores are made from the cache, and a site's are made again when its images change."""
-    wanted = 1 + len(study.entry.test_sites)
-    counts = {
-        each.label: sum(len(each.scores.get(seed, ())) < wanted for seed in each.seeds("finished"))
-        for each in filter(None, study.entrants.values())
-    }
-    runs = "; ".join(
-        f"{counted(count, 'run')} of {name}" for name, count in counts.items() if count
+    lacking, what = [], "class"
+    for variant in chosen_variants(study):
+        wanted = 1 + len(variant.data.test_sites)
+        count = sum(len(variant.scores.get(s, ())) < wanted for s in variant.seeds("finished"))
+        if count:
+            lacking.append(f"{counted(count, 'run')} of {variant.label}")
+        if variant.data.test_sites:
+            what = "class or site"
+    if not lacking:
+        return ""
+    return (
+        f"Results by {what} are missing for {'; '.join(lacking)}, as no cache here has the weights."
     )
-    what = "class or site" if study.entry.test_sites else "class"
-    return runs and f"Results by {what} are missing for {runs}, as no cache here has the weights."
 
 
-def gathered(
-    study: StudyResults, rows: Callable[[VariantResults, int, Scores], pd.DataFrame]
-) -> pd.DataFrame:
-    """The rows for each method, seed and site."""
-    frames = [
-        rows(variant, seed, scores).assign(Method=variant.label, Site=site)
-        for variant in filter(None, study.entrants.values())
-        for seed, by_site in variant.scores.items()
-        for site, scores in by_site.items()
+def gathered(study: StudyResults, rows: Rows, by_site: bool | None) -> pd.DataFrame:
+    """Return the rows of each method and seed: for each site, for the whole test set, or both."""
+    found = [
+        row | {"Method": variant.label, "Site": site}
+        for variant in chosen_variants(study)
+        for seed, sites in variant.scores.items()
+        for site, scores in sites.items()
+        if by_site in (None, site != ALL)
+        for row in rows(variant, seed, scores)
     ]
-    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+    return pd.DataFrame(found)
+
+
+def class_rows(variant: VariantResults, seed: int, scores: Scores) -> list[Record]:
+    return scores.by_class().assign(Class=variant.classes).to_dict("records")
+
+
+def site_rows(variant: VariantResults, seed: int, scores: Scores) -> list[Record]:
+    return [scores.overall().to_dict()]
 
 
 def worst(sites: pd.DataFrame) -> pd.DataFrame:
@@ -89,16 +110,18 @@ def worst(sites: pd.DataFrame) -> pd.DataFrame:
     return sites[sites.set_index(["Method", "Site"]).index.isin(lowest)]
 
 
-def over_clients(variant: VariantResults, seed: int, scores: Scores) -> pd.DataFrame:
-    each = pd.Series(scores.by_client(variant.arrays(seed)["class_counts"]))
-    row = {"lowest": each.min(), "median": each.median(), "highest": each.max()}
-    return pd.DataFrame([row | {"spread": each.std(ddof=0)}])
+def over_clients(variant: VariantResults, seed: int, scores: Scores) -> list[Record]:
+    clients = pd.Series(scores.by_client(variant.arrays(seed)["class_counts"]))
+    row: Record = {"lowest": clients.min(), "median": clients.median(), "highest": clients.max()}
+    return [row | {"spread": clients.std(ddof=0)}]
 
 
 def summary(
-    study: StudyResults, kind: str, rows: pd.DataFrame, keys: list[str], legend: str
-) -> Table:
-    """A mean over seeds for each method and value of `keys`."""
+    study: StudyResults, title: str, rows: pd.DataFrame, keys: list[str], legend: str
+) -> Table | None:
+    """Tabulate a mean over seeds for each method and value of `keys`."""
+    if rows.empty:
+        return None
     groups = (rows[rows["images"] > 0] if "Class" in keys[1:] else rows).groupby(
         ["Method", *keys], sort=False
     )
@@ -116,16 +139,24 @@ def summary(
             means.index,
         )
     numbers["Seeds"] = cells["Seeds"] = groups.size()
-    return from_frames(study, kind, cells, numbers, f"{SPREAD} {legend}")
+    return from_frames(study, title, cells, numbers, f"{SPREAD} {legend}")
 
 
-def confusion_table(study: StudyResults) -> Table:
-    def rows(variant: VariantResults, _: int, scores: Scores) -> pd.DataFrame:
-        headings = [f"As {name}" for name in variant.classes]
-        return pd.DataFrame(scores.confusion, columns=headings).assign(Class=variant.classes)
+def confusion_rows(variant: VariantResults, seed: int, scores: Scores) -> list[Record]:
+    headings = [f"As {name}" for name in variant.classes]
+    return [
+        {**dict(zip(headings, counts, strict=True)), "Class": name}
+        for name, counts in zip(variant.classes, scores.confusion, strict=True)
+    ]
 
-    counts = gathered(study, rows).replace({"Site": {ALL: "(all)"}})
-    keys = ["Method", "Site", "Class"] if study.entry.test_sites else ["Method", "Class"]
+
+def confusion(study: StudyResults) -> Table | None:
+    counts = gathered(study, confusion_rows, by_site=None)
+    if counts.empty:
+        return None
+    has_sites = any(variant.data.test_sites for variant in study.variants)
+    keys = ["Method", "Site", "Class"] if has_sites else ["Method", "Class"]
+    counts = counts.replace({"Site": {ALL: "(all)"}})
     means = counts.groupby(keys, sort=False).mean(numeric_only=True)
     means = means[means.any(axis=1)]
     legend = "The test images of each class, by what they were taken for. Means over seeds."
@@ -133,17 +164,16 @@ def confusion_table(study: StudyResults) -> Table:
 
 
 def from_frames(
-    study: StudyResults, kind: str, cells: pd.DataFrame, numbers: pd.DataFrame, legend: str
+    study: StudyResults, title: str, cells: pd.DataFrame, numbers: pd.DataFrame, legend: str
 ) -> Table:
     text = cells.reset_index().astype(str)
     return Table(
-        f"{study.slug}_{kind}",
-        f"{study.name}: {kind.replace('-', ' ')} ({study.description})",
+        f"{study.name}: {title} ({study.description})",
         list(text.columns),
         text.to_numpy().tolist(),
         study.caveat,
         f"{legend} All is at the last round of the finished runs. {left_out(study)}".strip(),
         text_columns=range(cells.index.nlevels),
         numbers=numbers.reset_index(),
-        adapted=study.adapted,
+        marks=marks_of(study),
     )

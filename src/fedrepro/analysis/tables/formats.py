@@ -1,8 +1,8 @@
 """A table of text, and its rendering in each format."""
 
 import textwrap
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import compress, takewhile, zip_longest
 from math import inf, isnan
 from typing import Any
@@ -22,9 +22,26 @@ FLOATS = {
 """The environment and the size for a table of up to so many characters. `table*` spans columns."""
 
 
+@dataclass(frozen=True)
+class Mark:
+    """What a table must say of a method, and its label does not."""
+
+    overrides: str = ""
+    """The study's settings that it changes, such as `rounds=60`."""
+    adapted: bool = False
+
+    def beside(self, label: str) -> str:
+        overrides = f"({self.overrides})" if self.overrides else ""
+        return sentences(label, overrides, "†" if self.adapted else "")
+
+    @property
+    def note(self) -> str:
+        overrides = f"With {self.overrides}." if self.overrides else ""
+        return sentences(overrides, ADAPTED if self.adapted else "")
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
-    name: str
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -38,15 +55,22 @@ class Table:
     """The row and column of each best cell."""
     numbers: pd.DataFrame | None = None
     """What the CSV file has in place of the cells, if programs are to read it."""
-    adapted: Collection[str] = ()
-    """The methods that get a dagger."""
+    marks: Mapping[str, Mark] = field(default_factory=dict)
+    """The mark of each label in the first column."""
+    has_daggers: bool = False
+    """Whether some of the other cells have a dagger."""
     is_noted: bool = False
     """Whether the last column has notes, each of which concerns its own row."""
+    name: str = ""
+    """That of its files, which its declaration gives it."""
+
+    def mark(self, label: str) -> Mark:
+        return self.marks.get(label, Mark())
 
     @property
     def shown(self) -> list[list[str]]:
         """The rows for people. Programs need the labels as they are."""
-        return [[name + " †" * (name in self.adapted), *cells] for name, *cells in self.rows]
+        return [[self.mark(label).beside(label), *cells] for label, *cells in self.rows]
 
     def noted(self, notes: Sequence[str]) -> "Table":
         """With a note beside each row that has one."""
@@ -60,8 +84,8 @@ class Table:
 
     @property
     def notes(self) -> str:
-        has_dagger = any(cell.endswith(" †") for row in self.shown for cell in row)
-        return sentences(self.caveat, self.legend, f"† {ADAPTED}" * has_dagger)
+        has_daggers = self.has_daggers or any(self.mark(row[0]).adapted for row in self.rows)
+        return sentences(self.caveat, self.legend, f"† {ADAPTED}" if has_daggers else "")
 
     @property
     def alignments(self) -> list[str]:
@@ -73,7 +97,7 @@ def as_csv(table: Table) -> str:
     if table.numbers is not None:
         header, rows = list(table.numbers.columns), table.numbers.astype(object).to_numpy().tolist()
     # Notes are a column, which keeps the file rectangular.
-    own = [ADAPTED * (row[0] in table.adapted) for row in rows]
+    own = [table.mark(row[0]).note for row in rows]
     if table.is_noted:
         header, own, rows = header[:-1], [row[-1] for row in rows], [row[:-1] for row in rows]
     cells = pd.DataFrame([header, *rows], dtype=object)

@@ -1,129 +1,84 @@
 """Which method to use: all of a kind, over the studies that compare them, with their costs."""
 
-from collections.abc import Callable, Iterator
+from math import inf, isnan
 
 import pandas as pd
 
-from fedrepro.analysis import papers
-from fedrepro.analysis.metrics import CHOICES, EARLY_ROUNDS, LAST_TENTH, Metric
-from fedrepro.analysis.statistics import ranks
-from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis import metrics, papers
+from fedrepro.analysis.comparison import Comparison, values
+from fedrepro.analysis.measuring import EARLY_ROUNDS
+from fedrepro.analysis.metrics import Metric
+from fedrepro.analysis.ranking import Block
+from fedrepro.analysis.studies import StudyResults
+from fedrepro.analysis.tables import words
+from fedrepro.analysis.tables.baseline import VERDICTS
 from fedrepro.analysis.tables.formats import Table
-from fedrepro.analysis.tables.study import (
-    CENSORING,
-    SPREAD,
-    TENTH,
-    best_among,
-    joint_caveat,
-    target_words,
-)
-from fedrepro.analysis.text import number, sentences, spread
+from fedrepro.analysis.tables.side_by_side import Column, across, column_of, outcome_columns
+from fedrepro.analysis.text import interval, number, sentences
 
-Column = Callable[[VariantResults], float]
-
-
-def leaderboards(studies: list[StudyResults]) -> Iterator[Table]:
-    def chosen(name: str) -> list[StudyResults]:
-        entries = papers.on_leaderboards([study.entry for study in studies])[name]
-        listed = (study for study in studies if study.entry in entries)
-        return [study for study in listed if ended(study, CHOICES["accuracy"])]
-
-    if selecting := chosen(name := "leaderboard-selectors"):
-        early = f"Accuracy over rounds 1–{EARLY_ROUNDS} (%)"
-        yield leaderboard(
-            name,
-            "Selectors: rounds to the target accuracy, and what they cost",
-            selecting,
-            CHOICES["rounds_to_target"],
-            {
-                early: (mean_of("mean_accuracy_first_100", 100), 1),
-                "Last round (%)": (mean_of("final_accuracy", 100), 1),
-                "Last tenth (%)": (mean_of(LAST_TENTH.column, 100), 1),
-                "Client trainings to target": (mean_of("client_trainings_to_target"), 0),
-                "Loss reports to target": (mean_of("loss_reports_to_target"), 0),
-            },
-            CENSORING,
-        )
-    if labelling := chosen(name := "leaderboard-few-labels"):
-        yield leaderboard(
-            name,
-            "Methods for few labels: accuracy after the last round (%), and what it costs",
-            labelling,
-            CHOICES["accuracy"],
-            {
-                "Last round (%)": (mean_of("final_accuracy", 100), 1),
-                "Last tenth (%)": (mean_of(LAST_TENTH.column, 100), 1),
-                "Models sent per round": (mean_of("models_sent_per_round"), 1),
-                "Minutes a run": (lambda variant: variant["seconds"].median() / 60, 1),
-            },
-            "Minutes are medians by the clock, with the warm-up, so they depend on the machine and "
-            "its load. The upper bound has every label, and no rank.",
-        )
+BESIDE_SELECTORS = {
+    f"Accuracy over rounds 1–{EARLY_ROUNDS} (%)": metrics.EARLY_ACCURACY,
+    "Last round (%)": metrics.ACCURACY,
+    "Last tenth (%)": metrics.LAST_TENTH,
+    "Client trainings to target": metrics.CLIENT_TRAININGS,
+    "Loss reports to target": metrics.LOSS_REPORTS,
+}
 
 
-def mean_of(column: str, scale: float = 1) -> Column:
-    return lambda variant: scale * variant[column].mean()
+def selectors(studies: list[StudyResults]) -> Table:
+    sides = across(studies, metrics.ROUNDS_TO_TARGET)
+    columns = sides.rank_columns(digits=1) + sides.outcome_columns()
+    legend = [described(studies), papers.OUR_TARGET, sides.rank_words]
+    if block := sides.block:
+        columns += [mean_column(name, block, metric) for name, metric in BESIDE_SELECTORS.items()]
+        legend.append("The last five columns are means over the same studies.")
+        legend.append(words.tenth_words(words.problems_in(studies)))
+    ranks = {name: rank for name, rank in sides.mean_ranks().items() if not isnan(rank)}
+    best_first = sorted(sides.methods, key=lambda name: ranks.get(name, inf))
+    title = "Selectors: rounds to the target accuracy, and what they cost"
+    return sides.table(title, columns, sentences(*legend), best_first)
 
 
-def leaderboard(
-    name: str,
-    title: str,
-    studies: list[StudyResults],
-    metric: Metric,
-    beside: dict[str, tuple[Column, int]],
-    legend: str,
-) -> Table:
-    """`beside` has further columns, with their digits."""
-    found = [ended(study, metric) for study in studies]
-    labels = list(dict.fromkeys(label for each in found for label in each))
-    whole = [each for each in found if len(each) == len(labels)]
-    rank = mean_rank(whole, metric).reindex(labels).sort_values(kind="stable")
+def mean_column(heading: str, block: Block, metric: Metric) -> Column:
+    cells = {}
+    for name in block.methods:
+        means = [values(each.by_name[name].variant, metric).mean() for each in block.comparisons]
+        cells[name] = number(pd.Series(means).mean(skipna=False), metric.digits)
+    return Column(heading, cells)
 
-    def cells(label: str) -> Iterator[str]:
-        for study, each in zip(studies, found, strict=True):
-            if variant := each.get(label):
-                cell = spread(variant.values(metric), digits=metric.digits)
-                trouble = f"({variant.trouble})" * bool(variant.trouble)
-                yield sentences(cell, trouble, "†" * (label in study.adapted))
-            else:
-                yield "–"
-        for column, digits in beside.values():
-            yield number(pd.Series([column(each[label]) for each in whole]).mean(), digits)
 
-    means = "The rank and the later columns are means over the studies that have every method."
-    return Table(
-        name,
-        title,
-        ["Method", "Mean rank", *map(heading, studies), *beside],
-        [[label, number(rank[label]), *cells(label)] for label in rank.index],
-        joint_caveat(studies),
-        sentences(described(studies), SPREAD, means, TENTH, legend),
-        bold={
-            (row, column)
-            for column, each in enumerate(found, 2)
-            for row in best_among([each.get(label) for label in rank.index], metric)
-        },
+def few_labels(studies: list[StudyResults]) -> Table:
+    """Each method was made for one scenario, so none can be ranked over them all."""
+    sides = across(studies, metrics.ACCURACY)
+    columns = []
+    for comparison, heading in sides.headings.items():
+        columns += outcome_columns(heading, comparison)
+        columns.append(gain_column(f"{heading}: gain", comparison))
+        columns.append(steps_column(f"{heading}: steps", comparison))
+    legend = (
+        "A gain is over the lower bound, paired by seed, with its 95 % t interval and the verdict "
+        "of that study's own comparison. Steps are those of a round."
     )
+    title = (
+        "Methods for few labels: accuracy after the last round (%), and the gain over the labels"
+    )
+    return sides.table(title, columns, sentences(described(studies), legend), sides.methods)
 
 
-def ended(study: StudyResults, metric: Metric) -> dict[str, VariantResults]:
-    return {each.label: each for each in study.compared if len(each.outcomes(metric))}
+def gain_column(heading: str, comparison: Comparison) -> Column:
+    bounds = [row for row in comparison.rows if row.role == "lower bound"]
+    differences = comparison.against(bounds[0]) if len(bounds) == 1 else []
+    cells = {d.row.name: f"{interval(d.estimate)}, {VERDICTS[d.verdict]}" for d in differences}
+    return Column(heading, cells)
+
+
+def steps_column(heading: str, comparison: Comparison) -> Column:
+    return column_of(
+        heading, comparison, lambda row: number(values(row.variant, metrics.STEPS).mean(), 0)
+    )
 
 
 def described(studies: list[StudyResults]) -> str:
     if len({study.description for study in studies}) == 1:
         return f"{studies[0].description}."
     return " ".join(f"{study.name}: {study.description}." for study in studies)
-
-
-def heading(study: StudyResults) -> str:
-    return f"{study.name}, to {target_words(study)}" if study.target else study.name
-
-
-def mean_rank(studies: list[dict[str, VariantResults]], metric: Metric) -> "pd.Series[float]":
-    def ranked(variants: dict[str, VariantResults]) -> dict[str, float]:
-        rivals = {key: each for key, each in variants.items() if each.method != papers.UPPER.method}
-        means = [metric.sign * each.outcomes(metric).mean() for each in rivals.values()]
-        return dict(zip(rivals, ranks(means, metric.resolution), strict=True))
-
-    return pd.DataFrame(map(ranked, studies), dtype=float).mean()

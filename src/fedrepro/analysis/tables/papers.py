@@ -3,125 +3,117 @@
 from collections import Counter
 
 from fedrepro.analysis import papers
-from fedrepro.analysis.claims.judgement import Judgement
-from fedrepro.analysis.metrics import CHOICES, LAST_TENTH
-from fedrepro.analysis.papers import PaperRow
-from fedrepro.analysis.studies import StudyResults
+from fedrepro.analysis.claims import judge
+from fedrepro.analysis.claims.judgement import Evidence, Judgement
+from fedrepro.analysis.comparison import Comparison
+from fedrepro.analysis.metrics import ACCURACY, LAST_TENTH, ROUNDS_TO_TARGET, STEADY_ROUNDS, Metric
+from fedrepro.analysis.papers import PaperTable
+from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.tables import words
 from fedrepro.analysis.tables.formats import Table
-from fedrepro.analysis.tables.study import (
-    CENSORING,
-    SPREAD,
-    TENTH,
-    best_among,
-    joint_caveat,
-    reached,
-    target_words,
-    with_trouble,
-)
-from fedrepro.analysis.text import MISSING, number, spread
+from fedrepro.analysis.text import MISSING, number, sentences
+
+CLAIM_HEADER = ["Claim", "Setting", "Published", "Ours", "Verdict", "Reduced verdict"]
 
 
-def paper_tables(studies: list[StudyResults]) -> list[Table]:
-    by_name = {study.name: study for study in studies}
-
-    def tabulated(experiment: str, rows: list[PaperRow]) -> list[StudyResults]:
-        entries = papers.tabulated([study.entry for study in studies], experiment, rows)
-        return [by_name[entry.name] for entry in entries]
-
-    compared = tabulated("fedcor/comparison", papers.SELECTORS)
-    tables = [_rounds_table(compared)] if compared else []
-    for experiment, (title, rows) in papers.ACCURACY_TABLES.items():
-        if chosen := tabulated(experiment, rows):
-            tables.append(_accuracy_table(experiment, title, rows, chosen))
-    return tables
-
-
-def claims_table(judgements: list[Judgement], note: str) -> Table:
-    rows = []
-    for judgement in judgements:
-        statement = judgement.claim.statement
-        for each in judgement.evidence:
-            verdict = each.assessment.direction + (f"; size: {each.size}" if each.size else "")
-            rows.append(
-                [
-                    statement,
-                    each.setting + (f" ({each.study.name})" if each.study else ""),
-                    "; ".join(each.published) or MISSING,
-                    "; ".join(each.assessment.ours),
-                    judgement.verdict(each.case) if each.reduced else verdict,
-                    verdict if each.reduced else MISSING,
-                    "; ".join(each.assessment.last_tenth) or MISSING,
-                ]
-            )
-    tested = [each.study for judgement in judgements for each in judgement.evidence]
-    return Table(
-        "claims",
-        "The papers' claims",
-        ["Claim", "Setting", "Published", "Ours", "Verdict", "Reduced verdict", "Last tenth"],
-        rows,
-        note,
-        f"Brackets hold 95 % t intervals of differences paired by seed. {TENTH} A verdict that it "
-        "would change is inconclusive.",
-        text_columns=range(7),
-    ).noted([study.remarks if study else "" for study in tested])
-
-
-def _rounds_table(studies: list[StudyResults]) -> Table:
-    def cell(study: StudyResults, row: PaperRow) -> str:
-        if not (variant := row.variant(study)):
-            return "not run"
-        rounds = spread(variant["rounds_to_target"], digits=0)
-        reach = "" if rounds == MISSING else f" ({reached(variant)})"
-        return with_trouble(variant, rounds + reach)
-
-    return Table(
-        papers.table_name("fedcor/comparison"),
-        "FedCor: rounds to target",
-        ["Study", "Target", *(row.name for row in papers.SELECTORS)],
-        [
-            [study.name, target_words(study), *(cell(study, row) for row in papers.SELECTORS)]
-            for study in studies
-        ],
-        studies[0].note,
-        f"{SPREAD} In parentheses, the runs that reached the target. {CENSORING}",
-        bold={
-            (row, 2 + column)
-            for row, study in enumerate(studies)
-            for column in best_among(
-                [each.variant(study) for each in papers.SELECTORS],
-                CHOICES["rounds_to_target"],
-            )
-        },
-    ).noted([study.remarks for study in studies])
-
-
-def _accuracy_table(
-    experiment: str, title: str, rows: list[PaperRow], studies: list[StudyResults]
-) -> Table:
-    uses = Counter(study.entry.paper_dataset for study in studies)
-    columns: dict[str, list[str]] = {}
-    bold: set[tuple[int, int]] = set()
-    for study in studies:
-        dataset, found = study.entry.paper_dataset, [row.variant(study) for row in rows]
-        alone = uses[dataset] == 1 and not study.entry.reductions
-        name = papers.DATASETS[dataset] if alone else study.name
-        columns[f"{name}: ours"] = [
-            with_trouble(each, spread(each["final_accuracy"], 100)) if each else "not run"
-            for each in found
-        ]
-        bold |= {(row, len(columns)) for row in best_among(found, CHOICES["accuracy"])}
-        columns[f"{name}: last tenth"] = [
-            spread(each.values(LAST_TENTH)) if each else MISSING for each in found
-        ]
-        if not study.entry.reductions:
-            printed = [number(papers.printed(experiment, dataset, row), 2) for row in rows]
-            columns[f"{papers.DATASETS[dataset]}: published"] = printed
-    return Table(
-        papers.table_name(experiment),
-        title,
-        ["Method", *columns],
-        [[row.name, *cells] for row, *cells in zip(rows, *columns.values(), strict=True)],
-        joint_caveat(studies),
-        f"Test accuracy after the last round, in per cent. {SPREAD} {TENTH}",
-        bold=bold,
+def claims_table(studies: list[StudyResults]) -> Table:
+    found = [(judgement, each) for judgement in judge(studies) for each in judgement.evidence]
+    header = [*CLAIM_HEADER, "Last tenth", "Steady count"]
+    legend = sentences(
+        "Brackets hold 95 % t intervals of differences paired by seed.",
+        words.tenth_words(words.problems_in(each.study for _, each in found if each.study)),
+        "The steady count is of the rounds until a moving mean reaches the target.",
+        "A verdict that either would change is inconclusive.",
     )
+    table = Table(
+        "The papers' claims",
+        header,
+        [claim_row(judgement, evidence) for judgement, evidence in found],
+        studies[0].note,
+        legend,
+        text_columns=range(len(header)),
+    )
+    return table.noted([each.study.remarks if each.study else "" for _, each in found])
+
+
+def claim_row(judgement: Judgement, evidence: Evidence) -> list[str]:
+    assessment = evidence.assessment
+    verdict = assessment.direction + (f"; size: {evidence.size}" if evidence.size else "")
+    steady = "; ".join(assessment.steady) or MISSING
+    is_count = assessment.steady_metric is STEADY_ROUNDS
+    return [
+        judgement.claim.statement,
+        evidence.setting + (f" ({evidence.study.name})" if evidence.study else ""),
+        "; ".join(evidence.published) or MISSING,
+        "; ".join(assessment.ours),
+        judgement.verdict(evidence.case) if evidence.reduced else verdict,
+        verdict if evidence.reduced else MISSING,
+        MISSING if is_count else steady,
+        steady if is_count else MISSING,
+    ]
+
+
+def rounds_cell(variant: VariantResults | None, metric: Metric) -> str:
+    if not variant:
+        return "not run"
+    cell = words.mean_cell(variant, metric)
+    if cell != MISSING:
+        cell += f" ({words.reached(variant, metric)})"
+    return words.with_trouble(variant, cell)
+
+
+def rounds_table(studies: list[StudyResults], table: PaperTable) -> Table:
+    rows: list[list[str]] = []
+    bold, compared = set(), []
+    for study in studies:
+        variants = [row.variant(study) for row in table.rows]
+        comparison = Comparison.among(variants, ROUNDS_TO_TARGET)
+        compared.append(comparison)
+        bold |= {(len(rows), at) for at, v in enumerate(variants, 2) if comparison.is_winner(v)}
+        first = [rounds_cell(variant, ROUNDS_TO_TARGET) for variant in variants]
+        steady = [rounds_cell(variant, STEADY_ROUNDS) for variant in variants]
+        rows.append([study.name, words.target_words(study), *first, *steady])
+    names = [row.name for row in table.rows]
+    legend = sentences(
+        words.SPREAD,
+        "In parentheses, the runs that reached the target.",
+        papers.OUR_TARGET,
+        words.censoring_words(words.problems_in(studies)),
+        words.bold_words(compared),
+        words.lost_words(studies),
+    )
+    header = ["Study", "Target", *names, *(f"{name}: steady" for name in names)]
+    made = Table(table.title, header, rows, studies[0].note, legend, bold=bold)
+    return made.noted([study.remarks for study in studies])
+
+
+def accuracy_cell(variant: VariantResults | None) -> str:
+    return words.with_trouble(variant, words.mean_cell(variant, ACCURACY)) if variant else "not run"
+
+
+def accuracy_table(studies: list[StudyResults], table: PaperTable) -> Table:
+    uses = Counter(study.entry.paper_dataset for study in studies)
+    columns = {"Method": [row.name for row in table.rows]}
+    bold, compared = set(), []
+    for study in studies:
+        dataset = study.entry.paper_dataset
+        variants = [row.variant(study) for row in table.rows]
+        comparison = Comparison.among(variants, ACCURACY)
+        compared.append(comparison)
+        bold |= {(at, len(columns)) for at, v in enumerate(variants) if comparison.is_winner(v)}
+        is_the_one = uses[dataset] == 1 and not study.entry.reductions
+        name = papers.DATASETS[dataset] if is_the_one else study.name
+        columns[f"{name}: ours"] = [accuracy_cell(variant) for variant in variants]
+        columns[f"{name}: last tenth"] = [words.mean_cell(each, LAST_TENTH) for each in variants]
+        if not study.entry.reductions:
+            printed = [papers.printed(table.experiment, dataset, row) for row in table.rows]
+            columns[f"{papers.DATASETS[dataset]}: published"] = [number(v, 2) for v in printed]
+    legend = sentences(
+        "Test accuracy after the last round, in per cent.",
+        words.SPREAD,
+        words.tenth_words(words.problems_in(studies)),
+        words.bold_words(compared),
+        words.lost_words(studies),
+    )
+    rows = [list(cells) for cells in zip(*columns.values(), strict=True)]
+    return Table(table.title, list(columns), rows, words.joint_caveat(studies), legend, bold=bold)

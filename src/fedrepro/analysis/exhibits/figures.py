@@ -1,0 +1,155 @@
+"""The figures that a manifest calls for."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from fedrepro.analysis import papers
+from fedrepro.analysis.exhibits.exhibit import (
+    MOST_PANELS,
+    MOST_ROWS,
+    Exhibit,
+    Place,
+    Planned,
+    Variants,
+    drawn_rows,
+    every_run,
+    flat,
+    planned_studies,
+    thinned,
+    thinning,
+)
+from fedrepro.analysis.names import sweeps_of
+from fedrepro.store.manifest import Manifest, VariantEntry
+
+
+def figures_of(manifest: Manifest) -> dict[str, Exhibit]:
+    figures: list[Exhibit] = []
+    for planned in planned_studies(manifest):
+        figures += [figure for figure in study_figures(planned) if figure.runs]
+    figures += joint_figures(manifest)
+    return {figure.name: figure for figure in figures}
+
+
+def study_figures(planned: Planned) -> Iterator[Exhibit]:
+    yield from leading_figures(planned)
+    yield from outcome_figures(planned)
+    yield from pseudo_label_figures(planned)
+    yield from client_figures(planned)
+
+
+def has_curve(variant: VariantEntry) -> bool:
+    return variant.role != "check"
+
+
+def leading_figures(planned: Planned) -> Iterator[Exhibit]:
+    study = planned.study
+    fewer = [variant for variant in study.variants if "labelled_images" in variant.sweep]
+    if {variant.method for variant in fewer} >= {row.method for row in papers.WITH_FEW_LABELS}:
+        maker = "figures.few_labels:ever_fewer"
+        yield planned.exhibit("ever-fewer-labels", maker, planned.runs_of(fewer), "lead")
+    if len(planned.problems) > 1:
+        yield curves_by_problem(planned)
+    curves = planned.side_by_side("curves", "figures.curves:accuracy", has_curve, "lead")
+    if any(run.rounds for run in curves.runs):
+        yield curves
+    for name, variants in sweeps_of(study).items():
+        yield sweep_figure(planned, f"sweep-{name}", "figures.outcomes:sweep", variants, "lead")
+    yield warmup_figure(planned)
+    checks = planned.declaring("loss changes")
+    gaussian = planned.one_run("gaussian", "figures.clients:gaussian_check", checks)
+    yield replace(gaussian, place="lead")
+
+
+def curves_by_problem(planned: Planned) -> Exhibit:
+    problems = thinned(planned.problems, MOST_PANELS)
+    rows = [row for problem in problems for row in thinned(drawn_rows(problem), MOST_ROWS)]
+    runs = planned.runs_of(filter(has_curve, flat(rows)))
+    exhibit = planned.exhibit("problems", "figures.curves:by_problem", runs, "lead")
+    return replace(exhibit, remark=thinning(problems, planned.problems, "problems"))
+
+
+def sweep_figure(
+    planned: Planned, kind: str, maker: str, variants: Variants, place: Place = "detail"
+) -> Exhibit:
+    shown = thinned(variants, MOST_ROWS)
+    exhibit = planned.exhibit(kind, maker, planned.runs_of(shown), place)
+    return replace(exhibit, remark=thinning(shown, variants, "values"))
+
+
+def warmup_figure(planned: Planned) -> Exhibit:
+    """It shows the methods that end with their warm-up, or else the first one that has any."""
+    maker = "figures.curves:warmup"
+    alone = planned.side_by_side("warmup", maker, lambda v: v.has_warmup and not v.rounds, "lead")
+    if alone.runs:
+        return alone
+    warmed = [variant for variant in planned.main_problem.variants if variant.has_warmup]
+    return planned.exhibit("warmup", maker, planned.runs_of(warmed[:1]), "lead")
+
+
+def outcome_figures(planned: Planned) -> Iterator[Exhibit]:
+    study = planned.study
+    if study.baseline:
+        yield forest(planned)
+    if study.settings.get("target") is not None:
+        yield planned.side_by_side("target", "figures.outcomes:cost_to_target", lambda v: v.rounds)
+    if study.has_few_labels:
+        last = planned.side_by_side("last-round", "figures.outcomes:last_round", lambda v: True)
+        if len({run.row for run in last.runs}) > 1:
+            yield last
+        sent = planned.side_by_side(
+            "models-sent", "figures.outcomes:models_sent", lambda v: v.rounds
+        )
+        if len({run.method for run in sent.runs}) > 1:
+            yield sent
+    yield planned.side_by_side("confusion", "figures.comparison:confusion", lambda v: True)
+
+
+def forest(planned: Planned) -> Exhibit:
+    pairs = [
+        (problem.rows[problem.baseline], row)
+        for problem in planned.problems
+        if problem.baseline
+        for name, row in problem.rows.items()
+        if name != problem.baseline
+    ]
+    shown = thinned(pairs, MOST_ROWS)
+    variants = {variant.label: variant for pair in shown for variant in flat(pair)}
+    runs = planned.runs_of(variants.values())
+    exhibit = planned.exhibit("comparison", "figures.comparison:forest", runs, "comparison")
+    return replace(exhibit, remark=thinning(shown, pairs, "rows"))
+
+
+def pseudo_label_figures(planned: Planned) -> Iterator[Exhibit]:
+    overall = "figures.pseudo_labels:overall"
+    yield planned.side_by_side("pseudo-labels", overall, lambda v: v.may_record("pseudo labels"))
+    by_class = "figures.pseudo_labels:by_class"
+    yield planned.one_run(
+        "classes", by_class, planned.recording("class thresholds", "pseudo labels")
+    )
+    yield planned.one_run("classes-flexmatch", by_class, planned.declaring("client thresholds"))
+
+
+def client_figures(planned: Planned) -> Iterator[Exhibit]:
+    study = planned.study
+    if any(variant.selects for variant in study.variants):
+        maker = "figures.clients:selections"
+        yield planned.side_by_side("selections", maker, lambda v: v.rounds and has_curve(v))
+        maker = "figures.clients:swept_selections"
+        for name, variants in sweeps_of(study).items():
+            yield sweep_figure(planned, f"selections-{name}", maker, variants)
+    yield planned.one_run("entropies", "figures.clients:entropies", planned.recording("entropies"))
+    if study.experiment in papers.REPEATS:
+        return
+    maker = "figures.clients:embeddings"
+    yield planned.one_run("embeddings", maker, planned.recording("embeddings"))
+    # The upper bound's runs have every client labelled.
+    usual = min(planned.main_problem.variants, key=lambda each: each.role == "upper bound")
+    if study.settings["clients"] > 1:
+        yield planned.one_run("partition", "figures.clients:partition", [usual])
+
+
+def joint_figures(manifest: Manifest) -> Iterator[Exhibit]:
+    if papers.shows_toy_case(manifest.studies):
+        yield Exhibit("toy-case", "figures.toy:toy_case", {}, "claims")
+    if manifest.has_overview:
+        yield Exhibit("effects", "figures.effects:effects", every_run(manifest.studies), "overview")

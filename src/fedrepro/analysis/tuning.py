@@ -1,0 +1,37 @@
+"""The choice of a sweep's value, on the validation split."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from fedrepro.analysis.metrics import ACCURACY, Metric
+from fedrepro.analysis.statistics import highest
+from fedrepro.analysis.studies import VariantResults
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    grid: list[VariantResults]
+    wanted: Metric
+    """The study's metric."""
+
+    @cached_property
+    def metric(self) -> Metric:
+        """The first release's runs have only their accuracy on the validation split."""
+        for variant in self.grid:
+            if not set(variant.seeds("finished")) <= set(variant.validated(self.wanted).index):
+                return ACCURACY
+        return self.wanted
+
+    @cached_property
+    def chosen(self) -> VariantResults | None:
+        """The value with the best mean. There is none until all of the grid's runs have ended.
+
+        A tie goes to the better accuracy and then to the lower key, so the order has no say.
+        """
+        if not all(variant.has_ended for variant in self.grid):
+            return None
+        best = self.grid
+        for metric in (self.metric, ACCURACY):
+            means = {variant: metric.sign * variant.validated(metric).mean() for variant in best}
+            best = highest(means, metric.resolution) or best
+        return min(best, key=lambda variant: variant.runs["key"].iloc[0])
