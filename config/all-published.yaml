@@ -106,6 +106,9 @@ studies:
       - {method: cbafed, selector: powd}
       - {method: cbafed, selector: fedcor}
     baseline: CBAFed
+    note: >-
+      Pow-d's verdict rests on taking the last tenth over the two mixing rounds.
+      Over all its six rounds, the interval includes 0.
 
   - &plateau
     name: plateau-labelled-clients

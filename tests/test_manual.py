@@ -5,7 +5,7 @@ import pytest
 from markdown_it import MarkdownIt
 from project import ROOT
 
-from fedrepro.analysis.needs import figure_needs, table_needs
+from fedrepro.analysis.exhibits import figures_of, tables_of
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
@@ -34,9 +34,9 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_files_that_stand_for_the_papers_figures_are_targets(plan):
     manifest = plan((ROOT / "config/paper.yaml").read_text()).manifest
-    needs = {"tables": table_needs(manifest), "figures": figure_needs(manifest)}
+    needs = {"tables": tables_of(manifest), "figures": figures_of(manifest)}
     page = (ROOT / "docs/snakemake.md").read_text("utf-8")
     named = set(re.findall(r"(tables|figures)/([\w-]+)\.", page))
     assert len(named) > 8
     assert [name for kind, name in named if name not in needs[kind]] == []
-    assert len(needs["figures"]["fedcor-fashion-mnist-2spc_embeddings"]) == 1
+    assert len(needs["figures"]["fedcor-fashion-mnist-2spc_embeddings"].runs) == 1

@@ -13,7 +13,7 @@ from project import ROOT, Project
 from sklearn.metrics import roc_auc_score
 
 import fedrepro
-from fedrepro.analysis.needs import figure_needs, table_needs
+from fedrepro.analysis.exhibits import figures_of, tables_of
 from fedrepro.cli import parser
 from fedrepro.errors import InputError
 from fedrepro.files import read_json, write_json
@@ -196,6 +196,6 @@ def test_the_example_plans_what_its_paper_inputs(plan):
         rows.append(f"HAM_{n},ISIC_{n},{'nv' if n % 3 else 'mel'},{'histo' if n % 2 else 'other'}")
     Path("isic/HAM10000_metadata.csv").write_text("\n".join(rows))
     manifest = plan(Path("skin.yaml").read_text()).manifest
-    made = {"tables": table_needs(manifest), "figures": figure_needs(manifest)}
+    made = {"tables": tables_of(manifest), "figures": figures_of(manifest)}
     inputs = re.findall(r"input\{results/skin/(\w+)/(.+)\}", Path("paper.tex").read_text())
     assert [name in made[kind] for kind, name in inputs] == [True] * 3

@@ -20,6 +20,7 @@ from fedrepro.engine.training import Training
 from fedrepro.plan.destination import open_destination
 from fedrepro.plan.planner import make_plan
 from fedrepro.steps.present import present
+from fedrepro.store.upgrade import upgraded_study
 from fedrepro.verification.verdicts import judge
 
 OTHER_KERNELS = {"ATEN_CPU_CAPABILITY": "default", "MKL_CBWR": "COMPATIBLE"}
@@ -110,9 +111,12 @@ def test_other_kernels_pass_and_a_learning_rate_that_is_5_per_cent_off_fails(the
         "{name: isic2018, max_train: 1200, max_test: 7}",
     ],
 )
-def test_built_in_data_is_known_again_from_its_description(typed):
+def test_built_in_data_is_known_again_from_the_manifest_of_any_release(typed, plan):
     spec = DataSpec.model_validate(yaml.safe_load(typed))
-    assert DataSpec.described_as(spec.describe()).model_dump() == spec.model_dump()
+    [study] = plan({"extends": "cbafed/cifar10", "dataset": yaml.safe_load(typed)}).manifest.studies
+    released = upgraded_study(study.model_dump(exclude={"problems", "built_in"}))
+    for built_in in (study.built_in, released["built_in"]):
+        assert DataSpec.model_validate(built_in).model_dump() == spec.model_dump()
 
 
 def rows(losses, accuracy=0.5, phase="train", **last):

@@ -1,18 +1,26 @@
 """Made-up caches and manifests, with curves that look like training and take none."""
 
 import hashlib
+import json
 from pathlib import Path
+from types import SimpleNamespace
 
+import matplotlib
 import numpy as np
 import pandas as pd
 
 from fedrepro.analysis.collect import collect
+from fedrepro.analysis.exhibits import figures_of, tables_of
+from fedrepro.analysis.figures.canvas import STYLE
+from fedrepro.analysis.figures.palette import Palette
+from fedrepro.analysis.making import make, shown_by
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.studies import studies
+from fedrepro.analysis.tables import made
 from fedrepro.data.spec import FORMATS
 from fedrepro.files import write_arrays, write_json, write_text
+from fedrepro.fonts import fonts_for
 from fedrepro.store.cache import run_artifact
-from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry
 
 AWKWARD = ["a_b & <i>50%</i>", "=1+1", "$x$ | \\y", "NA", "[Été] *β* 日", "_under", "'quoted"]
 PROVENANCE = {
@@ -29,16 +37,23 @@ PROVENANCE = {
 
 
 class Experiment:
-    """A results folder and its cache, filled a study and a run at a time."""
+    """A results folder and its cache, filled a study and a run at a time.
+
+    Its manifest is as the second release wrote it, so that a test can state the few facts that it
+    is about. `made_up.py` makes folders from a plan.
+    """
 
     def __init__(self, root: Path, note: str = ""):
         self.folder, self.cache = root / "mine", root / "cache"
-        self.manifest = Manifest(name="mine", note=note, command="fedrepro run mine", studies=[])
+        command = "fedrepro run mine"
+        self.manifest = SimpleNamespace(
+            format=1, name="mine", note=note, command=command, studies=[]
+        )
 
     def study(self, preset, experiment, name=None, reductions=(), data=None, **settings):
         dataset = max((name for name in FORMATS if name in preset), key=len)
         self.manifest.studies.append(
-            StudyEntry(
+            SimpleNamespace(
                 name=name or preset.split("/")[1],
                 preset=preset,
                 experiment=f"{preset.split('/')[0]}/{experiment}",
@@ -51,13 +66,17 @@ class Experiment:
         )
         return self
 
+    @property
+    def runs(self):
+        return [run for study in self.manifest.studies for run in study.runs]
+
     def run(self, method, seed=1, accuracy=None, *, label=None, changes=None, sweep=None, **stored):
         """Add a run to the last study. It is pending unless it has an accuracy or a warm-up."""
         study = self.manifest.studies[-1]
         changes, sweep = changes or {}, sweep or {}
         key = hashlib.sha256(repr((study.preset, method, seed, changes)).encode()).hexdigest()[:16]
         study.runs.append(
-            RunEntry(
+            SimpleNamespace(
                 key=key,
                 method=method,
                 label=label or method,
@@ -71,18 +90,35 @@ class Experiment:
             store(artifact, accuracy, **stored)
         return artifact
 
+    def write_manifest(self):
+        write_text(self.folder / "manifest.json", json.dumps(self.manifest, default=vars))
+
     def finals(self, method, accuracies, **options):
         """A run at seeds 1, 2, … that ends at each accuracy, given in per cent."""
         for seed, accuracy in enumerate(accuracies, 1):
             self.run(method, seed, [0.5, accuracy / 100], **options)
 
     def collect(self):
-        self.manifest.write(self.folder)
+        self.write_manifest()
         collect(self.folder, self.cache)
         return load_results(self.folder)
 
     def studies(self):
         return studies(self.collect())
+
+
+def table_named(name, found):
+    """One table of some studies' folder, or None."""
+    exhibits = tables_of(found[0].variants[0].results.manifest)
+    return next((table for _, table in made([exhibits[name]], found)), None)
+
+
+def drawn(name, found):
+    """One figure of some studies' folder, as it is drawn for its file."""
+    manifest = found[0].variants[0].results.manifest
+    exhibit = figures_of(manifest)[name]
+    with matplotlib.rc_context(STYLE), fonts_for(""):
+        return make(exhibit, shown_by(exhibit, found), Palette(manifest.studies)).figure
 
 
 def contents(folder):

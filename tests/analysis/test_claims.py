@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from analysis.synthetic import drawn
 from scipy import stats
 
 from fedrepro.analysis import papers
 from fedrepro.analysis.claims import CLAIMS, cbafed, judge
-from fedrepro.analysis.figures.few_labels import ever_fewer
-from fedrepro.analysis.figures.palette import Palette
-from fedrepro.analysis.tables.papers import paper_tables
+from fedrepro.analysis.exhibits import tables_of
 from fedrepro.analysis.tables.study import accuracy_table
 from fedrepro.files import write_text
 
@@ -118,7 +117,7 @@ def reaching(experiment, method, rounds):
 
 
 @pytest.mark.parametrize(
-    ("powd", "speed_up", "size"), [([30, 31, 32], 48, "holds"), ([23, 24, 25], 14, "does not hold")]
+    ("powd", "speed_up", "size"), [([33, 34, 35], 62, "holds"), ([23, 24, 25], 14, "does not hold")]
 )
 def test_speed_up_is_over_the_best_baseline_with_censored_runs_kept(
     experiment, powd, speed_up, size
@@ -195,6 +194,18 @@ def test_gaussian_check(experiment, samples, expected):
     assert assessment(experiment, "Gaussian").direction == expected
 
 
+def test_the_gaussian_check_says_how_near_its_verdict_is(experiment):
+    experiment.study("fedcor/cifar10-gaussian", "gaussian-check")
+    for seed, sample in enumerate([UNIFORM, stats.expon.ppf(GRID), NORMAL]):
+        details = {"loss_change_component": sample}
+        experiment.run("gaussian-check", seed, [0.1, 0.5], details=details)
+    middle = stats.kstest(UNIFORM, "norm", (UNIFORM.mean(), UNIFORM.std())).statistic
+    limit = np.ceil(1000 * middle) / 1000
+    assert (
+        assessment(experiment, "Gaussian").ours[-1].startswith(f"A limit of {limit} for our 0.05")
+    )
+
+
 @pytest.mark.parametrize(
     ("before", "last", "verdicts"),
     [
@@ -209,13 +220,13 @@ def test_a_verdict_that_the_last_tenth_would_change_is_inconclusive(
     experiment, before, last, verdicts
 ):
     experiment.study("cbafed/cifar10", "table-1")
-    for seed in (1, 2, 3):
+    for seed in (1, 2, 3):  # Its last tenth holds only one mixing step.
         experiment.run("fedavg-residual", seed, warmup=np.array([before] * 50 + [last]) / 100)
         experiment.run("fedavg-lower", seed, warmup=[0.5] * 51)
     found = assessment(experiment, "FedAvg+ beats")
     assert (found.direction, found.size) == verdicts
     tenth = f"{(4 * before + last) / 5 - 50:.1f}".replace("-", "−")
-    assert [line.split()[0] for line in found.last_tenth] == [tenth] * (before != last)
+    assert [line.split()[0] for line in found.steady] == [tenth] * (before != last)
 
 
 @pytest.mark.parametrize(("hics", "first"), [(10, "holds"), (35, "does not hold")])
@@ -282,7 +293,7 @@ def test_several_labelled_clients_mix_every_fifth_round_of_epochs(experiment):
     rounds = pd.read_csv(artifact.rounds)
     rounds.assign(round=3 * rounds["round"]).to_csv(artifact.rounds)
     (study,) = experiment.studies()
-    assert study.at_mixing(*study.variants).index.tolist() == [3, 18]
+    assert study.variants[0].mixing_epochs == [3, 18]
 
 
 @pytest.mark.parametrize(("final", "expected"), [(30, "holds"), (48, "does not hold")])
@@ -368,8 +379,8 @@ def test_a_study_of_other_data_or_labels_is_the_users_own(experiment, change):
     experiment.finals("fedavg-residual", [55, 65, 75.1])
     experiment.finals("fedavg-lower", [50, 60, 70])
     assert judged(experiment, "FedAvg+ beats").evidence == []
-    assert paper_tables(studies := experiment.studies()) == []
-    assert "Published (%)" not in accuracy_table(studies[0]).header
+    assert "cbafed-table-1" not in tables_of(experiment.collect().manifest)
+    assert "Published (%)" not in accuracy_table(*experiment.studies()).header
 
 
 @pytest.mark.parametrize(
@@ -395,7 +406,5 @@ def test_very_few_labels_must_leave_both_the_warm_up_and_cbafed_poor(experiment,
             options = {"sweep": sweep, "changes": {} if count == "all" else sweep}
             experiment.finals(method, finals, label=f"{method} {count}", **options)
     assert judged(experiment, "With very few labels").tally == {expected: 1}
-    [study] = experiment.studies()
-    [drawing] = ever_fewer(study, Palette([study]))
-    gains = drawing.figure.axes[1].lines[-1].get_ydata()
+    gains = drawn("s_ever-fewer-labels", experiment.studies()).axes[1].lines[-1].get_ydata()
     assert gains == pytest.approx([sum(fewest) / 3 - 51, 6])

@@ -130,7 +130,7 @@ def test_text_comes_back_as_typed_and_is_no_formula_in_the_files(selection):
 
 
 def test_a_folder_not_yet_collected_says_what_to_run(selection):
-    selection.manifest.write(selection.folder)
+    selection.write_manifest()
     with pytest.raises(InputError, match="fedrepro report"):
         load_results(selection.folder)
 

@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from analysis.synthetic import drawn
 from scipy import stats
 
-from fedrepro.analysis.figures.comparison import forest
-from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.tables import write_tables
 
 FINALS = {"base": [70, 74, 72, 75], "good": [73, 76, 76, 77.5], "poor": [71, 70, 72, 73]}
@@ -44,10 +43,10 @@ def test_each_other_method_has_scipys_difference_interval_and_p(experiment):
 
 def test_the_forest_plot_has_the_tables_intervals(experiment):
     rows = table(compared(experiment), "s_comparison")
-    [study] = experiment.studies()
-    [drawing] = forest(study, Palette([study]))
-    bars = [line.get_xdata() for line in drawing.figure.axes[0].lines[1::2]]
-    np.testing.assert_allclose(bars, rows[["Low", "High"]])
+    lines = drawn("s_comparison", experiment.studies()).axes[0].lines
+    bars = [line.get_xdata() for line in lines[1::2]]
+    np.testing.assert_allclose(bars[::2], rows[["Low", "High"]])
+    np.testing.assert_allclose(bars[1::2], rows[["Steady low", "Steady high"]])
 
 
 def test_only_the_best_cell_is_bold(experiment):

@@ -6,25 +6,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from analysis import synthetic
-from analysis.synthetic import AWKWARD
+from analysis.synthetic import AWKWARD, drawn
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 from PIL import Image
 
-from fedrepro.analysis.figures import clients, curves, outcomes, write_figures
-from fedrepro.analysis.figures.canvas import STYLE, band
+from fedrepro.analysis.figures import write_figures
+from fedrepro.analysis.figures.canvas import band
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.studies import studies
 from fedrepro.errors import InputError
 from fedrepro.files import write_json, write_text
 from fedrepro.fonts import fonts_for
-
-
-def draw(kind, found):
-    with matplotlib.rc_context(STYLE), fonts_for(""):
-        (drawing,) = kind(found[0], Palette(found))
-    return drawing.figure
 
 
 def test_each_study_gets_the_figures_that_its_results_allow(built):
@@ -85,7 +79,7 @@ def test_an_installed_font_fills_in(capsys, monkeypatch):
 def test_the_partition_names_sites(experiment):
     sites = ["Graz", "Linz", "Wien", "Zell"]
     experiment.study("cbafed/svhn", "table-1").finals("own", [70], details={"sites": sites})
-    axes = draw(clients.partition, experiment.studies()).axes[0]
+    axes = drawn("svhn_partition", experiment.studies()).axes[0]
     assert sorted(each.get_text() for each in axes.get_xticklabels()) == sites
 
 
@@ -94,7 +88,7 @@ def test_each_single_pick_among_ten_thousand_clients_shows(experiment):
     details["class_counts"][:] = 1
     details["selections"] = (np.arange(10_000) % 999 == 7).astype(int)
     experiment.study("fedcor/cifar10-dir", "comparison").finals("afl", [70], details=details)
-    figure = draw(clients.selections, experiment.studies())
+    figure = drawn("cifar10-dir_selections", experiment.studies())
     figure.canvas.draw()
     box, pixels = figure.axes[0].bbox, np.asarray(figure.canvas.buffer_rgba())[::-1]
     line = pixels[int((box.y0 + box.y1) / 2) + 4, int(box.x0) : int(box.x1), :3]
@@ -110,7 +104,7 @@ def test_a_band_is_one_deviation_about_the_mean():
 
 
 def test_labels_reach_the_legend_as_typed(built):
-    legend = draw(curves.accuracy, studies(load_results(built))).legends[0]
+    legend = drawn("ete-1_curves", studies(load_results(built))).legends[0]
     assert {text.get_text() for text in legend.texts} >= set(AWKWARD)
     assert not any(text.get_parse_math() for text in legend.texts)
 
@@ -122,17 +116,19 @@ def test_a_method_keeps_its_look_across_studies_and_shares_it_with_no_other(expe
         for method in order:
             experiment.run(method, label=f"{method} on {preset}")
     found = experiment.studies()
-    palette = Palette(found)
-    first, second = ({a.method: str(palette.line(a)) for a in study.variants} for study in found)
+    palette = Palette([study.entry for study in found])
+    first, second = (
+        {a.entry.method: str(palette.line(a)) for a in study.variants} for study in found
+    )
     assert first == second
     assert len(set(first.values())) == len(methods)
 
 
 def test_a_censored_run_is_a_ring_at_the_budget(experiment):
-    experiment.study("fedcor/cifar10-dir", "comparison", target=0.6)
+    experiment.study("fedcor/cifar10-dir", "comparison", target=0.6, rounds=2)
     experiment.run("afl", 1, [0.1, 0.7, 0.7])
     experiment.run("afl", 2, [0.1, 0.1, 0.1])
-    dots = draw(outcomes.cost_to_target, experiment.studies()).axes[0].collections[0]
+    dots = drawn("cifar10-dir_target", experiment.studies()).axes[0].collections[0]
     assert dots.get_offsets()[:, 0].tolist() == [1, 2]
     assert (dots.get_facecolors() == 1).all(axis=1).tolist() == [False, True]
 
@@ -143,7 +139,7 @@ def test_a_sweep_of_a_users_setting_shows_validation_accuracy(experiment):
         sweep = {"heat": value}
         options = {"sweep": sweep, "changes": sweep, "validation_accuracy": value}
         experiment.finals("own.py:Own", [70], label=str(value), **options)
-    axes = draw(outcomes.sweeps, experiment.studies()).axes[-1]
+    axes = drawn("svhn_sweep-heat", experiment.studies()).axes[-1]
     assert axes.get_xlabel().startswith("Validation")
     assert [dots.get_offsets()[0, 0] for dots in axes.collections[::2]] == [25, 50]
 
@@ -151,14 +147,14 @@ def test_a_sweep_of_a_users_setting_shows_validation_accuracy(experiment):
 def test_the_partition_shown_is_not_the_upper_bounds(experiment):
     experiment.study("cbafed/svhn", "table-1").finals("fedavg-upper", [80])
     experiment.finals("cbafed", [70], details={"labelled": np.arange(4) == 2})
-    axes = draw(clients.partition, experiment.studies()).axes[0]
+    axes = drawn("svhn_partition", experiment.studies()).axes[0]
     assert axes.get_xticklabels()[0].get_text() == "2 (labelled)"
     assert axes.images[0].get_array()[:, 0].tolist() == [0, 3]
 
 
 @pytest.mark.parametrize("stored", [{"accuracy": [0.1]}, {"warmup": [0.1]}])
 def test_figures_go_when_their_runs_do(experiment, stored):
-    experiment.study("cbafed/svhn", "table-1").run("fedavg-lower", diverged=1, **stored)
+    experiment.study("cbafed/svhn", "table-1").run("cbafed", diverged=1, **stored)
     experiment.collect()
     write_figures(experiment.folder)
     assert len(list(experiment.folder.glob("figures/svhn_*"))) == 3
@@ -174,10 +170,9 @@ def test_an_unfinished_run_is_drawn_as_far_as_it_has_got_and_is_in_no_mean(exper
     write_text(experiment.run("fedcor", 2).rounds_so_far, rows)
     experiment.collect()
     shutil.rmtree(experiment.cache)
-    [study] = experiment.studies()
-    [drawing] = curves.accuracy(study, Palette([study]))
-    so_far, mean = drawing.figure.axes[0].lines
+    figure = drawn("cifar10-dir_curves", experiment.studies())
+    so_far, mean = figure.axes[0].lines
     assert (so_far.get_ydata().tolist(), so_far.get_marker()) == ([50, 90], ">")
     assert mean.get_ydata().tolist() == [10, 20, 30, 40]
-    labels = [text.get_text() for text in drawing.figure.legends[0].texts]
+    labels = [text.get_text() for text in figure.legends[0].texts]
     assert labels == ["fedcor (1 pending)", "An unfinished run, so far"]

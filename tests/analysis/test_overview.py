@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from analysis.made_up import MadeUp, level
+from analysis.synthetic import drawn, table_named
 from scipy import stats
 
 from fedrepro.analysis.claims import judge
 from fedrepro.analysis.claims.findings import findings
+from fedrepro.analysis.exhibits import figures_of, tables_of
 from fedrepro.analysis.figures import write_figures
-from fedrepro.analysis.figures.effects import effects
-from fedrepro.analysis.needs import figure_needs, table_needs
 from fedrepro.analysis.report import write_report
 from fedrepro.analysis.tables import write_tables
-from fedrepro.analysis.tables.leaderboards import leaderboards
 from fedrepro.config.studies import load_config
 from fedrepro.errors import InputError
 from fedrepro.plan.cost import duration
@@ -37,6 +37,7 @@ def both_papers(experiment):
         for method, rounds in race.items():
             for seed, at in enumerate(rounds, 1):
                 experiment.run(method, seed, (np.arange(101) >= at) * 0.7)
+    experiment.manifest.has_overview = True
     experiment.study("cbafed/cifar10", "table-1", reductions=["rounds: 4"], warmup_epochs=9)
     experiment.finals("cbafed", CBAFED)
     experiment.finals("fedavg-lower", LOWER)
@@ -79,11 +80,12 @@ def test_bfloat16_is_named_in_captions_and_verdicts(experiment, study, changes, 
 
 
 def test_the_figure_has_our_effects_and_the_published_ones(both_papers):
-    speed, gain = effects(both_papers.studies()).figure.axes
-    _, _, first, published, _, second, _ = (line.get_xdata() for line in speed.lines)
+    speed, gain = drawn("effects", both_papers.studies()).axes
+    _, _, first, _, steady, published, _, second, *_ = (line.get_xdata() for line in speed.lines)
+    assert steady == pytest.approx([100 * (152 / 90 - 1)])  # nine rounds later, at each seed
     assert [*first, *second] == pytest.approx([100 * (125 / 63 - 1), 100 * (92 / 93 - 1)])
     assert list(published) == [34, 99]
-    _, interval, mean, published = gain.lines
+    _, interval, mean, _, _, published = gain.lines
     expected = stats.ttest_rel(CBAFED, LOWER).confidence_interval()
     assert interval.get_xdata() == pytest.approx(expected)
     assert published.get_xdata() == pytest.approx([67.08 - 54.66])
@@ -91,7 +93,7 @@ def test_the_figure_has_our_effects_and_the_published_ones(both_papers):
 
 
 def test_selectors_are_ranked_with_their_costs(both_papers):
-    [table] = leaderboards(both_papers.studies())
+    table = table_named("leaderboard-selectors", both_papers.studies())
     rows = pd.DataFrame(table.rows, columns=table.header).set_index("Method")
     assert rows["Mean rank"].to_dict() == {
         "fedcor": "1.5",
@@ -101,52 +103,60 @@ def test_selectors_are_ranked_with_their_costs(both_papers):
     }
     assert rows.loc["fedcor", "2spc, to 64 %"] == "21 ± 1"
     assert rows.loc["fedcor", "Client trainings to target"] == "130"  # 5 × (21 + 31) / 2
-    assert table.bold == {(0, 2), (1, 3)}
+    assert table.bold == {(0, 3), (1, 5)}
 
 
-def test_a_study_with_fewer_methods_hides_none_and_one_with_no_run_is_left_out(both_papers):
+def test_a_study_with_fewer_methods_or_with_no_run_hides_none(both_papers):
     both_papers.study("fedcor/cifar10-dir", "comparison", name="few", rounds=100, target=0.5)
     both_papers.run("random", 1, (np.arange(101) >= 5) * 0.7)
     both_papers.study("fedcor/cifar10-2spc", "comparison", name="none", rounds=100, target=0.5)
     both_papers.run("fedcor", 1)
-    [table] = leaderboards(both_papers.studies())
-    assert table.header[4:6] == ["few, to 50 %", "Accuracy over rounds 1–100 (%)"]
-    assert [(row[0], row[1], row[4]) for row in table.rows] == [
-        ("fedcor", "1.5", "–"),
-        ("powd", "1.5", "–"),
-        ("afl", "3.5", "–"),
-        ("random", "3.5", "5"),
+    table = table_named("leaderboard-selectors", both_papers.studies())
+    rows = pd.DataFrame(table.rows, columns=table.header)
+    assert rows[["Method", "Mean rank", "few, to 50 %", "none, to 50 %"]].to_numpy().tolist() == [
+        ["fedcor", "1.5", "–", "1 pending"],
+        ["powd", "1.5", "–", "–"],
+        ["afl", "3.5", "–", "–"],
+        ["random", "3.5", "5", "–"],
     ]
     assert re.search(
         r"dir: Fashion-MNIST, [^.]*3 seeds\. few: CIFAR-10, [^.]*1 seed\.", table.notes
     )
 
 
-def test_few_label_methods_are_ranked_without_the_upper_bound(experiment):
-    experiment.study("cbafed/fashion-mnist", "x", "server")
-    experiment.manifest.studies[0].experiment = "few-labels/scenarios"
-    for method, finals in {"fedavg-upper": [90, 90], "sage": [70, 72], "cbafed": [80, 80]}.items():
-        experiment.finals(method, finals)
-    experiment.run("fixmatch", 1, [0.5, 0.99])
-    experiment.run("fixmatch", 2, [0.5], diverged=1)
-    experiment.manifest.runs[2].adapted = True
-    [table] = leaderboards(experiment.studies())
-    assert [row[:3] for row in table.rows] == [
-        ["cbafed", "1.0", "80.0 ± 0.0"],
-        ["sage", "2.0", "71.0 ± 1.4 †"],
-        ["fixmatch", "3.0", "99.0 (1 diverged at round 1)"],
-        ["fedavg-upper", "–", "90.0 ± 0.0"],
+def test_few_label_methods_have_their_gain_over_the_lower_bound_and_their_steps(plan):
+    finals = {"fedavg-upper": [90] * 3, "fedavg-lower": [80, 81, 82], "sage": [70, 72, 71]}
+
+    def outcome(run):
+        steps = {"local_steps": 0 if run.role == "lower bound" else 200, "server_steps": 150}
+        return {"accuracy": level(run, finals[run.method][run.seed - 1]), **steps}
+
+    planned = plan(
+        {"name": "s", "extends": "few-labels/server", "seeds": [1, 2, 3], "methods": list(finals)}
+    )
+    planned.manifest.has_overview = True
+    made = MadeUp(planned, outcome)
+    table = made.table("leaderboard-few-labels")
+    low, high = stats.ttest_rel(finals["sage"], finals["fedavg-lower"]).confidence_interval()
+    gain = f"-10.0 [{low:.1f}, {high:.1f}], worse".replace("-", "−")
+    assert table.header == ["Method", "s", "s: gain", "s: steps"]
+    assert table.rows[1:] == [
+        ["FedAvg lower bound", "81.0 ± 1.0", "–", "150"],
+        ["SAGE", "71.0 ± 1.0 †", gain, "350"],
     ]
+    assert table.bold == {(1, 1)}
     assert table.notes.endswith("† Made for another scenario of labels.")
+    assert made.differences().loc["SAGE", "Steps per round"] == 350
+    assert "The baseline took 150 steps per round." in made.table("s_comparison").legend
 
 
 def test_the_page_opens_with_it_and_no_link_is_lost(both_papers):
     manifest, folder = both_papers.manifest, both_papers.folder
     manifest.has_overview = True
     manifest.outstanding = [
-        Outstanding(source="a.yaml", title="<a>", paper="cbafed", dataset="SVHN", cost="9 days")
+        {"source": "a.yaml", "title": "<a>", "paper": "cbafed", "dataset": "SVHN", "cost": "9 days"}
     ]
-    both_papers.collect()
+    manifest = both_papers.collect().manifest
     for write in (write_tables, write_figures, write_report):
         write(folder)
     page = (folder / "report.html").read_text("utf-8")
@@ -154,9 +164,9 @@ def test_the_page_opens_with_it_and_no_link_is_lost(both_papers):
     assert sections[:4] == ["overview", "leaderboards", "checks", "claims"]
     assert re.search(r"&lt;a&gt; <small>a.yaml:\s+CBAFed on SVHN, 9 days\.", page)
     assert set(re.findall('href="#([^"]+)"', page)) <= set(re.findall(' id="([^"]+)"', page))
-    assert {path.stem for path in folder.glob("tables/*.md")} <= table_needs(manifest).keys()
+    assert {path.stem for path in folder.glob("tables/*.md")} <= tables_of(manifest).keys()
     assert (folder / "figures/effects.png").exists()
-    assert figure_needs(manifest)["effects"] == manifest.runs
+    assert figures_of(manifest)["effects"].runs == manifest.runs
 
 
 def test_what_is_not_run_counts_each_job_once_and_none_of_the_files_own(tmp_path, monkeypatch):

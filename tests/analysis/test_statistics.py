@@ -5,8 +5,8 @@ from sklearn.neighbors import NearestNeighbors
 
 from fedrepro.analysis import statistics
 from fedrepro.analysis.claims import toy
-from fedrepro.analysis.claims.verdicts import Comparison, direction, size
 from fedrepro.analysis.statistics import Interval
+from fedrepro.analysis.verdicts import Gain, direction, size
 
 
 def test_interval_is_scipys_paired_one():
@@ -90,7 +90,7 @@ def gain(low, high, n=5, published=None):
     def shifted(by):
         return Interval((low + high) / 2 - by, low - by, high - by, n)
 
-    return Comparison("", shifted(0), excess=None if published is None else shifted(published))
+    return Gain("", shifted(0), excess=None if published is None else shifted(published))
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,13 @@ from html import escape
 import numpy as np
 import pandas as pd
 import pytest
-from analysis.synthetic import AWKWARD
+from analysis.synthetic import AWKWARD, table_named
 from markdown_it import MarkdownIt
 from project import ROOT
 
 from fedrepro.analysis import papers
 from fedrepro.analysis.names import slugs
 from fedrepro.analysis.tables import write_tables
-from fedrepro.analysis.tables.papers import paper_tables
 from fedrepro.analysis.tables.study import accuracy_table, target_table
 from fedrepro.analysis.terminal import summary
 from fedrepro.analysis.text import for_latex
@@ -131,13 +130,13 @@ def test_isics_published_split_gives_the_share_of_lesions_that_were_trained_on(e
     experiment.study("cbafed/isic2018", "table-1")
     experiment.run("cbafed", 1, [0.5, 0.6], details={"shared_lesions": 0.39})
     studies = experiment.studies()
-    for table in (*paper_tables(studies), accuracy_table(studies[0])):
+    for table in (table_named("cbafed-table-1", studies), accuracy_table(studies[0])):
         assert "39 % of the test images show a lesion from training" in table.notes
 
 
 def test_a_method_outside_its_scenario_has_a_dagger_for_people_but_not_for_programs(experiment):
     experiment.study("cbafed/svhn", "table-1", "s").finals("sage", [70])
-    experiment.manifest.runs[0].adapted = True
+    experiment.runs[0].adapted = True
     experiment.finals("cbafed", [60])
     rows = table(experiment, "s_accuracy")
     assert list(rows.index) == ["sage", "cbafed"]

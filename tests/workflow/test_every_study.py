@@ -10,7 +10,7 @@ import scipy.io
 import yaml
 from project import ROOT, SMALL, Project
 
-from fedrepro.analysis.needs import figure_needs, table_needs
+from fedrepro.analysis.exhibits import figures_of, tables_of
 from fedrepro.api.training import make
 from fedrepro.config.registry import METHODS
 from fedrepro.config.studies import load_config
@@ -50,7 +50,7 @@ def test_every_method_and_kind_of_figure_comes_out_of_the_smoke_configuration(
         "sweep-base-threshold",
     }
     manifest = Manifest.read(project.results)
-    for needs, files in (table_needs, "tables/*.csv"), (figure_needs, "figures/*.pdf"):
+    for needs, files in (tables_of, "tables/*.csv"), (figures_of, "figures/*.pdf"):
         assert needs(manifest).keys() == {path.stem for path in project.results.glob(files)}
     phases = project.table("rounds").groupby("method")["phase"].agg(set)
     assert phases["fedavg-lower"] == {"warmup"}

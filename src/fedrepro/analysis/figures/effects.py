@@ -117,6 +117,7 @@ def effects(studies: list[StudyResults], palette: Palette) -> Drawing | None:
     caption = (
         "Lines are 95 % intervals, paired by seed: Fieller's for a speed-up, and t for a gain. "
         "The steady measure is the steady count of rounds, or the last tenth. "
+        "A run that never reaches the target counts at the whole budget. "
         "FedCor's paper gives one range for all partitions. A reduced study has a smaller model or "
         "a shorter schedule than the published value."
     )

@@ -121,7 +121,7 @@ def as_markdown(table: Table) -> str:
 
 def as_plain_text(table: Table) -> str:
     """For a terminal: the title and cells, with narrow headings."""
-    header = [textwrap.fill(name, 13) for name in table.header]
+    header = [textwrap.fill(name, 13, break_long_words=False) for name in table.header]
     return f"{table.title}\n{_grid(pd.DataFrame(table.shown, columns=header), table, 'simple')}"
 
 

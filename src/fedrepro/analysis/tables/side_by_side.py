@@ -88,6 +88,8 @@ class SideBySide:
                 "No method is ranked, as the columns have no one largest set of rivals in common."
             )
         over = "; ".join(self.headings[each] for each in self.block.comparisons)
+        if len(self.block.comparisons) == len(self.headings):
+            over = "all problems"
         among = "; ".join(name for name in self.methods if name in self.block.methods)
         if len(self.block.methods) == len(self.methods):
             among = "all rows"
