@@ -17,6 +17,7 @@ from fedrepro.analysis.index import SUFFIXES, read_index
 from fedrepro.analysis.publish import overview
 from fedrepro.analysis.report import write_report
 from fedrepro.analysis.tables import write_tables
+from fedrepro.config.presets import preset
 from fedrepro.config.studies import load_config
 from fedrepro.errors import Damaged
 from fedrepro.plan.planner import make_plan
@@ -91,7 +92,7 @@ def test_a_part_is_its_configuration_run_from_committed_code(part, tmp_path, mon
     assert ended["hardware"].all()
 
 
-@pytest.mark.parametrize("number", [1, 2, 3, 4, 5, 7, 8, 9, 10, 12, 13, 15])
+@pytest.mark.parametrize("number", [1, 2, 3, 4, 5, 7, 8, 9, 10, 12, 13, 15, 16])
 def test_the_parts_that_the_manual_quotes_are_complete(number):
     (part,) = PUBLISHED.glob(f"{number}-*")
     assert set(load_results(part).runs["status"]) == {"finished"}
@@ -140,6 +141,68 @@ def test_the_joint_report_has_every_published_run_and_the_readmes_numbers(joint)
     low, high = stats.ttest_rel(last["CBAFed"], last["RSCFed"]).confidence_interval()
     assert len(last) == 8
     assert f"[{low:.1f}, {high:.1f}] points over RSCFed" in page.replace("−", "-")
+
+
+def test_the_joint_report_tells_what_was_chosen_after_seeing_the_data(joint):
+    def table(name):
+        return pd.read_csv(joint / "tables" / f"{name}.csv", index_col=0)
+
+    for name in ("with-scaffold", "with-fedavgm"):
+        assert "after seeing both" in table(f"{name}_comparison")["Note"].iloc[0]
+    assert table("with-fedavgm-by-accuracy_comparison")["Verdict"].tolist() == ["worse"]
+    gaussian = table("claims").loc["Loss changes are close to Gaussian", "Ours"]
+    assert len(re.findall(r"Distance 0\.\d+", gaussian)) == 5
+    assert "A limit of 0.053 for our 0.05" in gaussian
+
+
+def test_pow_d_is_not_bold_on_dir_where_only_its_first_touch_is_early(joint, accuracies):
+    steady = (accuracies["fedcor-fashion-mnist-dir"].rolling(10).mean() >= 0.64).any()
+    table = pd.read_csv(joint / "tables/fedcor-fashion-mnist-dir_target.csv", index_col=0)
+    for label, count in steady.groupby("label").sum().items():
+        assert table.loc[label, "Reached steadily"] == f"{count} of 20"
+    board = (joint / "tables/leaderboard-selectors.md").read_text("utf-8")
+    assert re.findall(r"^\| (\S+).*\*\*", board, re.M) == ["FedCor"]
+
+
+@pytest.mark.parametrize("optimiser", ["FedProx", "SCAFFOLD", "FedAvgM"])
+def test_the_manual_gives_fedcors_gain_with_an_optimiser_by_all_three_measures(optimiser):
+    rounds = pd.read_csv(PUBLISHED / "10-combinations/rounds.csv.gz")
+    rounds = rounds[rounds["study"] == f"with-{optimiser.lower()}"]
+    curves = 100 * rounds.pivot(index="round", columns=["method", "seed"], values="accuracy")
+    reached = curves >= 69
+    measures = [
+        (-reached.idxmax().where(reached.any(), 500), 0),
+        (curves.loc[500], 1),
+        (curves.loc[1:100].mean(), 1),
+    ]
+    cells = [optimiser]
+    for values, digits in measures:
+        gains = values["fedcor"] - values["random"]
+        low, high = stats.ttest_1samp(gains, 0).confidence_interval()
+        cells.append(f"{gains.mean():.{digits}f} [{low:.{digits}f}, {high:.{digits}f}]")
+    manual = (ROOT / "docs/combining.md").read_text("utf-8").replace("−", "-")
+    assert " | ".join(cells) in manual
+
+
+@pytest.mark.parametrize("partition", ["2spc", "1spc", "dir"])
+def test_the_presets_hold_the_values_that_tuning_chose(plan, partition):
+    path = PUBLISHED / "13-tuning-rivals/tables" / f"tuning-{partition}_tuning.csv"
+    chosen = pd.read_csv(path).query("Chosen == 'yes'")["Method"]
+    study = {"extends": f"fedcor/fashion-mnist-{partition}", "methods": ["hics", "divfl"]}
+    hics, divfl = (job.settings["selector"] for job in plan(study | {"seeds": [1]}).targets)
+    assert chosen.tolist() == [
+        f"HiCS-FL, temperature={hics['temperature']}",
+        f"DivFL, stochastic={divfl['stochastic']}",
+    ]
+
+
+@pytest.mark.parametrize("scenario", ["labelled-clients", "every-client", "server"])
+def test_a_presets_warm_up_ends_where_its_validation_accuracy_levels_off(scenario):
+    rounds = pd.read_csv(PUBLISHED / "16-plateaus/rounds.csv.gz")
+    rounds = rounds[(rounds["study"] == f"plateau-{scenario}") & (rounds["round"] > 0)]
+    means = rounds.groupby(-(-rounds["round"] // 50) * 50)["validation_accuracy"].mean()
+    plateau = means.index[means >= means.max() - 0.005][0]
+    assert preset(f"few-labels/{scenario}")[0]["warmup_epochs"] == plateau
 
 
 @pytest.fixture(scope="module")

@@ -69,6 +69,7 @@ OTHER_VALUES = {
     "min_client_size": [24, 30],
     "labelled_clients": [2],
     "labelled_images": [3],
+    "steps_per_round": [4, 40],
     "labels": [{"at": "server", "per_class": 2}],
     "margin_by": ["reflection"],
     "labelled_by": ["global"],
@@ -123,7 +124,7 @@ def variant_of(method, context, stated):
     study = load_study(typed | {"method_settings": {method: BASES.get(method, {}) | own}}, Path())
     [variant] = variants_of(study, Path())
     study._stated = {"methods": typed["methods"]}
-    check_effects(study, [variant], SUMMARY)
+    check_effects(study, [variant], lambda spec: SUMMARY)
     return variant
 
 
