@@ -114,7 +114,7 @@ def test_other_kernels_pass_and_a_learning_rate_that_is_5_per_cent_off_fails(the
 def test_built_in_data_is_known_again_from_the_manifest_of_any_release(typed, plan):
     spec = DataSpec.model_validate(yaml.safe_load(typed))
     [study] = plan({"extends": "cbafed/cifar10", "dataset": yaml.safe_load(typed)}).manifest.studies
-    released = upgraded_study(study.model_dump(exclude={"problems", "built_in"}))
+    released = upgraded_study(study.model_dump(exclude={"problems", "built_in"}), {})
     for built_in in (study.built_in, released["built_in"]):
         assert DataSpec.model_validate(built_in).model_dump() == spec.model_dump()
 

@@ -26,7 +26,7 @@ a whole file, and the [glossary](glossary.md) explains the terms. The page is ge
 code by `tools/settings_page.py`, and `fedrepro init` writes it as a JSON schema, for editors.
 
 A study takes each setting from its own entry, else from its preset, else from the defaults here.
-An entry of `methods` may also override the study's data, partition and training settings, and `device`.
+An entry of `methods` may override the study's data, partition, training settings and `device`.
 A value outside its limits is refused before any job starts, as is a file of over
 {MAX_FILE_BYTES:,} bytes, {MAX_VALUES:,} values or {MAX_RUNS:,} runs.
 """

@@ -3,6 +3,7 @@
 
 _common:
   experiment: scenarios
+  halvings_follow_rounds: true
   dataset: fashion-mnist
   partition: dirichlet-classes
   concentration: 0.8

@@ -30,13 +30,13 @@ def costs(run):
 def test_cost_runs_to_the_first_round_at_the_target(selection):
     trainings, reports = [0, 5, 10, 5, 5], [0, 100, 200, 0, 0]
     selection.run(
-        "fedcor", 1, [0.1, None, 0.6, 0.8, 0.5], client_trainings=trainings, loss_reports=reports
+        "fedcor", 1, [0.1, 0.2, 0.6, 0.8, 0.5], client_trainings=trainings, loss_reports=reports
     )
     run = only_run(selection)
     assert run["reached_target"]
     assert costs(run) == [2, 15, 300]
     assert (run["final_accuracy"], run["best_accuracy"], run["best_round"]) == (0.5, 0.8, 3)
-    assert run["mean_accuracy"] == pytest.approx((0.6 + 0.8 + 0.5) / 3, abs=1e-6)
+    assert run["mean_accuracy"] == pytest.approx((0.2 + 0.6 + 0.8 + 0.5) / 4, abs=1e-6)
 
 
 def test_a_run_that_never_gets_there_counts_at_the_budget(selection):
@@ -54,7 +54,8 @@ def test_a_diverged_run_is_charged_the_whole_budget_and_has_no_accuracy(selectio
     assert np.isnan(run["final_accuracy"])
 
 
-def test_early_accuracy_covers_rounds_1_to_100(selection):
+def test_early_accuracy_covers_rounds_1_to_100(experiment):
+    selection = experiment.study("fedcor/cifar10-dir", "comparison", rounds=200)
     selection.run("random", 1, np.arange(201) / 200)
     assert only_run(selection)["mean_accuracy_first_100"] == 50.5 / 200
 

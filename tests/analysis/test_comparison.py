@@ -100,7 +100,7 @@ def test_nothing_is_bold_while_a_run_is_pending(experiment):
 
 
 def test_a_warm_ups_early_epochs_are_not_in_its_mean_over_the_rounds(experiment):
-    compared(experiment, {}, preset="cbafed/svhn", metric="mean_accuracy")
+    compared(experiment, {}, preset="cbafed/svhn", metric="mean_accuracy", rounds=2)
     experiment.run("base", warmup=[0.1, 0.2, 0.7])
     experiment.run("own", 1, [0.7, 0.7, 0.8], warmup=[0.1, 0.2, 0.7])
     assert table(experiment, "s_comparison").loc["own", "Difference"] == pytest.approx(5)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from analysis.made_up import FAILED, PENDING, STUDY, MadeUp, level, rising
 from PIL import Image
-from project import SEMI, SMALL
+from project import ROOT, SEMI, SMALL
 from scipy import stats
 
 from fedrepro.analysis.claims import judge
@@ -13,6 +13,8 @@ from fedrepro.analysis.exhibits import figures_of, tables_of
 from fedrepro.analysis.figures import write_figures
 from fedrepro.analysis.metrics import ACCURACY
 from fedrepro.analysis.tables.formats import as_csv, as_latex, as_markdown, as_plain_text
+from fedrepro.api.trained_run import tuned_label
+from fedrepro.errors import InputError
 
 BY_ROUNDS = {"metric": "rounds_to_target", "baseline": "Rand"}
 COPY = {"method": "random", "label": "Copy", "threads": 2}  # a run of its own, of the same method
@@ -56,6 +58,85 @@ def test_tuning_over_rounds_does_not_pick_the_shortest(made_up):
     methods = ["random", ours(sweep={"rounds": [2, 15]})]
     made = made_up(outcome, methods=methods, validation=0.1, **BY_ROUNDS)
     assert made.cells("s_tuning")["Chosen"].tolist() == ["–", "yes"]
+
+
+@pytest.mark.parametrize("metric", ["mean_accuracy", "rounds_to_target"])
+@pytest.mark.parametrize("baseline", ["Rand", "Ours"])
+@pytest.mark.parametrize("change", [{"rounds": 60}, {"evaluate_every": 5}], ids=str)
+def test_a_copy_gains_nothing_by_more_rounds_or_other_tests(made_up, change, baseline, metric):
+    def outcome(run):
+        return [
+            min(0.05 * r, 0.9) if r % run.evaluate_every == 0 else None
+            for r in range(run.rounds + 1)
+        ]
+
+    made = made_up(outcome, methods=["random", ours(**change)], baseline=baseline, metric=metric)
+    assert made.differences()["Difference"].tolist() == [0]
+    assert not made.bold("s_target")
+
+
+def test_rare_tests_leave_the_steady_count_more_than_one(made_up):
+    def outcome(run):
+        curve = spiking(run, 10) if run.label == "Copy" else rising(run, 30)
+        return [value if round % 10 == 0 else None for round, value in enumerate(curve)]
+
+    made = made_up(outcome, methods=["random", COPY], rounds=100, evaluate_every=10, target=0.65)
+    assert made.cells("s_target")["Steady rounds"].tolist() == ["50 ± 0", "100 ± 0"]
+    assert "Rounds" not in {column for _, column in made.bold("s_target")}
+
+
+def test_each_problem_may_have_a_grid_of_its_own_under_one_label(made_up):
+    def outcome(run):
+        return {"accuracy": level(run, 50), "validation_accuracy": run.sweep["lr"]}
+
+    methods = [ours(sweep={"lr": [0.01, 0.2]}), ours(partition="iid", sweep={"lr": [0.3, 0.02]})]
+    made = made_up(outcome, methods=methods, validation=0.1)
+    assert made.cells("s_tuning")["Chosen"].tolist() == ["–", "yes", "yes", "–"]
+    with pytest.raises(InputError, match="Several studies or problems tune 'Ours'"):
+        tuned_label(made.folder, None, "Ours")
+    assert tuned_label(made.folder, None, "Ours, tuned (problem 2)") == "Ours, lr=0.3"
+
+
+def test_a_swept_optimiser_with_settings_is_one_of_the_sweeps_values(made_up):
+    sweep = {"optimiser": ["fedavg", "scaffold", {"name": "fedprox", "mu": 0.5}]}
+    made = made_up(
+        lambda run: level(run, 50 + 9 * ("optimiser.mu" in run.changes)),
+        methods=[{"method": "random", "sweep": sweep}],
+    )
+    assert not made.bold("s_accuracy")
+
+
+def test_folders_and_files_with_one_name_are_told_apart_without_their_paths(plan, tmp_path):
+    for site in ("a", "b"):
+        for image in range(8):
+            (folder := tmp_path / site / "images" / f"class{image % 2}").mkdir(
+                parents=True, exist_ok=True
+            )
+            Image.new("RGB", (8, 8), (30 * image, ord(site), 0)).save(folder / f"{image}.png")
+        (tmp_path / site / "net.py").write_text((ROOT / "examples/lenet.py").read_text())
+    sweep = {"dataset": [{"images": "a/images"}, {"images": "b/images"}]}
+    methods = [
+        {"method": "random", "model": f"{tmp_path}/{site}/net.py:lenet", "sweep": sweep}
+        for site in "ab"
+    ]
+    study = {
+        "name": "s",
+        "extends": STUDY["extends"],
+        "seeds": [1],
+        "rounds": 2,
+        "methods": methods,
+    }
+    made = MadeUp(plan(study | {"clients": 2, "clients_per_round": 1}), lambda run: level(run, 50))
+    cells = made.cells("s_problems")
+    assert cells.columns[:2].tolist() == ["dataset=images", "dataset=images (2)"]
+    assert cells.index.tolist() == ["Rand, model=net.py:lenet", "Rand, model=net.py:lenet (2)"]
+    assert str(tmp_path) not in (made.folder / "manifest.json").read_text()
+
+
+def test_a_baseline_by_its_method_is_never_the_users_own_row(plan):
+    study = STUDY | {"methods": ["random", "powd", ours(partition="iid")], "baseline": "random"}
+    with pytest.raises(InputError, match="names 2 methods"):
+        plan(study)
 
 
 def test_another_partition_is_not_compared(made_up):

@@ -33,7 +33,8 @@ class Drawn:
         rng = np.random.default_rng([self.seed, entry, seed, split, *(int(100 * v) for v in sweep)])
         rise = 1 - np.exp(-np.arange(2 * ROUNDS + 1) / rng.uniform(2, 9))
         noisy = 0.1 + rng.uniform(0.45, 0.7) * rise + rng.normal(0, 0.04, len(rise))
-        return noisy.clip(0, 1).round(2)[: run.rounds + 1]
+        curve = noisy.clip(0, 1).round(2)[: run.rounds + 1]
+        return np.where(np.arange(len(curve)) % run.evaluate_every, nan, curve)
 
     def outcome(self, run):
         mishap = self.mishaps.get(identity(run), 0)
@@ -68,8 +69,10 @@ def draw(seed, plan):
     entries = [{"method": "random", "threads": n, "label": f"M{n}"} for n in (1, 2, 3, 4)]
     for entry in entries:
         entry["sweep"] = {"shards_per_client": [1, 2]}
+    if settings["metric"] != "accuracy":  # More rounds may truly end better, and tables say so.
+        entries[1] |= {"rounds": 2 * ROUNDS, "evaluate_every": int(rng.choice([1, 2]))}
     if settings["metric"] == "rounds_to_target":
-        entries[1]["rounds"] = int(rng.choice([5, 2 * ROUNDS]))
+        entries[1]["rounds"] = int(rng.choice([6, 2 * ROUNDS]))
     entries[2]["rounds"] = int(rng.choice([3, 12, 2 * ROUNDS]))
     entries[3]["sweep"] = entries[3]["sweep"] | {"lr": [0.01, 0.1]}
     drawn = Drawn(seed, settings, entries)

@@ -46,7 +46,13 @@ STUDIES = [
         "method_settings": {},
         "methods": [
             {"method": "random"} | SWEPT,
-            {"method": "powd", "label": "Ours", "rounds": 9, "partition": "iid"},
+            {
+                "method": "powd",
+                "label": "Ours",
+                "rounds": 9,
+                "evaluate_every": 3,
+                "partition": "iid",
+            },
             {"method": "afl", "sweep": {"sharpness": [0, 1]}},
             *("fedcor-2023", "clustered", "divfl", "oort", "hics"),
         ],
@@ -68,5 +74,5 @@ STUDIES = [
 def test_a_released_manifest_is_read_as_todays_planner_would_write_it(plan, typed):
     unknown = {"runs": {"__all__": {"typed_label"}}}  # An older label has lost its paths already.
     for study in plan(typed).manifest.studies:
-        upgraded = StudyEntry.model_validate(upgraded_study(as_released(study)))
+        upgraded = StudyEntry.model_validate(upgraded_study(as_released(study), {}))
         assert upgraded.model_dump(exclude=unknown) == study.model_dump(exclude=unknown)

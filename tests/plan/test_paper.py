@@ -96,8 +96,8 @@ def test_the_paper_scale_has_every_preset_unreduced_with_its_seeds(paper):
 )
 def test_every_shipped_configuration_states_only_what_has_an_effect(path: Path):
     for study in load_config(path).studies:
-        summary = catalog.summary(study.dataset, None)
-        check_effects(study, variants := variants_of(study, path.parent), summary)
+        variants = variants_of(study, path.parent)
+        check_effects(study, variants, lambda spec: catalog.summary(spec, None))
         assert variants
 
 

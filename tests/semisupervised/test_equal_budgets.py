@@ -26,6 +26,15 @@ def test_all_rows_of_a_preset_share_their_warm_up_and_their_schedule(plan, scena
     assert not any(run.changes.get("strong_view") for run in study.runs)
 
 
+@pytest.mark.parametrize(
+    ("stated", "halvings"),
+    [({}, [4, 5]), ({"rounds": 60}, [40, 50]), ({"rounds": 60, "lr_halved_after": [7]}, [7])],
+)
+def test_the_halvings_stay_near_the_end_of_a_longer_study(plan, stated, halvings):
+    study = {"extends": "few-labels/labelled-clients", "methods": ["cbafed"], "seeds": [1]}
+    assert plan(study | stated).targets[0].settings["training"]["lr_halved_after"] == halvings
+
+
 def test_a_presets_baseline_goes_with_its_method(plan):
     study = {"extends": "few-labels/server", "methods": ["cbafed", "sage"], "seeds": [1]}
     assert plan(study).manifest.studies[0].baseline == []

@@ -37,7 +37,7 @@ from fedrepro.store.folder import (
     write_records,
 )
 from fedrepro.store.integrity import Row, read_rows, rows_as_csv
-from fedrepro.store.manifest import Manifest, RunEntry
+from fedrepro.store.manifest import Manifest
 
 
 @dataclass(frozen=True)
@@ -64,19 +64,18 @@ def collect(folder: Path, cache: Path) -> None:
         problems = problems_of(study)
         for run in study.runs:
             identity = {"study": study.name, **run.model_dump(include={*IDENTITY, "key"})}
+            parts = {"selector": run.selector, "optimiser": run.changes.get("optimiser", "fedavg")}
             artifact = run_artifact(cache, run.key)
             if result := results.get(run.key):
                 rounds = _frame(result.rows)
-                record = result.record
-                diverged = bool(record.get("diverged_round"))
+                diverged = bool(result.record.get("diverged_round"))
                 measured = measures(rounds, diverged, run, problems[run.problem])
-                facts = _facts(result, rounds) | _parts(run, record["settings"])
-                rows.append(identity | facts | measured)
+                rows.append(identity | parts | _facts(result, rounds) | measured)
                 curves.append(rounds.assign(**identity))
             else:
                 kept = None if artifact.folder.exists() else earlier.get(run.key)
                 progress = kept or _progress(artifact, cache)
-                rows.append(identity | progress.state | _parts(run, {}))
+                rows.append(identity | parts | progress.state)
                 partial += [progress.rounds.assign(**identity)] if len(progress.rounds) else []
 
     # In this order, each run is whole somewhere whenever this is interrupted.
@@ -104,16 +103,6 @@ def collect(folder: Path, cache: Path) -> None:
             held.unlisted(key).delete()
     with suppress(OSError):
         (folder / "unlisted").rmdir()
-
-
-def _parts(run: RunEntry, settings: dict[str, Any]) -> dict[str, str]:
-    """Only a finished run's settings tell whether what it names as its `method` is a selector."""
-    kind = settings.get("selector", {}).get("class", "")
-    unnamed = "random" if kind == "fedrepro.selection.uniform:Uniform" else kind and run.method
-    return {
-        "selector": run.changes.get("selector", unnamed),
-        "optimiser": run.changes.get("optimiser", "fedavg"),
-    }
 
 
 def _frame(rows: list[Row]) -> pd.DataFrame:

@@ -6,7 +6,7 @@ Claims, tables and figures all ask it. `problems.py` fixes the horizon that it s
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from math import nan
 from typing import Self
 
@@ -56,7 +56,10 @@ class Row:
     @property
     def variant(self) -> VariantResults | None:
         """It is None while a tuned sweep is unfinished."""
-        return self.tuning.chosen if self.tuning else self.candidates[0]
+        if self.tuning:
+            return self.tuning.chosen
+        [only] = self.candidates
+        return only
 
     @property
     def label(self) -> str:
@@ -208,13 +211,17 @@ class Comparison:
     def against(self, baseline: Row) -> list[Difference]:
         """Set each other row against this one, with Holm's correction for their number."""
         rows = [row for row in self.rows if row is not baseline]
-        pairs = [replace(self, rows=[row, baseline]) for row in rows]
+        pairs = [Pair([row, baseline], self.metric) for row in rows]
         ps = [pair.p_value for pair in pairs]
         return [pair.difference(corrected) for pair, corrected in zip(pairs, holm(ps), strict=True)]
 
+
+class Pair(Comparison):
+    """A comparison of just two rows, in which the first is set against the second."""
+
     @cached_property
     def gaps(self) -> "pd.Series[float]":
-        """For a comparison of two rows, the first less the second, by seed."""
+        """The first row's values less the second's, by seed."""
         first, second = (values(row.variant, self.metric) for row in self.rows)
         return (first - second).dropna()
 
@@ -222,23 +229,22 @@ class Comparison:
     def p_value(self) -> float:
         return nan if self.awaited else paired_p(self.gaps, self.metric.resolution)
 
+    def is_first_better(self) -> Assessment | None:
+        first, second = self.rows
+        gains = self.gains(first.variant, second.variant)
+        if gains.empty and not self.awaited:
+            return None
+        beyond_rounding = gains.where(gains.abs() >= self.metric.resolution, 0)
+        return Assessment([], verdicts.direction([Gain(second.name, t_interval(beyond_rounding))]))
+
     def difference(self, holm_p: float) -> Difference:
-        row, baseline = self.rows
-        assessment = self.assess(partial(is_better, row, baseline))
+        assessment = self.assess(Pair.is_first_better)
         verdict = assessment.direction if assessment else "not run"
-        if verdict != "unfinished" and holm_p >= SIGNIFICANCE:
+        if holm_p >= SIGNIFICANCE:
             verdict = "inconclusive"
         wins = int((self.metric.sign * self.gaps > self.metric.resolution).sum())
         estimate, steady = t_interval(self.gaps), t_interval(self.steady.gaps)
-        return Difference(row, estimate, steady, wins, self.p_value, holm_p, verdict)
-
-
-def is_better(row: Row, baseline: Row, comparison: Comparison) -> Assessment | None:
-    gains = comparison.gains(row.variant, baseline.variant)
-    if gains.empty and not comparison.awaited:
-        return None
-    gains[gains.abs() < comparison.metric.resolution] = 0
-    return Assessment([], verdicts.direction([Gain(baseline.name, t_interval(gains))]))
+        return Difference(self.rows[0], estimate, steady, wins, self.p_value, holm_p, verdict)
 
 
 def runs_in(variant: VariantResults) -> str:

@@ -1,6 +1,6 @@
 """From one run's rounds to its row of runs.csv."""
 
-from math import ceil, nan
+from math import nan
 from typing import Any
 
 import pandas as pd
@@ -10,10 +10,6 @@ from fedrepro.analysis.results import METRICS, SCORES
 from fedrepro.analysis.statistics import mean_fall
 from fedrepro.store.manifest import VariantEntry
 
-EARLY_ROUNDS = 100
-STEADY_ROUNDS = 10
-"""The most rounds that the steady count to a target takes a mean over."""
-
 
 def measures(
     rounds: pd.DataFrame, diverged: bool, variant: VariantEntry, problem: Problem
@@ -21,13 +17,13 @@ def measures(
     """Measure an ended run by the same rules as the other runs of its problem."""
     found: dict[str, Any] = {}
     if not diverged:
-        found |= final_metrics(rounds, problem.mixing_period(variant))
+        found |= final_metrics(rounds, problem, problem.mixing_period(variant))
     target = problem.study.settings.get("target")
     # A warm-up's epochs are no rounds.
     has_rounds = bool(variant.rounds) if diverged else (rounds["phase"] == "train").any()
     if target is not None and has_rounds:
         training = rounds[rounds["phase"] == "train"].set_index("round")
-        found |= cost_to_target(training, target, problem.horizon, diverged)
+        found |= cost_to_target(training, target, problem, diverged)
     return found
 
 
@@ -57,15 +53,21 @@ def last_tenth(curve: "pd.Series[float]", mixing: list[int]) -> float:
     return float(mixed.mean() if len(mixed) > 1 else tenth.mean())
 
 
-def final_metrics(rounds: pd.DataFrame, mixing_period: int | None) -> dict[str, Any]:
+def final_metrics(
+    rounds: pd.DataFrame, problem: Problem, mixing_period: int | None
+) -> dict[str, Any]:
     """Measure a run that came to its end."""
     is_training = rounds["phase"] == "train"
     is_last_phase = rounds["phase"] == rounds["phase"].iloc[-1]
     phase = rounds[is_last_phase].set_index("round")
     mixing = mixing_steps(phase.index.tolist(), mixing_period) if mixing_period else []
     curve = phase["accuracy"].dropna()
-    trained = curve[curve.index > 0]
-    early = trained[trained.index <= EARLY_ROUNDS] if is_training.any() else trained[:0]
+    if is_training.any():
+        # A run that ends before the horizon keeps its last accuracy.
+        trained = curve.reindex(problem.tested_rounds, method="ffill")
+        early = trained[trained.index <= problem.early_rounds]
+    else:
+        trained, early = curve[curve.index > 0], curve[:0]
     # Training starts from the warm-up's last model, or else from round 0.
     before = rounds.loc[(rounds["round"] == 0) | ~is_last_phase, "accuracy"].dropna()
     last = phase.iloc[-1]
@@ -91,34 +93,23 @@ def cost_per_round(rounds: pd.DataFrame) -> dict[str, float]:
     }
 
 
-def steady_window(horizon: int) -> int:
-    """Return how many rounds the steady count takes a mean over: a tenth of them, up to ten."""
-    return min(max(ceil(horizon / 10), 1), STEADY_ROUNDS)
-
-
-def moving_mean(curve: "pd.Series[float]", window: int) -> "pd.Series[float]":
-    """Return, for each tested round, the mean of the tests in the `window` rounds up to it."""
-    every_round = curve.reindex(range(max(curve.index, default=-1) + 1))
-    means = every_round.rolling(window, min_periods=1).mean().round(9)
-    return means[every_round.notna() & (means.index >= window - 1)]
-
-
 def first_at(curve: "pd.Series[float]", target: float) -> int | None:
     hits = curve.index[curve >= target]
     return int(hits[0]) if len(hits) else None
 
 
 def cost_to_target(
-    training: pd.DataFrame, target: float, horizon: int, diverged: bool
+    training: pd.DataFrame, target: float, problem: Problem, diverged: bool
 ) -> dict[str, Any]:
     """Count what was spent until the target, or else until the horizon.
 
     A run that diverged has no model to show for it, so it never reached the target.
     """
-    training = training[training.index <= horizon]
-    curve = training["accuracy"][:0] if diverged else training["accuracy"]
+    horizon = problem.horizon
+    counted = [] if diverged else [0, *problem.tested_rounds]
+    curve = training.loc[training.index.isin(counted), "accuracy"].dropna()
     first = first_at(curve, target)
-    steady = first_at(moving_mean(curve, steady_window(horizon)), target)
+    steady = first_at(curve.rolling(problem.steady_tests).mean().round(9), target)
     end = horizon if first is None else first
     return {
         "target": target,

@@ -29,7 +29,8 @@ def settings_text(settings: dict[str, Any]) -> str:
 
 def sweep_identity(variant: VariantEntry) -> str:
     """Return what is the same for all the values of one sweep."""
-    fixed = sorted(item for item in variant.changes.items() if item[0] not in variant.sweep)
+    swept = tuple(f"{name}." for name in variant.sweep)  # `optimiser.mu` goes with `optimiser`
+    fixed = sorted(item for item in variant.changes.items() if not f"{item[0]}.".startswith(swept))
     return repr((variant.method, list(variant.sweep), fixed))
 
 

@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil, lcm
 
 from fedrepro.analysis.names import settings_text, sweep_identity
 from fedrepro.store.manifest import ProblemEntry, StudyEntry, VariantEntry
+
+EARLY_ROUNDS = 100
+STEADY_SPAN, FEWEST_TESTS = 10, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,17 +55,41 @@ class Problem:
 
     @cached_property
     def horizon(self) -> int:
-        """The round at which every run is censored, however long it is itself.
+        """The round up to which every run is counted, however long it is itself.
 
         It is the baseline's last, so that no rival gains by rounds that the baseline never had.
-        Without a baseline it is the study's last, unless all variants are shorter or all longer.
+        Without a baseline it is the study's last. If the runs are all shorter than that, or all
+        longer, it is the last round of those that come nearest.
         """
-        reference = self.variants
-        if self.baseline and any(variant.rounds for variant in self.rows[self.baseline]):
-            reference = self.rows[self.baseline]
         stated = int(self.study.settings["rounds"])
-        lengths = [variant.rounds for variant in reference if variant.rounds] or [stated]
-        return min(max(stated, min(lengths)), max(lengths))
+        baseline = self.rows[self.baseline] if self.baseline else []
+        lengths = lengths_of(baseline) or lengths_of(self.variants) or [stated]
+        if stated > max(lengths):
+            return max(lengths)
+        return max(stated, min(lengths))
+
+    @cached_property
+    def test_period(self) -> int:
+        """The rounds between the tests that all its variants have."""
+        return lcm(*(variant.evaluate_every for variant in self.variants))
+
+    @cached_property
+    def tested_rounds(self) -> list[int]:
+        """The rounds from 1 whose tests count, so that no run gains by how often it is tested."""
+        return [*range(self.test_period, self.horizon, self.test_period), self.horizon]
+
+    @property
+    def early_rounds(self) -> int:
+        return min(EARLY_ROUNDS, self.horizon)
+
+    @property
+    def steady_tests(self) -> int:
+        """How many tests in a row must have their mean at the target, for the steady count.
+
+        They span a tenth of the rounds, but at most ten. Rare tests must not leave just one.
+        """
+        rounds = min(ceil(self.horizon / 10), STEADY_SPAN)
+        return max(ceil(rounds / self.test_period), min(rounds, FEWEST_TESTS), 1)
 
     def mixing_period(self, variant: VariantEntry) -> int | None:
         """Return the variant's own, or else the shortest of those that end in the same phase."""
@@ -77,6 +105,10 @@ class Problem:
             if variant.mixing_period:
                 periods.setdefault(bool(variant.rounds), []).append(variant.mixing_period)
         return {has_rounds: min(found) for has_rounds, found in periods.items()}
+
+
+def lengths_of(variants: list[VariantEntry]) -> list[int]:
+    return [variant.rounds for variant in variants if variant.rounds]
 
 
 def problems_of(study: StudyEntry) -> list[Problem]:

@@ -98,7 +98,14 @@ class VariantResults:
 
     def outcomes(self, metric: Metric) -> "pd.Series[float]":
         """Return the metric on the test set, for each seed whose run has ended."""
-        return self.as_outcomes(self.runs, metric)
+        if metric not in self.known_outcomes:
+            self.known_outcomes[metric] = self.as_outcomes(self.runs, metric)
+        return self.known_outcomes[metric]
+
+    @cached_property
+    def known_outcomes(self) -> dict[Metric, "pd.Series[float]"]:
+        """Every table asks for them again."""
+        return {}
 
     def validated(self, metric: Metric) -> "pd.Series[float]":
         """Return the same on the validation split."""

@@ -9,8 +9,6 @@ from fedrepro.analysis.studies import StudyResults, studies
 from fedrepro.analysis.tables import made
 from fedrepro.analysis.tables.formats import as_plain_text
 
-CENSORED = "A run that diverged, or never reached its target, counts at the whole round budget."
-
 
 def summary(folder: Path) -> str:
     results = load_results(folder)
@@ -20,8 +18,6 @@ def summary(folder: Path) -> str:
         shown = main_tables(study, [each for each in exhibits if each.study == study.name])
         text = "\n\n".join(as_plain_text(table) for _, table in made(shown, [study]))
         paragraphs.append(f"{text}\n{textwrap.fill(study.remarks, 100)}".rstrip())
-    if not results.runs["reached_target"].all():
-        paragraphs.append(CENSORED)
     paragraphs.append(textwrap.fill(results.manifest.note, 100))
     return "\n\n".join(paragraphs).rstrip()
 

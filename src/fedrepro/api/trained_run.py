@@ -22,7 +22,7 @@ from fedrepro.privacy import without_paths
 from fedrepro.store.cache import CACHE, Artifact, Result, with_weights
 from fedrepro.store.folder import ResultsFolder, cache_beside
 from fedrepro.store.integrity import is_whole, rows_as_csv
-from fedrepro.store.manifest import Manifest, RunEntry
+from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry
 
 
 @dataclass
@@ -94,23 +94,26 @@ def tuned_label(folder: Path, study: str | None, method: str | None) -> str | No
     entries = [each for each in Manifest.read(folder).studies if study in (None, each.name)]
     if any(run.label == method for entry in entries for run in entry.runs):
         return None
-    grids = [
-        (entry.name, labels)
-        for entry in entries
-        for name, labels in entry.tuned.items()
-        if name in (method, f"{method}, tuned")
-    ]
+    grids = [(entry.name, *grid) for entry in entries for grid in grids_named(entry, method)]
     if not grids:
         return None
     if len(grids) > 1:
-        names = [name for name, _ in grids]
-        raise InputError(f"Several studies tune '{method}'. Choose one: {few_of(names)}.")
-    [(name, labels)] = grids
+        choices = few_of([f"'{grid}' in {name}" for name, grid, _ in grids])
+        raise InputError(f"Several studies or problems tune '{method}'. Choose one: {choices}.")
+    [(name, _, labels)] = grids
     [tuning] = [each for each in studies(load_results(folder)) if each.name == name]
     for variant in chosen_variants(tuning):
         if variant.label in labels:
             return variant.label
     raise InputError(f"'{method}' has no chosen value, as its grid is unfinished.")
+
+
+def grids_named(study: StudyEntry, method: str | None) -> list[tuple[str, list[str]]]:
+    """Return the tuned sweeps that have this name, or else this label, each with its grid."""
+    if method in study.tuned:
+        return [(method, study.tuned[method])]
+    titles = {variant.label: variant.title for variant in study.variants}
+    return [(name, labels) for name, labels in study.tuned.items() if titles[labels[0]] == method]
 
 
 def find_run(

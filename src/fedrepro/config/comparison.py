@@ -5,9 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from fedrepro.config.presets import Values
 from fedrepro.config.studies import Study
-from fedrepro.config.variants import PROBLEM, Variant, has_rounds, overridable
+from fedrepro.config.variants import Variant, has_rounds
 from fedrepro.data.spec import DataSpec
 from fedrepro.data.summary import Summary
 from fedrepro.errors import InputError
@@ -15,19 +14,9 @@ from fedrepro.errors import InputError
 Summaries = Callable[[DataSpec], Summary]
 
 
-def problem_settings(study: Study) -> Values:
-    """Return the settings that pose a study's problem. `labels` is there by its parts."""
-    values = overridable(study)
-    return {name: values[name] for name in sorted(PROBLEM - {"labels"})}
-
-
-def problem_key(study: Study) -> tuple[DataSpec, str]:
-    return study.dataset, repr(problem_settings(study))
-
-
 @dataclass(frozen=True)
-class Problem:
-    """The variants that share their data, their partition and where the labels lie."""
+class PosedProblem:
+    """The variants of one problem, before they are written to the manifest."""
 
     variants: list[Variant]
     data: Summary
@@ -69,20 +58,22 @@ class Problem:
         return variant.naming.without(variant.posed)
 
 
-def problems_of(variants: list[Variant], summaries: Summaries) -> list[Problem]:
+def posed_problems(variants: list[Variant], summaries: Summaries) -> list[PosedProblem]:
     groups: dict[object, list[Variant]] = {}
     for variant in variants:
-        groups.setdefault(problem_key(variant.study), []).append(variant)
-    return [Problem(group, summaries(group[0].study.dataset)) for group in groups.values()]
+        groups.setdefault(repr(variant.problem), []).append(variant)
+    return [PosedProblem(group, summaries(group[0].study.dataset)) for group in groups.values()]
 
 
-def tuned_sweeps(problems: list[Problem]) -> dict[str, list[str]]:
-    return {
-        name: [variant.label for variant in variants]
-        for problem in problems
-        for name, variants in problem.entries.items()
-        if problem.is_tuned(variants[0])
-    }
+def tuned_sweeps(problems: list[PosedProblem]) -> dict[str, list[str]]:
+    """Return the labels of each tuned sweep. Two problems may have one of the same name."""
+    grids: dict[str, list[str]] = {}
+    for position, problem in enumerate(problems, 1):
+        for name, variants in problem.entries.items():
+            if problem.is_tuned(variants[0]):
+                distinct = f"{name} (problem {position})" if name in grids else name
+                grids[distinct] = [variant.label for variant in variants]
+    return grids
 
 
 def check_metric(study: Study, variants: list[Variant], labels: list[str]) -> None:
@@ -97,7 +88,7 @@ def check_metric(study: Study, variants: list[Variant], labels: list[str]) -> No
             )
 
 
-def baseline_labels(study: Study, problems: list[Problem]) -> list[str]:
+def baseline_labels(study: Study, problems: list[PosedProblem]) -> list[str]:
     if study.baseline is None:
         return []
     try:
@@ -108,36 +99,33 @@ def baseline_labels(study: Study, problems: list[Problem]) -> list[str]:
         return []  # The preset's baseline is for the preset's methods.
 
 
-def named_in_each(typed: str, problems: list[Problem]) -> list[str]:
-    """Return the labels that `typed` names. One in any problem stands for its row in all."""
-    variants = [variant for problem in problems for variant in problem.variants]
+def named_in_each(typed: str, problems: list[PosedProblem]) -> list[str]:
+    """Return the labels of the row that `typed` names, in all the problems that have it."""
     row_of = {label: row for problem in problems for label, row in problem.rows.items()}
-    spellings = (
-        [v.label for v in variants if v.label == typed],
-        [v.label for v in variants if row_of[v.label] == typed],
-        [v.label for v in variants if v.name == typed],
-        [v.label for v in variants if typed.lower() in (v.title.lower(), v.name)],
-    )
-    named = next(filter(None, spellings), [])
+    variants = [variant for problem in problems for variant in problem.variants]
+    named = labels_named(typed, variants, row_of)
     rows = {row_of[label] for label in named}
-    choices = "; ".join(variant.label for variant in variants)
-    if not named:
-        raise InputError(f"baseline: '{typed}' names no method. Use one of these labels: {choices}")
-    found = []
-    for problem in problems:
-        entries = [e for e in problem.entries.values() if row_of[e[0].label] in rows]
-        if len(entries) > 1:
-            raise InputError(
-                f"baseline: '{typed}' names {len(entries)} methods. "
-                f"Use one of these labels: {choices}"
-            )
-        labels = [variant.label for entry in entries for variant in entry]
-        if set(named) & set(labels) and set(labels) - set(named):
+    if len(rows) != 1:
+        several = f"{len(rows)} methods" if rows else "no method"
+        labels = "; ".join(row_of)
+        raise InputError(f"baseline: '{typed}' names {several}. Use one of these labels: {labels}")
+    for grid in tuned_sweeps(problems).values():
+        if named & set(grid) and not named >= set(grid):
             raise InputError(
                 f"baseline: '{typed}' is not one method, as a sweep's value is chosen on the "
                 "validation split. Give the entry that you mean a `label`, and name that."
             )
-        found += labels
-    if len(found) == len(variants):
+    if set(row_of.values()) == rows:
         raise InputError("baseline has no effect, as there is no other method. Leave it out.")
-    return found
+    return [label for label, row in row_of.items() if row in rows]
+
+
+def labels_named(typed: str, variants: list[Variant], row_of: dict[str, str]) -> set[str]:
+    """Take `typed` for a label, else for a row, else for a method, and last in any case."""
+    readings = (
+        {v.label for v in variants if v.label == typed},
+        {v.label for v in variants if row_of[v.label] == typed},
+        {v.label for v in variants if v.name == typed},
+        {v.label for v in variants if typed.lower() in (v.title.lower(), v.name)},
+    )
+    return next(filter(None, readings), set())

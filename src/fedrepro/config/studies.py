@@ -207,8 +207,13 @@ def load_study(stated: Values, base: Path) -> Study:
 def study_of(stated: Values, base: Path) -> Study:
     """A preset's settings hold only for the data and the model that they were chosen for."""
     inherited, _ = preset(stated["extends"])
+    halvings_follow_rounds = inherited.pop("halvings_follow_rounds", False)
     study = validated(Study, inherited | stated, elsewhere)
     unsuited: Values = {}
+    if halvings_follow_rounds:
+        stretch = study.rounds / inherited["rounds"]
+        halvings = (max(round(stretch * after), 1) for after in inherited["lr_halved_after"])
+        unsuited["lr_halved_after"] = tuple(halvings)
     if model_name(study.model) != model_name(inherited["model"]):
         unsuited["pretrained"] = False
     pretrained = study.pretrained and ("pretrained" in stated or not unsuited)

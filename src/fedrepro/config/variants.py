@@ -18,6 +18,7 @@ from fedrepro.config.registry import component_name, component_reference
 from fedrepro.config.studies import Study, Text, elsewhere, repeated, study_of
 from fedrepro.data.labels import LabelSettings
 from fedrepro.data.partition import PartitionSettings
+from fedrepro.data.spec import DataSpec
 from fedrepro.engine.algorithm import Component, Method, Optimiser, Selector
 from fedrepro.engine.training import LABELLED, ROUNDS, UNLABELLED, WARMUP, Training
 from fedrepro.errors import InputError, suggestion
@@ -47,6 +48,16 @@ class MethodEntry(Settings):
     """Lists of values for settings such as `lr` or `optimiser.mu`. Each combination is run."""
 
 
+class DataNames(dict[DataSpec, str]):
+    """A distinct name for each data set of a study, though two folders may be called the same."""
+
+    def __missing__(self, spec: DataSpec) -> str:
+        name = spec.in_brief()
+        namesakes = sum(other.in_brief() == name for other in self)
+        self[spec] = f"{name} ({namesakes + 1})" if namesakes else name
+        return self[spec]
+
+
 @dataclass(frozen=True)
 class Naming:
     """What a variant's label is made of."""
@@ -72,6 +83,8 @@ class Variant:
     """The study, with any of its settings that the entry overrides."""
     changes: Values
     sweep: Values
+    problem: Values
+    """Its values of the settings that pose a problem."""
     position: int
     """That of its entry in `methods`."""
     stated: Values
@@ -137,7 +150,9 @@ def variants_of(study: Study, base: Path) -> list[Variant]:
         with within(f"method_settings of {name}"):
             parts.configured(parts.load_kind(component_reference(name, base), "method"), values)
     parts.partner("optimiser", usual_optimiser(study), study, base)
-    variants = [each for at in range(len(study.methods)) for each in expand(study, at, base)]
+    data_names = DataNames()
+    positions = range(len(study.methods))
+    variants = [each for at in positions for each in expand(study, at, base, data_names)]
     if twice := repeated(each.label for each in variants):
         raise InputError(f"two methods have the label '{twice[0]}'. Give each its own `label`.")
     return variants
@@ -151,7 +166,7 @@ def has_rounds(component: Component) -> bool:
     return not isinstance(component, Method) or bool(component.adapt(Training()).rounds)
 
 
-def expand(study: Study, position: int, base: Path) -> Iterator[Variant]:
+def expand(study: Study, position: int, base: Path, data_names: DataNames) -> Iterator[Variant]:
     typed = study.methods[position]
     given = {"method": typed} if isinstance(typed, str) else dict(typed)
     with within("methods"):
@@ -178,7 +193,7 @@ def expand(study: Study, position: int, base: Path) -> Iterator[Variant]:
             flat = {key: value for key, value in stated.items() if value or key not in roles}
             flat = flat if "optimiser" in flat else usual_optimiser(study) | flat
             chosen |= {role: parts.partner(role, flat, study, base) for role in roles}
-            yield variant(entry, chosen, study, changed, position, stated)
+            yield variant(entry, chosen, study, changed, position, stated, data_names)
 
 
 def variant(
@@ -188,8 +203,11 @@ def variant(
     own: Study,
     position: int,
     stated: Values,
+    data_names: DataNames,
 ) -> Variant:
-    plain, final = overridable(study) | DEFAULTS, overridable(own)
+    plain = overridable(study, data_names) | DEFAULTS
+    final = overridable(own, data_names)
+    problem = problem_values(own, data_names)
     for role, part in chosen.items():
         prefix = "" if role == "method" else f"{role}."
         plain |= {prefix + key: value for key, value in part.plain.items()}
@@ -205,13 +223,19 @@ def variant(
     kept = {role: chosen[role] for role in ("method", *joined)}
     shown = sweep if entry.label else {k: v for k, v in (changes | sweep).items() if k not in roles}
     naming = Naming(entry.label or "", {role: part.label for role, part in kept.items()}, shown)
-    return Variant(naming, kept, own, changes, sweep, position, stated)
+    return Variant(naming, kept, own, changes, sweep, problem, position, stated)
 
 
-def overridable(study: Study) -> Values:
+def overridable(study: Study, data_names: DataNames) -> Values:
     values = study.model_dump(mode="json", include=OVERRIDABLE)
-    values["dataset"] = study.dataset.in_brief()
+    values["dataset"] = data_names[study.dataset]
     return values | {key: (values["labels"] or {}).get(name) for key, name in IN_LABELS.items()}
+
+
+def problem_values(study: Study, data_names: DataNames) -> Values:
+    """Return the settings that pose a study's problem. `labels` is there by its parts."""
+    values = overridable(study, data_names)
+    return {name: values[name] for name in sorted(PROBLEM - {"labels"})}
 
 
 def with_labels_joined(values: Values, study: Study) -> Values:

@@ -151,13 +151,13 @@ class DataSpec(Settings):
         absolute = {key: (base / to.expanduser()).resolve() for key, to in paths.items() if to}
         return self.model_copy(update=absolute)
 
-    def in_brief(self) -> str | dict[str, object]:
-        """Return its settings as one would type them, with only the last part of each path."""
+    def in_brief(self) -> str:
+        """Name it by its settings, such as `cifar10 max_train=400`. A path gives its last part."""
         values = self.model_dump(mode="json", exclude_defaults=True)
-        if self.name and len(values) == 1:
-            return self.name
         paths = {"path": self.path, "images": self.images, "table": self.table}
-        return values | {key: path.name for key, path in paths.items() if path}
+        values |= {key: path.name for key, path in paths.items() if path}
+        source = values.pop("name", None) or values.pop("path", None) or values.pop("images")
+        return " ".join([source, *(f"{key}={value}" for key, value in values.items())])
 
     @property
     def title(self) -> str:

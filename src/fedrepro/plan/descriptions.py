@@ -6,22 +6,21 @@ from pathlib import Path
 from shlex import quote
 
 from fedrepro.config.comparison import (
-    Problem,
+    PosedProblem,
     Summaries,
     baseline_labels,
     check_metric,
-    problem_key,
-    problem_settings,
-    problems_of,
+    posed_problems,
     tuned_sweeps,
 )
 from fedrepro.config.effects import keeps_every_label, labelled_count
+from fedrepro.config.parts import DEFAULTS
 from fedrepro.config.presets import Values, preset
 from fedrepro.config.studies import Config, Study, load_study
-from fedrepro.config.variants import PROBLEM, Variant
+from fedrepro.config.variants import PROBLEM, DataNames, Variant, problem_values
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.summary import Summary
-from fedrepro.engine.algorithm import is_built_in
+from fedrepro.engine.algorithm import Selector, is_built_in
 from fedrepro.engine.training import Training
 from fedrepro.paths import CONFIG, SCALES
 from fedrepro.store.manifest import DataEntry, ProblemEntry, RunEntry, StudyEntry, VariantEntry
@@ -41,7 +40,7 @@ def study_entry(
     study: Study, variants: list[Variant], keys: dict[str, dict[int, str]], summaries: Summaries
 ) -> StudyEntry:
     """`keys` has each run's key, by its label and its seed."""
-    problems = problems_of(variants, summaries)
+    problems = posed_problems(variants, summaries)
     tuned = tuned_sweeps(problems)
     baseline = baseline_labels(study, problems)
     check_metric(study, variants, [*baseline, *chain(*tuned.values())])
@@ -88,7 +87,7 @@ def settings_of(study: Study, data: Summary) -> Values:
     return settings
 
 
-def variant_entry(variant: Variant, problem: Problem, position: int) -> VariantEntry:
+def variant_entry(variant: Variant, problem: PosedProblem, position: int) -> VariantEntry:
     """Describe a variant by what its parts declare of themselves."""
     study, method = variant.study, variant.method
     named = type(variant.parts["method"].component)
@@ -105,8 +104,10 @@ def variant_entry(variant: Variant, problem: Problem, position: int) -> VariantE
         overrides=hidden_overrides(variant),
         adapted=method.home not in (None, study.scenario),
         rounds=method.adapt(variant.training).rounds,
+        evaluate_every=study.evaluate_every,
         has_warmup=bool(method.warmup()),
         mixing_period=method.mixing_period(),
+        selector=selector_name(variant),
         selects=has_selector and study.clients_per_round is not None,
         role=named.compared_as,
         colour=vars(named).get("colour", ""),
@@ -116,21 +117,27 @@ def variant_entry(variant: Variant, problem: Problem, position: int) -> VariantE
     )
 
 
+def selector_name(variant: Variant) -> str:
+    """A selector may be named as an entry's `method`, or beside it."""
+    named = (part.name for part in variant.parts.values() if isinstance(part.component, Selector))
+    return next(named, DEFAULTS["selector"])
+
+
 def hidden_overrides(variant: Variant) -> Values:
     """Return the study's settings that a variant changes, and that its label leaves out."""
-    studys = (PROBLEM | Training.model_fields.keys()) - variant.parts["method"].plain.keys()
-    hidden = studys - ROUNDING - variant.naming.values.keys()
+    of_the_study = (PROBLEM | Training.model_fields.keys()) - variant.parts["method"].plain.keys()
+    hidden = of_the_study - ROUNDING - variant.naming.values.keys()
     return {name: value for name, value in variant.changes.items() if name in hidden}
 
 
-def problem_entries(study: Study, problems: list[Problem]) -> list[ProblemEntry]:
-    posed = [problem_settings(problem.study) for problem in problems]
+def problem_entries(study: Study, problems: list[PosedProblem]) -> list[ProblemEntry]:
+    posed = [problem.variants[0].problem for problem in problems]
     varying = [name for name, first in posed[0].items() if any(p[name] != first for p in posed)]
     entries = []
     for problem, values in zip(problems, posed, strict=True):
         entry = ProblemEntry(
             settings={name: values[name] for name in varying},
-            is_the_studys=problem_key(problem.study) == problem_key(study),
+            is_the_studys=values == problem_values(study, DataNames()),
         )
         if problem.study.dataset != study.dataset:
             entry.other_data = data_entry(problem.study, problem.data)

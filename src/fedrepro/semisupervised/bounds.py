@@ -93,6 +93,10 @@ class LowerBound(Method):
             return without_rounds(training)
         return training.using(ROUNDS, LABELLED)
 
+    def unused_settings(self) -> dict[str, str]:
+        names = ["local_epochs", "averaging"] if self.settings.steps_per_round else []
+        return dict.fromkeys(names, "the lower bound trains by its `steps_per_round`")
+
     def round_work(self, federation: Federation) -> Work:
         training = federation.training
         if steps := self.settings.steps_per_round:

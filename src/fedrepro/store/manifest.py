@@ -39,9 +39,11 @@ class VariantEntry(BaseModel):
 
     rounds: int
     """It has 0 if it ends with its warm-up."""
+    evaluate_every: int = 1
     has_warmup: bool = False
     mixing_period: int | None = None
     """The steps between the mixes of a residual connection in its last phase."""
+    selector: str
     selects: bool = False
     """Whether a selector chooses its cohorts."""
     role: Role = "rival"
@@ -121,32 +123,23 @@ class StudyEntry(DataEntry):
     runs: list[RunEntry]
 
     def without_paths(self) -> Self:
-        labels = self.public_labels()
         variants = {variant.label: variant for variant in self.variants}
+        labels = told_apart({label: each.public(label) for label, each in variants.items()})
+        rows = told_apart({each.row: each.public(each.row) for each in variants.values()})
+        grids = told_apart(
+            {name: variants[grid[0]].public(name) for name, grid in self.tuned.items()}
+        )
         public = without_paths(self.model_dump(include={"reductions", "settings", "runs"}))
         for run, before in zip(public["runs"], self.runs, strict=True):
             run["typed_label"] = before.typed_label
             run["label"] = labels[before.label]
             run["title"] = before.public(before.title)
-            run["row"] = labels.get(before.row) or before.public(before.row)
+            run["row"] = rows[before.row]
         public["baseline"] = [labels[label] for label in self.baseline]
         public["tuned"] = {
-            variants[grid[0]].public(name): [labels[label] for label in grid]
-            for name, grid in self.tuned.items()
+            grids[name]: [labels[label] for label in grid] for name, grid in self.tuned.items()
         }
         return self.model_validate(self.model_dump() | public)
-
-    def public_labels(self) -> dict[str, str]:
-        """Two labels that differ only in their paths are told apart by a number."""
-        labels: dict[str, str] = {}
-        taken = set()
-        for position, variant in enumerate(self.variants, 1):
-            label = variant.public(variant.label)
-            if label in taken:
-                label = f"{label} ({position})"
-            taken.add(label)
-            labels[variant.label] = label
-        return labels
 
     @property
     def variants(self) -> list[VariantEntry]:
@@ -172,6 +165,16 @@ class StudyEntry(DataEntry):
     @property
     def has_simulated_clients(self) -> bool:
         return self.settings.get("partition") != "sites" and self.settings["clients"] > 1
+
+
+def told_apart(names: dict[str, str]) -> dict[str, str]:
+    """Number each name that an earlier one equals, as happens if they differed only in a path."""
+    distinct: dict[str, str] = {}
+    taken = set()
+    for position, (key, name) in enumerate(names.items(), 1):
+        distinct[key] = f"{name} ({position})" if name in taken else name
+        taken.add(distinct[key])
+    return distinct
 
 
 class Outstanding(BaseModel):
@@ -215,7 +218,7 @@ class Manifest(BaseModel):
             stored = read_json(path)
             if stored["format"] > FORMAT:
                 raise InputError(f"{folder} was written by a newer fedrepro. Upgrade to read it.")
-            return cls.model_validate(upgraded_manifest(stored))
+            return cls.model_validate(upgraded_manifest(stored, folder))
         except (Damaged, ValidationError, TypeError, KeyError, AttributeError) as error:
             raise Damaged(path, "Running its configuration writes it again.") from error
 

@@ -6,9 +6,11 @@ So this module alone reads a caption. Its tables describe those releases, and ne
 
 import re
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 from fedrepro.data.spec import FORMATS, TITLES
+from fedrepro.store.cache import optional
 
 Stored = dict[str, Any]
 
@@ -48,19 +50,27 @@ METHODS: dict[str, Stored] = {
     "fixmatch": {"colour": "#7B3FA0", "outputs": LABELS},
     "sage": {"colour": "#117733", "outputs": LABELS},
 }
+SELECTORS = {
+    *("random", "afl", "powd", "fedcor", "fedcor-2023"),
+    *("clustered", "divfl", "oort", "hics", "gaussian-check"),
+}
 CONNECTIONS = {"fedavg-residual": "local_connection", "cbafed": "server_connection"}
 
 
-def upgraded_manifest(manifest: Stored) -> Stored:
-    return manifest | {"studies": [upgraded_study(study) for study in manifest["studies"]]}
+def upgraded_manifest(manifest: Stored, folder: Path) -> Stored:
+    if all("problems" in study for study in manifest["studies"]):
+        return manifest
+    records = optional(folder / "records.json")
+    return manifest | {"studies": [upgraded_study(study, records) for study in manifest["studies"]]}
 
 
-def upgraded_study(study: Stored) -> Stored:
-    if "problems" in study:
-        return study
+def upgraded_study(study: Stored, records: Stored) -> Stored:
     problems, positions = problems_of(study)
     runs = [
-        run | names_of(run, study) | declared(run, study) | {"problem": position}
+        run
+        | names_of(run, study)
+        | declared(run, study)
+        | {"problem": position, "selector": selector_of(run, records)}
         for run, position in zip(study["runs"], positions, strict=True)
     ]
     keep_rows_distinct(runs, study)
@@ -172,10 +182,18 @@ def declared(run: Stored, study: Stored) -> Stored:
     facts["has_warmup"] = has_few_labels and not starts_cold
     ends_with_warmup = facts["has_warmup"] and method in ("fedavg-lower", "fedavg-residual")
     facts["rounds"] = 0 if ends_with_warmup else settings["rounds"]
+    facts["evaluate_every"] = settings.get("evaluate_every", 1)
     has_selector = not has_few_labels or "selector" in changes
     facts["selects"] = has_selector and settings.get("clients_per_round", 0) is not None
     facts["mixing_period"] = mixing_period(method, changes, study["reductions"])
     return facts
+
+
+def selector_of(run: Stored, records: Stored) -> str:
+    """Only a finished run's record tells whether a user's class is a selector."""
+    recorded = records.get(run["key"], {}).get("settings", {}).get("selector", {}).get("class", "")
+    is_named_alone = run["method"] in SELECTORS or ".py:" in recorded
+    return str(run["changes"].get("selector", run["method"] if is_named_alone else "random"))
 
 
 def mixing_period(method: str, changes: Stored, reductions: list[str]) -> int | None:

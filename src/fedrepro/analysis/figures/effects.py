@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from fedrepro.analysis import papers
 from fedrepro.analysis.claims.cbafed import published_gain
 from fedrepro.analysis.claims.fedcor import SPEED_UPS, least_speed_up
-from fedrepro.analysis.comparison import Comparison
+from fedrepro.analysis.comparison import Comparison, Pair
 from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import INK, Drawing
 from fedrepro.analysis.figures.palette import BLUE, RED, Palette
@@ -60,7 +60,8 @@ def gains(studies: list[StudyResults], row: PaperRow) -> list[Effect]:
     for study, comparison in ended(studies, table, pair, ACCURACY).items():
         if len(comparison.rows) < 2:
             continue
-        ours, steady = t_interval(comparison.gaps), t_interval(comparison.steady.gaps)
+        gain = Pair(comparison.rows, ACCURACY)
+        ours, steady = t_interval(gain.gaps), t_interval(gain.steady.gaps)
         printed = published_gain(table.experiment, study.entry.paper_dataset, row, papers.LOWER)
         keys = frozenset(run.key for run in study.entry.runs if papers.is_row(run, pair))
         name = f"{study.entry.dataset}, {study.entry.settings['model']}\n{schedule(study, row)}"
@@ -117,7 +118,7 @@ def effects(studies: list[StudyResults], palette: Palette) -> Drawing | None:
     caption = (
         "Lines are 95 % intervals, paired by seed: Fieller's for a speed-up, and t for a gain. "
         "The steady measure is the steady count of rounds, or the last tenth. "
-        "A run that never reaches the target counts at the whole budget. "
+        "A run that never reaches the target counts at the last round. "
         "FedCor's paper gives one range for all partitions. A reduced study has a smaller model or "
         "a shorter schedule than the published value."
     )

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fedrepro.analysis import papers
-from fedrepro.analysis.comparison import Comparison, values
+from fedrepro.analysis.comparison import Pair, values
 from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import Drawing, legend, panels
 from fedrepro.analysis.figures.palette import Palette
@@ -17,7 +17,7 @@ def ever_fewer(study: StudyResults, palette: Palette) -> Drawing | None:
     cbafed = papers.by_labelled_images(study, papers.CBAFED)
     gains = {}
     for count in (count for count in lower if count in cbafed):
-        gaps = Comparison.among([cbafed[count], lower[count]], study.metric).gaps
+        gaps = Pair.among([cbafed[count], lower[count]], study.metric).gaps
         if len(gaps):
             gains[count] = t_interval(gaps)
     if not gains:

@@ -21,7 +21,6 @@ from fedrepro.analysis.figures.canvas import (
     short,
 )
 from fedrepro.analysis.figures.palette import Palette, ordered_colours
-from fedrepro.analysis.measuring import EARLY_ROUNDS
 from fedrepro.analysis.metrics import Metric
 from fedrepro.analysis.studies import StudyResults, VariantResults
 from fedrepro.analysis.tables import words
@@ -59,8 +58,7 @@ def cost_to_target(study: StudyResults, palette: Palette) -> Drawing | None:
         panel.set(xlabel=f"{name}\nto target")
         panel.xaxis.set_major_formatter(EngFormatter(sep=""))
     dots(axes[-1], variants, colours, metrics.EARLY_ACCURACY)
-    early = min(EARLY_ROUNDS, study.entry.settings["rounds"])
-    axes[-1].set(xlabel=f"Accuracy over\nrounds 1–{early} (%)")
+    axes[-1].set(xlabel=f"Accuracy over\n{words.early_words([study])} (%)")
     name_rows(axes[0], names)
     title = f"cost to reach our target of {words.target_words(study)}"
     censoring = words.censoring_words(words.problems_in([study]))

@@ -5,7 +5,14 @@ from math import isnan, nan
 
 import pandas as pd
 
-from fedrepro.analysis.comparison import Comparison, Difference, Row, comparisons, values
+from fedrepro.analysis.comparison import (
+    SIGNIFICANCE,
+    Comparison,
+    Difference,
+    Row,
+    comparisons,
+    values,
+)
 from fedrepro.analysis.metrics import STEPS
 from fedrepro.analysis.statistics import t_interval
 from fedrepro.analysis.studies import StudyResults
@@ -151,7 +158,8 @@ def test_words(compared: list[Comparison]) -> str:
     return (
         "Wins are the seeds at which a method did better. p is from a paired t test, with Holm's "
         f"correction for {corrected}. A method is better or worse if {intervals} on that side of "
-        f"0, with {MIN_SEEDS} or more seeds and p under 0.05. {words.bold_words(compared)}"
+        f"0, with {MIN_SEEDS} or more seeds, unless p is {SIGNIFICANCE} or more. "
+        f"There is no p if all seeds give one difference. {words.bold_words(compared)}"
     )
 
 

@@ -61,6 +61,8 @@ class Table:
     """Whether some of the other cells have a dagger."""
     is_noted: bool = False
     """Whether the last column has notes, each of which concerns its own row."""
+    reminder: str = ""
+    """The one thing that must be said even in a terminal, which has no room for the legend."""
     name: str = ""
     """That of its files, which its declaration gives it."""
 
@@ -122,7 +124,8 @@ def as_markdown(table: Table) -> str:
 def as_plain_text(table: Table) -> str:
     """For a terminal: the title and cells, with narrow headings."""
     header = [textwrap.fill(name, 13, break_long_words=False) for name in table.header]
-    return f"{table.title}\n{_grid(pd.DataFrame(table.shown, columns=header), table, 'simple')}"
+    grid = _grid(pd.DataFrame(table.shown, columns=header), table, "simple")
+    return f"{table.title}\n{grid}\n{table.reminder}".rstrip()
 
 
 def as_latex(table: Table) -> str:

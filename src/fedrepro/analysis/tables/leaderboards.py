@@ -6,7 +6,6 @@ import pandas as pd
 
 from fedrepro.analysis import metrics, papers
 from fedrepro.analysis.comparison import Comparison, values
-from fedrepro.analysis.measuring import EARLY_ROUNDS
 from fedrepro.analysis.metrics import Metric
 from fedrepro.analysis.ranking import Block
 from fedrepro.analysis.studies import StudyResults
@@ -16,21 +15,20 @@ from fedrepro.analysis.tables.formats import Table
 from fedrepro.analysis.tables.side_by_side import Column, across, column_of, outcome_columns
 from fedrepro.analysis.text import interval, number, sentences
 
-BESIDE_SELECTORS = {
-    f"Accuracy over rounds 1–{EARLY_ROUNDS} (%)": metrics.EARLY_ACCURACY,
-    "Last round (%)": metrics.ACCURACY,
-    "Last tenth (%)": metrics.LAST_TENTH,
-    "Client trainings to target": metrics.CLIENT_TRAININGS,
-    "Loss reports to target": metrics.LOSS_REPORTS,
-}
-
 
 def selectors(studies: list[StudyResults]) -> Table:
     sides = across(studies, metrics.ROUNDS_TO_TARGET)
     columns = sides.rank_columns(digits=1) + sides.outcome_columns()
     legend = [described(studies), papers.OUR_TARGET, sides.rank_words]
     if block := sides.block:
-        columns += [mean_column(name, block, metric) for name, metric in BESIDE_SELECTORS.items()]
+        beside = {
+            f"Accuracy over {words.early_words(studies)} (%)": metrics.EARLY_ACCURACY,
+            "Last round (%)": metrics.ACCURACY,
+            "Last tenth (%)": metrics.LAST_TENTH,
+            "Client trainings to target": metrics.CLIENT_TRAININGS,
+            "Loss reports to target": metrics.LOSS_REPORTS,
+        }
+        columns += [mean_column(heading, block, metric) for heading, metric in beside.items()]
         legend.append("The last five columns are means over the same studies.")
         legend.append(words.tenth_words(words.problems_in(studies)))
     ranks = {name: rank for name, rank in sides.mean_ranks().items() if not isnan(rank)}

@@ -1,7 +1,7 @@
 """Tables with a row for each method, and a column for each problem."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import nan
 
@@ -150,7 +150,8 @@ def problems_table(study: StudyResults) -> Table:
         columns += sides.rank_columns(digits=2)
         legend = sentences(legend, sides.rank_words)
     title = f"{study.name}: {study.metric.words} in each problem ({study.description})"
-    return sides.table(title, columns, legend, sides.methods)
+    table = sides.table(title, columns, legend, sides.methods)
+    return replace(table, reminder=words.censoring_reminder(study) if study.metric.reached else "")
 
 
 def across_table(studies: list[StudyResults]) -> Table:

@@ -1,12 +1,11 @@
 """The tables that any study gets, with a row for each of its variants."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from fedrepro.analysis import metrics, papers
 from fedrepro.analysis.comparison import comparisons
-from fedrepro.analysis.measuring import EARLY_ROUNDS
 from fedrepro.analysis.metrics import Metric
 from fedrepro.analysis.studies import StudyResults, VariantResults
 from fedrepro.analysis.tables import words
@@ -15,7 +14,7 @@ from fedrepro.analysis.text import MISSING, number, sentences
 
 
 @dataclass(frozen=True)
-class Column:
+class VariantColumn:
     heading: str
     cell: Callable[[VariantResults], str]
     metric: Metric | None = None
@@ -28,20 +27,20 @@ class Column:
         return any(self.cell(variant) != MISSING for variant in study.variants)
 
 
-def means(heading: str, metric: Metric) -> Column:
-    return Column(heading, partial(words.mean_cell, metric=metric), metric)
+def means(heading: str, metric: Metric) -> VariantColumn:
+    return VariantColumn(heading, partial(words.mean_cell, metric=metric), metric)
 
 
-def contest(heading: str, metric: Metric) -> Column:
+def contest(heading: str, metric: Metric) -> VariantColumn:
     """Return a column of means whose winners are bold."""
-    return Column(heading, partial(words.mean_cell, metric=metric), metric, has_winners=True)
+    return VariantColumn(heading, partial(words.mean_cell, metric=metric), metric, has_winners=True)
 
 
 def accuracy_table(study: StudyResults) -> Table:
     columns = [
         contest("Last round (%)", metrics.ACCURACY),
         means("Last tenth (%)", metrics.LAST_TENTH),
-        Column("Published (%)", lambda variant: number(papers.published(study, variant), 2)),
+        VariantColumn("Published (%)", lambda variant: number(papers.published(study, variant), 2)),
         means("Validation (%)", metrics.VALIDATION_ACCURACY),
         means("Best round (%)", metrics.BEST_ACCURACY),
         contest("Balanced (%)", metrics.BALANCED_ACCURACY),
@@ -62,15 +61,14 @@ def accuracy_table(study: StudyResults) -> Table:
 
 
 def target_table(study: StudyResults) -> Table:
-    early = min(EARLY_ROUNDS, study.entry.settings["rounds"])
     columns = [
-        Column("Reached", words.reached),
+        VariantColumn("Reached", words.reached),
         contest("Rounds", metrics.ROUNDS_TO_TARGET),
-        Column("Reached steadily", partial(words.reached, metric=metrics.STEADY_ROUNDS)),
+        VariantColumn("Reached steadily", partial(words.reached, metric=metrics.STEADY_ROUNDS)),
         means("Steady rounds", metrics.STEADY_ROUNDS),
         means("Client trainings", metrics.CLIENT_TRAININGS),
         means("Loss reports", metrics.LOSS_REPORTS),
-        contest(f"Accuracy over rounds 1–{early} (%)", metrics.EARLY_ACCURACY),
+        contest(f"Accuracy over {words.early_words([study])} (%)", metrics.EARLY_ACCURACY),
     ]
     legend = [
         papers.OUR_TARGET,
@@ -78,7 +76,8 @@ def target_table(study: StudyResults) -> Table:
         "Client trainings include a selector's trial cohorts.",
         words.bold_words([each.by(metrics.ROUNDS_TO_TARGET) for each in comparisons(study)]),
     ]
-    return table_of(study, f"cost to reach {words.target_words(study)}", columns, legend)
+    table = table_of(study, f"cost to reach {words.target_words(study)}", columns, legend)
+    return replace(table, reminder=words.censoring_reminder(study))
 
 
 def pseudo_label_table(study: StudyResults) -> Table | None:
@@ -94,7 +93,9 @@ def pseudo_label_table(study: StudyResults) -> Table | None:
     return table_of(study, "pseudo labels and models sent", columns, legend)
 
 
-def table_of(study: StudyResults, title: str, columns: list[Column], legend: list[str]) -> Table:
+def table_of(
+    study: StudyResults, title: str, columns: list[VariantColumn], legend: list[str]
+) -> Table:
     columns = [column for column in columns if column.applies_to(study)]
     compared = comparisons(study)
     bold = set()

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from fedrepro.analysis.comparison import Comparison, values
-from fedrepro.analysis.measuring import steady_window
 from fedrepro.analysis.metrics import ROUNDS_TO_TARGET, Metric
 from fedrepro.analysis.names import settings_text
 from fedrepro.analysis.problems import Problem
@@ -41,6 +40,20 @@ def target_words(study: StudyResults) -> str:
     return f"{100 * (study.target or 0):.4g} %"
 
 
+def early_words(studies: list[StudyResults]) -> str:
+    """Name the rounds that early accuracy is a mean over, such as `rounds 1–100`."""
+    ends = sorted({problem.early_rounds for problem in problems_in(studies)})
+    return "rounds " + " or ".join(f"1–{end}" for end in ends)
+
+
+def censoring_reminder(study: StudyResults) -> str:
+    if all(variant[ROUNDS_TO_TARGET.reached].all() for variant in study.variants):
+        return ""
+    horizons = sorted({problem.horizon for problem in problems_in([study])})
+    horizon = " or ".join(counted(each, "round") for each in horizons)
+    return f"A run that diverged, or never reached its target, counts as {horizon}."
+
+
 def problems_in(studies: Iterable[StudyResults]) -> list[Problem]:
     return list(dict.fromkeys(variant.problem for study in studies for variant in study.variants))
 
@@ -57,13 +70,13 @@ def tenth_words(problems: list[Problem]) -> str:
 
 def censoring_words(problems: list[Problem]) -> str:
     horizons = sorted({problem.horizon for problem in problems})
-    windows = sorted({steady_window(horizon) for horizon in horizons})
+    windows = sorted({problem.steady_tests for problem in problems})
     horizon = " or ".join(counted(each, "round") for each in horizons)
-    window = " or ".join(counted(each, "round") for each in windows)
+    window = " or ".join(counted(each, "test") for each in windows)
     return (
         f"A run that diverges, or that has not reached the target after {horizon}, counts at that "
         "many. So a mean is a lower bound unless every run reached it. "
-        f"The steady count waits until the mean over {window} reaches the target."
+        f"The steady count waits until the mean of {window} in a row reaches the target."
     )
 
 
