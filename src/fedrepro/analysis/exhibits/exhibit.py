@@ -49,7 +49,7 @@ class Exhibit:
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlannedStudy:
     """A study, with the ways in which its tables and figures choose their runs."""
 
     study: StudyEntry
@@ -75,7 +75,11 @@ class Planned:
         return [run for variant in variants for run in self.runs_by_label[variant.label]]
 
     def side_by_side(
-        self, kind: str, maker: str, keep: Callable[[VariantEntry], object], place: Place = "detail"
+        self,
+        kind: str,
+        maker: str,
+        keep: Callable[[VariantEntry], bool] = lambda variant: True,
+        place: Place = "detail",
     ) -> Exhibit:
         """Declare a figure of those rows of the main problem that `keep` accepts."""
         rows = [row for row in drawn_rows(self.main_problem) if any(map(keep, row))]
@@ -138,6 +142,6 @@ def every_run(studies: list[StudyEntry]) -> dict[str, Runs]:
     return {study.name: study.runs for study in studies}
 
 
-def planned_studies(manifest: Manifest) -> list[Planned]:
+def planned_studies(manifest: Manifest) -> list[PlannedStudy]:
     names = slugs([study.name for study in manifest.studies])
-    return [Planned(study, slug) for study, slug in zip(manifest.studies, names, strict=True)]
+    return [PlannedStudy(study, slug) for study, slug in zip(manifest.studies, names, strict=True)]

@@ -9,7 +9,7 @@ from fedrepro.analysis.exhibits.exhibit import (
     MOST_ROWS,
     Exhibit,
     Place,
-    Planned,
+    PlannedStudy,
     Variants,
     drawn_rows,
     every_run,
@@ -30,7 +30,7 @@ def figures_of(manifest: Manifest) -> dict[str, Exhibit]:
     return {figure.name: figure for figure in figures}
 
 
-def study_figures(planned: Planned) -> Iterator[Exhibit]:
+def study_figures(planned: PlannedStudy) -> Iterator[Exhibit]:
     yield from leading_figures(planned)
     yield from outcome_figures(planned)
     yield from pseudo_label_figures(planned)
@@ -41,7 +41,28 @@ def has_curve(variant: VariantEntry) -> bool:
     return variant.role != "check"
 
 
-def leading_figures(planned: Planned) -> Iterator[Exhibit]:
+def has_rounds(variant: VariantEntry) -> bool:
+    return variant.rounds > 0
+
+
+def ends_with_warmup(variant: VariantEntry) -> bool:
+    return variant.has_warmup and not variant.rounds
+
+
+def has_cohorts(variant: VariantEntry) -> bool:
+    return has_rounds(variant) and has_curve(variant)
+
+
+def may_give_pseudo_labels(variant: VariantEntry) -> bool:
+    return variant.may_record("pseudo labels")
+
+
+def usual_first(variants: Variants) -> Variants:
+    """The upper bound stands for no other method, as its runs have every client labelled."""
+    return sorted(variants, key=lambda variant: variant.role == "upper bound")
+
+
+def leading_figures(planned: PlannedStudy) -> Iterator[Exhibit]:
     study = planned.study
     fewer = [variant for variant in study.variants if "labelled_images" in variant.sweep]
     if {variant.method for variant in fewer} >= {row.method for row in papers.WITH_FEW_LABELS}:
@@ -60,7 +81,7 @@ def leading_figures(planned: Planned) -> Iterator[Exhibit]:
     yield replace(gaussian, place="lead")
 
 
-def curves_by_problem(planned: Planned) -> Exhibit:
+def curves_by_problem(planned: PlannedStudy) -> Exhibit:
     problems = thinned(planned.problems, MOST_PANELS)
     rows = [row for problem in problems for row in thinned(drawn_rows(problem), MOST_ROWS)]
     runs = planned.runs_of(filter(has_curve, flat(rows)))
@@ -69,42 +90,40 @@ def curves_by_problem(planned: Planned) -> Exhibit:
 
 
 def sweep_figure(
-    planned: Planned, kind: str, maker: str, variants: Variants, place: Place = "detail"
+    planned: PlannedStudy, kind: str, maker: str, variants: Variants, place: Place = "detail"
 ) -> Exhibit:
     shown = thinned(variants, MOST_ROWS)
     exhibit = planned.exhibit(kind, maker, planned.runs_of(shown), place)
     return replace(exhibit, remark=thinning(shown, variants, "values"))
 
 
-def warmup_figure(planned: Planned) -> Exhibit:
+def warmup_figure(planned: PlannedStudy) -> Exhibit:
     """It shows the methods that end with their warm-up, or else the first one that has any."""
     maker = "figures.curves:warmup"
-    alone = planned.side_by_side("warmup", maker, lambda v: v.has_warmup and not v.rounds, "lead")
+    alone = planned.side_by_side("warmup", maker, ends_with_warmup, "lead")
     if alone.runs:
         return alone
     warmed = [variant for variant in planned.main_problem.variants if variant.has_warmup]
-    return planned.exhibit("warmup", maker, planned.runs_of(warmed[:1]), "lead")
+    return planned.exhibit("warmup", maker, planned.runs_of(usual_first(warmed)[:1]), "lead")
 
 
-def outcome_figures(planned: Planned) -> Iterator[Exhibit]:
+def outcome_figures(planned: PlannedStudy) -> Iterator[Exhibit]:
     study = planned.study
     if study.baseline:
         yield forest(planned)
     if study.settings.get("target") is not None:
-        yield planned.side_by_side("target", "figures.outcomes:cost_to_target", lambda v: v.rounds)
+        yield planned.side_by_side("target", "figures.outcomes:cost_to_target", has_rounds)
     if study.has_few_labels:
-        last = planned.side_by_side("last-round", "figures.outcomes:last_round", lambda v: True)
+        last = planned.side_by_side("last-round", "figures.outcomes:last_round")
         if len({run.row for run in last.runs}) > 1:
             yield last
-        sent = planned.side_by_side(
-            "models-sent", "figures.outcomes:models_sent", lambda v: v.rounds
-        )
+        sent = planned.side_by_side("models-sent", "figures.outcomes:models_sent", has_rounds)
         if len({run.method for run in sent.runs}) > 1:
             yield sent
-    yield planned.side_by_side("confusion", "figures.comparison:confusion", lambda v: True)
+    yield planned.side_by_side("confusion", "figures.comparison:confusion")
 
 
-def forest(planned: Planned) -> Exhibit:
+def forest(planned: PlannedStudy) -> Exhibit:
     pairs = [
         (problem.rows[problem.baseline], row)
         for problem in planned.problems
@@ -119,21 +138,20 @@ def forest(planned: Planned) -> Exhibit:
     return replace(exhibit, remark=thinning(shown, pairs, "rows"))
 
 
-def pseudo_label_figures(planned: Planned) -> Iterator[Exhibit]:
+def pseudo_label_figures(planned: PlannedStudy) -> Iterator[Exhibit]:
     overall = "figures.pseudo_labels:overall"
-    yield planned.side_by_side("pseudo-labels", overall, lambda v: v.may_record("pseudo labels"))
+    yield planned.side_by_side("pseudo-labels", overall, may_give_pseudo_labels)
     by_class = "figures.pseudo_labels:by_class"
-    yield planned.one_run(
-        "classes", by_class, planned.recording("class thresholds", "pseudo labels")
-    )
+    candidates = planned.recording("class thresholds", "pseudo labels")
+    yield planned.one_run("classes", by_class, candidates)
     yield planned.one_run("classes-flexmatch", by_class, planned.declaring("client thresholds"))
 
 
-def client_figures(planned: Planned) -> Iterator[Exhibit]:
+def client_figures(planned: PlannedStudy) -> Iterator[Exhibit]:
     study = planned.study
     if any(variant.selects for variant in study.variants):
         maker = "figures.clients:selections"
-        yield planned.side_by_side("selections", maker, lambda v: v.rounds and has_curve(v))
+        yield planned.side_by_side("selections", maker, has_cohorts)
         maker = "figures.clients:swept_selections"
         for name, variants in sweeps_of(study).items():
             yield sweep_figure(planned, f"selections-{name}", maker, variants)
@@ -142,10 +160,9 @@ def client_figures(planned: Planned) -> Iterator[Exhibit]:
         return
     maker = "figures.clients:embeddings"
     yield planned.one_run("embeddings", maker, planned.recording("embeddings"))
-    # The upper bound's runs have every client labelled.
-    usual = min(planned.main_problem.variants, key=lambda each: each.role == "upper bound")
     if study.settings["clients"] > 1:
-        yield planned.one_run("partition", "figures.clients:partition", [usual])
+        usual = usual_first(planned.main_problem.variants)[:1]
+        yield planned.one_run("partition", "figures.clients:partition", usual)
 
 
 def joint_figures(manifest: Manifest) -> Iterator[Exhibit]:

@@ -3,7 +3,13 @@
 from collections.abc import Iterator
 
 from fedrepro.analysis import papers
-from fedrepro.analysis.exhibits.exhibit import Exhibit, Place, Planned, every_run, planned_studies
+from fedrepro.analysis.exhibits.exhibit import (
+    Exhibit,
+    Place,
+    PlannedStudy,
+    every_run,
+    planned_studies,
+)
 from fedrepro.store.manifest import Manifest, StudyEntry
 
 
@@ -14,7 +20,7 @@ def tables_of(manifest: Manifest) -> dict[str, Exhibit]:
     return {table.name: table for table in tables if table.runs}
 
 
-def study_tables(planned: Planned) -> Iterator[Exhibit]:
+def study_tables(planned: PlannedStudy) -> Iterator[Exhibit]:
     study = planned.study
 
     def table(kind: str, maker: str, place: Place = "detail") -> Exhibit:

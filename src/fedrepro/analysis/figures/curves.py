@@ -116,7 +116,8 @@ def warmup(study: StudyResults, palette: Palette) -> Drawing | None:
     entries = []
     for variant in variants:
         style = palette.line(variant)
-        entries.append((accuracy_lines(axes[0], variant, "warmup", **style), named(variant)))
+        name = f"The warm-up of {named(variant)}" if variant.entry.rounds else named(variant)
+        entries.append((accuracy_lines(axes[0], variant, "warmup", **style), name))
         if mixes:
             accuracy_lines(axes[1], variant, "warmup", variant.mixing_epochs, **style)
     axes[0].set(ylabel="Test accuracy (%)")
