@@ -74,7 +74,7 @@ def trained(project, kind="colour", **settings):
 
 @pytest.fixture
 def run(project, monkeypatch):
-    monkeypatch.setattr("fedrepro.analysis.figures._drawings", lambda *_: [])
+    monkeypatch.setattr("fedrepro.analysis.figures.figures_of", lambda manifest: {})
     made = trained(project)
     command("report", "study.yaml")
     return made

@@ -81,7 +81,7 @@ def test_what_is_not_at_hand_or_takes_long_is_listed(theirs, capsys, tmp_path, m
     shutil.copytree(theirs.results, tmp_path / "sent")
     (tmp_path / "mine.py").write_text("raise SystemExit('a folder named this file')")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("fedrepro.plan.cost.Work.seconds", lambda *_: 100)
+    monkeypatch.setattr("fedrepro.verification.check.seconds_of", lambda *_: 100)
     output = verify(capsys, "sent")
     assert "First, seed 1: not checked: its code, mine.py:First, is not at hand" in output
     assert re.search("AFL, seed 1: not checked: its data, unofficial .* is not at hand", output)

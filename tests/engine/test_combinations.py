@@ -37,7 +37,7 @@ def refusal(method, selector, optimiser, is_semi):
     try:
         [variant] = variants_of(study, Path())
         check_suited(variant, data)
-        check_effects(study, [variant], data)
+        check_effects(study, [variant], lambda spec: data)
     except InputError as error:
         return str(error)
     return None

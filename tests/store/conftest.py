@@ -8,5 +8,5 @@ def old(tmp_path, monkeypatch, capsys):
     released = Released(tmp_path / "mine", capsys)
     monkeypatch.chdir(released.folder)
     # Drawing is most of a tiny study's time.
-    monkeypatch.setattr("fedrepro.analysis.figures._drawings", lambda *_: [])
+    monkeypatch.setattr("fedrepro.analysis.figures.figures_of", lambda manifest: {})
     return released
