@@ -32,6 +32,7 @@ CBAFED_MORE_SEEDS = PUBLISHED / "7-cbafed-more-seeds"
 NUMBER = r"−?\d+(?:[.,]\d+)*"
 NUMBERS = re.compile(rf"{NUMBER}(?: \[{NUMBER}, {NUMBER}\]| ± {NUMBER})?")
 """Each with its interval or its spread, if it has one, so that a match is no accident."""
+with_the_joint_report = pytest.mark.xdist_group("joint")  # so that it is built only once
 each_part = pytest.mark.parametrize(
     "part",
     [path for path in sorted(PUBLISHED.iterdir()) if path.is_dir()],
@@ -115,6 +116,7 @@ def joint(tmp_path_factory):
     return work / "results/all-published"
 
 
+@with_the_joint_report
 def test_the_joint_report_has_every_published_run_and_the_readmes_numbers(joint):
     def ended(*frames):
         runs = pd.concat(frames).query("status != 'pending'").drop_duplicates("key")
@@ -143,6 +145,7 @@ def test_the_joint_report_has_every_published_run_and_the_readmes_numbers(joint)
     assert f"[{low:.1f}, {high:.1f}] points over RSCFed" in page.replace("−", "-")
 
 
+@with_the_joint_report
 def test_the_joint_report_tells_what_was_chosen_after_seeing_the_data(joint):
     def table(name):
         return pd.read_csv(joint / "tables" / f"{name}.csv", index_col=0)
@@ -155,6 +158,7 @@ def test_the_joint_report_tells_what_was_chosen_after_seeing_the_data(joint):
     assert "A limit of 0.053 for our 0.05" in gaussian
 
 
+@with_the_joint_report
 def test_pow_d_is_not_bold_on_dir_where_only_its_first_touch_is_early(joint, accuracies):
     steady = (accuracies["fedcor-fashion-mnist-dir"].rolling(10).mean() >= 0.64).any()
     table = pd.read_csv(joint / "tables/fedcor-fashion-mnist-dir_target.csv", index_col=0)
