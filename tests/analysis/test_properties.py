@@ -125,15 +125,14 @@ def test_a_copy_never_wins_and_a_worse_run_never_helps(drawn, plan):
             assert found["test"]["Verdict"] != "better"
             assert not found["bold"] or before[1, sweep]["bold"]
 
-    # The worst run of all is the one whose loss would flatter its method most.
-    runs = made.results.runs.query("status == 'finished'").sort_values("final_accuracy")
-    by_key = {run.key: run for run in made.manifest.runs}
-    rng = np.random.default_rng(drawn.seed)
-    victims = [runs["key"].iloc[0], *rng.choice(runs["key"], 2)]
-    for key, mishap in zip(victims, rng.permutation([0, 1, 2]), strict=True):
-        victim, mishap = identity(by_key[key]), [FAILED, "diverged", 0.2][mishap]
-        if mishap == "diverged" and victim[0] == 4:
-            mishap = FAILED  # Tuning would rightly choose another value, which may test better.
+    # The loss of the worst run would flatter its method most. A tuned one is not made to diverge,
+    # as tuning would then rightly choose another value, which may test better.
+    finished = made.results.runs.query("status == 'finished'").sort_values("final_accuracy")
+    by_key = {run.key: identity(run) for run in made.manifest.runs}
+    worst_first = [by_key[key] for key in finished["key"]]
+    untuned = next(victim for victim in worst_first if victim[0] != 4)
+    anyone = worst_first[np.random.default_rng(drawn.seed).integers(len(worst_first))]
+    for victim, mishap in [(worst_first[0], FAILED), (untuned, "diverged"), (anyone, 0.2)]:
         worse = replace(drawn, mishaps=drawn.mishaps | {victim: mishap})
         was, now = before[victim[:2]], standing(worse.made_up(plan), drawn.metric)[victim[:2]]
         assert isnan(now["merit"]) or now["merit"] <= was["merit"]
