@@ -258,6 +258,7 @@ CASES = {
     "central": ("central", {}, {"sizes": (30,), "momentum": 0.9}),
     "fedavg-upper": semi("fedavg-upper"),
     "fedavg-lower": semi("fedavg-lower"),
+    "fedavg-lower, carried on": semi("fedavg-lower", steps_per_round=9),
     "fedavg-residual": semi("fedavg-residual", connect_every=2),
     "fed-consist": semi("fed-consist", threshold=0.55),
     "fed-consist-fixed": semi("fed-consist-fixed", threshold=0.55),

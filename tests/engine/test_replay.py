@@ -9,7 +9,6 @@ import tiny
 import torch
 from torch import nn
 
-from fedrepro.config.registry import METHODS
 from fedrepro.engine import images
 from fedrepro.engine.algorithm import Method, Optimiser
 from fedrepro.engine.backends import build
@@ -65,7 +64,7 @@ def assert_replays(gpu, tmp_path, monkeypatch, capsys):
     return check
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", tiny.CASES)
 def test_every_method(assert_replays, name):
     assert_replays(name)
 
