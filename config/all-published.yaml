@@ -3,7 +3,7 @@
 #   fedrepro report all-published --reuse results/published
 #
 # Pieces with equal settings are one study here, with all their seeds.
-# A part joins when all of it has run, so that its seeds are judged only once.
+# A study joins when all of it has run, so that its seeds are judged only once.
 title: Do FedCor and CBAFed hold?
 overview_of:
   - published/6-cbafed-resnet18-warm-up.yaml
@@ -109,6 +109,8 @@ studies:
     note: >-
       Pow-d's verdict rests on taking the last tenth over the two mixing rounds.
       Over all its six rounds, the interval includes 0.
+
+  - extends: niid-bench/fashion-mnist
 
   - &plateau
     name: plateau-labelled-clients
