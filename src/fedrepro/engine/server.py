@@ -74,8 +74,7 @@ class Server:
         if self._chosen and self.itself:  # the server's weight must be on the selector's scale
             scale = sum(self._chosen.values()) / self.sizes[list(self._chosen)].sum()
             self._chosen[self.clients] = scale * self._sizes[-1]
-        self._turns: dict[int, Turn] = {}
-        self._taken: tuple[Turn, ...] = ()
+        self._turns: list[Turn] = []
         self.sync()
 
     def sync(self) -> None:
@@ -116,14 +115,13 @@ class Server:
             optimiser = deepcopy(optimiser)
         turns = [self._turn(int(id), optimiser, discard or self._is_trial) for id in ids]
         if not discard:
-            self._turns |= {turn.id: turn for turn in turns if turn.id < self.clients}
-            self._taken += tuple(turns)
+            self._turns += turns
         return turns
 
     def count_steps(self) -> None:
         """For the loop alone. It counts the steps of every turn of this round."""
         self.count("local_steps", 0)
-        for turn in self._taken:
+        for turn in self._turns:
             column = "server_steps" if turn.id in self.itself else "local_steps"
             self.count(column, int(turn.trace.steps))
 
@@ -196,9 +194,10 @@ class Server:
     def feedback(self) -> dict[int, Feedback]:
         """From each client that has trained in this round, by id."""
         trainable, report = self._backend.copies.trainable, partial(self.count, "loss_reports", 1)
+        latest = {turn.id: turn for turn in self._turns if turn.id < self.clients}
         return {
             id: Feedback(turn.trace, {k: turn.received[k] for k in trainable}, turn.labels, report)
-            for id, turn in self._turns.items()
+            for id, turn in latest.items()
         }
 
     def blank_vectors(self) -> Tensor:
@@ -218,7 +217,7 @@ class Server:
         """On a twin, with copies of the method and the optimiser, and a history of its own."""
         twin, history = copy(self), History(self.classes, self.sizes)
         vars(twin).update(_state=replace(self._state, history=history), _is_trial=True)
-        vars(twin).update(_round=(round := deepcopy(self._round)), _chosen={}, _turns={})
+        vars(twin).update(_round=(round := deepcopy(self._round)), _chosen={}, _turns=[])
         with unseen_draws(self._backend.copies.device):
             weights = round.play(twin, np.array([int(id) for id in cohort]))
         for cost in history.tally.keys() & COSTS:

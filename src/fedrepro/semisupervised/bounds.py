@@ -12,7 +12,7 @@ from fedrepro.engine.server import Server
 from fedrepro.engine.training import LABELLED, ROUNDS, WARMUP, Training
 from fedrepro.engine.weights import Weights, average
 from fedrepro.engine.work import Federation, Work
-from fedrepro.semisupervised.connection import UNCONNECTED, ConnectionSettings
+from fedrepro.semisupervised.connection import UNCONNECTED, ConnectionSettings, train_connected
 from fedrepro.semisupervised.warmup import warmup_with
 from fedrepro.settings import Added, Settings
 
@@ -61,8 +61,7 @@ def epochs_for(steps: int, sizes: list[int], batch_size: int) -> int:
 
 def train_for(epochs: int, client: Client) -> Weights:
     client.epochs = range(epochs)
-    for epoch in client.epochs:
-        client.train_epoch(epoch)
+    train_connected(client, UNCONNECTED)
     return client.weights()
 
 

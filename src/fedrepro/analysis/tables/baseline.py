@@ -18,7 +18,7 @@ from fedrepro.analysis.statistics import t_interval
 from fedrepro.analysis.studies import StudyResults
 from fedrepro.analysis.tables import words
 from fedrepro.analysis.tables.formats import Table
-from fedrepro.analysis.text import MISSING, counted, interval, number, sentences, spread
+from fedrepro.analysis.text import MISSING, interval, number, sentences, spread
 from fedrepro.analysis.verdicts import MIN_SEEDS, Verdict
 
 VERDICTS: dict[Verdict, str] = {
@@ -152,8 +152,8 @@ def difference_words(study: StudyResults) -> str:
 
 
 def test_words(compared: list[Comparison]) -> str:
-    counts = sorted({len(each.rows) - 1 for each in compared if each.baseline})
-    corrected = " or ".join(counted(count, "comparison") for count in counts)
+    counts = {len(each.rows) - 1 for each in compared if each.baseline}
+    corrected = words.one_of(counts, "comparison")
     intervals = "both intervals lie" if compared[0].metric.steady else "the interval lies"
     return (
         "Wins are the seeds at which a method did better. p is from a paired t test, with Holm's "

@@ -40,6 +40,11 @@ def target_words(study: StudyResults) -> str:
     return f"{100 * (study.target or 0):.4g} %"
 
 
+def one_of(counts: set[int], noun: str) -> str:
+    """Name a count that may differ between problems, such as `200 rounds or 500 rounds`."""
+    return " or ".join(counted(count, noun) for count in sorted(counts))
+
+
 def early_words(studies: list[StudyResults]) -> str:
     """Name the rounds that early accuracy is a mean over, such as `rounds 1–100`."""
     ends = sorted({problem.early_rounds for problem in problems_in(studies)})
@@ -49,8 +54,7 @@ def early_words(studies: list[StudyResults]) -> str:
 def censoring_reminder(study: StudyResults) -> str:
     if all(variant[ROUNDS_TO_TARGET.reached].all() for variant in study.variants):
         return ""
-    horizons = sorted({problem.horizon for problem in problems_in([study])})
-    horizon = " or ".join(counted(each, "round") for each in horizons)
+    horizon = one_of({problem.horizon for problem in problems_in([study])}, "round")
     return f"A run that diverged, or never reached its target, counts as {horizon}."
 
 
@@ -69,10 +73,8 @@ def tenth_words(problems: list[Problem]) -> str:
 
 
 def censoring_words(problems: list[Problem]) -> str:
-    horizons = sorted({problem.horizon for problem in problems})
-    windows = sorted({problem.steady_tests for problem in problems})
-    horizon = " or ".join(counted(each, "round") for each in horizons)
-    window = " or ".join(counted(each, "test") for each in windows)
+    horizon = one_of({problem.horizon for problem in problems}, "round")
+    window = one_of({problem.steady_tests for problem in problems}, "test")
     return (
         f"A run that diverges, or that has not reached the target after {horizon}, counts at that "
         "many. So a mean is a lower bound unless every run reached it. "
