@@ -1,13 +1,21 @@
+import gc
 import os
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 import yaml
+from as_released import CODE
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each job would compile the package again
 os.environ["SLURM_CONF"] = str(Path(__file__).parent / "cluster" / "nowhere.conf")
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(CODE / "src"), os.getenv("PYTHONPATH")])
+)
+sys.path.insert(0, str(CODE / "src"))
+gc.set_threshold(200_000)  # torch and pandas hold so many objects that each collection is slow
 
 
 @pytest.fixture
@@ -26,6 +34,12 @@ def plan(tmp_path, monkeypatch):
         return make_plan(load_config(path))
 
     return planned
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """No figure is drawn in this process, as drawing is most of a tiny study's time."""
+    monkeypatch.setattr("fedrepro.analysis.figures.figures_of", lambda manifest: {})
 
 
 @pytest.fixture(params=["stand-in", "real"])

@@ -4,7 +4,6 @@ import copy
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import time
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 import yaml
+from as_released import CODE, copy_code
 
 ROOT = Path(__file__).resolve().parents[1]
 SMALL = {"name": "fashion-mnist-sample", "max_train": 400, "max_test": 100}
@@ -64,9 +64,7 @@ class Project:
 
     def copy_code(self):
         """Give it a checkout of its own, which tests may edit."""
-        for name in ("src", "workflow", "profiles", "config"):
-            shutil.copytree(ROOT / name, self.folder / name)
-        shutil.copy(ROOT / "Snakefile", self.folder)
+        copy_code(CODE, self.folder)
 
     def configure(self, *studies, **settings):
         content = {**settings, "studies": copy.deepcopy(list(map(listed_only, studies)))}
@@ -79,7 +77,7 @@ class Project:
 
     def start(self, *arguments, **options):
         own_code = (self.folder / "src").exists() and arguments[0] != "snakemake"
-        source = self.folder / "src" if own_code else ROOT / "src"  # the Snakefile finds its own
+        source = self.folder / "src" if own_code else CODE / "src"  # the Snakefile finds its own
         return subprocess.Popen(
             [*self.prefix, sys.executable, "-m", *map(str, arguments)],
             cwd=self.folder,

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from analysis.synthetic import contents
+from analysis.synthetic import contents, holding
 from PIL import Image
 from project import ROOT, Project
 from sklearn.metrics import roc_auc_score
@@ -15,8 +15,11 @@ from sklearn.metrics import roc_auc_score
 import fedrepro
 from fedrepro.analysis.exhibits import figures_of, tables_of
 from fedrepro.cli import parser
+from fedrepro.config.studies import load_config
 from fedrepro.errors import InputError
 from fedrepro.files import read_json, write_json
+from fedrepro.plan.planner import make_plan
+from fedrepro.store.cache import Artifact
 
 STUDY = {
     "name": "s",
@@ -151,8 +154,9 @@ def test_a_tuned_methods_name_stands_for_its_chosen_value(project, run):
 def test_a_scale_that_was_not_stored_is_never_guessed(project):
     expected = trained(project, "16-bit").predict("scans/new")
     [facts], [record] = map(project.cache.glob, ("data/*/dataset.json", "run/*/record.json"))
-    for path, name in (facts, "rendering"), (record, "decoding"):
-        write_json(path, {key: value for key, value in read_json(path).items() if key != name})
+    write_json(facts, read_json(facts) | {"rendering": {}})
+    run = Artifact(record.parent)
+    run.write_record(run.read_training_record().model_copy(update={"decoding": None}))
     run = fedrepro.train("study.yaml", "s", "random", 1)
     with pytest.raises(InputError, match="does not say how its images were read"):
         run.predict("scans/new")
@@ -166,11 +170,11 @@ def images_by_site(project):
     return dict(zip(rows["Site"], rows["Images"], strict=True))
 
 
-@pytest.mark.workflow
 def test_editing_a_test_images_site_gives_new_results_with_no_training(project, run):
     assert images_by_site(project) == {"N": 15, "S": 15}
     project.edit("t.csv", "jane-doe-0.png,=1,N", "jane-doe-0.png,=1,East")
-    assert project.trains() == []
+    assert not make_plan(load_config(Path("study.yaml").absolute())).unfinished()
+    command("report", "study.yaml")
     assert images_by_site(project) == {"East": 1, "N": 14, "S": 15}
 
 
@@ -179,7 +183,7 @@ def test_results_by_site_go_with_a_published_copy_and_no_image_or_name_does(proj
     assert sheet.parent.parent == project.cache / "data"
     command("publish", "results/study")
     for folder in (project.results, Path("results/published")):
-        assert not any(b"jane-doe" in bytes(p) + data for p, data in contents(folder).items())
+        assert holding(folder, "jane-doe") == list(folder.rglob("*jane-doe*")) == []
     shutil.rmtree(project.cache)
     shutil.rmtree(project.results)
     command("report", "study.yaml", "--reuse", "results/published")

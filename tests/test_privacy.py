@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from analysis.synthetic import holding
+from in_process import command, train_all
 from PIL import Image
 from plugins.test_own_code import CONTRACT
 from project import ROOT, SELECTION, SEMI, Project
 
 import fedrepro
-from fedrepro.cli import parser
 from fedrepro.privacy import without_paths
 from fedrepro.store.copies import source_of
 
@@ -34,20 +35,11 @@ def project(tmp_path, monkeypatch):
     os.umask(before)
 
 
-def command(*words):
-    arguments = parser().parse_args(words)
-    arguments.action(arguments)
-
-
 def open_to(project):
     """The permissions that the group and others have on anything that a job stores."""
     paths = [path for pattern in ("*/*/", "*/*/*") for path in project.cache.glob(pattern)]
     assert {"train_images.npy", "weights.safetensors", "checkpoint.pt"} <= {p.name for p in paths}
     return np.bitwise_or.reduce([stat.S_IMODE(path.stat().st_mode) & 0o077 for path in paths])
-
-
-def holding(folder, text):
-    return [p for p in Path(folder).rglob("*") if p.is_file() and text.encode() in p.read_bytes()]
 
 
 @pytest.mark.parametrize(
@@ -92,6 +84,36 @@ def test_no_image_is_named_in_what_is_stored_and_clean_leaves_nothing_of_the_dat
     assert [path for path in project.cache.rglob("*") if path.is_file()] == []
 
 
+def test_no_folders_name_is_published_unless_it_is_given_as_a_title(project, undrawn):
+    for name in ("Jane_Doe_MRN4711", "John_Roe_MRN4712"):
+        shutil.copytree("scans", name)
+    Path("John_Roe_MRN4712/a/jane-doe-0.png").rename("John_Roe_MRN4712/a/MRN4713.png")
+    study = OWN | {"dataset": {"images": "Jane_Doe_MRN4711"}, "rounds": 1}
+    others = [
+        {"images": "John_Roe_MRN4712", "ignore": "MRN4713.png"},
+        {"images": "scans", "title": "Ward 5", "test_share": 0.3},
+    ]
+    project.configure(
+        study | {"methods": ["cbafed", {"method": "cbafed", "sweep": {"dataset": others}}]}
+    )
+    train_all()
+    command("report", "study.yaml")
+    command("publish", project.results)
+    assert holding("results/published", "MRN471") == holding(project.results, "MRN471") == []
+    assert project.table("runs")["label"].tolist() == [
+        "CBAFed",
+        "CBAFed, dataset=own images (2)",
+        "CBAFed, dataset=Ward 5 test_share=0.3",
+    ]
+
+
+def test_a_title_changes_no_key(project, plan):
+    dataset = {"images": str(project.folder / "scans")}
+    untitled, titled = (plan(OWN | {"dataset": dataset | more}) for more in ({}, {"title": "A"}))
+    assert titled.manifest.studies[0].dataset == "A"
+    assert titled.jobs.keys() == untitled.jobs.keys()
+
+
 def test_no_path_of_the_machine_is_in_a_report_or_a_published_folder(project, tmp_path):
     (home := tmp_path / "jane doe").mkdir()
     setting = "    settings = Mine()\n\n    def select"
@@ -112,7 +134,7 @@ def test_no_path_of_the_machine_is_in_a_report_or_a_published_folder(project, tm
     command("publish", str(project.results))
     for private in ("jane doe", str(tmp_path)):
         assert holding("results/published", private) == []
-        assert [path.name for path in holding(project.results, private)] in ([], ["records.json"])
+        assert {path.parent.name for path in holding(project.results, private)} <= {"runs"}
     assert len(fedrepro.load_run("results/published/study", "selection", method, 1).rounds) == 5
 
 

@@ -4,26 +4,29 @@ import re
 import shutil
 from contextlib import chdir
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import yaml
 from analysis.synthetic import contents
-from project import ROOT, SELECTION, SEMI, Project
+from in_process import command, train_all
+from mutants import mutate
+from project import ROOT, SELECTION, SEMI, SMALL, Project
 
+import fedrepro
 from fedrepro import InputError
-from fedrepro.api.training import make
-from fedrepro.cli import parser
 from fedrepro.config.studies import load_config
 from fedrepro.data.spec import DataSpec
+from fedrepro.engine.backends import KERNELS
 from fedrepro.engine.training import Training
 from fedrepro.plan.destination import open_destination
 from fedrepro.plan.planner import make_plan
 from fedrepro.steps.present import present
-from fedrepro.store.upgrade import upgraded_study
-from fedrepro.verification.verdicts import judge
+from fedrepro.store.upgrade.manifests import upgraded_study
+from fedrepro.verification.verdicts import Course, judge
 
+pytestmark = pytest.mark.xdist_group("verify")
 OTHER_KERNELS = {"ATEN_CPU_CAPABILITY": "default", "MKL_CBWR": "COMPATIBLE"}
+LONGER = {"seeds": [1, 2], "lr": 0.05, "rounds": 22}
 MINE = """
 from fedrepro import Selector
 
@@ -40,16 +43,14 @@ def theirs(tmp_path_factory):
     shutil.copytree(ROOT / "src/fedrepro/data/sample", project.folder / "files")
     unofficial = {"format": "fashion-mnist", "path": "files", "max_train": 300, "max_test": 50}
     project.configure(
-        SELECTION | {"methods": ["powd", "fedcor", "mine.py:First"], "seeds": [1, 2], "lr": 0.05},
+        SELECTION | {"methods": ["powd", "fedcor", "mine.py:First"]} | LONGER,
         SELECTION | {"name": "own", "methods": ["afl"], "dataset": unofficial, "evaluate_every": 3},
-        SEMI | {"methods": ["cbafed", "fedavg-residual"]},
+        SEMI | {"methods": ["cbafed", "fedavg-residual"], "dataset": SMALL | {"split_seed": 3}},
     )
     with chdir(project.folder):
-        plan = make_plan(load_config(Path("study.yaml").absolute()))
-        for job in plan.unfinished():
-            make(job)
-        open_destination(plan)
-        present("collect", project.results)
+        train_all()
+        open_destination(make_plan(load_config(Path("study.yaml").absolute())))
+        present(project.results, ["collect"])
     return project
 
 
@@ -58,8 +59,7 @@ def verdicts(output):
 
 
 def verify(capsys, *words):
-    arguments = parser().parse_args(["verify", *map(str, words)])
-    arguments.action(arguments)
+    command("verify", *words)
     return capsys.readouterr().out
 
 
@@ -86,21 +86,87 @@ def test_what_is_not_at_hand_or_takes_long_is_listed(theirs, capsys, tmp_path, m
     assert "First, seed 1: not checked: its code, mine.py:First, is not at hand" in output
     assert re.search("AFL, seed 1: not checked: its data, unofficial .* is not at hand", output)
     assert "CBAFed, seed 1: not checked: its warm-up would take roughly 5 minutes" in output
-    assert output.endswith("3 identical, 3 not checked\n")
+    assert "FedCor, seed 1: not checked: its warm-up would take roughly 3 minutes" in output
+    assert output.endswith("2 identical, 4 not checked\n")
+    # Its data has a `split_seed`, which no caption shows.
     assert verdicts(verify(capsys, "sent", "--warmup-minutes", 5))["CBAFed, seed 1"] == "identical"
     with pytest.raises(InputError, match="is no results folder or cache"):
-        verify(capsys, "sent/details")
+        verify(capsys, "sent/runs")
 
 
-@pytest.mark.workflow
-def test_other_kernels_pass_and_a_learning_rate_that_is_5_per_cent_off_fails(theirs, tmp_path):
+def test_it_fails_if_it_checks_nothing(theirs, capsys, tmp_path, monkeypatch):
+    sent = shutil.copytree(theirs.results, tmp_path / "sent")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("fedrepro.data.catalog.SAMPLE_FOLDER", None)
+    with pytest.raises(SystemExit, match="6 not checked, so nothing was verified"):
+        verify(capsys, sent)
+    shutil.rmtree(sent / "runs")
+    (sent / "inventory.txt").unlink()
+    with pytest.raises(SystemExit, match="No run has finished, so nothing was verified"):
+        verify(capsys, sent)
+
+
+@pytest.fixture
+def mutant(tmp_path):
+    """A checkout, and the verdicts that it gives on a folder after some edits."""
     project = Project(tmp_path)
     project.copy_code()
-    project.environment = OTHER_KERNELS
-    assert "different" not in project.fedrepro("verify", theirs.results)
-    project.edit("src/fedrepro/engine/training.py", "* 0.5**halvings", "* 0.5**halvings * 1.05")
-    found = verdicts(project.fedrepro("verify", theirs.results, fails=True))
-    assert found["Pow-d, seed 1"] == found["FedCor, seed 1"] == "different"
+
+    def verdicts_after(folder, *names, environment=()):
+        for name in names:
+            mutate(project.folder, name)
+        project.environment = dict(environment)
+        return verdicts(project.fedrepro("verify", folder, fails=bool(names)))
+
+    return verdicts_after
+
+
+@pytest.mark.parametrize(
+    ("edits", "different"),
+    [
+        (["a uniform draw", "lowest losses", "no thresholds"], {"FedCor", "Pow-d", "CBAFed"}),
+        (["no annealing"], {"FedCor"}),
+        (["a wrong learning rate"], {"FedCor", "Pow-d", "CBAFed", "FedAvg+"}),
+    ],
+)
+def test_with_the_same_kernels_each_mutant_is_different(theirs, mutant, edits, different):
+    found = mutant(theirs.results, *edits)
+    for method in ("FedCor", "Pow-d", "CBAFed", "FedAvg+"):
+        assert found[f"{method}, seed 1"] == ("different" if method in different else "identical")
+
+
+def test_with_other_kernels_honest_runs_pass_and_a_uniform_draw_does_not(theirs, mutant):
+    honest = set(mutant(theirs.results, environment=OTHER_KERNELS).values())
+    assert honest <= {"identical", "equal to rounding", "not checked"}
+    found = mutant(theirs.results, "a uniform draw", "lowest losses", environment=OTHER_KERNELS)
+    assert found["FedCor, seed 1"] == found["Pow-d, seed 1"] == "different"
+
+
+def test_rounding_explains_nothing_with_the_same_kernels_but_does_with_later_ones(
+    theirs, capsys, monkeypatch
+):
+    monkeypatch.chdir(theirs.folder)
+    rate = Training.rate
+    monkeypatch.setattr(Training, "rate", lambda *given: rate(*given) * (1 + 1e-4))
+    with pytest.raises(SystemExit):
+        verify(capsys, "results/study", "--rounds", 4)
+    assert verdicts(capsys.readouterr().out)["Pow-d, seed 1"] == "different"
+    monkeypatch.setattr("fedrepro.jobs.provenance.KERNELS", 1000)
+    found = verdicts(verify(capsys, "results/study", "--rounds", 4))
+    assert found["Pow-d, seed 1"] == "equal to rounding"
+
+
+def test_a_run_whose_warmup_had_other_kernels_is_not_held_to_its_bits(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    project = Project(tmp_path)
+    project.configure(SELECTION | {"methods": ["fedcor"]})
+    with monkeypatch.context() as earlier:
+        earlier.setattr("fedrepro.jobs.provenance.KERNELS", 1000)
+        train_all()
+    project.configure(SELECTION | {"methods": ["powd", {"method": "fedcor", "anneal": 0.5}]})
+    runs = {name: fedrepro.train("study.yaml", "selection", name, 1) for name in ("powd", "fedcor")}
+    assert runs["powd"].record["provenance"]["kernels"] == KERNELS
+    assert runs["fedcor"].record["provenance"]["rounding"] is None
 
 
 @pytest.mark.parametrize(
@@ -119,61 +185,44 @@ def test_built_in_data_is_known_again_from_the_manifest_of_any_release(typed, pl
         assert DataSpec.model_validate(built_in).model_dump() == spec.model_dump()
 
 
-def rows(losses, accuracy=0.5, phase="train", **last):
-    plain = {"phase": phase, "accuracy": "0.5", "client_trainings": "2", "loss_reports": "0"}
-    made = [plain | {"round": str(n), "loss": str(loss)} for n, loss in enumerate(losses)]
-    return [*made[:-1], made[-1] | {"accuracy": str(accuracy)} | last]
+def course(*losses, diverged=None, **last):
+    plain = {"phase": "train", "accuracy": "0.5", "client_trainings": "2", "loss_reports": "0"}
+    rows = [plain | {"round": str(n), "loss": str(loss)} for n, loss in enumerate(losses)]
+    return Course([*rows[:-1], rows[-1] | last], diverged)
 
 
-def twins(*made):
-    return SimpleNamespace(early=lambda _: made, late=lambda: made)
-
-
-STORED = rows([2, 1, 0.5])
-# Their standard deviation is 0.01, so two seeds may be 9.925 × √2 × 0.01 = 14.0 points apart.
-SEEDS = [rows([2, 1, 0.5], accuracy) for accuracy in (0.49, 0.5, 0.51)]
+STORED = course(2, 1, 0.5)
 
 
 @pytest.mark.parametrize(
     ("ours", "twin", "word", "reason"),
     [
-        (rows([2, 1.0000004]), None, "identical", "up to round 1"),
-        (rows([2, 1.00009]), None, "equal to rounding", "they part in round 1"),
-        (rows([2.001, 1]), None, "different", "0.05 % off in round 0"),
-        (rows([2, 0.99]), 0.987, "equal to rounding", "the loss is 1 % off"),
-        (rows([2, 0.99]), 0.989, "different", "1 % off in round 1, where rounding explains 0.5 %"),
-        (rows([2, 1], 0.53), None, "different", "the loss is the same, but not the accuracy"),
-        (rows([2, 1], loss_reports="4"), None, "different", "loss_reports is 4 in round 1"),
-        (rows([2, 1, 0.4], 0.63), None, "equal to rounding", "Two seeds may be 14.0 apart"),
-        (rows([2, 1, 0.4], 0.65), None, "different", "accuracy 15.00 points"),
+        (course(2, 1.0000004), None, "identical", "up to round 1"),
+        (course(2, 1.00009), None, "equal to rounding", "in round 1, loss is 1.00009 here and 1"),
+        (course(2.001, 1), None, "different", "in round 0, loss is 0.05 % off"),
+        (course(2, 0.99), course(2, 0.987), "equal to rounding", "each gap up to round 1"),
+        (course(2, 0.99), course(2, 0.989), "different", "1 % off, where rounding explains 0.5 %"),
+        (course(2, 1, accuracy="0.53"), None, "different", "accuracy is 0.03 off"),
+        (course(2, 1, loss_reports="4"), None, "different", "round 1, loss_reports is 4 off"),
+        (course(2, 1, 0.5, loss=""), None, "different", "in round 2, loss"),
+        # A small gap early on is no licence for a jump later, unless a twin jumps too.
+        (course(2, 0.999, 0.4), course(2, 1, 0.401), "different", "round 2, loss is 20 % off"),
+        (course(2, 0.999, 0.4), course(2, 1, 0.43), "equal to rounding", "in round 1"),
+        (course(2, 0.9, 0.5), course(2, 0.9, 0.3), "different", "round 1, loss is 10 % off"),
+        (course(2, 1, diverged=2), course(2, 1, diverged=2), "different", "in round 2 here"),
+        (course(2, 1, diverged=2), STORED, "equal to rounding", "it goes on there"),
     ],
 )
-def test_early_rounds_are_judged_by_a_twin_and_late_ones_by_the_seeds(ours, twin, word, reason):
-    verdict = judge(ours, STORED, SEEDS, twins(*[rows([2, twin])] * bool(twin)))
+def test_each_round_is_judged_by_what_rounding_has_done_to_a_twin(ours, twin, word, reason):
+    verdict = judge(ours, STORED, False, [twin] if twin else [])
     assert verdict.word == word
     assert reason in verdict.reason
+    strict = judge(ours, STORED, True, [twin] if twin else [])
+    assert strict.word == ("identical" if word == "identical" else "different")
 
 
-@pytest.mark.parametrize(
-    ("loss", "twin", "is_different"), [(0.46, 0.46, False), (0.4, 0.42, False), (0.4, 0.41, True)]
-)
-def test_without_seeds_late_rounds_are_judged_by_a_twin_too(loss, twin, is_different):
-    verdict = judge(rows([2, 1, loss]), STORED, [STORED], twins(rows([2, 1, twin])))
-    assert (verdict.word == "different") == is_different
-
-
-def test_a_fault_that_begins_late_is_found_at_one_seed(theirs, capsys, monkeypatch):
-    rate = Training.rate
-    monkeypatch.setattr(Training, "rate", lambda *given: rate(*given) * (1 + 30 * (given[2] > 1)))
-    with pytest.raises(SystemExit):
-        verify(capsys, theirs.results)
-    assert verdicts(capsys.readouterr().out)["Pow-d, seed 1"] == "different"
-
-
-def test_the_first_round_after_a_warmup_is_early_only_if_the_warmup_was_identical():
-    def word(warmup_end):
-        ours = rows([3, 2.5, warmup_end], phase="warmup") + rows([2, 0.9])
-        stored = rows([3, 2.5, 2], phase="warmup") + rows([2, 1])
-        return judge(ours, stored, [], twins(ours)).word
-
-    assert (word(2), word(2.01)) == ("different", "equal to rounding")
+def test_a_run_that_diverged_there_is_identical_only_before_that():
+    stored = course(2, 1, diverged=2)
+    assert judge(course(2, 1), stored, True, []).word == "identical"
+    assert judge(course(2, 1, diverged=2), stored, True, []).reason.endswith("Both then diverge")
+    assert judge(STORED, stored, True, []).word == "different"

@@ -4,7 +4,7 @@ import ast
 from importlib import import_module
 from pathlib import Path
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each is loaded on first use, so that `import fedrepro` does not wait for torch.
 PUBLIC = {

@@ -108,7 +108,9 @@ def verify(args: Namespace) -> None:
     data_dir = args.data_dir and Path(args.data_dir).expanduser()
     tally = verify(args.folder, args.runs, args.rounds, args.warmup_minutes, data_dir)
     counts = ", ".join(f"{count} {word}" for word, count in tally.items()) or "No run has finished"
-    print(counts if tally.keys() - {"not checked"} else f"{counts}, so nothing was verified.")
+    if tally.total() == tally["not checked"]:
+        sys.exit(f"error: {counts}, so nothing was verified.")
+    print(counts)
     if tally["different"]:
         sys.exit(1)
 
@@ -139,19 +141,20 @@ def publish(args: Namespace) -> None:
 
 def clean(args: Namespace) -> None:
     """List the stored runs that no results folder uses, and with --yes delete them."""
-    from fedrepro.store.cache import optional
-    from fedrepro.store.cleaning import megabytes, unused, unused_memos
+    from fedrepro.runner.drivers import refuse_while_one_lives
+    from fedrepro.store.cleaning import unused, unused_memos
 
-    sizes = {artifact: megabytes(artifact) for artifact in unused()}
+    if args.yes:
+        refuse_while_one_lives()
+    sizes = {each: each.megabytes for each in unused()}
     for memo in unused_memos(sizes) if args.yes else ():
         memo.unlink()
-    for artifact, size in sizes.items():
-        title = optional(artifact.job).get("title", "")
-        print(f"{size:9.1f} MB  {artifact.folder}  {title}".rstrip())
+    for each, size in sizes.items():
+        print(f"{size:9.1f} MB  {each.path}  {each.title}".rstrip())
         if args.yes:
-            artifact.delete()
-    jobs = len({each.folder.name for each in sizes})
-    twice = f" (in {len(sizes)} folders)" if len(sizes) > jobs else ""
+            each.delete()
+    jobs = len({each.key for each in sizes})
+    twice = f" (in {len(sizes)} places)" if len(sizes) > jobs else ""
     total = f"{jobs} unused{twice}, {sum(sizes.values()):.1f} MB"
     print(f"{total}: deleted." if args.yes else f"{total}. Add --yes to delete them.")
 
@@ -159,8 +162,7 @@ def clean(args: Namespace) -> None:
 def init(args: Namespace) -> None:
     """Write a commented starter file, with a schema beside it for editors."""
     from fedrepro.config.schema import SCHEMA_FILE, schema
-    from fedrepro.files import write_json
-    from fedrepro.store.cache import optional
+    from fedrepro.files import optional, write_json
 
     name = "slurm.yaml" if args.slurm else "study.yaml"
     target = Path(args.file or name)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Self
 
 
 class InputError(Exception):
@@ -12,9 +13,22 @@ class InputError(Exception):
 class Damaged(InputError):
     """A stored file is cut short, or is not as it was written."""
 
+    state = "damaged"
+
     def __init__(self, path: Path, remedy: str = "") -> None:
-        super().__init__(f"{path} is damaged. {remedy}".strip())
         self.path = path
+        self.remedy = remedy
+        self.fault = f"{path} is {self.state}"
+        super().__init__(f"{self.fault}. {remedy}".strip())
+
+    def advising(self, remedy: str) -> Self:
+        return type(self)(self.path, f"{self.remedy} {remedy}".strip())
+
+
+class Missing(Damaged):
+    """A stored file is gone."""
+
+    state = "missing"
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

@@ -84,6 +84,14 @@ def read_json(path: Path) -> Any:
         raise Damaged(path) from error
 
 
+def optional(path: Path) -> dict[str, Any]:
+    """Read a JSON file that can be done without. A missing or damaged one counts as empty."""
+    with suppress(Damaged, FileNotFoundError):  # a running job may have just removed it
+        if path.is_file() and isinstance(content := read_json(path), dict):
+            return content
+    return {}
+
+
 def copy_file(source: Path, target: Path) -> None:
     with written_whole(target) as scratch:
         shutil.copyfile(source, scratch)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from analysis.synthetic import AWKWARD, Experiment, labelling_run, selection_run
 
+from fedrepro.analysis.collect import write_long_tables
 from fedrepro.analysis.figures import write_figures
 from fedrepro.analysis.report import write_report
 from fedrepro.analysis.tables import write_tables
@@ -45,8 +46,7 @@ def built(tmp_path_factory):
     for method in ("rscfed", "cbafed"):
         made.finals(method, [70, 75])
     made.manifest.title = "Is <mine> better?"
-    made.collect()
-    write_tables(made.folder)
-    write_figures(made.folder)
-    write_report(made.folder)
+    results = made.collect()
+    for write in (write_long_tables, write_tables, write_figures, write_report):
+        write(results)
     return made.folder

@@ -39,7 +39,7 @@ class MadeUp:
             elif made is not PENDING:
                 store(artifact, **made if isinstance(made, dict) else {"accuracy": made})
         self.manifest.write(self.folder)
-        collect(self.folder, root / "cache")
+        collect(self.folder)
         self.results = load_results(self.folder)
         self.studies = studies(self.results)
 

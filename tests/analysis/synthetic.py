@@ -1,7 +1,9 @@
 """Made-up caches and manifests, with curves that look like training and take none."""
 
+import gzip
 import hashlib
 import json
+import zipfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,9 +20,11 @@ from fedrepro.analysis.results import load_results
 from fedrepro.analysis.studies import studies
 from fedrepro.analysis.tables import made
 from fedrepro.data.spec import FORMATS
-from fedrepro.files import write_arrays, write_json, write_text
+from fedrepro.files import write_arrays, write_text
 from fedrepro.fonts import fonts_for
 from fedrepro.store.cache import run_artifact
+from fedrepro.store.integrity import checksum_of
+from fedrepro.store.record import TrainingRecord
 
 AWKWARD = ["a_b & <i>50%</i>", "=1+1", "$x$ | \\y", "NA", "[Été] *β* 日", "_under", "'quoted"]
 PROVENANCE = {
@@ -33,6 +37,8 @@ PROVENANCE = {
     "device": "cpu",
     "precision": "float32",
     "threads": 1,
+    "kernels": None,
+    "rounding": None,
 }
 
 
@@ -100,7 +106,7 @@ class Experiment:
 
     def collect(self):
         self.write_manifest()
-        collect(self.folder, self.cache)
+        collect(self.folder)
         return load_results(self.folder)
 
     def studies(self):
@@ -125,6 +131,19 @@ def contents(folder):
     return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
+def holding(folder, text):
+    """Return the files that have this text, be it in the open or compressed."""
+
+    def unpacked(path):
+        if path.suffix == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                return b"".join(map(archive.read, archive.namelist()))
+        return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+
+    files = [path for path in Path(folder).rglob("*") if path.is_file()]
+    return [path for path in files if text.encode() in unpacked(path)]
+
+
 def store(artifact, accuracy, warmup=None, diverged=None, details=None, tested=None, **columns):
     phases = []
     if warmup is not None:
@@ -146,11 +165,19 @@ def store(artifact, accuracy, warmup=None, diverged=None, details=None, tested=N
     if tested:
         write_arrays(artifact.logits, tested)
         artifact.weights.touch()
-    lengths = {"rounds": accuracy, "warmup_epochs": warmup}
-    training = {name: 0 if each is None else len(each) - 1 for name, each in lengths.items()}
-    training["warmup_round_epochs"] = 11
-    record = {"key": artifact.folder.name, "settings": {"training": training}, "seconds": 2.5}
-    write_json(artifact.record, record | {"provenance": PROVENANCE, "diverged_round": diverged})
+    record = TrainingRecord(
+        kind="run",
+        key=artifact.key,
+        signature=artifact.key,
+        settings={},
+        seconds=2.5,
+        diverged_round=diverged,
+        partition={},
+        input={"shape": [1, 28, 28], "mean": [0], "std": [1]},
+        provenance=PROVENANCE,
+        rounds_checksum=checksum_of(artifact.rounds.read_bytes()),
+    )
+    artifact.write_record(record)
 
 
 def curve(rng, rounds, top, pace=0.2, noise=0.02, start=0.1):

@@ -289,9 +289,7 @@ def test_the_warm_ups_steadiness_is_taken_at_mixing_epochs(experiment):
 
 def test_several_labelled_clients_mix_every_fifth_round_of_epochs(experiment):
     experiment.study("cbafed/cifar10-two-labelled", "table-3")
-    artifact = experiment.run("fedavg-residual", warmup=[0.5] * 8)
-    rounds = pd.read_csv(artifact.rounds)
-    rounds.assign(round=3 * rounds["round"]).to_csv(artifact.rounds)
+    experiment.run("fedavg-residual", warmup=pd.Series(0.5, index=range(0, 24, 3)))
     (study,) = experiment.studies()
     assert study.variants[0].mixing_epochs == [3, 18]
 

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 from analysis.synthetic import AWKWARD, contents
 
+from fedrepro.analysis.collect import collect, write_long_tables
 from fedrepro.analysis.results import load_results
-from fedrepro.errors import InputError
-from fedrepro.files import read_json, write_json, write_text
+from fedrepro.files import write_json, write_text
 
 
 @pytest.fixture
@@ -90,7 +90,7 @@ def test_without_a_cache_the_folder_stays_as_it_is(selection):
     selection.collect()
     before = contents(selection.folder)
     shutil.rmtree(selection.cache)
-    selection.collect()
+    collect(selection.folder)
     assert contents(selection.folder) == before
 
 
@@ -106,23 +106,23 @@ def test_stored_runs_follow_a_new_label_and_target_by_their_key(selection):
     assert results.runs["rounds_to_target"].tolist() == [2, pd.NA]
     key = artifact.folder.name
     assert results.details(key)["classes"].tolist() == ["cat", "dog"]
-    assert read_json(selection.folder / "records.json")[key]["seconds"] == 2.5
+    assert results.ended[key].record.seconds == 2.5
 
 
-def test_a_run_that_leaves_the_manifest_leaves_the_folder(selection):
+def test_a_run_that_leaves_the_manifest_leaves_the_tables_and_stays_sealed(selection):
     selection.run("fedcor", 1, [0.1, 0.6])
     kept = selection.run("afl", 1, [0.1, 0.6]).folder.name
     selection.collect()
     del selection.manifest.studies[0].runs[0]
     assert set(selection.collect().rounds["key"]) == {kept}
-    assert [path.stem for path in selection.folder.glob("details/*")] == [kept]
+    assert len(list(selection.folder.glob("runs/*.zip"))) == 2
 
 
 def test_text_comes_back_as_typed_and_is_no_formula_in_the_files(selection):
     labels = [*AWKWARD, "007", "-1", "@home", "two\nlines"]
     for index, label in enumerate(labels):
         selection.run(f"method{index}", 1, [0.5], label=label)
-    results = selection.collect()
+    write_long_tables(results := selection.collect())
     assert results.runs["label"].tolist() == results.rounds["label"].tolist() == labels
     assert set(results.runs["data_checksum"]) == {"1e10"}
     for name in ("runs.csv", "rounds.csv"):
@@ -130,10 +130,10 @@ def test_text_comes_back_as_typed_and_is_no_formula_in_the_files(selection):
             assert not [row for row in csv.DictReader(file) if row["label"][0] in "=+-@"]
 
 
-def test_a_folder_not_yet_collected_says_what_to_run(selection):
+def test_in_a_folder_not_yet_collected_every_run_is_pending(selection):
+    selection.run("fedcor", 1, [0.1, 0.6])
     selection.write_manifest()
-    with pytest.raises(InputError, match="fedrepro report"):
-        load_results(selection.folder)
+    assert load_results(selection.folder).runs["status"].tolist() == ["pending"]
 
 
 def test_all_but_the_figures_need_no_heavy_library(built, tmp_path):
@@ -141,13 +141,15 @@ def test_all_but_the_figures_need_no_heavy_library(built, tmp_path):
     script = """
 import sys
 from pathlib import Path
+from fedrepro import load_results
 from fedrepro.analysis import collect
 from fedrepro.analysis import report
 from fedrepro.analysis import terminal
 from fedrepro.analysis import tables
 folder = Path(sys.argv[1])
-collect.collect(folder, folder / "absent")
-tables.write_tables(folder), terminal.summary(folder), report.write_report(folder)
+collect.collect(folder)
+results = load_results(folder)
+tables.write_tables(results), terminal.summary(results), report.write_report(results)
 print(sorted({"torch", "matplotlib", "scipy.stats", "sklearn"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script, folder], text=True) == "[]\n"

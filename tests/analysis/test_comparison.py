@@ -12,8 +12,7 @@ FINALS = {"base": [70, 74, 72, 75], "good": [73, 76, 76, 77.5], "poor": [71, 70,
 
 
 def table(experiment, name):
-    experiment.collect()
-    write_tables(experiment.folder)
+    write_tables(experiment.collect())
     return pd.read_csv(experiment.folder / f"tables/{name}.csv", index_col="Method")
 
 

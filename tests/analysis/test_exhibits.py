@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from fedrepro.analysis.exhibits import figures_of, tables_of
-from fedrepro.steps.present import main
+from fedrepro.steps.present import present
 from fedrepro.store.cache import artifacts_in
 from fedrepro.store.manifest import Manifest
 
@@ -23,6 +23,6 @@ def test_the_needed_runs_give_the_same_file(built, tmp_path, stage, needs, suffi
         for run in artifacts_in(built.parent / "cache/run"):
             if run.folder.name in keys:
                 shutil.copytree(run.folder, folder.parent / "cache/run" / run.folder.name)
-        main(stage, folder, whole.stem)
+        present(folder, ["collect", stage], whole.stem)
         [alone] = folder.glob(f"{stage}/*.{suffix}")
         assert alone.read_bytes() == whole.read_bytes(), whole.name

@@ -128,7 +128,7 @@ def test_folders_and_files_with_one_name_are_told_apart_without_their_paths(plan
     }
     made = MadeUp(plan(study | {"clients": 2, "clients_per_round": 1}), lambda run: level(run, 50))
     cells = made.cells("s_problems")
-    assert cells.columns[:2].tolist() == ["dataset=images", "dataset=images (2)"]
+    assert cells.columns[:2].tolist() == ["dataset=own images", "dataset=own images (2)"]
     assert cells.index.tolist() == ["Rand, model=net.py:lenet", "Rand, model=net.py:lenet (2)"]
     assert str(tmp_path) not in (made.folder / "manifest.json").read_text()
 
@@ -432,7 +432,7 @@ def test_a_long_sweep_gives_figures_of_a_sane_size(plan):
     assert max(len(exhibit.runs) for exhibit in exhibits) == 25
     drawn = {run.key for exhibit in exhibits for run in exhibit.runs}
     made = MadeUp(planned, lambda run: level(run, 50) if run.key in drawn else PENDING)
-    write_figures(made.folder, "s_sweep-lr")
+    write_figures(made.results, "s_sweep-lr")
     assert max(Image.open(made.folder / "figures/s_sweep-lr.png").size) < 2000
     assert "24 of the 500 values" in (made.folder / "figures/s_sweep-lr.tex").read_text()
 

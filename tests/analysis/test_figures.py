@@ -55,7 +55,7 @@ def test_a_users_file_where_a_caption_would_go_is_kept(experiment):
     write_json(experiment.folder / "figures/index.json", released)
     write_text(own := experiment.folder / "figures/svhn_curves.tex", "mine")
     with pytest.raises(InputError, match="did not write"):
-        write_figures(experiment.folder)
+        write_figures(experiment.collect())
     assert own.read_text() == "mine"
 
 
@@ -63,7 +63,7 @@ def test_characters_that_no_font_has_get_one_message(experiment, capsys, recwarn
     experiment.study("cbafed/svhn", "table-1").finals("own", [70], label="皮肤")
     experiment.collect()
     with patch("matplotlib.font_manager.findSystemFonts", list):
-        write_figures(experiment.folder)
+        write_figures(experiment.collect())
     assert capsys.readouterr().err.count("fonts-noto-cjk") == 1
     assert not [each for each in recwarn if "Glyph" in str(each.message)]
 
@@ -155,12 +155,10 @@ def test_the_partition_shown_is_not_the_upper_bounds(experiment):
 @pytest.mark.parametrize("stored", [{"accuracy": [0.1]}, {"warmup": [0.1]}])
 def test_figures_go_when_their_runs_do(experiment, stored):
     experiment.study("cbafed/svhn", "table-1").run("cbafed", diverged=1, **stored)
-    experiment.collect()
-    write_figures(experiment.folder)
+    write_figures(experiment.collect())
     assert len(list(experiment.folder.glob("figures/svhn_*"))) == 3
     experiment.manifest.studies[0].runs[0].key = "0" * 16
-    experiment.collect()
-    write_figures(experiment.folder)
+    write_figures(experiment.collect())
     assert not list(experiment.folder.glob("figures/svhn_*"))
 
 

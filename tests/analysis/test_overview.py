@@ -15,6 +15,7 @@ from fedrepro.analysis.claims.findings import findings
 from fedrepro.analysis.exhibits import figures_of, tables_of
 from fedrepro.analysis.figures import write_figures
 from fedrepro.analysis.report import write_report
+from fedrepro.analysis.results import load_results
 from fedrepro.analysis.tables import write_tables
 from fedrepro.config.studies import load_config
 from fedrepro.errors import InputError
@@ -72,7 +73,7 @@ def test_bfloat16_is_named_in_captions_and_verdicts(experiment, study, changes, 
     experiment.finals("fedirm", LOWER, changes=changes)
     [finding] = findings(judge(experiment.studies()))["Undecided"]
     assert finding.settings == f"CIFAR-10 {words}"
-    write_tables(experiment.folder)
+    write_tables(experiment.collect())
     tables = experiment.folder / "tables"
     assert pd.read_csv(tables / "claims.csv")["Setting"][0] == f"CIFAR-10 {words} (cifar10)"
     for name in ("cbafed-table-1", "cifar10_accuracy"):
@@ -158,7 +159,7 @@ def test_the_page_opens_with_it_and_no_link_is_lost(both_papers):
     ]
     manifest = both_papers.collect().manifest
     for write in (write_tables, write_figures, write_report):
-        write(folder)
+        write(load_results(folder))
     page = (folder / "report.html").read_text("utf-8")
     sections = re.findall('<section id="([^"]+)"', page)
     assert sections[:4] == ["overview", "leaderboards", "checks", "claims"]

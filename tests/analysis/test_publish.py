@@ -3,18 +3,15 @@ import shutil
 import pandas as pd
 import pytest
 from analysis.synthetic import contents
+from in_process import command
 
 from fedrepro.analysis.collect import collect
 from fedrepro.analysis.publish import publish
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.tables import write_tables
-from fedrepro.cli import parser, report
 from fedrepro.errors import InputError
 
-
-@pytest.fixture(autouse=True)
-def undrawn(monkeypatch):
-    monkeypatch.setattr("fedrepro.analysis.publish.write_figures", lambda folder: None)
+pytestmark = pytest.mark.usefixtures("undrawn")
 
 
 @pytest.fixture
@@ -27,7 +24,7 @@ def selection(experiment):
 
 
 def test_a_published_copy_rebuilds_its_tables_and_names_no_log(selection, tmp_path):
-    write_tables(selection.folder)
+    write_tables(load_results(selection.folder))
     target = publish(selection.folder)
     assert target == tmp_path / "published" / "mine"
     assert contents(target / "tables") == contents(selection.folder / "tables")
@@ -37,30 +34,21 @@ def test_a_published_copy_rebuilds_its_tables_and_names_no_log(selection, tmp_pa
     assert not [path for path, content in before.items() if b"log.txt" in content]
 
     shutil.rmtree(target / "tables")
-    collect(target, tmp_path / "absent")
-    write_tables(target)
+    collect(target)
+    write_tables(load_results(target))
     assert contents(target) == before
 
 
-def test_a_folder_from_before_a_measure_is_published_with_it(selection):
-    path = selection.folder / "runs.csv"
-    pd.read_csv(path, dtype=str).drop(columns="last_tenth_accuracy").to_csv(path, index=False)
-    assert load_results(publish(selection.folder)).runs["last_tenth_accuracy"][0] == 0.7
-
-
-def test_report_rewrites_the_overview_of_a_published_folder_only(selection, tmp_path, monkeypatch):
-    monkeypatch.setattr("fedrepro.analysis.figures.write_figures", lambda folder: None)
+def test_report_rewrites_the_overview_of_a_published_folder_but_no_page_of_the_users(selection):
     target = publish(selection.folder)
     page = target.parent / "README.md"
     fresh = page.read_text()
-    page.write_text(fresh.replace("Verdicts", "Stale verdicts"))
-    report(parser().parse_args(["report", str(target)]))
+    page.write_text(fresh.replace("Distinct", "Stale"))
+    command("report", target)
     assert page.read_text() == fresh
-
-    namesake = shutil.copytree(selection.folder, tmp_path / "own" / "published" / "mine")
-    (namesake.parent / "README.md").write_text("my notes")
-    report(parser().parse_args(["report", str(namesake)]))
-    assert (namesake.parent / "README.md").read_text() == "my notes"
+    page.write_text("my notes")
+    command("report", target)
+    assert page.read_text() == "my notes"
 
 
 def test_a_published_folder_is_not_published_again(selection):
@@ -87,7 +75,7 @@ def test_pieces_from_two_machines_join_in_one_published_folder(selection, tmp_pa
     shutil.rmtree(selection.folder)
     selection.run("afl", 1, [0.1, 0.2])
     shutil.copytree(target, selection.folder)
-    collect(selection.folder, selection.cache)
+    collect(selection.folder)
     assert load_results(publish(selection.folder)).runs["final_accuracy"].tolist() == [0.7, 0.2]
 
 

@@ -55,8 +55,7 @@ def test_a_users_own_study_has_its_title_and_nothing_of_the_papers_claims(experi
     for method in ("fedcor", "random"):
         experiment.finals(method, [70, 80])
     experiment.manifest.title = "Is <mine> better?"
-    experiment.collect()
-    write_report(experiment.folder)
+    write_report(experiment.collect())
     page = (experiment.folder / "report.html").read_text("utf-8").partition("<body>")[2]
     assert "<h1>Is &lt;mine&gt; better?</h1>" in page
     assert not re.search("claim|not run|Published", page)
@@ -76,11 +75,10 @@ def test_everything_builds_before_any_run_has_finished(experiment):
         experiment.study(f"cbafed/{preset}", kind)
         for method in ("cbafed", "rscfed", "fedavg-lower", "fedavg-residual"):
             experiment.run(method)
-    experiment.collect()
     for write in (write_tables, write_figures, write_report):
-        write(experiment.folder)
+        write(experiment.collect())
     assert "12 pending" in (experiment.folder / "report.html").read_text("utf-8")
-    assert summary(experiment.folder).count("0 of 1; 1 pending") == 12
+    assert summary(experiment.collect()).count("0 of 1; 1 pending") == 12
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")

@@ -37,8 +37,7 @@ def runs(experiment):
 
 
 def table(experiment, kind):
-    experiment.collect()
-    write_tables(experiment.folder)
+    write_tables(experiment.collect())
     return pd.read_csv(experiment.folder / f"tables/s_{kind}.csv")
 
 

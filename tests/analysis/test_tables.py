@@ -12,6 +12,7 @@ from project import ROOT
 
 from fedrepro.analysis import papers
 from fedrepro.analysis.names import slugs
+from fedrepro.analysis.results import load_results
 from fedrepro.analysis.tables import write_tables
 from fedrepro.analysis.tables.study import accuracy_table, target_table
 from fedrepro.analysis.terminal import summary
@@ -24,8 +25,7 @@ def read(folder, name):
 
 
 def table(experiment, name):
-    experiment.collect()
-    write_tables(experiment.folder)
+    write_tables(experiment.collect())
     return read(experiment.folder, name)
 
 
@@ -63,7 +63,7 @@ def test_validation_accuracy_shows_in_the_table_and_the_summary(experiment):
     experiment.study("fedcor/cifar10-dir", "comparison", name="s", target=0.6)
     experiment.finals("fedcor", [70], validation_accuracy=0.654)
     assert table(experiment, "s_accuracy").loc["fedcor", "Validation (%)"] == "65.4"
-    assert "65.4" in summary(experiment.folder)
+    assert "65.4" in summary(experiment.collect())
 
 
 def test_a_renamed_study_takes_its_tables_along_and_spares_other_files(experiment):
@@ -88,7 +88,9 @@ def test_unfinished_runs_show_as_such(built):
 
 def test_every_table_and_the_summary_carry_the_caveats(built):
     tables = [path for path in built.glob("tables/*") if path.suffix != ".json"]
-    texts = {path.name: path.read_text("utf-8") for path in tables} | {"summary": summary(built)}
+    texts = {path.name: path.read_text("utf-8") for path in tables} | {
+        "summary": summary(load_results(built))
+    }
     assert {name for name, text in texts.items() if "not comparable" not in text} == set()
     reduced = {name.split(".")[0] for name, text in texts.items() if "not resnet18" in text}
     assert reduced >= {"cifar100_accuracy", "cbafed-table-1", "claims", "summary"}

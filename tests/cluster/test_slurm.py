@@ -4,8 +4,10 @@ import re
 import shutil
 import sys
 import time
+from contextlib import chdir
 
 import pytest
+from in_process import train_all
 from project import ROOT, SELECTION, SEMI, UNDRAWN, Project
 
 pytestmark = pytest.mark.cluster
@@ -23,7 +25,8 @@ def projects(tmp_path, slurm, site, *studies):
     """The same studies twice: finished here, and ready to submit."""
     local, remote = Project(tmp_path / "local"), Project(tmp_path / "remote")
     local.configure(*studies)
-    local.run(*UNDRAWN)
+    with chdir(local.folder):
+        train_all()
     remote.configure(*studies, checkpoint_seconds=0)
     (remote.folder / "slurm.yaml").write_text(site)
     remote.prefix, remote.environment = slurm.prefix, slurm.environment

@@ -16,7 +16,7 @@ from fedrepro.data.spec import Columns, DataSpec
         ({"format": "svhn", "path": "/a/b"}, "unofficial files in the SVHN format"),
         (
             {"images": "/a/scans", "table": "t.csv", "columns": {"label": ["x", "y"]}},
-            "own images (scans)",
+            "own images",
         ),
     ],
 )

@@ -43,7 +43,7 @@ def start(plan, tmp_path, monkeypatch):
         monkeypatch.setattr(gpus.time, "sleep", wait)
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
         cost = Cost(memory_mb=1000 * gigabytes - gpus.CONTEXT_MB)
-        own = replace(job, local=job.local | {"runs_per_gpu": runs}, cost=cost)
+        own = replace(job, runs_per_gpu=runs, cost=cost)
         try:
             (until or held).enter_context(gpus.own_gpu(own))
         except WouldWait:

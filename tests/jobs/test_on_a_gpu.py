@@ -4,6 +4,7 @@ import re
 import sys
 from pathlib import Path
 
+import in_process
 import pandas as pd
 import pytest
 from PIL import Image
@@ -55,14 +56,18 @@ def test_a_run_is_trained_verified_and_used(gpu, command):
 
 
 @pytest.mark.parametrize("method", ["cbafed", "fedavg-lower"])
-def test_a_cpu_does_not_judge_what_a_gpu_trained_in_bfloat16(gpu, command, monkeypatch, method):
+def test_a_cpu_does_not_judge_what_a_gpu_trained_in_bfloat16(
+    gpu, command, monkeypatch, method, capsys
+):
     Project(".").configure(STUDY | {"precision": "bfloat16", "methods": ["cbafed", "fedavg-lower"]})
     fedrepro.train("study.yaml", "semi", method, 1)
     verified = command("verify", "results/cache")
     assert "seed 1: identical" in verified
     assert f"Here: {hardware.describe(gpu)}" in verified
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
-    assert "not checked: it was trained in bfloat16 on a GPU" in command("verify", "results/cache")
+    with pytest.raises(SystemExit, match="nothing was verified"):
+        in_process.command("verify", "results/cache")
+    assert "not checked: it was trained in bfloat16 on a GPU" in capsys.readouterr().out
 
 
 def test_the_doctor_times_the_gpu_and_the_plan_then_estimates_for_it(command, monkeypatch):

@@ -9,7 +9,7 @@ from project import ROOT, SELECTION, SEMI
 from fedrepro.config.registry import METHODS
 from fedrepro.declarations import ARRAYS
 from fedrepro.store.manifest import StudyEntry
-from fedrepro.store.upgrade import upgraded_study
+from fedrepro.store.upgrade.manifests import upgraded_study
 
 STUDY_FIELDS = {
     *("name", "note", "preset", "experiment", "paper_dataset", "dataset", "own_images"),
@@ -72,7 +72,8 @@ STUDIES = [
 
 @pytest.mark.parametrize("typed", [(ROOT / "config/paper.yaml").read_text(), *STUDIES], ids=len)
 def test_a_released_manifest_is_read_as_todays_planner_would_write_it(plan, typed):
-    unknown = {"runs": {"__all__": {"typed_label"}}}  # An older label has lost its paths already.
+    # An older label has lost its paths already, and an older folder has no checkpoints.
+    unknown = {"runs": {"__all__": {"typed_label", "is_built_in"}}}
     for study in plan(typed).manifest.studies:
         upgraded = StudyEntry.model_validate(upgraded_study(as_released(study), {}))
         assert upgraded.model_dump(exclude=unknown) == study.model_dump(exclude=unknown)

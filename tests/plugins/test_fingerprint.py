@@ -67,7 +67,8 @@ def test_a_run_loads_no_module_that_its_fingerprint_misses(plan, study):
     run.freeze()
     output = subprocess.check_output([sys.executable, "-c", LOADED, run.artifact.folder], text=True)
     loaded = set(json.loads(output.splitlines()[-1]))
-    missed = loaded - run.files.keys() - {"fedrepro/__init__.py"}
+    data = inputs[0]  # whose signature is a part of the run's
+    missed = loaded - run.files.keys() - data.files.keys() - {"fedrepro/__init__.py"}
     assert {name for name in missed if not name.replace("/", ".").startswith(EXEMPT)} == set()
     assert "fedrepro/engine/loop.py" in loaded
     assert (

@@ -202,8 +202,8 @@ def test_a_table_with_sites_and_missing_labels_gives_the_real_clients():
     assert run.rounds["accuracy"].iloc[-1] == 1
     assert run.record["input"]["mean"] == pytest.approx([(49.5 + 75) / 255], abs=0.01)
     configure(study | {"warmup_epochs": 30}).manifest.write(Path("results/study"))
-    present("collect", Path("results/study"))
-    assert "Published" not in summary(Path("results/study"))  # the preset's data is not theirs
+    results = present(Path("results/study"), ["collect"])
+    assert "Published" not in summary(results)  # the preset's data is not theirs
     for methods, message in (["fedavg-upper"], "40 images have none"), (["rscfed"], "3 clients"):
         with pytest.raises(InputError, match=message):
             configure(study | {"methods": methods})
@@ -314,8 +314,7 @@ def test_labelled_clients_is_honoured_with_sites_and_the_report_says_what_was_do
         "NO": False,
     }
     plan.manifest.write(Path("results/study"))
-    present("collect", Path("results/study"))
-    present("report", Path("results/study"))
+    present(Path("results/study"), ["collect", "report"])
     page = Path("results/study/report.html").read_text()
     assert "one a site, 1 with labels" in page
     assert "<dt>partition</dt><dd>sites</dd>" in page

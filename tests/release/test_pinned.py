@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 from project import ROOT
 from release import pin
-from store.released import as_shipped
 
 import fedrepro
 from fedrepro.config.registry import METHODS
@@ -55,13 +54,11 @@ def test_a_learning_rate_that_is_a_thousandth_off_is_noticed(name, tmp_path, mon
         compare(name)
 
 
-@as_shipped
 def test_every_method_has_a_reference_run_pinned_under_its_key():
     assert {run.method for study in pin.studies() for run in study.runs} == set(METHODS)
     assert pin.planned() == {name: entry["key"] for name, entry in REFERENCES.items()}
 
 
-@as_shipped
 @pytest.mark.parametrize("scale", RELEASED)
 def test_a_scale_has_its_released_keys(scale):
     digests = {
@@ -69,16 +66,6 @@ def test_a_scale_has_its_released_keys(scale):
         for study in make_plan(load_config(config_file(scale))).manifest.studies
     }
     assert {name: digests[name][:16] for name in RELEASED[scale]} == RELEASED[scale]
-
-
-@as_shipped
-@pytest.mark.parametrize("part", sorted(ROOT.glob("results/published/*/")), ids=attrgetter("name"))
-def test_a_published_part_has_its_published_keys(part):
-    planned = make_plan(load_config(ROOT / f"config/published/{part.name}.yaml")).manifest
-    published = json.loads((part / "manifest.json").read_text())
-    assert [run.key for study in planned.studies for run in study.runs] == [
-        run["key"] for study in published["studies"] for run in study["runs"]
-    ]
 
 
 SIGNATURES = """

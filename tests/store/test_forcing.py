@@ -1,13 +1,15 @@
 """-F and -R train again, and a run is replaced only by a whole one."""
 
 import shutil
+import time
 from pathlib import Path
 
 import pytest
-from project import ROOT, trainings
-from store.released import as_shipped
+from project import trainings
 
-pytestmark = [as_shipped, pytest.mark.workflow]
+from fedrepro.files import optional
+
+pytestmark = pytest.mark.workflow
 COLLECT = ("--until", "collect")
 MOODY = """
 import os
@@ -58,8 +60,22 @@ def test_a_run_stays_until_its_replacement_is_whole_and_other_numbers_are_named(
     assert old.losses("own")[3] != losses[3]
 
 
-def test_a_forced_command_that_starts_over_goes_on_with_what_is_left(old):
-    old.environment["FEDREPRO_COMMAND"] = "the same"
-    words = ["snakemake", "-s", ROOT / "Snakefile", "-c1", "--configfile", "study.yaml"]
-    old.python(*words, "-R", "gp_warmup", "--until", "gp_warmup")
-    assert trainings(old.python(*words, "-R", "gp_warmup", *COLLECT)) == [("FedCor", "1")]
+def test_a_forcing_that_was_stopped_carries_on_and_one_that_has_ended_starts_anew(today):
+    today.change(methods=["powd", "afl", "random"])
+    today.work()
+    words = ["fedrepro", "run", "study.yaml", "train", "-R", "train", "--cores", "1"]
+    driver = today.start(*words)
+    while not forced(today):
+        assert driver.poll() is None
+        time.sleep(0.02)
+    driver.terminate()
+    assert "The same command carries on" in driver.communicate()[0]
+    first = forced(today)
+    assert len(trainings(today.python(*words))) == 3 - len(first) > 0
+    assert len(set(forced(today))) == 1
+    assert "0 of 3 runs cached" in today.python(*words, "-n")
+
+
+def forced(project):
+    records = (optional(path) for path in project.cache.glob("run/*/record.json"))
+    return [record["again"] for record in records if record.get("again")]

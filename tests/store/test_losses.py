@@ -6,12 +6,9 @@ from pathlib import Path
 
 import pytest
 from analysis.synthetic import contents
-from store.released import as_shipped
 
 import fedrepro
 from fedrepro import InputError
-
-pytestmark = as_shipped
 
 
 def test_a_run_that_is_no_longer_listed_is_kept_until_clean(old):
@@ -21,7 +18,7 @@ def test_a_run_that_is_no_longer_listed_is_kept_until_clean(old):
         old.change(seeds=[3])
         old.work()
         shutil.rmtree(old.cache, ignore_errors=True)
-        assert f"results/study/unlisted/{old.keys['powd']}" in old.says(
+        assert f"results/study/runs/{old.keys['powd']}.zip" in old.says(
             "clean", *["--yes"] * cleans
         )
         old.change(seeds=[1])
@@ -29,13 +26,12 @@ def test_a_run_that_is_no_longer_listed_is_kept_until_clean(old):
         assert old.losses() == (pytest.approx(before, abs=1e-4) if cleans else before)
 
 
-@pytest.mark.workflow
 def test_a_second_file_of_one_name_is_refused_unless_the_first_has_moved(old):
     Path("b").mkdir()
     shutil.copy("study.yaml", "b")
     before = contents(old.results)
-    output = old.fedrepro("run", "b/study.yaml", fails=True)
-    assert "results/study holds the results of study.yaml. Give b/study.yaml a `name`" in output
+    with pytest.raises(InputError, match=r"results of study\.yaml\. Give b/study\.yaml a `name`"):
+        old.says("report", "b/study.yaml")
     assert contents(old.results) == before
     Path("study.yaml").rename("elsewhere.yaml")
     old.says("report", "b/study.yaml")
@@ -73,6 +69,39 @@ def test_clean_deletes_what_it_lists_and_nothing_else(old):
     assert not [folder for folder in listed if old.keys["powd"] in folder]
 
 
+HELD = """
+import os, time
+from fedrepro import Selector
+
+open("planning", "w").close()
+while os.access("hold", os.F_OK):
+    time.sleep(0.01)
+
+class First(Selector):
+    def select(self, server, count):
+        return [0, 1]
+"""
+
+
+@pytest.mark.workflow
+def test_clean_is_refused_while_a_driver_is_alive_even_before_its_first_job(old):
+    Path("mine.py").write_text(HELD)
+    Path("hold").touch()
+    driver = old.start("fedrepro", "run", "own.yaml", "--until", "prepare")
+    try:
+        while not Path("planning").exists():
+            assert driver.poll() is None
+        before = contents(old.cache)
+        with pytest.raises(InputError, match=r"A command is at work here, as process \d+"):
+            old.says("clean", "--yes")
+        assert contents(old.cache) == before
+    finally:
+        Path("hold").unlink()
+        output = driver.communicate()[0]
+    assert driver.returncode == 0, output
+    assert "deleted" in old.says("clean", "--yes")
+
+
 def test_users_files_among_ours_are_left_alone(old):
     Path("results/published").mkdir()
     names = [
@@ -98,7 +127,7 @@ def test_users_files_among_ours_are_left_alone(old):
         ("report.html", "mine"),
         ("runs.csv", "mine"),
         ("manifest.json", json.dumps({"name": "an app"})),
-        ("records.json", "[1]"),
+        ("inventory.txt", "mine"),
         ("tables/claims.csv", "mine"),
         ("tables/index.json", "{}"),
     ],

@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pytest
 import yaml
-from store.released import as_shipped
 
+import fedrepro
 from fedrepro.config.registry import METHODS
-
-pytestmark = as_shipped
+from fedrepro.plan.status import describe
 
 
 def set_rounds(rounds, **settings):
@@ -25,7 +24,7 @@ def set_rounds(rounds, **settings):
 
 def test_every_method_goes_on_from_three_rounds_to_the_bits_of_five(old):
     def stored():
-        keys = (path.stem for path in Path("results/every/details").iterdir())
+        keys = fedrepro.load_results("results/every").ended
         names = ("weights.safetensors", "rounds.csv", "details.npz")
         return {
             key: [(old.cache / "run" / key / name).read_bytes() for name in names] for key in keys
@@ -55,9 +54,36 @@ def test_a_released_runs_checkpoint_is_gone_on_from_but_it_kept_no_last_state(ol
 
 def test_a_state_over_the_limit_is_not_kept(old):
     old.change(file={"last_state_mb": 0.001}, methods=["random"])
-    old.work()
+    assert "It will not keep its last state" in old.plan()
+    assert "its last state of 0 MB is not kept" in old.work()
     old.change(rounds=6)
     assert "last state was not kept (see `last_state_mb`)" in old.plan()
+
+
+@pytest.mark.parametrize(
+    ("rounds", "hours", "stated", "is_kept"),
+    [(3, 1.1, None, True), (3, 0.9, None, False), (3, 1.1, 0.002, False), (500, 1.1, None, False)],
+)
+def test_a_large_state_is_kept_by_a_long_run_that_is_shorter_than_its_preset(
+    old, rounds, hours, stated, is_kept, monkeypatch
+):
+    monkeypatch.setattr("fedrepro.jobs.job.SMALL_STATE_MB", 0.001)
+    monkeypatch.setattr("fedrepro.jobs.trainer.Trainer.seconds", lambda _: 3600 * hours)
+    file = {"last_state_mb": stated, "checkpoint_seconds": None}
+    old.change(file=file, methods=["random"], rounds=rounds)
+    old.work()
+    old.change(rounds=rounds + 1)
+    assert (f"would go on from round {rounds}" in old.plan()) == is_kept
+
+
+def test_plan_says_which_runs_of_resnet_18_keep_their_last_state(plan):
+    study = {"extends": "cbafed/fashion-mnist", "seeds": [1], "methods": ["cbafed"]}
+    small = study | {"name": "small", "model": "small-cnn"}
+    lines = describe(plan(study, study | {"name": "short", "rounds": 51}, small)).splitlines()
+    full, short, small = (line for line in lines if line.startswith("  CBAFed"))
+    assert "It will not keep its last state" in full
+    assert "It keeps its last state only if it takes over an hour" in short
+    assert small.endswith("would run: new")
 
 
 LAST = """

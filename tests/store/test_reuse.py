@@ -10,12 +10,10 @@ import pandas as pd
 import pytest
 import torch
 from project import trainings
-from store.released import as_shipped, cut
+from store.released import cut
 
 import fedrepro
 from fedrepro import InputError
-
-pytestmark = as_shipped
 
 
 @pytest.fixture
@@ -25,12 +23,11 @@ def theirs(old):
     return (old.folder / "results").rename(old.folder.parent / "theirs" / "results")
 
 
-@pytest.mark.workflow
 def test_without_the_cache_nothing_trains_until_the_weights_are_asked_for(old):
     before = old.losses()
     shutil.rmtree(old.cache)
     assert "Pow-d (seed 1): cached, in the results folder" in old.plan()
-    assert old.trains("--until", "collect") == []
+    assert old.trained() == []
     assert old.losses() == before
     with pytest.raises(InputError, match=r"weights are in no cache here.*fedrepro\.train"):
         fedrepro.load_run("results/study", "selection", "powd", 1).model()
@@ -86,10 +83,8 @@ def test_nothing_is_reused_unasked_not_even_what_another_file_reused(old, theirs
 
 def test_the_first_source_wins(old, theirs):
     other = shutil.copytree(theirs / "study", theirs / "other")
-    rounds = pd.read_csv(other / "rounds.csv", dtype={"key": str})
-    rounds.assign(loss=7.0).to_csv(other / "rounds.csv", index=False)
     old.work("study", other, theirs / "study")
-    assert set(old.losses()) == {7}
+    assert set(fedrepro.load_results("results/study").runs["source"]) == {"theirs/results/other"}
 
 
 def test_others_warmups_and_checkpoints_are_gone_on_from_and_their_jobs_never_run(old, theirs):
@@ -126,6 +121,7 @@ def test_a_reused_checkpoint_or_array_that_holds_code_is_refused_and_not_run(old
     old.change(save_as="beta", methods=[{"method": "fedcor", "anneal": 0.5}])
     with pytest.raises(InputError, match=r"checkpoint\.pt is damaged"):
         old.work("beta", theirs)
+    shutil.rmtree(theirs / "cache")
     np.savez(theirs / f"study/details/{old.keys['powd']}.npz", classes=np.array([Trap()]))
     with pytest.raises(InputError, match=r"\.npz is damaged"):
         old.work("study", theirs / "study")
@@ -133,6 +129,7 @@ def test_a_reused_checkpoint_or_array_that_holds_code_is_refused_and_not_run(old
 
 
 def test_no_name_in_a_reused_folder_becomes_a_path(old, theirs):
+    shutil.rmtree(theirs / "cache")
     path = theirs / "study/records.json"
     records = json.loads(path.read_text())
     records[old.keys["powd"]]["provenance"] |= {"key": "../../out", "study": "../x"}
@@ -140,6 +137,7 @@ def test_no_name_in_a_reused_folder_becomes_a_path(old, theirs):
     old.work("study", theirs / "study")
     assert fedrepro.load_results("results/study").runs["key"].tolist() == list(old.keys.values())
     path.write_text(json.dumps({"../../out": records[old.keys["powd"]]}))
+    shutil.rmtree("results")
     with pytest.raises(InputError, match=r"records\.json is damaged"):
         old.plan("study", "--reuse", theirs / "study")
 
@@ -149,9 +147,14 @@ def test_no_name_in_a_reused_folder_becomes_a_path(old, theirs):
     [
         *("study/manifest.json", "study/records.json", "study/rounds.csv", "study/details/{}.npz"),
         *("cache/run/{}/rounds.csv", "cache/run/{}/record.json", "cache/run/{}/details.npz"),
+        "study/runs/{}.zip",
     ],
 )
 def test_a_damaged_reused_folder_is_refused_by_its_files_name(old, theirs, file):
+    if file.startswith("study"):
+        shutil.rmtree(theirs / "cache")
+    if file.endswith(".zip"):
+        old.says("report", theirs / "study")
     cut(path := theirs / file.format(old.keys["powd"]))
     with pytest.raises(InputError, match=f"{path} is damaged"):
         old.plan("study", "--reuse", theirs / file.split("/")[0])

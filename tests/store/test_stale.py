@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from analysis.synthetic import contents
+from analysis.synthetic import holding
 from PIL import Image
-from store.released import as_shipped, cut
+from store.released import cut
 
 import fedrepro
 from fedrepro import InputError
@@ -240,7 +240,6 @@ def test_a_model_is_not_built_from_edited_files_and_its_warmup_trains_again(old,
     assert old.trained() == ["FedCor", "GP warm-up"]
 
 
-@as_shipped
 def test_pretrained_weights_are_keyed_by_their_content(old):
     [file] = Path("weights").iterdir()
     old.work("pretrained")
@@ -279,9 +278,7 @@ def test_a_published_run_names_no_file_outside_the_project_and_is_then_not_reuse
     own(f"json.load(open({file!r}))")
     old.work("own")
     old.says("publish", "results/own")
-    assert not [
-        name for name, data in contents(Path("results/published")).items() if b"private" in data
-    ]
+    assert holding("results/published", "private") == []
     shutil.rmtree(old.cache)
     shutil.rmtree("results/own")
     assert "read files that are not known here" in old.plan("own", "--reuse", "results/published")

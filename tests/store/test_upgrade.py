@@ -1,6 +1,6 @@
 """An upgrade trains nothing, unless it corrects a result."""
 
-import json
+import re
 import shutil
 from pathlib import Path
 
@@ -8,14 +8,11 @@ import pandas as pd
 import pytest
 import torch
 from project import trainings
-from store.released import as_shipped
 
 import fedrepro
 from fedrepro.config.registry import METHODS
 from fedrepro.engine import training
-from fedrepro.plan.corrections import CORRECTIONS, MLP_DROPOUT
-
-pytestmark = as_shipped
+from fedrepro.plan.corrections import CORRECTIONS
 
 
 @pytest.mark.workflow
@@ -45,7 +42,7 @@ def test_released_runs_that_were_wrong_still_open_and_plan_names_their_correctio
 
 def test_every_methods_released_checkpoint_goes_on_as_an_unbroken_run_does(old, monkeypatch):
     # Its semi-supervised runs are of the MLP. Without that correction, they stand for any model's.
-    monkeypatch.delitem(CORRECTIONS, MLP_DROPOUT)
+    monkeypatch.delitem(CORRECTIONS, "the MLP draws the same dropout masks on every path")
     monkeypatch.setattr("fedrepro.engine.backends.build.draw_dropout", lambda model: None)
     output = old.work("unfinished")
     assert output.count("resumed after round 2") == 14
@@ -58,6 +55,13 @@ def test_every_methods_released_checkpoint_goes_on_as_an_unbroken_run_does(old, 
     unbroken = fedrepro.load_results("results/unfinished").rounds
     assert resumed["loss"].tolist() == pytest.approx(unbroken["loss"].tolist(), abs=1e-4)
     assert resumed["loss_reports"].equals(unbroken["loss_reports"])
+
+
+def test_an_mlp_that_the_first_release_trained_on_a_gpu_is_corrected(old):
+    shutil.rmtree(old.results)
+    old.edit(old.powd / "record.json", '"device": "cpu"', '"device": "cuda"')
+    [reason] = re.findall("would run: corrected: (.*)", old.plan())
+    assert reason in CORRECTIONS
 
 
 def test_a_released_run_of_own_code_opens_and_trains_again_once(old):
@@ -133,7 +137,7 @@ def test_an_edit_to_the_package_trains_its_runs_until_it_is_undone(old):
     )
     assert trainings(old.run("--until", "collect")) == []
     assert (old.results / "rounds.csv").read_bytes() == before
-    assert len(json.loads((old.results / "records.json").read_text())) == 2
+    assert len(fedrepro.load_results(old.results).ended) == 2
 
 
 def test_released_weights_are_not_loaded_into_an_edited_built_in_model(old):

@@ -7,6 +7,7 @@ import time
 
 import pytest
 import yaml
+from as_released import CODE
 from project import ROOT, SELECTION, SEMI, Project, trainings
 
 pytestmark = [pytest.mark.workflow, pytest.mark.xdist_group("habits")]
@@ -52,7 +53,7 @@ rule count:
 
 
 def snakemake(project, *words, **options):
-    ours = ["--snakefile", ROOT / "Snakefile", "--configfile", "study.yaml", "--cores", "2"]
+    ours = ["--snakefile", CODE / "Snakefile", "--configfile", "study.yaml", "--cores", "2"]
     return project.python("snakemake", *words, *ours, **options)
 
 
@@ -120,8 +121,6 @@ def test_a_deleted_file_comes_back_and_no_deletion_by_snakemake_loses_a_run(proj
     names = ["runs.csv", "rounds.csv", "tables/claims.tex", "figures/semi_curves.png"]
     files = {project.results / name: (project.results / name).read_bytes() for name in names}
     shutil.rmtree(project.cache)
-    for spare in project.results.glob(".r*.csv"):  # as the first release left its folders
-        spare.unlink()
     snakemake(project, "--delete-all-output")
     assert not (project.results / "rounds.csv").exists()
     for path in files:
@@ -153,7 +152,7 @@ def test_a_figure_of_no_run_and_a_host_whose_file_is_overridden(tmp_path):
     project.configure(SELECTION)
     (tmp_path / "host.yaml").write_text(yaml.safe_dump({"studies": [SEMI]}))
     module = HOST.partition("rule count")[0].replace('["fedrepro"]', "")
-    (tmp_path / "Snakefile").write_text(module % (ROOT / "Snakefile"))
+    (tmp_path / "Snakefile").write_text(module % (CODE / "Snakefile"))
     figure = "results/study/figures/toy-case.pdf"
     output = project.python("snakemake", figure, "-c1", "--configfile", "study.yaml")
     assert rules_run(output) == {"fed_figure"}
@@ -185,7 +184,7 @@ def test_a_module_takes_its_own_config_feeds_a_users_rule_and_runs_on_any_execut
         (tmp_path / "host.yaml").write_text(yaml.safe_dump({"samples": 3, "fedrepro": inner}))
 
     project = Project(tmp_path)
-    (tmp_path / "Snakefile").write_text(HOST % (ROOT / "workflow/Snakefile"))
+    (tmp_path / "Snakefile").write_text(HOST % (CODE / "workflow/Snakefile"))
     configure()
     (tmp_path / "submit").write_text('echo "$1" >>submitted; sh "$1" >>node.log 2>&1 & echo $!')
     cluster = ["--executor", "cluster-generic", "--cluster-generic-submit-cmd", "sh submit"]

@@ -2,10 +2,9 @@
 
 
 rule collect:
-    """Gather the runs into a results folder, and score them by class and by site."""
+    """Seal the runs in the results folder, and write the tables of runs and of rounds."""
     input:
-        f"{driver.jobs}/train.done",
-        driver.collected,
+        driver.before("collect"),
     output:
         runs=f"{RESULTS}/runs.csv",
         rounds=f"{RESULTS}/rounds.csv",
@@ -25,7 +24,7 @@ rule collect:
 rule tables:
     """Every table that the results allow."""
     input:
-        f"{driver.jobs}/collect.done",
+        driver.before("tables"),
         driver.shown_tables,
     output:
         touch(f"{driver.jobs}/tables.done"),
@@ -44,7 +43,7 @@ rule tables:
 rule figures:
     """Every figure that the results allow."""
     input:
-        f"{driver.jobs}/collect.done",
+        driver.before("figures"),
         driver.shown_figures,
     output:
         touch(f"{driver.jobs}/figures.done"),
@@ -63,9 +62,7 @@ rule figures:
 rule report:
     """The tables and figures in one page, with a verdict on each claim that they test."""
     input:
-        f"{driver.jobs}/tables.done",
-        f"{driver.jobs}/figures.done",
-        driver.reported,
+        driver.before("report"),
     output:
         f"{RESULTS}/report.html",
     log:

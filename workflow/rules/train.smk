@@ -1,31 +1,8 @@
 # Each paper has a warm-up, which runs share, and then its runs. All go through one round loop.
 
 
-rule gp_warmup:
-    """FedCor's first rounds: random cohorts, whose loss changes train its Gaussian process."""
-    input:
-        driver.inputs,
-    output:
-        f"{JOBS}/gp_warmup.{{warmup}}.{{key}}.done",
-    log:
-        f"{JOBS}/gp_warmup.{{warmup}}.{{key}}.log",
-    priority: 1
-    group:
-        driver.group
-    conda:
-        "../envs/fedrepro.yaml"
-    threads: driver.threads
-    resources:
-        **driver.resources,
-    params:
-        python=driver.python,
-        job=driver.begin,
-    shell:
-        "exec {params.python:q} -m fedrepro.steps.train {params.job} {output} {log}"
-
-
 rule selector_run:
-    """Federated training in which a selector, such as FedCor, chooses each round's clients."""
+    """Train a run or a warm-up, from its checkpoint if it has one."""
     input:
         driver.inputs,
     output:
@@ -46,49 +23,30 @@ rule selector_run:
         "exec {params.python:q} -m fedrepro.steps.train {params.job} {output} {log}"
 
 
-rule supervised_warmup:
-    """CBAFed's first stage, in which only the labelled clients train."""
-    input:
-        driver.inputs,
+# FedCor's first rounds: random cohorts, whose loss changes train its Gaussian process.
+use rule selector_run as gp_warmup with:
+    output:
+        f"{JOBS}/gp_warmup.{{warmup}}.{{key}}.done",
+    log:
+        f"{JOBS}/gp_warmup.{{warmup}}.{{key}}.log",
+    priority: 1
+
+
+# CBAFed's first stage, in which only the labelled clients train.
+use rule selector_run as supervised_warmup with:
     output:
         f"{JOBS}/supervised_warmup.{{warmup}}.{{key}}.done",
     log:
         f"{JOBS}/supervised_warmup.{{warmup}}.{{key}}.log",
     priority: 1
-    group:
-        driver.group
-    conda:
-        "../envs/fedrepro.yaml"
-    threads: driver.threads
-    resources:
-        **driver.resources,
-    params:
-        python=driver.python,
-        job=driver.begin,
-    shell:
-        "exec {params.python:q} -m fedrepro.steps.train {params.job} {output} {log}"
 
 
-rule semi_supervised_run:
-    """Federated training with unlabelled clients, by CBAFed, a rival or a bound."""
-    input:
-        driver.inputs,
+# Federated training with unlabelled clients, by CBAFed, a rival or a bound.
+use rule selector_run as semi_supervised_run with:
     output:
         f"{JOBS}/semi_supervised_run.{{study}}.{{method}}.{{seed}}.{{key}}.done",
     log:
         f"{JOBS}/semi_supervised_run.{{study}}.{{method}}.{{seed}}.{{key}}.log",
-    group:
-        driver.group
-    conda:
-        "../envs/fedrepro.yaml"
-    threads: driver.threads
-    resources:
-        **driver.resources,
-    params:
-        python=driver.python,
-        job=driver.begin,
-    shell:
-        "exec {params.python:q} -m fedrepro.steps.train {params.job} {output} {log}"
 
 
 rule train:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from fedrepro.errors import Damaged, InputError
 from fedrepro.files import read_json, write_json
+from fedrepro.store.upgrade.manifests import suffixes_written
 
 IndexEntry = dict[str, str]
 SUFFIXES = {"tables": [".csv", ".md", ".tex"], "figures": [".pdf", ".png", ".tex"]}
@@ -35,12 +36,10 @@ class Index:
             self.earlier, self.lost = [], True
 
     def files(self, entries: list[IndexEntry]) -> set[str]:
-        """The first release wrote no `.tex` for a figure, so one of that name is a user's."""
         return {
-            each["name"] + suffix
-            for each in entries
-            for suffix in self.suffixes
-            if suffix != ".tex" or "caption" not in each or "float" in each
+            entry["name"] + suffix
+            for entry in entries
+            for suffix in suffixes_written(entry, self.suffixes)
         }
 
     def add(self, entry: IndexEntry) -> None:

@@ -1,4 +1,7 @@
-"""What each file of a results folder was made from, so that a change to either is noticed."""
+"""Notes what each output of a results folder was made from, so that a change to either is seen.
+
+Snakemake goes by dates, which show neither an edited table nor a return to earlier settings.
+"""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -8,25 +11,27 @@ from pathlib import Path
 
 from fedrepro.analysis.index import SUFFIXES, read_index
 from fedrepro.errors import InputError
-from fedrepro.files import checksum, write_json
+from fedrepro.files import checksum, optional, write_json
 from fedrepro.paths import PACKAGE
-from fedrepro.store.cache import optional
-from fedrepro.store.folder import details_file, scores_file
+from fedrepro.store.folder import ENDED, UNFINISHED, ResultsFolder
+from fedrepro.store.record import INVENTORY
+
+STAGES = ("collect", "tables", "figures", "report")
 
 
 def files_of(folder: Path, stage: str, name: str = "") -> list[Path]:
-    """Those that a stage writes. `name` singles out a table or a figure."""
+    """Return the outputs of a stage. `name` singles out a table or a figure."""
     if stage == "report":
         return [folder / "report.html"]
     if stage == "collect":
-        keys = optional(folder / "records.json")
-        by_run = (file(folder, key) for key in keys for file in (details_file, scores_file))
-        return [folder / "runs.csv", folder / "rounds.csv", *by_run]
-    names = [name] if name else []
+        return [folder / "runs.csv", folder / "rounds.csv"]
+    if name:
+        return [folder / stage / f"{name}{suffix}" for suffix in SUFFIXES[stage]]
+    files = [folder / stage / "index.json"]
     with suppress(InputError):
-        names = names or [entry["name"] for entry in read_index(folder / stage)]
-    files = [folder / stage / f"{each}{suffix}" for each in names for suffix in SUFFIXES[stage]]
-    return files if name else [folder / stage / "index.json", *files]
+        for entry in read_index(folder / stage):
+            files += files_of(folder, stage, entry["name"])
+    return files
 
 
 def joint_checksum(paths: Iterable[Path]) -> str:
@@ -36,14 +41,17 @@ def joint_checksum(paths: Iterable[Path]) -> str:
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
-        self.folder, self.path = folder, folder / ".made.json"
+        self.folder = folder
+        self.path = folder / ".made.json"
         self.entries = optional(self.path)
 
     @cached_property
     def source(self) -> str:
-        """The stored runs, and the code that presents them."""
+        """Stands for the stored runs, and for the code that presents them."""
+        held = ResultsFolder(self.folder)
+        stored = [self.folder / "manifest.json", self.folder / INVENTORY]
+        stored += held.files(ENDED) + held.files(UNFINISHED)
         code = sorted(each for each in (PACKAGE / "analysis").rglob("*.*") if each.suffix != ".pyc")
-        stored = (self.folder / name for name in ("manifest.json", "records.json", "runs.csv"))
         return joint_checksum([*stored, *code])
 
     def now(self, stage: str, name: str) -> dict[str, str]:

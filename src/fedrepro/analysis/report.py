@@ -3,7 +3,6 @@
 from base64 import b64encode
 from importlib.resources import files
 from itertools import groupby
-from pathlib import Path
 from typing import NamedTuple, TypeVar, get_args
 
 import yaml
@@ -15,7 +14,7 @@ from fedrepro.analysis.claims.findings import findings
 from fedrepro.analysis.exhibits import Exhibit, figures_of, tables_of
 from fedrepro.analysis.exhibits.exhibit import Place
 from fedrepro.analysis.index import IndexEntry, read_index
-from fedrepro.analysis.results import Results, load_results
+from fedrepro.analysis.results import Results
 from fedrepro.analysis.studies import StudyResults, studies
 from fedrepro.analysis.tables import made
 from fedrepro.analysis.tables.breakdown import left_out
@@ -23,9 +22,8 @@ from fedrepro.analysis.tables.formats import Table
 from fedrepro.analysis.text import counted, number
 from fedrepro.analysis.verdicts import MIN_SEEDS, Verdict
 from fedrepro.files import write_text
-from fedrepro.store.folder import ResultsFolder
-from fedrepro.store.integrity import Record
 from fedrepro.store.manifest import data_sets
+from fedrepro.store.record import TrainingRecord
 
 PROVENANCE = {
     "version": "fedrepro",
@@ -49,8 +47,7 @@ class Section(NamedTuple):
     left_out: str
 
 
-def write_report(folder: Path) -> None:
-    results = load_results(folder)
+def write_report(results: Results) -> None:
     found = studies(results)
     tables = list(made(tables_of(results.manifest).values(), found))
     figures = drawn(results)
@@ -88,7 +85,7 @@ def write_report(folder: Path) -> None:
         counted=counted,
         number=number,
     )
-    write_text(folder / "report.html", page)
+    write_text(results.folder / "report.html", page)
 
 
 def drawn(results: Results) -> list[tuple[Exhibit, IndexEntry]]:
@@ -128,10 +125,10 @@ def section(
 
 def origins(results: Results) -> dict[str, dict[str, list[str]]]:
     """For each source and commit, the runs of each study. Nothing if all is our own work."""
-    records = ResultsFolder(results.folder).collected
+    records = {key: run.record for key, run in results.ended.items()}
     runs = results.runs[results.runs["key"].isin(records)]
     found: dict[str, dict[str, list[str]]] = {}
-    if any(record.get("source") or record.get("started_from") for record in records.values()):
+    if any(record.source or record.started_from for record in records.values()):
         sources = runs["key"].map(lambda key: _origin(records[key]))
         for (origin, study), group in runs.groupby([sources, "study"], sort=False):
             labels: dict[str, list[str]] = {}
@@ -142,10 +139,12 @@ def origins(results: Results) -> dict[str, dict[str, list[str]]]:
     return found
 
 
-def _origin(record: Record) -> str:
-    words = [f"From {record['source']}" if record.get("source") else "Trained here"]
-    words += [f"at commit {commit}"] if (commit := record["provenance"]["commit"]) else []
-    return ", ".join(words + [f"from a state in {each}" for each in record.get("started_from", [])])
+def _origin(record: TrainingRecord) -> str:
+    words = [f"From {record.source}" if record.source else "Trained here"]
+    if record.provenance.commit:
+        words.append(f"at commit {record.provenance.commit}")
+    words += [f"from a state in {folder}" for folder in record.started_from]
+    return ", ".join(words)
 
 
 def _spans(seeds: list[int]) -> str:

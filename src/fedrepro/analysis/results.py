@@ -1,6 +1,6 @@
-"""A results folder: reading it, and writing its two long tables."""
+"""A results folder as DataFrames. They are made from its sealed runs, and never from its tables."""
 
-import gzip
+import io
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,65 +9,27 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fedrepro.analysis.text import for_spreadsheet
+from fedrepro.analysis.columns import (
+    DECIMALS,
+    MEASURED,
+    PROVENANCE,
+    ROUNDS,
+    RUNS,
+    counted_columns,
+    typed,
+)
+from fedrepro.analysis.measuring import measures
+from fedrepro.analysis.problems import problems_of
 from fedrepro.errors import Damaged, InputError
-from fedrepro.files import update_bytes
-from fedrepro.store.folder import details_file, readable, rounds_file, spare_of, unfinished_file
-from fedrepro.store.integrity import reading
-from fedrepro.store.manifest import Manifest
+from fedrepro.store.cache import CACHE, Artifact
+from fedrepro.store.folder import ResultsFolder, is_published
+from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry
+from fedrepro.store.record import Standing, TrainingRecord
+from fedrepro.store.sealed import EndedRun, UnfinishedRun
 
-Dtypes = dict[str, str]
-
-IDENTITY: Dtypes = {"study": "str", "method": "str", "label": "str", "seed": "int64"}
-SCORES = ["accuracy", "balanced_accuracy", "auc"]
-METRICS = [*SCORES, "loss", "validation_accuracy"]
-MEASURED: Dtypes = {
-    "phase": "str",
-    "round": "int64",
-    **dict.fromkeys(METRICS, "float64"),
-    "client_trainings": "Int64",
-    "loss_reports": "Int64",
-    "pseudo_share": "float64",
-    "pseudo_precision": "float64",
-    "tail_images": "Int64",
-}
-ROUNDS: Dtypes = {**IDENTITY, **MEASURED, "key": "str"}
-PROVENANCE: Dtypes = {
-    **dict.fromkeys(["version", "commit", "code", "data_checksum", "libraries"], "str"),
-    **dict.fromkeys(["hardware", "device", "precision"], "str"),
-    "threads": "Int64",
-}
-RUNS: Dtypes = {
-    **IDENTITY,
-    "key": "str",
-    "status": "str",
-    "round": "Int64",
-    "diverged_round": "Int64",
-    **{f"final_{name}": "float64" for name in [*METRICS, "pseudo_share", "pseudo_precision"]},
-    "last_tenth_accuracy": "float64",
-    "best_accuracy": "float64",
-    "best_round": "Int64",
-    "start_accuracy": "float64",
-    "mean_accuracy": "float64",
-    "mean_accuracy_first_100": "float64",
-    "mean_fall": "float64",
-    "models_sent_per_round": "float64",
-    "target": "float64",
-    "reached_target": "boolean",
-    "rounds_to_target": "Int64",
-    "client_trainings_to_target": "Int64",
-    "loss_reports_to_target": "Int64",
-    "seconds": "float64",
-    "log": "str",
-    **PROVENANCE,
-    **dict.fromkeys(["source", "selector", "optimiser"], "str"),
-    "last_tenth_balanced_accuracy": "float64",
-    "last_tenth_auc": "float64",
-    "reached_target_steadily": "boolean",
-    "steady_rounds_to_target": "Int64",
-    "steps_per_round": "float64",
-}
-DECIMALS = 6
+Cells = dict[str, Any]
+Curve = tuple[Cells, pd.DataFrame]
+"""A run's rounds, with the cells that tell whose they are."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,88 +44,98 @@ class Results:
     """One row a round of each run that has finished or diverged."""
     unfinished: pd.DataFrame
     """The same for the other runs, as far as they have got."""
+    ended: dict[str, EndedRun]
+    """The runs that have finished or diverged, by key."""
 
     def details(self, key: str) -> dict[str, NDArray[Any]]:
         """The arrays of a finished or diverged run, such as `class_counts` and `embeddings`."""
-        with reading(path := details_file(self.folder, key)), path.open("rb") as file:
-            return dict(np.load(file))
+        if key not in self.ended:
+            raise InputError(f"No run with the key {key} has ended in {self.folder}.")
+        return self.ended[key].arrays()
 
 
 def load_results(folder: Path | str) -> Results:
     """Read a folder such as `results/demo`."""
     folder = Path(folder)
     manifest = Manifest.read(folder)
-    runs, rounds = readable(folder / "runs.csv"), readable(rounds_file(folder))
-    for path in (runs, rounds):
-        if not path.exists():
-            raise InputError(f"{path} is missing. `fedrepro report {folder}` writes it.")
-    stored = read_frame(runs, RUNS)
-    planned = {(study.name, run.label, run.key) for study in manifest.studies for run in study.runs}
-    if planned != set(zip(stored["study"], stored["label"], stored["key"], strict=True)):
-        raise InputError(
-            f"Other runs have been started in {folder} since its results were collected. "
-            f"`fedrepro report {folder}` brings them up to date."
-        )
-    curves, ended = read_frame(rounds, ROUNDS), stored[stored["seconds"].notna()]
-    last_rounds = curves.groupby(["study", "label", "key"])["round"].last().to_dict()
-    if last_rounds != ended.set_index(["study", "label", "key"])["round"].to_dict():
-        raise rewritable(rounds)
-    return Results(folder, manifest, stored, curves, read_unfinished(folder))
+    stored = stored_runs(ResultsFolder(folder), manifest.keys)
+    frames = {key: frame_of(run.rounds) for key, run in stored.items()}
+    shows_logs = not is_published(folder)
+    rows, curves, curves_so_far = [], [], []
+    for study in manifest.studies:
+        problems = problems_of(study)
+        for entry in study.runs:
+            identity = identity_of(study, entry)
+            run, rounds = stored[entry.key], frames[entry.key]
+            if isinstance(run, EndedRun):
+                diverged = bool(run.record.diverged_round)
+                cells = recorded_cells(run.record, rounds)
+                cells |= measures(rounds, diverged, entry, problems[entry.problem])
+                curves.append((identity, rounds))
+            else:
+                cells = standing_cells(run.standing, shows_logs)
+                curves_so_far.append((identity, rounds))
+            rows.append(identity | parts_of(entry) | cells)
+    ended = {key: run for key, run in stored.items() if isinstance(run, EndedRun)}
+    runs = typed(pd.DataFrame(rows), RUNS)
+    return Results(folder, manifest, runs, joined(curves), joined(curves_so_far), ended)
 
 
-def rewritable(path: Path) -> Damaged:
-    return Damaged(path, f"`fedrepro report {path.parent}` writes it again, from the cache.")
+def stored_runs(folder: ResultsFolder, keys: list[str]) -> dict[str, EndedRun | UnfinishedRun]:
+    try:
+        return {key: folder.ended(key) or folder.unfinished(key) or unbegun(key) for key in keys}
+    except Damaged as error:
+        remedy = f"Restore it, or try `fedrepro report {folder.path}`, which asks the cache."
+        raise error.advising(remedy) from error
 
 
-def write_unfinished(folder: Path, rounds: pd.DataFrame) -> None:
-    """The file is there only while it has rows."""
-    if len(rounds):
-        write_frame(unfinished_file(folder), rounds, ROUNDS)
-    else:
-        unfinished_file(folder).unlink(missing_ok=True)
+def unbegun(key: str) -> UnfinishedRun:
+    return UnfinishedRun(Standing(key=key, job_kind="run", job_key=key))
 
 
-def read_unfinished(folder: Path) -> pd.DataFrame:
-    path = unfinished_file(folder)
-    return read_frame(path, ROUNDS) if path.exists() else typed(pd.DataFrame(), ROUNDS)
+def frame_of(rounds: bytes) -> pd.DataFrame:
+    """They are rounded first, so that every measure follows from the rows of rounds.csv."""
+    frame = pd.read_csv(io.BytesIO(rounds)).round(DECIMALS) if rounds else pd.DataFrame()
+    return frame.reindex(columns=list(dict.fromkeys([*MEASURED, *frame.columns])))
 
 
-def _with_counts(frame: pd.DataFrame, columns: Dtypes) -> Dtypes:
-    """A table of rounds also has each column that a plug-in counted."""
-    numbers = frame.select_dtypes("number").dropna(axis="columns", how="all")
-    counted = [name for name in numbers if name not in ROUNDS] if "phase" in columns else []
-    is_whole = {str(name): (numbers[name].dropna() % 1 == 0).all() for name in counted}
-    return columns | {name: "Int64" if whole else "float64" for name, whole in is_whole.items()}
+def identity_of(study: StudyEntry, run: RunEntry) -> Cells:
+    return {"study": study.name, **run.model_dump(include={"method", "label", "seed", "key"})}
 
 
-def typed(frame: pd.DataFrame, columns: Dtypes) -> pd.DataFrame:
-    """`frame` with these columns. Missing text is empty, and a missing number is NaN."""
-    blanks, columns = dict.fromkeys(_text(columns), ""), _with_counts(frame, columns)
-    frame = frame.reindex(columns=list(columns)).astype(dict.fromkeys(blanks, "object"))
-    return frame.fillna(blanks).astype(columns)
+def parts_of(run: RunEntry) -> Cells:
+    return {"selector": run.selector, "optimiser": run.changes.get("optimiser", "fedavg")}
 
 
-def read_frame(path: Path, columns: Dtypes) -> pd.DataFrame:
-    # Only an empty cell is missing: a label may be "NA" or "null".
-    text = _text(columns)
-    with reading(path):
-        frame = pd.read_csv(
-            path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=""
-        )
-        if "key" not in frame:
-            raise rewritable(path)
-        frame = typed(frame, columns)
-    return frame.assign(**{name: frame[name].str.removeprefix("'") for name in text})
+def recorded_cells(record: TrainingRecord, rounds: pd.DataFrame) -> Cells:
+    libraries = (f"{name} {version}" for name, version in record.provenance.libraries.items())
+    return {
+        **record.provenance.model_dump(include=set(PROVENANCE)),
+        "source": record.source,
+        "libraries": ", ".join(libraries),
+        "status": "diverged" if record.diverged_round else "finished",
+        "round": rounds["round"].iloc[-1],
+        "diverged_round": record.diverged_round,
+        "seconds": record.seconds,
+    }
 
 
-def write_frame(path: Path, frame: pd.DataFrame, columns: Dtypes, spared: bool = False) -> None:
-    frame = typed(frame, columns).round(DECIMALS)
-    frame = frame.assign(**{name: frame[name].map(for_spreadsheet) for name in _text(columns)})
-    content = frame.to_csv(index=False, lineterminator="\n").encode()
-    if spared:
-        update_bytes(spare_of(path), content)
-    update_bytes(path, gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
+def standing_cells(standing: Standing, shows_log: bool) -> Cells:
+    job = Artifact(CACHE / standing.job_kind / standing.job_key)
+    return {
+        "status": "failed" if standing.has_failed else "pending",
+        "round": standing.round,
+        "log": str(job.log) if shows_log else "",
+    }
 
 
-def _text(columns: Dtypes) -> list[str]:
-    return [name for name, kind in columns.items() if kind == "str"]
+def joined(curves: list[Curve]) -> pd.DataFrame:
+    """Stack runs' rounds in one table."""
+    curves = [(identity, rounds) for identity, rounds in curves if len(rounds)]
+    if not curves:
+        return typed(pd.DataFrame(), ROUNDS)
+    identities, frames = zip(*curves, strict=True)
+    owners = np.repeat(np.arange(len(frames)), list(map(len, frames)))
+    whose = pd.DataFrame(identities).iloc[owners].reset_index(drop=True)
+    rounds = pd.concat([whose, pd.concat(frames, ignore_index=True)], axis="columns")
+    return typed(rounds, ROUNDS | counted_columns(rounds))

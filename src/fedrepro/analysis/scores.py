@@ -1,7 +1,7 @@
 """A finished run's results by class and by site, from its logits on the test set."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
@@ -11,11 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fedrepro.auc import auc, ranking_scores
-from fedrepro.files import update_text
-from fedrepro.store.cache import Result, optional, with_weights
-from fedrepro.store.folder import ResultsFolder, cache_beside, scores_file
+from fedrepro.store.cache import with_weights
 from fedrepro.store.integrity import is_whole
 from fedrepro.store.manifest import Manifest
+from fedrepro.store.sealed import EndedRun
 
 Sites = dict[str, list[int]]
 ALL = ""
@@ -70,37 +69,36 @@ def name_of(sites: Sites) -> str:
     return sha256(json.dumps(sites).encode()).hexdigest()[:16]
 
 
-def read_scores(folder: Path, key: str, sites: Sites) -> dict[str, Scores]:
-    """By site, as far as the folder has them."""
-    stored = optional(scores_file(folder, key))
-    found = ({ALL: stored["all"]} | stored.get(name_of(sites), {})) if "all" in stored else {}
+def read_scores(run: EndedRun, sites: Sites) -> dict[str, Scores]:
+    """Return them by site, as far as the run has them."""
+    if "all" not in run.scores:
+        return {}
+    found = {ALL: run.scores["all"]} | run.scores.get(name_of(sites), {})
     return {
         site: Scores(np.array(each["confusion"]), np.array(each["auc"], float))
         for site, each in found.items()
     }
 
 
-def update_scores(held: ResultsFolder, manifest: Manifest, results: dict[str, Result]) -> None:
-    wanted: dict[str, dict[str, Sites]] = {key: {} for key in results}
+def sites_by_run(manifest: Manifest) -> dict[str, dict[str, Sites]]:
+    """Return each way in which a study divides a run's test set, by the run's key and its name."""
+    wanted: dict[str, dict[str, Sites]] = {key: {} for key in manifest.keys}
     for study in manifest.studies:
         names = [name_of(data.test_sites) for data in study.data_sets]
         for run in study.runs:
-            sites = study.data_of(run).test_sites
-            if sites and run.key in wanted:
+            if sites := study.data_of(run).test_sites:
                 wanted[run.key][names[run.problem]] = sites
-    for key, result in results.items():
-        path, aside, record = scores_file(held.path, key), held.unlisted(key), result.record
-        known = optional(aside.scores) if optional(aside.record) == record else {}
-        known |= optional(path) if held.collected.get(key) == record else {}
-        scores = {name: known[name] for name in ("all", *wanted[key]) if name in known}
-        if len(scores) <= len(wanted[key]) and not record.get("diverged_round"):
-            cached = with_weights(record, held.cache or cache_beside(held.path))
-            if cached and is_whole(cached.logits):
-                scores = computed(cached.logits, wanted[key])
-        if scores:
-            update_text(path, json.dumps(scores, separators=(",", ":")) + "\n")
-        else:
-            path.unlink(missing_ok=True)
+    return wanted
+
+
+def with_scores(run: EndedRun, wanted: dict[str, Sites], cache: Path) -> EndedRun:
+    """Give a run the scores that it lacks, if the cache has its logits."""
+    scores = {name: run.scores[name] for name in ("all", *wanted) if name in run.scores}
+    if scores.keys() != {"all", *wanted} and not run.record.diverged_round:
+        cached = with_weights(run.record, cache)
+        if cached and is_whole(cached.logits):
+            scores = computed(cached.logits, wanted)
+    return replace(run, scores=scores)
 
 
 def computed(path: Path, wanted: dict[str, Sites]) -> dict[str, Any]:

@@ -92,7 +92,7 @@ class VariantResults:
         found = {}
         for seed in self.seeds("finished"):
             key = str(self.runs.at[seed, "key"])
-            if scores := read_scores(self.results.folder, key, self.data.test_sites):
+            if scores := read_scores(self.results.ended[key], self.data.test_sites):
                 found[seed] = scores
         return found
 

@@ -1,17 +1,15 @@
 """The main tables as plain text, for the end of a run."""
 
 import textwrap
-from pathlib import Path
 
 from fedrepro.analysis.exhibits import Exhibit, tables_of
-from fedrepro.analysis.results import load_results
+from fedrepro.analysis.results import Results
 from fedrepro.analysis.studies import StudyResults, studies
 from fedrepro.analysis.tables import made
 from fedrepro.analysis.tables.formats import as_plain_text
 
 
-def summary(folder: Path) -> str:
-    results = load_results(folder)
+def summary(results: Results) -> str:
     found, exhibits = studies(results), tables_of(results.manifest).values()
     paragraphs = []
     for study in found:

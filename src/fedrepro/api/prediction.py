@@ -18,7 +18,6 @@ from fedrepro.data.prepared import Prepared
 from fedrepro.errors import InputError
 from fedrepro.files import written_whole
 from fedrepro.jobs.classifier import Classifier
-from fedrepro.jobs.job import Job
 from fedrepro.store.cache import Artifact
 
 COLUMNS = ["file", "label", "confidence"]
@@ -27,7 +26,7 @@ COLUMNS = ["file", "label", "confidence"]
 class Predictor:
     def __init__(self, run: Artifact, classes: list[str]) -> None:
         self.classifier, self.classes = Classifier(run, len(classes)), classes
-        decoding = dict(run.read_record().get("decoding") or decoding_of_data(run))
+        decoding = dict(run.read_training_record().decoding or decoding_of_data(run))
         self.side, self.rendering = decoding.pop("side"), Rendering(**decoding)
 
     def batches(self, images: Path) -> Iterator[pd.DataFrame]:
@@ -91,11 +90,11 @@ def image_names(folder: Path) -> list[str]:
 
 
 def decoding_of_data(run: Artifact) -> dict[str, Any]:
-    """For a run whose record does not say, as its data was prepared by an earlier version."""
+    """Return how a run's data was read, where its record does not say."""
     if not (data := run.prepared_data).complete:
         raise InputError(f"{data.folder} is gone. `fedrepro fetch` prepares the run's data again.")
-    prepared, traits = Prepared.load(data.folder), Job.read(data).local.get("traits", ())
-    if not prepared.rendering and {"rescaled", "transparent"} & {*traits}:
+    prepared, job = Prepared.load(data.folder), data.frozen_job
+    if not prepared.rendering and (not job or {"rescaled", "transparent"} & set(job.traits)):
         raise InputError(
             f"{data.folder} does not say how its images were read. Delete it, and `fedrepro fetch` "
             "prepares it again. Nothing is trained again."

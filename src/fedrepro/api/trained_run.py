@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from torch import nn
@@ -19,15 +18,16 @@ from fedrepro.api.prediction import Predictor
 from fedrepro.errors import InputError, few_of, suggestion
 from fedrepro.jobs.classifier import Classifier
 from fedrepro.privacy import without_paths
-from fedrepro.store.cache import CACHE, Artifact, Result, with_weights
-from fedrepro.store.folder import ResultsFolder, cache_beside
-from fedrepro.store.integrity import is_whole, rows_as_csv
+from fedrepro.store.cache import CACHE, Artifact, with_weights
+from fedrepro.store.folder import ResultsFolder
+from fedrepro.store.integrity import is_whole
 from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry
+from fedrepro.store.sealed import EndedRun
 
 
 @dataclass
 class TrainedRun:
-    _result: Result
+    _run: EndedRun
     _cached: Artifact | None
     """The folder that has its weights."""
     _train_again: Callable[[], "TrainedRun"] | None = None
@@ -35,18 +35,17 @@ class TrainedRun:
     @cached_property
     def rounds(self) -> pd.DataFrame:
         """One row a round."""
-        return pd.read_csv(io.StringIO(rows_as_csv(self._result.rows)))
+        return pd.read_csv(io.BytesIO(self._run.rounds))
 
     @cached_property
     def details(self) -> dict[str, NDArray[Any]]:
         """Its arrays, such as `classes` and `selections`."""
-        with np.load(self._result.files["details.npz"]) as arrays:
-            return dict(arrays)
+        return self._run.arrays()
 
     @property
     def record(self) -> dict[str, Any]:
         """Its settings and provenance. `input` has the shape, mean and std that its model takes."""
-        return self._result.record
+        return self._run.record.model_dump()
 
     def model(self) -> nn.Module:
         """The last global model, as the stock architecture, in evaluation mode."""
@@ -61,7 +60,7 @@ class TrainedRun:
         self._predictor().write(Path(images), Path(file))
 
     def _predictor(self) -> Predictor:
-        if self.record["diverged_round"]:
+        if self._run.record.diverged_round:
             raise InputError("This run diverged, so its model predicts nothing.")
         return Predictor(self._with_weights(), self.details["classes"].tolist())
 
@@ -82,11 +81,12 @@ def load_run(
 ) -> TrainedRun:
     """A finished run of a results folder. Its weights are in the cache that trained it."""
     folder = Path(folder)
-    manifest, beside = Manifest.read(folder), cache_beside(folder)
+    manifest, held = Manifest.read(folder), ResultsFolder(folder)
     key = find_run(manifest, study, tuned_label(folder, study, method) or method, seed).key
-    if not (result := ResultsFolder(folder, beside).latest(key)):
-        raise InputError(f"That run has not finished: neither {folder} nor {beside} has it.")
-    return TrainedRun(result, with_weights(result.record, beside, CACHE))
+    run = held.latest(key)
+    if not run:
+        raise InputError(f"That run has not finished: neither {folder} nor {held.cache} has it.")
+    return TrainedRun(run, with_weights(run.record, held.cache, CACHE))
 
 
 def tuned_label(folder: Path, study: str | None, method: str | None) -> str | None:

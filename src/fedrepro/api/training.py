@@ -42,16 +42,18 @@ def train(config: str | Path, study: str, method: str, seed: int) -> TrainedRun:
             job.close()
         run.make_folder(run.artifact)
         run.artifact.pin.touch()
-        for job in plan.unfinished([run]):
+        unfinished = plan.unfinished([run])
+        for job in reversed(unfinished):  # the run first, so that `clean` sees what it needs
             plan.finder.supply(job)
+        for job in unfinished:
             make(job)
-        result = plan.finder.result(run)
-        assert result
-        if run.name in plan.finder.borrowed and plan.is_elsewhere(run):
+        ended = plan.finder.ended(run)
+        assert ended
+        if plan.finder.is_borrowed(run) and plan.is_elsewhere(run):
             plan.finder.copy_weights(run)
         elif run.artifact.complete:
             run.freeze()
-        return TrainedRun(result, with_weights(result.record, CACHE), lambda: trained(again=True))
+        return TrainedRun(ended, with_weights(ended.record, CACHE), lambda: trained(again=True))
 
     return trained(again=False)
 

@@ -6,9 +6,16 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PrivateAttr, StringConstraints, field_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PrivateAttr,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from fedrepro.config.presets import Values, preset
 from fedrepro.config.reading import validated, within
@@ -76,11 +83,17 @@ class Study(StudySettings, PartitionSettings, Training):
     """One data set, partition, model and schedule, with some methods and seeds."""
 
     _stated: Values = PrivateAttr(default_factory=dict)
+    _base: Path = PrivateAttr(default_factory=Path)
 
     @property
     def stated(self) -> Values:
         """What the user wrote, as against what the preset supplied."""
         return self._stated
+
+    @property
+    def base(self) -> Path:
+        """Where its paths start from."""
+        return self._base
 
     @field_validator(
         *("model", "partition", "precision", "device", "averaging", "client_optimiser", "metric"),
@@ -106,8 +119,9 @@ class FileSettings(Settings):
     checkpoint_seconds: NonNegativeFloat | None = None
     """The time between checkpoints. Null: a minute, or more if saving would take over a
     twentieth of the time."""
-    last_state_mb: NonNegativeFloat = 50
-    """A run keeps its last state if that is no larger, so that more `rounds` go on from it."""
+    last_state_mb: NonNegativeFloat | None = None
+    """A run keeps its last state if that is no larger, so that more `rounds` go on from it. Null:
+    50, or any size for a run that took over an hour and has fewer rounds than its preset."""
     runs_per_gpu: int = Field(1, ge=1, le=32)
     """How many runs may share a GPU, as far as their estimated memory allows."""
     reuse: list[Path] = Field(default_factory=list)
@@ -115,10 +129,19 @@ class FileSettings(Settings):
     overview_of: list[Path] = Field(default_factory=list)
     """Configuration files. The report then opens with all verdicts, the leaderboards, and the
     cost of the runs that these files list and nobody has made."""
-    studies: list[dict[str, Any]] = Field(min_length=1)
+    studies_of: list[Path] = Field(default_factory=list)
+    """Configuration files whose studies come before this one's. Each study takes its file's
+    `note` along, and no other setting of that file."""
+    studies: list[dict[str, Any]] = Field(default_factory=list)
     """The studies to run."""
 
-    @field_validator("reuse", "overview_of", mode="before")
+    @model_validator(mode="after")
+    def _has_a_study(self) -> Self:
+        if not (self.studies or self.studies_of):
+            raise ValueError("studies: this setting is required, with at least one study.")
+        return self
+
+    @field_validator("reuse", "overview_of", "studies_of", mode="before")
     @classmethod
     def _one_or_more(cls, typed: object) -> object:
         if "" in listed(typed):
@@ -144,11 +167,6 @@ class Config:
     studies: list[Study]
     is_inline: bool = False
     """Whether `path` is the Snakefile of another workflow, which gave the settings itself."""
-
-    @property
-    def base(self) -> Path:
-        """Where its paths start from."""
-        return Path.cwd() if self.is_inline else self.path.parent
 
     @property
     def folder(self) -> Path:
@@ -191,10 +209,25 @@ def load_config(
             start = Path.cwd() if "data_dir" in overrides else base
             data_dir = (start / settings.data_dir.expanduser()).resolve()
             settings = settings.model_copy(update={"data_dir": data_dir})
-        studies = [load_study(values, base) for values in settings.studies]
+        with within("studies_of"):
+            files = [base / each.expanduser() for each in settings.studies_of]
+            studies = [study for file in files for study in studies_in(file)]
+        studies += [load_study(values, base) for values in settings.studies]
         if twice := repeated(study.name for study in studies):
             raise InputError(f"two studies are named '{twice[0]}'. Give each its own `name`.")
     return Config(path, settings, studies, is_inline)
+
+
+def studies_in(path: Path) -> list[Study]:
+    """Return the studies of a file that another one lists."""
+    if "studies_of" in read_yaml(path):
+        raise InputError(f"{path.name} has a `studies_of` of its own. List its files here instead.")
+    config = load_config(path)
+    studies = []
+    for study in config.studies:
+        note = f"{config.settings.note} {study.note}".strip()
+        studies.append(study.model_copy(update={"note": note}))
+    return studies
 
 
 def load_study(stated: Values, base: Path) -> Study:
@@ -232,5 +265,5 @@ def study_of(stated: Values, base: Path) -> Study:
         update={name: value for name, value in unsuited.items() if name not in stated}
         | {"dataset": study.dataset.resolved(base), "method_settings": merged}
     )
-    study._stated = stated  # noqa: SLF001
+    study._stated, study._base = stated, base  # noqa: SLF001
     return study

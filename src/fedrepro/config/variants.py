@@ -49,7 +49,7 @@ class MethodEntry(Settings):
 
 
 class DataNames(dict[DataSpec, str]):
-    """A distinct name for each data set of a study, though two folders may be called the same."""
+    """A distinct name for each data set of a study, though two may have the same title."""
 
     def __missing__(self, spec: DataSpec) -> str:
         name = spec.in_brief()

@@ -17,6 +17,8 @@ FORMATS = {
     "isic2018": "ISIC 2018",
 }
 TITLES = FORMATS | {SAMPLE: "Fashion-MNIST sample"}
+OWN_IMAGES = "own images"
+MAY_HOLD_NAMES = {"name", "format", "title", "path", "images", "table", "ignore"}
 
 
 Names = Annotated[
@@ -53,6 +55,8 @@ class DataSpec(Settings):
     """The folder of unofficial files."""
     images: Path | None = None
     """A folder of your own images: class folders, or any layout if `table` lists them."""
+    title: str | None = Field(None, min_length=1, max_length=100, pattern=r"\S")
+    """What reports call your images or unofficial files. They never show a folder's name."""
     table: Path | None = None
     """A CSV file with one row for each of your images."""
     columns: Columns = Columns()
@@ -109,6 +113,7 @@ class DataSpec(Settings):
             "`columns` and `missing_images` need a `table`.": (
                 not self.table and {"columns", "missing_images"} & stated
             ),
+            "`title` is for your own `images` or `path`.": self.title and self.name,
             "`zeros` needs a `table`.": self.zeros and not (self.table or (isic and self.path)),
             f"`{min(own, default='')}` is for your own `images`.": own and not self.images,
             "`split_by` is for isic2018. With a table, set `columns: {group: ...}`.": (
@@ -152,24 +157,25 @@ class DataSpec(Settings):
         return self.model_copy(update=absolute)
 
     def in_brief(self) -> str:
-        """Name it by its settings, such as `cifar10 max_train=400`. A path gives its last part."""
-        values = self.model_dump(mode="json", exclude_defaults=True)
-        paths = {"path": self.path, "images": self.images, "table": self.table}
-        values |= {key: path.name for key, path in paths.items() if path}
-        source = values.pop("name", None) or values.pop("path", None) or values.pop("images")
-        return " ".join([source, *(f"{key}={value}" for key, value in values.items())])
+        """Name it by its settings, such as `cifar10 max_train=400`, but by no file's name."""
+        values = self.model_dump(mode="json", exclude_defaults=True, exclude=MAY_HOLD_NAMES)
+        settings = [f"{key}={value}" for key, value in values.items()]
+        return " ".join([self.name or self.shown_title, *settings])
 
     @property
-    def title(self) -> str:
+    def shown_title(self) -> str:
+        """A folder's name may be a patient's, so it is in no title."""
+        if self.title:
+            return self.title
         if self.images:
-            return f"own images ({self.images.name})"
+            return OWN_IMAGES
         if self.format:
             return f"unofficial files in the {TITLES[self.format]} format"
         return TITLES[self.kind]
 
     def describe(self) -> str:
         """A few words for a table's caption."""
-        words = [self.title]
+        words = [self.shown_title]
         if self.by_lesion:
             words.append("split by lesion")
         limits = {"training": self.max_train, "test": self.max_test}

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from fedrepro.data.download.pretrained import users_weights
 from fedrepro.data.download.search import find
-from fedrepro.data.spec import SAMPLE, DataSpec
+from fedrepro.data.spec import SAMPLE
 from fedrepro.engine import hardware
 from fedrepro.errors import InputError
 from fedrepro.jobs.gpus import gpus
@@ -48,7 +48,7 @@ def processor(plan: Plan) -> Iterator[str]:
 
 
 def gpu(plan: Plan) -> Iterator[str]:
-    wanted = {job.local["device"] for job in plan.jobs.values() if job.kind in TRAINING}
+    wanted = {job.device for job in plan.jobs.values() if job.kind in TRAINING}
     if wanted == {"cpu"}:
         yield "no run would use one"
     elif gpus() or "cuda" in wanted:
@@ -61,7 +61,7 @@ def data(plan: Plan) -> Iterator[str]:
     data_dir, jobs = plan.config.settings.data_dir, plan.with_inputs(plan.targets)
     fetch = "is not at hand. `fedrepro fetch` downloads it"
     folders = [each for each in (data_dir, CACHE / "downloads") if each]
-    specs = {DataSpec(**job.local["dataset"]): job.done for job in jobs if job.kind == "data"}
+    specs = {job.dataset: job.done for job in jobs if job.dataset}
     for title, (spec, is_done) in {each.describe(): (each, specs[each]) for each in specs}.items():
         with TemporaryDirectory() as scratch:
             name = None if is_done or spec.name == SAMPLE else spec.name

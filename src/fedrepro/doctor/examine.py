@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 
 from fedrepro.config.studies import Config
 from fedrepro.data import catalog
-from fedrepro.data.spec import DataSpec
 from fedrepro.doctor import checks, cluster
 from fedrepro.doctor.timing import import_seconds, measure
 from fedrepro.engine.algorithm import Optimiser
@@ -32,12 +31,12 @@ def speeds(plan: Plan) -> Iterator[str]:
     for job in (each for each in plan.with_inputs(plan.targets) if each.kind in TRAINING):
         optimiser = component_of(job, "optimiser") if "optimiser" in job.settings else Optimiser()
         algorithm = Algorithm(component_of(job, "method"), component_of(job, "selector"), optimiser)
-        [spec] = (each.local["dataset"] for each in plan.inputs_of(job) if each.kind == "data")
-        for device in dict.fromkeys(["cpu", wanted_device(job.local["device"])]):
+        [spec] = (each.dataset for each in plan.inputs_of(job) if each.dataset)
+        for device in dict.fromkeys(["cpu", wanted_device(job.device)]):
             training = as_timed(Training(**job.settings["training"]), algorithm, device)
             if (device, name := workload(training)) not in seen:
                 seen.add((device, name))
-                speed = measure(job, training, device, catalog.is_grey(DataSpec(**spec)))
+                speed = measure(job, training, device, catalog.is_grey(spec))
                 getattr(known, device)[name] = speed
                 known.save()
                 where = "CPU" if device == "cpu" else "GPU"

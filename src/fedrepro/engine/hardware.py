@@ -17,6 +17,8 @@ from fedrepro.engine.training import Training
 from fedrepro.errors import InputError
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+KERNEL_SWITCHES = re.compile(r"(ATEN|MKL|ONEDNN|DNNL|OPENBLAS|NPY|NVIDIA_TF32)_(?!.*THREADS).*")
+"""The environment's variables by which libraries are told which kernels to use."""
 
 
 def keep_freed_memory() -> None:
@@ -139,6 +141,25 @@ def has_bfloat16(device: torch.device) -> bool:
 def processor_facts() -> str:
     facts = Path("/proc/cpuinfo")
     return facts.read_text() if facts.exists() else ""
+
+
+def arithmetic(device: torch.device) -> list[str]:
+    """Return the facts of this machine by which the libraries choose their kernels."""
+    first_core = processor_facts().partition("\n\n")[0]
+    model = re.findall(
+        r"^(?:vendor_id|cpu family|model|cache size|CPU part)\s*:.*", first_core, re.M
+    )
+    instructions = sorted(set(re.findall(r"\b(?:sse|avx|fma|amx|sve)\w*", first_core)))
+    switches = [f"{name}={os.environ[name]}" for name in os.environ if KERNEL_SWITCHES.match(name)]
+    processor = describe(torch.device("cpu"))
+    return [
+        describe(device),
+        processor,
+        *model,
+        *instructions,
+        *platform.libc_ver(),
+        *sorted(switches),
+    ]
 
 
 def is_a_processor(description: str) -> bool:

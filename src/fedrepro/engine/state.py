@@ -26,5 +26,7 @@ class RunState:
     """The attributes of these three, as `Run.snapshot` finds them."""
     seconds: float = 0
     machines: list[str] = field(default_factory=list)
+    rounding: str | None = None
+    """Stands for all that has decided its rounding so far, if that never changed."""
     sources: list[str] = field(default_factory=list)
     """The reused folders that its warm-up or its earlier rounds came from."""

@@ -20,15 +20,15 @@ from fedrepro.plugins import loading
 from fedrepro.plugins.built_in_models import MODELS, TIMM
 from fedrepro.plugins.fingerprint import OWN, Fingerprinter, name_of, own_code
 from fedrepro.plugins.loading import Reference
-from fedrepro.store.cache import CACHE, Artifact, optional
+from fedrepro.store.cache import CACHE, Artifact
 
 
 class Classifier:
     def __init__(self, run: Artifact, classes: int) -> None:
-        record = run.read_record()
-        self.channels, self.side, _ = record["input"]["shape"]
-        self.scale, self.shift = scale_and_shift(record["input"]["mean"], record["input"]["std"])
-        self.mixed = record["provenance"]["precision"] == "bfloat16"
+        record = run.read_training_record()
+        self.channels, self.side, _ = record.input.shape
+        self.scale, self.shift = scale_and_shift(record.input.mean, record.input.std)
+        self.mixed = record.provenance.precision == "bfloat16"
         self.batch_size = max(CHUNK_PIXELS // self.side**2, 1)
         self.model = rebuilt_model(run, (self.channels, self.side, self.side), classes).eval()
         self.model.load_state_dict(safetensors.torch.load_file(run.weights))
@@ -51,13 +51,13 @@ def rebuilt_model(run: Artifact, shape: tuple[int, int, int], classes: int) -> n
         for file in changed:
             raise InputError(f"{file} has changed since this run. Restore it, or train again.")
 
-    job, record = Job.read(run), run.read_record()
+    job, record = Job.read(run), run.read_training_record()
     name, reference = job.settings["training"]["model"], job.references["model"]
     project = next(each.parents[1] for each in run.folder.parents if each.name == CACHE.name)
     if not reference.folder:  # ours may have moved since
         reference = Reference(MODELS.get(name, TIMM))
-    elif place := optional(run.job).get("place"):  # and so may the project
-        reference = Reference(reference.target, str((project / place[0]).resolve().parent))
+    elif (frozen := run.frozen_job) and frozen.place:  # and so may the project
+        reference = Reference(reference.target, str((project / frozen.place[0]).resolve().parent))
 
     loading.forget()
     files = Fingerprinter().files([reference.source])
@@ -70,7 +70,6 @@ def rebuilt_model(run: Artifact, shape: tuple[int, int, int], classes: int) -> n
     )
     with chdir(project), (recorder := Recorder(now)).recording():
         model = builder_of(reference, name)(shape, classes)
-    if "place" in record:  # else nothing was recorded
-        reads = record.get("reads", {})
-        refuse(file for file in recorder.opened if reads.get(file) != recorder.reads[file])
+    if record.place is not None:  # else nothing was recorded
+        refuse(file for file in recorder.opened if record.reads.get(file) != recorder.reads[file])
     return model

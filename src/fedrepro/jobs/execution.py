@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from fedrepro.errors import InputError
-from fedrepro.files import is_disk_full, locked, write_json, write_text
+from fedrepro.files import is_disk_full, locked, write_text
 from fedrepro.jobs.job import Job
 from fedrepro.plugins.loading import users_fault
-from fedrepro.store.cache import Artifact
+from fedrepro.store.cache import TRAINING, Artifact
 from fedrepro.store.integrity import is_whole
+from fedrepro.store.record import Record, TrainingRecord
 
 Work = Callable[[Job], dict[str, Any]]
 """Fills the job's folder, and returns facts for its record."""
@@ -42,12 +43,9 @@ def perform(job: Job, work: Work) -> None:
             tidy_before(job, workplace := job.workplace)
             started = time.monotonic()
             facts = work(job)
-            basics = {
-                "kind": job.kind,
-                "settings": job.settings,
-                "seconds": time.monotonic() - started,
-            }
-            write_json(workplace.record, job.identity | basics | facts)
+            facts = {"seconds": time.monotonic() - started} | facts
+            model = TrainingRecord if job.kind in TRAINING else Record
+            workplace.write_record(model(**dict(job.identity), **facts))
             artifact.take_replacement()
             tidy_after(job)
     job.close()
@@ -68,9 +66,13 @@ def tidy_after(job: Job) -> None:
     spent = [artifact.progress, artifact.rounds_so_far, artifact.rounds_before]
     spent += artifact.folder.glob("checkpoint.*.pt")
     if job.kind == "run" and artifact.checkpoint.exists():
-        too_large = artifact.checkpoint.stat().st_size > job.local["last_state_mb"] * 1e6
-        if too_large or artifact.read_record()["diverged_round"]:
+        record = artifact.read_training_record()
+        megabytes = artifact.checkpoint.stat().st_size / 1e6
+        is_of_use = job.extendable and not record.diverged_round
+        if not (is_of_use and job.keeps_last_state(megabytes, record.seconds)):
             spent += [artifact.checkpoint, artifact.reads]
+            if is_of_use:
+                say(job, f"its last state of {megabytes:,.0f} MB is not kept: see `last_state_mb`")
     for path in spent:
         path.unlink(missing_ok=True)
     artifact.replacement.delete()

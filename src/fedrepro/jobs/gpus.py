@@ -51,9 +51,9 @@ def wanted_device(setting: str) -> str:
 
 def seats(job: Job) -> int:
     """How many of a GPU's `runs_per_gpu` seats a job takes. Each has a like part of the memory."""
-    if job.local["device"] == "cpu":
+    if job.device == "cpu":
         return 0
-    count: int = job.local.get("runs_per_gpu", 1)
+    count = job.runs_per_gpu
     if count == 1:
         return 1
     sizes = [int(each) for each in nvidia_smi("memory.total") if each.isdecimal()]
@@ -87,7 +87,7 @@ def own_gpu(job: Job) -> Iterator[None]:
     """Wait for a GPU with room for this job, and hide the rest."""
     with ExitStack() as held:
         for gpu in cycle(gpus() if (wanted := seats(job)) else []):
-            if taken := take_seats(gpu, wanted, job.local.get("runs_per_gpu", 1)):
+            if taken := take_seats(gpu, wanted, job.runs_per_gpu):
                 held.enter_context(taken)
                 os.environ["CUDA_VISIBLE_DEVICES"] = gpu
                 break

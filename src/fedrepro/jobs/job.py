@@ -3,19 +3,31 @@
 import json
 import os
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import PlainSerializer, TypeAdapter
 
 from fedrepro import privacy
+from fedrepro.data.spec import DataSpec
 from fedrepro.errors import InputError
-from fedrepro.files import read_json, update_text
+from fedrepro.files import update_text
 from fedrepro.plugins.fingerprint import Fingerprinter, own_code
 from fedrepro.plugins.loading import Reference
-from fedrepro.store.cache import CACHE, FORMAT, TRAINING, Artifact
-from fedrepro.store.integrity import is_whole, reading
+from fedrepro.store.cache import CACHE, TRAINING, Artifact
+from fedrepro.store.integrity import is_whole, reading, with_checksum
+from fedrepro.store.record import Identity, Kind
+
+SMALL_STATE_MB = 50
+LONG_RUN_SECONDS = 3600
+
+# A data set's settings are checked by which of them were stated, so only those are frozen.
+StatedData = Annotated[
+    DataSpec, PlainSerializer(lambda spec: spec.model_dump(mode="json", exclude_unset=True))
+]
 
 
 def digest(value: object) -> str:
@@ -37,13 +49,14 @@ class Cost:
     """The part of the memory that grows with the clients and the model's size."""
     replay_mb: int = 0
     """What replaying takes of a GPU's memory, beyond `memory_mb`."""
+    checkpoint_mb: float = 0
 
 
 @dataclass(frozen=True)
 class Job:
     """The first four fields make its signature. The rest do not change its result."""
 
-    kind: str
+    kind: Kind
     settings: dict[str, Any]
     code: dict[str, str]
     inputs: dict[str, str]
@@ -52,7 +65,6 @@ class Job:
     modules: list[str]
     """Where the fingerprint starts, beside the code in `references`."""
     references: dict[str, Reference] = field(default_factory=dict)
-    local: dict[str, Any] = field(default_factory=dict)
     cost: Cost = field(default_factory=Cost)
     as_before: list[str] = field(default_factory=list)
     """The added settings that the signature leaves out, such as `training.name`."""
@@ -68,6 +80,28 @@ class Job:
     """Each input's folder in the cache. The role `state` has a checkpoint to go on from."""
     again: str | None = None
     """Identifies the command that asked for it to be made even if it is stored."""
+    closed: int = 0
+    """The permissions that its files must lack, as its data lacks them."""
+    traits: list[str] = field(default_factory=list)
+    """What the planner learnt of its data or its model, for the corrections to ask about."""
+
+    # For the jobs that fetch, prepare and deal data.
+    dataset: StatedData | None = None
+    data_dir: Path | None = None
+    keeps_every_label: bool = True
+
+    # For the jobs that train.
+    device: Literal["auto", "cpu", "cuda"] = "cpu"
+    runs_per_gpu: int = 1
+    checkpoint_seconds: float | None = None
+    labelled_clients: int = 0
+    shared_rounds: int = 0
+    """The first rounds, which it takes from a GP warm-up."""
+    extendable: bool = False
+    """Whether a longer run can go on from its last state."""
+    is_shortened: bool = False
+    """Whether it has fewer rounds than its preset."""
+    last_state_mb: float | None = None
 
     @cached_property
     def signature(self) -> str:
@@ -87,8 +121,9 @@ class Job:
 
     @property
     def done(self) -> bool:
-        stored = self.artifact
-        return stored.complete and self.again in (None, stored.read_record().get("again"))
+        if not self.artifact.complete:
+            return False
+        return self.again is None or self.again == self.artifact.read_record().again
 
     @property
     def workplace(self) -> Artifact:
@@ -135,13 +170,26 @@ class Job:
         training = self.settings["training"] | {"rounds": rounds}
         return replace(self, settings=self.settings | {"training": training})
 
+    def keeps_last_state(self, megabytes: float, seconds: float) -> bool:
+        """By default a large state is kept only where a longer run is likely, and would be dear."""
+        if not self.extendable:
+            return False
+        if self.last_state_mb is not None:
+            return megabytes <= self.last_state_mb
+        return megabytes <= SMALL_STATE_MB or (self.is_shortened and seconds > LONG_RUN_SECONDS)
+
     @property
-    def identity(self) -> dict[str, Any]:
-        """What a later plan knows it by, in its frozen job and in its record."""
-        identity = {"format": FORMAT, "key": self.key, "signature": self.signature}
-        seldom = {name: getattr(self, name) for name in ("corrections", "weights_file", "again")}
-        identity |= {name: value for name, value in seldom.items() if value}
-        return identity | ({"place": self.place} if self.runs_own_code else {})
+    def identity(self) -> Identity:
+        return Identity(
+            kind=self.kind,
+            key=self.key,
+            signature=self.signature,
+            settings=self.settings,
+            corrections=self.corrections,
+            weights_file=self.weights_file,
+            again=self.again,
+            place=self.place if self.runs_own_code else None,
+        )
 
     def check_code(self) -> None:
         """Refuse to store one version's result under another's key."""
@@ -153,8 +201,8 @@ class Job:
             )
 
     def freeze(self, artifact: Artifact | None = None) -> None:
-        text = json.dumps(self.identity | asdict(self), indent=1)
-        update_text((artifact or self.artifact).job, text)
+        stored = self.identity.model_dump() | JOB.dump_python(self, mode="json")
+        update_text((artifact or self.artifact).job, json.dumps(with_checksum(stored), indent=1))
         self.close(artifact)
 
     def make_folder(self, artifact: Artifact) -> None:
@@ -163,15 +211,12 @@ class Job:
 
     def close(self, artifact: Artifact | None = None) -> None:
         """Leave what it stores no more open than its data."""
-        privacy.close((artifact or self.artifact).folder, self.local.get("closed", 0))
+        privacy.close((artifact or self.artifact).folder, self.closed)
 
-    @classmethod
-    def read(cls, artifact: Artifact) -> Self:
-        stored = read_json(artifact.job)
+    @staticmethod
+    def read(artifact: Artifact) -> "Job":
         with reading(artifact.job):
-            given = {each.name: stored[each.name] for each in fields(cls) if each.name in stored}
-            given["references"] = {
-                role: Reference(**each) for role, each in given["references"].items()
-            }
-            given |= {"cost": Cost(**given["cost"]), "key": artifact.folder.name}
-            return cls(**{"files": given["code"], "needs": given["inputs"]} | given)
+            return JOB.validate_python(artifact.read_job())
+
+
+JOB = TypeAdapter(Job)

@@ -1,17 +1,23 @@
-"""Which code and libraries made a result."""
+"""Which code, libraries and machine made a result."""
 
 import os
 import platform
 import shutil
 import subprocess
 import sys
+from functools import cache
 from importlib.metadata import packages_distributions, version
-from typing import Any
+
+import torch
 
 from fedrepro import __version__
+from fedrepro.engine import hardware
+from fedrepro.engine.backends import KERNELS
+from fedrepro.engine.loop import Run
 from fedrepro.jobs.job import Job, digest
 from fedrepro.paths import ROOT
 from fedrepro.plugins.fingerprint import Fingerprinter, is_users, mentioned_modules, parse
+from fedrepro.store.record import Provenance
 
 LIBRARIES = ("numpy", "pillow", "scipy", "timm", "torch", "torchvision")
 
@@ -33,12 +39,36 @@ def own_libraries(job: Job) -> set[str]:
     return {package.lower() for top in tops for package in packages.get(top, ())}
 
 
-def provenance(job: Job, builds: dict[str, str]) -> dict[str, Any]:
-    names = sorted({*LIBRARIES, *own_libraries(job)})
-    libraries = {"python": platform.python_version()} | {name: version(name) for name in names}
-    # The data may have been prepared before an upgrade.
-    libraries |= builds | job.input("data").read_record().get("libraries", {})
-    facts = {"version": __version__, "commit": commit(), "code": digest(job.code)}
-    if "weights" in job.inputs:
-        facts["pretrained_checksum"] = job.input("weights").read_record()["sha256"]
-    return facts | {"libraries": libraries}
+@cache
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
+
+
+def our_libraries(device: torch.device) -> dict[str, str]:
+    return versions() | hardware.builds(device)
+
+
+def rounding(device: torch.device) -> str:
+    """Return a digest of all that decides how a run rounds here, beyond its own settings."""
+    return digest([KERNELS, our_libraries(device), hardware.arithmetic(device)])
+
+
+def provenance(job: Job, run: Run) -> Provenance:
+    libraries = our_libraries(run.device)
+    libraries |= {name: version(name) for name in sorted(own_libraries(job) - libraries.keys())}
+    libraries |= job.input("data").read_record().libraries  # it may have been prepared earlier
+    is_pretrained = "weights" in job.inputs
+    return Provenance(
+        version=__version__,
+        commit=commit(),
+        code=digest(job.code),
+        data_checksum=run.data.checksum,
+        pretrained_checksum=job.input("weights").read_record().sha256 if is_pretrained else None,
+        libraries=libraries,
+        hardware="; ".join(run.state.machines),
+        device=run.device.type,
+        precision=run.server.training.precision,
+        threads=run.server.training.threads,
+        kernels=KERNELS if run.state.rounding else None,
+        rounding=run.state.rounding,
+    )

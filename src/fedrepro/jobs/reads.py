@@ -119,6 +119,7 @@ class Recorder:
         self.opened: set[str] = set()
         self.written: set[str] = set()
         self.mixed: set[str] = set()
+        self.own_files: dict[str, bool] = {}
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -140,12 +141,8 @@ class Recorder:
 
         def noting(environment: Any, name: str) -> str:
             files = (frame.f_code.co_filename for frame in stack(sys._getframe(1)))
-            asker = Path(next((file for file in files if not file.startswith("<")), __file__))
-            if (
-                self.code
-                and (asker in self.code.files or is_users(asker))
-                and not SET_FOR_EACH_JOB.fullmatch(str(name))
-            ):
+            asker = next((file for file in files if not file.startswith("<")), __file__)
+            if self.is_own_file(asker) and not SET_FOR_EACH_JOB.fullmatch(str(name)):
                 self.reads[f"${name}"] = digest(given.get(name))
                 self.opened.add(f"${name}")
             return real(environment, name)
@@ -166,14 +163,20 @@ class Recorder:
             )
         return dict(sorted(self.reads.items()))
 
+    def is_own_file(self, name: str) -> bool:
+        """It is asked for each frame of the stack at each event, so the answers are kept."""
+        assert self.code
+        if name not in self.own_files:
+            self.own_files[name] = Path(name) in self.code.files or is_users(Path(name))
+        return self.own_files[name]
+
     def is_own_doing(self, frame: FrameType) -> bool:
         """What a library reads while it is being imported is its own affair."""
-        assert self.code
         for each in stack(frame):
-            file = Path(each.f_code.co_filename)
-            if each in self.callers or file.name.startswith("<"):
+            file = each.f_code.co_filename
+            if each in self.callers or file.startswith("<"):
                 continue
-            if file in self.code.files or is_users(file):
+            if self.is_own_file(file):
                 return True
             if each.f_code.co_name == "<module>":
                 return False

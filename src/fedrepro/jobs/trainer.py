@@ -9,15 +9,19 @@ from fedrepro.data.partition import Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine import checkpoint, hardware
 from fedrepro.engine.loop import Run
-from fedrepro.files import write_arrays, write_json, write_text, written_whole
+from fedrepro.engine.state import RunState
+from fedrepro.files import update_bytes, write_arrays, write_json, written_whole
 from fedrepro.jobs.execution import Stopped, say
 from fedrepro.jobs.global_state import GlobalState
 from fedrepro.jobs.gpus import wanted_device
 from fedrepro.jobs.job import Job
-from fedrepro.jobs.provenance import provenance
+from fedrepro.jobs.provenance import provenance, rounding
 from fedrepro.jobs.reads import Recorder
 from fedrepro.jobs.recipe import recipe_of
-from fedrepro.store.integrity import first_difference, place, read_rows, rows_as_csv
+from fedrepro.store.cache import Artifact
+from fedrepro.store.integrity import checksum_of
+from fedrepro.store.record import Position
+from fedrepro.store.rounds import first_difference, round_name, rows_as_csv, rows_of_csv
 
 CHECKPOINT_SECONDS = 60
 SAVING_SHARE = 1 / 20
@@ -39,7 +43,7 @@ class Trainer:
         self.started = time.monotonic()
         self.unsaved = self.stopping = False
         recipe = recipe_of(job)
-        self.device = hardware.set_up(wanted_device(job.local["device"]), recipe.training)
+        self.device = hardware.set_up(wanted_device(job.device), recipe.training)
         data = Prepared.load(job.input("data").folder)
         self.run = Run(recipe, data, Partition.load(job.input("partition").folder), self.device)
         self.global_state = GlobalState(*recipe.components.values())
@@ -49,7 +53,7 @@ class Trainer:
     def complete(self) -> dict[str, Any]:
         self.open()
         run, saved, told, noted = self.run, time.monotonic(), time.monotonic(), 0.0
-        stated = self.job.local["checkpoint_seconds"]
+        stated = self.job.checkpoint_seconds
         interval = seconds_between_checkpoints(stated, saving_seconds=0)
         while not run.done:
             run.advance()
@@ -62,9 +66,7 @@ class Trainer:
                 self.unsaved, saved = False, time.monotonic()
                 interval = seconds_between_checkpoints(stated, saving_seconds=saved - now)
             if now - noted >= PROGRESS_SECONDS or not self.unsaved:
-                position = {"round": run.schedule[run.state.round], "rounds": run.schedule[-1]}
-                write_text(self.job.artifact.rounds_so_far, self.rounds_csv())
-                write_json(self.job.artifact.progress, position)
+                self.note_progress()
                 noted = now
             if self.stopping and not self.unsaved:
                 self.stop()
@@ -83,27 +85,47 @@ class Trainer:
         say(self.job, "stopped. The same command carries on from its last checkpoint.")
         raise Stopped
 
+    def note_progress(self) -> None:
+        schedule = self.run.schedule
+        position = Position(round=schedule[self.run.state.round], rounds=schedule[-1])
+        update_bytes(self.job.artifact.rounds_so_far, self.rounds_csv())
+        write_json(self.job.artifact.progress, position.model_dump())
+
     def open(self) -> None:
-        job, start = self.job, self.artifact
-        if state := checkpoint.load(start.checkpoint, self.device):
-            self.run.restore(state)
-            say(job, f"resumed after {self.position()}")
-        elif "state" in job.needs:
-            state = checkpoint.read((start := job.input("state")).checkpoint, self.device)
-            self.run.extend(state)
-            say(job, f"continued after {self.position()}")
-        elif "warmup" in job.needs:
-            state = checkpoint.read((start := job.input("warmup")).checkpoint, self.device)
-            self.run.begin(state)
-        else:
-            self.run.begin()
+        state, start = self.take_start()
         own = self.run.state
+        own.rounding = rounding(self.device) if not state else state.rounding
+        if own.rounding != rounding(self.device):
+            own.rounding = None  # no one machine gives the bits of such a run
         if state:
-            self.recorder.inherit(start.read_reads())
+            self.recorder.inherit(start.files_read)
             self.started -= state.seconds
             own.machines = state.machines
             own.sources = [*state.sources, *filter(None, [start.source])]
         own.machines = list(dict.fromkeys([*own.machines, hardware.describe(self.device)]))
+
+    def take_start(self) -> tuple[RunState | None, Artifact]:
+        """Put the run at the furthest state that there is. Return that, and where it lay."""
+        job = self.job
+        saved = checkpoint.load(self.artifact.checkpoint, self.device)
+        if "state" in job.needs:
+            start = job.input("state")
+            given = checkpoint.read(start.checkpoint, self.device)
+            if not saved or given.round > saved.round:
+                self.run.extend(given)
+                say(job, f"continued after {self.position()}")
+                return given, start
+        if saved:
+            self.run.restore(saved)
+            say(job, f"resumed after {self.position()}")
+            return saved, self.artifact
+        if "warmup" in job.needs:
+            start = job.input("warmup")
+            warmed_up = checkpoint.read(start.checkpoint, self.device)
+            self.run.begin(warmed_up)
+            return warmed_up, start
+        self.run.begin()
+        return None, self.artifact
 
     def check_state(self) -> None:
         """Refuse whatever a checkpoint would lose."""
@@ -122,56 +144,48 @@ class Trainer:
         """With those before any interruption, and its warm-up's."""
         return time.monotonic() - self.started
 
-    def rounds_csv(self) -> str:
+    def rounds_csv(self) -> bytes:
         return rows_as_csv(self.run.state.history.table())
 
     def position(self) -> str:
         last = self.run.state.history.rows[-1]
         end = f" of {self.run.schedule[-1]}" if not self.run.done else ""
         tested = f", accuracy {last['accuracy']:.1%}" if "accuracy" in last else ""
-        return f"{place(last)}{end}{tested}"
+        return f"{round_name(last)}{end}{tested}"
 
     def close(self) -> dict[str, Any]:
         run, job = self.run, self.job
         # Before the details, which may draw numbers and put clients to work.
-        if job.kind != "run" or job.local["last_state_mb"]:
+        if job.kind != "run" or (job.extendable and job.last_state_mb != 0):
             self.save()
         if job.kind == "run":
             self.export()
-        seldom = {
-            "reads": self.recorder.checked(),
-            "started_from": list(dict.fromkeys(run.state.sources)),
-        }
+        reads = self.recorder.checked()
         diverged = run.state.diverged_round
         ending = f"diverged in round {diverged}" if diverged else "finished"
         say(job, f"{ending}: {self.position()}{self.comparison()}")
-        images, training = run.test.images, run.server.training
+        images = run.test.images
         return {
-            **{name: value for name, value in seldom.items() if value},
+            "reads": reads,
+            "started_from": list(dict.fromkeys(run.state.sources)),
             "rows": len(run.state.history.rows),
+            "rounds_checksum": checksum_of(self.rounds_csv()),
             "seconds": self.seconds(),
             "diverged_round": diverged,
-            "partition": job.input("partition").read_record()["settings"],
+            "partition": job.input("partition").read_record().settings,
             "input": {"shape": images.shape, "mean": images.mean, "std": images.std},
             "decoding": run.data.decoding if run.data.rendering else None,
-            "provenance": provenance(self.job, hardware.builds(self.device))
-            | {
-                "data_checksum": run.data.checksum,
-                "hardware": "; ".join(run.state.machines),
-                "device": self.device.type,
-                "precision": training.precision,
-                "threads": training.threads,
-            },
+            "provenance": provenance(job, run),
         }
 
     def comparison(self) -> str:
         """With the run that this one replaces, if any."""
         if not (before := self.job.artifact.rounds_before).exists():
             return ""
-        row = first_difference(read_rows(self.artifact.rounds), read_rows(before))
+        row = first_difference(rows_of_csv(self.rounds_csv()), rows_of_csv(before.read_bytes()))
         if row is None:
             return ". The numbers are the same as before"
-        return f". The numbers differ from those before, first in {place(row)}"
+        return f". The numbers differ from those before, first in {round_name(row)}"
 
     def export(self) -> None:
         run, artifact = self.run, self.artifact
@@ -179,7 +193,7 @@ class Trainer:
             logits = run.logits(run.test).cpu().numpy()
             write_arrays(artifact.logits, {"logits": logits, "labels": run.test.labels})
         details: dict[str, Any] = run.details()
-        write_text(artifact.rounds, self.rounds_csv())
+        update_bytes(artifact.rounds, self.rounds_csv())
         write_arrays(artifact.details, details)
         with written_whole(artifact.weights) as scratch:
             weights = {name: each.contiguous().clone() for name, each in run.state.weights.items()}

@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 from fedrepro.jobs.job import Job
 
-MLP_DROPOUT = "the MLP draws the same dropout masks on every path"
 PLAIN_FEDAVG = (  # as ids.json names them
     "fedrepro.engine.parts:Method",
     "fedrepro.engine.central:Central",
@@ -26,14 +25,14 @@ def took_the_general_path(job: Job) -> bool:
 
 
 def overshot_its_epochs(job: Job) -> bool:
-    if job.kind != "warmup" or job.local["labelled_clients"] == 1:
+    if job.kind != "warmup" or job.labelled_clients == 1:
         return False
     training = job.settings["training"]
     return bool(training["warmup_epochs"] % training["warmup_round_epochs"])
 
 
 def had_an_extra_test(job: Job) -> bool:
-    shared = job.local.get("shared_rounds", 0)
+    shared = job.shared_rounds
     return bool(
         shared and shared < job.rounds and shared % job.settings["training"]["evaluate_every"]
     )
@@ -48,11 +47,11 @@ def misused_pretrained_weights(job: Job) -> bool:
 
 def having(trait: str) -> Callable[[Job], bool]:
     """For what the planner learnt from the data or the model."""
-    return lambda job: trait in job.local.get("traits", ())
+    return lambda job: trait in job.traits
 
 
 CORRECTIONS: dict[str, Callable[[Job], bool]] = {
-    MLP_DROPOUT: took_the_general_path,
+    "the MLP draws the same dropout masks on every path": took_the_general_path,
     "the warm-up trains exactly `warmup_epochs`": overshot_its_epochs,
     "FedCor is tested in the same rounds as the others": had_an_extra_test,
     "pretrained weights are loaded whole, and get their own mean and std": (

@@ -159,6 +159,7 @@ def training_cost(
         rounds=rounds,
         gpu_seconds=seconds(on_gpu) if on_gpu else None,
         state_mb=round(state),
+        checkpoint_mb=megabytes + state,
         replay_mb=round(replay_megabytes(training, algorithm, megabytes)),
     )
 

@@ -22,6 +22,7 @@ from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.summary import Summary
 from fedrepro.engine.algorithm import Selector, is_built_in
 from fedrepro.engine.training import Training
+from fedrepro.jobs.job import Job
 from fedrepro.paths import CONFIG, SCALES
 from fedrepro.store.manifest import DataEntry, ProblemEntry, RunEntry, StudyEntry, VariantEntry
 
@@ -37,9 +38,9 @@ SCENARIO = {
 
 
 def study_entry(
-    study: Study, variants: list[Variant], keys: dict[str, dict[int, str]], summaries: Summaries
+    study: Study, variants: list[Variant], runs: dict[str, dict[int, Job]], summaries: Summaries
 ) -> StudyEntry:
-    """`keys` has each run's key, by its label and its seed."""
+    """`runs` has each run's job, by its label and its seed."""
     problems = posed_problems(variants, summaries)
     tuned = tuned_sweeps(problems)
     baseline = baseline_labels(study, problems)
@@ -69,11 +70,20 @@ def study_entry(
         baseline=baseline,
         tuned=tuned,
         runs=[
-            RunEntry(**entries[label], key=key, seed=seed)
-            for label, by_seed in keys.items()
-            for seed, key in by_seed.items()
+            RunEntry(
+                **entries[variant.label],
+                key=job.key,
+                seed=seed,
+                is_built_in=is_all_built_in(job, variant.study),
+            )
+            for variant in variants
+            for seed, job in runs[variant.label].items()
         ],
     )
+
+
+def is_all_built_in(run: Job, study: Study) -> bool:
+    return bool(study.dataset.name) and not (run.runs_own_code or run.weights_file)
 
 
 def settings_of(study: Study, data: Summary) -> Values:
@@ -149,7 +159,7 @@ def data_entry(study: Study, data: Summary) -> DataEntry:
     spec = study.dataset
     return DataEntry(
         dataset=spec.describe(),
-        data_title=spec.title,
+        data_title=spec.shown_title,
         built_in=spec.model_dump(mode="json", exclude_defaults=True) if spec.name else None,
         own_images=bool(spec.images),
         splits_lesions=spec.split_by == "image",

@@ -1,43 +1,60 @@
 """Gives each planned job its key, and finds what is stored of it already."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, count
-from pathlib import Path
 
 from fedrepro.config.studies import Config
 from fedrepro.errors import Damaged, InputError
-from fedrepro.files import copy_file, write_json, write_text
+from fedrepro.files import update_bytes, write_json
 from fedrepro.jobs.job import Job, digest
 from fedrepro.jobs.reads import OwnCode, changed
-from fedrepro.plan.corrections import MLP_DROPOUT
-from fedrepro.store.cache import CACHE, REUSED, TRAINING, Artifact, Result, optional
-from fedrepro.store.copies import Copies, Copy
+from fedrepro.store.cache import CACHE, REUSED, TRAINING, Artifact
+from fedrepro.store.copies import CachedCopy, Copies, Copy
 from fedrepro.store.folder import ResultsFolder
-from fedrepro.store.integrity import is_whole, rows_as_csv
+from fedrepro.store.integrity import is_whole
 from fedrepro.store.manifest import is_results_folder
+from fedrepro.store.record import TrainingRecord
+from fedrepro.store.sealed import EndedRun
 
 NOT_RECORDED = "the release that trained it did not record what its code reads"
+
+
+@dataclass(frozen=True)
+class Found:
+    """A finished copy that stands in for a job."""
+
+    copy: Copy
+    record: TrainingRecord
+    """The copy's, with the job's key and with where it is from."""
+
+    @property
+    def is_borrowed(self) -> bool:
+        """Whether it is someone else's, or is stored under another key."""
+        return bool(self.copy.source) or self.copy.key != self.record.key
+
+    def read_run(self) -> EndedRun:
+        return replace(self.copy.read_run(), record=self.record)
 
 
 class Finder:
     """Looks in the cache, then in the configuration's results folder, then where `reuse` says."""
 
     def __init__(self, config: Config) -> None:
-        self.folder, self.copies = ResultsFolder(config.folder, CACHE), Copies()
+        self.folder = ResultsFolder(config.folder)
+        self.copies = Copies()
         self.copies.add_cache(CACHE)
         if is_results_folder(config.folder) or not (config.folder / "manifest.json").exists():
             self.copies.add_folder(self.folder)
+        self.sealed = dict(self.copies.records)
+        """The records of the good runs in its own results folder, by key."""
         for folder in config.settings.reuse:
             self.copies.add_reused(folder)
-        self.elsewhere: dict[str, Result] = {}
+        self.elsewhere: dict[str, Found] = {}
         """By its job's name, each result that is not in that job's folder."""
-        self.borrowed: set[str] = set()
-        """Those of them that are not in the results folder either."""
         self.states: dict[str, Copy] = {}
         """By a job's name, the copy whose checkpoint it goes on from."""
-        self.damage: list[Path] = []
+        self.damage: list[Damaged] = []
 
     def of(self, job: Job) -> list[Copy]:
         return self.copies.by_signature.get(job.signature, [])
@@ -48,8 +65,8 @@ class Finder:
     def objections(self, job: Job, copy: Copy) -> list[str]:
         """Why a copy with the job's signature is still not what the job would make."""
         facts = copy.facts
-        if facts.old_dropout:
-            return [f"corrected: {MLP_DROPOUT}"]
+        if facts.flaw:
+            return [f"corrected: {facts.flaw}"]
         if wanted := job.weights_file or self.published_weights(job):
             if facts.weights != wanted and (copy.finished or facts.weights or job.weights_file):
                 return ["the pretrained weights changed"]
@@ -89,96 +106,113 @@ class Finder:
         """Note its result if that is elsewhere, or else give it a checkpoint to go on from."""
         if job.kind not in TRAINING or job.artifact.complete:
             return job
-        self.find_result(job)
-        if job.name in self.elsewhere or is_whole(job.artifact.checkpoint):
+        if found := self.find_result(job):
+            self.elsewhere[job.name] = found
             return job
-        state = self.find_state(job)
-        return replace(job, needs=job.needs | {"state": state}) if state else job
+        copy = self.find_state(job)
+        if not copy:
+            return job
+        self.states[job.name] = copy
+        state = f"{job.kind}/{copy.key}" if is_in_our_cache(copy) else f"{REUSED}/state/{job.key}"
+        return replace(job, needs=job.needs | {"state": state})
 
-    def find_result(self, job: Job) -> None:
+    def find_result(self, job: Job) -> Found | None:
         for copy in self.fitting(job):
+            if not copy.finished:
+                continue
             try:
-                result = copy.result()
+                record = copy.checked_record()
             except Damaged as error:
-                if copy.source:
-                    raise InputError(
-                        f"reuse: {error} Leave its folder out, or get it again."
-                    ) from error
-                self.damage.append(error.path)
+                self.pass_over(copy, error)
                 continue
-            if result:
-                own = {"key": job.key} | ({"source": copy.source} if copy.source else {})
-                self.elsewhere[job.name] = replace(result, record=result.record | own)
-                if copy.source or copy.key != job.key:
-                    self.borrowed.add(job.name)
-                return
-
-    def find_state(self, job: Job) -> str | None:
-        """The furthest checkpoint of this job in others' caches, or of a shorter run in any."""
-        copies = [copy for copy in self.fitting(job) if copy.source]
-        if job.local["extendable"]:
-            copies += self.shorter(job)
-        for copy in sorted(copies, key=reached, reverse=True):
-            if not (copy.artifact and copy.artifact.checkpoint.exists()):
-                continue
-            name = f"{REUSED}/state/{job.key}" if copy.source else f"{job.kind}/{copy.key}"
-            if is_whole(copy.artifact.checkpoint):
-                self.states[job.name] = copy
-                return name
-            if copy.source:
-                raise Damaged(copy.artifact.checkpoint, "Leave its folder out of `reuse`.")
-            self.damage.append(copy.artifact.checkpoint)
+            ours = {"key": job.key, "source": copy.source or record.source}
+            return Found(copy, record.model_copy(update=ours))
         return None
 
+    def find_state(self, job: Job) -> Copy | None:
+        """Return the furthest checkpoint of this job or a shorter run, if it beats its own."""
+        copies = [copy for copy in self.fitting(job) if not is_in_our_cache(copy)]
+        if job.extendable:
+            copies += self.shorter(job)
+        if is_whole(job.artifact.checkpoint):
+            position = job.artifact.position
+            copies = [copy for copy in copies if position and copy.reached > position.round]
+        for copy in sorted(copies, key=lambda copy: copy.reached, reverse=True):
+            try:
+                if copy.has_checkpoint():
+                    return copy
+            except Damaged as error:
+                self.pass_over(copy, error)
+        return None
+
+    def pass_over(self, copy: Copy, error: Damaged) -> None:
+        """The user's own damaged copy is made again. Someone else's is refused."""
+        if copy.source:
+            raise InputError(f"reuse: {error} Leave its folder out, or get it again.") from error
+        self.damage.append(error)
+
     def shorter(self, job: Job) -> list[Copy]:
-        """Runs that differ only in having fewer rounds, though more than a warm-up's."""
-        lengths = (n for n in self.copies.lengths if job.local["shared_rounds"] < n < job.rounds)
+        """Return the runs that differ only in having fewer rounds, though more than a warm-up's."""
+        lengths = (n for n in self.copies.lengths if job.shared_rounds < n < job.rounds)
         return [copy for rounds in sorted(lengths) for copy in self.fitting(job.lasting(rounds))]
 
+    def is_borrowed(self, job: Job) -> bool:
+        return job.name in self.elsewhere and self.elsewhere[job.name].is_borrowed
+
     def folder_of(self, job: Job) -> str:
-        """Where in the cache the jobs that need this one will find it."""
-        return f"{REUSED}/{job.name}" if job.name in self.borrowed else job.name
+        """Return where in the cache the jobs that need this one will find it."""
+        return f"{REUSED}/{job.name}" if self.is_borrowed(job) else job.name
 
     def supply(self, job: Job) -> None:
         """Freeze a job that is to run, and copy in whatever it takes from others."""
         job.freeze()
-        if (warmup := job.needs.get("warmup", "")).startswith(REUSED):
-            result = self.elsewhere[warmup.removeprefix(f"{REUSED}/")]
-            target = Artifact(CACHE / warmup)
-            if optional(target.record) != result.record or not target.complete:
-                job.make_folder(target)
-                result.save(target)
-                target.mark_source(result.record.get("source", ""))
-        if (copy := self.states.get(job.name)) and copy.source and copy.artifact:
-            target = Artifact(CACHE / job.needs["state"])
+        warmup = job.needs.get("warmup", "")
+        if warmup.startswith(REUSED):
+            self.copy_in(warmup.removeprefix(f"{REUSED}/"), job)
+        state = job.needs.get("state", "")
+        if state.startswith(REUSED):
+            copy, target = self.states[job.name], Artifact(CACHE / state)
             job.make_folder(target)
-            copy_file(copy.artifact.checkpoint, target.checkpoint)
+            copy.copy_checkpoint(target.checkpoint)
             write_json(target.reads, copy.facts.reads)
             target.mark_source(copy.source)
-        if job.again and job.kind == "run" and (before := self.result(job)):
-            write_text(job.artifact.rounds_before, rows_as_csv(before.rows))
+        if job.again and job.kind == "run" and (before := self.ended(job)):
+            update_bytes(job.artifact.rounds_before, before.rounds)
 
-    def copy_weights(self, job: Job) -> None:
-        """A reused run's go apart, so that no other configuration takes the run unasked."""
-        result, copy = self.elsewhere[job.name], Artifact(CACHE / REUSED / job.name)
-        if copy.weights.name in result.files:
-            job.make_folder(copy)
-            result.save(copy)
-            job.freeze(copy)  # anew, as a frozen job names code to run
+    def copy_in(self, name: str, user: Job) -> Artifact | None:
+        """Copy a borrowed job's folder to where no other configuration takes it unasked."""
+        found = self.elsewhere[name]
+        if not isinstance(found.copy, CachedCopy):
+            return None
+        target = Artifact(CACHE / REUSED / name)
+        if target.training_record != found.record or not target.complete:
+            user.make_folder(target)
+            target.copy_from(found.copy.artifact, found.record)
+            target.mark_source(found.record.source)
+        return target
 
-    def result(self, job: Job) -> Result | None:
-        return job.artifact.result() if job.artifact.complete else self.elsewhere.get(job.name)
+    def copy_weights(self, run: Job) -> None:
+        if target := self.copy_in(run.name, run):
+            run.freeze(target)  # anew, as a frozen job names code to run
+
+    def record(self, run: Job) -> TrainingRecord | None:
+        """Return that of the run, wherever it is stored."""
+        if run.artifact.complete:
+            return run.artifact.read_training_record()
+        return self.elsewhere[run.name].record if run.name in self.elsewhere else None
+
+    def ended(self, run: Job) -> EndedRun | None:
+        """Return its numbers, wherever they are stored."""
+        if run.artifact.complete:
+            return run.artifact.read_run()
+        return self.elsewhere[run.name].read_run() if run.name in self.elsewhere else None
+
+
+def is_in_our_cache(copy: Copy) -> bool:
+    return isinstance(copy, CachedCopy) and not copy.source
 
 
 def fresh_keys(job: Job) -> Iterator[str]:
     if not (job.runs_own_code or job.weights_file):
         yield job.signature
     yield from (digest([job.signature, job.place, job.weights_file, n]) for n in count())
-
-
-def reached(copy: Copy) -> int:
-    if copy.finished or not copy.artifact:
-        return copy.facts.rounds or 0
-    with suppress(KeyError, TypeError, ValueError):
-        return int(optional(copy.artifact.progress)["round"])
-    return 0

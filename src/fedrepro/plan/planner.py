@@ -14,6 +14,7 @@ from fedrepro.config.effects import (
     keeps_every_label,
     labelled_count,
 )
+from fedrepro.config.presets import preset
 from fedrepro.config.reading import within
 from fedrepro.config.registry import model_reference
 from fedrepro.config.studies import Config, Study, load_config
@@ -47,6 +48,7 @@ from fedrepro.plugins.loading import Reference
 from fedrepro.selection.uniform import Uniform
 from fedrepro.store.cache import MEMO, REUSED
 from fedrepro.store.manifest import Manifest, Outstanding, StudyEntry
+from fedrepro.store.record import Kind
 
 MANY_CLIENTS = 100
 
@@ -61,6 +63,11 @@ class Plan:
     """The runs that were asked for."""
     finder: Finder
     speeds: Speeds
+
+    @property
+    def runs(self) -> list[Job]:
+        """All that the configuration lists, whether they were asked for or not."""
+        return [job for job in self.jobs.values() if job.kind == "run"]
 
     def is_elsewhere(self, job: Job) -> bool:
         return job.name in self.finder.elsewhere and not job.again
@@ -143,22 +150,28 @@ def plan_alone(config: Config) -> Plan:
     return Plan(config, manifest, planner.jobs, targets, planner.finder, planner.speeds)
 
 
+@cache
+def preset_rounds(name: str) -> int:
+    return int(preset(name)[0].get("rounds", Training().rounds))
+
+
 class Planner:
     def __init__(self, config: Config) -> None:
-        self.config, self.base = config, config.base
+        self.config = config
         self.finder, self.speeds = Finder(config), Speeds.load()
-        self.data_dir = str(config.settings.data_dir or "") or None
+        self.data_dir = config.settings.data_dir
         self.jobs: dict[str, Job] = {}
-        self.settled: dict[tuple[object, ...], Job] = {}
+        self.settled: dict[tuple[object, ...], str] = {}
+        """The name of the job that stands for each signature and place."""
         self.runs = 0
         self.fingerprint = cache(Fingerprinter())
         self.summary = cache(lambda spec: catalog.summary(spec, MEMO))
         self.shapes = cache(parameter_shapes)
-        self.model = cache(lambda name: model_reference(name, self.base))
+        self.model = cache(model_reference)
 
     def add(
         self,
-        kind: str,
+        kind: Kind,
         settings: dict[str, Any],
         inputs: dict[str, Job],
         title: str,
@@ -175,10 +188,9 @@ class Planner:
             kind, settings, code, signatures, title, modules, references, files=files, **unkeyed
         )
         corrections = [name for name, concerns in CORRECTIONS.items() if concerns(job)]
-        closed = (each.local.get("closed", 0) for each in (job, *inputs.values()))
         job = replace(
             job,
-            local=job.local | {"closed": max(closed)},
+            closed=max(each.closed for each in (job, *inputs.values())),
             code=job.code | dict.fromkeys(corrections, "corrected"),
             corrections=sorted(
                 set(corrections).union(*(each.corrections for each in inputs.values()))
@@ -187,24 +199,29 @@ class Planner:
         )
         if (identity := (job.signature, *job.users_files)) not in self.settled:
             job = self.finder.with_start(self.finder.with_key(job))
-            self.settled[identity] = self.jobs.setdefault(job.name, job)
-        # The same images may lie in two folders, one more private than the other.
-        local = self.settled[identity].local
-        local["closed"] = max(local["closed"], job.local["closed"])
-        return self.settled[identity]
+            self.settled[identity] = self.jobs.setdefault(job.name, job).name
+        settled = self.jobs[self.settled[identity]]
+        if job.closed > settled.closed or job.is_shortened > settled.is_shortened:
+            # The same images may lie in two folders, and the same run be in two presets.
+            self.jobs[settled.name] = replace(
+                settled,
+                closed=max(job.closed, settled.closed),
+                is_shortened=job.is_shortened or settled.is_shortened,
+            )
+        return self.jobs[settled.name]
 
     def study(self, study: Study) -> StudyEntry:
-        variants = variants_of(study, self.base)
+        variants = variants_of(study, study.base)
         self.runs += len(variants) * len(study.seeds)
         if self.runs > MAX_RUNS:
             raise InputError(f"this is past the limit of {MAX_RUNS:,} runs in one file.")
-        keys = {}
+        runs = {}
         for variant in variants:
             with within(f"method '{variant.name}'"):
                 check_suited(variant, self.summary(variant.study.dataset))
-            keys[variant.label] = {seed: self.run(variant, seed).key for seed in study.seeds}
+            runs[variant.label] = {seed: self.run(variant, seed) for seed in study.seeds}
         check_effects(study, variants, self.summary)
-        return study_entry(study, variants, keys, self.summary)
+        return study_entry(study, variants, runs, self.summary)
 
     def data(self, study: Study) -> Job:
         spec = study.dataset
@@ -224,12 +241,10 @@ class Planner:
             {},
             f"prepare {spec.describe()}",
             ["fedrepro.steps.prepare", catalog.reader(spec)],
-            local={
-                "dataset": spec.model_dump(mode="json", exclude_unset=True),
-                "data_dir": self.data_dir,
-                "closed": summary.closed,
-                "traits": traits,
-            },
+            dataset=spec,
+            data_dir=self.data_dir,
+            closed=summary.closed,
+            traits=traits,
             cost=Cost(seconds, 1500, data_megabytes(count, stored_side(study))),
         )
 
@@ -245,25 +260,25 @@ class Planner:
             inputs,
             f"{study.name}: partition, seed {seed}",
             ["fedrepro.steps.partition"],
-            local={"every_label": every_label, "traits": ["hidden site labels"] if hides else []},
+            keeps_every_label=every_label,
+            traits=["hidden site labels"] if hides else [],
             as_before=left_out_of_key("partition", PartitionSettings, split),
         )
         if study.pretrained:
-            if not (name := self.model(study.model)[1]):
+            if not (name := self.model(study.model, study.base)[1]):
                 raise InputError(
                     f"pretrained: {study.model} has no published weights here. "
                     "Use a timm model, such as timm/resnet18.a1_in1k."
                 )
-            local, cost = {"data_dir": self.data_dir}, Cost(disk_mb=50)
-            file = users_weights(name, self.config.settings.data_dir)
+            file = users_weights(name, self.data_dir)
             inputs["weights"] = self.add(
                 "weights",
                 {"name": name},
                 {},
                 f"fetch {name}",
                 [],
-                local=local,
-                cost=cost,
+                data_dir=self.data_dir,
+                cost=Cost(disk_mb=50),
                 weights_file=checksum(file) if file else None,
             )
         return inputs
@@ -274,12 +289,12 @@ class Planner:
         inputs, data = self.inputs(study, seed), self.summary(study.dataset)
         training = method.adapt(variant.training)
 
-        def add(kind: str, title: str, training: Training, algorithm: Algorithm) -> Job:
+        def add(kind: Kind, title: str, training: Training, algorithm: Algorithm) -> Job:
             components: dict[str, Component] = algorithm._asdict()
             if type(algorithm.optimiser) is Optimiser:  # which has never been in a key
                 del components["optimiser"]
             references = {role: variant.reference_of(each) for role, each in components.items()}
-            model, timm_name = self.model(study.model)
+            model, timm_name = self.model(study.model, study.base)
             settings: dict[str, Any] = {"seed": seed, "training": training.model_dump(mode="json")}
             if study.labels and kind == "run":  # a method may differ by it
                 settings["scenario"] = study.scenario
@@ -306,16 +321,15 @@ class Planner:
                 f"{study.name}: {title}, seed {seed}",
                 ["fedrepro.steps.train"],
                 {"model": model} | references,
-                local={
-                    "device": device,
-                    "runs_per_gpu": self.config.settings.runs_per_gpu,
-                    "checkpoint_seconds": self.config.settings.checkpoint_seconds,
-                    "extendable": extendable,
-                    "last_state_mb": self.config.settings.last_state_mb if extendable else 0,
-                    "shared_rounds": start.rounds if start and start.kind == "gp-warmup" else 0,
-                    "labelled_clients": labelled_count(study, data),
-                    "traits": traits,
-                },
+                device=device,
+                runs_per_gpu=self.config.settings.runs_per_gpu,
+                checkpoint_seconds=self.config.settings.checkpoint_seconds,
+                extendable=extendable,
+                is_shortened=training.rounds < preset_rounds(study.extends),
+                last_state_mb=self.config.settings.last_state_mb,
+                shared_rounds=start.rounds if start and start.kind == "gp-warmup" else 0,
+                labelled_clients=labelled_count(study, data),
+                traits=traits,
                 cost=cost,
                 as_before=left_out,
                 weights_file=inputs["weights"].weights_file if "weights" in inputs else None,
@@ -334,7 +348,8 @@ class Planner:
 
     def shapes_for(self, variant: Variant) -> Shapes | None:
         """Only where they matter, as torch takes seconds to import."""
-        study, (model, timm_name) = variant.study, self.model(variant.study.model)
+        study = variant.study
+        model, timm_name = self.model(study.model, study.base)
         is_asked = any(c.overrides("check_model") or c.kept_models(2) for c in variant.components)
         keeps_many = study.moments and study.clients > MANY_CLIENTS
         if not (is_asked or keeps_many):

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 from pydantic import TypeAdapter, ValidationError
 
 from fedrepro.engine.training import Training
-from fedrepro.files import write_json
-from fedrepro.store.cache import CACHE, optional
+from fedrepro.files import optional, write_json
+from fedrepro.store.cache import CACHE
 
 SPEEDS = CACHE / "speeds.json"
 IMPORT_SECONDS = 1.5

@@ -4,18 +4,19 @@ import textwrap
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from math import inf
 from typing import Any
 
-from fedrepro.errors import InputError
+from fedrepro.errors import Damaged, InputError
 from fedrepro.jobs.gpus import gpus
 from fedrepro.jobs.job import Job
 from fedrepro.plan.cost import duration
 from fedrepro.plan.destination import earlier_manifest
-from fedrepro.plan.finder import NOT_RECORDED, reached
+from fedrepro.plan.finder import NOT_RECORDED
 from fedrepro.plan.planner import Plan
-from fedrepro.store.cache import CACHE, optional, run_artifact
-from fedrepro.store.integrity import is_whole
+from fedrepro.store.cache import CACHE, Artifact, run_artifact
 from fedrepro.store.manifest import data_sets
+from fedrepro.store.record import FrozenJob, Identity
 
 NOTED_STATE_MB = 100
 REPORT_SECONDS, STUDY_SECONDS = 10, 2
@@ -23,20 +24,24 @@ REPORT_SECONDS, STUDY_SECONDS = 10, 2
 
 
 def damage(plan: Plan) -> list[str]:
-    """A line for each damaged file that the plan has come across."""
-    jobs = [job.artifact for job in [*plan.targets, *plan.unfinished()]]
-    paths = [*plan.finder.folder.damage, *plan.finder.damage, *(each.damage for each in jobs)]
-    paths += [each.job for each in jobs if each.job.exists() and not is_whole(each.job)]
-    if (manifest := plan.config.folder / "manifest.json").exists() and not is_whole(manifest):
+    """Return a line for each damaged file that the plan has come across."""
+    artifacts = [job.artifact for job in [*plan.targets, *plan.unfinished()]]
+    paths = [artifact.damage for artifact in artifacts]
+    paths += [each.job for each in artifacts if each.job.exists() and not each.frozen_job]
+    manifest = plan.config.folder / "manifest.json"
+    if manifest.exists() and not earlier_manifest(plan.config.folder):
         paths.append(manifest)
-    return [f"{path} is damaged, and will be made again." for path in dict.fromkeys(paths) if path]
+    errors = [*plan.finder.damage, *map(Damaged, filter(None, paths))]
+    return list(dict.fromkeys(f"{error.fault}, and will be made again." for error in errors))
 
 
 def share_left(job: Job, plan: Plan) -> float:
-    if progress := optional(job.artifact.progress):
-        return float(1 - progress["round"] / progress["rounds"])
-    state = plan.finder.states.get(job.name) if job.kind == "run" and not job.again else None
-    return 1 - reached(state) / max(job.rounds, 1) if state else 1
+    position = job.artifact.position
+    done = position.round / position.rounds if position else 0
+    state = plan.finder.states.get(job.name)
+    if state and job.kind == "run" and not job.again:
+        done = max(done, state.reached / max(job.rounds, 1))
+    return 1 - done
 
 
 def estimate(plan: Plan, targets: list[Job], title: str) -> str:
@@ -71,7 +76,7 @@ def estimate(plan: Plan, targets: list[Job], title: str) -> str:
 
 
 def uses_a_gpu_here(job: Job) -> bool:
-    return bool(gpus()) and job.local.get("device", "cpu") != "cpu"
+    return bool(gpus()) and job.device != "cpu"
 
 
 def check_memory(jobs: list[Job], memory_mb: int) -> None:
@@ -94,7 +99,7 @@ def state_lines(plan: Plan) -> list[str]:
 
 
 def on_gpu(job: Job) -> float | None:
-    return None if job.local.get("device") == "cpu" else job.cost.gpu_seconds
+    return None if job.device == "cpu" else job.cost.gpu_seconds
 
 
 def data_lines(plan: Plan, targets: list[Job]) -> list[str]:
@@ -124,7 +129,8 @@ def describe(plan: Plan) -> str:
         for run in (run for run in study.runs if run.key in wanted):
             before = keys.get((study.name, run.label, run.seed))
             before = before or by_method.get((study.name, run.method, run.seed))
-            state = state_of(plan.jobs[f"run/{run.key}"], before, plan)
+            job = plan.jobs[f"run/{run.key}"]
+            state = state_of(job, before, plan) + fate_of_last_state(job, plan)
             states.setdefault(run.label, {}).setdefault(state, []).append(run.seed)
         lines += [study.name] if states else []
         for label, groups in states.items():
@@ -138,12 +144,12 @@ def describe(plan: Plan) -> str:
 
 
 def source_of(job: Job, plan: Plan) -> str:
-    return str(plan.finder.elsewhere[job.name].record.get("source", ""))
+    return plan.finder.elsewhere[job.name].record.source
 
 
 def state_of(job: Job, earlier_key: str | None, plan: Plan) -> str:
-    if result := plan.finder.result(job):
-        state = "cached, diverged" if result.record["diverged_round"] else "cached"
+    if record := plan.finder.record(job):
+        state = "cached, diverged" if record.diverged_round else "cached"
         if plan.is_elsewhere(job):
             source = source_of(job, plan)
             state += f", reused from {source}" if source else ", in the results folder"
@@ -153,15 +159,27 @@ def state_of(job: Job, earlier_key: str | None, plan: Plan) -> str:
     current = warmup if warmup and waits else job
     if current.artifact.failure.exists():
         return f"failed, see {current.artifact.log}"
-    if progress := optional(current.artifact.progress):
+    copy = plan.finder.states.get(current.name)
+    if copy and not current.artifact.busy:
+        unit = "round" if current is job else "warm-up step"
+        where = f" in {copy.source}" if copy.source else ""
+        return f"would go on from {unit} {copy.reached}{where}"
+    if position := current.artifact.position:
         unit = "round" if current is job else "warm-up step"
         ago = duration(time.time() - current.artifact.progress.stat().st_mtime)
         verb = "running" if current.artifact.busy else "stopped"
-        return f"{verb} at {unit} {progress['round']} of {progress['rounds']}, {ago} ago"
-    if copy := plan.finder.states.get(job.name):
-        where = f" in {copy.source}" if copy.source else ""
-        return f"would go on from round {reached(copy)}{where}"
+        return f"{verb} at {unit} {position.round} of {position.rounds}, {ago} ago"
     return f"would run: {'; '.join(dict.fromkeys(reasons(job, earlier_key, plan))) or 'new'}"
+
+
+def fate_of_last_state(job: Job, plan: Plan) -> str:
+    """Warn of a run from whose end a longer one will not be able to go on."""
+    megabytes = job.cost.checkpoint_mb
+    if plan.finder.record(job) or not job.extendable or job.keeps_last_state(megabytes, seconds=0):
+        return ""
+    if job.keeps_last_state(megabytes, seconds=inf):
+        return ". It keeps its last state only if it takes over an hour (see `last_state_mb`)"
+    return ". It will not keep its last state (see `last_state_mb`)"
 
 
 def reasons(job: Job, earlier_key: str | None, plan: Plan) -> Iterator[str]:
@@ -172,34 +190,33 @@ def reasons(job: Job, earlier_key: str | None, plan: Plan) -> Iterator[str]:
         damaged = ["what is stored of it is not whole"] if nearest.finished else []
         yield from finder.objections(job, nearest) or damaged
     elif earlier_key and earlier_key != job.key:
-        frozen = optional(run_artifact(CACHE, earlier_key).job)
-        old = frozen or finder.copies.records.get(earlier_key)
+        old = run_artifact(CACHE, earlier_key).frozen_job or finder.copies.records.get(earlier_key)
         if old:
             yield from list(differences(old, job, plan)) or ["its code or its inputs changed"]
-            if 0 < old["settings"]["training"]["rounds"] < job.rounds:
-                yield from why_from_the_start(job, old, plan)
+            if old.rounds and old.rounds < job.rounds:
+                yield from why_from_the_start(job, old.rounds, plan)
 
 
-def why_from_the_start(job: Job, old: dict[str, Any], plan: Plan) -> Iterator[str]:
-    rounds = old["settings"]["training"]["rounds"]
-    if rounds <= job.local["shared_rounds"]:
+def why_from_the_start(job: Job, shorter_rounds: int, plan: Plan) -> Iterator[str]:
+    if shorter_rounds <= job.shared_rounds:
         yield "it goes on from its warm-up, which the shorter run did not outlast"
-    elif not (shorter := plan.finder.fitting(job.lasting(rounds))):
         return
-    elif not job.local["extendable"]:
+    shorter = plan.finder.fitting(job.lasting(shorter_rounds))
+    if not shorter:
+        return
+    record = plan.finder.copies.records.get(shorter[0].key)
+    if not job.extendable:
         yield "from round 1, as its code does not say that it is `extendable`"
-    elif plan.finder.copies.records.get(shorter[0].key, {}).get("diverged_round"):
+    elif record and record.diverged_round:
         yield "from round 1, as the shorter run diverged"
     else:
         yield "from round 1, as the shorter run's last state was not kept (see `last_state_mb`)"
 
 
-def differences(old: dict[str, Any], new: Job, plan: Plan) -> Iterator[str]:
+def differences(old: Identity, new: Job, plan: Plan) -> Iterator[str]:
     """`old` is a frozen job or, without a cache, a record, which tells less."""
-    yield from (
-        f"corrected: {name}" for name in new.corrections if name not in old.get("corrections", ())
-    )
-    before = leaves(old["settings"])
+    yield from (f"corrected: {name}" for name in new.corrections if name not in old.corrections)
+    before = leaves(old.settings)
     for name, value in leaves(new.settings).items():
         as_before = before[name] == value if name in before else name in new.as_before
         if not as_before:
@@ -208,14 +225,17 @@ def differences(old: dict[str, Any], new: Job, plan: Plan) -> Iterator[str]:
                 yield "the data's content changed"
             else:
                 yield f"{setting} changed from {before.get(name)} to {value}"
-    if new.users_files and "place" not in old:
+    is_unrecorded = bool(new.users_files) and old.place is None
+    if is_unrecorded:
         yield NOT_RECORDED
-    else:
-        files = {name for name, _ in old.get("code", new.code).items() ^ new.code.items()}
+    if not isinstance(old, FrozenJob):
+        return
+    if not is_unrecorded:
+        files = {name for name, _ in old.code.items() ^ new.code.items()}
         yield from (f"{file} changed" for file in sorted(files - set(new.corrections)))
-    for role, name in old.get("needs", old.get("inputs", {})).items():
+    for role, name in old.needs.items():
         now = plan.jobs.get(new.needs.get(role, name))
-        if now and now.name != name and (earlier := optional(CACHE / name / "job.json")):
+        if now and now.name != name and (earlier := Artifact(CACHE / name).frozen_job):
             yield from differences(earlier, now, plan)
 
 

@@ -1,7 +1,6 @@
 """Tells Snakemake what each job needs. Keys decide what is out of date, and dates never do."""
 
 import atexit
-import os
 import re
 import sys
 from collections.abc import Iterable, Mapping
@@ -19,16 +18,15 @@ from fedrepro.jobs.job import Job, digest
 from fedrepro.plan.destination import check_destination, holds_all_results
 from fedrepro.plan.planner import Plan, make_plan
 from fedrepro.plan.status import check_memory, damage, data_lines, estimate
-from fedrepro.runner import machine, slurm
+from fedrepro.runner import drivers, machine, slurm
+from fedrepro.runner.forcing import Forcing
 from fedrepro.runner.invocation import Invocation
 from fedrepro.runner.markers import STORED, Markers
-from fedrepro.runner.node import Node, Wildcards, link_code
+from fedrepro.runner.node import COMES_AFTER, Node, Wildcards, awaited, link_code
 from fedrepro.runner.outcomes import Outcomes
 from fedrepro.runner.resources import Cluster
-from fedrepro.runner.snakemake_lock import has_live_driver, settle_locks
 from fedrepro.runner.start import Start
 from fedrepro.store.cache import TRAINING
-from fedrepro.store.folder import keep_spares
 
 ALSO_MADE_BY = {"data": ["download"], "run": ["train"]}
 
@@ -39,6 +37,8 @@ def open_driver(workflow: Any, rules: Any, config: Mapping[str, Any]) -> Node:
     if not invocation.is_driver:
         return Node.open(invocation)
     try:
+        if not invocation.is_dry_run:
+            drivers.sign_in()
         return Driver(invocation, make_plan(invocation.configuration()))
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
@@ -58,16 +58,16 @@ class Driver(Node):
         }
         self.ledger = Ledger(self.folder)
         self.is_collected = self.ledger.has("collect") and holds_all_results(plan)
-        check_destination(plan, tables=not self.is_collected)
+        check_destination(plan)
         for line in (damaged := damage(plan)):
             print(line, file=sys.stderr)
         self.is_collected &= not damaged
         if not invocation.is_dry_run:
-            settle_locks()
-            keep_spares(self.folder)
+            drivers.settle_locks()
+            plan.finder.folder.upgrade()  # before Snakemake deletes a table
             for job in plan.jobs.values():
                 job.close()  # its data may have been more open when it was stored
-        self.command = os.getenv("FEDREPRO_COMMAND") or uuid4().hex[:16]
+        self.command = uuid4().hex[:16]
         self.wanted: dict[str, Job] = {}
         """The unfinished jobs that the targets need."""
         self.gates: dict[str, list[Job]] = {}
@@ -75,17 +75,28 @@ class Driver(Node):
         self.gate_of: dict[str, str] = {}
         self.said: set[str] = set()
         self.outcomes = Outcomes(str(Path.cwd()))
-        atexit.register(lambda: self.outcomes.hand_over() if invocation.is_executing else None)
+        atexit.register(self.sign_off)
+
+    def sign_off(self) -> None:
+        if not self.invocation.is_executing:
+            return
+        self.outcomes.hand_over()
+        if self.invocation.has_done_all:
+            self.forcing.end()
+
+    def is_forced(self, job: Job) -> bool:
+        """Whether -F, -R or -f names it."""
+        rules = [self.markers.rule_of(job), *ALSO_MADE_BY.get(job.kind, [])]
+        return self.invocation.forces(rules, self.markers.of(job))
+
+    @cached_property
+    def forcing(self) -> Forcing:
+        forced = [job.name for job in self.planned.jobs.values() if self.is_forced(job)]
+        return Forcing(self.markers.folder, forced)
 
     @cached_property
     def plan(self) -> Plan:
-        """With what -F, -R and -f ask for."""
-
-        def chosen(job: Job) -> bool:
-            rules = [self.markers.rule_of(job), *ALSO_MADE_BY.get(job.kind, [])]
-            return self.invocation.forces(rules, self.markers.of(job))
-
-        return self.planned.forced(chosen, self.command)
+        return self.planned.forced(self.is_forced, self.forcing.name)
 
     @cached_property
     def todo(self) -> set[str]:
@@ -103,7 +114,9 @@ class Driver(Node):
         for stage in ("collect", "tables", "figures"):
             states[self.markers.named(stage)] = not todo and self.is_current(stage)
         stored = [path for path, is_done in states.items() if is_done]
-        if invocation.is_dry_run and has_live_driver():  # whose jobs may be waiting for them
+        if (
+            invocation.is_dry_run and drivers.has_live_driver()
+        ):  # whose jobs may be waiting for them
             states = dict.fromkeys(stored, True)
         made = self.markers.set(states)
         for path in stored if invocation.compares_histories else made:
@@ -125,9 +138,8 @@ class Driver(Node):
         job = self.job(wildcards)
         if not (self.is_done(job) or job.name in self.wanted):  # its marker is itself a target
             self.request([job])
-        # Snakemake skips all that comes after a forced job, if only ancient inputs lead there.
-        follows = not self.is_done(job) or bool(job.again)
-        return [awaited(marker, follows) for marker in self.markers_before(job)]
+        is_due = not self.is_done(job) or bool(job.again)
+        return [awaited(marker, is_due) for marker in self.markers_before(job)]
 
     def markers_before(self, job: Job) -> list[Path]:
         if job.kind == "data":
@@ -144,22 +156,34 @@ class Driver(Node):
         stored = filter(self.is_done, self.plan.with_inputs(self.plan.targets))
         jobs = [job for job in self.gates.get(wildcards.data, stored) if job.kind not in TRAINING]
         implied = {name for job in jobs for name in job.waits_for}
-        return self.marked(job for job in jobs if job.name not in implied)
+        is_due = wildcards.data != STORED
+        return [awaited(self.markers.of(job), is_due) for job in jobs if job.name not in implied]
 
     def downloads(self, _: Wildcards) -> list[str]:
         self.announce(self.plan.targets, self.plan.manifest.name)
-        return self.request(self.data_and_weights)
+        self.request(self.data_and_weights)
+        return [str(self.markers.of(job)) for job in self.data_and_weights]
 
     def trained(self, _: Wildcards) -> list[str]:
         self.announce(self.plan.targets, self.plan.manifest.name)
-        return self.request(self.plan.targets)
+        self.request(self.plan.targets)
+        return [awaited(self.markers.of(run), bool(self.todo)) for run in self.plan.targets]
 
-    def collected(self, _: Wildcards) -> list[str]:
-        return [self.due("collect", self.plan.targets)]
+    def is_due(self, stage: str) -> bool:
+        """Snakemake asks this for each stage in its graph, and is told to remake the stale ones."""
+        if stage == "report":
+            self.outcomes.report = str(self.folder)
+        is_stale = bool(self.todo) or not self.is_current(stage)
+        if is_stale and stage in ("collect", "report"):  # the others have only their markers
+            self.invocation.force(files_of(self.folder, stage))
+        return is_stale or self.follows_a_forced_rule(stage)
 
-    def reported(self, _: Wildcards) -> list[str]:
-        self.outcomes.report = str(self.folder)
-        return [self.due("report", self.plan.targets)]
+    def follows_a_forced_rule(self, stage: str) -> bool:
+        return any(
+            self.invocation.forces([rule], self.markers.named(rule))
+            or self.follows_a_forced_rule(rule)
+            for rule in COMES_AFTER.get(stage, ())
+        )
 
     def tabulated(self, wildcards: Wildcards) -> list[str]:
         return self.exhibit("tables", wildcards.table)
@@ -190,7 +214,12 @@ class Driver(Node):
         keys = {run.key for run in self.exhibits[stage][name].runs}
         runs = [job for job in self.plan.targets if job.key in keys]
         self.announce(runs, name)
-        return [*self.request(runs), self.due(stage, runs, name)]
+        has_all_runs = self.todo.isdisjoint(job.name for job in runs)
+        is_due = not (has_all_runs and self.is_current(stage, name))
+        if is_due:
+            self.invocation.force(files_of(self.folder, stage, name))
+        self.request(runs)
+        return [awaited(self.markers.of(run), is_due) for run in runs]
 
     def announce(self, runs: list[Job], title: str) -> None:
         for text in ("\n".join(data_lines(self.plan, runs)), estimate(self.plan, runs, title)):
@@ -198,21 +227,13 @@ class Driver(Node):
                 self.said.add(text)
                 print(text, file=sys.stderr)
 
-    def request(self, jobs: list[Job]) -> list[str]:
+    def request(self, jobs: list[Job]) -> None:
         """Note what these still need, and hold its training back until its data is good."""
         unfinished = self.plan.unfinished(jobs)
         self.wanted |= {job.name: job for job in unfinished}
         if data := [job for job in unfinished if job.kind not in TRAINING]:
             self.gates[gate := digest([self.command, [job.key for job in data]])] = data
             self.gate_of = {job.name: gate for job in unfinished} | self.gate_of
-        return self.marked(jobs)
-
-    def due(self, stage: str, runs: list[Job], name: str = "") -> str:
-        """An input that has Snakemake make a stage's files again, if they are out of date."""
-        has_all_runs = self.todo.isdisjoint(job.name for job in runs)
-        if is_due := not (has_all_runs and self.is_current(stage, name)):
-            self.markers.backdate(files_of(self.folder, stage, name))
-        return awaited(self.markers.planned, is_due)
 
     def is_current(self, stage: str, name: str = "") -> bool:
         stages = ["tables", "figures", stage] if stage == "report" else [stage]
@@ -220,9 +241,6 @@ class Driver(Node):
 
     def is_done(self, job: Job) -> bool:
         return job.name not in self.todo
-
-    def marked(self, jobs: Iterable[Job]) -> list[str]:
-        return [str(self.markers.of(job)) for job in jobs]
 
     # Snakemake asks for these as it is about to start a job, and also before, to show it.
 
@@ -241,12 +259,9 @@ class Driver(Node):
         self.markers.remove_unused()
         if self.invocation.deploys:
             link_code()
+        self.forcing.begin()
         self.outcomes.expect(wanted := list(self.wanted.values()))
         return Start(self.plan, wanted)
-
-
-def awaited(path: Path, is_due: bool) -> str:
-    return str(path) if is_due else ancient(str(path))
 
 
 def any_of(names: Iterable[str]) -> str:

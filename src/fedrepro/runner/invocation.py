@@ -15,6 +15,10 @@ from fedrepro.errors import InputError
 from fedrepro.paths import config_file
 
 
+def lists_studies(values: Mapping[str, Any]) -> bool:
+    return "studies" in values or "studies_of" in values
+
+
 @dataclass(frozen=True)
 class Invocation:
     workflow: Any
@@ -28,14 +32,14 @@ class Invocation:
         # A file is ours if all its keys came through, and the host's if our config is a part of it.
         ours = [path for path, held in files.items() if held.keys() <= self.values.keys()]
         if len(ours) > 1:  # those of the command line come first, and override `configfile:`
-            ours = [path for path in ours if "studies" in files[path]]
+            ours = [path for path in ours if lists_studies(files[path])]
         if len(set(ours) & set(self.workflow.config_settings.configfiles)) > 1:
             raise InputError("Give one configuration file, with all your studies in it.")
         if ours:
             held = files[ours[0]]
             changed = {name: each for name, each in self.values.items() if each != held.get(name)}
             return load_config(ours[0], changed)
-        if files or "studies" in self.values:
+        if files or lists_studies(self.values):
             host = Path(self.workflow.main_snakefile).absolute()
             return load_config(host, self.values, is_inline=True)
         return load_config(config_file("demo"), self.values)
@@ -92,6 +96,16 @@ class Invocation:
     def compares_histories(self) -> bool:
         """Without our profile, Snakemake runs a job again if its rule or list of inputs changes."""
         return bool(set(self.workflow.dag_settings.rerun_triggers) - {RerunTrigger.MTIME})
+
+    def force(self, outputs: Iterable[Path]) -> None:
+        """As `--forcerun` does, but without making them targets."""
+        self.workflow.dag.forcefiles.update(map(str, outputs))
+
+    @property
+    def has_done_all(self) -> bool:
+        """Whether it came to the end of its jobs, with none of them failed."""
+        dag = self.workflow.dag
+        return dag is not None and not self.is_dry_run and not any(dag.needrun_jobs())
 
     def forget(self, output: Path) -> None:
         """As `--cleanup-metadata` does."""

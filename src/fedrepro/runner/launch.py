@@ -9,19 +9,21 @@ from contextlib import chdir, suppress
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
-from uuid import uuid4
+from typing import TYPE_CHECKING, Any
 
 import psutil
 
 from fedrepro.analysis.ledger import Ledger
 from fedrepro.config.studies import Config
+from fedrepro.files import optional
 from fedrepro.jobs.gpus import gpus
 from fedrepro.paths import ROOT
 from fedrepro.runner import machine
 from fedrepro.runner.outcomes import OUTCOMES, Outcomes
-from fedrepro.steps.present import STAGES, present
-from fedrepro.store.cache import optional
+from fedrepro.steps.present import present
+
+if TYPE_CHECKING:
+    from fedrepro.analysis.results import Results
 
 
 def flags(config: Config, overrides: dict[str, Any], slurm: bool) -> list[str]:
@@ -40,9 +42,9 @@ def flags(config: Config, overrides: dict[str, Any], slurm: bool) -> list[str]:
 
 
 def launch(arguments: list[str], slurm: bool) -> None:
-    start, command = Path.cwd(), uuid4().hex[:16]
+    start = Path.cwd()
     while True:
-        code, outcomes = snakemake(arguments, command)
+        code, outcomes = snakemake(arguments)
         if not outcomes.directory:  # it ran nothing, and has said why
             sys.exit(code)
         with chdir(outcomes.directory):
@@ -51,14 +53,13 @@ def launch(arguments: list[str], slurm: bool) -> None:
         print("Unfinished runs have advanced, so they are submitted again.", flush=True)
 
 
-def snakemake(arguments: list[str], command: str) -> tuple[int, Outcomes]:
-    """`command` stays the same when it starts over, so that -F forces each job once."""
+def snakemake(arguments: list[str]) -> tuple[int, Outcomes]:
     signals: list[int] = []
     with TemporaryDirectory() as scratch:
         path = Path(scratch, "outcomes.json")
         child = subprocess.Popen(
             [sys.executable, "-P", "-m", "fedrepro.runner.child", str(os.getpid()), *arguments],
-            env=os.environ | {OUTCOMES: str(path), "FEDREPRO_COMMAND": command},
+            env=os.environ | {OUTCOMES: str(path)},
         )
         earlier = {
             number: signal.signal(number, lambda number, _: signals.append(number))
@@ -95,18 +96,18 @@ def conclude(code: int, outcomes: Outcomes, start: Path) -> None:
             rebuild(folder, start)
         sys.exit("\n".join(outcomes.failures()) or "error: a step failed, for the reason above.")
     if outcomes.report and Ledger(folder).has("report"):
-        show(folder, start)
+        from fedrepro.analysis.results import load_results  # pandas is slow to import
+
+        show(load_results(folder), start)
 
 
 def rebuild(folder: Path, start: Path) -> None:
-    for stage in STAGES:
-        present(stage, folder)
-    show(folder, start)
+    show(present(folder), start)
 
 
-def show(folder: Path, start: Path) -> None:
+def show(results: "Results", start: Path) -> None:
     """`start` is where the command was typed."""
     from fedrepro.analysis.terminal import summary  # pandas is slow to import
 
-    page = folder / "report.html" if start == Path.cwd() else folder.absolute() / "report.html"
-    print(f"\n{summary(folder)}\n\nThe report is {page}", flush=True)
+    folder = results.folder if start == Path.cwd() else results.folder.absolute()
+    print(f"\n{summary(results)}\n\nThe report is {folder / 'report.html'}", flush=True)

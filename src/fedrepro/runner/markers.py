@@ -1,21 +1,15 @@
 """The empty files by which Snakemake knows that a job is done. They are named for people."""
 
-import os
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from uuid import uuid4
 
 from fedrepro.analysis.names import slug
 from fedrepro.jobs.job import Job
 from fedrepro.plan.planner import Plan
-from fedrepro.store.cache import KEY
+from fedrepro.store.record import KEY
 
 MARKERS = Path(".snakemake/fedrepro")
-PLANNED = "planned"
-"""A file that is newer than every output, so that as an input it has one made again."""
-LONG_AGO = 1
-"""The date of a marker that the driver vouches for, so that nothing is older."""
 STORED = "stored"
 """Names the job of the rule `ready` that waits for nothing."""
 
@@ -49,7 +43,6 @@ class Markers:
         self.stems: dict[str, str] = {}
         for job, stem in named_jobs(plan):
             self.stems.setdefault(job.key, stem)
-        self.planned = self.folder / PLANNED
 
     def named(self, stem: str) -> Path:
         return self.folder / f"{stem}.done"
@@ -75,22 +68,13 @@ class Markers:
     def set(self, wanted: dict[Path, bool]) -> list[Path]:
         """Make or remove each marker. Returns those that were made."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.planned.write_text(uuid4().hex)  # Snakemake sees through a new date on old content
         made = [path for path, exists in wanted.items() if exists and not path.exists()]
         for path, exists in wanted.items():
-            if exists:
-                path.touch()
-                os.utime(path, (time.time(), LONG_AGO))
-            else:
+            if not exists:
                 path.unlink(missing_ok=True)
+            elif not path.exists() or path.stat().st_mtime > time.time():
+                path.touch()  # Snakemake refuses an input that is dated ahead of the clock
         return made
-
-    def backdate(self, paths: Iterable[Path]) -> None:
-        """An output that is dated ahead of the clock would pass for up to date."""
-        now = self.planned.stat().st_mtime
-        for path in paths:
-            if path.exists() and path.stat().st_mtime >= now:
-                os.utime(path, (now - 1, now - 1))
 
     def remove_unused(self) -> None:
         """Those of jobs that are no longer planned, with their logs."""

@@ -14,13 +14,20 @@ from fedrepro.jobs.gpus import seats
 from fedrepro.jobs.job import Job
 from fedrepro.paths import PACKAGE, ROOT
 from fedrepro.runner.invocation import Invocation
-from fedrepro.runner.markers import MARKERS, PLANNED, folder_of
+from fedrepro.runner.markers import MARKERS, folder_of
 from fedrepro.runner.resources import Cluster
-from fedrepro.store.cache import CACHE, KEY, RESULTS, Artifact
+from fedrepro.store.cache import CACHE, RESULTS, Artifact
+from fedrepro.store.record import KEY
 
 Wildcards = Any
 SLUG = "[a-z0-9-]+"
 SLUGS = ("name", "dataset", "model", "data", "partition", "warmup", "study", "method", "seed")
+COMES_AFTER = {
+    "collect": ["train"],
+    "tables": ["collect"],
+    "figures": ["collect"],
+    "report": ["tables", "figures"],
+}
 CODE = MARKERS / "code.d"
 """Holds a link to the package and nothing else, for environments that lack it."""
 
@@ -89,13 +96,29 @@ class Node:
         """The driver has waited for them."""
         return []
 
-    def collected(self, _: Wildcards) -> list[str]:
-        """As the driver's, or a user's job that refers to the rule would have it run again here."""
-        return [ancient(str(self.jobs / PLANNED))]
+    def is_due(self, stage: str) -> bool:
+        """The driver makes the folder's files, also for a user's job that refers to their rules."""
+        return False
+
+    def before(self, stage: str) -> Callable[[Wildcards], list[str]]:
+        """Return the input function of a stage's rule."""
+
+        def markers(_: Wildcards) -> list[str]:
+            is_due = self.is_due(stage)
+            return [awaited(self.jobs / f"{rule}.done", is_due) for rule in COMES_AFTER[stage]]
+
+        return markers
 
     downloads = awaited_data = trained = tabulated = drawn = inputs
     shown_tables = shown_figures = inputs
-    reported = collected
+
+
+def awaited(marker: Path, is_due: bool) -> str:
+    """The driver knows what is due, so the date of an input must not have a job run again.
+
+    A job that is due needs plain inputs, as Snakemake skips one that only ancient inputs lead to.
+    """
+    return str(marker) if is_due else ancient(str(marker))
 
 
 def link_code() -> None:

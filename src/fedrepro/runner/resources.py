@@ -50,7 +50,7 @@ class Cluster(Settings):
             return validated(cls, values)
 
     def uses_gpu(self, job: Job) -> bool:
-        device = job.local["device"]
+        device = job.device
         worthwhile = device == "cuda" or (device == "auto" and job.cost.seconds > SHORT_SECONDS)
         return self.gpus == "always" or (self.gpus == "auto" and worthwhile)
 
@@ -59,7 +59,7 @@ class Cluster(Settings):
         return int(self.time_limit[:-1]) * {"m": 1, "h": 60, "d": 1440}[self.time_limit[-1]]
 
     def seconds(self, job: Job) -> float:
-        if self.uses_gpu(job) and job.local["device"] != "cpu":
+        if self.uses_gpu(job) and job.device != "cpu":
             return job.cost.gpu_seconds or job.cost.seconds / GPU_GAIN
         return job.cost.seconds
 

@@ -1,4 +1,4 @@
-"""Add to the cache what the first release did not store: test logits, and contact sheets."""
+"""Give a cached run the test logits that it lacks, and its data the contact sheet."""
 
 import sys
 from pathlib import Path
@@ -6,8 +6,7 @@ from pathlib import Path
 from fedrepro.data.prepared import Prepared
 from fedrepro.errors import InputError
 from fedrepro.files import write_arrays
-from fedrepro.store.cache import REUSED, Artifact, optional, run_artifact
-from fedrepro.store.folder import cache_beside
+from fedrepro.store.cache import REUSED, Artifact, cache_beside, run_artifact
 from fedrepro.store.integrity import is_whole
 from fedrepro.store.manifest import Manifest
 
@@ -15,17 +14,17 @@ from fedrepro.store.manifest import Manifest
 def catch_up(folder: Path) -> None:
     """It imports torch and matplotlib only if there is something to do."""
     cache = cache_beside(folder).absolute()
-    keys = dict.fromkeys(run.key for run in Manifest.read(folder).runs)
+    keys = Manifest.read(folder).keys
     runs = (run_artifact(root, key) for key in keys for root in (cache, cache / REUSED))
     for run in runs:
         if is_whole(run.logits) or not (run.complete and (data := run.prepared_data).complete):
             continue
         try:
-            if "sides" in optional(data.record)["settings"] and not data.contact_sheet.exists():
+            if "sides" in data.read_record().settings and not data.contact_sheet.exists():
                 from fedrepro.data.contact_sheet import draw_contact_sheet
 
                 draw_contact_sheet(Prepared.load(data.folder), data.contact_sheet)
-            if is_whole(run.weights) and not run.read_record()["diverged_round"]:
+            if is_whole(run.weights) and not run.read_training_record().diverged_round:
                 write_logits(run, Prepared.load(data.folder))
         except (InputError, OSError) as error:
             print(f"{run.folder} gets no results by class: {error}", file=sys.stderr)
@@ -34,6 +33,6 @@ def catch_up(folder: Path) -> None:
 def write_logits(run: Artifact, data: Prepared) -> None:
     from fedrepro.jobs.classifier import Classifier
 
-    print(f"{optional(run.job).get('title')}: testing its stored model, by class", flush=True)
+    print(f"{run.title}: testing its stored model, by class", flush=True)
     logits = Classifier(run, len(data.classes)).logits(data.test_images)
     write_arrays(run.logits, {"logits": logits, "labels": data.test_labels})

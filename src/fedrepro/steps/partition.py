@@ -11,9 +11,7 @@ from fedrepro.jobs.job import Job
 def partition(job: Job) -> dict[str, Any]:
     data = Prepared.load(job.input("data").folder)
     settings = PartitionSettings(**job.settings["partition"])
-    made = make_partition(
-        data, settings, job.settings["seed"], every_label=job.local["every_label"]
-    )
+    made = make_partition(data, settings, job.settings["seed"], every_label=job.keeps_every_label)
     made.save(job.artifact.folder)
     if unused := int((made.owners == UNUSED).sum()):
         say(job, f"{unused} images fill no shard or have no label, and are left over")

@@ -6,7 +6,6 @@ from typing import Any
 
 from fedrepro.data import catalog
 from fedrepro.data.prepared import Prepared
-from fedrepro.data.spec import DataSpec
 from fedrepro.errors import InputError
 from fedrepro.jobs.execution import perform, run_step, say
 from fedrepro.jobs.job import Job
@@ -14,7 +13,8 @@ from fedrepro.store.cache import MEMO
 
 
 def prepare(job: Job) -> dict[str, Any]:
-    spec, folder = DataSpec(**job.local["dataset"]), job.artifact.folder
+    assert job.dataset
+    spec, folder = job.dataset, job.artifact.folder
     source = Path(job.artifact.source_files.read_text(encoding="utf-8"))
     job.artifact.source_files.unlink()  # after a failure, the files are looked for again
     catalog.prepare(spec, source, MEMO, folder, job.settings.get("sides", (0, 0)))

@@ -1,6 +1,5 @@
 """Fetch a model's pretrained weights."""
 
-from pathlib import Path
 from typing import Any
 
 from fedrepro.data.download.pretrained import fetch_weights
@@ -11,8 +10,7 @@ from fedrepro.jobs.job import Job
 
 
 def weights(job: Job) -> dict[str, Any]:
-    data_dir = Path(job.local["data_dir"]) if job.local["data_dir"] else None
-    fetch_weights(job.settings["name"], data_dir, job.artifact.weights)
+    fetch_weights(job.settings["name"], job.data_dir, job.artifact.weights)
     if job.weights_file not in (None, sha256 := checksum(job.artifact.weights)):
         raise InputError(
             "The weights changed after this job was planned. Run the same command again."

@@ -2,34 +2,28 @@
 
 import fcntl
 import os
-import re
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
+
+from pydantic import ValidationError
 
 from fedrepro.errors import Damaged
-from fedrepro.files import copy_file, read_json, stamp_of, write_json, write_text
-from fedrepro.store.integrity import (
-    Record,
-    Row,
-    check_details,
-    check_record,
-    check_rows,
-    is_whole,
-    read_rows,
-    rows_as_csv,
-)
+from fedrepro.files import copy_file, optional, stamp_of, update_bytes, write_json
+from fedrepro.store.integrity import Stored, is_whole, reading, with_checksum
+from fedrepro.store.record import KEY, FrozenJob, Position, Record, TrainingRecord
+from fedrepro.store.sealed import EndedRun, check_details
+from fedrepro.store.upgrade.files import in_todays_form
+from fedrepro.store.upgrade.jobs import checked_rounds, upgraded_job, upgraded_record
 
 RESULTS = Path("results")
 CACHE = RESULTS / "cache"
 MEMO = CACHE / "file-digests"
 REUSED = "reused"
 """The part of a cache that holds copies of what was trained elsewhere."""
-FORMAT = 1
-KEY = re.compile("[0-9a-f]{16}")
 TRAINING = ("run", "warmup", "gp-warmup")
 """The kinds of job that train."""
 
@@ -42,25 +36,7 @@ NEEDED = {
     "run": ("rounds.csv", "details.npz"),
 }
 
-
-@dataclass(frozen=True)
-class Result:
-    """What a finished job left, wherever it is stored."""
-
-    record: Record
-    rows: list[Row]
-    files: dict[str, Path]
-    """Where its other files are, by their names in a cache."""
-
-    def save(self, artifact: "Artifact") -> None:
-        is_other = optional(artifact.record) != self.record
-        for path in [artifact.record, *[artifact.logits, artifact.scores] * is_other]:
-            path.unlink(missing_ok=True)
-        for name, path in self.files.items():
-            copy_file(path, artifact.folder / name)
-        if self.rows:
-            write_text(artifact.rounds, rows_as_csv(self.rows))
-        write_json(artifact.record, self.record)
+AnyRecord = TypeVar("AnyRecord", bound=Record | TrainingRecord)
 
 
 @dataclass(frozen=True)
@@ -82,6 +58,7 @@ class Artifact:
     job = File("job.json")
     record = File("record.json")
     source_files = File("source.txt")  # says where a data set's files are, until it is prepared
+    reused_from = File("source.json")
     pin = File("pinned")  # marks a run as in use, though no results folder lists it
     lock = File("lock")
     log = File("log.txt")
@@ -95,17 +72,25 @@ class Artifact:
     details = File("details.npz")
     weights = File("weights.safetensors")
     logits = File("logits.npz")  # the last model's, on the test set
-    scores = File("scores.json")  # by class and site, which only a results folder keeps
     contact_sheet = File("contact-sheet.png")
 
     @property
-    def replacement(self) -> "Artifact":
-        """Where a job is trained when that is forced."""
-        return Artifact(self.folder / "again")
+    def key(self) -> str:
+        return self.folder.name
+
+    @property
+    def kind(self) -> str:
+        return self.folder.parent.name
+
+    # Whether it is whole.
+
+    @property
+    def needed(self) -> list[Path]:
+        return [self.record, *(self.folder / name for name in NEEDED[self.kind])]
 
     @property
     def complete(self) -> bool:
-        """One that is damaged is made again."""
+        """Whether it has finished and is whole. One that is damaged is made again."""
         return self.record.exists() and not self.damage
 
     @property
@@ -115,62 +100,135 @@ class Artifact:
             return None
         return _damage(self, tuple(path.is_file() and stamp_of(path) for path in self.needed))
 
-    @property
-    def kind(self) -> str:
-        """A results folder keeps runs alone, under another name."""
-        return self.folder.parent.name if self.folder.parent.name in NEEDED else "run"
-
-    @property
-    def needed(self) -> list[Path]:
-        return [self.record, *(self.folder / name for name in NEEDED[self.kind])]
-
-    def result(self) -> Result | None:
-        """None if it has not finished. Raises Damaged."""
-        if not self.record.exists():
-            return None
+    def check(self) -> None:
         for path in self.needed:
             if not is_whole(path):
                 raise Damaged(path)
-        record, rows = self.read_record(), []
         if self.kind == "run":
-            check_record(self.record, record, self.folder.name)
-            check_rows(self.rounds, rows := read_rows(self.rounds), record)
-            check_details(self.details)
-        paths = (self.details, self.weights, self.checkpoint, self.logits, self.scores)
-        return Result(record, rows, {path.name: path for path in paths if path.is_file()})
+            self.read_run()
+        elif self.kind in TRAINING:
+            self.read_training_record()
+        else:
+            self.read_record()
+
+    # Each `read_` raises Damaged.
 
     def read_record(self) -> Record:
-        record: Record = read_json(self.record)
-        return record
+        return self.read_record_as(Record)
+
+    def read_training_record(self) -> TrainingRecord:
+        return self.read_record_as(TrainingRecord)
+
+    def read_record_as(self, model: type[AnyRecord]) -> AnyRecord:
+        with reading(self.record):
+            return model(**in_todays_form(self.record, upgraded_record))
+
+    def read_job(self) -> Stored:
+        return in_todays_form(self.job, upgraded_job)
+
+    def read_run(self) -> EndedRun:
+        record = self.read_training_record()
+        if record.key != self.key:
+            raise Damaged(self.record)
+        rounds = checked_rounds(self.rounds, record)
+        with reading(self.details):
+            details = self.details.read_bytes()
+        check_details(details, self.details)
+        return EndedRun(record, rounds, details)
+
+    # What can be done without is None, or empty, if it is missing or damaged.
+
+    @property
+    def training_record(self) -> TrainingRecord | None:
+        with suppress(Damaged):
+            return self.read_training_record()
+        return None
+
+    @property
+    def frozen_job(self) -> FrozenJob | None:
+        with suppress(Damaged, ValidationError):
+            return FrozenJob.model_validate(self.read_job())
+        return None
+
+    @property
+    def title(self) -> str:
+        job = self.frozen_job
+        return job.title if job else ""
+
+    @property
+    def needs(self) -> dict[str, str]:
+        """The folders that its job starts from, by their roles."""
+        job = self.frozen_job
+        return job.needs if job else {}
+
+    @property
+    def position(self) -> Position | None:
+        with suppress(ValidationError):
+            return Position.model_validate(optional(self.progress))
+        return None
 
     @property
     def source(self) -> str:
-        """Where it was copied from. Empty if it was made here."""
-        return str(optional(self.folder / "source.json").get("source", ""))
+        """Where it was copied from. It is empty if it was made here."""
+        return str(optional(self.reused_from).get("source", ""))
 
-    def mark_source(self, source: str) -> None:
-        write_json(self.folder / "source.json", {"source": source})
-
-    def read_reads(self) -> dict[str, str]:
-        if self.record.exists():
-            return dict(optional(self.record).get("reads", {}))
-        return optional(self.reads) or optional(self.replacement.reads)
-
-    def read_needs(self) -> dict[str, str]:
-        """The folders that its job starts from, by their roles."""
-        job = optional(self.job)
-        needs: dict[str, str] = job.get("needs", job.get("inputs", {}))
-        return needs
+    @property
+    def files_read(self) -> dict[str, str]:
+        """What its own code has read, by its end or by its last checkpoint."""
+        if not self.record.exists():
+            return optional(self.reads) or optional(self.replacement.reads)
+        record = self.training_record
+        return record.reads if record else {}
 
     @property
     def prepared_data(self) -> "Artifact":
         """What a run was trained and tested on, in the cache that the run is in."""
         root = self.folder.parents[1]
-        name = Path(self.read_needs().get("data", "unknown")).name
-        return Artifact((root.parent if root.name == REUSED else root) / "data" / name)
+        if root.name == REUSED:
+            root = root.parent
+        return Artifact(root / "data" / Path(self.needs.get("data", "unknown")).name)
+
+    @property
+    def busy(self) -> bool:
+        """Asks without filelock, with which two that asked at once would see each other."""
+        try:
+            with self.lock.open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    # Changing it.
+
+    def write_record(self, record: Record | TrainingRecord) -> None:
+        write_json(self.record, with_checksum(record.model_dump()))
+
+    def mark_source(self, source: str) -> None:
+        write_json(self.reused_from, {"source": source})
+
+    def copy_from(self, other: "Artifact", record: TrainingRecord) -> None:
+        """Take the files of a finished training, but not its frozen job, which names code."""
+        self.record.unlink(missing_ok=True)
+        for path in (other.rounds, other.details, other.weights, other.checkpoint, other.logits):
+            if path.is_file():
+                copy_file(path, self.folder / path.name)
+            else:
+                (self.folder / path.name).unlink(missing_ok=True)
+        self.write_record(record)
+
+    def restore(self, run: EndedRun) -> None:
+        """Replace its numbers by a good copy of them. Its weights stay."""
+        update_bytes(self.rounds, run.rounds)
+        update_bytes(self.details, run.details)
+        self.write_record(run.record)
+
+    @property
+    def replacement(self) -> "Artifact":
+        """Where a job is trained when that is forced."""
+        return Artifact(self.folder / "again")
 
     def take_replacement(self) -> None:
-        """Once that is whole. If this is interrupted, doing it again finishes it."""
+        """Do so if that is whole. If this is interrupted, doing it again finishes it."""
         new = self.replacement
         if not new.record.exists():
             return
@@ -186,43 +244,34 @@ class Artifact:
             self.record.unlink(missing_ok=True)  # first, so that no part passes for whole
             shutil.rmtree(self.folder)
 
-    @property
-    def busy(self) -> bool:
-        """Asks without filelock, with which two that asked at once would see each other."""
-        try:
-            with self.lock.open() as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
-
 
 @cache
 def _damage(artifact: Artifact, stamps: tuple[object, ...]) -> Path | None:
     try:
-        artifact.result()
+        artifact.check()
     except Damaged as error:
         return error.path
     return None
-
-
-def optional(path: Path) -> dict[str, Any]:
-    """A JSON file that can be done without, so that a missing or damaged one counts as empty."""
-    with suppress(Damaged, FileNotFoundError):  # a running job may have just removed it
-        if path.is_file() and isinstance(content := read_json(path), dict):
-            return content
-    return {}
 
 
 def run_artifact(cache: Path, key: str) -> Artifact:
     return Artifact(cache / "run" / key)
 
 
-def with_weights(record: Record, *caches: Path) -> Artifact | None:
-    """Where the weights of this very training are."""
-    roots = (each for cache in caches for each in (cache, cache / REUSED))
-    found = (run_artifact(root.absolute(), record["key"]) for root in roots)
-    return next((a for a in found if a.weights.exists() and optional(a.record) == record), None)
+def cache_beside(folder: Path) -> Path:
+    """Return the cache that a results folder's runs were trained in."""
+    named = folder.resolve() if folder.name in ("", "..") else folder
+    return named.parent / CACHE.name
+
+
+def with_weights(record: TrainingRecord, *caches: Path) -> Artifact | None:
+    """Return the folder that has the weights of this very training."""
+    for cache_folder in caches:
+        for root in (cache_folder, cache_folder / REUSED):
+            artifact = run_artifact(root.absolute(), record.key)
+            if artifact.weights.exists() and artifact.training_record == record:
+                return artifact
+    return None
 
 
 def artifacts_in(folder: Path) -> list[Artifact]:

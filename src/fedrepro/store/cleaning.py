@@ -2,70 +2,90 @@
 
 import os
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from fedrepro.data.memo import memo_files
 from fedrepro.errors import Damaged
-from fedrepro.store.cache import (
-    CACHE,
-    KEY,
-    MEMO,
-    NEEDED,
-    RESULTS,
-    REUSED,
-    Artifact,
-    artifacts_in,
-    optional,
-)
-from fedrepro.store.integrity import is_whole
-from fedrepro.store.manifest import Manifest, is_results_folder
+from fedrepro.store.cache import CACHE, MEMO, NEEDED, RESULTS, REUSED, Artifact, artifacts_in
+from fedrepro.store.folder import ENDED, UNFINISHED, ResultsFolder
+from fedrepro.store.manifest import Manifest, has_sealed_runs, is_results_folder
+from fedrepro.store.record import KEY
+from fedrepro.store.upgrade.jobs import lacks_its_pin
+
+
+@dataclass(frozen=True)
+class Unused:
+    """A job's folder, or a sealed file in a results folder."""
+
+    path: Path
+
+    @property
+    def key(self) -> str:
+        return self.path.stem
+
+    @property
+    def title(self) -> str:
+        return Artifact(self.path).title
+
+    @property
+    def megabytes(self) -> float:
+        paths = [self.path] if self.path.is_file() else self.path.rglob("*")
+        return sum(path.lstat().st_size for path in paths) / 1e6
+
+    def delete(self) -> None:
+        if self.path.is_file():
+            ResultsFolder(self.path.parents[1]).remove(self.path)
+        else:
+            Artifact(self.path).delete()
 
 
 def results_folders() -> Iterator[Path]:
-    """All under results/, however deep."""
+    """Yield all under results/, however deep. One that has lost its manifest counts too."""
     seen = {CACHE.resolve()}
     for parent, children, _ in os.walk(RESULTS, followlinks=True):
-        if (real := Path(parent).resolve()) in seen:
+        path = Path(parent)
+        if path.resolve() in seen:
             children.clear()
-        elif is_results_folder(Path(parent)):
-            yield Path(parent)
-        seen.add(real)
+        elif is_results_folder(path) or has_sealed_runs(path):
+            yield path
+        seen.add(path.resolve())
 
 
-def is_pinned(artifact: Artifact) -> bool:
-    """Runs with no signature are older than pins. Of those, `fedrepro.train`'s have no log."""
-    older = (record := optional(artifact.record)) and "signature" not in record
-    return artifact.pin.exists() or bool(older and not artifact.log.exists())
-
-
-def unused() -> list[Artifact]:
+def used_keys(folders: list[Path], cached: list[Artifact]) -> set[str]:
     """What a used job starts from is used too."""
-    folders = sorted(results_folders())
-    cached = [each for kind in NEEDED for each in artifacts_in(CACHE / kind)]
-    copies = [each for kind in CACHE.glob(f"{REUSED}/*") for each in artifacts_in(kind)]
-    copies += [each for folder in folders for each in artifacts_in(folder / "unlisted")]
-
     keys = {run.key for folder in folders for run in Manifest.read(folder).runs}
-    keys |= {each.folder.name for each in artifacts_in(CACHE / "run") if is_pinned(each)}
-    keys |= {each.folder.name for each in cached if each.busy}
-    for artifact in [each for each in cached if each.folder.name in keys]:
-        if artifact.job.exists() and not is_whole(artifact.job):
+    for run in artifacts_in(CACHE / "run"):
+        if run.pin.exists() or lacks_its_pin(run.folder):
+            keys.add(run.key)
+    keys |= {artifact.key for artifact in cached if artifact.busy}
+    for artifact in [each for each in cached if each.key in keys]:
+        if artifact.job.exists() and not artifact.frozen_job:
             raise Damaged(artifact.job, "Running its configuration writes it again.")
-        for role, name in artifact.read_needs().items():
+        for role, name in artifact.needs.items():
             if role != "state" or not artifact.record.exists():
                 keys.add(Path(name).name)
-    return [each for each in cached + copies if each.folder.name not in keys]
+    return keys
 
 
-def unused_memos(doomed: Collection[Artifact]) -> list[Path]:
-    """What was noted of data that no remaining job reads."""
-    kept = (optional(each.job) for each in artifacts_in(CACHE / "data") if each not in doomed)
-    specs = [job.get("local", {}).get("dataset", {}) for job in kept]
-    sources = filter(None, (spec.get("images") or spec.get("path") for spec in specs))
-    used = {memo_files(Path(source), MEMO)[0] for source in sources}
+def unused() -> list[Unused]:
+    folders = sorted(results_folders())
+    cached = [each for kind in NEEDED for each in artifacts_in(CACHE / kind)]
+    reused = [each for kind in CACHE.glob(f"{REUSED}/*") for each in artifacts_in(kind)]
+    paths = [artifact.folder for artifact in cached + reused]
+    for folder in map(ResultsFolder, folders):
+        paths += [*folder.files(ENDED), *folder.files(UNFINISHED), *folder.unsealed.set_aside]
+    keys = used_keys(folders, cached)
+    return [Unused(path) for path in paths if path.stem not in keys]
+
+
+def unused_memos(doomed: Collection[Unused]) -> list[Path]:
+    """Return what was noted of data that no remaining job reads."""
+    used = set()
+    for artifact in artifacts_in(CACHE / "data"):
+        job = artifact.frozen_job
+        if job and job.dataset and Unused(artifact.folder) not in doomed:
+            source = job.dataset.get("images") or job.dataset.get("path")
+            used.add(memo_files(Path(source or ""), MEMO)[0])
     ours = (each for each in MEMO.glob("*") if KEY.fullmatch(each.stem.removeprefix("problems-")))
     return [path for path in sorted(ours) if path not in used]
-
-
-def megabytes(artifact: Artifact) -> float:
-    return sum(path.lstat().st_size for path in artifact.folder.rglob("*")) / 1e6

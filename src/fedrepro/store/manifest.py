@@ -1,16 +1,20 @@
 """What a results folder is meant to hold: the planner writes it, the analysis reads it."""
 
+import json
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from fedrepro.declarations import Output, Role
 from fedrepro.errors import Damaged, InputError
 from fedrepro.files import read_json, update_text
 from fedrepro.privacy import without_paths
-from fedrepro.store.cache import FORMAT, KEY
-from fedrepro.store.upgrade import upgraded_manifest
+from fedrepro.store.integrity import reading, with_checksum
+from fedrepro.store.record import FORMAT, INVENTORY, KEY, Key
+from fedrepro.store.upgrade.files import in_todays_form
+from fedrepro.store.upgrade.folders import has_unsealed_runs
+from fedrepro.store.upgrade.manifests import upgraded_manifest
 
 OPENING = b'{"format":'
 
@@ -64,8 +68,10 @@ class VariantEntry(BaseModel):
 class RunEntry(VariantEntry):
     """One variant at one seed. Studies may share a key."""
 
-    key: str = Field(pattern=f"^{KEY.pattern}$")
+    key: Key
     seed: int
+    is_built_in: bool = False
+    """Whether its data, its code and any pretrained weights are ours, so that anyone has them."""
 
 
 class DataEntry(BaseModel):
@@ -205,6 +211,10 @@ class Manifest(BaseModel):
     def runs(self) -> list[RunEntry]:
         return [run for study in self.studies for run in study.runs]
 
+    @property
+    def keys(self) -> list[str]:
+        return list(dict.fromkeys(run.key for run in self.runs))
+
     def without_paths(self) -> Self:
         """Reports show what users typed, which may hold the name of their home folder."""
         return self.model_copy(update={"studies": [each.without_paths() for each in self.studies]})
@@ -213,17 +223,17 @@ class Manifest(BaseModel):
     def read(cls, folder: Path) -> Self:
         path = folder / "manifest.json"
         if not is_results_folder(folder):
-            raise InputError(f"{folder} is not a results folder: it has no manifest of fedrepro's.")
+            raise InputError(f"{folder} is not a results folder, as it lacks our {path.name}.")
         try:
-            stored = read_json(path)
-            if stored["format"] > FORMAT:
-                raise InputError(f"{folder} was written by a newer fedrepro. Upgrade to read it.")
-            return cls.model_validate(upgraded_manifest(stored, folder))
-        except (Damaged, ValidationError, TypeError, KeyError, AttributeError) as error:
-            raise Damaged(path, "Running its configuration writes it again.") from error
+            with reading(path):
+                return cls.model_validate(in_todays_form(path, upgraded_manifest))
+        except Damaged as error:
+            raise error.advising("Running its configuration writes it again.") from error
 
     def write(self, folder: Path) -> None:
-        update_text(folder / "manifest.json", self.model_dump_json() + "\n")
+        stored = with_checksum(self.model_dump(mode="json"))
+        text = json.dumps(stored, ensure_ascii=False, separators=(",", ":"))
+        update_text(folder / "manifest.json", text + "\n")
 
 
 def data_sets(studies: list[StudyEntry]) -> list[tuple[str, dict[str, str]]]:
@@ -245,12 +255,19 @@ def joint_uses(entries: list[DataEntry]) -> dict[str, str]:
 
 
 def is_results_folder(folder: Path) -> bool:
-    """Whether it has a manifest that we wrote, be it whole or cut. Other programs use the name."""
+    """Whether it has a manifest that we wrote, be it whole or not. Other programs use the name."""
     path = folder / "manifest.json"
     if not path.is_file():
         return False
+    if has_sealed_runs(folder):
+        return True
     try:
         stored = read_json(path)
     except Damaged:
-        return path.read_bytes().startswith(OPENING) or (folder / "records.json").exists()
+        return path.read_bytes().startswith(OPENING) or has_unsealed_runs(folder)
     return isinstance(stored, dict) and {"format", "studies"} <= stored.keys()
+
+
+def has_sealed_runs(folder: Path) -> bool:
+    files = folder.glob("*/*.zip") if (folder / INVENTORY).exists() else ()
+    return any(KEY.fullmatch(path.stem) for path in files)

@@ -1,4 +1,4 @@
-"""Trains the first rounds of a run, in memory."""
+"""Trains the first rounds of a run in memory, as it is or as a twin with nudged weights."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -13,21 +13,28 @@ from fedrepro.engine.loop import Recipe, Run
 from fedrepro.engine.state import RunState
 from fedrepro.engine.weights import Weights
 from fedrepro.selection.uniform import Uniform
-from fedrepro.store.integrity import Row
-
-TWINS = 4
-EARLY_NUDGE, LATE_NUDGE = 1e-6, 1e-3
-"""About ten times what float32 rounds off, and what that grows to within some rounds."""
+from fedrepro.store.rounds import rows_as_csv, rows_of_csv
+from fedrepro.verification.verdicts import Course
 
 
-def nudged(weights: Weights, size: float, seed: int) -> Weights:
-    generator = torch.Generator().manual_seed(seed)
-    return {
-        name: each * (1 + size * torch.randn(each.shape, generator=generator).to(each))
-        if each.is_floating_point()
-        else each
-        for name, each in weights.items()
-    }
+@dataclass(frozen=True)
+class Nudge:
+    """Stands in for another machine's rounding, by moving each weight a little in every round."""
+
+    size: float
+    """It is relative to the weight. float32 rounds off about 1e-7."""
+    seed: int
+
+    def applied(self, weights: Weights, generator: torch.Generator) -> Weights:
+        nudged = dict(weights)
+        for name, tensor in weights.items():
+            if tensor.is_floating_point():
+                noise = torch.randn(tensor.shape, generator=generator).to(tensor)
+                nudged[name] = tensor * (1 + self.size * noise)
+        return nudged
+
+
+NUDGES = [Nudge(size, seed) for seed, size in enumerate(4 * [1e-6, 1e-5, 1e-4])]
 
 
 @dataclass(frozen=True)
@@ -38,51 +45,63 @@ class Stage:
     data: Prepared
     partition: Partition
     device: torch.device
-    start: RunState | None = None
 
     @property
     def warmup(self) -> "Stage | None":
-        if not (method := self.recipe.method.warmup()):
+        method = self.recipe.method.warmup()
+        if not method:
             return None
         seed, training = self.recipe.seed, method.adapt(self.recipe.training)
         return replace(self, recipe=Recipe(seed, training, self.recipe.builder, method, Uniform()))
 
-    def trained(self, rounds: float, nudge: float = 0, seed: int = 0) -> RunState:
+    def trained(self, rounds: float, nudge: Nudge | None, start: RunState | None) -> RunState:
         """It stops at a round that is tested. The schedule stays that of the whole run."""
         run = Run(deepcopy(self.recipe), self.data, self.partition, self.device)
-        run.begin(deepcopy(self.start))
-        if nudge:
-            run.state.weights = nudged(run.state.weights, nudge, seed)
-        while not (
-            run.done or (run.state.round >= rounds and "loss" in run.state.history.rows[-1])
-        ):
+        run.begin(deepcopy(start))
+        state = run.state
+        generator = torch.Generator().manual_seed(nudge.seed if nudge else 0)
+        while not (run.done or (state.round >= rounds and "loss" in state.history.rows[-1])):
+            if nudge:
+                state.weights = nudge.applied(state.weights, generator)
             run.advance()
-        return run.state
+        return state
 
 
-def rows_of(state: RunState) -> list[Row]:
-    cells = state.history.table()
-    return [
-        {name: "" if cell is None else str(cell) for name, cell in row.items()} for row in cells
-    ]
+class Warmups:
+    """Keeps the ends of the latest warm-up and of its twins, which several methods may share."""
+
+    def __init__(self) -> None:
+        self.name = ""
+        self.ends: dict[Nudge | None, RunState] = {}
+
+    def end_of(self, warmup: Stage, nudge: Nudge | None) -> RunState:
+        recipe, partition = warmup.recipe, warmup.partition
+        dealt = [None if each is None else each.tobytes() for each in vars(partition).values()]
+        method = type(recipe.method), recipe.method.settings
+        name = repr((recipe.seed, recipe.training, method, warmup.data.checksum, dealt))
+        if name != self.name:
+            self.name, self.ends = name, {}
+        if nudge not in self.ends:
+            self.ends[nudge] = warmup.trained(inf, nudge, None)
+        return self.ends[nudge]
 
 
 @dataclass(frozen=True)
-class Twins:
-    """Trains a run again and again from nudged weights, to see how far rounding can take it."""
-
-    stages: list[Stage]
+class Retraining:
+    run: Stage
     rounds: int
+    warmups: Warmups
 
-    def early(self, phase: str) -> Iterator[list[Row]]:
-        """The first round of one phase."""
-        [stage] = (each for each in self.stages if each.recipe.method.phase == phase)
-        return (rows_of(stage.trained(1, EARLY_NUDGE, seed)) for seed in range(TWINS))
+    def course(self, nudge: Nudge | None = None) -> Course:
+        warmup = self.run.warmup
+        if not warmup:
+            state = self.run.trained(self.rounds, nudge, None)
+        elif self.run.recipe.training.rounds:
+            state = self.run.trained(self.rounds, nudge, self.warmups.end_of(warmup, nudge))
+        else:
+            state = warmup.trained(self.rounds, nudge, None)
+        return Course(rows_of_csv(rows_as_csv(state.history.table())), state.diverged_round)
 
-    def late(self) -> Iterator[list[Row]]:
-        first, last = self.stages[0], self.stages[-1]
-        for seed in range(TWINS):
-            state = first.trained(self.rounds if first is last else inf, LATE_NUDGE, seed)
-            yield rows_of(
-                state if first is last else replace(last, start=state).trained(self.rounds)
-            )
+    def twins(self) -> Iterator[Course]:
+        """Each is trained only when it is asked for."""
+        return map(self.course, NUDGES)

@@ -2,33 +2,36 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from math import inf
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import torch
 
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine import hardware
 from fedrepro.engine.algorithm import Method
+from fedrepro.engine.backends import KERNELS
 from fedrepro.engine.loop import Recipe
-from fedrepro.engine.state import RunState
 from fedrepro.errors import InputError
 from fedrepro.jobs.gpus import wanted_device
+from fedrepro.jobs.provenance import our_libraries, rounding
 from fedrepro.plan.cost import duration, seconds_of, step_work
 from fedrepro.plan.speeds import guessed
-from fedrepro.store.cache import CACHE
+from fedrepro.store.cache import CACHE, cache_beside
 from fedrepro.store.copies import stores_in
-from fedrepro.store.folder import cache_beside
-from fedrepro.store.integrity import Record
+from fedrepro.store.record import TrainingRecord
 from fedrepro.verification import inputs
-from fedrepro.verification.afresh import Stage, Twins, rows_of
+from fedrepro.verification.afresh import Retraining, Stage, Warmups
 from fedrepro.verification.inputs import DataFinder, NotChecked
-from fedrepro.verification.stored import StoredRun, by_method, by_variant, stored_runs
-from fedrepro.verification.verdicts import Verdict, judge
+from fedrepro.verification.stored import StoredRun, by_method, stored_runs
+from fedrepro.verification.verdicts import Course, Verdict, judge
 
 ROUNDS, SECONDS = 20, 10
-"""By default it trains so many rounds, or fewer if they would take longer than this."""
+"""By default it trains so many rounds after any warm-up, or fewer if they would take longer."""
 
 
 @dataclass
@@ -36,71 +39,75 @@ class Checker:
     finder: DataFinder
     rounds: int | None
     warmup_seconds: float
-    warmups: dict[str, RunState] = field(default_factory=dict)
+    warmups: Warmups = field(default_factory=Warmups)
 
     def sample(self, store: Path, count: int) -> Iterator[tuple[StoredRun, Verdict]]:
-        """For each method, the first runs that can be checked. If none can, the first."""
-        stored = list(stored_runs(store))
-        seeds, caches = by_variant(stored), [CACHE, store, cache_beside(store)]
-        for runs in by_method(stored):
-            checked, unchecked = 0, dict[str, StoredRun]()
+        """Check each method's first runs that can be checked, and say why others cannot."""
+        caches = [CACHE, store, cache_beside(store)]
+        for runs in by_method(list(stored_runs(store))):
+            checked = 0
+            unchecked: dict[str, StoredRun] = {}
             for run in runs:
                 try:
                     check_device(run)
-                    data = self.finder.of(run, caches)
-                    yield run, self.check(run, data, seeds[run.variant])
+                    yield run, self.check(run, self.finder.of(run, caches))
                 except NotChecked as reason:
                     unchecked.setdefault(str(reason), run)
                     continue
-                if (checked := checked + 1) == count:
+                checked += 1
+                if checked == count:
                     break
             yield from ((run, Verdict("not checked", why)) for why, run in unchecked.items())
 
-    def check(self, run: StoredRun, data: Prepared, seeds: list[StoredRun]) -> Verdict:
-        record = run.result.record
+    def check(self, run: StoredRun, data: Prepared) -> Verdict:
+        record = run.record
         recipe = inputs.recipe(record)
-        rounds = self.rounds_to_train(recipe, data, record["partition"]["partition"])
+        rounds = self.rounds_to_train(recipe, data, record.partition["partition"])
         device = hardware.set_up(device_for(run), recipe.training)
-        stages = self.stages(Stage(recipe, data, inputs.partition(run, data), device), record)
-        state = stages[-1].trained(rounds)
-        ours, there, here = rows_of(state), record["diverged_round"], state.diverged_round
-        if here != there and (here or len(ours) > len(run.result.rows)):
-            rounds_of = (f"in round {each}" if each else "not" for each in (there, here))
-            return Verdict("different", "it diverged {} there, and {} here".format(*rounds_of))
-        stored = [each.result.rows for each in seeds]
-        verdict = judge(ours, run.result.rows, stored, Twins(stages, rounds))
-        return replace(verdict, reason=f"{verdict.reason}. Both then diverge") if here else verdict
-
-    def stages(self, run: Stage, record: Record) -> list[Stage]:
-        """Its warm-up if it has one, which runs share, and its rounds if it has any."""
-        if not (warmup := run.warmup):
-            return [run]
-        if not run.recipe.training.rounds:
-            return [warmup]
-        recipe, data = warmup.recipe, (run.data.checksum, record["partition"])
-        name = repr((recipe.seed, recipe.training, recipe.method.settings, data))
-        if name not in self.warmups:
-            self.warmups[name] = warmup.trained(inf)
-        return [warmup, replace(run, start=self.warmups[name])]
+        stage = Stage(recipe, data, inputs.partition(run, data), device)
+        afresh = Retraining(stage, rounds, self.warmups)
+        stored = Course(run.ended.rows(), record.diverged_round)
+        return judge(afresh.course(), stored, rounds_alike(record, device), afresh.twins())
 
     def rounds_to_train(self, recipe: Recipe, data: Prepared, split: dict[str, object]) -> int:
+        """A warm-up shows nothing of the method, so by default the check goes past it."""
+
         def seconds(method: Method) -> float:
-            """By the guess, so that every machine checks the same rounds."""
+            """This is the guess, so that every machine checks the same rounds."""
             sizes = len(data.train_labels), len(data.test_labels)
             work = step_work(PartitionSettings.model_validate(split), training, *sizes, method)
             return seconds_of(work, guessed(training))
 
         training, warmup = recipe.training, recipe.method.warmup()
-        before = training.warmup_epochs * seconds(warmup) if warmup else 0
-        if training.rounds and before > self.warmup_seconds:
-            raise NotChecked(f"its warm-up would take roughly {duration(before)}")
         step = seconds(warmup if warmup and not training.rounds else recipe.method)
-        return self.rounds or max(1, min(ROUNDS, int(SECONDS / step)))
+        shared = recipe.selector.shared_start()
+        shared_rounds = min(shared[0], training.rounds) if shared and not self.rounds else 0
+        before = shared_rounds * step
+        if warmup and training.rounds:
+            before += training.warmup_epochs * seconds(warmup)
+        if before > self.warmup_seconds:
+            raise NotChecked(f"its warm-up would take roughly {duration(before)}")
+        return self.rounds or shared_rounds + max(1, min(ROUNDS, int(SECONDS / step)))
+
+
+def rounds_alike(record: TrainingRecord, device: torch.device) -> bool:
+    """Whether this machine has the run's processor, libraries and kernels, and so its bits."""
+    there = record.provenance
+    may_vary = device.type == "cuda" and not record.settings["training"].get("deterministic", True)
+    of_own_code = there.libraries.keys() - our_libraries(device).keys()
+    has_their_versions = all(installed(name) == there.libraries[name] for name in of_own_code)
+    return there.rounding == rounding(device) and has_their_versions and not may_vary
+
+
+def installed(package: str) -> str | None:
+    with suppress(PackageNotFoundError):
+        return version(package)
+    return None
 
 
 def was_on_a_gpu(run: StoredRun) -> bool:
     """A run that ends with its warm-up records the CPU as its device, wherever that was trained."""
-    machines = run.result.record["provenance"]["hardware"].split("; ")
+    machines = run.record.provenance.hardware.split("; ")
     return not all(map(hardware.is_a_processor, machines))
 
 
@@ -109,7 +116,7 @@ def device_for(run: StoredRun) -> str:
 
 
 def check_device(run: StoredRun) -> None:
-    is_bfloat16 = run.result.record["provenance"]["precision"] == "bfloat16"
+    is_bfloat16 = run.record.provenance.precision == "bfloat16"
     if is_bfloat16 and was_on_a_gpu(run) and device_for(run) == "cpu":
         raise NotChecked("it was trained in bfloat16 on a GPU, and a CPU rounds that otherwise")
 
@@ -135,9 +142,10 @@ def verify(
 
 
 def machines(run: StoredRun) -> str:
-    there = run.result.record["provenance"]
+    there = run.record.provenance
     device = hardware.chosen_device(device_for(run))
+    torch_there, torch_here = there.libraries.get("torch"), hardware.builds(device)["torch"]
     return (
-        f"There: {there['hardware']}, torch {there['libraries'].get('torch')}. "
-        f"Here: {hardware.describe(device)}, torch {hardware.builds(device)['torch']}."
+        f"There: {there.hardware}, torch {torch_there}, kernels {there.kernels or 'unknown'}. "
+        f"Here: {hardware.describe(device)}, torch {torch_here}, kernels {KERNELS}."
     )

@@ -15,12 +15,14 @@ from fedrepro.data.prepared import Prepared
 from fedrepro.data.spec import SAMPLE, DataSpec
 from fedrepro.engine.algorithm import ROLES
 from fedrepro.engine.loop import Recipe
+from fedrepro.files import optional
 from fedrepro.jobs.job import Job
 from fedrepro.jobs.recipe import recipe_of
 from fedrepro.plan.keys import class_id
 from fedrepro.plugins.loading import Reference
-from fedrepro.store.cache import CACHE, artifacts_in, optional, run_artifact
-from fedrepro.store.integrity import Record
+from fedrepro.store.cache import CACHE, artifacts_in, run_artifact
+from fedrepro.store.copies import fetched_checksum
+from fedrepro.store.record import TrainingRecord
 from fedrepro.verification.stored import StoredRun
 
 TARGETS = (*METHODS.values(), *OPTIMISERS.values(), "fedrepro.engine.algorithm:Method")
@@ -31,11 +33,11 @@ class NotChecked(Exception):
     """Says why."""
 
 
-def recipe(record: Record) -> Recipe:
+def recipe(record: TrainingRecord) -> Recipe:
     """Code that another's folder names is never run. A user's own cache says where theirs is."""
-    settings, known = record["settings"], {class_id(each): each for each in BUILT_IN}
-    cached = run_artifact(CACHE, record["key"])
-    references = Job.read(cached).references if cached.job.exists() else {}
+    settings, known = record.settings, {class_id(each): each for each in BUILT_IN}
+    cached = run_artifact(CACHE, record.key)
+    references = Job.read(cached).references if cached.frozen_job else {}
     references = {role: each for role, each in references.items() if each.folder}
     names = {role: settings[role]["class"] for role in ROLES if role in settings}
     for role, name in (names | {"model": settings["training"]["model"]}).items():
@@ -46,9 +48,9 @@ def recipe(record: Record) -> Recipe:
         elif role not in references or not Path(references[role].source).exists():
             raise NotChecked(f"its code, {name}, is not at hand")
     job = Job("run", settings, {}, {}, "", [], references)
-    if checksum := record["provenance"].get("pretrained_checksum"):
+    if checksum := record.provenance.pretrained_checksum:
         fetched = artifacts_in(CACHE / "weights")
-        fitting = (each for each in fetched if optional(each.record).get("sha256") == checksum)
+        fitting = (each for each in fetched if fetched_checksum(each) == checksum)
         if not (weights := next(fitting, None)):
             raise NotChecked("its pretrained weights are not at hand")
         needs = {"weights": f"weights/{weights.folder.name}"}
@@ -57,13 +59,12 @@ def recipe(record: Record) -> Recipe:
 
 
 def partition(run: StoredRun, data: Prepared) -> Partition:
-    stored = run.result.record["partition"]
+    stored = run.record.partition
     settings = PartitionSettings(**stored["partition"])
     made = make_partition(data, settings, stored["seed"])
     # Where sites lack labels, only the result shows whether the study hid the other sites' too.
-    with np.load(run.result.files["details.npz"]) as details:
-        if data.sites is None or np.array_equal(made.labelled, details["labelled"]):
-            return made
+    if data.sites is None or np.array_equal(made.labelled, run.ended.arrays()["labelled"]):
+        return made
     return make_partition(data, settings, stored["seed"], every_label=False)
 
 
@@ -85,8 +86,8 @@ class DataFinder:
         return Prepared.load(folder)
 
     def of(self, run: StoredRun, caches: list[Path]) -> Prepared:
-        record, afresh = run.result.record, None
-        checksum, training = record["provenance"]["data_checksum"], record["settings"]["training"]
+        record, afresh = run.record, None
+        checksum, training = record.provenance.data_checksum, record.settings["training"]
         if run.data and run.data.built_in:
             spec = DataSpec.model_validate(run.data.built_in)
             sides = training["image_size"] + training["crop_margin"], training["image_size"]

@@ -1,26 +1,25 @@
-"""Whether two sets of one run's rounds differ by more than rounding can explain.
+"""Whether two courses of one run differ by more than rounding can explain.
 
 docs/verify.md gives the measurements behind these numbers.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from math import inf, sqrt
-from statistics import fmean, stdev
+from math import inf, isnan
 from typing import Literal
 
-from scipy import stats
+from fedrepro.store.rounds import STORED_PRECISION, Row, differing_columns, round_name
 
-from fedrepro.store.integrity import Row, first_difference, place
-from fedrepro.verification.afresh import Twins
-
-TOLERANCE, LATE_TOLERANCE = 1e-4, 0.1
-"""The relative gaps in loss that pass without further trial, in the first round and the last."""
+TOLERANCES = {
+    "loss": 1e-4,
+    "accuracy": 0.02,
+    "pseudo_share": 0.02,
+    "client_trainings": 0,
+    "loss_reports": 0,
+}
+"""The gaps that pass with no twin to explain them. That of the loss is relative."""
 MARGIN = 5
-"""How many times a nudged twin's gap may be put down to rounding."""
-ACCURACY_TOLERANCE = 0.02
-COUNTS = ("client_trainings", "loss_reports")
-MIN_SEEDS, CONFIDENCE = 3, 0.99
+"""How many times a twin's gap may be put down to rounding."""
 
 
 @dataclass(frozen=True)
@@ -29,84 +28,117 @@ class Verdict:
     reason: str
 
 
-def tested(rows: list[Row]) -> list[Row]:
-    return [row for row in rows if row.get("loss")]
+@dataclass(frozen=True)
+class Course:
+    """The rows of a run, up to some round."""
+
+    rows: list[Row]
+    diverged_round: int | None = None
+
+    def as_far_as(self, other: "Course") -> "Course":
+        """Return what is known of it when `other` ends. That may be before it diverges."""
+        if other.diverged_round or len(self.rows) < len(other.rows):
+            return self
+        return Course(self.rows[: len(other.rows)])
 
 
-def loss_gap(row: Row, other: Row) -> float:
-    ours, theirs = float(row["loss"]), float(other["loss"])
-    return max(abs(ours - theirs) - 1e-6, 0) / max(ours, theirs, 1e-6)  # six decimals are stored
+@dataclass(frozen=True)
+class Excess:
+    """A gap that is wider than rounding is known to make it."""
+
+    row: Row
+    column: str
+    gap: float
+    allowed: float
+
+    def __str__(self) -> str:
+        gap, allowed = (amount(self.column, each) for each in (self.gap, self.allowed))
+        where = round_name(self.row)
+        return f"in {where}, {self.column} is {gap} off, where rounding explains {allowed}"
 
 
-def twin_gap(row: Row, twin: list[Row]) -> float:
-    same_place = (each for each in tested(twin) if place(each) == place(row))
-    return next((loss_gap(row, each) for each in same_place), inf)
+def gap_in(column: str, row: Row, other: Row) -> float:
+    cells = row.get(column, ""), other.get(column, "")
+    if not all(cells):
+        return inf if any(cells) else 0
+    ours, theirs = map(float, cells)
+    if isnan(ours) or isnan(theirs):
+        return 0 if isnan(ours) and isnan(theirs) else inf
+    gap = max(abs(ours - theirs) - STORED_PRECISION, 0)
+    return gap / max(ours, theirs, STORED_PRECISION) if column == "loss" else gap
 
 
-def early_pairs(ours: list[Row], theirs: list[Row]) -> Iterable[tuple[Row, Row]]:
-    """In each phase that both begin alike: the starting model, and the first trained one."""
-    pairs = list(zip(tested(ours), tested(theirs), strict=False))
-    for phase in dict.fromkeys(row["phase"] for row in ours):
-        in_phase = [pair for pair in pairs if pair[0]["phase"] == phase]
-        yield from in_phase[:2]
-        if first_difference([row for row, _ in in_phase], [row for _, row in in_phase]):
-            return
+def excesses(ours: Course, theirs: Course, twins: list[Course]) -> Iterator[Excess]:
+    """Judge each round by the furthest that any twin has strayed from us up to that round."""
+    strayed = dict.fromkeys(TOLERANCES, 0.0)
+    for position, (row, other) in enumerate(zip(ours.rows, theirs.rows, strict=False)):
+        for column, tolerance in TOLERANCES.items():
+            for twin in twins:
+                has_row = position < len(twin.rows)
+                gap = gap_in(column, row, twin.rows[position]) if has_row else inf
+                strayed[column] = max(strayed[column], gap)
+            allowed = max(tolerance, MARGIN * strayed[column])
+            gap = gap_in(column, row, other)
+            if gap > allowed:
+                yield Excess(row, column, gap, allowed)
 
 
-def loss_fault(row: Row, other: Row, allowed: float, twins: Iterable[list[Row]]) -> str | None:
-    """Twins are trained only until one explains the gap."""
-    gap, twins = loss_gap(row, other), iter(twins)
-    while gap > allowed and (twin := next(twins, None)):
-        allowed = max(allowed, MARGIN * twin_gap(row, twin))
-    if gap <= allowed:
-        return None
-    return f"the loss is {share(gap)} off in {place(row)}, where rounding explains {share(allowed)}"
+def unexplained(ours: Course, theirs: Course, twins: list[Course]) -> str | None:
+    """Return the first difference that these twins do not explain."""
+    for excess in excesses(ours, theirs, twins):
+        return str(excess)
+    is_settled = all(twin.diverged_round == ours.diverged_round for twin in twins)
+    return other_ending(ours, theirs) if is_settled else None
 
 
-def early_fault(row: Row, other: Row, twins: Twins) -> str | None:
-    for name in COUNTS:
-        if int(row[name]) != int(other[name]):
-            return f"{name} is {row[name]} in {place(row)}, and not {other[name]}"
-    accuracy_gap = abs(float(row["accuracy"]) - float(other["accuracy"]))
-    if loss_gap(row, other) <= TOLERANCE and accuracy_gap > ACCURACY_TOLERANCE:
-        return f"in {place(row)} the loss is the same, but not the accuracy"
-    return loss_fault(row, other, TOLERANCE, twins.early(row["phase"]) if int(row["round"]) else ())
+def other_ending(ours: Course, theirs: Course) -> str | None:
+    if ours.diverged_round != theirs.diverged_round:
+        there, here = (ending(course) for course in (theirs, ours))
+        return f"it {there} there, and {here} here"
+    if len(ours.rows) != len(theirs.rows):
+        return f"it ends in {round_name(theirs.rows[-1])} there"
+    return None
 
 
-def late_accuracy(rows: list[Row], length: int) -> float:
-    """Over the last tenth of the first `length` rows, as one round can be a lucky one."""
-    last = tested(rows[:length])
-    last = [row for row in last if row["phase"] == last[-1]["phase"]]
-    return fmean(float(row["accuracy"]) for row in last[-1 - len(last) // 10 :])
+def ending(course: Course) -> str:
+    return f"diverges in round {course.diverged_round}" if course.diverged_round else "goes on"
 
 
-def seed_allowance(accuracies: list[float]) -> float:
-    """How far apart two seeds may be, from the t distribution of their difference."""
-    quantile = stats.t.ppf((1 + CONFIDENCE) / 2, len(accuracies) - 1)
-    return max(float(quantile) * sqrt(2) * stdev(accuracies), ACCURACY_TOLERANCE)
+def parting(ours: Course, theirs: Course) -> str | None:
+    """Say where they first differ at all."""
+    for row, other in zip(ours.rows, theirs.rows, strict=False):
+        untested = [column for column in TOLERANCES if gap_in(column, row, other) == inf]
+        for column in [*untested, *differing_columns(row, other)]:
+            here, there = (cell_text(each.get(column, "")) for each in (row, other))
+            return f"in {round_name(row)}, {column} is {here} here and {there} there"
+    return other_ending(ours, theirs)
 
 
-def judge(ours: list[Row], theirs: list[Row], seeds: list[list[Row]], twins: Twins) -> Verdict:
-    """`seeds` has the stored rows of each seed of this variant."""
-    length, end = len(ours), place(ours[-1])
-    if not (parting := first_difference(ours, theirs := theirs[:length])):
-        return Verdict("identical", f"to six decimals, up to {end}")
-    if [*map(place, tested(ours))] != [*map(place, tested(theirs))]:
-        return Verdict("different", f"up to {end}, other rounds were tested")
-    for row, other in early_pairs(ours, theirs):
-        if fault := early_fault(row, other, twins):
-            return Verdict("different", fault)
-    last = tested(ours)[-1], tested(theirs)[-1]
-    gap = abs(late_accuracy(ours, length) - late_accuracy(theirs, length))
-    reason = f"they part in {place(parting)}. By {end} the loss is "
-    reason += f"{share(loss_gap(*last))} off, and accuracy {100 * gap:.2f} points"
-    accuracies = [late_accuracy(rows, length) for rows in seeds if len(rows) >= length]
-    if len(accuracies) < MIN_SEEDS or (allowed := seed_allowance(accuracies)) > 0.5:
-        fault = loss_fault(*last, LATE_TOLERANCE, twins.late())
-        return Verdict("different", fault) if fault else Verdict("equal to rounding", reason)
-    reason += f". Two seeds may be {100 * allowed:.1f} apart"
-    return Verdict("different" if gap > allowed else "equal to rounding", reason)
+def judge(ours: Course, stored: Course, rounds_alike: bool, twins: Iterable[Course]) -> Verdict:
+    """`rounds_alike` says that the stored run had this processor, libraries and kernels."""
+    theirs, end = stored.as_far_as(ours), round_name(ours.rows[-1])
+    first = parting(ours, theirs)
+    if not first:
+        both = ". Both then diverge" if ours.diverged_round else ""
+        return Verdict("identical", f"to six decimals, up to {end}{both}")
+    if rounds_alike:
+        return Verdict("different", f"{first}, though both round alike")
+    trained: list[Course] = []
+    fault = unexplained(ours, theirs, trained)
+    untrained = iter(twins)
+    while fault and (twin := next(untrained, None)):
+        trained.append(twin)
+        fault = unexplained(ours, theirs, trained)
+    if fault:
+        return Verdict("different", fault)
+    return Verdict("equal to rounding", f"{first}. Rounding explains each gap up to {end}")
 
 
-def share(fraction: float) -> str:
-    return f"{float(f'{100 * fraction:.2g}'):g} %" if fraction >= 1e-6 else "under 0.0001 %"
+def cell_text(cell: str) -> str:
+    return f"{float(cell):.7g}" if cell else "not measured"
+
+
+def amount(column: str, gap: float) -> str:
+    if column == "loss":
+        return f"{100 * gap:.2g} %" if gap < 0.1 else f"{100 * gap:.0f} %"
+    return f"{gap:.2g}"

@@ -3,8 +3,6 @@
 May import `tables`, `claims` and the modules of `analysis` itself.
 """
 
-from pathlib import Path
-
 import matplotlib
 
 from fedrepro.analysis.exhibits import Exhibit, figures_of
@@ -12,15 +10,15 @@ from fedrepro.analysis.figures.canvas import STYLE, Drawing, save
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.index import Index, IndexEntry
 from fedrepro.analysis.making import make, shown_by
-from fedrepro.analysis.results import load_results
+from fedrepro.analysis.results import Results
 from fedrepro.analysis.studies import StudyResults, studies
 from fedrepro.analysis.text import for_latex, sentences
 from fedrepro.files import write_text
 from fedrepro.fonts import fonts_for
 
 
-def write_figures(folder: Path, only: str = "") -> None:
-    results = load_results(folder)
+def write_figures(results: Results, only: str = "") -> None:
+    folder = results.folder
     manifest, found = results.manifest, studies(results)
     index, palette = Index(folder / "figures"), Palette(manifest.studies)
     wanted = [each for name, each in figures_of(manifest).items() if only in ("", name)]

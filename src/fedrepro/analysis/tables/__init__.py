@@ -5,12 +5,11 @@ May import `claims` and the modules of `analysis` itself.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from fedrepro.analysis.exhibits import Exhibit, tables_of
 from fedrepro.analysis.index import Index
 from fedrepro.analysis.making import make, shown_by
-from fedrepro.analysis.results import load_results
+from fedrepro.analysis.results import Results
 from fedrepro.analysis.studies import StudyResults, studies
 from fedrepro.analysis.tables.formats import FORMATS, Table
 from fedrepro.files import write_text
@@ -23,8 +22,8 @@ def made(exhibits: Iterable[Exhibit], found: list[StudyResults]) -> Iterator[tup
             yield exhibit, replace(table, name=exhibit.name)
 
 
-def write_tables(folder: Path, only: str = "") -> None:
-    results = load_results(folder)
+def write_tables(results: Results, only: str = "") -> None:
+    folder = results.folder
     wanted = [each for name, each in tables_of(results.manifest).items() if only in ("", name)]
     index = Index(folder / "tables")
     for _, table in list(made(wanted, studies(results))):

@@ -2,3 +2,6 @@
 
 May import the rest of `engine`, but for the server and the loop.
 """
+
+KERNELS = 1
+"""The version of our own arithmetic. Raise it with any change that rounds a run otherwise."""

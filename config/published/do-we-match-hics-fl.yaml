@@ -1,0 +1,3 @@
+title: Do the later selectors give what HiCS-FL's paper published?
+studies:
+  - extends: hics/fashion-mnist

@@ -1,0 +1,137 @@
+"""A run as one sealed file: a zip archive, whose comment is a checksum of all that is in it."""
+
+import io
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from fedrepro.errors import Damaged
+from fedrepro.files import written_whole
+from fedrepro.store.integrity import Stored, checksum_of, reading
+from fedrepro.store.record import Standing, TrainingRecord
+from fedrepro.store.rounds import Row, rows_of_csv
+
+Members = dict[str, bytes]
+ARRAYS_OF_EVERY_RUN = {"classes", "class_counts", "labelled", "selections"}
+
+
+def seal_of(members: Members) -> bytes:
+    """An archive manager mends a zip's own sums after an edit, but it cannot mend this."""
+    lines = [f"{checksum_of(members[name])}  {name}\n" for name in sorted(members)]
+    return checksum_of("".join(lines).encode()).encode()
+
+
+def seal(path: Path, members: Members) -> None:
+    with written_whole(path) as scratch, ZipFile(scratch, "w") as archive:
+        for name, content in members.items():
+            undated = ZipInfo(name)  # so that equal runs give equal files
+            undated.external_attr = 0o644 << 16
+            archive.writestr(undated, content, ZIP_DEFLATED, compresslevel=9)
+        archive.comment = seal_of(members)
+
+
+def unseal(path: Path) -> Members:
+    with reading(path), ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+        if archive.comment != seal_of(members):
+            raise Damaged(path)
+    return members
+
+
+def as_json(model: BaseModel) -> bytes:
+    return json.dumps(model.model_dump(), indent=1).encode()
+
+
+def arrays_in(details: bytes) -> dict[str, NDArray[Any]]:
+    return dict(np.load(io.BytesIO(details)))
+
+
+def check_details(details: bytes, path: Path) -> None:
+    with reading(path):
+        if not arrays_in(details).keys() >= ARRAYS_OF_EVERY_RUN:
+            raise Damaged(path)
+
+
+@dataclass(frozen=True)
+class EndedRun:
+    """All the numbers of a run that has finished or diverged. Its weights stay in the cache."""
+
+    record: TrainingRecord
+    rounds: bytes
+    """The content of its rounds.csv."""
+    details: bytes
+    """The content of its details.npz."""
+    scores: Stored = field(default_factory=dict)
+    """Its results by class and by site."""
+
+    @property
+    def key(self) -> str:
+        return self.record.key
+
+    def rows(self) -> list[Row]:
+        return rows_of_csv(self.rounds)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return arrays_in(self.details)
+
+    def write(self, path: Path) -> None:
+        members = {
+            "record.json": as_json(self.record),
+            "rounds.csv": self.rounds,
+            "details.npz": self.details,
+            "scores.json": json.dumps(self.scores, separators=(",", ":")).encode(),
+        }
+        seal(path, members)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        members = unseal(path)
+        with reading(path):
+            record = TrainingRecord.model_validate(json.loads(members["record.json"]))
+            scores = json.loads(members["scores.json"])
+            run = cls(record, members["rounds.csv"], members["details.npz"], scores)
+        if run.key != path.stem:
+            raise Damaged(path)
+        return run
+
+
+@dataclass(frozen=True)
+class UnfinishedRun:
+    """A run that is pending or has failed, as far as it has got."""
+
+    standing: Standing
+    rounds: bytes = b""
+    checkpoint: bytes = b""
+    """It is empty unless anyone may have it."""
+
+    @property
+    def key(self) -> str:
+        return self.standing.key
+
+    @property
+    def headway(self) -> tuple[bool, bool, int]:
+        """Of two copies of a run, the one with more of this is the better to keep."""
+        is_past_warmup = self.standing.job_kind == "run"
+        return bool(self.checkpoint), is_past_warmup, self.standing.round or 0
+
+    def write(self, path: Path) -> None:
+        members = {"standing.json": as_json(self.standing), "rounds.csv": self.rounds}
+        if self.checkpoint:
+            members["checkpoint.pt"] = self.checkpoint
+        seal(path, members)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        members = unseal(path)
+        with reading(path):
+            standing = Standing.model_validate_json(members["standing.json"])
+            run = cls(standing, members["rounds.csv"], members.get("checkpoint.pt", b""))
+        if run.key != path.stem:
+            raise Damaged(path)
+        return run

@@ -1,0 +1,71 @@
+"""An unfinished run, as a results folder takes it from the cache."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from fedrepro.store.cache import Artifact, run_artifact
+from fedrepro.store.integrity import UNREADABLE, is_whole
+from fedrepro.store.record import Standing
+from fedrepro.store.rounds import numbers, rows_of_csv
+from fedrepro.store.sealed import UnfinishedRun
+
+LARGEST_CHECKPOINT = 2_000_000
+"""In bytes. A larger one does not belong in version control."""
+
+
+def as_cached(cache: Path, key: str, with_checkpoint: bool) -> UnfinishedRun | None:
+    """Return None if the cache knows nothing of the run."""
+    if not run_artifact(cache, key).folder.exists():
+        return None
+    job = current_job(cache, key)
+    position = job.position
+    standing = Standing.model_validate(
+        {
+            "key": key,
+            "job_kind": job.kind,
+            "job_key": job.key,
+            "has_failed": job.failure.exists(),
+            **(position.model_dump() if position else {}),
+        }
+    )
+    checkpoint = small_checkpoint(job) if with_checkpoint and position else b""
+    return UnfinishedRun(standing, rounds_so_far(job), checkpoint)
+
+
+def current_job(cache: Path, key: str) -> Artifact:
+    """Return the run's own folder, or its warm-up's while it waits for that."""
+    run = run_artifact(cache, key)
+    needs = run.needs
+    if "warmup" not in needs or "state" in needs or run.progress.exists():
+        return run
+    warmup = Artifact(cache / needs["warmup"])
+    return run if warmup.record.exists() else warmup
+
+
+def rounds_so_far(job: Artifact) -> bytes:
+    with suppress(*UNREADABLE):  # they are only drawn, so they can be done without
+        content = job.rounds_so_far.read_bytes()
+        if content.endswith(b"\n") and all(map(numbers, rows_of_csv(content))):
+            return content
+    return b""
+
+
+def small_checkpoint(job: Artifact) -> bytes:
+    for _ in range(2):  # a running job has none for an instant, as it saves the next
+        with suppress(FileNotFoundError):
+            if job.checkpoint.stat().st_size >= LARGEST_CHECKPOINT:
+                break
+            if is_whole(job.checkpoint):
+                return job.checkpoint.read_bytes()
+    return b""
+
+
+def furthest(newer: UnfinishedRun | None, older: UnfinishedRun | None) -> UnfinishedRun | None:
+    """Return the copy that has got further. Whether the run has failed is the newer one's news."""
+    if not (newer and older):
+        return newer or older
+    if newer.headway >= older.headway:
+        return newer
+    standing = older.standing.model_copy(update={"has_failed": newer.standing.has_failed})
+    return replace(older, standing=standing)

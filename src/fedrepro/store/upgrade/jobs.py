@@ -1,0 +1,86 @@
+"""Upgrades the records, frozen jobs and rounds of single jobs. A cache is never rewritten."""
+
+from pathlib import Path
+
+from fedrepro.errors import Damaged
+from fedrepro.files import optional
+from fedrepro.store.integrity import Stored, checksum_of, reading
+from fedrepro.store.record import FORMAT, TrainingRecord
+from fedrepro.store.rounds import Row, numbers, rows_as_csv, rows_of_csv
+
+SHARES = ("accuracy", "balanced_accuracy", "auc", "pseudo_share", "pseudo_precision")
+
+
+def upgraded_record(record: Stored, folder: Path) -> Stored:
+    upgraded = {"signature": record["key"]} | record | {"format": FORMAT}
+    if "provenance" not in record:
+        return upgraded
+    upgraded["provenance"] = record["provenance"] | {"kernels": None, "rounding": None}
+    is_mlp = record["settings"]["training"].get("model") == "mlp"
+    if is_of_271c721(record) and is_mlp and record["provenance"]["device"] == "cuda":
+        upgraded["flaw"] = "the MLP draws the same dropout masks on every path"
+    return upgraded
+
+
+def upgraded_job(job: Stored, folder: Path) -> Stored:
+    unstated = {"signature": folder.name, "files": job["code"], "needs": job["inputs"]}
+    return {**unstated, **job["local"], **job, "key": folder.name}
+
+
+def is_of_271c721(record: Stored) -> bool:
+    return "signature" not in record
+
+
+def lacks_its_pin(run_folder: Path) -> bool:
+    """Whether `fedrepro.train` made the run in 271c721, which left neither a pin nor a log."""
+    record = optional(run_folder / "record.json")
+    return bool(record) and is_of_271c721(record) and not (run_folder / "log.txt").exists()
+
+
+def checked_rounds(path: Path, record: TrainingRecord) -> bytes:
+    """Return the content of a cached run's rounds.csv. Format 1 has no checksum for it."""
+    with reading(path):
+        content = path.read_bytes()
+        if record.rounds_checksum:
+            is_intact = checksum_of(content) == record.rounds_checksum
+        else:
+            rows = in_order(rows_of_csv(content))
+            is_intact = content.endswith(b"\n") and are_plausible(rows, record)
+            content = rows_as_csv(rows)
+    if not is_intact:
+        raise Damaged(path)
+    return content
+
+
+def in_order(rows: list[Row]) -> list[Row]:
+    """Undo whatever sorting a spreadsheet has done."""
+    return sorted(rows, key=lambda row: (row["phase"] == "train", int(row["round"])))
+
+
+def are_plausible(rows: list[Row], record: TrainingRecord) -> bool:
+    """Whether the rows hold numbers that can be, with one row for each round of the run."""
+    for measured in map(numbers, rows):
+        shares = (measured[name] for name in SHARES if name in measured)
+        if any(share < 0 or share > 1 for share in shares):
+            return False
+    warmup = [int(row["round"]) for row in rows if row["phase"] == "warmup"]
+    train = [int(row["round"]) for row in rows if row["phase"] == "train"]
+    if train != list(range(len(train))) or len(set(warmup)) + len(train) != len(rows):
+        return False
+    if record.rows is not None:
+        return len(rows) == record.rows
+    return reach_the_end(warmup, train, record)
+
+
+def reach_the_end(warmup: list[int], train: list[int], record: TrainingRecord) -> bool:
+    """271c721 did not count a run's rows, so its settings must tell which are due."""
+    training = record.settings["training"]
+    step = warmup[1] if len(warmup) > 1 else training["warmup_round_epochs"]
+    if warmup != list(range(0, step * len(warmup), step)) or not (warmup or train):
+        return False
+    if record.diverged_round:
+        gap = record.diverged_round - (train or warmup)[-1]
+        return bool(0 < gap <= (1 if train else step))
+    if train or training["rounds"]:
+        return bool(len(train) == training["rounds"] + 1)
+    return bool(warmup[-1] >= training["warmup_epochs"])

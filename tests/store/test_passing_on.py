@@ -1,0 +1,139 @@
+"""An unfinished run is published with its checkpoint, so that another machine can carry on."""
+
+import shutil
+import signal
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+from analysis.synthetic import contents
+from in_process import train_all
+from PIL import Image
+from project import SEMI
+
+import fedrepro
+from fedrepro.engine.loop import Run
+
+
+def stop_after(rounds, monkeypatch, *reused):
+    """Train, and press Ctrl-C in the first job that gets so far."""
+
+    def advance(run, really=Run.advance):
+        if run.state.round == rounds:
+            raise KeyboardInterrupt
+        really(run)
+
+    with monkeypatch.context() as patched, suppress(KeyboardInterrupt):
+        patched.setattr(Run, "advance", advance)
+        train_all("study", *reused)
+
+
+def publish(project, *options):
+    project.says("report", "study.yaml", *options)
+    project.says("publish", "results/study")
+
+
+def published_checkpoints():
+    sealed = Path("results/published/study").glob("unfinished/*.zip")
+    return [path for path in sealed if "checkpoint.pt" in zipfile.ZipFile(path).namelist()]
+
+
+def lose_all_but_what_is_published(project):
+    shutil.rmtree(project.cache)
+    shutil.rmtree(project.results)
+
+
+@pytest.fixture
+def project(old):
+    shutil.rmtree("results")
+    old.change(methods=["fedcor"], rounds=8)
+    return old
+
+
+def test_a_run_passes_through_three_machines_and_ends_with_an_unbroken_runs_bits(
+    project, monkeypatch
+):
+    project.work()
+    unbroken = project.outcomes()
+    shutil.rmtree("results")
+    stop_after(3, monkeypatch)
+    publish(project)
+    assert fedrepro.load_results("results/published/study").unfinished["round"].max() == 3
+    first_cache = project.cache.rename("first cache")
+    shutil.rmtree(project.results)
+
+    plan = project.plan("study", "--reuse", "results/published")
+    assert "would go on from round 3 in results/published/study" in plan
+    stop_after(6, monkeypatch, "results/published")
+    publish(project)
+    lose_all_but_what_is_published(project)
+
+    first_cache.rename(project.cache)  # which has its own checkpoint, of round 3
+    publish(project)
+    assert fedrepro.load_results("results/published/study").runs["round"].tolist() == [6]
+    output = project.work("study", "results/published")
+    assert "continued after round 6" in output
+    assert project.outcomes() == unbroken
+    project.says("publish", "results/study")
+    assert list(Path("results/published/study").glob("unfinished/*")) == []
+
+
+def test_a_checkpoint_outlives_the_cache_and_a_stay_where_nothing_trains(project, monkeypatch):
+    stop_after(3, monkeypatch)
+    publish(project)
+    lose_all_but_what_is_published(project)
+    project.says("report", "study.yaml", "--reuse", "results/published")
+    shutil.rmtree("results/published")
+    assert "continued after round 3" in project.work()
+
+
+def test_a_warm_up_is_carried_on_too(project, monkeypatch):
+    project.configure(SEMI | {"model": "mlp", "warmup_epochs": 6}, checkpoint_seconds=0)
+    stop_after(4, monkeypatch)
+    publish(project)
+    lose_all_but_what_is_published(project)
+    assert "continued after epoch 4" in project.work("study", "results/published")
+
+
+@pytest.mark.parametrize("own", ["images", "code", "a large state"])
+def test_no_other_checkpoint_is_published(project, own, monkeypatch):
+    for number in range(20):
+        Path(folder := f"scans/{number % 2}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.full((4, 4), number, np.uint8)).save(f"{folder}/{number}.png")
+    settings = {
+        "images": {"dataset": {"images": "scans"}, "clients": 2, "holdout": 0},
+        "code": {"methods": ["mine.py:First"]},
+        "a large state": {"image_size": 100},
+    }
+    project.change(**{"methods": ["random"]} | settings[own])
+    stop_after(3, monkeypatch)
+    [checkpoint] = project.cache.glob("run/*/checkpoint.pt")
+    assert (checkpoint.stat().st_size > 2e6) == (own == "a large state")
+    publish(project)
+    assert fedrepro.load_results("results/published/study").runs["round"].tolist() == [3]
+    assert published_checkpoints() == []
+
+
+@pytest.mark.workflow
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_folder_is_published_whole_or_not_at_all(today, number):
+    published = Path("results/published")
+    today.says("publish", "results/study")
+    (published / "study/notes.md").write_text("mine")
+    before = contents(published)
+    today.change(seeds=[1, 2])
+    today.work()
+    process = today.start("fedrepro", "publish", "results/study")
+    while len(list(published.glob(".draft/*/study/runs/*.zip"))) < 3:
+        assert process.poll() is None
+    process.send_signal(number)
+    process.communicate()
+    after = contents(published)
+    assert {name: after[name] for name in after if name.parts[0] != ".draft"} == before
+    assert number == signal.SIGKILL or after == before
+    today.says("publish", "results/study")
+    assert sorted(path.name for path in published.iterdir()) == ["README.md", "study"]
+    assert len(fedrepro.load_results(published / "study").ended) == 4
+    assert (published / "study/notes.md").read_text() == "mine"
