@@ -18,6 +18,12 @@ sys.path.insert(0, str(CODE / "src"))
 gc.set_threshold(200_000)  # torch and pandas hold so many objects that each collection is slow
 
 
+def pytest_collection_modifyitems(items):
+    """Start the long tests first, so that none of them is left to run alone at the end."""
+    longest_first = ["wheel", "cluster", "workflow"]
+    items.sort(key=lambda test: [not test.get_closest_marker(name) for name in longest_first])
+
+
 @pytest.fixture
 def plan(tmp_path, monkeypatch):
     """Plans a file's text, or some studies, in an empty folder."""

@@ -107,6 +107,18 @@ def test_no_folders_name_is_published_unless_it_is_given_as_a_title(project, und
     ]
 
 
+def test_no_image_that_own_code_opened_is_named_in_a_published_record(project, undrawn):
+    opening = 'open("scans/a/jane-doe-0.png").close()\n'
+    Path("mine.py").write_text(opening + CONTRACT)
+    own = {"dataset": {"images": "scans"}, "clients": 2, "clients_per_round": 1, "image_size": 8}
+    project.configure(SELECTION | own | {"methods": ["mine.py:HighestLoss"]})
+    train_all()
+    command("report", "study.yaml")
+    command("publish", project.results)
+    assert holding(project.results, "jane-doe") != []
+    assert holding("results/published", "jane-doe") == []
+
+
 def test_a_title_changes_no_key(project, plan):
     dataset = {"images": str(project.folder / "scans")}
     untitled, titled = (plan(OWN | {"dataset": dataset | more}) for more in ({}, {"title": "A"}))

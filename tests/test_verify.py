@@ -187,6 +187,7 @@ def test_built_in_data_is_known_again_from_the_manifest_of_any_release(typed, pl
 
 def course(*losses, diverged=None, **last):
     plain = {"phase": "train", "accuracy": "0.5", "client_trainings": "2", "loss_reports": "0"}
+    plain["auc"] = "0.5"
     rows = [plain | {"round": str(n), "loss": str(loss)} for n, loss in enumerate(losses)]
     return Course([*rows[:-1], rows[-1] | last], diverged)
 
@@ -201,14 +202,17 @@ STORED = course(2, 1, 0.5)
         (course(2, 1.00009), None, "equal to rounding", "in round 1, loss is 1.00009 here and 1"),
         (course(2.001, 1), None, "different", "in round 0, loss is 0.05 % off"),
         (course(2, 0.99), course(2, 0.987), "equal to rounding", "each gap up to round 1"),
-        (course(2, 0.99), course(2, 0.989), "different", "1 % off, where rounding explains 0.5 %"),
-        (course(2, 1, accuracy="0.53"), None, "different", "accuracy is 0.03 off"),
-        (course(2, 1, loss_reports="4"), None, "different", "round 1, loss_reports is 4 off"),
+        (course(2, 0.99), course(2, 0.989), "different", "1 % off, where rounding explains 0.51 %"),
+        (course(2, 1, accuracy="0.53"), None, "different", "accuracy is 3 % off"),
+        (course(2, 1, loss_reports="4"), None, "different", "round 1, loss_reports is 400 % off"),
         (course(2, 1, 0.5, loss=""), None, "different", "in round 2, loss"),
+        (course(2, 1, auc="0.9"), None, "different", "in round 1, auc is 40 % off"),
+        (course(2, 900), course(2, 500), "different", "where rounding explains 400 %"),
+        (course(2, 1, 0.4), course(2, 1, diverged=2), "different", "round 2, loss is 25 % off"),
         # A small gap early on is no licence for a jump later, unless a twin jumps too.
-        (course(2, 0.999, 0.4), course(2, 1, 0.401), "different", "round 2, loss is 20 % off"),
+        (course(2, 0.999, 0.4), course(2, 1, 0.401), "different", "round 2, loss is 25 % off"),
         (course(2, 0.999, 0.4), course(2, 1, 0.43), "equal to rounding", "in round 1"),
-        (course(2, 0.9, 0.5), course(2, 0.9, 0.3), "different", "round 1, loss is 10 % off"),
+        (course(2, 0.9, 0.5), course(2, 0.9, 0.3), "different", "round 1, loss is 11 % off"),
         (course(2, 1, diverged=2), course(2, 1, diverged=2), "different", "in round 2 here"),
         (course(2, 1, diverged=2), STORED, "equal to rounding", "it goes on there"),
     ],

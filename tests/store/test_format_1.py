@@ -66,7 +66,9 @@ def test_every_folder_opens_as_it_is_and_gives_the_same_numbers_once_sealed(rele
         stored, before = Stored(folder), contents(folder)
         stored.check(folder)
         assert contents(folder) == before
+        as_read = fedrepro.load_results(folder).runs
         released.says("report", folder)
+        pd.testing.assert_frame_equal(fedrepro.load_results(folder).runs, as_read)
         assert json.loads((folder / "manifest.json").read_text())["format"] == 2
         left = {path.name for path in folder.iterdir()}
         assert not left & {"records.json", "details", "scores", "unlisted", ".rounds.csv"}
@@ -188,6 +190,39 @@ def test_the_way_out_that_a_refusal_offers_keeps_the_good_runs(old):
     (old.results / "records.json").unlink()
     shutil.rmtree(old.results / "details")
     assert old.trained() == ["Pow-d"]
+
+
+def test_cleaning_a_folder_whose_upgrade_was_refused_loses_no_run(unpack):
+    project = unpack("40cc510")
+    stored, path = Stored(project.results), project.results / f"details/{project.keys['powd']}.npz"
+    shutil.rmtree(project.cache)
+    good = path.read_bytes()
+    cut(path)
+    with pytest.raises(InputError, match="is damaged"):
+        project.says("report", "results/study")
+    assert "results/study/runs/" in project.says("clean", "--yes")  # AFL's, which it set aside
+    path.write_bytes(good)
+    project.says("report", "results/study")
+    stored.check(project.results)
+
+
+def test_a_released_folder_that_is_copied_over_a_sealed_one_keeps_its_runs(old):
+    stored, original = Stored(old.results), shutil.copytree(old.results, "from the cluster")
+    shutil.rmtree("results")
+    old.change(seeds=[2])
+    old.work()
+    shutil.copytree(original, old.results, dirs_exist_ok=True)
+    old.says("report", "results/study")
+    stored.check(old.results)
+
+
+def test_an_edited_cache_gives_way_to_a_table_and_a_spare_that_agree(unpack):
+    project = unpack("40cc510")
+    stored, rounds = Stored(project.results), pd.read_csv(project.powd / "rounds.csv")
+    rounds.loc[2, "loss"] = 0.001
+    rounds.to_csv(project.powd / "rounds.csv", index=False)
+    assert project.trained() == []
+    stored.check(project.results)
 
 
 def test_an_edited_runs_table_costs_nothing_once_it_is_deleted_as_the_refusal_says(old):

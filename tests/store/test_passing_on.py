@@ -16,6 +16,14 @@ from project import SEMI
 import fedrepro
 from fedrepro.engine.loop import Run
 
+IS_BUILT_IN = """
+from pathlib import Path
+from fedrepro.config.studies import load_config
+from fedrepro.plan.planner import make_plan
+
+print(make_plan(load_config(Path("study.yaml").absolute())).manifest.runs[0].is_built_in)
+"""
+
 
 def stop_after(rounds, monkeypatch, *reused):
     """Train, and press Ctrl-C in the first job that gets so far."""
@@ -95,6 +103,52 @@ def test_a_warm_up_is_carried_on_too(project, monkeypatch):
     publish(project)
     lose_all_but_what_is_published(project)
     assert "continued after epoch 4" in project.work("study", "results/published")
+
+
+def test_an_older_checkpoint_that_is_reused_does_not_replace_the_folders(project, monkeypatch):
+    project.configure(
+        SEMI | {"model": "mlp", "warmup_epochs": 4, "rounds": 8}, checkpoint_seconds=0
+    )
+    stop_after(3, monkeypatch)
+    publish(project)
+    stop_after(6, monkeypatch)
+    project.says("report", "study.yaml")
+    shutil.rmtree(project.cache)
+    project.says("report", "study.yaml", "--reuse", "results/published")
+    assert "continued after round 6" in project.work()
+
+
+def test_it_is_the_checkpoints_round_that_counts_and_not_the_runs(project, monkeypatch):
+    monkeypatch.setattr("fedrepro.jobs.trainer.PROGRESS_SECONDS", 0)
+    stop_after(2, monkeypatch)
+    project.change(file={"checkpoint_seconds": 3600}, rounds=8, methods=["fedcor"])
+    stop_after(7, monkeypatch)
+    publish(project)
+    lose_all_but_what_is_published(project)
+    assert "would go on from round 2" in project.plan("study", "--reuse", "results/published")
+    project.change(file={"checkpoint_seconds": 0}, rounds=8, methods=["fedcor"])
+    stop_after(5, monkeypatch, "results/published")
+    publish(project)
+    lose_all_but_what_is_published(project)
+    assert "continued after round 5" in project.work("study", "results/published")
+
+
+def test_a_copy_that_lacks_a_published_checkpoint_does_not_replace_it(project, monkeypatch):
+    stop_after(3, monkeypatch)
+    publish(project)
+    project.change(seeds=[2], methods=["powd"])
+    project.work()
+    with pytest.raises(fedrepro.InputError, match="holds 1 run that the new copy lacks"):
+        project.says("publish", "results/study")
+    assert len(published_checkpoints()) == 1
+
+
+def test_a_run_whose_data_comes_through_an_edited_reader_is_not_built_in(project):
+    project.copy_code()
+    with Path("src/fedrepro/data/readers/idx.py").open("a") as reader:
+        reader.write("MINE = 'scans.npz'")
+    Path("planned.py").write_text(IS_BUILT_IN)
+    assert project.python("planned").split() == ["False"]
 
 
 @pytest.mark.parametrize("own", ["images", "code", "a large state"])

@@ -136,6 +136,16 @@ def test_a_lost_sealed_run_comes_back_from_the_cache_or_by_training_and_is_not_p
     assert today.losses() == before
 
 
+def test_a_deleted_run_is_still_missed_after_clean(today):
+    today.change(methods=["powd"])
+    today.work()
+    shutil.rmtree(today.cache)
+    today.sealed_powd.unlink()
+    assert today.keys["fedcor"] in today.says("clean", "--yes")
+    with pytest.raises(InputError, match=f"{today.sealed_powd.name} is missing"):
+        fedrepro.load_results(today.results)
+
+
 @pytest.mark.parametrize("name", ["rounds.csv", "record.json"])
 def test_an_edit_in_the_cache_never_replaces_the_sealed_run(today, name):
     before, path = contents(today.results / "runs"), today.powd / name

@@ -1,6 +1,5 @@
 """Compact copies of results folders, fit for version control, and one page over all of them."""
 
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
@@ -11,15 +10,14 @@ from fedrepro.analysis.report import provenance, write_report
 from fedrepro.analysis.results import Results, load_results
 from fedrepro.analysis.tables import write_tables
 from fedrepro.analysis.text import counted, for_markdown
-from fedrepro.errors import Damaged, InputError
+from fedrepro.errors import InputError
 from fedrepro.files import write_text
 from fedrepro.privacy import without_paths
 from fedrepro.store.drafts import replaced_whole
 from fedrepro.store.folder import PUBLISHED, UNFINISHED, ResultsFolder, is_published
 from fedrepro.store.manifest import Manifest, is_results_folder
 from fedrepro.store.record import TrainingRecord
-from fedrepro.store.sealed import EndedRun, UnfinishedRun
-from fedrepro.store.unfinished import furthest
+from fedrepro.store.sealed import EndedRun
 
 HEADING = "# Published results\n\n`fedrepro publish` writes this page from the folders here.\n"
 JOINING = """Each folder has a report of its own. For one report over several, with no training,
@@ -38,12 +36,18 @@ def publish(folder: Path) -> Path:
     runs = list(latest_runs(ResultsFolder(folder), manifest))
     with replaced_whole(target) as draft:
         ResultsFolder(target).reserve()
-        check_nothing_is_lost(ResultsFolder(target), runs, folder)
+        ended = {run.key for run in runs if isinstance(run, EndedRun)}
+        check_nothing_is_lost(ResultsFolder(target), ended, manifest)
         copy = ResultsFolder(draft)
         copy.upgrade()
         manifest.write(draft)
+        has_own_data = keys_with_own_data(manifest)
         for run in runs:
-            copy.put(as_published(run, copy))
+            if isinstance(run, EndedRun):
+                record = public_record(run.record, run.key in has_own_data)
+                copy.put(replace(run, record=record))
+            else:
+                copy.put_if_further(run)
         for key in set(copy.unfinished_keys) - set(manifest.keys):
             copy.file_of(key, UNFINISHED).unlink(missing_ok=True)
         copy.take_inventory()
@@ -54,33 +58,38 @@ def publish(folder: Path) -> Path:
     return target
 
 
-def check_nothing_is_lost(
-    target: ResultsFolder, runs: list[EndedRun | UnfinishedRun], folder: Path
-) -> None:
-    lost = set(target.ended_keys) - {run.key for run in runs if isinstance(run, EndedRun)}
+def check_nothing_is_lost(target: ResultsFolder, ended: set[str], manifest: Manifest) -> None:
+    """A checkpoint counts too, unless its run is still listed, and so stays."""
+    lost = set(target.ended_keys) - ended
+    for key in set(target.unfinished_keys) - set(manifest.keys):
+        unfinished = target.unfinished(key)
+        if unfinished and unfinished.checkpoint:
+            lost.add(key)
     if lost:
         raise InputError(
-            f"{target.path} holds {counted(len(lost), 'run')} that {folder} lacks, and was left "
-            "as it is. To replace it, move or delete it first."
+            f"{target.path} holds {counted(len(lost), 'run')} that the new copy lacks, and was "
+            "left as it is. To replace it, move or delete it first."
         )
 
 
-def as_published(run: EndedRun | UnfinishedRun, copy: ResultsFolder) -> EndedRun | UnfinishedRun:
-    """An unfinished run never replaces a published checkpoint that has got further."""
-    if isinstance(run, EndedRun):
-        return replace(run, record=without_outside_paths(run.record))
-    with suppress(Damaged):
-        return furthest(run, copy.unfinished(run.key)) or run
-    return run
+def keys_with_own_data(manifest: Manifest) -> set[str]:
+    studies = manifest.studies
+    return {run.key for study in studies for run in study.runs if not study.data_of(run).built_in}
 
 
-def without_outside_paths(record: TrainingRecord) -> TrainingRecord:
-    """Own code may lie outside the project or read from there. No file matches what stands in."""
+def public_record(record: TrainingRecord, has_own_data: bool) -> TrainingRecord:
+    """Hide what own code read outside the project, and whatever may be a part of a user's data.
+
+    No file matches what stands in, so such a run is never reused by mistake.
+    """
 
     def is_outside(name: str) -> bool:
         return name.startswith(("/", "..", "$"))
 
-    reads = {name: digest for name, digest in record.reads.items() if not is_outside(name)}
+    def is_private(name: str) -> bool:
+        return is_outside(name) or (has_own_data and not name.endswith(".py"))
+
+    reads = {name: digest for name, digest in record.reads.items() if not is_private(name)}
     if reads != record.reads:
         reads["elsewhere"] = ""
     place = record.place and ["elsewhere" if is_outside(name) else name for name in record.place]

@@ -16,7 +16,7 @@ class Tuning:
 
     @cached_property
     def metric(self) -> Metric:
-        """The first release's runs have only their accuracy on the validation split."""
+        """It is the accuracy, if some run did not record the study's on the validation split."""
         for variant in self.grid:
             if not set(variant.seeds("finished")) <= set(variant.validated(self.wanted).index):
                 return ACCURACY

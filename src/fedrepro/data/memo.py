@@ -38,7 +38,7 @@ def memo_of(source: Path, folder: Path) -> Iterator[Memo]:
     """The memo of the data at `source`, saved even if the block fails or is interrupted."""
     path, before = memo_files(source, folder)[0], {}
     with suppress(OSError, Damaged, KeyError):  # all of it can be learnt again
-        before = read_json(path)["/files"]  # the first release's, which has names, lacks this
+        before = read_json(path)["/files"]
     memo = Memo(dict(before))
     try:
         yield memo

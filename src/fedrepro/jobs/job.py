@@ -80,6 +80,8 @@ class Job:
     """Each input's folder in the cache. The role `state` has a checkpoint to go on from."""
     again: str | None = None
     """Identifies the command that asked for it to be made even if it is stored."""
+    is_built_in: bool = False
+    """Whether its data, code and weights are ours, and those of all its inputs too."""
     closed: int = 0
     """The permissions that its files must lack, as its data lacks them."""
     traits: list[str] = field(default_factory=list)

@@ -42,6 +42,8 @@ class Trainer:
         self.job, self.artifact, self.recorder = job, job.workplace, recorder
         self.started = time.monotonic()
         self.unsaved = self.stopping = False
+        self.saved_round = 0
+        """That of its own checkpoint."""
         recipe = recipe_of(job)
         self.device = hardware.set_up(wanted_device(job.device), recipe.training)
         data = Prepared.load(job.input("data").folder)
@@ -87,16 +89,18 @@ class Trainer:
 
     def note_progress(self) -> None:
         schedule = self.run.schedule
-        position = Position(round=schedule[self.run.state.round], rounds=schedule[-1])
+        reached = schedule[self.run.state.round]
+        unsaved = reached - schedule[self.saved_round]
+        position = Position(round=reached, rounds=schedule[-1], unsaved=unsaved)
         update_bytes(self.job.artifact.rounds_so_far, self.rounds_csv())
         write_json(self.job.artifact.progress, position.model_dump())
 
     def open(self) -> None:
         state, start = self.take_start()
         own = self.run.state
-        own.rounding = rounding(self.device) if not state else state.rounding
-        if own.rounding != rounding(self.device):
-            own.rounding = None  # no one machine gives the bits of such a run
+        here = rounding(self.device)
+        is_mixed = state and state.rounding != here  # so that no one machine gives its bits
+        own.rounding = None if is_mixed else here
         if state:
             self.recorder.inherit(start.files_read)
             self.started -= state.seconds
@@ -108,6 +112,7 @@ class Trainer:
         """Put the run at the furthest state that there is. Return that, and where it lay."""
         job = self.job
         saved = checkpoint.load(self.artifact.checkpoint, self.device)
+        self.saved_round = saved.round if saved else 0
         if "state" in job.needs:
             start = job.input("state")
             given = checkpoint.read(start.checkpoint, self.device)
@@ -139,6 +144,7 @@ class Trainer:
             write_json(self.artifact.reads, reads)
         self.run.state.seconds = self.seconds()
         checkpoint.save(self.artifact.checkpoint, self.run.snapshot())
+        self.saved_round = self.run.state.round
 
     def seconds(self) -> float:
         """With those before any interruption, and its warm-up's."""

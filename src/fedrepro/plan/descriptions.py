@@ -74,16 +74,12 @@ def study_entry(
                 **entries[variant.label],
                 key=job.key,
                 seed=seed,
-                is_built_in=is_all_built_in(job, variant.study),
+                is_built_in=job.is_built_in,
             )
             for variant in variants
             for seed, job in runs[variant.label].items()
         ],
     )
-
-
-def is_all_built_in(run: Job, study: Study) -> bool:
-    return bool(study.dataset.name) and not (run.runs_own_code or run.weights_file)
 
 
 def settings_of(study: Study, data: Summary) -> Values:

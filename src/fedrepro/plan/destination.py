@@ -69,7 +69,7 @@ def open_destination(plan: Plan) -> None:
 def hand_over(copy: CheckpointCopy, folder: ResultsFolder) -> None:
     """Give the folder a reused checkpoint, so that publishing it again loses no headway."""
     if run := copy.folder.unfinished(copy.run_key):
-        folder.put(run)
+        folder.put_if_further(run)
 
 
 def mend(artifact: Artifact, found: Found) -> None:

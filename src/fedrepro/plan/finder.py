@@ -136,7 +136,7 @@ class Finder:
             copies += self.shorter(job)
         if is_whole(job.artifact.checkpoint):
             position = job.artifact.position
-            copies = [copy for copy in copies if position and copy.reached > position.round]
+            copies = [copy for copy in copies if position and copy.reached > position.saved_round]
         for copy in sorted(copies, key=lambda copy: copy.reached, reverse=True):
             try:
                 if copy.has_checkpoint():

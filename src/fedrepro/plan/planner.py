@@ -150,6 +150,12 @@ def plan_alone(config: Config) -> Plan:
     return Plan(config, manifest, planner.jobs, targets, planner.finder, planner.speeds)
 
 
+def is_ours(job: Job) -> bool:
+    """Whether a job itself takes no data, code or weights of the user's."""
+    has_own_data = job.dataset is not None and not job.dataset.name
+    return not (has_own_data or own_code(job.files) or job.weights_file)
+
+
 @cache
 def preset_rounds(name: str) -> int:
     return int(preset(name)[0].get("rounds", Training().rounds))
@@ -190,6 +196,7 @@ class Planner:
         corrections = [name for name, concerns in CORRECTIONS.items() if concerns(job)]
         job = replace(
             job,
+            is_built_in=is_ours(job) and all(each.is_built_in for each in inputs.values()),
             closed=max(each.closed for each in (job, *inputs.values())),
             code=job.code | dict.fromkeys(corrections, "corrected"),
             corrections=sorted(

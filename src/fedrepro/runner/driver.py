@@ -114,10 +114,8 @@ class Driver(Node):
         for stage in ("collect", "tables", "figures"):
             states[self.markers.named(stage)] = not todo and self.is_current(stage)
         stored = [path for path, is_done in states.items() if is_done]
-        if (
-            invocation.is_dry_run and drivers.has_live_driver()
-        ):  # whose jobs may be waiting for them
-            states = dict.fromkeys(stored, True)
+        if invocation.is_dry_run and drivers.has_live_driver():
+            states = dict.fromkeys(stored, True)  # its jobs may be waiting for the others
         made = self.markers.set(states)
         for path in stored if invocation.compares_histories else made:
             invocation.forget(path)

@@ -86,7 +86,8 @@ def settle_locks() -> None:
 
 
 def refuse_while_one_lives() -> None:
-    for path, driver in others().items():
+    if alive := others():
+        path, driver = alive.popitem()
         raise InputError(
             f"A command is at work here, as {described(driver)}, and may need what is unused now. "
             f"Nothing was deleted. If you know that it has ended, delete {path}."

@@ -74,7 +74,7 @@ def unused() -> list[Unused]:
     reused = [each for kind in CACHE.glob(f"{REUSED}/*") for each in artifacts_in(kind)]
     paths = [artifact.folder for artifact in cached + reused]
     for folder in map(ResultsFolder, folders):
-        paths += [*folder.files(ENDED), *folder.files(UNFINISHED), *folder.unsealed.set_aside]
+        paths += [*folder.files(ENDED), *folder.files(UNFINISHED), *folder.format_1.set_aside]
     keys = used_keys(folders, cached)
     return [Unused(path) for path in paths if path.stem not in keys]
 

@@ -77,7 +77,7 @@ class CachedCopy(Copy):
         if self.finished:
             return super().reached
         position = self.artifact.position
-        return position.round if position else 0
+        return position.saved_round if position else 0
 
     def has_checkpoint(self) -> bool:
         checkpoint = self.artifact.checkpoint
@@ -166,7 +166,7 @@ class Copies:
             self.add(CheckpointCopy(key, Facts(key), False, source, folder, key, 0))
             return
         if run and run.checkpoint:
-            job_key, reached = run.standing.job_key, run.standing.round or 0
+            job_key, reached = run.standing.job_key, run.standing.saved_round
             facts = Facts(job_key, rounds=run.standing.rounds)
             self.add(CheckpointCopy(job_key, facts, False, source, folder, key, reached))
             self.lengths.add(facts.rounds or 0)

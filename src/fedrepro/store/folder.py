@@ -11,6 +11,7 @@ from fedrepro.store.cache import cache_beside, run_artifact
 from fedrepro.store.manifest import Manifest, has_sealed_runs, is_results_folder
 from fedrepro.store.record import INVENTORY, KEY
 from fedrepro.store.sealed import EndedRun, UnfinishedRun
+from fedrepro.store.unfinished import furthest
 from fedrepro.store.upgrade.folders import Format1Folder
 
 PUBLISHED = "published"
@@ -24,12 +25,12 @@ def is_published(folder: Path) -> bool:
 
 
 class ResultsFolder:
-    """Only `upgrade`, `put`, `remove` and `take_inventory` write to it."""
+    """Reading it never writes to it, whatever its format."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.cache = cache_beside(path)
-        self.unsealed = Format1Folder(path, self.cache)
+        self.format_1 = Format1Folder(path, self.cache)
 
     def file_of(self, key: str, subfolder: str = ENDED) -> Path:
         return self.path / subfolder / f"{key}.zip"
@@ -52,11 +53,11 @@ class ResultsFolder:
 
     @property
     def ended_keys(self) -> list[str]:
-        return sorted(self.keys_in(ENDED) | self.unsealed.keys)
+        return sorted(self.keys_in(ENDED) | self.format_1.keys)
 
     @property
     def unfinished_keys(self) -> list[str]:
-        begun = self.keys_in(UNFINISHED) | self.unsealed.unfinished.keys()
+        begun = self.keys_in(UNFINISHED) | self.format_1.unfinished.keys()
         return sorted(begun.difference(self.ended_keys))
 
     def ended(self, key: str) -> EndedRun | None:
@@ -66,7 +67,7 @@ class ResultsFolder:
             return EndedRun.read(path)
         if path in self.inventory:
             raise Missing(path)
-        return self.unsealed.run(key) if key in self.unsealed.keys else None
+        return self.format_1.run(key) if key in self.format_1.keys else None
 
     def unfinished(self, key: str) -> UnfinishedRun | None:
         """Return the run as far as it has got, if it has begun. Raises Damaged."""
@@ -75,10 +76,10 @@ class ResultsFolder:
             return UnfinishedRun.read(path)
         if path in self.inventory:
             raise Missing(path)
-        return self.unsealed.unfinished.get(key)
+        return self.format_1.unfinished.get(key)
 
     def latest(self, key: str, tell: Callable[[Damaged], None] = print) -> EndedRun | None:
-        """Return the folder's copy of a run, unless that is damaged or was trained again since."""
+        """Return the folder's copy of a run, unless that is damaged or the cache has another."""
         artifact = run_artifact(self.cache, key)
         try:
             held = self.ended(key)
@@ -113,49 +114,60 @@ class ResultsFolder:
         if has_ended:
             self.file_of(run.key, UNFINISHED).unlink(missing_ok=True)
 
+    def put_if_further(self, run: UnfinishedRun) -> None:
+        """Never replace a copy that has got further."""
+        held = None
+        with suppress(Damaged):
+            if self.ended(run.key):
+                return
+            held = self.unfinished(run.key)
+        self.put(furthest(run, held) or run)
+
     def remove(self, sealed: Path) -> None:
-        self.write_inventory(self.inventory - {sealed})
+        if sealed in self.inventory:
+            self.write_inventory(self.inventory - {sealed})
         sealed.unlink(missing_ok=True)
 
     def take_inventory(self) -> None:
         self.write_inventory({*self.files(ENDED), *self.files(UNFINISHED)})
 
     def write_inventory(self, files: set[Path]) -> None:
-        names = sorted(path.relative_to(self.path).as_posix() for path in files if path.exists())
+        names = sorted(path.relative_to(self.path).as_posix() for path in files)
         update_text(self.path / INVENTORY, "".join(f"{name}\n" for name in names))
         self.inventory = files
 
     def check_upgrade(self) -> None:
         """Refuse to go on where new tables would replace what is left of a damaged run."""
-        _, lost = self.unsealed.recover(but_for=self.keys_in(ENDED))
+        _, lost = self.format_1.recover(but_for=self.keys_in(ENDED))
         if lost:
             remedy = f"Restore it, or let `fedrepro report {self.path}` save the other runs."
             raise lost[0].advising(remedy)
 
     def upgrade(self) -> None:
         """Seal the runs of an earlier format. If this is killed, doing it again finishes it."""
-        if not (self.unsealed.is_due and self.path.exists()):
+        if not (self.format_1.is_due and self.path.exists()):
             return
-        recovered, lost = self.unsealed.recover(but_for=self.keys_in(ENDED))
+        recovered, lost = self.format_1.recover(but_for=self.keys_in(ENDED))
         for run in recovered:
             self.put(run)
         if lost:
-            raise lost[0].advising(self.unsealed.way_out)
+            raise lost[0].advising(self.format_1.way_out)
         for key in set(self.unfinished_keys) - self.keys_in(UNFINISHED):
-            self.put(self.unsealed.unfinished[key])
-        self.unsealed.delete_files()
+            self.put(self.format_1.unfinished[key])
+        self.format_1.delete_files()
         if is_results_folder(self.path):
             with suppress(Damaged):  # its configuration writes it again
                 Manifest.read(self.path).write(self.path)
+        self.format_1.delete_records()
         self.take_inventory()
-        self.unsealed = Format1Folder(self.path, self.cache)
+        self.format_1 = Format1Folder(self.path, self.cache)
 
     def reserve(self) -> None:
         """Refuse to make a results folder where that would replace a file of someone else's."""
         theirs = [name for name in WRITTEN if (self.path / name).exists()]
         if not theirs or is_results_folder(self.path):
             return
-        has_runs = has_sealed_runs(self.path) or self.unsealed.keys
+        has_runs = has_sealed_runs(self.path) or self.format_1.keys
         has_lost_its_manifest = has_runs and "manifest.json" not in theirs
         if not has_lost_its_manifest:
             raise InputError(

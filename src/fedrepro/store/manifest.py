@@ -13,7 +13,7 @@ from fedrepro.privacy import without_paths
 from fedrepro.store.integrity import reading, with_checksum
 from fedrepro.store.record import FORMAT, INVENTORY, KEY, Key
 from fedrepro.store.upgrade.files import in_todays_form
-from fedrepro.store.upgrade.folders import has_unsealed_runs
+from fedrepro.store.upgrade.folders import has_format_1_runs
 from fedrepro.store.upgrade.manifests import upgraded_manifest
 
 OPENING = b'{"format":'
@@ -264,7 +264,7 @@ def is_results_folder(folder: Path) -> bool:
     try:
         stored = read_json(path)
     except Damaged:
-        return path.read_bytes().startswith(OPENING) or has_unsealed_runs(folder)
+        return path.read_bytes().startswith(OPENING) or has_format_1_runs(folder)
     return isinstance(stored, dict) and {"format", "studies"} <= stored.keys()
 
 

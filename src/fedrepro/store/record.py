@@ -54,6 +54,12 @@ class Position(BaseModel):
 
     round: int
     rounds: int
+    unsaved: int = 0
+    """The last rounds, which its checkpoint lacks."""
+
+    @property
+    def saved_round(self) -> int:
+        return self.round - self.unsaved
 
 
 class Record(Identity, extra="allow"):
@@ -132,6 +138,12 @@ class Standing(BaseModel):
     has_failed: bool = False
     round: int | None = None
     rounds: int | None = None
+    unsaved: int = 0
+    """These three are as in `Position`."""
+
+    @property
+    def saved_round(self) -> int:
+        return (self.round or 0) - self.unsaved
 
     @property
     def has_begun(self) -> bool:

@@ -118,7 +118,9 @@ class UnfinishedRun:
     def headway(self) -> tuple[bool, bool, int]:
         """Of two copies of a run, the one with more of this is the better to keep."""
         is_past_warmup = self.standing.job_kind == "run"
-        return bool(self.checkpoint), is_past_warmup, self.standing.round or 0
+        if self.checkpoint:
+            return True, is_past_warmup, self.standing.saved_round
+        return False, is_past_warmup, self.standing.round or 0
 
     def write(self, path: Path) -> None:
         members = {"standing.json": as_json(self.standing), "rounds.csv": self.rounds}

@@ -5,19 +5,14 @@ docs/verify.md gives the measurements behind these numbers.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from math import inf, isnan
+from math import inf, isnan, nan
 from typing import Literal
 
 from fedrepro.store.rounds import STORED_PRECISION, Row, differing_columns, round_name
 
-TOLERANCES = {
-    "loss": 1e-4,
-    "accuracy": 0.02,
-    "pseudo_share": 0.02,
-    "client_trainings": 0,
-    "loss_reports": 0,
-}
-"""The gaps that pass with no twin to explain them. That of the loss is relative."""
+TOLERANCES = {"loss": 1e-4, "client_trainings": 0, "loss_reports": 0}
+USUAL_TOLERANCE = 0.02
+"""These gaps pass with no twin to explain them."""
 MARGIN = 5
 """How many times a twin's gap may be put down to rounding."""
 
@@ -52,32 +47,41 @@ class Excess:
     allowed: float
 
     def __str__(self) -> str:
-        gap, allowed = (amount(self.column, each) for each in (self.gap, self.allowed))
+        gap, allowed = (per_cent(each) for each in (self.gap, self.allowed))
         where = round_name(self.row)
         return f"in {where}, {self.column} is {gap} off, where rounding explains {allowed}"
 
 
 def gap_in(column: str, row: Row, other: Row) -> float:
-    cells = row.get(column, ""), other.get(column, "")
-    if not all(cells):
-        return inf if any(cells) else 0
-    ours, theirs = map(float, cells)
+    """A gap in the loss, or in a count, is relative. One in a share, such as accuracy, is not."""
+    ours, theirs = (float(each.get(column) or nan) for each in (row, other))
+    if isnan(ours) and isnan(theirs):
+        return 0
     if isnan(ours) or isnan(theirs):
-        return 0 if isnan(ours) and isnan(theirs) else inf
+        return inf
     gap = max(abs(ours - theirs) - STORED_PRECISION, 0)
-    return gap / max(ours, theirs, STORED_PRECISION) if column == "loss" else gap
+    if column == "loss":
+        return gap / max(min(ours, theirs), STORED_PRECISION)
+    return gap / max(min(abs(ours), abs(theirs)), 1)
+
+
+def measured_by_both(ours: Course, theirs: Course) -> list[str]:
+    """Return the columns, with the loss first. A run may have left one empty throughout."""
+    columns = {column: None for row in ours.rows for column in row if row[column]}
+    stored = {column for row in theirs.rows for column in row if row[column]}
+    shared = [column for column in columns if column in stored - {"phase", "loss"}]
+    return ["loss", *shared]
 
 
 def excesses(ours: Course, theirs: Course, twins: list[Course]) -> Iterator[Excess]:
     """Judge each round by the furthest that any twin has strayed from us up to that round."""
-    strayed = dict.fromkeys(TOLERANCES, 0.0)
+    strayed = dict.fromkeys(measured_by_both(ours, theirs), 0.0)
     for position, (row, other) in enumerate(zip(ours.rows, theirs.rows, strict=False)):
-        for column, tolerance in TOLERANCES.items():
-            for twin in twins:
-                has_row = position < len(twin.rows)
-                gap = gap_in(column, row, twin.rows[position]) if has_row else inf
-                strayed[column] = max(strayed[column], gap)
-            allowed = max(tolerance, MARGIN * strayed[column])
+        twins_rows = [twin.rows[position] for twin in twins if position < len(twin.rows)]
+        for column in strayed:
+            gaps = [gap_in(column, row, twins_row) for twins_row in twins_rows]
+            strayed[column] = max([strayed[column], *gaps])
+            allowed = max(TOLERANCES.get(column, USUAL_TOLERANCE), MARGIN * strayed[column])
             gap = gap_in(column, row, other)
             if gap > allowed:
                 yield Excess(row, column, gap, allowed)
@@ -107,8 +111,10 @@ def ending(course: Course) -> str:
 def parting(ours: Course, theirs: Course) -> str | None:
     """Say where they first differ at all."""
     for row, other in zip(ours.rows, theirs.rows, strict=False):
-        untested = [column for column in TOLERANCES if gap_in(column, row, other) == inf]
-        for column in [*untested, *differing_columns(row, other)]:
+        is_tested_alike = bool(row["loss"]) == bool(other["loss"])
+        columns = differing_columns(row, other) if is_tested_alike else ["loss"]
+        if columns:
+            column = "loss" if "loss" in columns else columns[0]
             here, there = (cell_text(each.get(column, "")) for each in (row, other))
             return f"in {round_name(row)}, {column} is {here} here and {there} there"
     return other_ending(ours, theirs)
@@ -131,14 +137,15 @@ def judge(ours: Course, stored: Course, rounds_alike: bool, twins: Iterable[Cour
         fault = unexplained(ours, theirs, trained)
     if fault:
         return Verdict("different", fault)
-    return Verdict("equal to rounding", f"{first}. Rounding explains each gap up to {end}")
+    pairs = zip(ours.rows, theirs.rows, strict=False)
+    widest = per_cent(max(gap_in("loss", row, other) for row, other in pairs))
+    explained = f"Rounding explains each gap up to {end}, and the widest in the loss is {widest}"
+    return Verdict("equal to rounding", f"{first}. {explained}")
 
 
 def cell_text(cell: str) -> str:
     return f"{float(cell):.7g}" if cell else "not measured"
 
 
-def amount(column: str, gap: float) -> str:
-    if column == "loss":
-        return f"{100 * gap:.2g} %" if gap < 0.1 else f"{100 * gap:.0f} %"
-    return f"{gap:.2g}"
+def per_cent(gap: float) -> str:
+    return f"{100 * gap:.2g} %" if gap < 0.1 else f"{100 * gap:,.0f} %"

@@ -36,14 +36,21 @@ Copies = dict[str, list[list[Row]]]
 """The copies of each run's rounds, by its key."""
 
 
+def is_of_format_1(folder: Path) -> bool:
+    """Its manifest tells, if that can be read."""
+    manifest = optional(folder / "manifest.json")
+    if "format" in manifest:
+        return manifest["format"] == 1 and CHECKSUM not in manifest
+    return not (folder / INVENTORY).exists()
+
+
 class Format1Folder:
     """A folder of a later format has no runs here."""
 
     def __init__(self, path: Path, cache: Path) -> None:
         self.path = path
         self.cache = cache
-        has_sealed_manifest = CHECKSUM in optional(path / "manifest.json")
-        self.is_due = not (has_sealed_manifest or (path / INVENTORY).exists())
+        self.is_due = is_of_format_1(path)
 
     @cached_property
     def records(self) -> Stored:
@@ -109,17 +116,20 @@ class Format1Folder:
         return EndedRun(record, rows_as_csv(rows), details, scores)
 
     def believed_rows(self, record: TrainingRecord, cached: EndedRun | None) -> list[Row]:
+        """Of the copies that runs.csv bears out, return the one that most others agree with."""
         copies = plausible(self.rounds[record.key], record)
         if cached:
-            cached_rows = cached.rows()
-            is_confirmed = any(not first_difference(cached_rows, rows) for rows in copies)
-            if is_confirmed:
-                return cached_rows
-            copies.insert(0, cached_rows)
+            copies.insert(0, cached.rows())
+
+        def support(rows: list[Row]) -> int:
+            return sum(not first_difference(rows, other) for other in copies)
+
         summaries = [each for each in self.summaries[record.key] if each.get("final_accuracy")]
-        for rows in copies:
-            if not summaries or any(gives(rows, summary) for summary in summaries):
-                return rows
+        borne_out = [rows for rows in copies if not summaries or gives_any(rows, summaries)]
+        if borne_out:
+            return max(borne_out, key=support)
+        if cached and support(copies[0]) > 1:  # so it is runs.csv that was edited
+            return copies[0]
         is_compressed = not (self.path / "rounds.csv").exists() and self.has("rounds.csv.gz")
         table = self.path / ("rounds.csv.gz" if is_compressed else "rounds.csv")
         doubt = "It contradicts runs.csv. If you edited only that, delete it." if copies else ""
@@ -159,14 +169,17 @@ class Format1Folder:
     def way_out(self) -> str:
         """What a user can do about runs that cannot be recovered, once the others are sealed."""
         return (
-            f"Restore it. Or, to train the runs that it has lost again, delete records.json, "
+            "Restore it. Or, to train the runs that it has lost again, delete records.json, "
             f"details/ and unlisted/ in {self.path}: its other runs are safe in runs/."
         )
 
-    def delete_files(self) -> None:
-        """Delete what held its runs, once they are all sealed. The user's own files stay."""
+    def delete_records(self) -> None:
+        """This comes last, as upgrading the manifest reads them."""
         if self.tabled or self.summaries:
             (self.path / "records.json").unlink(missing_ok=True)
+
+    def delete_files(self) -> None:
+        """Delete what held its runs, once they are all sealed. The user's own files stay."""
         spares = [self.path / ".rounds.csv", self.path / ".runs.csv"]
         markers = self.path.glob(".collected-*")
         for path in [*self.keyed("details/*.npz"), *self.keyed("scores/*.json"), *spares, *markers]:
@@ -178,7 +191,7 @@ class Format1Folder:
                 (self.path / name).rmdir()
 
 
-def has_unsealed_runs(folder: Path) -> bool:
+def has_format_1_runs(folder: Path) -> bool:
     return (folder / "records.json").exists()
 
 
@@ -241,6 +254,10 @@ def plausible(copies: list[list[Row]], record: TrainingRecord) -> list[list[Row]
             if are_plausible(in_order(rows), record):
                 found.append(in_order(rows))
     return found
+
+
+def gives_any(rows: list[Row], summaries: list[Row]) -> bool:
+    return any(gives(rows, summary) for summary in summaries)
 
 
 def gives(rows: list[Row], summary: Row) -> bool:

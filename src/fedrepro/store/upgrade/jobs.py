@@ -1,4 +1,4 @@
-"""Upgrades the records, frozen jobs and rounds of single jobs. A cache is never rewritten."""
+"""Upgrades the records, frozen jobs and rounds of single jobs, as they are read."""
 
 from pathlib import Path
 
