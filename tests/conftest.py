@@ -18,10 +18,14 @@ sys.path.insert(0, str(CODE / "src"))
 gc.set_threshold(200_000)  # torch and pandas hold so many objects that each collection is slow
 
 
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(items):
     """Start the long tests first, so that none of them is left to run alone at the end."""
     longest_first = ["wheel", "cluster", "workflow"]
     items.sort(key=lambda test: [not test.get_closest_marker(name) for name in longest_first])
+    for test in items:
+        if "built" in test.fixturenames:  # a folder with every figure, which one worker draws
+            test.add_marker(pytest.mark.xdist_group("built"))
 
 
 @pytest.fixture

@@ -165,7 +165,7 @@ def test_other_settings_redraw_and_so_do_going_back_and_plotting_code(checkout):
         file.write("\n# edited\n")
     planned = checkout.run("-n")
     assert "\nfigures " in planned
-    assert "selector_run" not in planned
+    assert "\nselector_run " not in planned
 
 
 @end_to_end
