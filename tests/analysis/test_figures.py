@@ -165,7 +165,9 @@ def test_figures_go_when_their_runs_do(experiment, stored):
 def test_an_unfinished_run_is_drawn_as_far_as_it_has_got_and_is_in_no_mean(experiment):
     experiment.study("fedcor/cifar10-dir", "comparison").run("fedcor", 1, [0.1, 0.2, 0.3, 0.4])
     rows = "phase,round,accuracy\ntrain,0,0.5\ntrain,1,0.9\n"
-    write_text(experiment.run("fedcor", 2).rounds_so_far, rows)
+    unfinished = experiment.run("fedcor", 2)
+    write_text(unfinished.rounds_so_far, rows)
+    write_json(unfinished.progress, {"round": 1, "rounds": 3})
     experiment.collect()
     shutil.rmtree(experiment.cache)
     figure = drawn("cifar10-dir_curves", experiment.studies())

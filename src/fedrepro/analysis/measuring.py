@@ -74,8 +74,8 @@ class Phase:
     def column(self, name: str, absent: float = nan) -> Floats:
         if name not in self.frame:
             return np.full(self.has_row.sum(), absent)
-        values: Floats = self.frame[name].to_numpy(float, na_value=nan)
-        return values[self.has_row]
+        values: Floats = self.frame[name].to_numpy(float, na_value=nan)[self.has_row]
+        return values
 
     def curve(self, name: str) -> Curve:
         return self.curve_of(self.column(name))
