@@ -12,6 +12,7 @@ from fedrepro.engine.feedback import Feedback as Feedback
 from fedrepro.engine.server import Server as Server
 from fedrepro.engine.weights import average as average
 from fedrepro.errors import InputError as InputError
+from fedrepro.jobs.recorder import depends_on as depends_on
 from fedrepro.selection.gp import fit_embeddings as fit_embeddings
 from fedrepro.selection.gp import select_clients as select_clients
 from fedrepro.semisupervised.base import SemiSupervised as SemiSupervised

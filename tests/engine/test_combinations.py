@@ -139,7 +139,7 @@ class Counting(Optimiser):
 
 def test_a_discarded_turn_leaves_a_users_optimiser_as_it_was():
     run = tiny.begun(optimiser=Counting(), sizes=(16, 8))
-    run.server.fedavg([0, 1])
+    run.server.fedavg([0, 1], discard=True)
     run.server.trial([0])
     assert tiny.finish(run).optimiser.steps == 3
 

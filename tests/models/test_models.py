@@ -9,7 +9,7 @@ import torch.nn.functional as F
 import torchvision
 from torch import nn
 
-from fedrepro.engine.backends.build import checked_model, suits_channels_last
+from fedrepro.engine.rehearsal import Blueprint, suits_channels_last
 from fedrepro.errors import InputError
 from fedrepro.models.timm_model import timm_model
 
@@ -85,7 +85,7 @@ def test_any_timm_model_works_without_weights():
 )
 def test_an_unfit_model_is_refused(builder, message):
     with pytest.raises(InputError, match=message):
-        checked_model(builder, (1, 8, 8), 3, "mine")
+        Blueprint(builder, (1, 8, 8), 3, "mine").build()
 
 
 @pytest.mark.parametrize("fault", ["a prefix", "another model's", "one missing"])
@@ -120,7 +120,9 @@ def test_a_model_that_channels_last_would_break_keeps_the_plain_layout(layer, su
 
 def test_repvgg_trains_in_the_plain_layout():
     options = {"sizes": (4, 4), "prepared": tiny.data(8, channels=3), "rounds": 1}
-    run = tiny.finished(model="repvgg", build=partial(timm_model, name="repvgg_a0"), **options)
+    run = tiny.finished(
+        model="timm/repvgg_a0", build=partial(timm_model, name="repvgg_a0"), **options
+    )
     assert run.test.images.plain(torch.arange(2)).is_contiguous()
     assert all(each.is_contiguous() for each in run.backend.copies.model.parameters())
     assert run.state.history.rows[-1]["round"] == 1

@@ -166,7 +166,7 @@ def test_a_loaded_model_is_the_stock_architecture_and_scores_what_was_recorded()
         ("    def select", "    def __init__(self, k): ...\n    def select", "take no arguments"),
         ("    def select", "    def __init__(self): k\n    def select", "line 9: NameError"),
         ("def select", "def choose", "mine.py: HighestLoss needs a method select"),
-        ("[-count:]", "[-1:]", "mine.py: HighestLoss selected [.], but it must return 2 whole"),
+        ("[-count:]", "[-3:]", "but `clients_per_round` allows only 2"),
         ("client_losses", "losses", "mine.py, line 10: AttributeError"),
         ("return np", "self.f = lambda: 1; return np", "mine.py: HighestLoss keeps self.f"),
     ],
@@ -178,7 +178,7 @@ def test_a_mistake_is_reported_with_the_file_and_the_cause(old, new, message):
         [job] = configure(SELECTION | {"methods": ["mine.py:HighestLoss"]}).targets
         fedrepro.train("study.yaml", "selection", "HighestLoss", 1)
     assert job or caught.type is InputError
-    assert re.search(re.escape(message).replace(r"\[\.\]", r"\[.\]"), cause_of(caught.value, job))
+    assert message in cause_of(caught.value, job)
 
 
 def test_a_table_with_sites_and_missing_labels_gives_the_real_clients():

@@ -28,6 +28,7 @@ class First(Selector):
     def select(self, server, count):
         return {picks}
 """
+DECLARED = "import os, fedrepro; fedrepro.depends_on()"
 LIB = 'sys.path.append(str(HERE / ".." / "lib"))'
 READERS = {
     "opened in a round": ("", 'json.load(open("picks.txt"))', "picks.txt"),
@@ -112,11 +113,10 @@ def test_the_workflow_records_reads_too_and_a_copied_project_follows_its_own_fil
         ('(HERE / "late.txt").exists()', "late.txt"),
         ('[*HERE.glob("*.txt")]', "late.txt"),
         ('[*(HERE / "more").glob("*.txt")]', "more/late.txt"),
-        ('os.system("test -e " + str(HERE / "more" / "late.h5")) == 0', "more/late.h5"),
     ],
 )
 def test_a_file_that_was_looked_for_counts_once_it_is_there(old, own, condition, file):
-    own(f"[4, 5] if {condition} else [0, 1]", "import os")
+    own(f"[4, 5] if {condition} else [0, 1]")
     old.work("own")
     write(f"code/{file}", "")
     old.work("own")
@@ -171,7 +171,7 @@ def test_equal_code_beside_other_files_is_two_runs(old):
 
 def test_a_checkpoint_is_not_resumed_with_other_files_and_no_run_mixes_two_versions(old, own):
     edit = 'os.system("if [ -e swap ]; then echo [2,3] > picks.txt; rm swap; fi")'
-    own(f'server.round == 3 and {edit} or json.load(open("picks.txt"))', "import os")
+    own(f'server.round == 3 and {edit} or json.load(open("picks.txt"))', DECLARED)
     write_picks("picks.txt", [0, 1])
     write("swap", "")
     with pytest.raises(InputError, match=r"picks\.txt changed while this job was using it"):

@@ -10,11 +10,12 @@ from fedrepro.engine.hardware import left_as_found
 from fedrepro.errors import InputError
 from fedrepro.jobs.execution import Work, perform
 from fedrepro.jobs.job import Job
-from fedrepro.jobs.reads import Recorder
+from fedrepro.jobs.recorder import Recorder
 from fedrepro.jobs.trainer import Trainer
 from fedrepro.paths import config_file
 from fedrepro.plan.planner import make_plan
 from fedrepro.plan.status import check_memory, damage
+from fedrepro.plugins.installed import INSTALLED
 from fedrepro.runner import machine
 from fedrepro.steps.download import download
 from fedrepro.steps.partition import partition
@@ -60,7 +61,8 @@ def train(config: str | Path, study: str, method: str, seed: int) -> TrainedRun:
 
 def make(job: Job) -> None:
     for file, digest in job.files.items():
-        if file.startswith("fedrepro/") and FIRST_DIGESTS.setdefault(file, digest) != digest:
+        is_loaded_once = file.startswith(("fedrepro/", INSTALLED))
+        if is_loaded_once and FIRST_DIGESTS.setdefault(file, digest) != digest:
             raise InputError(f"{file} has changed since this Python loaded it. Restart Python.")
     job.freeze()
     if job.kind == "data":

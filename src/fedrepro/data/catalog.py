@@ -41,11 +41,6 @@ def decoded(spec: DataSpec) -> bool:
     return spec.kind in ("isic2018", "images")
 
 
-def is_grey(spec: DataSpec) -> bool:
-    """Whether that is known before the data has been read."""
-    return reader(spec) == READERS[SAMPLE]
-
-
 def identify(spec: DataSpec, found: Summary) -> dict[str, Any]:
     """What the data is, wherever it lies."""
     if not spec.name:
@@ -73,7 +68,16 @@ def summary(spec: DataSpec, memo: Path) -> Summary:
         how = "with each lesion on one side" if spec.by_lesion else "image by image, as published"
         split = f"drawn with seed {spec.split_seed}, {how}. The counts may be off by a few"
     classes = official.classes + (", before the subset is drawn" if left else "")
-    return Summary(spec.name, train, test, classes, split, passed_over=left_by_subset(left))
+    return Summary(
+        spec.name,
+        train,
+        test,
+        classes,
+        split,
+        class_count=official.class_count,
+        channels=official.channels,
+        passed_over=left_by_subset(left),
+    )
 
 
 def fetch(spec: DataSpec, data_dir: Path | None, downloads: Path) -> Path:

@@ -15,6 +15,8 @@ class Summary:
     test: int
     classes: str
     split: str = "given by the data"
+    class_count: int = 10
+    channels: int = 3
     validation: int = 0
     """The images of a validation split that the data itself gives."""
     unlabelled: int = 0

@@ -18,7 +18,7 @@ from fedrepro.plan.planner import Plan, make_plan
 from fedrepro.plan.speeds import Speeds, workload
 from fedrepro.plan.status import estimate
 from fedrepro.runner.resources import CLUSTER_FILE
-from fedrepro.store.cache import TRAINING
+from fedrepro.store.cache import MEMO, TRAINING
 
 Check = Callable[[Plan], Iterator[str]]
 
@@ -36,7 +36,7 @@ def speeds(plan: Plan) -> Iterator[str]:
             training = as_timed(Training(**job.settings["training"]), algorithm, device)
             if (device, name := workload(training)) not in seen:
                 seen.add((device, name))
-                speed = measure(job, training, device, catalog.is_grey(spec))
+                speed = measure(job, training, device, catalog.summary(spec, MEMO).channels)
                 getattr(known, device)[name] = speed
                 known.save()
                 where = "CPU" if device == "cpu" else "GPU"

@@ -16,7 +16,6 @@ from fedrepro.engine import hardware
 from fedrepro.engine.algorithm import Method
 from fedrepro.engine.loop import Recipe, Run
 from fedrepro.engine.training import Training
-from fedrepro.errors import InputError
 from fedrepro.jobs.job import Job
 from fedrepro.jobs.recipe import builder_of
 from fedrepro.plan.speeds import Speed, guessed
@@ -59,7 +58,7 @@ def made_up(sizes: list[int], tested: int, channels: int, side: int) -> tuple[Pr
     return data, Partition(owners, np.zeros(count, bool), np.ones(len(sizes), bool))
 
 
-def measure(job: Job, training: Training, wanted: str, is_grey: bool) -> Speed:
+def measure(job: Job, training: Training, wanted: str, channels: int) -> Speed:
     """Clients of one batch and of several tell the cost of a turn from that of its images."""
     batch, side = training.batch_size, training.image_size
     if wanted == "cpu":
@@ -74,17 +73,11 @@ def measure(job: Job, training: Training, wanted: str, is_grey: bool) -> Speed:
     builder = builder_of(model, job.settings["training"]["model"])
     recipe = Recipe(0, training, builder, Method.create({}), Uniform.create({}))
 
-    def run_on(channels: int) -> Run:
-        sizes = [small] * cohort + [large] * cohort
-        return Run(recipe, *made_up(sizes, tested, channels, side + training.crop_margin), device)
-
-    try:
-        run = run_on(1 if is_grey else 3)
-    except InputError:  # a user's images may be grey, and their model made for that
-        run = run_on(1)
+    sizes = [small] * cohort + [large] * cohort
+    run = Run(recipe, *made_up(sizes, tested, channels, side + training.crop_margin), device)
     with hardware.explaining_determinism():
-        short = timed(lambda: run.server.fedavg(range(cohort), discard=False))
-        long = timed(lambda: run.server.fedavg(range(cohort, 2 * cohort), discard=False))
+        short = timed(lambda: run.server.fedavg(range(cohort)))
+        long = timed(lambda: run.server.fedavg(range(cohort, 2 * cohort)))
     # Noise could otherwise leave either part with less than nothing.
     most = long / large
     train = float(np.clip((long - short) / (large - small), most / 4, most)) / cohort

@@ -124,7 +124,7 @@ class Selector(Component):
         return federation.training.rounds * federation.loss_reports(federation.cohort)
 
     def select(self, server: Server, count: int) -> Choice:
-        """The ids of `count` distinct clients, or a dict of up to that many with their weights."""
+        """Return up to `count` distinct ids of clients, or a dict of those with their weights."""
         raise error_in(self, "needs a method select(server, count)")
 
     def observe(self, server: Server, cohort: Cohort) -> None:
@@ -194,7 +194,7 @@ class Method(Component):
         return batch_size
 
     def round(self, server: Server, cohort: Cohort) -> Weights:
-        return server.fedavg([*cohort, *server.itself], discard=False)
+        return server.fedavg([*cohort, *server.itself])
 
     def conclude(self, server: Server, weights: Weights) -> Weights:
         """The next global model, given that of the server step. A trial does not come this far."""

@@ -3,36 +3,18 @@
 import io
 import pickle
 import zipfile
-from collections import defaultdict, deque
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch.serialization import default_restore_location
 
 from fedrepro.engine.algorithm import Component, attributes_of, error_in, is_built_in
 from fedrepro.engine.history import History
+from fedrepro.engine.pickling import decode, encode
 from fedrepro.engine.state import RunState
 from fedrepro.errors import Damaged, InputError
 from fedrepro.files import written_whole
-
-# Beside tensors and Python's plain values, a state may hold NumPy's arrays and numbers.
-ALLOWED: list[Any] = [
-    np.ndarray,
-    np.dtype,
-    np.zeros(0).__reduce__()[0],
-    np.float64(0).__reduce__()[0],
-    *{type(np.dtype(code)) for code in "?bBhHiIlLqQefdU"},
-    defaultdict,
-    deque,
-    range,
-]
-
-
-def decode(source: Path | io.BytesIO, map_location: Any = None) -> Any:
-    with torch.serialization.safe_globals(ALLOWED):
-        return torch.load(source, map_location, weights_only=True)
 
 
 def decode_state(path: Path, device: torch.device) -> RunState:
@@ -54,7 +36,8 @@ def check_storable(component: Component) -> None:
         return  # the tests cover ours, whose states can be large
     for name, value in attributes_of(component).items():
         try:
-            torch.save(value, buffer := io.BytesIO())
+            buffer = io.BytesIO()
+            encode(value, buffer)
             buffer.seek(0)
             decode(buffer)
         except (pickle.PickleError, AttributeError, TypeError) as error:
@@ -76,7 +59,7 @@ def save(path: Path, state: RunState) -> None:
     with written_whole(path) as scratch:
         with scratch.open("wb") as file:
             try:
-                torch.save(stored, file)
+                encode(stored, file)
             except RuntimeError as error:  # torch hides a full disk behind an error of its own
                 raise error.__context__ or error from None
         if path.exists():

@@ -1,7 +1,6 @@
 """One client's turn at training."""
 
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +13,7 @@ from fedrepro.data.schemes import Ids
 from fedrepro.engine.algorithm import Optimiser, Step, is_built_in
 from fedrepro.engine.batch_step import BatchStep
 from fedrepro.engine.buffers import restore_buffers_if, saved_buffers
+from fedrepro.engine.draws import seed_torch
 from fedrepro.engine.dropout import Streams
 from fedrepro.engine.feedback import Trace
 from fedrepro.engine.guard import check_tensors
@@ -21,7 +21,7 @@ from fedrepro.engine.images import Images, View
 from fedrepro.engine.sgd import Velocities, descend
 from fedrepro.engine.transfer import sent_to
 from fedrepro.engine.weights import Weights, weights_of
-from fedrepro.engine.working_copies import WorkingCopies, WorkingCopy, seed_torch
+from fedrepro.engine.working_copies import WorkingCopies, WorkingCopy
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,9 @@ class Client:
 
     @cached_property
     def _copy(self) -> WorkingCopy:
+        return self._borrow()
+
+    def _borrow(self) -> WorkingCopy:
         copy = self._copies.lend(self._turn.received, self)
         for dropout in copy.dropouts:
             dropout.begin(self._turn.rng, 0)
@@ -103,10 +106,16 @@ class Client:
 
     def twin(self, weights: Weights | None = None) -> nn.Module:
         """Return a copy of the local model for evaluation, with `weights` if they are given."""
-        twin = deepcopy(self.model).eval()
+        twin = self._copies.twin_of(self.model).eval()
         if weights:
             twin.load_state_dict(weights)
         return twin
+
+    def floats_of(self, model: nn.Module) -> list[Tensor]:
+        """Return the tensors of the local model, or of a twin, that arithmetic can mix."""
+        named = [*model.named_parameters(), *model.named_buffers()]
+        tensors = [tensor for name, tensor in named if name not in self._copies.masks]
+        return [tensor for tensor in tensors if tensor.is_floating_point()]
 
     def rng(self, purpose: str, epoch: int = 0) -> np.random.Generator:
         """A stream of this turn's own, the same for every method."""
@@ -160,8 +169,8 @@ class Client:
         chunks = images.chunks() if isinstance(images, View) else [images]
         return self._copies.predict(chunks, self.model if model is None else model).softmax(1)
 
-    def step(self, loss: Tensor) -> None:
-        """Take one step of the study's optimiser."""
+    def step(self, loss: Tensor | None = None) -> None:
+        """Take one step on this loss alone, or else along the gradients as they stand."""
         self._step(loss, None)
 
     def step_if(self, useful: Tensor, loss: Tensor) -> None:
@@ -176,22 +185,27 @@ class Client:
         loss = F.cross_entropy(logits, labels, ignore_index=-1, reduction="sum")
         self.step_if(kept > 0, loss / kept.clamp_min(1))
 
-    def _step(self, loss: Tensor, skip: Tensor | None) -> None:
+    def _step(self, loss: Tensor | None, skip: Tensor | None) -> None:
         is_corrected_by_user = self._corrected and not is_built_in(self._turn.optimiser)
         if is_corrected_by_user and skip is not None and skip:  # their code must not count it
             return
         is_taken = True if skip is None else ~skip
-        loss.backward()
+        self._find_gradients(loss)
         if self._corrected:
             self._correct(is_taken)
         parameters: list[Tensor] = list(self._copy.parameters)
         descend(parameters, self._turn.velocities, self.lr, self._training, skip)
-        taken_loss = loss if skip is None else loss.masked_fill(skip, 0)
         trace = self._turn.trace
         trace.lr = self.lr
         # Once these are tensors, they grow in place, which is what a replayed step needs.
         trace.steps += is_taken
-        trace.loss += taken_loss.detach().reshape(())
+        if loss is not None:
+            taken_loss = loss if skip is None else loss.masked_fill(skip, 0)
+            trace.loss += taken_loss.detach().reshape(())
+
+    def _find_gradients(self, loss: Tensor | None) -> None:
+        if loss is not None:
+            loss.backward()
 
     @torch.no_grad()
     def _correct(self, is_taken: bool | Tensor) -> None:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from fedrepro.engine.transfer import sent_to
 
 HIDDEN = [64, 30]
+RATE = 0.5
 
 Streams = Callable[[str, int], np.random.Generator]
 """A turn's generator, by purpose and epoch."""
@@ -25,7 +26,7 @@ class DrawnDropout(nn.Dropout):
     """Each image that passes takes the epoch's next mask."""
 
     def __init__(self, layer: int) -> None:
-        super().__init__(0.5)
+        super().__init__(RATE)
         self.layer = layer
 
     def begin(self, streams: Streams, epoch: int) -> None:
@@ -34,6 +35,8 @@ class DrawnDropout(nn.Dropout):
     def forward(self, input: Tensor) -> Tensor:
         if not self.training:
             return input
+        if self.p != RATE:  # a method has changed it
+            return super().forward(input)
         start, self.used = self.used, self.used + len(input)
         if self.used > len(self.masks):  # a longer draw begins as a shorter one does
             masks = dropout_masks(self.streams, self.epoch, 8 * self.used)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+import traceback
+from collections.abc import Collection, Iterator, Mapping, Set
 from contextlib import contextmanager
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any
@@ -11,9 +12,11 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from fedrepro.engine.algorithm import Choice, Cohort, Component, error_in, is_built_in
+from fedrepro.engine.algorithm import Choice, Cohort, Component, Method, error_in, is_built_in
 from fedrepro.engine.history import TAKEN_ARRAYS, storable
-from fedrepro.engine.weights import Weights
+from fedrepro.engine.weights import Weights, copy_of
+from fedrepro.errors import InputError
+from fedrepro.paths import PACKAGE
 
 if TYPE_CHECKING:
     from fedrepro.engine.server import Server
@@ -37,11 +40,24 @@ def guarded(component: Component, server: Server) -> Iterator[None]:
     """Compares values, as nothing makes a tensor read-only."""
     shown = () if is_built_in(component) else SHOWN
     before = {name: deepcopy(getattr(server, name)) for name in shown}
-    yield
+    with server.leaving_traces(isinstance(component, Method)):
+        yield
     for name, value in before.items():
         if not same(value, getattr(server, name)):
             problem = f"changed server.{name}, which is only to be read. Change a copy"
             raise error_in(component, problem)
+
+
+def refusal_here(problem: str) -> InputError:
+    """Return an error that names the line of users' code which is running, if any is."""
+    libraries = (str(PACKAGE), *torch.__path__)
+    for frame, line in traceback.walk_stack(None):
+        file = frame.f_code.co_filename
+        if frame.f_globals.get("__name__") == "fedrepro.engine.loop":  # which called that code
+            break
+        if not file.startswith(libraries):
+            return InputError(f"{file}, line {line}: {problem}.")
+    return InputError(f"{problem}.")
 
 
 def same(before: Any, now: Any) -> bool:
@@ -53,32 +69,37 @@ def same(before: Any, now: Any) -> bool:
 
 
 def check_cohort(selector: Component, chosen: Choice, clients: int, count: int) -> Cohort:
-    """The cohort in id order, so that the order of picking cannot change the rounding."""
-    if isinstance(chosen, Mapping):
-        weights = storable(list(chosen.values()))
-        is_real = weights is not None and weights.ndim == 1 and weights.dtype.kind in "iuf"
-        if not (
-            is_real and 0 < len(chosen) <= count and all(0 < w < np.inf for w in chosen.values())
-        ):
-            raise error_in(selector, f"must give 1 to {count} clients each a weight above 0")
-        chosen, count = list(chosen), len(chosen)
-    cohort = np.array(chosen.tolist() if hasattr(chosen, "tolist") else chosen)
-    if cohort.dtype.kind not in "iu" or cohort.shape != (count,):
-        problem = f"it must return {count} whole numbers"
+    """Return the cohort in id order, so that the order of picking cannot change the rounding."""
+    if isinstance(chosen, Mapping) and not are_weights(list(chosen.values())):
+        raise error_in(selector, "must give each client that it selects a weight above 0")
+    ids: Any = list(chosen) if isinstance(chosen, Mapping | Set) else chosen
+    cohort = np.array(ids.tolist() if hasattr(ids, "tolist") else ids)
+    if cohort.shape == (0,):
+        return cohort.astype(np.int64)
+    if cohort.dtype.kind not in "iu" or cohort.ndim != 1:
+        problem = "it must return a list of whole numbers"
+    elif len(cohort) > count:
+        problem = f"`clients_per_round` allows only {count}"
     elif cohort.min() < 0 or cohort.max() >= clients:
         problem = f"ids run from 0 to {clients - 1}"
-    elif len(np.unique(cohort)) < count:
+    elif len(np.unique(cohort)) < len(cohort):
         problem = "that has duplicates"
     else:
         return np.sort(cohort).astype(np.int64)
     raise error_in(selector, f"selected {np.array2string(cohort, threshold=20)}, but {problem}")
 
 
+def are_weights(values: list[float]) -> bool:
+    weights = storable(values)
+    if weights is None or weights.ndim != 1 or weights.dtype.kind not in "iuf":
+        return False
+    return all(0 < weight < np.inf for weight in values)
+
+
 def check_weights(method: Component, weights: Weights, earlier: Weights) -> Weights:
     if not isinstance(weights, dict) or shapes(weights) != shapes(earlier):
         raise error_in(method, "must end a round with weights like server.weights")
-    # Users' tensors may be a working copy's, which the next client overwrites.
-    return weights if is_built_in(method) else {k: v.detach().clone() for k, v in weights.items()}
+    return weights if is_built_in(method) else copy_of(weights)  # users' code may change them yet
 
 
 def check_tensors(owner: Component, hook: str, given: Any, like: Weights, every: bool) -> None:

@@ -3,16 +3,16 @@
 import ctypes
 import os
 import platform
-import random
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from fedrepro.engine.draws import globals_as_found
+from fedrepro.engine.precision import forbid_tf32, precision_as_found
 from fedrepro.engine.training import Training
 from fedrepro.errors import InputError
 
@@ -59,13 +59,6 @@ def unusable_gpu(cause: str) -> str:
     )
 
 
-def forbid_tf32() -> None:
-    """So that float32 means float32, also where NVIDIA's containers say otherwise."""
-    os.environ.pop("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", None)
-    torch.set_float32_matmul_precision("highest")
-    torch.backends.cudnn.allow_tf32 = False
-
-
 def set_up(wanted: str, training: Training) -> torch.device:
     torch.set_num_threads(training.threads)
     threadpool_limits(training.threads, "blas")
@@ -101,23 +94,17 @@ def explaining_determinism() -> Iterator[None]:
 @contextmanager
 def left_as_found() -> Iterator[None]:
     """For a process that is not ours, such as a notebook's: undo what a run sets for all of it."""
-    threads, deterministic = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
-    cudnn = torch.backends.cudnn
-    flags = cudnn.benchmark, cudnn.allow_tf32
-    precision = torch.get_float32_matmul_precision()
-    draws = random.getstate(), np.random.get_state(), torch.get_rng_state()  # noqa: NPY002
+    threads = torch.get_num_threads()
+    deterministic = torch.are_deterministic_algorithms_enabled()
+    benchmark = torch.backends.cudnn.benchmark
     try:
-        with threadpool_limits(None):
+        with threadpool_limits(None), precision_as_found(), globals_as_found():
             yield
     finally:
         torch.set_num_threads(threads)
         if torch.are_deterministic_algorithms_enabled() != deterministic:
             torch.use_deterministic_algorithms(deterministic)
-        cudnn.benchmark, cudnn.allow_tf32 = flags
-        torch.set_float32_matmul_precision(precision)
-        random.setstate(draws[0])
-        np.random.set_state(draws[1])  # noqa: NPY002
-        torch.set_rng_state(draws[2])
+        torch.backends.cudnn.benchmark = benchmark
 
 
 def builds(device: torch.device) -> dict[str, str]:

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fedrepro.data.prepared import Prepared
+from fedrepro.engine.draws import HOST
 from fedrepro.engine.training import Training
 from fedrepro.engine.transfer import sent_to
 from fedrepro.errors import InputError
 
 KEPT_BYTES = 400_000_000  # a derived copy up to this size is made once instead of at each use
 CHUNK_PIXELS = 2**17
-HOST = torch.device("cpu")
 
 
 def resized(pixels: Tensor, side: int) -> Tensor:

@@ -1,6 +1,5 @@
 """The one round loop, which every method and both warm-ups share."""
 
-import random
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from math import isfinite
@@ -22,17 +21,18 @@ from fedrepro.engine.algorithm import (
     check_counts,
     error_in,
 )
-from fedrepro.engine.backends.build import Builder, build_backend
+from fedrepro.engine.backends.build import build_backend
+from fedrepro.engine.draws import seed_globals
 from fedrepro.engine.guard import check_cohort, check_weights, guarded, kept
 from fedrepro.engine.history import TESTED, VALIDATED, History
 from fedrepro.engine.images import EvaluationSet, Images
 from fedrepro.engine.metrics import score
+from fedrepro.engine.rehearsal import Builder
 from fedrepro.engine.rounds import Round
 from fedrepro.engine.server import Server
 from fedrepro.engine.state import RunState
 from fedrepro.engine.training import Training
 from fedrepro.engine.weights import Diverged, is_finite, weights_of
-from fedrepro.engine.working_copies import seed_torch
 from fedrepro.errors import InputError
 
 
@@ -124,13 +124,13 @@ class Run:
         try:
             cohort = self.select()
             weights = self.round.play(server, cohort)
-            if self.method.overrides("conclude"):
+            if len(cohort) and self.method.overrides("conclude"):
                 with guarded(self.method, server):
                     weights = self.method.conclude(server, weights)
                 weights = check_weights(self.method, weights, state.weights)
             state.weights = weights
             server.sync()
-            if not is_finite(state.weights):
+            if not is_finite(state.weights, self.backend.copies.masks):
                 raise Diverged
             for component in (self.optimiser, self.selector):
                 with guarded(component, server):
@@ -155,10 +155,7 @@ class Run:
 
     def seed_globals(self) -> None:
         """Users' code may draw from the global generators, and must resume exactly too."""
-        seed = int(self.server.rng("globals").integers(2**32))
-        random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
-        seed_torch(seed, self.device)
+        seed_globals(int(self.server.rng("globals").integers(2**32)), self.device)
 
     def record(self) -> None:
         round, measured = self.state.round, {}

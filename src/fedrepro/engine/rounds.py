@@ -22,6 +22,8 @@ class Round:
     """Batch-norm statistics take no server step, which could make a variance negative."""
 
     def play(self, server: Server, cohort: Cohort) -> Weights:
+        if not len(cohort):
+            return server.weights
         with guarded(self.method, server):
             mean = self.method.round(server, cohort)
         if mean is server.weights:  # no client had any weight

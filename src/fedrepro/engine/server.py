@@ -1,7 +1,7 @@
 """All that the parts of an algorithm can see and ask for."""
 
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
@@ -16,6 +16,7 @@ from fedrepro.data.schemes import Ids
 from fedrepro.engine.algorithm import Choice, Optimiser
 from fedrepro.engine.backends.general import Backend, Result
 from fedrepro.engine.client import Client, Turn
+from fedrepro.engine.draws import unseen_draws
 from fedrepro.engine.feedback import Feedback, Trace
 from fedrepro.engine.history import History
 from fedrepro.engine.images import EvaluationSet, Images
@@ -24,8 +25,7 @@ from fedrepro.engine.rounds import Round
 from fedrepro.engine.sgd import Velocities, at_rest
 from fedrepro.engine.state import RunState
 from fedrepro.engine.transfer import sent_to
-from fedrepro.engine.weights import Diverged, Weights, average
-from fedrepro.engine.working_copies import unseen_draws
+from fedrepro.engine.weights import Diverged, Weights, average, copy_of
 from fedrepro.streams import stream
 
 COSTS = {"client_trainings", "loss_reports", "extra_models_sent"}
@@ -63,6 +63,7 @@ class Server:
         """The ids of all who train on any label."""
         self._everyone = self._evaluation_set(self._scored_on)
         self._round, self._is_trial = round, False
+        self._leaves_traces = True
         self.begin_round(())
 
     def _knows_any(self, rows: Ids) -> bool:
@@ -99,15 +100,29 @@ class Server:
             raise ValueError(f"client {id} is unlabelled, so it has no class counts")
         return np.bincount(self._known[rows] + 1, minlength=self.classes + 1)[1:]
 
-    def client(self, id: int, discard: bool = False) -> Client:
+    @contextmanager
+    def leaving_traces(self, leaves_traces: bool) -> Iterator[None]:
+        """Say whether the turns that the block asks for are real, or are only tried."""
+        before = self._leaves_traces
+        self._leaves_traces = leaves_traces
+        try:
+            yield
+        finally:
+            self._leaves_traces = before
+
+    def _discards(self, stated: bool | None) -> bool:
+        return not self._leaves_traces if stated is None else stated
+
+    def client(self, id: int, discard: bool | None = None) -> Client:
         """Send the global model to a client. With `discard`, its turn leaves no trace."""
-        [turn] = self._begin_turns([id], discard)
+        [turn] = self._begin_turns([id], self._discards(discard))
         return self._backend.client(turn)
 
     def take_turns(self, ids: Iterable[int], work: Callable[[Client], Result]) -> list[Result]:
         """Return what `work` gives for each client. On a GPU, they may train side by side."""
         turns = (turn for id in ids for turn in self._begin_turns([id], discard=False))
-        return self._backend.take_turns(turns, work)
+        with self.leaving_traces(False):  # what a turn asks of other clients is only tried
+            return self._backend.take_turns(turns, work)
 
     def _begin_turns(self, ids: Iterable[int], discard: bool) -> list[Turn]:
         optimiser = self._round.optimiser
@@ -166,20 +181,30 @@ class Server:
             self._state.velocities[id] = fresh
         return fresh
 
-    def train(self, cohort: Iterable[int], discard: bool = False) -> list[Weights]:
-        """Each client's model after supervised training from the global one."""
+    def train(self, cohort: Iterable[int], discard: bool | None = None) -> list[Weights]:
+        """Return each client's model after supervised training from the global one."""
+        discard = self._discards(discard)
         with unseen_draws(self._backend.copies.device) if discard else nullcontext():
-            return self._backend.train(self._begin_turns(cohort, discard))
+            turns = self._begin_turns(cohort, discard)
+            return self._backend.train(turns) if turns else []
 
-    def fedavg(self, cohort: Iterable[int], discard: bool = True) -> Weights:
-        """The average of this cohort's supervised models. The global one is unchanged."""
+    def fedavg(self, cohort: Iterable[int], discard: bool | None = None) -> Weights:
+        """Return the average of this cohort's supervised models. The global one is unchanged."""
         cohort = [int(id) for id in cohort]
-        usual = self._sizes if self.training.averaging == "by-size" else np.ones_like(self._sizes)
-        chosen = {} if discard else self._chosen
-        return average(self.train(cohort, discard), [chosen.get(id, usual[id]) for id in cohort])
+        if not cohort:
+            return copy_of(self.weights)
+        weight_of = self._usual_weight if self._discards(discard) else self.importance
+        return average(self.train(cohort, discard), map(weight_of, cohort))
 
     def importance(self, id: int) -> float:
-        """The weight that this round's selector gave a client, or else the client's size."""
+        """Return a client's weight in FedAvg: the selector's, or else what `averaging` gives."""
+        return float(self._chosen.get(id, self._usual_weight(id)))
+
+    def _usual_weight(self, id: int) -> float:
+        return float(self._sizes[id]) if self.training.averaging == "by-size" else 1
+
+    def weight_or_size(self, id: int) -> float:
+        """Return the weight that this round's selector gave a client, or else the client's size."""
         return float(self._chosen.get(id, self._sizes[id]))
 
     def objective_shares(self) -> NDArray[np.float64]:

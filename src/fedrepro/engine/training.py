@@ -87,6 +87,15 @@ class Training(Settings):
         return Training.model_validate(as_before(Training) | used)
 
     @property
+    def has_users_model(self) -> bool:
+        return ":" in self.model
+
+    @property
+    def has_foreign_model(self) -> bool:
+        """Whether the model is a user's or one of timm's, and so has to be rehearsed."""
+        return self.has_users_model or self.model.startswith("timm/")
+
+    @property
     def moments(self) -> int:
         """How many tensors a client's optimiser has for each parameter."""
         return bool(self.momentum) if self.client_optimiser == "sgd" else 2

@@ -2,25 +2,16 @@
 
 import weakref
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
 
+from fedrepro.engine.draws import globals_as_found
 from fedrepro.engine.dropout import DrawnDropout
+from fedrepro.engine.logits import logits_in
 from fedrepro.engine.training import Training
-from fedrepro.engine.weights import Weights
-
-
-def seed_torch(seed: int, device: torch.device) -> None:
-    torch.default_generator.manual_seed(seed)  # torch.manual_seed is 100 times slower
-    if device.type == "cuda":
-        torch.cuda.manual_seed(seed)
-
-
-def unseen_draws(device: torch.device) -> AbstractContextManager[None]:
-    """After the block, torch's global generators are as they were."""
-    return torch.random.fork_rng([device] if device.type == "cuda" else [])
+from fedrepro.engine.weights import Weights, masks_of
 
 
 class WorkingCopy:
@@ -28,52 +19,96 @@ class WorkingCopy:
         self.model = model
         self.named = {name: each for name, each in model.named_parameters() if each.requires_grad}
         self.parameters = list(self.named.values())
-        self.dropouts = [each for each in model.modules() if isinstance(each, DrawnDropout)]
+        self.dropouts = [layer for layer in model.modules() if isinstance(layer, DrawnDropout)]
         self.borrower: Callable[[], object] = lambda: None
 
 
 class WorkingCopies:
+    """Our own code leaves a model as it found it, so one copy serves client after client."""
+
     def __init__(
-        self, build: Callable[[], nn.Module], training: Training, device: torch.device
+        self, build: Callable[[], nn.Module], training: Training, device: torch.device, classes: int
     ) -> None:
-        self.build, self.device = build, device
+        self.build = build
+        self.device = device
+        self.classes = classes
         self.copies = [WorkingCopy(build())]
-        self.model, self.parameters = self.copies[0].model, self.copies[0].parameters
-        every, stored = self.model.named_parameters(remove_duplicate=False), self.model.state_dict()
+        self.model = self.copies[0].model
+        self.parameters = self.copies[0].parameters
+        stored = self.model.state_dict()
+        every = self.model.named_parameters(remove_duplicate=False)
         self.trainable = [name for name, each in every if each.requires_grad and name in stored]
+        self.masks = masks_of(self.model)
         self.mixed = training.precision == "bfloat16"
         norm = nn.modules.batchnorm._BatchNorm
         self.smallest_batch = 2 if any(isinstance(m, norm) for m in self.model.modules()) else 1
 
+    def new_model(self) -> nn.Module:
+        with globals_as_found(self.device):
+            return self.build()
+
+    def spare(self) -> WorkingCopy:
+        """Return a copy that no client has. A second is built only if a client is in mid-turn."""
+        if all(copy.borrower() for copy in self.copies):
+            self.copies.append(WorkingCopy(self.new_model()))
+        return next(copy for copy in self.copies if not copy.borrower())
+
     def holding(self, weights: Weights) -> WorkingCopy:
-        """A copy that no client has. A second is built only if a client is in mid-turn."""
-        if all(each.borrower() for each in self.copies):
-            with unseen_draws(self.device):
-                self.copies.append(WorkingCopy(self.build()))
-        copy = next(each for each in self.copies if not each.borrower())
+        copy = self.spare()
         copy.model.load_state_dict(weights)
         return copy
 
     def lend(self, weights: Weights, client: object) -> WorkingCopy:
-        """It is the client's for as long as the client exists."""
+        """The copy is the client's for as long as the client exists."""
         copy = self.holding(weights)
         copy.borrower = weakref.ref(client)
         copy.model.train()
-        for each in copy.parameters:  # whatever the last borrower did
-            each.requires_grad_().grad = None
         return copy
+
+    def twin_of(self, model: nn.Module) -> nn.Module:
+        return deepcopy(model)
 
     def logits(self, images: Tensor, model: nn.Module) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
-            logits: Tensor = model(images)
-        return logits.float()
+            output = model(images)
+        return logits_in(output, self.classes).float()
 
     @torch.no_grad()
     def predict(self, chunks: Iterable[Tensor], model: nn.Module) -> Tensor:
-        """Logits in evaluation mode."""
-        was_training = model.training
+        """Return the logits in evaluation mode. Each layer then gets its own mode back."""
+        modes = {layer: layer.training for layer in model.modules()}
         model.eval()
         try:
             return torch.cat([self.logits(chunk, model) for chunk in chunks])
         finally:
-            model.train(was_training)
+            model.train(modes[model])
+            for layer, was_training in modes.items():
+                if layer.training != was_training:  # a method may have frozen batch norm
+                    layer.training = was_training
+
+
+class FreshCopies(WorkingCopies):
+    """Users' code may do anything to a model or a batch, so it never gets one twice."""
+
+    def __init__(
+        self,
+        build: Callable[[], nn.Module],
+        training: Training,
+        device: torch.device,
+        classes: int,
+        is_copyable: bool,
+    ) -> None:
+        super().__init__(build, training, device, classes)
+        self.is_copyable = is_copyable
+
+    def new_model(self) -> nn.Module:
+        return deepcopy(self.model) if self.is_copyable else super().new_model()
+
+    def spare(self) -> WorkingCopy:
+        return WorkingCopy(self.new_model())
+
+    def twin_of(self, model: nn.Module) -> nn.Module:
+        return self.holding(model.state_dict()).model
+
+    def logits(self, images: Tensor, model: nn.Module) -> Tensor:
+        return super().logits(images.clone(), model)

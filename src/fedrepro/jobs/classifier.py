@@ -12,10 +12,11 @@ from torch import nn
 
 from fedrepro.data.prepared import Pixels
 from fedrepro.engine.images import CHUNK_PIXELS, resized, scale_and_shift
+from fedrepro.engine.logits import logits_in
 from fedrepro.errors import InputError
 from fedrepro.jobs.job import Job
-from fedrepro.jobs.reads import Recorder
 from fedrepro.jobs.recipe import builder_of
+from fedrepro.jobs.recorder import Recorder
 from fedrepro.plugins import loading
 from fedrepro.plugins.built_in_models import MODELS, TIMM
 from fedrepro.plugins.fingerprint import OWN, Fingerprinter, name_of, own_code
@@ -26,6 +27,7 @@ from fedrepro.store.cache import CACHE, Artifact
 class Classifier:
     def __init__(self, run: Artifact, classes: int) -> None:
         record = run.read_training_record()
+        self.classes = classes
         self.channels, self.side, _ = record.input.shape
         self.scale, self.shift = scale_and_shift(record.input.mean, record.input.std)
         self.mixed = record.provenance.precision == "bfloat16"
@@ -40,7 +42,8 @@ class Classifier:
         for batch in torch.from_numpy(pixels).split(self.batch_size):
             images = resized(batch, self.side).expand(-1, self.channels, -1, -1).float()
             with torch.autocast("cpu", torch.bfloat16, enabled=self.mixed):
-                logits.append(self.model(images * self.scale + self.shift).float())
+                output = self.model((images * self.scale + self.shift).contiguous())
+            logits.append(logits_in(output, self.classes).float())
         return torch.cat(logits).numpy()
 
 
@@ -65,9 +68,10 @@ def rebuilt_model(run: Artifact, shape: tuple[int, int, int], classes: int) -> n
         file = name_of(path)
         is_own = own_code({file: digest}) or job.code.get(file, "").startswith(OWN)
         refuse([path] if is_own and digest not in job.files.get(file, digest) else [])
-    now = replace(
-        job, modules=[], references={"model": reference}, files=Fingerprinter()([reference.source])
-    )
+    digests = Fingerprinter()([reference.source])
+    packages = digests.keys() & job.files.keys() - set(map(name_of, files))
+    refuse(package for package in packages if digests[package] != job.files[package])
+    now = replace(job, modules=[], references={"model": reference}, files=digests)
     with chdir(project), (recorder := Recorder(now)).recording():
         model = builder_of(reference, name)(shape, classes)
     if record.place is not None:  # else nothing was recorded

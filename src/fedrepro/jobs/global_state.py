@@ -1,14 +1,17 @@
 """Finds state that users' code keeps outside `self`, where no checkpoint would hold it."""
 
 import inspect
+import io
 import pickle
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from types import FunctionType
 
-from fedrepro.engine.algorithm import Component, is_built_in
+from fedrepro.engine.algorithm import Component, attributes_of, error_in, is_built_in
+from fedrepro.engine.pickling import encode
 from fedrepro.errors import InputError
 from fedrepro.plugins import loading
 
@@ -19,8 +22,10 @@ class GlobalState:
     def __init__(self, *components: Component) -> None:
         self.components = [component for component in components if not is_built_in(component)]
         self.before = self.now()
+        self.defaults: dict[tuple[type, str], bytes] = {}
 
     def check(self) -> None:
+        self.check_defaults()
         for file, values in self.now().items():
             before = self.before.setdefault(file, values)  # a helper may be imported later
             for name in (name for name, value in values.items() if before.get(name) != value):
@@ -37,6 +42,24 @@ class GlobalState:
             in_file = found.setdefault(inspect.getfile(kind := type(component)), {})
             in_file[f"{kind.__name__}.settings"] = trace(component.settings.model_dump())
         return found
+
+    def check_defaults(self) -> None:
+        """A checkpoint holds the value that a defaultdict's factory gives, so that must stay."""
+        for component in self.components:
+            for name, value in attributes_of(component).items():
+                now = default_of(value)
+                if now and self.defaults.setdefault((type(component), name), now) != now:
+                    problem = f"keeps self.{name}, whose default changes as the run goes"
+                    raise error_in(component, f"{problem}. Use a dict, and `.get` or `.setdefault`")
+
+
+def default_of(state: object) -> bytes | None:
+    if not (isinstance(state, defaultdict) and state.default_factory):
+        return None
+    encoded = io.BytesIO()
+    with suppress(Exception):  # a value that cannot be stored is refused as such
+        encode(state.default_factory(), encoded)
+    return sha256(encoded.getvalue()).digest()
 
 
 def contents(owner: object, prefix: str, own: set[str]) -> Iterator[tuple[str, object]]:

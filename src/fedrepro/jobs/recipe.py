@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from fedrepro.engine.algorithm import ROLES
-from fedrepro.engine.backends.build import Builder
 from fedrepro.engine.loop import Recipe
+from fedrepro.engine.rehearsal import Builder
 from fedrepro.engine.training import Training
 from fedrepro.jobs.job import Job
 from fedrepro.plugins.loading import Reference

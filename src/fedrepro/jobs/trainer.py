@@ -3,21 +3,20 @@
 import time
 from typing import Any
 
-import safetensors.torch
-
 from fedrepro.data.partition import Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine import checkpoint, hardware
 from fedrepro.engine.loop import Run
 from fedrepro.engine.state import RunState
+from fedrepro.engine.weights import as_file
 from fedrepro.files import update_bytes, write_arrays, write_json, written_whole
 from fedrepro.jobs.execution import Stopped, say
 from fedrepro.jobs.global_state import GlobalState
 from fedrepro.jobs.gpus import wanted_device
 from fedrepro.jobs.job import Job
 from fedrepro.jobs.provenance import provenance, rounding
-from fedrepro.jobs.reads import Recorder
 from fedrepro.jobs.recipe import recipe_of
+from fedrepro.jobs.recorder import Recorder
 from fedrepro.store.cache import Artifact
 from fedrepro.store.integrity import checksum_of
 from fedrepro.store.record import Position
@@ -54,6 +53,7 @@ class Trainer:
     @hardware.explaining_determinism()
     def complete(self) -> dict[str, Any]:
         self.open()
+        self.global_state.check_defaults()
         run, saved, told, noted = self.run, time.monotonic(), time.monotonic(), 0.0
         stated = self.job.checkpoint_seconds
         interval = seconds_between_checkpoints(stated, saving_seconds=0)
@@ -202,5 +202,4 @@ class Trainer:
         update_bytes(artifact.rounds, self.rounds_csv())
         write_arrays(artifact.details, details)
         with written_whole(artifact.weights) as scratch:
-            weights = {name: each.contiguous().clone() for name, each in run.state.weights.items()}
-            scratch.write_bytes(safetensors.torch.save(weights))
+            scratch.write_bytes(as_file(run.state.weights))

@@ -63,4 +63,11 @@ CORRECTIONS: dict[str, Callable[[Job], bool]] = {
     "16-bit images are scaled by the data set's range": having("rescaled"),
     "transparent images lie on a plain background": having("transparent"),
     "subfolders and copies of a picture stay on one side of a split": having("regrouped"),
+    "only a method's own calls leave a trace": having("default turns"),
+    "`server.importance` follows `averaging`": having("equal importance"),
+    "each turn gets a new model, and each step its own gradients": having("plain torch"),
+    "a model cannot change the images": having("edits its input"),
+    "a model remembers nothing but its weights": having("remembers"),
+    "a constant mask is no divergence": having("masks"),
+    "what libraries and other programs read is seen or declared": having("unseen reads"),
 }

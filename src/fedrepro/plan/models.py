@@ -1,32 +1,57 @@
 """What only building a model can tell. That takes torch, so the planner seldom asks."""
 
-from functools import cache, partial
+import inspect
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fedrepro.engine.algorithm import Shapes
 from fedrepro.errors import InputError
-from fedrepro.plugins.loading import Reference
+from fedrepro.plugins.fingerprint import Fingerprinter, is_users
+from fedrepro.plugins.loading import Reference, users_line
 
-CLASSES = 10
-"""Stands in for the data's, which may not have been read yet."""
-
-
-@cache
-def timm_traits(name: str, side: int) -> list[str]:
-    """Builds the model, which also refuses a size that it cannot take before any job starts."""
-    from fedrepro.engine.backends.build import checked_model, suits_channels_last
-    from fedrepro.models.timm_model import timm_model  # timm takes seconds to import
-
-    model = checked_model(partial(timm_model, name=name), (3, side, side), 2, f"timm/{name}")
-    return [] if suits_channels_last(model) else ["plain layout"]
+if TYPE_CHECKING:
+    from fedrepro.engine.rehearsal import Blueprint, Unfit
 
 
-def parameter_shapes(model: Reference, name: str, side: int, is_grey: bool) -> Shapes:
-    from fedrepro.engine.backends.build import checked_model
-    from fedrepro.jobs.recipe import builder_of
+@dataclass(frozen=True)
+class PlannedModel:
+    """A study's model, with the images and the classes that it will get."""
 
-    builder = builder_of(model, name)
-    try:
-        built = checked_model(builder, (1 if is_grey else 3, side, side), CLASSES, name)
-    except InputError:  # a user's images may be grey, and their model made for that
-        built = checked_model(builder, (1, side, side), CLASSES, name)
-    return {key: each.shape for key, each in built.named_parameters() if each.requires_grad}
+    reference: Reference
+    name: str
+    shape: tuple[int, int, int]
+    classes: int
+
+    def blueprint(self) -> "Blueprint":
+        from fedrepro.engine.rehearsal import Blueprint
+        from fedrepro.jobs.recipe import builder_of
+
+        return Blueprint(builder_of(self.reference, self.name), self.shape, self.classes, self.name)
+
+    def quirks(self) -> list[str]:
+        """Rehearse the model, so that an unfit one is refused before any job starts."""
+        from fedrepro.engine.rehearsal import Unfit, rehearse
+
+        try:
+            return list(rehearse(self.blueprint()).quirks)
+        except Unfit as unfit:
+            if not self.reference.folder:
+                raise
+            raise InputError(f"{unfit}\n  See {self.line_at_fault(unfit)}.") from unfit
+
+    def line_at_fault(self, unfit: "Unfit") -> str:
+        """Return the user's line that failed, or else that of their `forward` or their builder."""
+        files = set(filter(is_users, Fingerprinter().files([self.reference.source])))
+        if unfit.__cause__ and (line := users_line(unfit.__cause__, files)):
+            return line
+        builder = self.reference.load()
+        for function in (getattr(unfit.model, "forward", None), builder):
+            code = getattr(inspect.unwrap(function), "__code__", None) if function else None
+            if code and Path(code.co_filename) in files:
+                return f"{code.co_filename}, line {code.co_firstlineno}"
+        return str(self.reference.source)
+
+    def parameter_shapes(self) -> Shapes:
+        parameters = self.blueprint().build().named_parameters()
+        return {name: each.shape for name, each in parameters if each.requires_grad}

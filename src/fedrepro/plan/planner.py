@@ -39,8 +39,9 @@ from fedrepro.plan.cost import (
 from fedrepro.plan.descriptions import command_of, study_entry, typed_name
 from fedrepro.plan.finder import Finder
 from fedrepro.plan.keys import class_id, code_of, left_out_of_key
-from fedrepro.plan.models import CLASSES, parameter_shapes, timm_traits
+from fedrepro.plan.models import PlannedModel
 from fedrepro.plan.only import chosen_runs
+from fedrepro.plan.own_code import component_traits, reading_traits, wording_of
 from fedrepro.plan.speeds import Speeds
 from fedrepro.plugins import loading
 from fedrepro.plugins.fingerprint import Fingerprinter, own_code
@@ -172,7 +173,9 @@ class Planner:
         self.runs = 0
         self.fingerprint = cache(Fingerprinter())
         self.summary = cache(lambda spec: catalog.summary(spec, MEMO))
-        self.shapes = cache(parameter_shapes)
+        self.shapes = cache(PlannedModel.parameter_shapes)
+        self.quirks = cache(PlannedModel.quirks)
+        self.wording = cache(wording_of)
         self.model = cache(model_reference)
 
     def add(
@@ -292,6 +295,7 @@ class Planner:
 
     def run(self, variant: Variant, seed: int) -> Job:
         study, method, selector = variant.study, variant.method, variant.selector
+        model_traits = self.model_traits(study)
         optimiser, shapes = variant.optimiser, self.shapes_for(variant)
         inputs, data = self.inputs(study, seed), self.summary(study.dataset)
         training = method.adapt(variant.training)
@@ -317,7 +321,10 @@ class Planner:
             can_go_on = map(self.is_extendable, components.values(), references.values())
             extendable = kind == "run" and has_rounds(method) and all(can_go_on)
             start = inputs.get("warmup")
-            traits = [*timm_traits(timm_name, study.image_size)] if timm_name else []
+            traits = list(model_traits)
+            for role, reference in references.items():
+                if reference.folder:
+                    traits += component_traits(components[role], self.wording(reference), training)
             is_partial = (training.clients_per_round or inf) < client_count(study, data)
             if is_partial and algorithm.method.pools_class_counts:
                 traits.append("absent counts")
@@ -353,22 +360,36 @@ class Planner:
             inputs["warmup"] = add("gp-warmup", "GP warm-up", early, plain)
         return add("run", variant.label, training, Algorithm(method, selector, optimiser))
 
+    def planned_model(self, study: Study) -> PlannedModel:
+        reference, timm_name = self.model(study.model, study.base)
+        data = self.summary(study.dataset)
+        shape = (data.channels, study.image_size, study.image_size)
+        name = f"timm/{timm_name}" if timm_name else study.model
+        return PlannedModel(reference, name, shape, data.class_count)
+
+    def model_traits(self, study: Study) -> list[str]:
+        reference, timm_name = self.model(study.model, study.base)
+        if not (reference.folder or timm_name):
+            return []
+        quirks = self.quirks(self.planned_model(study))
+        if timm_name:
+            return quirks
+        corrected = [quirk for quirk in quirks if quirk != "plain layout"]  # theirs never was
+        return corrected + reading_traits(self.wording(reference))
+
     def shapes_for(self, variant: Variant) -> Shapes | None:
         """Only where they matter, as torch takes seconds to import."""
         study = variant.study
-        model, timm_name = self.model(study.model, study.base)
         is_asked = any(c.overrides("check_model") or c.kept_models(2) for c in variant.components)
         keeps_many = study.moments and study.clients > MANY_CLIENTS
         if not (is_asked or keeps_many):
             return None
-        grey = catalog.is_grey(study.dataset)
+        model = self.planned_model(study)
         with within(f"method '{variant.name}'"):
-            shapes = self.shapes(
-                model, f"timm/{timm_name}" if timm_name else study.model, study.image_size, grey
-            )
+            shapes = self.shapes(model)
             for component in variant.components:
                 try:
-                    component.check_model(shapes, CLASSES)
+                    component.check_model(shapes, model.classes)
                 except ValueError as error:
                     raise InputError(str(error)) from error
         return shapes

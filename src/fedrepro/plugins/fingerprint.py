@@ -15,11 +15,12 @@ from fedrepro import PUBLIC
 from fedrepro.errors import InputError
 from fedrepro.files import read_json, stamp_of, write_json
 from fedrepro.paths import PACKAGE
+from fedrepro.plugins.installed import installed_digests
 
 EXEMPT = (
     *("fedrepro.config", "fedrepro.plan"),  # what these decide reaches a key as settings
     *("fedrepro.runner", "fedrepro.store", "fedrepro.plugins", "fedrepro.paths"),
-    *(f"fedrepro.jobs.{name}" for name in ("job", "gpus", "provenance", "reads")),
+    *(f"fedrepro.jobs.{name}" for name in ("job", "gpus", "provenance", "reads", "recorder")),
     *("fedrepro.privacy", "fedrepro.data.catalog", "fedrepro.data.contact_sheet"),
     "fedrepro.data.download.official",  # its sums are in a key, and a new mirror should not be
 )
@@ -61,7 +62,15 @@ class Fingerprinter:
         digests: dict[str, str] = {}
         for name, digest in sorted((name_of(path), digest) for path, digest in found.items()):
             digests[name] = digests.get(name, "") + digest  # users' files may share a name
-        return digests
+        own = filter(is_users, found)
+        return digests | installed_digests(name for path in own for name in importable_names(path))
+
+
+def importable_names(path: Path) -> set[str]:
+    """Return what a file imports, and its strings, which `import_module` may be given."""
+    tree = parse(path)
+    constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    return {*mentioned_modules(tree), *(text for text in constants if isinstance(text, str))}
 
 
 def name_of(path: Path) -> str:

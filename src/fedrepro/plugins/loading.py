@@ -3,17 +3,17 @@
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import sha256
 from importlib import import_module, invalidate_caches
-from importlib.util import cache_from_source
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from fedrepro.errors import InputError
 from fedrepro.paths import PACKAGE
+from fedrepro.plugins.calls import HelperFinder, execute
 from fedrepro.plugins.fingerprint import PLUGIN_PATHS, Fingerprinter, files_of, is_users
 
 LOADED: dict[Path, ModuleType] = {}
@@ -79,12 +79,12 @@ def users_modules(names: Iterable[str]) -> dict[str, Path]:
 @contextmanager
 def tracked() -> Iterator[None]:
     """Note what the block adds to Python's modules and path, for `forget`."""
-    modules, path, writes = set(sys.modules), set(sys.path), sys.dont_write_bytecode
-    sys.dont_write_bytecode = True  # bytecode is checked to the second, and so can miss an edit
+    modules, path = set(sys.modules), set(sys.path)
+    sys.meta_path.insert(0, HelperFinder)
     try:
         yield
     finally:
-        sys.dont_write_bytecode = writes
+        sys.meta_path.remove(HelperFinder)
         IMPORTED.update(users_modules(sys.modules.keys() - modules))
         PLUGIN_PATHS.update(set(sys.path) - path)
 
@@ -101,9 +101,6 @@ def import_file(path: Path) -> ModuleType:
         IMPORTED.update(
             users_modules(name for name in list(sys.modules) if name.split(".")[-1] in stems)
         )
-    for helper in helpers:
-        with suppress(OSError):
-            Path(cache_from_source(helper)).unlink()
     forget_helpers()
     module = ModuleType(f"fedrepro_user_{sha256(bytes(path)).hexdigest()[:12]}")
     module.__file__, sys.modules[module.__name__] = str(path), module
@@ -111,7 +108,9 @@ def import_file(path: Path) -> ModuleType:
         with tracked():
             folder = str(path.parent)  # comes first, as for a script
             sys.path[:] = [folder, *(each for each in sys.path if each != folder)]
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+            execute(path, module)
+    except InputError:
+        raise
     except (Exception, SystemExit) as error:
         raise InputError(users_fault(error, files) or f"{path}: {error}") from error
     sys.path += [each for each in others if each not in sys.path]
@@ -119,10 +118,15 @@ def import_file(path: Path) -> ModuleType:
     return module
 
 
-def users_fault(error: BaseException, files: Iterable[Path]) -> str | None:
-    """The error at its innermost line in one of `files`, if it passed through any."""
+def users_line(error: BaseException, files: Iterable[Path]) -> str | None:
+    """Return the error's innermost line in one of `files`, if it passed through any."""
     names = {str(file) for file in files}
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         if frame.filename in names:
-            return f"{frame.filename}, line {frame.lineno}: {type(error).__name__}: {error}"
+            return f"{frame.filename}, line {frame.lineno}"
     return None
+
+
+def users_fault(error: BaseException, files: Iterable[Path]) -> str | None:
+    line = users_line(error, files)
+    return line and f"{line}: {type(error).__name__}: {error}"

@@ -73,7 +73,7 @@ class SemiSupervised(Method):
         if importance is None or not 0 <= float(importance) < np.inf:
             raise error_in(self, f"returned {importance} from {train.__name__}, not a number ≥ 0")
         # A selector's own weight takes the place of the size.
-        importance = float(importance) * (server.importance(client.id) / client.size)
+        importance = float(importance) * (server.weight_or_size(client.id) / client.size)
         return Update(client.id, client.labelled, client.weights(), importance)
 
 

@@ -108,7 +108,7 @@ class LowerBound(Method):
         if not labelled:
             return server.weights
         if not self.settings.steps_per_round:
-            return server.fedavg(labelled, discard=False)
+            return server.fedavg(labelled)
         sizes = [int(server.importance(id)) for id in labelled]
         epochs = epochs_for(self.settings.steps_per_round, sizes, server.training.batch_size)
         return average(server.take_turns(labelled, partial(train_for, epochs)), sizes)

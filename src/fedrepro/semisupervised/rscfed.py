@@ -56,10 +56,14 @@ def consistency_step(
     return probabilities.detach()
 
 
+def gap(first: Tensor, second: Tensor) -> Tensor:
+    return (first - second).masked_fill_(first == second, 0)  # also where a mask holds −inf
+
+
 def distance(first: Weights, second: Weights) -> float:
     """The sum of the L2 norms of the floating-point tensors' differences."""
     names = [name for name, tensor in first.items() if tensor.is_floating_point()]
-    return float(torch.stack([(first[name] - second[name]).norm() for name in names]).sum())
+    return float(torch.stack([gap(first[name], second[name]).norm() for name in names]).sum())
 
 
 def reweighted(base: Array, distances: Array, sizes: Array, scale: float) -> Array:

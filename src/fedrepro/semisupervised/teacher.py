@@ -1,7 +1,7 @@
 """The mean teacher that FedIRM and RSCFed give each unlabelled client."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from fedrepro.engine.client import Client
 from fedrepro.engine.weights import Weights, weights_of
@@ -19,10 +19,6 @@ def teacher_decay(step: int, limit: float) -> float:
     return min(1 - 1 / (step + 1), limit)
 
 
-def floats(model: nn.Module) -> list[Tensor]:
-    return [each for each in (*model.parameters(), *model.buffers()) if each.is_floating_point()]
-
-
 class Teacher:
     """A moving average of a client's model, which starts as the first model that it received."""
 
@@ -30,8 +26,8 @@ class Teacher:
         weights, self.steps = memory.get(client.id, (None, 0))
         self.model = client.twin(weights)
         self.decay = decay
-        self.own = floats(self.model)
-        self.students = floats(client.model)
+        self.own = client.floats_of(self.model)
+        self.students = client.floats_of(client.model)
 
     @torch.no_grad()
     def follow(self) -> None:

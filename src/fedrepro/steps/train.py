@@ -7,7 +7,7 @@ from typing import Any
 from fedrepro.jobs.execution import perform, run_step
 from fedrepro.jobs.gpus import own_gpu
 from fedrepro.jobs.job import Job
-from fedrepro.jobs.reads import Recorder
+from fedrepro.jobs.recorder import Recorder
 
 
 def train(job: Job) -> dict[str, Any]:

@@ -37,6 +37,8 @@ class Official:
     """0 where the publisher gives no split."""
     classes: str
     downloads: tuple[Download, ...]
+    class_count: int = 10
+    channels: int = 3
     mirrors: tuple[str, ...] = ()
     photographs: Photographs | None = None
     installed: Path | None = None
@@ -61,6 +63,7 @@ OFFICIAL = {
         train=10_000,
         test=2_000,
         classes="10, of 1,200 images each",
+        channels=1,
         downloads=_gzipped(
             "d33512cfdc636a0d8972818e6659995be209a88891df7fa2109d7895922c8985",
             "620cb8e3b9348037c5ff9a07b02d773ab165330e072dfd19e0d21c59f8042dcf",
@@ -72,6 +75,7 @@ OFFICIAL = {
         train=60_000,
         test=10_000,
         classes="10, of 7,000 images each",
+        channels=1,
         downloads=_gzipped(
             "c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888",
             "bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9",
@@ -113,6 +117,7 @@ OFFICIAL = {
         train=50_000,
         test=10_000,
         classes="100, of 600 images each",
+        class_count=100,
         downloads=(
             Download(
                 "cifar-100-binary.tar.gz",
@@ -151,6 +156,7 @@ OFFICIAL = {
     "isic2018": Official(
         train=10_015,
         test=0,
+        class_count=7,
         classes="AKIEC (327), BCC (514), BKL (1,099), DF (115), MEL (1,113), NV (6,705), "
         "VASC (142)",
         downloads=(

@@ -123,6 +123,8 @@ class ImageFileReader:
             len(split.test),
             classes=with_counts({name: by_class[name] for name in split.classes}),
             split=_split_in_words(listing, spec),
+            class_count=len(split.classes),
+            channels=survey.rendering.channels,
             validation=len(split.validation),
             unlabelled=by_class[""],
             sites={name: by_site[name] for name in in_order(by_site)},

@@ -38,7 +38,7 @@ class ArrayReader:
         files = [path for path in sorted(source.iterdir()) if path.is_file()]
         stamp = digest_of([(path.name, stamp_of(path)) for path in files])
         with memo_of(source, memo_folder) as memo:
-            question = repr([spec.kind, spec.max_train, spec.max_test, spec.split_seed])
+            question = repr(["summary", spec.kind, spec.max_train, spec.max_test, spec.split_seed])
             learnt = memo.recall(question, stamp, lambda: self._learn(spec, source))
         folders = {source, *(path.resolve().parent for path in files)}
         closed = closed_bits((path.stat() for path in files), folders, memo_folder)
@@ -69,6 +69,8 @@ class ArrayReader:
             "train": len(train),
             "test": len(test),
             "classes": with_counts(dict(zip(arrays.classes, counts.tolist(), strict=True))),
+            "class_count": len(arrays.classes),
+            "channels": arrays.train[0].shape[1],
             "passed_over": left_by_subset(left),
         }
 

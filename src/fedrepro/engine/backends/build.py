@@ -1,22 +1,19 @@
 """Builds a run's first model, and picks the path that trains it."""
 
-from collections.abc import Callable
-
 import torch
 from torch import nn
 
-from fedrepro.engine.algorithm import Method, Optimiser, Selector
+from fedrepro.engine.algorithm import Method, Optimiser, Selector, is_built_in
 from fedrepro.engine.backends import stacked, trimmed
 from fedrepro.engine.backends.general import Backend
 from fedrepro.engine.backends.replay_rules import is_replayed, lane_count
 from fedrepro.engine.backends.replayed import Replayed
+from fedrepro.engine.draws import seed_globals
 from fedrepro.engine.dropout import draw_dropout
 from fedrepro.engine.images import Images
-from fedrepro.engine.working_copies import WorkingCopies, seed_torch
-from fedrepro.errors import InputError
+from fedrepro.engine.rehearsal import Blueprint, Builder, Fit, laid_out, rehearse
+from fedrepro.engine.working_copies import FreshCopies, WorkingCopies
 from fedrepro.streams import stream
-
-Builder = Callable[[tuple[int, int, int], int], nn.Module]
 
 
 def build_backend(
@@ -29,51 +26,28 @@ def build_backend(
     optimiser: Optimiser,
 ) -> Backend:
     training, device = images.training, images.pixels.device
+    components = [method, selector, optimiser]
+    blueprint = Blueprint(builder, images.shape, classes, training.model)
+    fit = rehearse(blueprint) if training.has_foreign_model else Fit()
+    images.layout = fit.layout
 
     def build() -> nn.Module:
-        seed_torch(int(stream(seed, "weights").integers(2**63)), device)
-        model = checked_model(builder, images.shape, classes, training.model).to(device)
-        if suits_channels_last(model):
-            model.to(memory_format=torch.channels_last)
-        else:
-            images.layout = torch.contiguous_format
+        seed_globals(int(stream(seed, "weights").integers(2**63)), device)
+        model = laid_out(blueprint.build().to(device), fit.layout)
         if training.model == "mlp":
             draw_dropout(model)
         if trimmed.applies(training, method, optimiser):
             trimmed.trim(model, torch.zeros(1, *images.shape, device=device))
         return model
 
-    copies = WorkingCopies(build, training, device)
+    copies: WorkingCopies
+    has_users_code = training.has_users_model or not all(map(is_built_in, components))
+    if has_users_code or fit.leaves_marks:
+        copies = FreshCopies(build, training, device, classes, fit.is_copyable)
+    else:
+        copies = WorkingCopies(build, training, device, classes)
     if stacked.applies(training, optimiser, device):
         return stacked.StackedMlp(copies)
-    if device.type == "cuda" and is_replayed(training, [method, selector, optimiser]):
+    if device.type == "cuda" and is_replayed(training, components):
         return Replayed(copies, images, lane_count(training, method))
     return Backend(copies)
-
-
-def suits_channels_last(model: nn.Module) -> bool:
-    """torch has no such layout for five axes, and oneDNN's issue 6035 corrupts memory."""
-    corrupts = any(
-        each.kernel_size == (1, 1) and each.stride != (1, 1) and 2 <= each.weight.shape[1] <= 15
-        for each in model.modules()
-        if isinstance(each, nn.Conv2d)
-    )
-    return not corrupts and all(each.ndim != 5 for each in (*model.parameters(), *model.buffers()))
-
-
-def checked_model(
-    builder: Builder, shape: tuple[int, int, int], classes: int, name: str
-) -> nn.Module:
-    try:
-        model = builder(shape, classes)
-        if not isinstance(model, nn.Module):
-            raise InputError(f"model: {name} must return a torch.nn.Module.")
-        with torch.no_grad():
-            output = model.eval()(torch.zeros(2, *shape))
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(
-            f"model: {name} cannot take images of shape {shape}. Check it and `image_size`: {error}"
-        ) from error
-    if getattr(output, "shape", None) != (2, classes):
-        raise InputError(f"model: {name} must give one logit for each of the {classes} classes.")
-    return model

@@ -6,8 +6,9 @@ from typing import TypeVar
 from torch import Tensor
 
 from fedrepro.engine.client import Client, Turn
+from fedrepro.engine.watched_client import WatchedClient
 from fedrepro.engine.weights import Weights
-from fedrepro.engine.working_copies import WorkingCopies
+from fedrepro.engine.working_copies import FreshCopies, WorkingCopies
 
 Result = TypeVar("Result")
 
@@ -26,6 +27,8 @@ class Backend:
         return self.copies.predict(chunks, self.copies.holding(weights).model)
 
     def client(self, turn: Turn) -> Client:
+        if isinstance(self.copies, FreshCopies):
+            return WatchedClient(turn, self.copies)
         return Client(turn, self.copies)
 
     def take_turns(self, turns: Iterable[Turn], work: Callable[[Client], Result]) -> list[Result]:

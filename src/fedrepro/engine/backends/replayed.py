@@ -93,8 +93,9 @@ class Replayed(Backend):
 
     def open_lanes(self, clients: int) -> list[Lane]:
         count = min(clients, self.most_lanes)
-        model = self.copies.model
+        first = self.copies
+        build = partial(deepcopy, first.model)
         while len(self.lanes) < count:
-            copies = WorkingCopies(lambda: deepcopy(model), self.training, self.copies.device)
+            copies = WorkingCopies(build, self.training, first.device, first.classes)
             self.lanes.append(Lane(torch.cuda.Stream(), copies))
         return self.lanes[:count]

@@ -16,7 +16,7 @@ from fedrepro.engine.backends.matmul import add_outer_products, linear, stacked_
 from fedrepro.engine.client import Turn
 from fedrepro.engine.dropout import HIDDEN, dropout_masks
 from fedrepro.engine.training import Training
-from fedrepro.engine.weights import Weights
+from fedrepro.engine.weights import Weights, copy_of
 
 NAMES = ["1.weight", "1.bias", "4.weight", "4.bias", "7.weight", "7.bias"]
 STACKED_IMAGES = 20_000  # bounds memory, whatever the cohort
@@ -62,11 +62,9 @@ class StackedMlp(Backend):
         for start in range(0, len(turns), width):
             stack = longest_first[start : start + width]
             trained |= dict(zip(map(id, stack), train_stack(stack), strict=True))
-        # Copies, as a method could not change tensors that were made in inference mode.
-        models = [{name: each.clone() for name, each in trained[id(t)].items()} for t in turns]
-        for turn, model in zip(turns, models, strict=True):
-            turn.trace.weights = model
-        return models
+        for turn in turns:
+            turn.trace.weights = trained[id(turn)]
+        return [copy_of(trained[id(turn)]) for turn in turns]  # which a method may change
 
 
 @torch.inference_mode()

@@ -1,0 +1,25 @@
+"""Finds the logits in whatever a model returns."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+
+def logits_in(output: object, classes: int) -> Tensor:
+    """Return the output itself, its part named `logits`, or its only part that can be them."""
+    if isinstance(output, Tensor):
+        return torch.atleast_2d(output)  # a model that squeezes loses the axis of a single image
+    named = output.get("logits") if isinstance(output, Mapping) else getattr(output, "logits", None)
+    if isinstance(named, Tensor):
+        return named
+    parts = list(output.values()) if isinstance(output, Mapping) else output
+    if not isinstance(parts, list | tuple):
+        raise ValueError(f"it returns {type(output).__name__}, where a tensor is needed")
+    fitting = [part for part in parts if isinstance(part, Tensor) and part.shape[1:] == (classes,)]
+    if len(fitting) != 1:
+        raise ValueError(
+            f"{len(fitting)} of its {len(parts)} outputs have a column for each of the {classes} "
+            'classes. Return the logits alone, or name them, as in {"logits": …, "other": …}'
+        )
+    return fitting[0]

@@ -1,0 +1,62 @@
+"""torch's switches for doing float32 arithmetic in fewer bits, such as TF32.
+
+It has older switches and newer ones. Setting an older one sets some newer ones too, and reading it
+fails if they disagree.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import torch
+from torch.backends import cuda, cudnn, mkldnn
+
+NEWER: list[Any] = [
+    torch.backends,
+    cudnn,
+    mkldnn,
+    cuda.matmul,
+    cudnn.conv,
+    cudnn.rnn,
+    mkldnn.matmul,
+    mkldnn.conv,
+    mkldnn.rnn,
+]
+"""Each comes after those that it falls back on."""
+
+
+def allow_tf32_in_cudnn(is_allowed: bool) -> None:
+    cudnn.allow_tf32 = is_allowed
+
+
+OLDER: list[tuple[Callable[[], Any], Callable[[Any], None]]] = [
+    (torch.get_float32_matmul_precision, torch.set_float32_matmul_precision),
+    (lambda: cudnn.allow_tf32, allow_tf32_in_cudnn),
+]
+
+
+def forbid_tf32() -> None:
+    """Make float32 mean float32, also where NVIDIA's containers or a notebook say otherwise."""
+    os.environ.pop("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", None)
+    torch.set_float32_matmul_precision("highest")
+    allow_tf32_in_cudnn(False)
+    for switch in NEWER:
+        if switch.fp32_precision != "none":
+            switch.fp32_precision = "ieee"
+
+
+@contextmanager
+def precision_as_found() -> Iterator[None]:
+    with ExitStack() as undo:  # which calls the last one first
+        for switch in reversed(NEWER):
+            undo.callback(restore, switch, switch.fp32_precision)
+        for read, write in OLDER:
+            with suppress(RuntimeError):
+                undo.callback(write, read())
+        yield
+
+
+def restore(switch: Any, precision: str) -> None:
+    if switch.fp32_precision != precision:
+        switch.fp32_precision = precision

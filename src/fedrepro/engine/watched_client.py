@@ -1,0 +1,126 @@
+"""A client in the hands of users' code, which may take its steps in any way that torch allows."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import torch
+from torch import Tensor
+from torch.optim.optimizer import Optimizer, register_optimizer_step_pre_hook
+from torch.utils.weak import WeakIdKeyDictionary
+
+from fedrepro.engine.algorithm import Optimiser
+from fedrepro.engine.client import Client, Turn
+from fedrepro.engine.feedback import Trace
+from fedrepro.engine.gradients import strays_of
+from fedrepro.engine.guard import refusal_here
+from fedrepro.engine.weights import Weights, copy_of
+from fedrepro.engine.working_copies import WorkingCopies, WorkingCopy
+
+WITNESSES = WeakIdKeyDictionary()
+"""The witness of each lent parameter."""
+STRAYS = WeakIdKeyDictionary()
+"""Each tensor that a step gave a gradient but did not train, with its version at the time."""
+
+
+@dataclass(eq=False)
+class Witness:
+    """Notices when a turn's model is trained other than by `Client.step`."""
+
+    optimiser: Optimiser
+    trace: Trace
+    has_seen_gradients: bool = False
+
+    def note_gradient(self, gradient: Tensor) -> None:
+        self.has_seen_gradients = True
+
+    def note_step(self) -> None:
+        if self.optimiser.overrides("correction"):
+            name = self.optimiser.label or type(self.optimiser).__name__
+            raise refusal_here(
+                f"the method moves `client.model` by itself, so {name} cannot correct its steps. "
+                "Call `client.step(loss)`, or `client.step()` for gradients that you have made"
+            )
+        self.trace.steps += 1
+
+
+def tell_witnesses(optimiser: Optimizer, *arguments: object) -> None:
+    stepped = (parameter for group in optimiser.param_groups for parameter in group["params"])
+    for witness in {WITNESSES[parameter] for parameter in stepped if parameter in WITNESSES}:
+        witness.note_step()
+
+
+@cache
+def listen_to_torch_optimisers() -> None:
+    register_optimizer_step_pre_hook(tell_witnesses)
+
+
+def version_of(tensor: Tensor) -> int:
+    """Return torch's count of the changes that were made to it in place."""
+    return int(tensor._version)  # noqa: SLF001
+
+
+def is_neglected(stray: Tensor) -> bool:
+    """Whoever trains a tensor changes it, or at least clears its gradient."""
+    is_unchanged = STRAYS.get(stray) == version_of(stray)
+    return is_unchanged and stray.grad is not None and bool(stray.grad.any())
+
+
+def laid_out_like(model: Tensor, tensor: Tensor) -> Tensor:
+    if tensor.stride() == model.stride():
+        return tensor
+    return torch.empty_like(model).copy_(tensor.detach())
+
+
+class WatchedClient(Client):
+    def __init__(self, turn: Turn, copies: WorkingCopies) -> None:
+        super().__init__(turn, copies)
+        self._witness = Witness(turn.optimiser, turn.trace)
+        listen_to_torch_optimisers()
+
+    @cached_property
+    def _copy(self) -> WorkingCopy:
+        copy = self._borrow()
+        self._turn.trace.weights = copy.model.state_dict()  # in case `weights` is never called
+        for parameter in copy.parameters:
+            WITNESSES[parameter] = self._witness
+            if self._corrected:
+                parameter.register_hook(self._witness.note_gradient)
+        return copy
+
+    def weights(self) -> Weights:
+        if self._witness.has_seen_gradients and not self._turn.trace.steps and self._has_moved():
+            self._witness.note_step()
+        return copy_of(super().weights())  # the selector's feedback reads the original
+
+    def _has_moved(self) -> bool:
+        named = self._copy.named
+        return not all(torch.equal(named[name], self._received[name]) for name in named)
+
+    def _find_gradients(self, loss: Tensor | None) -> None:
+        parameters = self._copy.parameters
+        if loss is not None:
+            self._check_strays(loss)
+            for parameter in parameters:
+                parameter.grad = None
+            loss.backward()
+        if all(parameter.grad is None for parameter in parameters):
+            raise refusal_here("this step has no gradient for any parameter of `client.model`")
+        self._restore_layout()
+
+    def _check_strays(self, loss: Tensor) -> None:
+        for stray in strays_of(loss, self._copy.parameters):
+            if is_neglected(stray):
+                raise refusal_here(
+                    f"the loss depends on a tensor of shape {tuple(stray.shape)} that nothing "
+                    "trains, as `client.step` trains only the model's own parameters. To train "
+                    "it, step it with a torch optimiser after each `client.step`. To keep it "
+                    "fixed, as a teacher is, call `requires_grad_(False)` on it"
+                )
+            STRAYS[stray] = version_of(stray)
+
+    def _restore_layout(self) -> None:
+        """A step reads memory as it lies, and users' code may have put other tensors in place."""
+        for parameter, original in zip(self._copy.parameters, self._copies.parameters, strict=True):
+            parameter.data = laid_out_like(original, parameter.data)
+            if parameter.grad is not None:
+                parameter.grad = laid_out_like(original, parameter.grad)
