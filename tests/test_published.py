@@ -7,14 +7,18 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from contextlib import chdir
 from functools import cache
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
+from in_process import command
 from project import ROOT
 from scipy import stats
 
 from fedrepro import load_results
+from fedrepro.analysis.exhibits import figures_of
 from fedrepro.config.presets import preset
 from fedrepro.config.studies import load_config
 from fedrepro.plan.planner import make_plan
@@ -111,13 +115,31 @@ def test_a_clone_with_windows_line_endings_runs_and_has_the_same_runs(tmp_path):
     assert len(load_results(tmp_path / folder).ended) == 9
 
 
+JOINT_REPORT = ["report", "all-published", "--reuse", PUBLISHED]
+
+
+def one_of_each_kind(manifest):
+    """Drawing is most of the report's time, and most of its figures differ only in their study."""
+    by_kind = {exhibit.maker: exhibit for exhibit in reversed(figures_of(manifest).values())}
+    return {exhibit.name: exhibit for exhibit in by_kind.values()}
+
+
 @pytest.fixture(scope="module")
 def joint(tmp_path_factory):
     """The one report, made where there is no data set and no cache."""
-    command = [sys.executable, "-m", "fedrepro", "report", "all-published", "--reuse", PUBLISHED]
-    subprocess.run(command, cwd=(work := tmp_path_factory.mktemp("joint")), check=True)
+    work = tmp_path_factory.mktemp("joint")
+    with chdir(work), patch("fedrepro.analysis.figures.figures_of", one_of_each_kind):
+        command(*JOINT_REPORT)
     assert not (work / "results/cache").exists()
     return work / "results/all-published"
+
+
+@pytest.mark.slow
+def test_every_figure_of_the_joint_report_can_be_drawn(tmp_path):
+    subprocess.run([sys.executable, "-m", "fedrepro", *JOINT_REPORT], cwd=tmp_path, check=True)
+    folder = tmp_path / "results/all-published"
+    drawn = {path.stem for path in folder.glob("figures/*.pdf")}
+    assert drawn == figures_of(Manifest.read(folder)).keys()
 
 
 @with_the_joint_report

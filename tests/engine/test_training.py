@@ -179,10 +179,10 @@ def test_every_part_of_a_place_changes_the_stream():
         ([1, 1], "duplicates"),
         ([0, 4], "from 0 to 3"),
         ([-1, 2], "from 0 to 3"),
-        ([1], "2 whole numbers"),
-        ([0.0, 1.0], "2 whole numbers"),
-        ([True, False], "2 whole numbers"),
-        (None, "2 whole numbers"),
+        ([0, 1, 2], "allows only 2"),
+        ([0.0, 1.0], "whole numbers"),
+        ([True, False], "whole numbers"),
+        (None, "whole numbers"),
     ],
 )
 def test_a_bad_cohort_is_reported_with_its_file(cohort, problem):

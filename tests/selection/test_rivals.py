@@ -86,12 +86,12 @@ def test_they_scale_a_semi_supervised_methods_weights():
 
 
 @pytest.mark.parametrize(
-    "chosen", [{}, {0: 0}, {0: np.nan}, {0: "a"}, dict.fromkeys(range(3), 1), {9: 1}]
+    "chosen", [{0: 0}, {0: np.nan}, {0: "a"}, dict.fromkeys(range(3), 1), {9: 1}]
 )
 def test_weights_that_make_no_cohort_are_refused(chosen):
     run = tiny.begun(Weighted(), clients_per_round=2)
     run.selector.select = lambda *_: chosen
-    with pytest.raises(InputError, match=r"Weighted (must give 1 to 2 clients|selected)"):
+    with pytest.raises(InputError, match=r"Weighted (must give each client|selected)"):
         run.advance()
 
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 
-import torch
 from torch import Tensor
 
 
 def logits_in(output: object, classes: int) -> Tensor:
     """Return the output itself, its part named `logits`, or its only part that can be them."""
     if isinstance(output, Tensor):
-        return torch.atleast_2d(output)  # a model that squeezes loses the axis of a single image
+        return output[None] if output.ndim == 1 else output  # `squeeze` drops a lone image's axis
     named = output.get("logits") if isinstance(output, Mapping) else getattr(output, "logits", None)
     if isinstance(named, Tensor):
         return named

@@ -7,22 +7,15 @@ fails if they disagree.
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from operator import attrgetter
 from typing import Any
 
 import torch
-from torch.backends import cuda, cudnn, mkldnn
+from torch.backends import cudnn
 
-NEWER: list[Any] = [
-    torch.backends,
-    cudnn,
-    mkldnn,
-    cuda.matmul,
-    cudnn.conv,
-    cudnn.rnn,
-    mkldnn.matmul,
-    mkldnn.conv,
-    mkldnn.rnn,
-]
+OF_CUDA = ["cudnn", "cudnn.conv", "cudnn.rnn", "cuda.matmul"]
+OF_CPU = ["mkldnn", "mkldnn.conv", "mkldnn.rnn", "mkldnn.matmul"]
+NEWER: list[Any] = [torch.backends, *attrgetter(*OF_CUDA, *OF_CPU)(torch.backends)]
 """Each comes after those that it falls back on."""
 
 

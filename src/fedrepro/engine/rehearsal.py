@@ -1,7 +1,7 @@
 """Tries a model as training will use it. What we can adapt to is noted, and the rest refused."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -121,9 +121,19 @@ class Blueprint:
             raise Unfit(self.name, f"{problem}: {type(error).__name__}: {error}", model) from error
 
 
+@contextmanager
+def any_kernels() -> Iterator[None]:
+    """A run on a GPU allows only deterministic kernels, but these here are the CPU's."""
+    with ExitStack() as undo:
+        if torch.are_deterministic_algorithms_enabled():
+            torch.use_deterministic_algorithms(False)
+            undo.callback(torch.use_deterministic_algorithms, True)
+        yield
+
+
 def rehearse(blueprint: Blueprint) -> Fit:
     """Return how a model has to be treated. This runs on the CPU, and leaves no trace."""
-    with globals_as_found(), torch.enable_grad():
+    with globals_as_found(), any_kernels(), torch.enable_grad():
         with suppress(Unfit):  # such as by `.view`, which needs the plain layout
             rehearsal = Rehearsal(blueprint, torch.channels_last)
             if suits_channels_last(rehearsal.model):
