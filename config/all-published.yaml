@@ -9,6 +9,7 @@ studies_of:
   - published/does-fedcor-hold-on-fashion-mnist.yaml
   - published/which-settings-suit-fedcors-rivals.yaml
   - published/does-fedcor-hold-on-cifar10.yaml
+  - published/does-cbafed-hold-at-full-length.yaml
   - published/does-cbafed-hold-with-a-small-model.yaml
   - published/does-cbafed-hold-with-resnet18.yaml
   - published/does-fedcor-combine.yaml
@@ -18,7 +19,6 @@ studies_of:
 
 # A file moves up when all of it has run, so that its seeds are judged only once.
 overview_of:
-  - published/does-cbafed-hold-in-51-rounds.yaml
   - published/do-we-match-hics-fl.yaml
   - published/does-cbafed-hold-at-ten-seeds.yaml
   - published/does-anything-beat-the-labels-alone.yaml
