@@ -59,6 +59,19 @@ class Closure(Plain):
         self.features = lambda images: self.conv(images).relu().flatten(1)
 
 
+class Hooked(Plain):
+    """The hook of a deep copy would write to the original."""
+
+    def __init__(self, shape, classes):
+        super().__init__(shape, classes)
+        self.conv.register_forward_hook(lambda layer, inputs, maps: setattr(self, "maps", maps))
+
+
+class WithTemporary(Plain):
+    def forward(self, images):
+        return super().forward(images + torch.zeros(1, requires_grad=True))
+
+
 class Counting(Plain):
     """It tires after more passes than one turn has."""
 
@@ -116,7 +129,7 @@ class SoftmaxInTests(Plain):
 
 class Sigmoid(Plain):
     def forward(self, images):  # Sigmoid
-        return super().forward(images).sigmoid()
+        return super().forward(images).sigmoid().squeeze()
 
 
 class TwoHeads(Plain):

@@ -87,9 +87,13 @@ def test_a_file_that_python_never_opens_trains_it_again(own, way, monkeypatch):
     assert picked() == [2, 3]
 
 
-@pytest.mark.parametrize("call", [CAT, 'os.system("true")', 'os.popen("true")'])
-def test_another_program_is_refused_with_the_line_that_declares_its_inputs(own, call):
-    own(call, "import os, subprocess")
+PROCESSES = [CAT, 'os.system("true")', 'os.popen("true")', "multiprocessing.Pool(1)"]
+
+
+@pytest.mark.parametrize("call", [*PROCESSES, 'quietly(lambda: os.system("true"))'])
+def test_another_process_is_refused_with_the_line_that_declares_its_inputs(own, call):
+    Path("helper.py").write_text("def quietly(call):\n try: call()\n except Exception: return [0]")
+    own(call, "import multiprocessing, os, subprocess; from helper import quietly")
     with pytest.raises(InputError, match=r"(?s)mine.py, line 7: .*fedrepro.depends_on\("):
         picked()
 
@@ -116,6 +120,33 @@ def test_what_a_library_writes_unseen_is_no_input(own):
     assert not own(*saving).unfinished()
 
 
+def test_nor_is_what_it_makes_and_reads_back_or_a_name_that_is_only_a_word(own):
+    Path("logs").mkdir()
+    steps = ['torch.save([3], "head.pt")', 'print("head.pt")', 'pandas.Index(["logs"]).name']
+    code = f'{" or ".join(steps)} or torch.load("head.pt")', "import pandas, torch"
+    own(*code)
+    assert picked() == [3]
+    Path("head.pt").unlink()
+    Path("logs/new.txt").touch()
+    assert not own(*code).unfinished()
+
+
+def test_a_file_that_a_library_did_not_find_counts_once_it_is_there(own):
+    top = f"""
+import torch
+
+def read(count):
+    try:
+        return {FROM_FILE}
+    except RuntimeError:
+        return [5]
+"""
+    own("read(count)", top)
+    assert picked() == [5]
+    write_picks("2.bin", [2, 3])
+    assert picked() == [2, 3]
+
+
 def test_watched_calls_behave_as_they_were_written(own):
     top = """
 class Base:
@@ -127,6 +158,7 @@ class Child(Base):
         seven = 7
         return super().ids(*[eval("seven")], function=locals()["seven"] + 1, **{})
 """
+    Path("seven").mkdir()
     own("Child().ids()", top)
     assert picked() == [7, 8]
 

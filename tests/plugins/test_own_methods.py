@@ -253,8 +253,9 @@ def test_a_head_can_be_trained_by_its_own_optimiser_also_under_fedprox():
     assert not torch.equal(method.head.weight, method.first)
 
 
-def test_a_layer_that_is_put_into_the_model_and_never_trained_is_refused():
-    class Replacing(ByEpochs):
+@pytest.mark.parametrize("way", [ByEpochs, ByGradients])
+def test_a_layer_that_is_put_into_the_model_and_never_trained_is_refused(way):
+    class Replacing(way):
         def train(self, client):
             client.model[-1] = nn.Linear(30, 3)
             super().train(client)
@@ -297,12 +298,28 @@ class ByHand(BySteps):
             parameter.data -= client.lr * gradient
 
 
-@pytest.mark.parametrize("way", [TorchSgd, ByHand])
+class ByHandAndStateDict(ByHand, ByStateDict):
+    pass
+
+
+@pytest.mark.parametrize("way", [TorchSgd, ByHand, ByHandAndStateDict])
 def test_own_steps_are_fedavg_but_are_refused_where_they_would_miss_a_correction(way):
     own, built_in = (tiny.finished(kind(), rounds=2) for kind in (way, Method))
     tiny.assert_close(own.server.weights, built_in.server.weights)
-    with pytest.raises(InputError, match=r"methods.py, line \d+: .* FedProx cannot correct"):
+    with pytest.raises(InputError, match=r"methods.py.* FedProx cannot correct"):
         tiny.finished(way(), optimiser=tiny.optimiser("fedprox"))
+
+
+def test_training_a_copy_is_refused_where_it_would_miss_a_correction():
+    class OnACopy(ByEpochs):
+        def train(self, client):
+            copy = deepcopy(client.model).eval()
+            F.cross_entropy(copy(client.view(0)[:]), client.labels).backward()
+            torch.optim.SGD(copy.parameters(), client.lr).step()
+            client.model.load_state_dict(copy.state_dict())
+
+    with pytest.raises(InputError, match="OnACopy trains a client's model by itself"):
+        tiny.finished(OnACopy(), optimiser=tiny.optimiser("scaffold"))
 
 
 class Choosing(Selector):

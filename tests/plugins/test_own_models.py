@@ -38,6 +38,8 @@ def trained(model, method="random", **changes):
         (nets.WithFeatures, nets.Plain),
         (nets.Named, nets.Plain),
         (nets.Closure, nets.Plain),
+        (nets.Hooked, nets.Plain),
+        (nets.WithTemporary, nets.Plain),
         (nets.Counting, nets.Plain),
         (nets.LogSoftmax, nets.Plain),
     ],
@@ -57,6 +59,12 @@ def test_a_constant_is_left_as_it_is_and_a_mask_is_no_divergence(model, method):
     assert tiny.column(stored, "loss") == pytest.approx(tiny.column(unstored, "loss"))
     for name, constant in model((1, 8, 8), 3).named_buffers():
         assert torch.equal(stored.server.weights[name], constant)
+
+
+def test_a_models_own_hook_writes_to_the_clients_model():
+    client = trained(nets.Hooked).server.client(0)
+    client.logits(client.view(0)[:5])
+    assert len(client.model.maps) == 5
 
 
 def test_a_model_with_a_mask_can_still_diverge():

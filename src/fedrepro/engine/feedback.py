@@ -21,6 +21,8 @@ class Trace:
     loss: float | Tensor = 0.0
     """The sum over those steps. The MLP's fast path computes no loss, and leaves it at 0."""
     weights: Weights | None = None
+    has_gradients: bool = False
+    """Whether users' code made any. It is noted only where the optimiser corrects them."""
     first_epoch: Callable[[], Iterable[tuple[Tensor, Tensor]]] = list
     """Gives each batch, and its logits as training computed them."""
 

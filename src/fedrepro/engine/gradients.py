@@ -19,7 +19,11 @@ def leaves_of(loss: Tensor) -> list[Tensor]:
     return leaves
 
 
+def others_among(tensors: Iterable[Tensor], parameters: Iterable[Tensor]) -> list[Tensor]:
+    known = {id(parameter) for parameter in parameters}
+    return [tensor for tensor in tensors if id(tensor) not in known]
+
+
 def strays_of(loss: Tensor, parameters: Iterable[Tensor]) -> list[Tensor]:
     """Return the leaves of a loss that a step on these parameters would leave untrained."""
-    stepped = {id(parameter) for parameter in parameters}
-    return [leaf for leaf in leaves_of(loss) if id(leaf) not in stepped]
+    return others_among(leaves_of(loss), parameters)

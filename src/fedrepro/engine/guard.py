@@ -13,6 +13,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from fedrepro.engine.algorithm import Choice, Cohort, Component, Method, error_in, is_built_in
+from fedrepro.engine.feedback import Trace
 from fedrepro.engine.history import TAKEN_ARRAYS, storable
 from fedrepro.engine.weights import Weights, copy_of
 from fedrepro.errors import InputError
@@ -100,6 +101,27 @@ def check_weights(method: Component, weights: Weights, earlier: Weights) -> Weig
     if not isinstance(weights, dict) or shapes(weights) != shapes(earlier):
         raise error_in(method, "must end a round with weights like server.weights")
     return weights if is_built_in(method) else copy_of(weights)  # users' code may change them yet
+
+
+def uncorrected(optimiser: Component) -> str:
+    name = optimiser.label or type(optimiser).__name__
+    return (
+        f"trains a client's model by itself, so {name} cannot correct its steps. Train "
+        "`client.model` with `client.step(loss)`, or `client.step()` for gradients that you made"
+    )
+
+
+def has_moved(weights: Weights, received: Weights) -> bool:
+    return not all(torch.allclose(weights[name], received[name]) for name in received)
+
+
+def escapes_correction(traces: list[Trace], received: Weights, mean: Weights) -> bool:
+    """Whether parameters were trained with no step of ours, in one turn or in the whole round."""
+    stepless = [trace for trace in traces if not trace.steps]
+    for trace in stepless:
+        if trace.has_gradients and trace.weights and has_moved(trace.weights, received):
+            return True
+    return len(stepless) == len(traces) > 0 and has_moved(mean, received)
 
 
 def check_tensors(owner: Component, hook: str, given: Any, like: Weights, every: bool) -> None:

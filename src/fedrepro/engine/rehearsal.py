@@ -1,5 +1,7 @@
 """Tries a model as training will use it. What we can adapt to is noted, and the rest refused."""
 
+import io
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
@@ -23,6 +25,8 @@ Builder = Callable[[Shape, int], nn.Module]
 
 IMAGES = 2
 """The fewest that batch normalisation takes."""
+RESHAPINGS = ("Squeeze", "Unsqueeze", "View", "Reshape", "Clone", "ToCopy", "Permute")
+"""How the names of autograd's nodes begin, for operations that keep the values."""
 
 
 class Unfit(InputError):
@@ -67,9 +71,27 @@ def laid_out(model: nn.Module, layout: torch.memory_format) -> nn.Module:
 
 
 def are_probabilities(output: Tensor) -> bool:
+    last = output.grad_fn
+    while last and last.name().startswith(RESHAPINGS):
+        last = last.next_functions[0][0]
+    if last and last.name().startswith(("Softmax", "Sigmoid")):
+        return True
     sums = output.detach().float().sum(1)
-    is_softmax = bool((output >= 0).all()) and torch.allclose(sums, torch.ones(()), atol=1e-3)
-    return is_softmax or "Sigmoid" in type(output.grad_fn).__name__
+    return bool((output >= 0).all()) and torch.allclose(sums, torch.ones(()), atol=1e-3)
+
+
+class WithoutTensors(pickle.Pickler):
+    def persistent_id(self, value: object) -> int | None:
+        return id(value) if isinstance(value, Tensor) else None
+
+
+def is_copyable(model: nn.Module) -> bool:
+    """A deep copy shares any closure, which still reaches the original. Pickling refuses those."""
+    try:
+        WithoutTensors(io.BytesIO()).dump(deepcopy(model))
+    except Exception:  # an object may refuse in any way
+        return False
+    return True
 
 
 def unstored_state(model: nn.Module) -> list[object]:
@@ -165,7 +187,7 @@ class Rehearsal:
         if {*map(id, template.parameters())} & {*map(id, model.parameters())}:
             raise self.refusal("must build new layers at each call, as each client needs its own.")
         before = unstored_state(model)
-        gradients = self.gradients_of(model)
+        self.backward()
         self.step()
         for count in (IMAGES, 1):
             with torch.no_grad():
@@ -176,7 +198,7 @@ class Rehearsal:
             self.quirks.add("masks")
         if not suits_channels_last(model):
             self.quirks.add("plain layout")
-        return Fit(self.layout, self.is_copyable(template, gradients), tuple(sorted(self.quirks)))
+        return Fit(self.layout, is_copyable(template), tuple(sorted(self.quirks)))
 
     def check_weights(self) -> None:
         model = self.model
@@ -203,29 +225,25 @@ class Rehearsal:
             raise self.refusal(f"returns probabilities in {mode} mode, and not logits. {advice}.")
         return logits
 
-    def gradients_of(self, model: nn.Module) -> list[Tensor | None]:
-        seed_globals(0)
-        logits = self.logits_of(model.train(), self.images)
-        loss = F.cross_entropy(logits.float(), torch.arange(IMAGES) % self.blueprint.classes)
-        if strays := strays_of(loss, model.parameters()):
-            raise self.refusal(
-                f"uses a tensor of shape {tuple(strays[0].shape)} that is none of its parameters, "
-                "and would never train. Keep layers in nn.ModuleList, and tensors in nn.Parameter."
-            )
-        with self.blueprint.trying("fails in the backward pass", model):
+    def loss(self) -> Tensor:
+        logits = self.logits_of(self.model.train(), self.images)
+        return F.cross_entropy(logits.float(), torch.arange(IMAGES) % self.blueprint.classes)
+
+    def backward(self) -> None:
+        """A stray that two passes share is meant to be learnt. Any other is made anew each time."""
+        earlier = strays_of(self.loss(), self.model.parameters())
+        loss = self.loss()
+        for stray in strays_of(loss, self.model.parameters()):
+            if any(stray is other for other in earlier):
+                raise self.refusal(
+                    f"uses a tensor of shape {tuple(stray.shape)} that is none of its parameters, "
+                    "and would never train. Keep layers in nn.ModuleList, tensors in nn.Parameter."
+                )
+        with self.blueprint.trying("fails in the backward pass", self.model):
             loss.backward()
-        return [parameter.grad for parameter in model.parameters()]
 
     def step(self) -> None:
         training = Training()
         parameters: list[Tensor] = [p for p in self.model.parameters() if p.requires_grad]
         with self.blueprint.trying("cannot take a step", self.model):
             descend(parameters, at_rest(parameters, training), training.lr, training)
-
-    def is_copyable(self, template: nn.Module, gradients: list[Tensor | None]) -> bool:
-        """A copy can fail to be made, or share a closure that still reaches the original."""
-        try:
-            torch.testing.assert_close(self.gradients_of(deepcopy(template)), gradients)
-        except Exception:
-            return False
-        return True

@@ -6,8 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from fedrepro.engine.algorithm import Cohort, Method, Optimiser
-from fedrepro.engine.guard import check_tensors, check_weights, guarded
+from fedrepro.engine.algorithm import Cohort, Method, Optimiser, error_in, is_built_in
+from fedrepro.engine.guard import (
+    check_tensors,
+    check_weights,
+    escapes_correction,
+    guarded,
+    uncorrected,
+)
 from fedrepro.engine.weights import Weights
 
 if TYPE_CHECKING:
@@ -29,6 +35,10 @@ class Round:
         if mean is server.weights:  # no client had any weight
             return mean
         mean = check_weights(self.method, mean, server.weights)
+        if self.optimiser.overrides("correction") and not is_built_in(self.method):
+            received = {name: server.weights[name] for name in self.trainable}
+            if escapes_correction(server.traces(), received, mean):
+                raise error_in(self.method, uncorrected(self.optimiser))
         if not self.optimiser.overrides("server_step"):
             return mean
         update = {name: mean[name] - server.weights[name] for name in self.trainable}

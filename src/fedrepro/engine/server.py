@@ -133,6 +133,10 @@ class Server:
             self._turns += turns
         return turns
 
+    def traces(self) -> list[Trace]:
+        """For the loop alone. It returns the notes of this round's real turns."""
+        return [turn.trace for turn in self._turns]
+
     def count_steps(self) -> None:
         """For the loop alone. It counts the steps of every turn of this round."""
         self.count("local_steps", 0)

@@ -11,8 +11,8 @@ from torch.utils.weak import WeakIdKeyDictionary
 from fedrepro.engine.algorithm import Optimiser
 from fedrepro.engine.client import Client, Turn
 from fedrepro.engine.feedback import Trace
-from fedrepro.engine.gradients import strays_of
-from fedrepro.engine.guard import refusal_here
+from fedrepro.engine.gradients import others_among, strays_of
+from fedrepro.engine.guard import refusal_here, uncorrected
 from fedrepro.engine.weights import Weights, copy_of
 from fedrepro.engine.working_copies import WorkingCopies, WorkingCopy
 
@@ -28,18 +28,13 @@ class Witness:
 
     optimiser: Optimiser
     trace: Trace
-    has_seen_gradients: bool = False
 
     def note_gradient(self, gradient: Tensor) -> None:
-        self.has_seen_gradients = True
+        self.trace.has_gradients = True
 
     def note_step(self) -> None:
         if self.optimiser.overrides("correction"):
-            name = self.optimiser.label or type(self.optimiser).__name__
-            raise refusal_here(
-                f"the method moves `client.model` by itself, so {name} cannot correct its steps. "
-                "Call `client.step(loss)`, or `client.step()` for gradients that you have made"
-            )
+            raise refusal_here(f"the method {uncorrected(self.optimiser)}")
         self.trace.steps += 1
 
 
@@ -88,18 +83,14 @@ class WatchedClient(Client):
         return copy
 
     def weights(self) -> Weights:
-        if self._witness.has_seen_gradients and not self._turn.trace.steps and self._has_moved():
-            self._witness.note_step()
         return copy_of(super().weights())  # the selector's feedback reads the original
-
-    def _has_moved(self) -> bool:
-        named = self._copy.named
-        return not all(torch.equal(named[name], self._received[name]) for name in named)
 
     def _find_gradients(self, loss: Tensor | None) -> None:
         parameters = self._copy.parameters
-        if loss is not None:
-            self._check_strays(loss)
+        if loss is None:
+            self._check_strays(others_among(self.model.parameters(), parameters))
+        else:
+            self._check_strays(strays_of(loss, parameters))
             for parameter in parameters:
                 parameter.grad = None
             loss.backward()
@@ -107,14 +98,14 @@ class WatchedClient(Client):
             raise refusal_here("this step has no gradient for any parameter of `client.model`")
         self._restore_layout()
 
-    def _check_strays(self, loss: Tensor) -> None:
-        for stray in strays_of(loss, self._copy.parameters):
+    def _check_strays(self, strays: list[Tensor]) -> None:
+        for stray in strays:
             if is_neglected(stray):
                 raise refusal_here(
                     f"the loss depends on a tensor of shape {tuple(stray.shape)} that nothing "
-                    "trains, as `client.step` trains only the model's own parameters. To train "
-                    "it, step it with a torch optimiser after each `client.step`. To keep it "
-                    "fixed, as a teacher is, call `requires_grad_(False)` on it"
+                    "trains, as `client.step` trains only what was trainable when the model was "
+                    "built. To train it, step it with a torch optimiser after each `client.step`. "
+                    "To keep it fixed, as a teacher is, call `requires_grad_(False)` on it"
                 )
             STRAYS[stray] = version_of(stray)
 

@@ -5,7 +5,7 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from importlib.util import source_from_cache
 from pathlib import Path
@@ -25,6 +25,7 @@ from fedrepro.store.cache import CACHE
 SYSTEM = ("/dev/", "/proc/", "/sys/")
 UNAUDITED = {
     "os.stat": "stat",
+    "multiprocessing.process.BaseProcess.start": "os.fork",
     "safetensors.safe_open": "load",
     "safetensors.numpy.safe_open": "load",
     "safetensors.torch.safe_open": "load",
@@ -55,6 +56,8 @@ class Recorder:
         self.mixed: set[str] = set()
         self.own_files: dict[str, bool] = {}
         self.has_declared = False
+        self.refusal: InputError | None = None
+        """It is kept, as own code may catch it."""
         self.is_looking = False
         """Whether the files that are being read are so by the recorder itself."""
 
@@ -94,6 +97,8 @@ class Recorder:
 
     def checked(self) -> dict[str, str]:
         """All that was read so far. No key stands for a mix of two versions of a file."""
+        if self.refusal:
+            raise self.refusal
         if self.mixed:
             raise InputError(
                 f"{', '.join(sorted(self.mixed))} changed while this job was using it. "
@@ -143,27 +148,35 @@ class Recorder:
                 self.note_opening(name)
 
     @contextmanager
-    def handing(self, function: object, given: list[str]) -> Iterator[None]:
-        """What own code hands to a function counts as read, unless the function changes it."""
+    def handing(self, paths: list[Path]) -> Iterator[None]:
+        """What own code hands to a library counts as read, unless the library changes it."""
         with self.looking():
-            paths = [path for path in map(Path, given) if self.may_be_read(path, function)]
-            stamps = {path: stamps_of(path) for path in paths}
-        yield
-        with self.looking():
-            for path in paths:
-                name = self.code.name(path) if self.code else ""
-                if stamps_of(path) != stamps[path]:
-                    self.note_writing(name)
-                elif not self.has_heard_of(name, path.is_dir()):
-                    self.reads.setdefault(self.name_of(path), content(self.name_of(path)))
+            stamps = {path: stamps_of(path) for path in paths if self.may_be_read(path)}
+        has_failed = True
+        try:
+            yield
+            has_failed = False
+        finally:
+            with self.looking():
+                for path, before in stamps.items():
+                    self.note_handed(path, before, has_failed)
 
-    def may_be_read(self, path: Path, function: object) -> bool:
-        """Only a library reads a whole folder unseen, and not the one that has our results."""
-        if not self.counts(path):
-            return False
-        if not path.is_dir():
-            return path.is_file()
-        return is_of_a_library(function) and not CACHE.resolve().is_relative_to(path.resolve())
+    def may_be_read(self, path: Path) -> bool:
+        """No library is taken to read the whole of a folder that holds our results."""
+        with suppress(OSError):  # such as for a name that is too long
+            is_plain = path.is_file() or path.is_dir() or not path.exists()
+            holds_results = CACHE.resolve().is_relative_to(path.resolve())
+            return is_plain and self.counts(path) and not holds_results
+        return False
+
+    def note_handed(self, path: Path, stamps: list[str], has_failed: bool) -> None:
+        """A name that no file has counts only if the call failed, as it may be any word."""
+        assert self.code
+        name = self.code.name(path)
+        if stamps_of(path) != stamps:
+            self.note_writing(name)
+        elif (has_failed or path.exists()) and not self.has_heard_of(name, path.is_dir()):
+            self.reads.setdefault(self.name_of(path), content(self.name_of(path)))
 
     def has_heard_of(self, name: str, is_folder: bool) -> bool:
         """A library that goes through Python for one file of a folder does so for the others."""
@@ -173,17 +186,22 @@ class Recorder:
         return is_folder and any(other.startswith(f"{name}/") for other in heard)
 
     def check_program(self, frame: FrameType) -> None:
-        """What another program reads cannot be seen, so it has to be declared."""
-        frames = (each for each in stack(frame) if top_module_of(each) not in STARTERS)
-        starter = next(each for each in frames if each.f_code.co_filename != calls.__file__)
-        file = starter.f_code.co_filename
-        if self.is_own_file(file) and not self.has_declared:
-            raise InputError(
-                f"{file}, line {starter.f_lineno}: this starts another program, and fedrepro "
-                "cannot see what that reads. At the top of your file, name those files and "
-                "folders, or none if its result depends on none:\n"
+        """A program that a library starts is that library's own affair."""
+        starter = next(each for each in stack(frame) if top_module_of(each) not in STARTERS)
+        if self.is_own_file(starter.f_code.co_filename):
+            self.check_process(starter)
+
+    def check_process(self, frame: FrameType) -> None:
+        """What another process reads cannot be seen, so it has to be declared."""
+        own = next((f for f in stack(frame) if self.is_own_file(f.f_code.co_filename)), None)
+        if own and not self.has_declared and self.is_own_doing(frame) and own not in self.callers:
+            self.refusal = InputError(
+                f"{own.f_code.co_filename}, line {own.f_lineno}: this starts another process, and "
+                "fedrepro cannot see what that reads. At the top of your file, name those files "
+                "and folders, or none if its result depends on none:\n"
                 '  import fedrepro; fedrepro.depends_on("tool.sh", "data/")'
             )
+            raise self.refusal
 
     def note(self, event: str, given: str, flags: int, frame: FrameType) -> None:
         assert self.code
@@ -230,15 +248,6 @@ def stamps_of(path: Path) -> list[str]:
     return [stamp_of(file) for file in files if file.exists()]
 
 
-def is_of_a_library(function: object) -> bool:
-    """Whether it comes from an installed package, other than fedrepro and Python's own."""
-    owner = getattr(function, "__module__", None) or type(function).__module__
-    top = owner.partition(".")[0]
-    file = getattr(sys.modules.get(top), "__file__", None)
-    is_known = top == "fedrepro" or top in sys.stdlib_module_names
-    return not (is_known or (file and is_users(Path(file).resolve())))
-
-
 def top_module_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
@@ -265,6 +274,8 @@ def hear(event: str, arguments: tuple[Any, ...]) -> None:
     recorder = Recorder.listening
     if recorder and event in PROGRAMS:
         recorder.check_program(sys._getframe(1))
+    if recorder and event == "os.fork":
+        recorder.check_process(sys._getframe(1))
     if event not in EVENTS or not recorder or recorder.is_looking:
         return
     path = arguments[event == "import"]  # which names a file only for a compiled module

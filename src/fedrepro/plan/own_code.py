@@ -16,6 +16,7 @@ OF_PLAIN_TORCH = {"model", "backward", "requires_grad", "requires_grad_"}
 OF_PLAIN_TORCH |= {"Module", "Parameter", "Sequential", "Linear"}
 """Code that handles a model or its gradients by itself has one of these words."""
 OF_UNSEEN_READS = {"from_file", "io", "ops", "ctypes", "subprocess", "system", "popen"}
+OF_UNSEEN_READS |= {"fork", "multiprocessing", "ProcessPoolExecutor", "DataLoader"}
 SEEN_LIBRARIES = {"fedrepro", "numpy", "pydantic", "safetensors", "scipy", "sklearn", "timm"}
 SEEN_LIBRARIES |= {"torch", "torchvision", "yaml", *sys.stdlib_module_names}
 """Whatever these open was always seen, but for the words above."""

@@ -1,13 +1,14 @@
-"""Compiles users' code so that the paths which it hands to any function can be seen.
+"""Compiles users' code so that the paths which it hands to a library can be seen.
 
 Python tells us when it opens a file, but a library in C does not. So each call `f(a, b)` becomes
-`prepared(f, a, b)()`. That adds no frame, so `super()`, `locals()` and tracebacks work as usual.
+`prepared(f, a, b)()`. Any other call gains no frame, so `super()` and `eval` work as usual.
 """
 
 import ast
 import os
+import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from importlib.machinery import ModuleSpec, SourceFileLoader
@@ -21,33 +22,66 @@ PREPARED = "__fedrepro_prepared__"
 COMPILERS = ("jit", "vectorize")
 """A decorator with such a name, as numba's, compiles a function's bytecode as it was written."""
 
-Watcher = Callable[[object, list[str]], AbstractContextManager[None]]
-"""Gets a function and the paths that it is handed. The call takes place in its block."""
+FILE_NAME = re.compile(r"[^\s@]*(/|\.\w+)")
+LONGEST_PATH = 4096
+
+Watcher = Callable[[list[Path]], AbstractContextManager[None]]
+"""Gets the paths that a library is handed. The call takes place in its block."""
 WATCHERS: list[Watcher] = []
 
 
-def paths_among(arguments: Iterable[object]) -> Iterator[str]:
-    for argument in arguments:
-        if isinstance(argument, str | os.PathLike):
-            path = os.fsdecode(argument)
-            if "\0" not in path and path.isprintable() and os.access(path, os.F_OK):
-                yield path
-        elif type(argument) in (list, tuple):
-            assert isinstance(argument, Sequence)
-            if argument and isinstance(argument[0], str | os.PathLike):
-                yield from paths_among(argument)
+def as_path(value: object) -> Path | None:
+    """Return the path that a value stands for, if there is one, or it looks like a file's name."""
+    if isinstance(value, os.PathLike):
+        return Path(os.fsdecode(value))
+    if not (isinstance(value, str | bytes) and 0 < len(value) < LONGEST_PATH):
+        return None
+    text = os.fsdecode(value)
+    is_path = text.isprintable() and (FILE_NAME.fullmatch(text) or os.access(text, os.F_OK))
+    return Path(text) if is_path else None
+
+
+def paths_among(arguments: list[Any]) -> list[Path]:
+    """A list may hold files, but a folder's name in one is more likely a column's or a key."""
+    lists = [each for each in arguments if type(each) in (list, tuple) and each]
+    listed = [as_path(item) for items in lists if as_path(items[0]) for item in items]
+    files = [path for path in listed if path and not os.access(path / "..", os.F_OK)]
+    return [*filter(None, map(as_path, arguments)), *files]
+
+
+def home_of(function: Any) -> str:
+    """Return the top package of the code that a call runs, or nothing if it does not say."""
+    if isinstance(function, partial):
+        return home_of(function.func)
+    inherited = function.__init__ if isinstance(function, type) else None  # type: ignore[misc]
+    module = getattr(inherited, "__module__", None) or getattr(function, "__module__", None)
+    owner = getattr(function, "__self__", None)
+    if not module and owner is not None and not isinstance(owner, ModuleType):
+        module = (owner if isinstance(owner, type) else type(owner)).__module__
+    return str(module or "").partition(".")[0]
+
+
+def is_a_librarys(function: object) -> bool:
+    """What Python's own modules open is reported anyway, and users' functions are prepared too."""
+    home = home_of(function)
+    if home == "fedrepro" or home in sys.stdlib_module_names - {"ctypes"}:
+        return False
+    file = getattr(sys.modules.get(home), "__file__", None)
+    return not (file and is_users(Path(file)))
 
 
 def prepared(function: Any, /, *arguments: Any, **options: Any) -> Any:
     if not callable(function):
         return function  # so that calling it fails as usual
     call = partial(function, *arguments, **options)
-    paths = list(paths_among([*arguments, *options.values()])) if WATCHERS else []
-    if not paths:
+    given = [*arguments, *options.values()]
+    paths = paths_among(given) if WATCHERS else []
+    # The library's function may itself be an argument, as in `map(read, paths)`.
+    if not (paths and any(map(is_a_librarys, filter(callable, [function, *given])))):
         return call
 
     def watched() -> Any:
-        with WATCHERS[-1](function, paths):
+        with WATCHERS[-1](paths):
             return call()
 
     return watched
