@@ -15,7 +15,7 @@ from fedrepro.config.studies import load_config
 from fedrepro.engine.hardware import keep_freed_memory
 from fedrepro.engine.loop import Run
 from fedrepro.jobs.job import Job
-from fedrepro.jobs.reads import Recorder
+from fedrepro.jobs.recorder import Recorder
 from fedrepro.jobs.trainer import Trainer
 from fedrepro.plan.planner import make_plan
 
