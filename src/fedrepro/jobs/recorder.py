@@ -58,8 +58,8 @@ class Recorder:
         self.has_declared = False
         self.refusal: InputError | None = None
         """It is kept, as own code may catch it."""
-        self.is_looking = False
-        """Whether the files that are being read are so by the recorder itself."""
+        self.lookers: set[int] = set()
+        """The threads in which the recorder itself is reading files."""
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -134,8 +134,11 @@ class Recorder:
 
     @contextmanager
     def looking(self) -> Iterator[None]:
-        with patch.object(self, "is_looking", True):
+        self.lookers.add(threading.get_ident())
+        try:
             yield
+        finally:
+            self.lookers.discard(threading.get_ident())
 
     def name_of(self, path: Path) -> str:
         assert self.code
@@ -276,7 +279,7 @@ def hear(event: str, arguments: tuple[Any, ...]) -> None:
         recorder.check_program(sys._getframe(1))
     if recorder and event == "os.fork":
         recorder.check_process(sys._getframe(1))
-    if event not in EVENTS or not recorder or recorder.is_looking:
+    if event not in EVENTS or not recorder or threading.get_ident() in recorder.lookers:
         return
     path = arguments[event == "import"]  # which names a file only for a compiled module
     path = os.curdir if path is None and event.startswith("os.") else path
