@@ -304,4 +304,5 @@ def test_the_reduced_claims_have_scipys_intervals(joint, study, method, rival, w
     claims = pd.read_csv(joint / "tables" / "claims.csv")
     ours = claims["Ours"].str.replace("−", "-")
     found = claims[ours.str.contains(f"[{low:.1f}, {high:.1f}] points {words}", regex=False)]
-    assert found["Verdict"].tolist() == ["not run"]
+    has_run_at_full_length = study == "fashion-mnist"
+    assert found["Verdict"].tolist() == ["inconclusive" if has_run_at_full_length else "not run"]

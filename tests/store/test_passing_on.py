@@ -191,3 +191,13 @@ def test_a_folder_is_published_whole_or_not_at_all(today, number):
     assert sorted(path.name for path in published.iterdir()) == ["README.md", "study"]
     assert len(fedrepro.load_results(published / "study").ended) == 4
     assert (published / "study/notes.md").read_text() == "mine"
+
+
+def test_a_run_that_returns_to_the_folder_it_was_reused_from_is_published_as_it_was(project):
+    train_all()
+    publish(project)
+    [sealed] = Path("results/published/study/runs").iterdir()
+    before = sealed.read_bytes()
+    lose_all_but_what_is_published(project)
+    publish(project, "--reuse", "results/published")
+    assert sealed.read_bytes() == before

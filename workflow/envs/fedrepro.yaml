@@ -11,6 +11,7 @@ dependencies:
       - Jinja2==3.1.6
       - matplotlib==3.11.2
       - numpy==2.4.6
+      - packaging==25.0
       - pandas==3.1.2
       - pillow==13.0.0
       - psutil==7.2.2

@@ -1,5 +1,6 @@
 """Compact copies of results folders, fit for version control, and one page over all of them."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
@@ -10,7 +11,7 @@ from fedrepro.analysis.report import provenance, write_report
 from fedrepro.analysis.results import Results, load_results
 from fedrepro.analysis.tables import write_tables
 from fedrepro.analysis.text import counted, for_markdown
-from fedrepro.errors import InputError
+from fedrepro.errors import Damaged, InputError
 from fedrepro.files import write_text
 from fedrepro.privacy import without_paths
 from fedrepro.store.drafts import replaced_whole
@@ -44,7 +45,9 @@ def publish(folder: Path) -> Path:
         has_own_data = keys_with_own_data(manifest)
         for run in runs:
             if isinstance(run, EndedRun):
-                record = public_record(run.record, run.key in has_own_data)
+                record = public_record(
+                    with_first_source(run.record, target), run.key in has_own_data
+                )
                 copy.put(replace(run, record=record))
             else:
                 copy.put_if_further(run)
@@ -70,6 +73,15 @@ def check_nothing_is_lost(target: ResultsFolder, ended: set[str], manifest: Mani
             f"{target.path} holds {counted(len(lost), 'run')} that the new copy lacks, and was "
             "left as it is. To replace it, move or delete it first."
         )
+
+
+def with_first_source(record: TrainingRecord, target: Path) -> TrainingRecord:
+    """A run that was reused from the very folder that it returns to keeps the source it had."""
+    if Path(record.source).parts[-2:] == target.parts[-2:]:
+        with suppress(Damaged):  # the new copy then mends it
+            if earlier := ResultsFolder(target).ended(record.key):
+                return record.model_copy(update={"source": earlier.record.source})
+    return record
 
 
 def keys_with_own_data(manifest: Manifest) -> set[str]:
