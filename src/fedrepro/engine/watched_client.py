@@ -60,10 +60,10 @@ def is_neglected(stray: Tensor) -> bool:
     return is_unchanged and stray.grad is not None and bool(stray.grad.any())
 
 
-def laid_out_like(model: Tensor, tensor: Tensor) -> Tensor:
-    if tensor.stride() == model.stride():
+def laid_out_like(original: Tensor, tensor: Tensor) -> Tensor:
+    if tensor.stride() == original.stride():
         return tensor
-    return torch.empty_like(model).copy_(tensor.detach())
+    return torch.empty_like(original).copy_(tensor.detach())
 
 
 class WatchedClient(Client):

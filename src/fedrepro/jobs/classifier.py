@@ -20,6 +20,7 @@ from fedrepro.jobs.recorder import Recorder
 from fedrepro.plugins import loading
 from fedrepro.plugins.built_in_models import MODELS, TIMM
 from fedrepro.plugins.fingerprint import OWN, Fingerprinter, name_of, own_code
+from fedrepro.plugins.installed import INSTALLED
 from fedrepro.plugins.loading import Reference
 from fedrepro.store.cache import CACHE, Artifact
 
@@ -69,7 +70,7 @@ def rebuilt_model(run: Artifact, shape: tuple[int, int, int], classes: int) -> n
         is_own = own_code({file: digest}) or job.code.get(file, "").startswith(OWN)
         refuse([path] if is_own and digest not in job.files.get(file, digest) else [])
     digests = Fingerprinter()([reference.source])
-    packages = digests.keys() & job.files.keys() - set(map(name_of, files))
+    packages = [name for name in digests.keys() & job.files.keys() if name.startswith(INSTALLED)]
     refuse(package for package in packages if digests[package] != job.files[package])
     now = replace(job, modules=[], references={"model": reference}, files=digests)
     with chdir(project), (recorder := Recorder(now)).recording():

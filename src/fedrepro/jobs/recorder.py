@@ -179,7 +179,7 @@ class Recorder:
         if stamps_of(path) != stamps:
             self.note_writing(name)
         elif (has_failed or path.exists()) and not self.has_heard_of(name, path.is_dir()):
-            self.reads.setdefault(self.name_of(path), content(self.name_of(path)))
+            self.note_looking(self.name_of(path))
 
     def has_heard_of(self, name: str, is_folder: bool) -> bool:
         """A library that goes through Python for one file of a folder does so for the others."""
@@ -220,7 +220,11 @@ class Recorder:
             return
         elif event in OPENINGS:
             self.note_opening(name)
-        elif name not in self.reads:
+        else:
+            self.note_looking(name)
+
+    def note_looking(self, name: str) -> None:
+        if name not in self.reads:
             self.reads[name] = content(name)
 
     def note_writing(self, name: str) -> None:

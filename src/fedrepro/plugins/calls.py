@@ -1,7 +1,8 @@
 """Compiles users' code so that the paths which it hands to a library can be seen.
 
 Python tells us when it opens a file, but a library in C does not. So each call `f(a, b)` becomes
-`prepared(f, a, b)()`. Any other call gains no frame, so `super()` and `eval` work as usual.
+`prepared(f, a, b)()`. Only a call that hands a path to a library gains a frame by that, so
+`super()` and `eval` work as usual.
 """
 
 import ast
@@ -41,11 +42,16 @@ def as_path(value: object) -> Path | None:
     return Path(text) if is_path else None
 
 
+def is_folder(path: Path) -> bool:
+    """`Path.is_dir` would be recorded, as if users' code had looked for it."""
+    return os.access(path / "..", os.F_OK)
+
+
 def paths_among(arguments: list[Any]) -> list[Path]:
     """A list may hold files, but a folder's name in one is more likely a column's or a key."""
     lists = [each for each in arguments if type(each) in (list, tuple) and each]
     listed = [as_path(item) for items in lists if as_path(items[0]) for item in items]
-    files = [path for path in listed if path and not os.access(path / "..", os.F_OK)]
+    files = [path for path in listed if path and not is_folder(path)]
     return [*filter(None, map(as_path, arguments)), *files]
 
 
