@@ -203,3 +203,23 @@ def test_the_example_plans_what_its_paper_inputs(plan):
     made = {"tables": tables_of(manifest), "figures": figures_of(manifest)}
     inputs = re.findall(r"input\{results/skin/(\w+)/(.+)\}", Path("paper.tex").read_text())
     assert [name in made[kind] for kind, name in inputs] == [True] * 3
+
+
+@pytest.mark.parametrize(
+    "change", [lambda v: v * 16, lambda v: v + 20_000, lambda v: v // 16, lambda v: v // 64 + 1000]
+)
+def test_16_bit_images_far_from_the_trained_range_get_no_label(project, capsys, change):
+    run = trained(project, "16-bit")
+    path = Path("scans/new/jane-doe-7.png")
+    Image.fromarray(change(np.asarray(Image.open(path)))).save(path)
+    labels = run.predict("scans/new").set_index("file")["label"]
+    assert labels.index[labels.isna()].tolist() == [path.name]
+    assert f"{path} is not labelled: its values" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("error::PIL.Image.DecompressionBombWarning")
+def test_an_image_of_169_million_pixels_is_named_and_skipped(project, capsys):
+    run = trained(project)
+    Image.new("1", (13_000, 13_000)).save("scans/new/huge.png")
+    assert run.predict("scans/new")["label"].isna().sum() == 1
+    assert "huge.png is not labelled: it has over 89,478,485 pixels" in capsys.readouterr().err

@@ -6,7 +6,9 @@ import pytest
 import tiny
 from PIL import Image
 
-from fedrepro.data.image_files import decoding
+from fedrepro.data.image_files import inspection, reader
+from fedrepro.data.image_files.pictures import read_picture
+from fedrepro.data.image_files.rendering import Rendering
 from fedrepro.data.partition import VALIDATION, PartitionSettings, make_partition
 
 
@@ -69,10 +71,10 @@ def test_resizing_is_bilinear_and_upright(tmp_path):
     exif = Image.Exif()
     exif[274] = 6  # to be shown a quarter turn clockwise
     image.save(tmp_path / "turned.png", exif=exif)
-    grey = decoding.Rendering(channels=1)
+    grey = Rendering(channels=1)
     plain, turned = ((tmp_path / name).read_bytes() for name in ("plain.png", "turned.png"))
-    assert decoding.decode(plain, 4, grey)[0, 0, 0].tolist() == [0, 50, 150, 200]
-    assert decoding.decode(turned, 4, grey)[0, 0, :, 0].tolist() == [0, 50, 150, 200]
+    assert grey.render(read_picture(plain), 4)[0, 0, 0].tolist() == [0, 50, 150, 200]
+    assert grey.render(read_picture(turned), 4)[0, 0, :, 0].tolist() == [0, 50, 150, 200]
 
 
 def test_every_problem_is_named_at_once(bench, scans):
@@ -116,15 +118,14 @@ def test_identity_follows_content_and_not_place_or_time(bench, scans):
 
 def test_only_changed_files_are_read_again(bench, scans, monkeypatch):
     bench.identify(images=scans)
-    calls = tiny.spy(monkeypatch, decoding, "image_info")
+    calls = tiny.spy(monkeypatch, inspection, "file_info")
     changed = bench.image("scans/a/0.png", 99, size=(30, 30))
     bench.identify(images=scans)
     assert [given for given, _ in calls] == [(changed.read_bytes(),)]
 
 
 def test_a_subset_is_taken_before_decoding(bench, scans, monkeypatch):
-    calls, decode = [], decoding.decode
-    monkeypatch.setattr(decoding, "decode", lambda *given: calls.append(1) or decode(*given))
+    calls = tiny.spy(monkeypatch, reader, "read_picture")
     bench.prepare(images=scans, max_train=3, max_test=2)
     assert len(calls) == 5
 
@@ -146,7 +147,8 @@ def patients(bench, count, layout="scans/{label}/{label}{patient}/{i}.png"):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_drawn_split_keeps_subfolders_whole(bench, layout, seed):
     patients(bench, 10, f"scans/{layout}/{{i}}.png")
-    data = bench.prepare(images="scans", split_seed=seed)
+    told = {"subfolders": "groups"} if "0X" in layout else {}  # or those may be the classes
+    data = bench.prepare(images="scans", split_seed=seed, **told)
     train, _, test = ({shade // 4 for shade in side} for side in bench.shades(data))
     assert (len(train), len(test), train & test) == (16, 4, set())
     assert np.bincount(data.groups).tolist() == [4] * 16
@@ -154,12 +156,12 @@ def test_a_drawn_split_keeps_subfolders_whole(bench, layout, seed):
 
 def test_a_patient_in_two_classes_is_one_group(bench):
     patients(bench, 10, "scans/{label}/{patient}/{i}.png")
-    train, _, test = bench.shades(bench.prepare(images="scans"))
+    train, _, test = bench.shades(bench.prepare(images="scans", subfolders="groups"))
     assert not {shade // 4 % 10 for shade in train} & {shade // 4 % 10 for shade in test}
 
 
 def test_one_subfolder_is_no_group_and_too_few_are_asked_about(bench):
-    patients(bench, 5, "one/{label}/images/{patient}-{i}.png")
+    patients(bench, 5, "one/{label}/images/{patient}{i}.png")
     assert bench.sizes(images="one") == (32, 8)
     patients(bench, 2)
     assert [bench.sizes(images="scans", **each) for each in bench.answers(images="scans")] == [
@@ -262,9 +264,9 @@ def test_the_summary_accounts_for_every_file(bench, scans):
 @pytest.mark.parametrize(
     ("layout", "said"),
     [
-        ("{side}/{label}/p{i}", "on several sides"),
+        ("{side}/{label}/{label}{i}", "on several sides"),
         ("{label}/images/{side}", "a split?"),
-        ("site{i}/{side}/{label}", "on several sides"),
+        ("site{i}/{side}/{label}", "folders: site/class"),
     ],
 )
 def test_subfolders_that_undo_a_split_are_asked_about(bench, layout, said):
@@ -285,3 +287,10 @@ def test_subfolders_that_undo_a_split_are_asked_about(bench, layout, said):
 def test_ordinary_folders_need_no_setting(bench, folders, classes):
     bench.images(*(f"scans/{folder}/{i}.png" for folder in folders for i in range(2)))
     assert bench.prepare(images="scans").classes == classes
+
+
+def test_a_folder_of_any_name_can_be_the_test_set(bench):
+    sides = ("training", "validation", "evaluation")
+    bench.images(*(f"scans/{side}/{label}/1.png" for side in sides for label in ("bread", "egg")))
+    _, as_test = bench.answers(images="scans")
+    assert bench.shades(bench.prepare(images="scans", **as_test)) == [[0, 1], [2, 3], [4, 5]]

@@ -32,15 +32,18 @@ def write_svhn(folder, labels):
 def test_svhn_label_ten_is_the_digit_zero(bench, folder):
     write_svhn(folder, [10, 1, 9])
     data = bench.prepare(format="svhn", path=folder)
-    assert data.train_labels.tolist() == [0, 1, 9]
+    assert [data.classes[label] for label in data.train_labels] == ["0", "1", "9"]
     assert np.argwhere(data.test_images).tolist() == [[1, 2, 5, 7]]
     assert data.std[:2] == [1, 1]  # constant channels must not be divided by 0
 
 
-@pytest.mark.parametrize(("labels", "said"), [([1, 2, 11], "[11]"), ([1, 2], "have 2 labels")])
-def test_labels_that_do_not_fit_are_refused(bench, folder, labels, said):
-    write_svhn(folder, labels)
-    assert said in bench.refusal(format="svhn", path=folder)
+def test_labels_that_do_not_fit_are_refused(bench, folder):
+    write_svhn(folder, [1, 2])
+    assert "have 2 labels" in bench.refusal(format="svhn", path=folder)
+    (folder / "batches.meta.txt").write_text("cat\ndog\n")
+    for name in ("data_batch_1.bin", "test_batch.bin"):
+        (folder / name).write_bytes(cifar_record(1) + cifar_record(2))
+    assert "[2] belong to no class" in bench.refusal(format="cifar10", path=folder)
 
 
 @pytest.mark.parametrize("content", [b"", b"<html>Not found</html>" * 20])
@@ -63,7 +66,7 @@ def test_cifar100_takes_the_fine_label_and_colour_planes(bench, folder):
     for name in ("train.bin", "test.bin"):
         (folder / name).write_bytes(cifar_record(4, 0) + cifar_record(13, 99))
     data = bench.prepare(format="cifar100", path=folder)
-    assert [data.classes[label] for label in data.train_labels] == ["apple", "worm"]
+    assert [data.classes[label] for label in data.train_labels] == ["0", "99"]
     assert data.train_images[1, :, 3, 7].tolist() == [10, 20, 7]
 
 
@@ -90,9 +93,21 @@ def test_idx_files_may_be_gzipped_or_not(bench, folder):
         (folder / f"{side}-labels-idx1-ubyte").write_bytes(labels)
     data = bench.prepare(format="fashion-mnist", path=folder)
     assert data.test_images[1].tolist() == [[[6, 7, 8], [9, 10, 11]]]
-    assert data.train_labels.tolist() == [7, 1]
+    assert (data.classes, data.train_labels.tolist()) == (["1", "7"], [1, 0])
     (folder / "train-images-idx3-ubyte").write_bytes(images[:-1])
     assert "not a whole IDX" in bench.refusal(format="fashion-mnist", path=folder)
+
+
+@pytest.mark.parametrize("classes", [10, 47])
+def test_mnist_and_its_kin_have_numbered_classes_that_are_counted(bench, folder, classes):
+    images = struct.pack(">4I", 2051, classes, 1, 1) + bytes(range(classes))
+    labels = struct.pack(">2I", 2049, classes) + bytes(range(classes))
+    for side in ("train", "t10k"):
+        (folder / f"{side}-images-idx3-ubyte").write_bytes(images)
+        (folder / f"{side}-labels-idx1-ubyte").write_bytes(labels)
+    assert bench.summary(format="fashion-mnist", path=folder).class_count == classes
+    data = bench.prepare(format="fashion-mnist", path=folder)
+    assert bench.classes_by_shade(data) == {digit: str(digit) for digit in range(classes)}
 
 
 def test_isic_reads_the_same_zipped_and_unzipped(bench, folder):
@@ -135,8 +150,23 @@ def test_real_isic_is_the_same_through_its_own_tables_and_through_ham10000s(benc
     assert np.array_equal(as_own.train_images, as_isic.train_images)
     assert as_own.mean == pytest.approx([0.7630, 0.5456, 0.5700], abs=0.02)
 
-    ungrouped = own | {"columns": {"file": "image_id", "label": "dx"}, "missing_images": "skip"}
-    assert bench.answers(**ungrouped)[0] == {"columns": {"group": "lesion_id"}}
+    bare = {"images": folder, "table": own["table"]}
+    answers = bench.answers(**bare)
+    assert {"columns": {"label": "dx"}} in answers
+    assert answers[-2:] == [{"columns": {"group": "lesion_id"}}, {"columns": {"group": None}}]
+    assert "`missing_images: skip`" in bench.refusal(**bare)
+    answered = {"columns": {"label": "dx", "group": "lesion_id"}, "missing_images": "skip"}
+    assert bench.identify(**bare, **answered) == bench.identify(**own, missing_images="skip")
+
+    diagnoses = folder / "diagnoses.csv"
+    with zipfile.ZipFile(folder / f"{PREFIX}GroundTruth.zip") as archive:
+        [name] = (name for name in archive.namelist() if name.endswith(".csv"))
+        diagnoses.write_bytes(archive.read(name))
+    tables = [diagnoses, folder / f"{PREFIX}LesionGroupings.csv"]
+    joined = {"images": folder, "table": tables, "missing_images": "skip"}
+    *_, one_hot, lesions, _ = bench.answers(**joined)
+    columns = one_hot["columns"] | lesions["columns"]
+    assert bench.prepare(**joined, columns=columns, max_train=200).checksum == as_isic.checksum
 
 
 def test_isic_by_image_tells_how_many_test_images_show_a_lesion_from_training(bench, folder):

@@ -1,6 +1,10 @@
+import re
+from itertools import product
+
 import numpy as np
 import pytest
 import tiny
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
@@ -179,7 +183,8 @@ def test_all_of_100_classes_are_dealt():
     assert table(made, labels).sum(0).tolist() == [20] * 100
 
 
-def test_a_partition_is_drawn_up_to_100_times():
+def test_a_partition_is_drawn_up_to_100_times(monkeypatch):
+    monkeypatch.setattr(partition, "DRAWS_OF_A_REMEDY", 0)  # the script has no draws for those
     labels, chosen = np.zeros(4, int), PartitionSettings(partition="dirichlet-classes")
     draws = [[1, 0]] * 100 + [[0.5, 0.5]]
     assert partition.deal(labels, 2, chosen, Scripted(*draws[1:])).tolist() == [0, 0, 1, 1]
@@ -190,7 +195,7 @@ def test_a_partition_is_drawn_up_to_100_times():
 @pytest.mark.parametrize("scheme", SCHEMES[2:])
 def test_a_hopeless_dirichlet_is_refused(monkeypatch, scheme):
     monkeypatch.setattr(partition, "MAX_DRAWS", 10)  # for speed
-    with pytest.raises(InputError, match=r"20 clients at least 10 .* `concentration`"):
+    with pytest.raises(InputError, match=r"20 clients at least 10 .* `partition: iid`"):
         split(
             labels_of([20] * 10),
             partition=scheme,
@@ -216,17 +221,29 @@ def test_extreme_skew_gives_a_valid_partition_or_a_refusal(scheme, counts, clien
     try:
         made = split(labels, partition=scheme, clients=clients, concentration=concentration)
     except InputError as refusal:
-        assert "`concentration`" in str(refusal)
+        assert "It can with" in str(refusal)
     else:
         assert table(made, labels).sum(0).tolist() == counts
         assert table(made, labels).sum(1).min() >= 2
 
 
+@pytest.mark.parametrize("clients", [5, 10])
+def test_the_advice_for_too_few_clients_works(clients):
+    labels = labels_of([600] * 10)
+    values = {"partition": "dirichlet-clients", "concentration": 0.2, "clients": clients}
+    with pytest.raises(InputError) as caught:
+        split(labels, **values)
+    remedies = [yaml.safe_load(line) for line in re.findall("`(.*?)`", str(caught.value))]
+    assert remedies[0]["clients"] > clients
+    for remedy, seed in product(remedies, range(3)):
+        assert table(split(labels, seed, **values | remedy), labels).sum() == len(labels)
+
+
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        ({"clients": 21}, "Lower `clients`"),
-        ({"partition": "shards", "shards_per_client": 5}, "`shards_per_client`"),
+        ({"clients": 21}, "`clients: 10`"),
+        ({"partition": "shards", "shards_per_client": 5}, "`shards_per_client: 1`"),
         ({"holdout": 0.9}, "holdout: 0.9"),
         ({"validation": 0.001}, "validation: 0.001"),
         ({"labelled_clients": 11}, "11 is more than the 10"),

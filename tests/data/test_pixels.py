@@ -1,6 +1,7 @@
 """Image files as scanners, cameras and drawing programs write them."""
 
 import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -119,3 +120,37 @@ def test_dark_and_light_strokes_both_stay_visible(read):
         pixels = np.dstack([np.full((4, 4, 3), ink), RAMP * 17]).astype(np.uint8)
         Image.fromarray(pixels).save(read.folder / f"{ink}.png")
     assert [(image[0, 0], image[-1, -1]) for image in read()] == [(128, 0), (128, 255)]
+
+
+@pytest.mark.parametrize("spoilt", [1, 5])
+def test_a_hot_pixel_does_not_move_the_range(read, spoilt):
+    values = np.random.default_rng(0).choice([300, 340, 500], (5, 4, 4)).astype(np.uint16)
+    values[:spoilt, 0, 0] = 65535
+    for number, image in enumerate(values):
+        Image.fromarray(image).save(read.folder / f"{number}.png")
+    expected = np.select([values == 300, values == 340], [0, 51], 255)
+    assert read().tolist() == expected.tolist()
+
+
+def colour_png(values):
+    """Written from the specification, as Pillow cannot save 16-bit colour."""
+
+    def chunk(kind, data):
+        length, check = struct.pack(">I", len(data)), struct.pack(">I", zlib.crc32(kind + data))
+        return length + kind + data + check
+
+    kind = {3: 2, 4: 6}[values.shape[2]]
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 4, 4, 16, kind, 0, 0, 0))
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+
+
+@pytest.mark.parametrize("step", [273, 4369])
+@pytest.mark.parametrize("alpha", [[], [np.full((4, 4), 65535)]])
+def test_16_bit_colour_is_scaled_as_grey_is(bench, read, step, alpha):
+    planes = [RAMP, RAMP.T, 15 - RAMP]
+    values = np.dstack([plane * step for plane in planes] + alpha)
+    (read.folder / "1.png").write_bytes(colour_png(values))
+    assert (
+        bench.prepare(images="scans").train_images[0].tolist() == (17 * np.stack(planes)).tolist()
+    )

@@ -48,7 +48,7 @@ def test_mistakes_are_named(typed, said):
 def test_paths_start_from_the_configuration_or_from_home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     spec = DataSpec(images=Path("~/scans"), table=Path("../t.csv")).resolved(tmp_path / "config")
-    assert (spec.images, spec.table) == (tmp_path / "home/scans", tmp_path / "t.csv")
+    assert (spec.images, spec.table) == (tmp_path / "home/scans", (tmp_path / "t.csv",))
 
 
 def test_every_setting_has_a_line_for_the_reference():

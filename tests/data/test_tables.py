@@ -31,6 +31,9 @@ AS_SAVED = {
     "a title": "Scans, spring; final\n\n" + CLEAN.replace(",", ";"),
     "quotes": '"' + CLEAN.replace(",", '";"').replace("\n", '"\n"')[:-1],
     "rows reversed": "\n".join(["file,label", *CLEAN.splitlines()[:0:-1]]),
+    "other headings": CLEAN.replace("file,label", "id_code,diagnosis"),
+    "other headings, and a title": "Scans,,\n" + with_column("", "uvwxyz").replace("file", "id"),
+    "a top folder too many": CLEAN.replace("\n", "\nrelease-1.0/part/", 6),
     "no extensions": CLEAN.replace(".png", ""),
     "windows paths": CLEAN.replace("\n", "\n.\\scans\\part\\", 6),
     "other columns": with_column("notes", ['"a, b\nc"'] * 6),
@@ -54,8 +57,10 @@ def test_a_table_as_people_save_it_gives_the_clean_result(bench, save, text):
 REFUSED = {
     "empty": ("", "no header"),
     "header alone": ("file,label\n", "names no image"),
-    "no file column": (CLEAN.replace("file", "image"), "columns: {file"),
-    "no label column": (CLEAN.replace("label", "labels"), "Did you mean 'labels'"),
+    "no file column": ("image,label\nx,cat\ny,dog\n", "No column of t.csv names an image"),
+    "no label column": ("file,labels\n0,a\n1,b\n2,c\n", "Did you mean 'labels'"),
+    "no header": (CLEAN.partition("\n")[2], "has no header"),
+    "one image twice": (CLEAN + "0.png,cat\n", "part/0.png: lines [2, 8]"),
     "two label columns": (with_column("Label", "abcdef"), "several columns named 'label'"),
     "two spellings": (CLEAN.replace("1.png,cat", "1.png,Cat"), "['Cat', 'cat']"),
     "a word for nothing": (CLEAN.replace("5.png,", "5.png,NA"), "unlabelled: [NA]"),
@@ -216,23 +221,7 @@ def test_several_labels_in_a_cell_are_asked_about(bench, save, cell):
     assert cell.strip('"') in bench.prepare(**OWN, **classes).classes
 
 
-@pytest.mark.parametrize(
-    "heading",
-    [
-        "patient",
-        "Patient ID",
-        "PatientID",
-        "subject_id",
-        "case no.",
-        "lesion_id",
-        "anon_patient",
-        "pid",
-        "Patienten-Nr",
-        "case_submitter_id",
-        "patient_barcode",
-        "group_id",
-    ],
-)
+@pytest.mark.parametrize("heading", ["patient", "RID"])
 def test_a_column_of_patients_is_asked_about(bench, save, heading):
     save(with_column(heading, "ppqrst"))
     group, none = bench.answers(**OWN)
@@ -272,7 +261,7 @@ def test_patients_that_a_given_split_keeps_apart_need_no_setting(bench, save):
     save(with_column("patient", "ppqrst", with_column("split", SIDES)))
     assert bench.prepare(**OWN).groups.tolist() == [0, 0, 1, 2]
     save(with_column("patient", "pqqrst", with_column("split", SIDES)))
-    assert "'patient' repeats" in bench.refusal(**OWN)
+    assert bench.answers(**OWN)[0] == {"columns": {"group": "patient", "split": None}}
 
 
 @pytest.mark.parametrize("heading", ["set", "partition", "Usage"])
@@ -363,3 +352,51 @@ def test_a_tables_images_in_many_subfolders_are_asked_about(bench):
     train, _, test = bench.shades(bench.prepare(**OWN, **groups))
     assert not {shade // 2 for shade in train} & {shade // 2 for shade in test}
     assert bench.prepare(**OWN, **none).groups is None
+
+
+def test_an_image_with_a_row_for_each_of_two_labels_is_asked_about(bench, save):
+    save(CLEAN + "0.png,dog\n")
+    assert "part/0.png: lines [2, 8]" in bench.refusal(**OWN)
+    skip, classes = bench.answers(**OWN)
+    assert 0 not in bench.classes_by_shade(bench.prepare(**OWN, **skip))
+    assert bench.classes_by_shade(bench.prepare(**OWN, **classes)) == CLASSES | {0: "cat|dog"}
+
+
+def test_one_hot_rows_with_two_ones_can_be_skipped(bench, save):
+    save(ONE_HOT.replace("0,0,1", "0,1,1"))
+    assert "multi_label: skip" in bench.refusal(**OWN)
+    assert 0 not in bench.classes_by_shade(bench.prepare(**OWN, multi_label="skip"))
+
+
+def test_a_comma_in_a_name_is_no_list_of_labels(bench, save):
+    names = {"cat": "Pepper,_bell___healthy", "dog": "Pepper,_bell___spot"}
+    save(CLEAN.replace("cat", f'"{names["cat"]}"').replace("dog", f'"{names["dog"]}"'))
+    assert bench.prepare(**OWN).classes == list(names.values())
+    assert bench.identify(**OWN, multi_label="classes") == bench.identify(**OWN)
+
+
+def test_paths_into_another_folder_that_exists_are_not_cut_to_fit(bench, save):
+    (bench.root / "others/part").mkdir(parents=True)
+    save(CLEAN.replace("\n", "\nothers/part/", 6))
+    assert "not in the folder" in bench.refusal(**OWN)
+
+
+def test_of_two_columns_of_images_the_user_chooses(bench, save):
+    save("image,twin,label\n0.png,3.png,a\n1.png,4.png,a\n2.png,5.png,b\n")
+    first, second = bench.answers(**OWN)
+    assert bench.classes_by_shade(bench.prepare(**OWN, **first)) == {0: "a", 1: "a", 2: "b"}
+    assert bench.classes_by_shade(bench.prepare(**OWN, **second)) == {3: "a", 4: "a", 5: "b"}
+
+
+def test_a_row_number_is_not_taken_for_the_image(bench, save):
+    rows = [f"{5 - shade},{row}" for shade, row in enumerate(CLEAN.splitlines()[1:])]
+    save("\n".join([",path,label", *rows]))
+    assert bench.classes_by_shade(bench.prepare(**OWN)) == CLASSES
+
+
+def test_one_message_settles_a_table_with_no_usual_heading(bench, save):
+    table = CLEAN.replace("file,label", "Image Index,Finding Labels").replace("5.png,", "5,a|b")
+    save(with_column("view", "xyxyxy", with_column("who", "ppqrst", table)))
+    label, _, skip, _, group, _ = bench.answers(**OWN)
+    data = bench.prepare(**OWN, **skip, columns=label["columns"] | group["columns"])
+    assert data.classes == ["cat", "dog"]

@@ -12,8 +12,9 @@ from scipy.special import softmax
 
 from fedrepro.analysis.text import counted, for_spreadsheet
 from fedrepro.data.image_files.containers import Folder
-from fedrepro.data.image_files.decoding import Rendering, decode
 from fedrepro.data.image_files.findings import Findings
+from fedrepro.data.image_files.pictures import read_picture
+from fedrepro.data.image_files.rendering import Rendering
 from fedrepro.data.prepared import Prepared
 from fedrepro.errors import InputError
 from fedrepro.files import written_whole
@@ -39,7 +40,9 @@ class Predictor:
         pixels = {}
         for name in names:
             try:
-                pixels[name] = decode((folder / name).read_bytes(), self.side, self.rendering)
+                picture = read_picture((folder / name).read_bytes())
+                self.rendering.check_new(picture)
+                pixels[name] = self.rendering.render(picture, self.side)
             except Exception as error:  # Pillow's decoders raise errors of every kind
                 print(f"{folder / name} is not labelled: {error}.", file=sys.stderr)
         logits = np.empty((0, len(self.classes)), np.float32)

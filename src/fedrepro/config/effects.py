@@ -163,7 +163,9 @@ def unused_settings(variant: Variant, data: Summary) -> Iterator[tuple[str, str]
         yield "concentration", f"the partition is {study.partition}"
     if study.partition != "dirichlet-parts":
         yield "concentrations", f"the partition is {study.partition}"
-    if study.clients == 1:
+    if study.has_own_partition:
+        yield "min_client_size", f"the partition is {study.partition}"
+    elif study.clients == 1:
         yield from dict.fromkeys(
             (*DEALING, "averaging", "min_client_size"), "there is only one client"
         ).items()
@@ -172,7 +174,9 @@ def unused_settings(variant: Variant, data: Summary) -> Iterator[tuple[str, str]
     if server_takes_all(study):
         yield from dict.fromkeys(DEALING, "images without labels are shared evenly").items()
     if data.sites:
-        reason = "the table's sites are the clients (`columns: {site: null}` would ignore them)"
+        off = "`folders: any/class`" if study.dataset.folders else "`columns: {site: null}`"
+        hint = f" ({off} would ignore them)" if study.dataset.images else ""
+        reason = f"the data's sites are the clients{hint}"
         yield from dict.fromkeys((*DEALING, "clients", "min_client_size"), reason).items()
     if data.validation:
         yield "validation", "the data has a validation split of its own"

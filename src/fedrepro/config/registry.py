@@ -6,7 +6,7 @@ from typing import Any
 
 from fedrepro.errors import InputError, suggestion
 from fedrepro.plugins.built_in_models import MODELS, TIMM
-from fedrepro.plugins.loading import Reference
+from fedrepro.plugins.loading import Reference, users_reference
 
 METHODS = {
     "random": "fedrepro.selection.uniform:Uniform",
@@ -44,18 +44,6 @@ OPTIMISERS = {
 }
 BY_ROLE = {"method": METHODS, "selector": SELECTORS, "optimiser": OPTIMISERS}
 TIMM_ALIASES = {"vit-tiny": "vit_tiny_patch16_224.augreg_in21k_ft_in1k"}
-
-
-def users_reference(typed: str, base: Path) -> Reference | None:
-    file, colon, name = (part.strip() for part in typed.rpartition(":"))
-    if not colon and typed.endswith(".py"):
-        raise InputError(f"{typed}: add the name to use from it, as in {typed}:MyClass.")
-    if not file.endswith(".py"):
-        return None
-    path = (base / Path(file).expanduser()).resolve()
-    if not path.is_file():
-        raise InputError(f"{typed}: there is no file {path}.")
-    return Reference(f"{path.name}:{name}", str(path.parent))
 
 
 def component_name(typed: str, role: str = "method") -> str:

@@ -21,6 +21,7 @@ from fedrepro.config.presets import Values, preset
 from fedrepro.config.reading import validated, within
 from fedrepro.config.registry import METHODS, OPTIMISERS, component_name, model_name
 from fedrepro.config.yaml_file import read_yaml
+from fedrepro.data.own_partition import read_clients
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.spec import DataSpec
 from fedrepro.engine.training import Training
@@ -95,6 +96,10 @@ class Study(StudySettings, PartitionSettings, Training):
         """Where its paths start from."""
         return self._base
 
+    @property
+    def partition_file(self) -> Path:
+        return self.base / Path(self.partition).expanduser()
+
     @field_validator(
         *("model", "partition", "precision", "device", "averaging", "client_optimiser", "metric"),
         "margin_by",
@@ -102,7 +107,9 @@ class Study(StudySettings, PartitionSettings, Training):
     )
     @classmethod
     def _any_case(cls, typed: object) -> object:
-        return typed.strip().lower() if isinstance(typed, str) and ".py" not in typed else typed
+        if not isinstance(typed, str) or ".py" in typed or typed.lower().endswith(".json"):
+            return typed
+        return typed.strip().lower()
 
 
 class FileSettings(Settings):
@@ -252,7 +259,7 @@ def study_of(stated: Values, base: Path) -> Study:
     pretrained = study.pretrained and ("pretrained" in stated or not unsuited)
     if pretrained or study.dataset.official_name != inherited["dataset"]:
         unsuited |= {"mean": None, "std": None}
-    if study.dataset.images:
+    if study.dataset.is_own:
         unsuited["flip"] = False
     if stated.get("labels"):
         unsuited["labelled_clients"] = None
@@ -266,4 +273,16 @@ def study_of(stated: Values, base: Path) -> Study:
         | {"dataset": study.dataset.resolved(base), "method_settings": merged}
     )
     study._stated, study._base = stated, base  # noqa: SLF001
-    return study
+    return with_partition_file(study) if study.partition.lower().endswith(".json") else study
+
+
+def with_partition_file(study: Study) -> Study:
+    """A file says how many clients there are, and needs every image to stay where it is listed."""
+    with within(f"partition: {study.partition}"):
+        clients = len(read_clients(study.partition_file))
+        if "clients" in study.stated and study.clients != clients:
+            raise InputError(f"it has {clients:,} clients, but `clients` is {study.clients:,}.")
+    dataset = study.dataset
+    if dataset.images:
+        dataset = dataset.model_copy(update={"as_listed": True})
+    return study.model_copy(update={"clients": clients, "dataset": dataset})

@@ -1,4 +1,4 @@
 """Data sets, from their files to arrays, and how those are dealt to clients.
 
-May import only the package's top-level helpers, such as `files`.
+May import `plugins`, to call users' functions, and the package's top-level helpers.
 """

@@ -19,6 +19,7 @@ READERS = {
     "svhn": "fedrepro.data.readers.svhn",
     "isic2018": "fedrepro.data.readers.isic",
     "images": "fedrepro.data.readers.own",
+    "arrays": "fedrepro.data.readers.own_arrays",
 }
 
 
@@ -38,7 +39,7 @@ def reader(spec: DataSpec) -> str:
 
 def decoded(spec: DataSpec) -> bool:
     """Whether `prepare` resizes the images, and so depends on the two sides."""
-    return spec.kind in ("isic2018", "images")
+    return spec.is_own or spec.kind == "isic2018"
 
 
 def identify(spec: DataSpec, found: Summary) -> dict[str, Any]:
@@ -57,7 +58,7 @@ def identify(spec: DataSpec, found: Summary) -> dict[str, Any]:
 def summary(spec: DataSpec, memo: Path) -> Summary:
     """A user's files are checked on the way. Official ones need not be at hand."""
     if not spec.name:
-        return _load(spec).inspect(spec, _users_folder(spec), memo)
+        return _load(spec).inspect(spec, _users_source(spec), memo)
     official = OFFICIAL[spec.name]
     held_out = 0 if official.test else round(official.train * spec.test_share)
     train = min(official.train - held_out, spec.max_train or official.train)
@@ -74,6 +75,7 @@ def summary(spec: DataSpec, memo: Path) -> Summary:
         test,
         classes,
         split,
+        is_split_drawn=bool(held_out),
         class_count=official.class_count,
         channels=official.channels,
         passed_over=left_by_subset(left),
@@ -83,12 +85,21 @@ def summary(spec: DataSpec, memo: Path) -> Summary:
 def fetch(spec: DataSpec, data_dir: Path | None, downloads: Path) -> Path:
     """The source to hand to `prepare`. Official files are verified, and downloaded if need be."""
     if not spec.name:
-        return _users_folder(spec)
+        return _users_source(spec)
     if spec.name == SAMPLE:
         return SAMPLE_FOLDER
     find_or_download = import_module("fedrepro.data.download.search").find_or_download
     source: Path = find_or_download(spec.name, data_dir, downloads)
     return source
+
+
+def training_labels(
+    spec: DataSpec, found: Summary, data_dir: Path | None, downloads: Path, memo: Path
+) -> list[int]:
+    """Return the training images' labels. Official files are fetched for this, if need be."""
+    if found.labels:
+        return found.labels
+    return _load(spec).inspect(spec, fetch(spec, data_dir, downloads), memo).labels
 
 
 def prepare(spec: DataSpec, source: Path, memo: Path, folder: Path, sides: tuple[int, int]) -> None:
@@ -101,7 +112,9 @@ def _load(spec: DataSpec) -> Reader:
     return loaded
 
 
-def _users_folder(spec: DataSpec) -> Path:
+def _users_source(spec: DataSpec) -> Path:
+    if spec.arrays:
+        return spec.arrays
     setting, folder = ("images", spec.images) if spec.images else ("path", spec.path)
     if folder is None or not folder.is_dir():
         raise InputError(

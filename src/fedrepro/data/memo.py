@@ -10,6 +10,9 @@ from typing import Any
 from fedrepro.errors import Damaged
 from fedrepro.files import read_json, write_text
 
+ENTRIES = "/files, with thumbnails"
+"""It changes with what is learnt, so that a memo which lacks some of that is learnt again."""
+
 
 def digest_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()
@@ -38,10 +41,10 @@ def memo_of(source: Path, folder: Path) -> Iterator[Memo]:
     """The memo of the data at `source`, saved even if the block fails or is interrupted."""
     path, before = memo_files(source, folder)[0], {}
     with suppress(OSError, Damaged, KeyError):  # all of it can be learnt again
-        before = read_json(path)["/files"]
+        before = read_json(path)[ENTRIES]
     memo = Memo(dict(before))
     try:
         yield memo
     finally:
         if memo.entries != before:
-            write_text(path, json.dumps({"/files": memo.entries}), private=True)
+            write_text(path, json.dumps({ENTRIES: memo.entries}), private=True)

@@ -1,15 +1,18 @@
 """Who holds which training images, and who has labels."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from fedrepro.data import schemes
+from fedrepro.data.dealing import NOBODY, Dealing
 from fedrepro.data.labels import LabelSettings, Scenario, draw_labelled
 from fedrepro.data.prepared import Prepared
 from fedrepro.data.schemes import Ids
@@ -19,22 +22,21 @@ from fedrepro.settings import Added, Settings
 from fedrepro.streams import stream
 
 UNUSED, VALIDATION, SERVER = -1, -2, -3
-MAX_DRAWS, MAX_DRAWS_OF_A_PART = 100, 10_000
+MAX_DRAWS, MAX_DRAWS_OF_A_PART, DRAWS_OF_A_REMEDY = 100, 10_000, 10
 
 Mask = NDArray[np.bool_]
 Concentration = Annotated[float, Field(ge=1e-6, le=1e6)]
+Scheme = Literal[
+    "shards", "dirichlet-clients", "dirichlet-classes", "dirichlet-parts", "dirichlet-pairs", "iid"
+]
+NAMES_A_FILE = r"\.(json|JSON|py(:\s*\w*)?)$"
+OwnPartition = Annotated[str, Field(pattern=NAMES_A_FILE)]
 
 
 class PartitionSettings(Settings):
-    partition: Literal[
-        "shards",
-        "dirichlet-clients",
-        "dirichlet-classes",
-        "dirichlet-parts",
-        "dirichlet-pairs",
-        "iid",
-    ] = "iid"
-    """How images are dealt to clients. A table's `site` column takes its place."""
+    partition: Scheme | OwnPartition = "iid"
+    """How images are dealt to clients: by a scheme, a JSON file or `file.py:function`. The data's
+    sites take its place."""
     clients: int = Field(10, ge=1, le=100_000)
     """The number of clients, N."""
     shards_per_client: int = Field(2, ge=1, le=1000)
@@ -55,6 +57,20 @@ class PartitionSettings(Settings):
     """The share of each client's images that measures its loss and is not trained on."""
     validation: float = Field(0, ge=0, lt=1)
     """The share of the labelled training images that is kept from all clients, for tuning."""
+
+    @field_validator("partition", mode="before")
+    @classmethod
+    def _known(cls, typed: object) -> object:
+        if typed not in get_args(Scheme) and not re.search(NAMES_A_FILE, str(typed)):
+            raise ValueError(
+                f"There is no partition '{typed}'. {suggestion(str(typed), get_args(Scheme))} "
+                "Your own is a .json file, or file.py:function."
+            )
+        return typed
+
+    @property
+    def has_own_partition(self) -> bool:
+        return self.partition not in get_args(Scheme)
 
     @property
     def scenario(self) -> Scenario:
@@ -123,7 +139,12 @@ class Partition:
 
 
 def make_partition(
-    data: Prepared, settings: PartitionSettings, seed: int, *, every_label: bool = True
+    data: Prepared,
+    settings: PartitionSettings,
+    seed: int,
+    *,
+    every_label: bool = True,
+    dealing: Dealing | None = None,
 ) -> Partition:
     """`every_label`: where sites lack some labels, `labelled_clients` hides none of the others."""
     labels = data.train_labels
@@ -133,6 +154,9 @@ def make_partition(
     unknown = (labels < 0) & settings.has_few_labels
     if data.groups is not None:  # or a validation group's unlabelled images would be trained on
         unknown &= ~np.isin(data.groups, data.groups[owners == VALIDATION])
+    if dealing:  # its clients are as sites are
+        data = with_sites(data, dealing)
+        known, unknown = known & (data.sites != NOBODY), unknown & (data.sites != NOBODY)
     rng, visible = stream(seed, "partition"), None
     if settings.labels:
         candidates = np.where(known, labels, -1)
@@ -157,8 +181,20 @@ def make_partition(
         shuffled = stream(seed, "labelled images").permutation(len(owners))
         for client in np.flatnonzero(labelled):
             owners[shuffled[owners[shuffled] == client][settings.labelled_images :]] = UNUSED
+    if dealing and len(labelled) != len(dealing.names):
+        raise InputError(
+            f"partition: its {len(dealing.names)} clients would become {len(labelled)}. Each must "
+            "keep an image beside those for validation or the server, and may have images both "
+            "with and without labels only under `labels: {at: every-client}`."
+        )
     held_out = hold_out(owners, settings.holdout, stream(seed, "holdout"))
     return Partition(owners, held_out, labelled, visible)
+
+
+def with_sites(data: Prepared, dealing: Dealing) -> Prepared:
+    sites = np.full(len(data.train_labels), NOBODY)  # a given validation split comes last
+    sites[: len(dealing.owners)] = dealing.owners
+    return replace(data, sites=sites, site_names=dealing.names)
 
 
 def class_counts(owners: Ids, labels: Ids, clients: int, classes: int) -> Ids:
@@ -192,6 +228,21 @@ def deal(
         return np.zeros(len(labels), np.int64)
     if settings.partition == "dirichlet-parts":
         return deal_in_parts(labels, clients, settings, rng)
+    asked = settings.model_copy(update={"clients": clients})
+    owners = draw(labels, asked, rng, draws)
+    if owners is not None:
+        return owners
+    remedies = list(working_remedies(labels, asked, rng, may_change_clients=asked == settings))
+    advice = f"It can with {', or '.join(remedies)}." if remedies else "Lower `clients`."
+    raise InputError(
+        f"partition: {settings.partition} cannot give each of {clients} clients at least {least} "
+        f"of {len(labels)} images. {advice}"
+    )
+
+
+def draw(labels: Ids, settings: PartitionSettings, rng: Generator, draws: int) -> Ids | None:
+    """Return the first draw in which every client is large enough, if there is one."""
+    clients, least = settings.clients, settings.min_client_size
     for _ in range(draws if clients * least <= len(labels) else 0):
         match settings.partition:
             case "iid":
@@ -207,12 +258,30 @@ def deal(
         sizes = np.bincount(owners[owners >= 0], minlength=clients)
         if sizes.any() and sizes.min() >= least:
             return owners
-    remedies = {"iid": "", "shards": ", or `shards_per_client`"}
-    remedy = remedies.get(settings.partition, ", or raise `concentration`")
-    raise InputError(
-        f"partition: {settings.partition} cannot give each of {clients} clients at least {least} "
-        f"of {len(labels)} images. Lower `clients` or `min_client_size`{remedy}."
-    )
+    return None
+
+
+def working_remedies(
+    labels: Ids, settings: PartitionSettings, rng: Generator, *, may_change_clients: bool
+) -> Iterator[str]:
+    """For each setting that can help alone, yield a value that worked within a few draws."""
+    pairs = max(settings.clients // 2, 1)  # as one scheme needs an even number
+    clients = [2 * round(pairs * factor) for factor in (2, 1 / 2, 5, 1 / 5, 10, 1 / 10)]
+    values: dict[str, list[object]] = {
+        "clients": [count for count in clients if count and may_change_clients],
+        "min_client_size": [1],
+        "partition": ["dirichlet-classes", "iid"],
+    }
+    if settings.partition == "shards":
+        values["shards_per_client"] = [1]
+    elif settings.partition != "iid" and not settings.concentrations:
+        values["concentration"] = [round(settings.concentration * 10**n, 6) for n in (1, 2)]
+    for name, candidates in values.items():
+        for value in (value for value in candidates if value != getattr(settings, name)):
+            changed = settings.model_copy(update={name: value})
+            if all(draw(labels, changed, rng, DRAWS_OF_A_REMEDY) is not None for _ in range(2)):
+                yield f"`{name}: {value}`"
+                break
 
 
 def deal_in_parts(labels: Ids, clients: int, settings: PartitionSettings, rng: Generator) -> Ids:

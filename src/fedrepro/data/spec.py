@@ -1,9 +1,11 @@
 """What users type under `dataset:`."""
 
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
 from fedrepro.errors import suggestion
 from fedrepro.settings import Settings
@@ -18,20 +20,20 @@ FORMATS = {
 }
 TITLES = FORMATS | {SAMPLE: "Fashion-MNIST sample"}
 OWN_IMAGES = "own images"
-MAY_HOLD_NAMES = {"name", "format", "title", "path", "images", "table", "ignore"}
+MAY_HOLD_NAMES = {
+    *("name", "format", "title", "path", "images", "arrays", "table", "ignore", "test_folder")
+}
+NAMES_ARRAYS = re.compile(r".+\.(npz|py(:\s*\w*)?)", re.IGNORECASE)
 
-
-Names = Annotated[
-    tuple[str, ...],
-    BeforeValidator(lambda typed: typed if isinstance(typed, list | tuple) else [typed]),
-]
+OneOrMore = BeforeValidator(lambda typed: typed if isinstance(typed, list | tuple) else [typed])
+Names = Annotated[tuple[str, ...], OneOrMore]
 
 
 class Columns(Settings):
     """The headings of a table of images, where they are not the usual ones."""
 
     file: str = "file"
-    """The column that names each image, with or without its folder and extension."""
+    """The column that names each image. If there is none of this name, it is found by its cells."""
     label: str | tuple[str, ...] = "label"
     """The column of class names, or a list of one-hot columns."""
     group: str | None = "group"
@@ -45,7 +47,7 @@ class Columns(Settings):
 
 
 class DataSpec(Settings):
-    """A built-in data set, unofficial files in the format of one, or a user's own images."""
+    """A built-in data set, unofficial files in the format of one, or a user's own data."""
 
     name: str | None = None
     """Built-in data: fashion-mnist, fashion-mnist-sample, cifar10, cifar100, svhn or isic2018."""
@@ -55,10 +57,12 @@ class DataSpec(Settings):
     """The folder of unofficial files."""
     images: Path | None = None
     """A folder of your own images: class folders, or any layout if `table` lists them."""
+    arrays: Path | None = None
+    """Your own arrays: an `.npz` file, or `file.py:function`. It can stand alone, like a name."""
     title: str | None = Field(None, min_length=1, max_length=100, pattern=r"\S")
     """What reports call your images or unofficial files. They never show a folder's name."""
-    table: Path | None = None
-    """A CSV file with one row for each of your images."""
+    table: Annotated[tuple[Path, ...], OneOrMore] | None = Field(None, min_length=1)
+    """A CSV file with one row for each of your images. Further files in a list add columns."""
     columns: Columns = Columns()
     """The table's headings, where they are not file, label, group, site and split."""
     missing_images: Literal["refuse", "skip"] = "refuse"
@@ -71,8 +75,16 @@ class DataSpec(Settings):
     """What a row of zeros in one-hot columns means: `unlabelled`, or else the name of a class."""
     multi_label: Literal["skip", "classes"] | None = None
     """Whether images with a label that joins several are left out, or form classes of their own."""
+    folders: Literal["site/class", "class/site", "any/class"] | None = None
+    """What two levels of folders stand for. Null: the top folders are the classes."""
+    test_folder: str | None = Field(None, min_length=1)
+    """The top folder that is the test set, if its name does not say so."""
     subfolders: Literal["groups", "ignore"] | None = None
     """Whether subfolders are groups, such as patients. Null: those of class folders are."""
+    group_in_name: Annotated[tuple[PositiveInt, ...], OneOrMore] | None = None
+    """The parts of a file's name that give its group, counted from 1. An empty list: none do."""
+    as_listed: bool = False
+    """Keep every image, copies too, in the order of its table. A partition file turns this on."""
     split_by: Literal["lesion", "image"] | None = None
     """Whether ISIC's test set is drawn by lesion, or by image as published. Null: by lesion."""
     test_share: float = Field(0.2, gt=0, lt=1)
@@ -87,7 +99,11 @@ class DataSpec(Settings):
     @model_validator(mode="before")
     @classmethod
     def _name_alone(cls, value: object) -> object:
-        return {"name": value} if isinstance(value, str) else value
+        typed = {"name": value} if isinstance(value, str) else value
+        if isinstance(typed, dict) and NAMES_ARRAYS.fullmatch(str(typed.get("name")).strip()):
+            typed = dict(typed)
+            typed["arrays"] = typed.pop("name").strip()
+        return typed
 
     @field_validator("name", "format")
     @classmethod
@@ -96,42 +112,69 @@ class DataSpec(Settings):
             return None
         name = typed.strip().lower()
         if name not in TITLES:
-            raise ValueError(f"There is no data set '{typed}'. {suggestion(name, TITLES)}")
+            raise ValueError(
+                f"There is no data set '{typed}'. {suggestion(name, TITLES)} "
+                "Your own data is an .npz file, file.py:function, or {images: FOLDER}."
+            )
         return name
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
-        isic, stated = self.kind == "isic2018", self.model_fields_set
-        own = {"ignore", "unlabelled", "multi_label", "subfolders"} & stated
-        mistakes = {
-            "Give exactly one of `name`, `format` (with `path`) and `images`.": (
-                [self.name, self.format, self.images].count(None) != 2
-            ),
-            "`format` and `path` go together.": (self.format is None) != (self.path is None),
-            "The sample's format is 'fashion-mnist'.": self.format == SAMPLE,
-            "`table` needs `images`, the folder that holds them.": self.table and not self.images,
-            "`columns` and `missing_images` need a `table`.": (
-                not self.table and {"columns", "missing_images"} & stated
-            ),
-            "`title` is for your own `images` or `path`.": self.title and self.name,
-            "`zeros` needs a `table`.": self.zeros and not (self.table or (isic and self.path)),
-            f"`{min(own, default='')}` is for your own `images`.": own and not self.images,
-            "`split_by` is for isic2018. With a table, set `columns: {group: ...}`.": (
-                self.split_by and not isic
-            ),
-            "This data set has its own test set, so "
-            f"`{'` and `'.join(self.unused_with_a_given_split)}` would have no effect.": (
-                self.unused_with_a_given_split and not (isic or self.images)
-            ),
-        }
-        if made := [message for message, wrong in mistakes.items() if wrong]:
-            raise ValueError(" ".join(made))
+        if mistakes := [*self._wrong_forms(), *self._misplaced_settings()]:
+            raise ValueError(" ".join(mistakes))
         return self
+
+    def _wrong_forms(self) -> Iterator[str]:
+        forms = (self.name, self.format, self.images, self.arrays)
+        if sum(form is not None for form in forms) != 1:
+            yield "Give exactly one of `name`, `format` (with `path`), `images` and `arrays`."
+        if (self.format is None) != (self.path is None):
+            yield "`format` and `path` go together."
+        if self.format == SAMPLE:
+            yield "The sample's format is 'fashion-mnist'."
+        if self.arrays and self.arrays.suffix == ".py":
+            yield f"Add the function to call, as in {self.arrays}:load."
+        elif self.arrays and not NAMES_ARRAYS.fullmatch(self.arrays.name):
+            yield "`arrays` is an .npz file, or file.py:function."
+
+    def _misplaced_settings(self) -> Iterator[str]:
+        stated = self.model_fields_set
+        is_isic = self.kind == "isic2018"
+        for_files = {"ignore", "subfolders", "folders", "test_folder", "group_in_name", "as_listed"}
+        misplaced = set() if self.images else for_files & stated
+        if not self.is_own:
+            misplaced |= {"unlabelled", "multi_label"} & stated
+        if misplaced:
+            yield f"`{min(misplaced)}` is for your own `images`."
+        if self.table and not self.images:
+            yield "`table` needs `images`, the folder that holds them."
+        if self.table and (self.folders or self.test_folder):
+            yield "`folders` and `test_folder` are for class folders, and not for a `table`."
+        if not self.table and {"columns", "missing_images"} & stated:
+            yield "`columns` and `missing_images` need a `table`."
+        if self.title and self.name:
+            yield "`title` is for your own `images`, `arrays` or `path`."
+        if self.zeros and not (self.table or (is_isic and self.path)):
+            yield "`zeros` needs a `table`."
+        if self.split_by and not is_isic:
+            yield "`split_by` is for isic2018. With a table, set `columns: {group: ...}`."
+        if self.unused_with_a_given_split and not (is_isic or self.images):
+            unused = "` and `".join(self.unused_with_a_given_split)
+            yield f"This data set has its own test set, so `{unused}` would have no effect."
 
     @property
     def kind(self) -> str:
-        """Which reader this data needs: a built-in name, or `images`."""
-        return self.name or self.format or "images"
+        """Which reader this data needs: a built-in name, `images` or `arrays`."""
+        return self.name or self.format or ("arrays" if self.arrays else "images")
+
+    @property
+    def is_own(self) -> bool:
+        """Whether these are a user's images, in none of the official formats."""
+        return bool(self.images or self.arrays)
+
+    @property
+    def keeps_every_image(self) -> bool:
+        return self.as_listed or bool(self.arrays)
 
     @property
     def official_name(self) -> str | None:
@@ -152,9 +195,15 @@ class DataSpec(Settings):
 
     def resolved(self, base: Path) -> Self:
         """The same data, with paths made absolute against the folder `base`."""
-        paths = {"path": self.path, "images": self.images, "table": self.table}
-        absolute = {key: (base / to.expanduser()).resolve() for key, to in paths.items() if to}
-        return self.model_copy(update=absolute)
+
+        def absolute(path: Path) -> Path:
+            return (base / path.expanduser()).resolve()
+
+        paths = {"path": self.path, "images": self.images, "arrays": self.arrays}
+        changes: dict[str, object] = {name: absolute(path) for name, path in paths.items() if path}
+        if self.table:
+            changes["table"] = tuple(map(absolute, self.table))
+        return self.model_copy(update=changes)
 
     def in_brief(self) -> str:
         """Name it by its settings, such as `cifar10 max_train=400`, but by no file's name."""
@@ -167,7 +216,7 @@ class DataSpec(Settings):
         """A folder's name may be a patient's, so it is in no title."""
         if self.title:
             return self.title
-        if self.images:
+        if self.is_own:
             return OWN_IMAGES
         if self.format:
             return f"unofficial files in the {TITLES[self.format]} format"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fedrepro.errors import few_of
 
 NO_SITE = "(no site)"
+GIVEN_SPLIT = "given by the data"
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,8 @@ class Summary:
     train: int
     test: int
     classes: str
-    split: str = "given by the data"
+    split: str = GIVEN_SPLIT
+    is_split_drawn: bool = False
     class_count: int = 10
     channels: int = 3
     validation: int = 0
@@ -27,6 +29,9 @@ class Summary:
     labelled_sites: list[str] = field(default_factory=list)
     clients: int | None = None
     """How many its sites make. One with and without labels makes two."""
+    labels: list[int] = field(default_factory=list)
+    """Those of the training images, if the data has been read."""
+    copies: str = ""
     passed_over: dict[str, int] = field(default_factory=dict)
     traits: list[str] = field(default_factory=list)
     """What corrections ask about."""
@@ -44,6 +49,7 @@ class Summary:
             "Classes": self.classes,
             "Sites": with_counts(self.sites),
             "Split": self.split,
+            "Copies": self.copies,
             "Passed over": "; ".join(f"{why}: {n:,}" for why, n in self.passed_over.items()),
         }
         return {heading: text for heading, text in lines.items() if text}

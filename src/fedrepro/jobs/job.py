@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import PlainSerializer, TypeAdapter
 
 from fedrepro import privacy
+from fedrepro.data.dealing import Dealing
 from fedrepro.data.spec import DataSpec
 from fedrepro.errors import InputError
 from fedrepro.files import update_text
@@ -91,6 +92,8 @@ class Job:
     dataset: StatedData | None = None
     data_dir: Path | None = None
     keeps_every_label: bool = True
+    dealing: Dealing | None = None
+    """What a user's own partition gave. The settings have its digest."""
 
     # For the jobs that train.
     device: Literal["auto", "cpu", "cuda"] = "cpu"

@@ -70,4 +70,6 @@ CORRECTIONS: dict[str, Callable[[Job], bool]] = {
     "a model remembers nothing but its weights": having("remembers"),
     "a constant mask is no divergence": having("masks"),
     "what libraries and other programs read is seen or declared": having("unseen reads"),
+    "stray pixels do not set the range of 16-bit images": having("stray pixels"),
+    "16-bit colour is scaled as grey is": having("deep colour"),
 }

@@ -157,7 +157,7 @@ def data_entry(study: Study, data: Summary) -> DataEntry:
         dataset=spec.describe(),
         data_title=spec.shown_title,
         built_in=spec.model_dump(mode="json", exclude_defaults=True) if spec.name else None,
-        own_images=bool(spec.images),
+        own_images=spec.is_own,
         splits_lesions=spec.split_by == "image",
         data=data.in_words(),
         use_of_data=use_of_data(study, data),
@@ -167,7 +167,8 @@ def data_entry(study: Study, data: Summary) -> DataEntry:
 
 def use_of_data(study: Study, data: Summary) -> dict[str, str]:
     """The lines of a data set's summary that depend on the study."""
-    clients = "one a site" if data.sites else f"{study.clients:,} simulated ({study.partition})"
+    how = "as given" if study.has_own_partition else "simulated"
+    clients = "one a site" if data.sites else f"{study.clients:,} {how} ({study.partition})"
     if labels := study.labels:
         clients += f", with {labels.describe()}"
     elif study.labelled_clients is not None:

@@ -42,6 +42,7 @@ from fedrepro.plan.keys import class_id, code_of, left_out_of_key
 from fedrepro.plan.models import PlannedModel
 from fedrepro.plan.only import chosen_runs
 from fedrepro.plan.own_code import component_traits, reading_traits, wording_of
+from fedrepro.plan.own_partitions import OwnPartitions
 from fedrepro.plan.speeds import Speeds
 from fedrepro.plugins import loading
 from fedrepro.plugins.fingerprint import Fingerprinter, own_code
@@ -154,7 +155,7 @@ def plan_alone(config: Config) -> Plan:
 def is_ours(job: Job) -> bool:
     """Whether a job itself takes no data, code or weights of the user's."""
     has_own_data = job.dataset is not None and not job.dataset.name
-    return not (has_own_data or own_code(job.files) or job.weights_file)
+    return not (has_own_data or job.dealing or own_code(job.files) or job.weights_file)
 
 
 @cache
@@ -173,6 +174,7 @@ class Planner:
         self.runs = 0
         self.fingerprint = cache(Fingerprinter())
         self.summary = cache(lambda spec: catalog.summary(spec, MEMO))
+        self.own_partitions = OwnPartitions(self.summary, self.data_dir)
         self.shapes = cache(PlannedModel.parameter_shapes)
         self.quirks = cache(PlannedModel.quirks)
         self.wording = cache(wording_of)
@@ -264,13 +266,18 @@ class Planner:
         inputs, data = {"data": self.data(study)}, self.summary(study.dataset)
         every_label = keeps_every_label(study, data)
         hides = data.sites and data.unlabelled and not every_label
+        settings: dict[str, Any] = {"seed": seed, "partition": split}
+        if dealing := self.own_partitions.of(study, seed):
+            del split["partition"]  # what a file or a function gives counts, and not its name
+            settings["dealing"] = dealing.digest
         inputs["partition"] = self.add(
             "partition",
-            {"seed": seed, "partition": split},
+            settings,
             inputs,
             f"{study.name}: partition, seed {seed}",
             ["fedrepro.steps.partition"],
             keeps_every_label=every_label,
+            dealing=dealing,
             traits=["hidden site labels"] if hides else [],
             as_before=left_out_of_key("partition", PartitionSettings, split),
         )

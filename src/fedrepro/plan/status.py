@@ -223,6 +223,8 @@ def differences(old: Identity, new: Job, plan: Plan) -> Iterator[str]:
             setting = name.rpartition(".")[2]
             if setting == "content":
                 yield "the data's content changed"
+            elif setting == "dealing":
+                yield "the partition gives the clients other images"
             else:
                 yield f"{setting} changed from {before.get(name)} to {value}"
     is_unrecorded = bool(new.users_files) and old.place is None

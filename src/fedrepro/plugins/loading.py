@@ -34,14 +34,33 @@ class Reference:
         source = self.target.rpartition(":")[0]
         return Path(self.folder, source) if self.folder else source
 
-    def load(self) -> Any:
+    def load(self, *, afresh: bool = False) -> Any:
+        """Afresh, a user's file is run again, and what others have from it stays as it is."""
         source, name = self.source, self.target.rpartition(":")[2]
         module = import_file(source) if isinstance(source, Path) else import_module(source)
+        if afresh and isinstance(source, Path):
+            module = run_again(source, module)
         if not hasattr(module, name):
             homes = {key: getattr(each, "__module__", None) for key, each in vars(module).items()}
             own = ", ".join(key for key, home in homes.items() if home == module.__name__)
             raise InputError(f"{source} defines no '{name}'. It has: {own or 'nothing'}.")
         return getattr(module, name)
+
+    def describe(self, error: BaseException) -> str:
+        """Say what an error is, and where in the user's file it arose if it did."""
+        return users_fault(error, [Path(self.source)]) or str(error) or repr(error)
+
+
+def users_reference(typed: str, base: Path) -> Reference | None:
+    file, colon, name = (part.strip() for part in typed.rpartition(":"))
+    if not colon and typed.endswith(".py"):
+        raise InputError(f"{typed}: add the name to use from it, as in {typed}:MyClass.")
+    if not file.endswith(".py"):
+        return None
+    path = (base / Path(file).expanduser()).resolve()
+    if not path.is_file():
+        raise InputError(f"{typed}: there is no file {path}.")
+    return Reference(f"{path.name}:{name}", str(path.parent))
 
 
 def forget() -> None:
@@ -115,6 +134,14 @@ def import_file(path: Path) -> ModuleType:
         raise InputError(users_fault(error, files) or f"{path}: {error}") from error
     sys.path += [each for each in others if each not in sys.path]
     LOADED[path], HELPERS[path] = module, set(users_modules(IMPORTED).values())
+    return module
+
+
+def run_again(path: Path, loaded: ModuleType) -> ModuleType:
+    module = ModuleType(loaded.__name__)
+    module.__file__ = str(path)
+    with tracked():
+        execute(path, module)
     return module
 
 

@@ -11,10 +11,12 @@ from fedrepro.jobs.job import Job
 def partition(job: Job) -> dict[str, Any]:
     data = Prepared.load(job.input("data").folder)
     settings = PartitionSettings(**job.settings["partition"])
-    made = make_partition(data, settings, job.settings["seed"], every_label=job.keeps_every_label)
+    seed, dealing = job.settings["seed"], job.dealing
+    made = make_partition(data, settings, seed, every_label=job.keeps_every_label, dealing=dealing)
     made.save(job.artifact.folder)
     if unused := int((made.owners == UNUSED).sum()):
-        say(job, f"{unused} images fill no shard or have no label, and are left over")
+        why = "are dealt to no client" if dealing else "fill no shard"
+        say(job, f"{unused} images {why} or have no label, and are left over")
     return {"clients": len(made.labelled), "unused_images": unused}
 
 

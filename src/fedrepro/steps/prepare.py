@@ -21,7 +21,10 @@ def prepare(job: Job) -> dict[str, Any]:
     now = catalog.summary(spec, MEMO)
     regrouped = job.settings.get("groups", now.implied_groups) != now.implied_groups
     if regrouped or catalog.identify(spec, now) != job.settings["dataset"]:
-        raise InputError("The data changed after this job was planned. Run the same command again.")
+        advice = "Run the same command again."
+        if spec.arrays:
+            advice += " If that recurs, a `load()` differs by process, as a loop over a set does."
+        raise InputError(f"The data changed after this job was planned. {advice}")
     if catalog.decoded(spec):
         from fedrepro.data.contact_sheet import draw_contact_sheet  # matplotlib is slow to import
 

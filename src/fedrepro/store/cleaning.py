@@ -85,7 +85,7 @@ def unused_memos(doomed: Collection[Unused]) -> list[Path]:
     for artifact in artifacts_in(CACHE / "data"):
         job = artifact.frozen_job
         if job and job.dataset and Unused(artifact.folder) not in doomed:
-            source = job.dataset.get("images") or job.dataset.get("path")
+            source = next(filter(None, map(job.dataset.get, ("images", "arrays", "path"))), None)
             used.add(memo_files(Path(source or ""), MEMO)[0])
     ours = (each for each in MEMO.glob("*") if KEY.fullmatch(each.stem.removeprefix("problems-")))
     return [path for path in sorted(ours) if path not in used]

@@ -9,6 +9,7 @@ import numpy as np
 
 from fedrepro.config.registry import METHODS, OPTIMISERS, model_reference
 from fedrepro.data import catalog
+from fedrepro.data.dealing import Dealing
 from fedrepro.data.download.search import find
 from fedrepro.data.partition import Partition, PartitionSettings, make_partition
 from fedrepro.data.prepared import Prepared
@@ -61,11 +62,23 @@ def recipe(record: TrainingRecord) -> Recipe:
 def partition(run: StoredRun, data: Prepared) -> Partition:
     stored = run.record.partition
     settings = PartitionSettings(**stored["partition"])
+    if "dealing" in stored:
+        dealing = cached_dealing(stored["dealing"])
+        return make_partition(data, settings, stored["seed"], every_label=False, dealing=dealing)
     made = make_partition(data, settings, stored["seed"])
     # Where sites lack labels, only the result shows whether the study hid the other sites' too.
     if data.sites is None or np.array_equal(made.labelled, run.ended.arrays()["labelled"]):
         return made
     return make_partition(data, settings, stored["seed"], every_label=False)
+
+
+def cached_dealing(digest: str) -> Dealing:
+    for artifact in artifacts_in(CACHE / "partition"):
+        if artifact.frozen_job and artifact.frozen_job.settings.get("dealing") == digest:
+            dealing = Job.read(artifact).dealing
+            assert dealing
+            return dealing
+    raise NotChecked("its partition, which is a user's own, is not at hand")
 
 
 class DataFinder:

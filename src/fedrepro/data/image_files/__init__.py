@@ -1,4 +1,4 @@
-"""Data that comes as a file for each image: listed, checked, split and decoded.
+"""Data that is read an image at a time: listed, checked, split and resized.
 
 May import the modules of `data` itself. Start at reader.py.
 """

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 
 from fedrepro.data.image_files.csv_table import folded
-from fedrepro.data.image_files.findings import Findings, as_yaml
+from fedrepro.data.image_files.findings import Answer, Findings
 from fedrepro.data.image_files.listing import Entry, in_order
 from fedrepro.data.spec import DataSpec
 from fedrepro.errors import few_of
@@ -20,6 +20,7 @@ NO_LABEL = re.compile(
     r"|specified|categori[sz]ed))(data|set|images?|imgs?|class|label)?|"
 )
 SPREADSHEET_ERROR = re.compile(r"#[\w/¡¿]+[!?]|#{3,}|Err:\d+")
+JOINER = "|"
 BETWEEN_LABELS = re.compile(r"""[\s,;+&/\[\]'"]+""")
 MASK_WORD = re.compile(
     r"(?i)([ _.-](?:masks?|seg|segmentation|gt))(?:[ _-]?\d+)?$|(?<![^/])((?:mask|seg|gt)[ _-])"
@@ -38,8 +39,10 @@ def settled(entries: list[Entry], spec: DataSpec, findings: Findings) -> list[En
     if several := _several_labels(classes, spec, findings):
         findings.pass_over("images with several labels", sum(e.label in several for e in entries))
         entries = [entry for entry in entries if entry.label not in several]
-    if spec.ignore != ():
-        _ask_about_masks([entry.name for entry in entries], findings)
+    if spec.images and spec.ignore != ():
+        # The masks go, so that their names raise no second question.
+        masks = _ask_about_masks([entry.name for entry in entries], findings)
+        entries = [entry for entry in entries if entry.name not in masks]
     for kind in ("label", "group", "site"):
         _check_names(kind, {getattr(entry, kind) for entry in entries} - {""}, findings)
     return entries
@@ -71,46 +74,56 @@ def _unlabelled(labels: list[str], spec: DataSpec, findings: Findings) -> set[st
     if doubtful and set(map(_number, labels)) != {-1, 1}:
         findings.ask(
             f"Does {few_of(map(repr, doubtful))} mean that an image has no label?",
-            {f"unlabelled: {as_yaml(doubtful)}": "yes", "unlabelled: []": "no, it is a class"},
+            Answer("unlabelled", doubtful, "yes"),
+            Answer("unlabelled", [], "no, it is a class"),
         )
     return set()
 
 
 def _several_labels(classes: list[str], spec: DataSpec, findings: Findings) -> set[str]:
+    """Return the labels whose images are to be left out, as they join several classes."""
     known = set(classes)
-    listed = {
-        label: {part.strip() for part in re.split("[,;+&]", label)} - {""} for label in classes
-    }
-    uses = Counter(part for parts in listed.values() for part in parts)
+    parts = {label: set(map(str.strip, re.split("[,;+&]", label))) - {""} for label in classes}
+    uses = Counter(part for of_label in parts.values() for part in of_label)
+
+    def shared_parts(label: str) -> set[str]:
+        return {part for part in parts[label] if uses[part] > 1 and len(parts[label]) > 1}
 
     def joins_several(label: str) -> bool:
+        """One shared part may be a mere start, as in `Pepper, bell` and `Pepper, chili`."""
         words = set(filter(None, BETWEEN_LABELS.split(label)))
-        is_list = len(listed[label]) > 1 and any(uses[part] > 1 for part in listed[label])
-        return is_list or "|" in label[1:-1] or (len(words) > 1 and words <= known)
+        is_list = len(shared_parts(label)) > 1 or bool(shared_parts(label) & known)
+        return is_list or JOINER in label[1:-1] or (len(words) > 1 and words <= known)
 
     several = list(filter(joins_several, classes))
-    if several and spec.multi_label is None:
-        findings.ask(
-            f"Labels such as {few_of(map(repr, several), 3)} seem to join several classes, and an "
-            "image can have only one here. What is to be done?",
-            {
-                "multi_label: skip": "leave those images out",
-                "multi_label: classes": "each such label is a class of its own",
-            },
-        )
-    if spec.multi_label and not several:
+    if spec.multi_label is None:
+        if several:
+            examples = few_of(map(repr, several), 3)
+            ask_about_several_labels(f"Labels such as {examples} seem to join several", findings)
+        return set()
+    several += filter(shared_parts, classes)  # now that the user has said that there are lists
+    if not several:
         findings.without_effect("multi_label", "no label joins several classes")
     return set(several) if spec.multi_label == "skip" else set()
 
 
-def _ask_about_masks(names: list[str], findings: Findings) -> None:
-    """A mask is named after an image that is there too."""
+def ask_about_several_labels(finding: str, findings: Findings) -> None:
+    findings.ask(
+        f"{finding}, and an image can have only one class here. What is to be done?",
+        Answer("multi_label", "skip", "leave those images out"),
+        Answer("multi_label", "classes", "each such set of labels is a class of its own"),
+    )
+
+
+def _ask_about_masks(names: list[str], findings: Findings) -> set[str]:
+    """Return the files that seem to be masks, as they are named after an image that is there."""
     stems = {IMAGE_WORD.sub("", posixpath.splitext(name)[0]): name for name in names}
-    examples = {}
+    examples, masks = {}, set()
     for stem, name in stems.items():
         if (found := MASK_WORD.search(stem)) and MASK_WORD.sub("", stem) in stems:
             word = f"*{found[1]}*" if found[1] else f"{found[2]}*"
             examples[word + posixpath.splitext(name)[1]] = name
+            masks.add(name)
         elif found := MASK_FOLDER.search(stem):
             before, after = stem[: found.start()], stem[found.end() :]
             ends = (after, MASK_WORD.sub("", after))
@@ -118,11 +131,14 @@ def _ask_about_masks(names: list[str], findings: Findings) -> None:
             twins = (f"{before[:-1]}{each}{end}".lstrip("/") for each in folders for end in ends)
             if any(twin in stems for twin in twins):
                 examples[found[0]] = name
+                masks.add(name)
     if examples:
         findings.ask(
             f"Are files such as {few_of(examples.values(), 2)} masks of other images?",
-            {f"ignore: {as_yaml(examples)}": "yes, leave them out", "ignore: []": "no"},
+            Answer("ignore", list(examples), "yes, leave them out"),
+            Answer("ignore", [], "no"),
         )
+    return masks
 
 
 def _check_names(kind: str, names: set[str], findings: Findings) -> None:

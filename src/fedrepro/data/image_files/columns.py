@@ -1,93 +1,74 @@
 """What each column of a table is for. One that no setting names must not look as if it mattered."""
 
-import re
-from collections import defaultdict
 from dataclasses import dataclass
 
 from fedrepro.data.image_files.csv_table import CsvTable
-from fedrepro.data.image_files.findings import Findings, as_yaml
-from fedrepro.data.image_files.listing import (
-    TRAIN,
-    Entry,
-    has_test_set,
-    side_mentioned,
-    side_said,
-    words,
-)
+from fedrepro.data.image_files.findings import Answer, Findings
+from fedrepro.data.image_files.listing import TRAIN, side_mentioned, side_said, words
 from fedrepro.data.spec import Columns
 from fedrepro.errors import few_of, suggestion
 
-ROLES = ("file", "group", "site", "split")
-SUBJECT = "(?:pa[tcz]ient(?:en?)?|subject|case|lesion|participant|person|individual|donor)s?"
-ID = (
-    "(?:u?u?ids?|no|nr|num|number|name|code|key|"
-    "identifier|index|idx|ref|hash|pseudonym|nbr|mrn|barcode)"
-)
-NAMES_SUBJECTS = re.compile(
-    rf"(?:anon\w*|unique|{ID}(?:of)?)?{SUBJECT}|\w*{SUBJECT}(?:unique|anon\w*)?{ID}(?:anon\w*|{ID})?"
-    rf"|(?:pat|pt|subj?|study|studyinstance|slide|exam|group){ID}|pid|mrn|subj"
-)
-NAMES_SPLITS = {"split", "partition", "subset", "set", "usage", "holdout"}
-NO_SPLIT = {"columns: {split: null}": "no, draw a new split"}
+OPTIONAL_ROLES = ("group", "site", "split")
+SPLIT_NOUNS = {"split", "partition", "subset", "set", "usage", "holdout"}
+NO_SPLIT = Answer("columns", {"split": None}, "no, draw a new split")
 SAY_THE_SPLIT = "If so, say `train`, `val` or `test` in a column `split`."
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The columns that say an image's class."""
+
+    columns: list[int]
+    one_hot: bool = False
+    undecided: tuple[int, ...] = ()
+    """Those that could, while the user is asked which does."""
 
 
 @dataclass(frozen=True)
 class Roles:
     at: dict[str, int | None]
-    labels: list[int]
-    one_hot: bool
+    """The column of each of the optional roles."""
+    labels: Labels
     others: list[int]
     """The columns that are neither used nor named in `ignore`."""
 
 
-def roles_of(table: CsvTable, columns: Columns, findings: Findings) -> Roles:
-    def find(role: str, heading: str | None, *, needed: bool = True) -> int | None:
-        found = None if heading is None else table.find(heading)
-        if heading is not None and found is None and needed:
-            findings.problem(
-                f"Columns that {table.name} lacks. Name its own under `columns`",
-                f"{role}: '{heading}'. {suggestion(heading, filter(None, table.header))}",
-            )
-        return found
-
-    stated = columns.model_fields_set
-    ignored = {find("ignore", heading) for heading in columns.ignore}
-    at = {role: find(role, getattr(columns, role), needed=role in stated) for role in ROLES}
-    at = {
-        role: None if i in ignored and role not in {"file", *stated} else i
-        for role, i in at.items()
-    }
-    # A column whose own role is turned off is as good as ignored.
-    ignored |= {table.find(role) for role in ROLES if getattr(columns, role) is None}
-    free = [i for i in range(len(table.header)) if i not in {*ignored, *at.values()}]
-
-    if not isinstance(columns.label, str):
-        found = [find("label", heading) for heading in columns.label]
-    elif "label" in stated or table.find(columns.label) is not None:
-        found = [find("label", columns.label)]
-    else:
-        found = [
-            table.find(table.header[i]) for i in free if table.header[i] and _has_bits(table, i)
-        ]
-        if len(found) < 2:
-            found = [find("label", columns.label)]
-    labels = [i for i in found if i is not None]
-    one_hot = not isinstance(columns.label, str) or len(labels) > 1
-    roles = Roles(at, labels, one_hot, [i for i in free if i not in labels and any(table.cells(i))])
-
-    if one_hot and isinstance(columns.label, str):
-        _ask_about_labels(table, roles, findings)
-    if columns.split is not None:
-        _ask_about_splits(table, roles, findings)
-    unused = [i for i in range(len(table.header)) if i not in {*at.values(), *labels}]
-    names = [table.header[i] or "one with no heading" for i in unused if any(table.cells(i))]
+def roles_of(table: CsvTable, file: int, columns: Columns, findings: Findings) -> Roles:
+    ignored = {named_column(table, "ignore", heading, findings) for heading in columns.ignore}
+    at: dict[str, int | None] = dict.fromkeys(OPTIONAL_ROLES)
+    for role in OPTIONAL_ROLES:
+        heading = getattr(columns, role)
+        if heading is None:  # a column whose own role is turned off is as good as ignored
+            ignored.add(table.find(role))
+        elif role in columns.model_fields_set:
+            at[role] = named_column(table, role, heading, findings)
+        elif table.find(heading) not in ignored:
+            at[role] = table.find(heading)
+    filled = [column for column in range(len(table.header)) if any(table.cells(column))]
+    unused = [column for column in filled if column not in {file, *at.values()}]
+    free = [column for column in unused if column not in ignored]
+    labels = _labels(table, free, columns, findings)
+    others = [column for column in free if column not in labels.columns]
+    if columns.split is not None and at["split"] is None:
+        _ask_about_splits(table, others, findings)
+    unused = [column for column in unused if column not in labels.columns]
+    names = [table.header[column] or "one with no heading" for column in unused]
     findings.pass_over(f"columns with no role ({few_of(names, 20)})", len(names))
-    return roles
+    return Roles(at, labels, others)
+
+
+def named_column(table: CsvTable, role: str, heading: str, findings: Findings) -> int | None:
+    column = table.find(heading)
+    if column is None:
+        findings.problem(
+            f"Columns that {table.name} lacks. Name its own under `columns`",
+            f"{role}: '{heading}'. {suggestion(heading, filter(None, table.header))}",
+        )
+    return column
 
 
 def bit(cell: str) -> int | None:
-    """0 or 1, however a program spells it, or None for anything else."""
+    """Return 0 or 1, however a program spells it, or None for anything else."""
     number = {"true": "1", "false": "0"}.get(cell.lower(), cell.replace(",", "."))
     try:
         return {0.0: 0, 1.0: 1}.get(float(number))
@@ -95,82 +76,81 @@ def bit(cell: str) -> int | None:
         return None
 
 
-def _has_bits(table: CsvTable, column: int) -> bool:
-    """Mostly, so that a class column with a typing slip is refused and not passed over."""
-    cells = list(filter(None, table.cells(column)))
-    return sum(bit(cell) is not None for cell in cells) > len(cells) / 2
+def _labels(table: CsvTable, free: list[int], columns: Columns, findings: Findings) -> Labels:
+    def named(headings: tuple[str, ...]) -> list[int]:
+        found = (named_column(table, "label", heading, findings) for heading in headings)
+        return [column for column in found if column is not None]
+
+    if not isinstance(columns.label, str):
+        return Labels(named(columns.label), one_hot=True)
+    if "label" in columns.model_fields_set or table.find(columns.label) is not None:
+        return Labels(named((columns.label,)))
+    headed = [column for column in free if table.header[column]]
+    return _labels_by_cells(table, headed, findings) or Labels(named((columns.label,)))
 
 
-def _names_subjects(heading: str) -> bool:
-    parts = words(heading)
-    has_both = all(any(re.fullmatch(form, part) for part in parts) for form in (SUBJECT, ID))
-    return has_both or bool(NAMES_SUBJECTS.fullmatch("".join(parts)))
-
-
-def _may_be_a_split(heading: str, cells: set[str]) -> bool:
-    if TRAIN in map(side_mentioned, cells) or any(map(side_said, cells)):
-        return 1 < len(cells) <= 10
-    is_named = bool(side_mentioned(heading) or NAMES_SPLITS & set(words(heading)))
-    return is_named and 1 < len(cells) <= 3
-
-
-def _ask_about_labels(table: CsvTable, roles: Roles, findings: Findings) -> None:
-    """Columns of 0s and 1s are taken for the classes only if no other column could be."""
-    rows = zip(*map(table.cells, roles.labels), strict=True)
+def _labels_by_cells(table: CsvTable, free: list[int], findings: Findings) -> Labels | None:
+    """Take the only column or one-hot columns that could be the labels. Among several, ask."""
+    bits = [column for column in free if _has_bits(table, column)]
+    one_hot = bits if len(bits) > 1 else []
+    rows = zip(*map(table.cells, one_hot), strict=True)
     some_lack_a_one = any(1 not in map(bit, row) for row in rows)
 
     def could_be(column: int) -> bool:
         cells = list(filter(None, table.cells(column)))
-        if all(map(side_said, cells)):
+        if column in one_hot or all(map(side_said, cells)):
             return False
         return some_lack_a_one or 1 < len(set(cells)) <= len(cells) / 2
 
-    if rivals := [table.header[i] for i in roles.others if table.header[i] and could_be(i)]:
-        hot = [table.header[i] for i in roles.labels]
-        findings.ask(
-            "No column is named 'label'. Which holds the classes?",
-            {f"columns: {{label: {as_yaml(name)}}}": "this one" for name in rivals}
-            | {f"columns: {{label: {as_yaml(hot)}}}": "these, as 0s and 1s"},
-        )
+    single = list(filter(could_be, free))
+    for column in one_hot:
+        table.find(table.header[column])  # which refuses two of one name
+    if not single:
+        return Labels(one_hot, one_hot=True) if one_hot else None
+    if len(free) == 1:
+        return Labels(single)
+    answers = [_as_the_label(table, column) for column in single]
+    if one_hot:
+        headings = [table.header[column] for column in one_hot]
+        answers.append(Answer("columns", {"label": headings}, "these, as 0s and 1s"))
+    findings.ask("No column is named 'label'. Which holds the classes?", *answers)
+    if one_hot:
+        return Labels(one_hot, one_hot=True)
+    # Going on with a likely column lets the same message ask what that one leaves open.
+    likely = [column for column in single if "label" in table.header[column].casefold()] or single
+    return Labels(likely) if len(likely) == 1 else Labels([], undecided=tuple(single))
 
 
-def _ask_about_splits(table: CsvTable, roles: Roles, findings: Findings) -> None:
-    for column in roles.others if roles.at["split"] is None else ():
+def _as_the_label(table: CsvTable, column: int) -> Answer:
+    values = sorted(set(table.cells(column)) - {""})
+    return Answer("columns", {"label": table.header[column]}, few_of(map(repr, values), 3))
+
+
+def _has_bits(table: CsvTable, column: int) -> bool:
+    """Most cells are enough, so that a class column with a slip is refused and not passed over."""
+    cells = list(filter(None, table.cells(column)))
+    is_bit = {cell: bit(cell) is not None for cell in set(cells)}
+    counts_on = all(str(number) in is_bit for number in range(4))  # as grades from 0 do
+    return sum(map(is_bit.__getitem__, cells)) > len(cells) / 2 and not counts_on
+
+
+def _may_be_a_split(heading: str, cells: set[str]) -> bool:
+    if not 1 < len(cells) <= 10:
+        return False
+    if TRAIN in map(side_mentioned, cells) or any(map(side_said, cells)):
+        return True
+    # Cells such as 0 and 1 say nothing, so the noun that ends the heading has to.
+    is_named = side_mentioned(heading) or SPLIT_NOUNS.intersection(words(heading)[-1:])
+    return bool(is_named) and len(cells) <= 3
+
+
+def _ask_about_splits(table: CsvTable, others: list[int], findings: Findings) -> None:
+    for column in others:
         heading, cells = table.header[column], set(table.cells(column))
         if not _may_be_a_split(heading, cells):
             continue
         question = f"Is the column '{heading}' the split?"
         if all(map(side_said, cells)):
-            findings.ask(question, {f"columns: {{split: {as_yaml(heading)}}}": "yes"} | NO_SPLIT)
+            findings.ask(question, Answer("columns", {"split": heading}, "yes"), NO_SPLIT)
         else:
             findings.ask(f"{question} {SAY_THE_SPLIT}", NO_SPLIT)
-
-
-def with_subjects_apart(
-    entries: list[Entry], rows: list[list[str]], table: CsvTable, roles: Roles, findings: Findings
-) -> tuple[list[Entry], str]:
-    """Ask about each column of patients or the like that the split could cut through.
-
-    One that a given split keeps apart becomes the groups, and is returned with the entries.
-    """
-    given, together = has_test_set(entries), ""
-    for column in (i for i in roles.others if _names_subjects(table.header[i])):
-        heading = table.header[column]
-        cells = [row[column] if column < len(row) else "" for row in rows]
-        spans = defaultdict(list)
-        for entry, cell in zip(entries, cells, strict=True):
-            if cell:
-                spans[cell.casefold()].append(entry.split if given else entry.unit)
-        if any(len(set(each)) > 1 for each in spans.values()):
-            named = roles.at["group"] is not None
-            none = f"ignore: {as_yaml([heading])}" if named else "group: null"
-            findings.ask(
-                f"The column '{heading}' repeats. Does it name patients or the like, whose "
-                "images must not be in both training and test?",
-                {f"columns: {{group: {as_yaml(heading)}}}": "yes", f"columns: {{{none}}}": "no"},
-            )
-        elif given and not together and any(len(each) > 1 for each in spans.values()):
-            pairs = zip(entries, cells, strict=True)
-            entries = [entry._replace(implied_group=cell.casefold()) for entry, cell in pairs]
-            together = heading
-    return entries, together

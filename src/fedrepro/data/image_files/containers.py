@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from fedrepro.data.image_files.decoding import SUFFIXES, is_image
 from fedrepro.data.image_files.findings import Findings
+from fedrepro.data.image_files.pictures import SUFFIXES, is_image
 from fedrepro.files import stamp_from
 from fedrepro.privacy import closed_bits
 

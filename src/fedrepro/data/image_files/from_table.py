@@ -1,127 +1,229 @@
 """List the images that a table names, with their labels, groups, sites and split."""
 
-import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cache
-from os.path import realpath
-from pathlib import Path
+from dataclasses import replace
+from typing import NamedTuple
 
+from fedrepro.data.image_files.ambiguities import JOINER, ask_about_several_labels
 from fedrepro.data.image_files.columns import (
     NO_SPLIT,
     SAY_THE_SPLIT,
+    Labels,
     Roles,
     bit,
+    named_column,
     roles_of,
-    with_subjects_apart,
 )
 from fedrepro.data.image_files.containers import Container
 from fedrepro.data.image_files.csv_table import CsvTable, folded
-from fedrepro.data.image_files.findings import Findings
-from fedrepro.data.image_files.listing import TEST, TRAIN, Entry, Listing, side_mentioned, side_said
-from fedrepro.data.image_files.subfolders import grouped_if_told
+from fedrepro.data.image_files.file_column import Files, file_column
+from fedrepro.data.image_files.findings import Answer, Findings
+from fedrepro.data.image_files.listing import (
+    TEST,
+    TRAIN,
+    Entry,
+    Listing,
+    in_order,
+    side_mentioned,
+    side_said,
+)
+from fedrepro.data.image_files.subfolders import folders_of, grouped
 from fedrepro.data.spec import DataSpec
-from fedrepro.errors import InputError
+from fedrepro.errors import InputError, few_of
 
 CONTROL = re.compile(r"[\x00-\x1f]")
 NAME_THEM = "Class columns can be listed with `columns: {label: [A, B, ...]}`"
+WRONG_LENGTH = "Rows with too few or too many cells. Check separators and quotes"
+LISTED_TWICE = "Images listed more than once. Keep one row of each"
+
+Images = dict[int, list[str]]
+"""For each line of a table, the files that it may mean."""
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    entry: Entry
 
 
 def list_table(
-    table: CsvTable, container: Container, spec: DataSpec, findings: Findings
+    tables: list[CsvTable], container: Container, spec: DataSpec, findings: Findings
 ) -> Listing:
+    """The first table lists the images, and any others add columns to it."""
+    table, *further = tables
+    files = Files(container, [path.parent for path in spec.table or ()])
+    if "file" in spec.columns.model_fields_set:
+        named_column(table, "file", spec.columns.file, findings)
+    file, images = _images_in(table, files, spec, findings)
+    for other in further:
+        table = _joined(table, images, other, *_images_in(other, files, spec, findings), findings)
+    roles = roles_of(table, file, spec.columns, findings)
+    rows = _rows_by_image(table, file, images, roles, spec, findings)
+    findings.pass_over("images that the table does not name", len(container.names) - len(rows))
+    kept = {name: of_image for name, of_image in rows.items() if not container.ignores(name)}
+    findings.pass_over("images that `ignore` names", len(rows) - len(kept))
+    entries = _one_entry_each(kept, spec, findings)
+    if not entries and findings.is_clean:
+        findings.problem("The table names no image that is in the folder", table.name)
+    if spec.columns.split is not None and roles.at["split"] is None:
+        _ask_about_side_folders(entries, findings)
+    listing = Listing(
+        entries,
+        rows={name: of_image[0].cells for name, of_image in kept.items()},
+        unused_columns={table.header[column]: column for column in roles.others},
+        possible_labels=[table.header[column] for column in roles.labels.undecided],
+    )
+    if (group := roles.at["group"]) is not None and any(entry.group for entry in entries):
+        listing = replace(listing, together=table.header[group])
+    return _with_subfolders(listing, spec, findings) if spec.subfolders else listing
+
+
+def _images_in(
+    table: CsvTable, files: Files, spec: DataSpec, findings: Findings
+) -> tuple[int, Images]:
+    """Return a table's column of images, and the files that it names."""
     if not table.rows:
         raise InputError(f"{table.name} has only a header, and names no image.")
-    roles = roles_of(table, spec.columns, findings)
-    needed = 1 + max(i for i in (*roles.at.values(), *roles.labels) if i is not None)
-    matches, label_of = _matcher(container, spec.table), _labeller(table, roles, spec, findings)
-    lines: defaultdict[str, list[int]] = defaultdict(list)
-    entries, rows = [], []
+    column = file_column(table, spec.columns.file, files, findings)
+    images = {}
+    for line, names in zip(table.rows, files.meant_by(table.cells(column), findings), strict=True):
+        images[line] = [name for name in names if not files.container.ignores(name)] or names[:1]
+    return column, images
+
+
+def _joined(
+    table: CsvTable,
+    images: Images,
+    other: CsvTable,
+    other_file: int,
+    other_images: Images,
+    findings: Findings,
+) -> CsvTable:
+    """Add the other table's columns to the rows of the same images."""
+    added = []
+    for column, heading in enumerate(other.header):
+        if column != other_file and table.find(heading) is None:
+            added.append(column)
+        elif column != other_file:
+            findings.pass_over("columns of a later table that an earlier one has too")
+    cells: dict[tuple[str, ...], list[str]] = {}
+    for line, row in other.rows.items():
+        if len(row) < len(other.header) or any(row[len(other.header) :]):
+            findings.problem(WRONG_LENGTH, other.place_of(line))
+        elif names := tuple(other_images[line]):
+            own = [row[column] for column in added]
+            if cells.setdefault(names, own) != own:
+                findings.problem(LISTED_TWICE, f"{names[0]}: {other.place_of(line)}")
+    lacking = sum(tuple(names) not in cells for names in images.values() if names)
+    findings.pass_over("images that a later table does not name", lacking)
+    width, rows = len(table.header), dict(table.rows)
     for line, row in table.rows.items():
-        place = f"{table.name}, line {line}"
-        if len(row) < needed or any(row[len(table.header) :]):
-            findings.problem(
-                "Rows with too few or too many cells. Check separators and quotes", place
-            )
+        if len(row) >= width:  # a short row stays short, and is refused as such
+            more = cells.get(tuple(images[line]), [""] * len(added))
+            rows[line] = row[:width] + more + row[width:]
+    return CsvTable(table.name, table.header + [other.header[column] for column in added], rows)
+
+
+def _rows_by_image(
+    table: CsvTable, file: int, images: Images, roles: Roles, spec: DataSpec, findings: Findings
+) -> dict[str, list[Row]]:
+    optional = list(roles.at.values())
+    last = max(column for column in (file, *optional, *roles.labels.columns) if column is not None)
+    label_of = _labeller(table, roles.labels, spec, findings)
+    rows = defaultdict(list)
+    for line, cells in table.rows.items():
+        place, names = table.place_of(line), images[line]
+        if len(cells) <= last or any(cells[len(table.header) :]):
+            findings.problem(WRONG_LENGTH, place)
             continue
-        file, group, site, split = ("" if i is None else row[i] for i in roles.at.values())
-        label = label_of(row, place)
-        if CONTROL.search(file + label + group + site):
+        group, site, split = ("" if column is None else cells[column] for column in optional)
+        label = label_of(cells, place)
+        if CONTROL.search(cells[file] + label + group + site):
             findings.problem("Names with a line break or a control character. Remove it", place)
         if roles.at["split"] is not None and not side_said(split):
             findings.problem("The split must be `train`, `val` or `test`", f"{place}: '{split}'")
-
-        names = matches(file)
-        names = [name for name in names if not container.ignores(name)] or names[:1]
         if len(names) > 1:
             findings.problem(
                 "Rows that fit several files. Give the whole path", f"{place}: {names}"
             )
         elif names:
-            lines[names[0]].append(line)
-            if container.ignores(names[0]):
-                findings.pass_over("images that `ignore` names")
-            elif len(lines[names[0]]) == 1:
-                entries.append(Entry(names[0], label, side_said(split), group, site))
-                rows.append(row)
+            entry = Entry(names[0], label, side_said(split), group, site)
+            rows[entry.name].append(Row(line, cells, entry))
         elif spec.missing_images == "skip":
             findings.pass_over("rows whose image is not in the folder")
         else:
             findings.problem(
                 "Images that are not in the folder. Add them, or set `missing_images: skip`",
-                f"{place}: '{file}'",
+                f"{place}: '{cells[file]}'",
             )
-    findings.problem(
-        "Images listed more than once. Keep one row of each",
-        *(f"{name}: lines {numbers}" for name, numbers in lines.items() if len(numbers) > 1),
-    )
-    if not entries and findings.is_clean:
-        findings.problem("The table names no image that is in the folder", table.name)
-    findings.pass_over("images that the table does not name", len(container.names) - len(lines))
-    if spec.columns.split is not None and roles.at["split"] is None:
-        _ask_about_side_folders(entries, findings)
-    together = ""
-    if spec.columns.group is not None:
-        entries, together = with_subjects_apart(entries, rows, table, roles, findings)
-    if (column := roles.at["group"]) is not None and any(entry.group for entry in entries):
-        together = table.header[column]
-    if together and spec.subfolders:
-        findings.without_effect("subfolders", f"the groups are those of the column '{together}'")
-    elif not together:
-        is_open = spec.columns.group is not None and not findings.questions
-        entries = grouped_if_told(entries, spec, findings, ask=is_open)
-        together = "subfolder" if spec.subfolders == "groups" else ""
-    return Listing(container, entries, together)
+    return rows
+
+
+def _one_entry_each(rows: dict[str, list[Row]], spec: DataSpec, findings: Findings) -> list[Entry]:
+    """An image has several labels if it has a row for each. No other may be listed twice."""
+    entries, with_several = [], []
+    for name, of_image in rows.items():
+        entry = of_image[0].entry
+        if len(of_image) > 1:
+            case = f"{name}: lines {[row.line for row in of_image]}"
+            labels = in_order(row.entry.label for row in of_image)
+            agree_otherwise = len({row.entry._replace(label="") for row in of_image}) == 1
+            if len(labels) < 2 or not agree_otherwise:
+                findings.problem(LISTED_TWICE, case)
+            elif spec.multi_label:
+                entry = entry._replace(label=JOINER.join(labels))
+            else:
+                with_several.append(case)
+        entries.append(entry)
+    if with_several:
+        cases = few_of(with_several, 20)
+        ask_about_several_labels(f"Some images are listed with several labels ({cases})", findings)
+    return entries
+
+
+def _with_subfolders(listing: Listing, spec: DataSpec, findings: Findings) -> Listing:
+    if listing.together:
+        reason = f"the groups are those of the column '{listing.together}'"
+        findings.without_effect("subfolders", reason)
+        return listing
+    entries = grouped(listing.entries, folders_of(listing.entries), spec, findings)
+    together = "subfolder" if spec.subfolders == "groups" else ""
+    return replace(listing, entries=entries, together=together)
 
 
 def _labeller(
-    table: CsvTable, roles: Roles, spec: DataSpec, findings: Findings
+    table: CsvTable, labels: Labels, spec: DataSpec, findings: Findings
 ) -> Callable[[list[str], str], str]:
-    """Gives a row's class. In one-hot columns that is the heading above its 1."""
-    columns = [table.cells(i) for i in roles.labels if roles.one_hot]
+    """Return what gives a row's class. In one-hot columns that is the heading above its 1."""
+    columns = [table.cells(column) for column in labels.columns if labels.one_hot]
     zero = 0 if any(bit(cell) == 0 for cells in columns for cell in cells) else None
     has_zeros = any(all(bit(cell) == zero for cell in row) for row in zip(*columns, strict=True))
     if has_zeros and spec.zeros is None:
         findings.ask(
             "Some rows have no 1 in any class's column. What does that mean?",
-            {"zeros: unlabelled": "no label", "zeros: other": "one more class, of any name"},
+            Answer("zeros", "unlabelled", "no label"),
+            Answer("zeros", "other", "one more class, of any name"),
         )
     if spec.zeros and not has_zeros:
         findings.without_effect("zeros", "no row of one-hot columns has only zeros")
     of_zeros = "" if folded(spec.zeros or "") in ("unlabelled", "unlabeled") else spec.zeros or ""
 
     def label_of(row: list[str], place: str) -> str:
-        cells = {table.header[i]: row[i] for i in roles.labels}
-        if not roles.one_hot:
+        cells = {table.header[column]: row[column] for column in labels.columns}
+        if not labels.one_hot:
             return "".join(cells.values())
         others = {heading: cell for heading, cell in cells.items() if bit(cell) != 0}
         marks = [heading for heading, cell in others.items() if cell]
-        if len(marks) == 1 and bit(cells[marks[0]]) == 1:
-            return marks[0]
+        are_ones = all(bit(cells[mark]) == 1 for mark in marks)
+        if marks and are_ones and (len(marks) == 1 or spec.multi_label):
+            return JOINER.join(in_order(marks))
         if others and any(cells.values()):
             findings.problem(
-                f"Rows that are not one-hot need mending. {NAME_THEM}", f"{place}: {others}"
+                "Rows that are not one-hot. Mend them, or set `multi_label: skip` for those with "
+                f"several 1s. {NAME_THEM}",
+                f"{place}: {others}",
             )
         return "" if others and zero == 0 else of_zeros
 
@@ -131,39 +233,8 @@ def _labeller(
 def _ask_about_side_folders(entries: list[Entry], findings: Findings) -> None:
     paths = {(entry.name.rpartition("/")[0], entry.label) for entry in entries}
     folders = {part for path, label in paths for part in path.split("/") if part != label}
-    is_asked = any(NO_SPLIT.keys() <= answers.keys() for answers in findings.questions.values())
-    if {TRAIN, TEST} <= set(map(side_mentioned, folders)) and not is_asked:
+    if {TRAIN, TEST} <= set(map(side_mentioned, folders)) and not findings.offers(NO_SPLIT):
         findings.ask(
             f"The images lie in folders for training and test. Is that the split? {SAY_THE_SPLIT}",
             NO_SPLIT,
         )
-
-
-def _matcher(container: Container, table: Path | None) -> Callable[[str], list[str]]:
-    """Find the files that a cell may mean: by path or by name, with or without the extension."""
-    files: defaultdict[str, list[str]] = defaultdict(list)
-    for name in container.names:
-        path = folded(name)
-        for key in {path, posixpath.splitext(path)[0]}:
-            files[key].append(name)
-            if "/" in key:
-                files[posixpath.basename(key)].append(name)
-    starts = [container.path, container.path.parent, *([table.parent] if table else [])]
-
-    @cache
-    def prefixes(folder: str) -> list[str]:
-        """What the store may call a folder that the table reaches by another way."""
-        reals = (Path(realpath(start / folder)) for start in starts if "\0" not in folder)
-        found = [container.folders[real] for real in reals if real in container.folders]
-        roots = (folded(f"{each}/") for each in (container.path, container.path.name))
-        return found + [folded(f"{folder}/").removeprefix(root) for root in roots]
-
-    def matches(cell: str) -> list[str]:
-        typed = posixpath.normpath(cell.replace("\\", "/"))
-        folder, file = posixpath.split(typed)
-        ways = [typed, *(prefix + file for prefix in prefixes(folder))] if folder else [typed]
-        way = next((way for way in ways if folded(way) in files), None)
-        names = files[folded(way)] if way else []
-        return [way] if way in names else names
-
-    return matches

@@ -1,11 +1,9 @@
-"""A list of image files, with what is known of each."""
+"""A list of images, with what is known of each."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
-
-from fedrepro.data.image_files.containers import Container
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 SIDE = re.compile(
@@ -24,25 +22,38 @@ class Entry(NamedTuple):
     site: str = ""
     implied_group: str = ""
     """Its subfolder, or its patient by a column that no setting names."""
-    pixel_digest: str = ""
-    """The same for all its copies."""
+    picture: str = ""
+    """What it shows, which is the same for all its copies."""
 
     @property
     def unit(self) -> tuple[str, str]:
         """What it must stay with when a split is drawn."""
-        if self.group or self.implied_group:
-            return self.group, "" if self.group else self.implied_group
-        return "", self.pixel_digest or self.name
+        if self.group:
+            return self.group, ""
+        return "", self.implied_group or self.picture or self.name
 
 
-@dataclass
+@dataclass(frozen=True)
 class Listing:
-    container: Container
     entries: list[Entry]
     together: str = ""
     """What its groups are, such as `subfolder`."""
     lesions: dict[str, str] = field(default_factory=dict)
     """Each image's lesion, where the split is to ignore that."""
+    classes: list[str] = field(default_factory=list)
+    """The classes, if the data gives their order."""
+    rows: dict[str, list[str]] = field(default_factory=dict)
+    """Each image's row, if there is a table."""
+    unused_columns: dict[str, int] = field(default_factory=dict)
+    """The position of each column that has no role, by its heading."""
+    possible_labels: list[str] = field(default_factory=list)
+    """The headings of those that could be the labels, while the user is asked which is."""
+
+    def cells(self, heading: str) -> list[str]:
+        """Return each entry's cell in an unused column."""
+        column = self.unused_columns[heading]
+        rows = (self.rows[entry.name] for entry in self.entries)
+        return [row[column] if column < len(row) else "" for row in rows]
 
 
 def side_said(text: str) -> str:

@@ -7,7 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedrepro.data.image_files.findings import Findings
-from fedrepro.data.image_files.listing import TEST, TRAIN, VALIDATION, Entry, has_test_set, in_order
+from fedrepro.data.image_files.listing import (
+    TEST,
+    TRAIN,
+    VALIDATION,
+    Entry,
+    Listing,
+    has_test_set,
+    in_order,
+)
 from fedrepro.data.prepared import UNLABELLED, Integers
 from fedrepro.data.spec import DataSpec
 from fedrepro.data.subset import subset
@@ -29,8 +37,9 @@ class Split:
         return indices([entry.label for entry in entries], self.classes)
 
 
-def make_split(entries: list[Entry], spec: DataSpec, findings: Findings) -> Split:
-    entries = sorted(entries)  # so that the order of a table's rows does not matter
+def make_split(listing: Listing, spec: DataSpec, findings: Findings) -> Split:
+    # Sorted, the order of a table's rows does not matter.
+    entries = listing.entries if spec.keeps_every_image else sorted(listing.entries)
     sides = {side: [e for e in entries if e.split == side] for side in (TEST, VALIDATION, TRAIN)}
     if has_test_set(entries):
         for setting in spec.unused_with_a_given_split:
@@ -43,13 +52,10 @@ def make_split(entries: list[Entry], spec: DataSpec, findings: Findings) -> Spli
         lost = len(pool) - len(sides[TRAIN]) - len(sides[TEST])
         findings.pass_over("unlabelled images of a group that is tested on", lost)
 
-    seen: set[str] = set()
-    for side, members in sides.items():
-        sides[side] = [entry for entry in members if entry.pixel_digest not in seen]
-        findings.pass_over("copies of a test or validation image", len(members) - len(sides[side]))
-        seen.update(entry.pixel_digest for entry in members if entry.pixel_digest)
+    if not spec.keeps_every_image:
+        sides = _without_copies(sides, findings)
 
-    classes = in_order(entry.label for entry in entries)
+    classes = listing.classes or in_order(entry.label for entry in entries)
     whole = Split(sides[TRAIN], sides[VALIDATION], sides[TEST], classes)
     _check(whole, findings)
     train, test = (
@@ -58,6 +64,17 @@ def make_split(entries: list[Entry], spec: DataSpec, findings: Findings) -> Spli
     )
     findings.passed_over.update(left_by_subset(len(whole.train + whole.test) - len(train + test)))
     return Split(train, whole.validation, test, classes)
+
+
+def _without_copies(sides: dict[str, list[Entry]], findings: Findings) -> dict[str, list[Entry]]:
+    """Leave each picture only on the first side that has it."""
+    seen: set[str] = set()
+    kept = {}
+    for side, members in sides.items():
+        kept[side] = [entry for entry in members if entry.picture not in seen]
+        findings.pass_over("copies of a test or validation image", len(members) - len(kept[side]))
+        seen.update(entry.picture for entry in members if entry.picture)
+    return kept
 
 
 def _held_out(entries: list[Entry], share: float, seed: int) -> set[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from fedrepro.data.image_files.findings import Findings
+from fedrepro.data.image_files.findings import Answer, Findings
 from fedrepro.data.image_files.listing import VALIDATION, Entry, count_sides, has_test_set, in_order
 from fedrepro.data.spec import DataSpec
 from fedrepro.errors import few_of
@@ -10,20 +10,23 @@ from fedrepro.errors import few_of
 PathParts = tuple[str, ...]
 MANY = 5
 PATIENTS = "Are the subfolders patients or the like?"
-NO, YES = {"subfolders: ignore": "no, their images are unrelated"}, {"subfolders: groups": "yes"}
+YES = Answer("subfolders", "groups", "yes")
+NO = Answer("subfolders", "ignore", "no, their images are unrelated")
 
 
 def grouped(
     entries: list[Entry], subfolders: list[PathParts], spec: DataSpec, findings: Findings
 ) -> list[Entry]:
-    """In class folders they are groups, unless that leaves no sound split."""
+    """Make groups of the subfolders, and ask if that leaves no sound split."""
     groups = _groups(entries, subfolders)
     if spec.subfolders and not any(groups):
         findings.without_effect("subfolders", "no class has several subfolders")
     if spec.subfolders == "ignore" or not any(groups):
         return entries
-    entries = [e._replace(implied_group=group) for e, group in zip(entries, groups, strict=True)]
-    sides = Counter(group for group, _ in {(e.implied_group, e.split) for e in entries} if group)
+    pairs = zip(entries, groups, strict=True)
+    entries = [entry._replace(implied_group=group) for entry, group in pairs]
+    places = {(entry.implied_group, entry.split) for entry in entries if entry.implied_group}
+    sides = Counter(group for group, _ in places)
     if shared := in_order(group for group, count in sides.items() if count > 1):
         findings.ask(
             f"Some subfolders are on several sides of the split: {few_of(shared)}. {PATIENTS} "
@@ -41,44 +44,51 @@ def grouped(
     return entries
 
 
-def grouped_if_told(
-    entries: list[Entry], spec: DataSpec, findings: Findings, *, ask: bool
-) -> list[Entry]:
-    """Beside a table, folders may be mere storage."""
-    subfolders = [tuple(entry.name.split("/")[:-1]) for entry in entries]
-    if spec.subfolders:
-        return grouped(entries, subfolders, spec, findings)
-    if ask and not has_test_set(entries):
-        sizes = Counter(filter(None, _groups(entries, subfolders)))
-        if len(sizes) >= MANY and max(sizes.values()) > 1:
-            findings.ask(f"The images lie in {len(sizes):,} subfolders. {PATIENTS}", YES | NO)
-    return entries
+def folders_of(entries: list[Entry]) -> list[PathParts]:
+    return [tuple(entry.name.split("/")[:-1]) for entry in entries]
+
+
+def ask_about_storage(entries: list[Entry], findings: Findings) -> None:
+    """Beside a table, folders may be patients, or mere storage."""
+    if has_test_set(entries):
+        return
+    sizes = Counter(filter(None, _groups(entries, folders_of(entries))))
+    if len(sizes) >= MANY and max(sizes.values()) > 1:
+        findings.ask(f"The images lie in {len(sizes):,} subfolders. {PATIENTS}", YES, NO)
 
 
 def _groups(entries: list[Entry], subfolders: list[PathParts]) -> list[str]:
-    """Each image's group. One name is one group, in whichever class."""
-    places = [(entry.label, parts) for entry, parts in zip(entries, subfolders, strict=True)]
-    by_class = defaultdict(set)
-    for label, parts in set(places):
-        by_class[label].add(parts)
-    levels = {label: _level_of_groups(paths) for label, paths in by_class.items()}
-    own = {(label, parts): "".join(parts[levels[label] :][:1]) for label, parts in set(places)}
-    known = set(own.values())  # a rare class may have only one patient
-    found = {at: own[at] or next((name for name in at[1] if name in known), "") for at in own}
-    return [found[at] for at in places]
+    """Return each image's group. One name is one group, in whichever class."""
+    places = [(entry.label, path) for entry, path in zip(entries, subfolders, strict=True)]
+    paths_by_class = defaultdict(set)
+    for label, path in places:
+        paths_by_class[label].add(path)
+    groups = {}
+    for label, paths in paths_by_class.items():
+        level = _level_of_groups(paths)
+        for path in paths:
+            groups[label, path] = path[level] if level < len(path) else ""
+    known = set(groups.values())
+    for (label, path), group in groups.items():
+        if not group:  # a rare class may have only one patient, whom other classes have too
+            groups[label, path] = next((name for name in path if name in known), "")
+    return [groups[place] for place in places]
 
 
 def _level_of_groups(paths: set[PathParts]) -> int:
-    """The first that divides a class, unless its few folders share many, as in `40X/patient7/`."""
+    """Return the first level that divides a class, or the next in a case such as `40X/patient7`."""
 
-    def names(level: int) -> set[PathParts]:
-        return {path[level : level + 1] for path in paths}
+    def count(level: int, depth: int = 1) -> int:
+        return len({path[level : level + depth] for path in paths})
 
     level = 0
-    while len(names(level)) == 1 and level < len(min(paths)):
+    while count(level) == 1 and level < len(min(paths)):
         level += 1
-    recur = len({path[level : level + 2] for path in paths}) > len(names(level + 1))
-    return level + (recur and len(names(level)) < MANY <= len(names(level + 1)))
+    next_level_recurs = count(level, depth=2) > count(level + 1)
+    few_share_many = count(level) < MANY <= count(level + 1)
+    if next_level_recurs and few_share_many:
+        return level + 1
+    return level
 
 
 def _ask_if_too_few(entries: list[Entry], share: float, findings: Findings) -> None:
@@ -92,5 +102,6 @@ def _ask_if_too_few(entries: list[Entry], share: float, findings: Findings) -> N
         findings.ask(
             f"A split keeps each subfolder whole, and these classes have too few: {few_of(few)}. "
             + PATIENTS,
-            NO | YES,
+            NO,
+            YES,
         )

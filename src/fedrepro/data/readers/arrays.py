@@ -3,9 +3,9 @@
 import hashlib
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,6 +27,14 @@ class Arrays:
     train: tuple[Pixels, Integers]
     test: tuple[Pixels, Integers]
     classes: Sequence[str]
+    """Empty, if nothing says what the labels stand for."""
+
+    def with_numbered_classes(self) -> Self:
+        """Make a class of each label that occurs, with that number for its name."""
+        numbers = np.union1d(self.train[1], self.test[1])
+        train = self.train[0], np.searchsorted(numbers, self.train[1])
+        test = self.test[0], np.searchsorted(numbers, self.test[1])
+        return replace(self, train=train, test=test, classes=list(map(str, numbers)))
 
 
 @dataclass(frozen=True)
@@ -38,7 +46,7 @@ class ArrayReader:
         files = [path for path in sorted(source.iterdir()) if path.is_file()]
         stamp = digest_of([(path.name, stamp_of(path)) for path in files])
         with memo_of(source, memo_folder) as memo:
-            question = repr(["summary", spec.kind, spec.max_train, spec.max_test, spec.split_seed])
+            question = repr(["contents", spec.kind, spec.max_train, spec.max_test, spec.split_seed])
             learnt = memo.recall(question, stamp, lambda: self._learn(spec, source))
         folders = {source, *(path.resolve().parent for path in files)}
         closed = closed_bits((path.stat() for path in files), folders, memo_folder)
@@ -71,12 +79,15 @@ class ArrayReader:
             "classes": with_counts(dict(zip(arrays.classes, counts.tolist(), strict=True))),
             "class_count": len(arrays.classes),
             "channels": arrays.train[0].shape[1],
+            "labels": train.tolist(),
             "passed_over": left_by_subset(left),
         }
 
     def _checked(self, spec: DataSpec, source: Path) -> Arrays:
         try:
             arrays = self.read(spec, source)
+            if not arrays.classes:
+                arrays = arrays.with_numbered_classes()
             for name, (images, labels) in {"training": arrays.train, "test": arrays.test}.items():
                 if not 0 < len(images) == len(labels):
                     raise ValueError(f"{len(images)} {name} images have {len(labels)} labels")

@@ -43,7 +43,7 @@ def read(spec: DataSpec, folder: Path) -> Arrays:
         return _unpickled(spec, folder)
     layout = LAYOUTS[spec.kind]
     require(folder, layout.train, layout.test)
-    classes = layout.names.split()
+    classes = layout.names.split() if spec.name else []
     if spec.format and (folder / layout.names_file).exists():
         lines = (folder / layout.names_file).read_text("utf-8-sig").splitlines()
         classes = [line.strip() for line in lines if line.strip()]

@@ -20,7 +20,7 @@ TEST = ("t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte")
 
 def read(spec: DataSpec, folder: Path) -> Arrays:
     require(folder, *(f"{name}*" for name in TRAIN + TEST))
-    return Arrays(_side(folder, *TRAIN), _side(folder, *TEST), CLASSES)
+    return Arrays(_side(folder, *TRAIN), _side(folder, *TEST), CLASSES if spec.name else [])
 
 
 def _side(folder: Path, images: str, labels: str) -> tuple[Pixels, Integers]:

@@ -18,26 +18,26 @@ DIAGNOSES = "ISIC2018_Task3_Training_GroundTruth"
 LESIONS = "ISIC2018_Task3_Training_LesionGroupings"
 
 
-def list_images(spec: DataSpec, source: Path, findings: Findings) -> Listing:
+def list_images(spec: DataSpec, source: Path, findings: Findings) -> tuple[Container, Listing]:
     """Unofficial files may be a part: the tables are cut down to the images that are there."""
     container = _container(source, findings)
     if not (diagnoses := _table(source, DIAGNOSES)):
         raise InputError(f"{source} lacks {DIAGNOSES}.csv.")
     missing = "refuse" if spec.name else "skip"
     as_table = spec.model_copy(update={"columns": Columns(file="image"), "missing_images": missing})
-    listing = list_table(diagnoses, container, as_table, findings)
+    listing = list_table([diagnoses], container, as_table, findings)
 
     known = _lesions(source)
     stems = {entry.name: folded(PurePosixPath(entry.name).stem) for entry in listing.entries}
     lesions = {name: known[stem] for name, stem in stems.items() if known.get(stem)}
     if not spec.by_lesion:
-        return Listing(container, listing.entries, lesions=lesions)
+        return container, Listing(listing.entries, lesions=lesions)
     findings.problem(
         f"Images with no lesion in {LESIONS}.csv. Add them, or set `split_by: image`",
         *(name for name in stems if name not in lesions),
     )
     entries = [entry._replace(group=lesions.get(entry.name, "")) for entry in listing.entries]
-    return Listing(container, entries, "lesion")
+    return container, Listing(entries, "lesion")
 
 
 def _lesions(source: Path) -> dict[str, str]:

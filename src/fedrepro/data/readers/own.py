@@ -1,5 +1,6 @@
 """A user's own images: in class folders, or listed in a table."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from fedrepro.data.image_files.ambiguities import settled
@@ -14,14 +15,14 @@ from fedrepro.data.spec import DataSpec
 from fedrepro.errors import InputError
 
 
-def list_images(spec: DataSpec, source: Path, findings: Findings) -> Listing:
+def list_images(spec: DataSpec, source: Path, findings: Findings) -> tuple[Folder, Listing]:
     container = Folder(source, findings, spec.ignore or ())
     if spec.table:
-        listing = list_table(_table(spec.table, spec.columns.file), container, spec, findings)
+        tables = [_table(path, spec.columns.file) for path in spec.table]
+        listing = list_table(tables, container, spec, findings)
     else:
         listing = list_folders(container, spec, findings)
-    listing.entries = settled(listing.entries, spec, findings)
-    return listing
+    return container, replace(listing, entries=settled(listing.entries, spec, findings))
 
 
 def _table(path: Path, file_heading: str) -> CsvTable:

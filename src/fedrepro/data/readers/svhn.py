@@ -15,7 +15,7 @@ TRAIN, TEST = "train_32x32.mat", "test_32x32.mat"
 
 def read(spec: DataSpec, folder: Path) -> Arrays:
     require(folder, TRAIN, TEST)
-    return Arrays(_side(folder / TRAIN), _side(folder / TEST), list("0123456789"))
+    return Arrays(_side(folder / TRAIN), _side(folder / TEST), classes=[])
 
 
 def _side(path: Path) -> tuple[Pixels, Integers]:

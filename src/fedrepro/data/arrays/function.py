@@ -1,0 +1,23 @@
+"""Call a user's `load()`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from fedrepro.data.arrays.given import Given, sides_and_extras
+from fedrepro.errors import InputError
+from fedrepro.plugins import loading
+
+
+def open_function(target: Path, *, afresh: bool = False) -> Given:
+    """`target` ends in `file.py:name`. Afresh, the file is run again, as in another process."""
+    reference = loading.users_reference(target.name, target.parent)
+    assert reference
+    try:
+        load: Callable[[], Any] = reference.load(afresh=afresh)
+        with loading.tracked():
+            return Given(*sides_and_extras(load()), describe=reference.describe)
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(reference.describe(error)) from error

@@ -1,0 +1,110 @@
+"""The sides of a data set as a user gives them, to be read an image at a time."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, NamedTuple
+
+from fedrepro.data.arrays.items import name_of, picture_of
+from fedrepro.data.image_files.listing import TEST, TRAIN, VALIDATION
+from fedrepro.data.image_files.pictures import Picture
+from fedrepro.errors import InputError, suggestion
+
+SIDES = {"train": TRAIN, "val": VALIDATION, "test": TEST}
+"""By the names that users give them."""
+PER_IMAGE = ("groups", "sites")
+EXTRAS = ["classes", *(f"{side}_{extra}" for side in SIDES for extra in PER_IMAGE)]
+
+
+class Item(NamedTuple):
+    picture: Picture
+    label: str
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """An array of images beside an array of labels."""
+
+    images: Any
+    labels: Any
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        return zip(self.images, self.labels, strict=False)
+
+
+@dataclass(frozen=True)
+class Given:
+    sides: dict[str, Any]
+    """Each has a length, and its items are an image and a label."""
+    extras: dict[str, list[str]]
+    """The classes, and each side's groups and sites, as far as they are given."""
+    unused: list[str] = field(default_factory=list)
+    describe: Callable[[Exception], str] = str
+    """Says what an error in reading is, and where in the user's code."""
+
+    def items(self, side: str) -> Iterator[Item]:
+        count, position = len(self.sides[side]), 0
+        try:
+            for item in islice(self.sides[side], count):
+                yield as_item(item)
+                position += 1
+        except Exception as error:
+            raise InputError(f"{side}[{position}]: {self.describe(error)}.") from error
+        if position < count:
+            raise InputError(f"`{side}` has a length of {count:,}, but ends at item {position:,}.")
+
+
+def as_item(item: Any) -> Item:
+    if not (isinstance(item, tuple | list) and len(item) == 2):
+        raise ValueError(f"it is a {type(item).__name__}, and not a pair of an image and a label")
+    return Item(picture_of(item[0]), name_of(item[1]))
+
+
+def sides_and_extras(data: Any) -> tuple[dict[str, Any], dict[str, list[str]]]:
+    """Check all that can be checked of a user's dict without reading an image."""
+    if not isinstance(data, Mapping):
+        raise InputError(f"it gives a {type(data).__name__}, and not a dict of `train` and `test`.")
+    data = {name: value for name, value in data.items() if value is not None}
+    for name in data.keys() - {*SIDES, *EXTRAS}:
+        raise InputError(f"'{name}' has no meaning. {suggestion(str(name), [*SIDES, *EXTRAS])}")
+    for side in {"train", "test"} - data.keys():
+        raise InputError(f"it gives no `{side}`.")
+    sides = {side: as_side(side, data[side]) for side in SIDES if side in data}
+    extras = {name: as_names(name, data[name]) for name in EXTRAS if name in data}
+    for name, values in extras.items():
+        side = name.partition("_")[0]
+        count = len(sides.get(side, ()))
+        if side in SIDES and len(values) != count:
+            raise InputError(f"`{name}` has {len(values):,} values, for {count:,} images.")
+    classes = extras.get("classes", [])
+    if len(set(classes) - {""}) < len(classes):
+        raise InputError("`classes` must give each class a name of its own.")
+    return sides, extras
+
+
+def as_side(name: str, side: Any) -> Any:
+    is_pair = isinstance(side, tuple | list) and len(side) == 2 and not isinstance(side[0], tuple)
+    if not all(isinstance(part, Sized) for part in (side if is_pair else [side])):
+        raise InputError(
+            f"`{name}` must be a pair of images and labels, or a data set that has a length."
+        )
+    if is_pair:
+        images, labels = side
+        if len(images) != len(labels):
+            raise InputError(f"`{name}` has {len(images):,} images, but {len(labels):,} labels.")
+        side = Pairs(images, labels)
+    if not len(side):
+        raise InputError(f"`{name}` has no images.")
+    return side
+
+
+def as_names(name: str, values: Any) -> list[str]:
+    if isinstance(values, str | Mapping | set) or not isinstance(values, Iterable):
+        raise InputError(f"`{name}` must be a list, and not a {type(values).__name__}.")
+    try:
+        return list(map(name_of, values))
+    except ValueError as error:
+        raise InputError(f"`{name}`: {error}.") from error

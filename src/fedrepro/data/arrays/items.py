@@ -1,0 +1,84 @@
+"""Turn one image or one label, as NumPy, torch and Pillow hold them, into our own form.
+
+Each function raises ValueError with what is wrong, and what would mend it.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from fedrepro.data.image_files.pictures import Picture, as_picture
+
+CHANNELS = (1, 3)
+FEW_LEVELS = 32
+ROUNDING = 1e-3
+"""How far resizing or half precision may put a float outside 0 to 1."""
+
+
+def picture_of(image: Any) -> Picture:
+    if isinstance(image, Image.Image):
+        return as_picture(image)
+    array = np.asarray(image)
+    if array.dtype.kind not in "uif":
+        raise ValueError(
+            f"its image is a {type(image).__name__} of {array.dtype}. Give a PIL image, or an "
+            "array or a tensor of numbers"
+        )
+    array = channels_last(array, is_tensor=type(image).__module__.startswith("torch"))
+    is_grey = array.ndim == 2
+    if array.dtype.kind in "ui" and array.dtype.itemsize == 2:
+        return Picture(array.astype(np.int32), is_grey)
+    return Picture(Image.fromarray(as_bytes(array)), is_grey)
+
+
+def channels_last(array: NDArray[Any], *, is_tensor: bool) -> NDArray[Any]:
+    """Return the rows and columns, with the channels after them if there are three."""
+    if array.ndim == 2 and array.size:
+        return array
+    if array.ndim == 3 and array.size:
+        is_first, is_last = array.shape[0] in CHANNELS, array.shape[2] in CHANNELS
+        if is_first and (is_tensor or not is_last):
+            array = array.transpose(1, 2, 0)
+        if is_first or is_last:
+            return array[:, :, 0] if array.shape[2] == 1 else array
+    raise ValueError(
+        f"its image has the shape {array.shape}. An image is (height, width), or has 1 or 3 "
+        "channels before or after those"
+    )
+
+
+def as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
+    if array.dtype == np.uint8:
+        return array
+    least, greatest = array.min(), array.max()
+    if array.dtype.kind != "f":
+        if least < 0 or greatest > 255:
+            raise ValueError(f"its pixels are {least} to {greatest}, and not within 0 to 255")
+        return array.astype(np.uint8)
+    if not -ROUNDING <= least <= greatest <= 1 + ROUNDING:
+        raise ValueError(
+            f"its pixels are {least:.3g} to {greatest:.3g}. Floats must lie from 0 to 1, as "
+            "`ToTensor` gives them. Leave out `Normalize`, as fedrepro does that itself"
+        )
+    if 0 < greatest <= 1 / 255 and len(np.unique(array)) > FEW_LEVELS:
+        raise ValueError(f"its brightest pixel is {greatest:.2g}, as if divided by 255 twice")
+    return np.rint(array.astype(np.float32) * 255).astype(np.uint8)
+
+
+def name_of(value: Any) -> str:
+    """Return a label, a group or a site as text. It is a whole number or a name."""
+    array = np.asarray(value)
+    if array.size != 1:
+        raise ValueError(
+            f"it has {array.size} labels, and not one. If they are one-hot, give their `argmax`"
+        )
+    single = array.item()
+    if isinstance(single, bytes):
+        return single.decode().strip()
+    if isinstance(single, str):
+        return single.strip()
+    if isinstance(single, int | float) and float(single).is_integer():
+        return str(int(single))
+    raise ValueError(f"{single!r} is neither a whole number nor a name")
