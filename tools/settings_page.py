@@ -47,7 +47,9 @@ def table(model: type[BaseModel], defaults: BaseModel | None = None) -> str:
             for key, sign in BOUNDS.items()
             if hasattr(bound, key)
         ]
-        choices = model.model_json_schema()["properties"][name].get("enum", [])
+        schema = model.model_json_schema()["properties"][name]
+        forms = schema.get("anyOf", [schema])
+        choices = [choice for form in forms for choice in form.get("enum", [])]
         allowed = ", ".join([*limits, *(f"`{choice}`" for choice in choices)])
         meaning = " ".join(str(field.description).split())
         lines.append(f"| `{name}` | {default} | {allowed} | {meaning} |")
