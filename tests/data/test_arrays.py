@@ -65,6 +65,7 @@ FORMS = {
     "PIL": "Items(Image.fromarray)",
     "opaque PIL": "Items(lambda image: Image.fromarray(image).convert('RGBA'))",
     "ToTensor": "Items(__import__('torchvision').transforms.ToTensor())",
+    "a DataFrame": "(x, __import__('pandas').DataFrame({'label': y}))",
     "tensors": "(t := __import__('torch')).utils.data.TensorDataset(t.tensor(x), t.tensor(y))",
 }
 
@@ -101,6 +102,18 @@ def test_classes_keep_their_order_and_groups_and_sites_are_read(bench, returning
     assert (data.site_names, data.sites.tolist()) == (["Graz", "Wien"], [1, 0] * 6)
 
 
+def test_classes_may_be_the_labels_own_numbers(bench, saved):
+    spec = saved(y_train=Y + 1, y_test=Y + 1, classes=[1, 2, 3])
+    assert bench.summary(**spec).classes == "1 (8), 2 (8), 3 (8)"
+
+
+def test_data_sets_that_number_their_classes_otherwise_are_refused(bench, returning):
+    sides = "train, test = Items(abs), Items(abs)\ntrain.classes, test.classes = 'abc', 'ac'"
+    assert "different `classes`" in bench.refusal(
+        **returning("dict(train=train, test=test)", sides)
+    )
+
+
 def test_a_label_of_minus_one_is_asked_about(bench, saved):
     spec = saved(y_train=np.r_[Y[:-1], -1], classes=["a", "b", "c"])
     unlabelled, _ = bench.answers(**spec)
@@ -133,8 +146,8 @@ REFUSED = {
     "one that is seeded": (f"np.random.seed(0) or both(Items({FLIP}))", "each time it is read"),
     "a shuffle": ("both((np.random.permutation(x), y))", "in a second call"),
     "a draw on import": ("both((drawn, y))", "in a second call"),
-    "Normalize": ("both((x / 128 - 1, y))", "Leave out `Normalize`"),
-    "floats up to 255": ("both((x / 1, y))", "from 0 to 1"),
+    "Normalize": ("both((x / 128 - 1, y))", "leave out `Normalize`"),
+    "floats up to 255": ("both((x / 1, y))", "Divide by 255"),
     "floats divided twice": ("both((x / 255 / 255, y))", "divided by 255 twice"),
     "not a number": ("both((x * np.nan, y))", "nan"),
     "large integers": ("both((x.astype(int) + 300, y))", "0 to 255"),

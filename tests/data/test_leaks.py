@@ -1,6 +1,7 @@
 """Layouts and names that would let a model score without learning, and their harmless twins."""
 
 import io
+from hashlib import md5
 from itertools import product
 
 import numpy as np
@@ -115,13 +116,16 @@ def test_an_offered_line_keeps_what_was_stated(bench, labels):
         "patient{patient}slice{slice}",
         "slice{slice}-{patient}",
         "SOB_B-14-{patient}-40-00{slice}",
+        "{hashed}_{slice}",
+        "1.3.6.1.4.1.14519.5.2.1.6279.6001.{patient}_{slice}",
         "case {within_class} ({slice})",
     ],
 )
 def test_patients_in_file_names_are_asked_about(bench, labels, name):
     for number, label in enumerate(labels):
         patient, within_class = number // SLICES, labels[:number].count(label) // SLICES
-        stem = name.format(patient=patient, slice=number % SLICES, within_class=within_class)
+        parts = {"slice": number % SLICES, "hashed": md5(bytes([patient])).hexdigest()}
+        stem = name.format(patient=patient, within_class=within_class, **parts)
         bench.image(f"scans/{label}/{stem}.png", number)
     yes, *_, no = bench.answers(images="scans")
     train, test = patients_of(bench, bench.prepare(images="scans", **yes))
@@ -142,14 +146,15 @@ def test_ordinary_file_names_raise_no_question(bench, name, split):
 
 
 @pytest.mark.parametrize(
-    "layout", ["{site}/{label}", "{side}/{site}/{label}", "{site}/{side}/{label}"]
+    "layout",
+    ["{site}/{label}", "{side}/{site}/{label}", "{site}/{side}/{label}", "{site}/images/{label}"],
 )
 @pytest.mark.parametrize("classes", [["benign", "malignant"], list("abcdefg")])
 def test_sites_above_classes_are_asked_about(bench, layout, classes):
     cases = list(product(("art", "photo", "sketch"), classes, ("train", "test"), range(2)))
     folders = (layout.format(site=site, label=label, side=side) for site, label, side, _ in cases)
     bench.images(*(f"scans/{folder}/{number}.png" for number, folder in enumerate(folders)))
-    as_sites, pooled, swapped, *_ = bench.answers(images="scans")
+    as_sites, _, pooled, swapped, *_ = bench.answers(images="scans")
     data = bench.prepare(images="scans", **as_sites)
     assert bench.classes_by_shade(data) == {shade: case[1] for shade, case in enumerate(cases)}
     sites = [cases[shade][0] for shade in bench.shades(data)[0]]
@@ -157,6 +162,46 @@ def test_sites_above_classes_are_asked_about(bench, layout, classes):
     data = bench.prepare(images="scans", **pooled)
     assert (data.classes, data.sites) == (classes, None)
     assert bench.prepare(images="scans", **swapped).site_names == classes
+
+
+def test_patients_may_lie_above_the_classes(bench):
+    cases = product(range(PATIENTS), enumerate("aabbb"))
+    bench.images(*(f"scans/{patient}/{label}/{i}.png" for patient, (i, label) in cases))
+    train, test = patients_of(bench, bench.prepare(images="scans", folders="group/class"))
+    assert test and not train & test
+
+
+def test_a_few_patients_in_file_names_are_asked_about(bench):
+    bench.images(*(f"scans/{p % 2}/patient{p}_{i}.png" for p in range(6) for i in range(10)))
+    assert bench.answers(images="scans")[0] == {"group_in_name": [1]}
+
+
+def test_a_no_about_a_column_says_nothing_of_the_names(bench, labels):
+    names = [f"patient{number // SLICES}_{number}.png" for number in range(len(labels))]
+    bench.images(*(f"scans/{name}" for name in names))
+    kinds = [f"{label}{number // 40}" for number, label in enumerate(labels)]
+    rows = map(",".join, zip(names, labels, kinds, strict=True))
+    (bench.root / "t.csv").write_text("\n".join(["file,label,kind", *rows]))
+    kind, no_kind, by_name, _ = bench.answers(**OWN)
+    assert bench.answers(**OWN, **no_kind)[0] == by_name
+    for answer in (kind, no_kind):
+        train, test = patients_of(bench, bench.prepare(**OWN, **answer, **by_name))
+        assert not train & test
+
+
+def test_a_finer_diagnosis_is_no_patient(bench):
+    diagnoses = ["nevus", "melanoma", "keratosis", "carcinoma"] * 50
+    save_table(bench, label=[0, 1] * 100, diagnosis=diagnoses)
+    assert bench.summary(**OWN).class_count == 2
+
+
+def test_patients_folders_on_both_sides_of_a_tables_split_are_asked_about(bench, labels):
+    names = [f"p{number // SLICES}/x{number}.png" for number in range(len(labels))]
+    bench.images(*(f"scans/{name}" for name in names))
+    rows = map(",".join, zip(names, labels, ["train", "test"] * 60, strict=True))
+    (bench.root / "t.csv").write_text("\n".join(["file,label,split", *rows]))
+    [unrelated] = bench.answers(**OWN)
+    assert bench.sizes(**OWN, **unrelated) == (60, 60)
 
 
 @pytest.fixture(scope="module")

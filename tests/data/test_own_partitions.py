@@ -136,6 +136,7 @@ def test_only_a_change_to_what_is_given_trains_again(project, arrays):
     "text",
     [
         json.dumps(list(CLIENTS.values())),
+        json.dumps({f"client {name}": images for name, images in CLIENTS.items()}),
         "\ufeff" + json.dumps(dict(reversed(CLIENTS.items())), indent=2).replace("\n", "\r\n"),
         json.dumps({name: sorted(map(float, images)) for name, images in CLIENTS.items()}),
     ],
@@ -221,9 +222,22 @@ def test_clients_are_labelled_by_their_names(project):
     assert set(dealt()[0]) <= set(CLIENTS["2"])
 
 
-def test_a_run_is_verified_and_published_without_the_files_name(project):
+def test_a_file_is_refused_where_skipped_rows_would_move_its_positions(project, plan, arrays):
+    save_pngs(arrays)
+    next(Path("scans/train").glob("*/5.png")).unlink()
+    dataset = {"images": "scans", "table": "t.csv", "missing_images": "skip"}
+    with pytest.raises(InputError, match="skip none of its rows"):
+        plan(STUDY | {"dataset": dataset})
+
+
+def test_runs_are_verified_and_published_without_a_path_or_the_datas_name(project):
+    file = str(Path("clients.json").absolute())
+    sweep = {"method": "random", "sweep": {"partition": [file, "iid"]}}
+    configure(partition=file, clients=3, methods=[sweep])
+    assert "3 as given (clients.json); or 3 simulated (iid)" in project.plan()
     project.work()
-    assert "1 identical" in project.says("verify", "results/study")
+    assert not holding(Path("results/study"), str(Path.cwd()))
+    assert "clients.json, seed 1: identical" in project.says("verify", "results/study")
     command("publish", "results/study")
     assert holding(Path("results/published"), "jane-doe") == []
     assert not holding(Path("results/published"), str(Path.cwd()))

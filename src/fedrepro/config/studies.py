@@ -282,6 +282,8 @@ def with_partition_file(study: Study) -> Study:
         clients = len(read_clients(study.partition_file))
         if "clients" in study.stated and study.clients != clients:
             raise InputError(f"it has {clients:,} clients, but `clients` is {study.clients:,}.")
+        if "as_listed" in study.dataset.model_fields_set and not study.dataset.as_listed:
+            raise InputError("its positions need every image, so leave out `as_listed: false`.")
     dataset = study.dataset
     if dataset.images:
         dataset = dataset.model_copy(update={"as_listed": True})

@@ -75,7 +75,7 @@ def summary(spec: DataSpec, memo: Path) -> Summary:
         test,
         classes,
         split,
-        is_split_drawn=bool(held_out),
+        has_fixed_positions=not held_out,
         class_count=official.class_count,
         channels=official.channels,
         passed_over=left_by_subset(left),

@@ -18,7 +18,7 @@ class Dealing:
 
     @property
     def digest(self) -> str:
-        return digest_of([self.names, self.owners])[:16]
+        return digest_of(self.owners)[:16]
 
 
 def dealing_of(clients: Clients, images: int) -> Dealing:

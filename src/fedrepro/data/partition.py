@@ -409,7 +409,7 @@ def hold_out(owners: Ids, share: float, rng: Generator) -> Mask:
     if trained.min() < 1:
         raise InputError(
             f"holdout: {share} leaves a client of {sizes.min()} images nothing to train on. "
-            "Lower `holdout`, or raise `min_client_size`."
+            "Lower `holdout`, or give each client more images."
         )
     rank = np.arange(len(by_client)) - np.repeat(sizes.cumsum() - sizes, sizes)
     held_out = np.zeros(len(owners), bool)

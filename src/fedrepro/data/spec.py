@@ -75,7 +75,7 @@ class DataSpec(Settings):
     """What a row of zeros in one-hot columns means: `unlabelled`, or else the name of a class."""
     multi_label: Literal["skip", "classes"] | None = None
     """Whether images with a label that joins several are left out, or form classes of their own."""
-    folders: Literal["site/class", "class/site", "any/class"] | None = None
+    folders: Literal["site/class", "class/site", "group/class", "any/class"] | None = None
     """What two levels of folders stand for. Null: the top folders are the classes."""
     test_folder: str | None = Field(None, min_length=1)
     """The top folder that is the test set, if its name does not say so."""

@@ -16,7 +16,8 @@ class Summary:
     test: int
     classes: str
     split: str = GIVEN_SPLIT
-    is_split_drawn: bool = False
+    has_fixed_positions: bool = True
+    """Whether the training images are all that the data lists as such, and no draw or part."""
     class_count: int = 10
     channels: int = 3
     validation: int = 0

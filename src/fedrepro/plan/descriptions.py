@@ -19,12 +19,20 @@ from fedrepro.config.presets import Values, preset
 from fedrepro.config.studies import Config, Study, load_study
 from fedrepro.config.variants import PROBLEM, DataNames, Variant, problem_values
 from fedrepro.data.partition import PartitionSettings
+from fedrepro.data.spec import DataSpec
 from fedrepro.data.summary import Summary
 from fedrepro.engine.algorithm import Selector, is_built_in
 from fedrepro.engine.training import Training
 from fedrepro.jobs.job import Job
 from fedrepro.paths import CONFIG, SCALES
-from fedrepro.store.manifest import DataEntry, ProblemEntry, RunEntry, StudyEntry, VariantEntry
+from fedrepro.store.manifest import (
+    DataEntry,
+    ProblemEntry,
+    RunEntry,
+    StudyEntry,
+    VariantEntry,
+    joint_uses,
+)
 
 IN_RUNS = {"methods", "method_settings", "optimiser"}
 ROUNDING = {"threads", "fast_paths", "deterministic"}
@@ -56,7 +64,7 @@ def study_entry(
     changed = changed_settings(study, settings, published)
     has_other_data = study.dataset.official_name != published.dataset.name
     return StudyEntry(
-        **dict(data_entry(study, data)),
+        **dict(data_entry(study.dataset, data, problems)),
         name=study.name,
         note=study.note,
         preset=study.extends,
@@ -146,13 +154,13 @@ def problem_entries(study: Study, problems: list[PosedProblem]) -> list[ProblemE
             is_the_studys=values == problem_values(study, DataNames()),
         )
         if problem.study.dataset != study.dataset:
-            entry.other_data = data_entry(problem.study, problem.data)
+            entry.other_data = data_entry(problem.study.dataset, problem.data, problems)
         entries.append(entry)
     return entries
 
 
-def data_entry(study: Study, data: Summary) -> DataEntry:
-    spec = study.dataset
+def data_entry(spec: DataSpec, data: Summary, problems: list[PosedProblem]) -> DataEntry:
+    uses = [use_of_data(each.study, data) for each in problems if each.study.dataset == spec]
     return DataEntry(
         dataset=spec.describe(),
         data_title=spec.shown_title,
@@ -160,15 +168,16 @@ def data_entry(study: Study, data: Summary) -> DataEntry:
         own_images=spec.is_own,
         splits_lesions=spec.split_by == "image",
         data=data.in_words(),
-        use_of_data=use_of_data(study, data),
+        use_of_data=joint_uses(uses),
         test_sites=data.test_sites,
     )
 
 
 def use_of_data(study: Study, data: Summary) -> dict[str, str]:
     """The lines of a data set's summary that depend on the study."""
+    partition = Path(study.partition).name
     how = "as given" if study.has_own_partition else "simulated"
-    clients = "one a site" if data.sites else f"{study.clients:,} {how} ({study.partition})"
+    clients = "one a site" if data.sites else f"{study.clients:,} {how} ({partition})"
     if labels := study.labels:
         clients += f", with {labels.describe()}"
     elif study.labelled_clients is not None:

@@ -35,10 +35,10 @@ class OwnPartitions:
 
     def _from_file(self, path: Path, spec: DataSpec) -> Dealing:
         data = self.summary(spec)
-        if data.is_split_drawn or spec.max_train:
+        if spec.max_train or not data.has_fixed_positions:
             raise InputError(
-                "a file's positions need a fixed list of training images, and here those are drawn "
-                "at random. Give the data a test set of its own, and leave out `max_train`."
+                "a file's positions fit only all the training images that the data lists. Give "
+                "the data a test set of its own, skip none of its rows, and leave out `max_train`."
             )
         return dealing_of(read_clients(path), data.train)
 

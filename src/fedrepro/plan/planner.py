@@ -270,6 +270,8 @@ class Planner:
         if dealing := self.own_partitions.of(study, seed):
             del split["partition"]  # what a file or a function gives counts, and not its name
             settings["dealing"] = dealing.digest
+            if isinstance(study.labelled_clients, tuple):
+                settings["clients' names"] = dealing.names
         inputs["partition"] = self.add(
             "partition",
             settings,

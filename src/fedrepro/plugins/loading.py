@@ -54,7 +54,7 @@ class Reference:
 def users_reference(typed: str, base: Path) -> Reference | None:
     file, colon, name = (part.strip() for part in typed.rpartition(":"))
     if not colon and typed.endswith(".py"):
-        raise InputError(f"{typed}: add the name to use from it, as in {typed}:MyClass.")
+        raise InputError(f"{typed}: add the name to use from it, as in {typed}:NAME.")
     if not file.endswith(".py"):
         return None
     path = (base / Path(file).expanduser()).resolve()

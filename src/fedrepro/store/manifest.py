@@ -16,6 +16,7 @@ from fedrepro.store.upgrade.files import in_todays_form
 from fedrepro.store.upgrade.folders import has_format_1_runs
 from fedrepro.store.upgrade.manifests import upgraded_manifest
 
+OR = "; or "
 OPENING = b'{"format":'
 
 
@@ -135,7 +136,12 @@ class StudyEntry(DataEntry):
         grids = told_apart(
             {name: variants[grid[0]].public(name) for name, grid in self.tuned.items()}
         )
-        public = without_paths(self.model_dump(include={"reductions", "settings", "runs"}))
+        may_have_paths = {"reductions", "settings", "runs"}
+        public = without_paths(self.model_dump(include=may_have_paths))
+        public["problems"] = [
+            problem.model_copy(update={"settings": without_paths(problem.settings)})
+            for problem in self.problems
+        ]
         for run, before in zip(public["runs"], self.runs, strict=True):
             run["typed_label"] = before.typed_label
             run["label"] = labels[before.label]
@@ -243,15 +249,20 @@ def data_sets(studies: list[StudyEntry]) -> list[tuple[str, dict[str, str]]]:
         for entry in study.data_sets:
             if entry.data:
                 sharing.setdefault((entry.dataset, *entry.data.items()), []).append(entry)
-    return [(group[0].dataset, group[0].data | joint_uses(group)) for group in sharing.values()]
+    summaries = []
+    for entries in sharing.values():
+        uses = joint_uses([entry.use_of_data for entry in entries])
+        summaries.append((entries[0].dataset, entries[0].data | uses))
+    return summaries
 
 
-def joint_uses(entries: list[DataEntry]) -> dict[str, str]:
-    uses: dict[str, dict[str, None]] = {}
-    for entry in entries:
-        for heading, text in entry.use_of_data.items():
-            uses.setdefault(heading, {})[text] = None
-    return {heading: "; or ".join(texts) for heading, texts in uses.items()}
+def joint_uses(uses: list[dict[str, str]]) -> dict[str, str]:
+    """Under each heading, list each distinct use once."""
+    texts: dict[str, list[str]] = {}
+    for use in uses:
+        for heading, text in use.items():
+            texts.setdefault(heading, []).extend(text.split(OR))
+    return {heading: OR.join(dict.fromkeys(found)) for heading, found in texts.items()}
 
 
 def is_results_folder(folder: Path) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from tempfile import mkdtemp
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,7 @@ def partition(run: StoredRun, data: Prepared) -> Partition:
     stored = run.record.partition
     settings = PartitionSettings(**stored["partition"])
     if "dealing" in stored:
-        dealing = cached_dealing(stored["dealing"])
+        dealing = cached_dealing(stored)
         return make_partition(data, settings, stored["seed"], every_label=False, dealing=dealing)
     made = make_partition(data, settings, stored["seed"])
     # Where sites lack labels, only the result shows whether the study hid the other sites' too.
@@ -72,9 +73,9 @@ def partition(run: StoredRun, data: Prepared) -> Partition:
     return make_partition(data, settings, stored["seed"], every_label=False)
 
 
-def cached_dealing(digest: str) -> Dealing:
+def cached_dealing(settings: dict[str, Any]) -> Dealing:
     for artifact in artifacts_in(CACHE / "partition"):
-        if artifact.frozen_job and artifact.frozen_job.settings.get("dealing") == digest:
+        if artifact.frozen_job and artifact.frozen_job.settings == settings:
             dealing = Job.read(artifact).dealing
             assert dealing
             return dealing

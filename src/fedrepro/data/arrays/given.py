@@ -58,8 +58,10 @@ class Given:
 
 
 def as_item(item: Any) -> Item:
-    if not (isinstance(item, tuple | list) and len(item) == 2):
+    if not isinstance(item, tuple | list):
         raise ValueError(f"it is a {type(item).__name__}, and not a pair of an image and a label")
+    if len(item) != 2:
+        raise ValueError(f"it has {len(item)} parts, and not just an image and a label")
     return Item(picture_of(item[0]), name_of(item[1]))
 
 
@@ -68,10 +70,17 @@ def sides_and_extras(data: Any) -> tuple[dict[str, Any], dict[str, list[str]]]:
     if not isinstance(data, Mapping):
         raise InputError(f"it gives a {type(data).__name__}, and not a dict of `train` and `test`.")
     data = {name: value for name, value in data.items() if value is not None}
-    for name in data.keys() - {*SIDES, *EXTRAS}:
-        raise InputError(f"'{name}' has no meaning. {suggestion(str(name), [*SIDES, *EXTRAS])}")
-    for side in {"train", "test"} - data.keys():
-        raise InputError(f"it gives no `{side}`.")
+    known = [*SIDES, *EXTRAS]
+    if unknown := [str(name) for name in data if name not in known]:
+        raise InputError(f"'{unknown[0]}' has no meaning. {suggestion(unknown[0], known)}")
+    if lacking := {"train", "test"} - data.keys():
+        raise InputError(f"it gives no `{min(lacking)}`.")
+    own_classes = {str(data[side].classes) for side in data if hasattr(data[side], "classes")}
+    if len(own_classes) > 1:
+        raise InputError(
+            "its data sets have different `classes`, so one number would stand for two of them. "
+            "Give each the same, or read class folders with `dataset: {images: FOLDER}`."
+        )
     sides = {side: as_side(side, data[side]) for side in SIDES if side in data}
     extras = {name: as_names(name, data[name]) for name in EXTRAS if name in data}
     for name, values in extras.items():
@@ -86,7 +95,8 @@ def sides_and_extras(data: Any) -> tuple[dict[str, Any], dict[str, list[str]]]:
 
 
 def as_side(name: str, side: Any) -> Any:
-    is_pair = isinstance(side, tuple | list) and len(side) == 2 and not isinstance(side[0], tuple)
+    has_two_parts = isinstance(side, tuple | list) and len(side) == 2
+    is_pair = has_two_parts and not isinstance(side[0], tuple)  # or it lists just two items
     if not all(isinstance(part, Sized) for part in (side if is_pair else [side])):
         raise InputError(
             f"`{name}` must be a pair of images and labels, or a data set that has a length."
@@ -95,7 +105,8 @@ def as_side(name: str, side: Any) -> Any:
         images, labels = side
         if len(images) != len(labels):
             raise InputError(f"`{name}` has {len(images):,} images, but {len(labels):,} labels.")
-        side = Pairs(images, labels)
+        # Going through a DataFrame would give its headings.
+        side = Pairs(images, labels.to_numpy() if hasattr(labels, "to_numpy") else labels)
     if not len(side):
         raise InputError(f"`{name}` has no images.")
     return side

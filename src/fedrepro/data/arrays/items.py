@@ -45,7 +45,7 @@ def channels_last(array: NDArray[Any], *, is_tensor: bool) -> NDArray[Any]:
             return array[:, :, 0] if array.shape[2] == 1 else array
     raise ValueError(
         f"its image has the shape {array.shape}. An image is (height, width), or has 1 or 3 "
-        "channels before or after those"
+        "channels before or after those. Of a DataLoader, give its `dataset`"
     )
 
 
@@ -60,7 +60,7 @@ def as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
     if not -ROUNDING <= least <= greatest <= 1 + ROUNDING:
         raise ValueError(
             f"its pixels are {least:.3g} to {greatest:.3g}. Floats must lie from 0 to 1, as "
-            "`ToTensor` gives them. Leave out `Normalize`, as fedrepro does that itself"
+            "`ToTensor` gives them. Divide by 255, or leave out `Normalize`, which fedrepro does"
         )
     if 0 < greatest <= 1 / 255 and len(np.unique(array)) > FEW_LEVELS:
         raise ValueError(f"its brightest pixel is {greatest:.2g}, as if divided by 255 twice")
@@ -72,7 +72,8 @@ def name_of(value: Any) -> str:
     array = np.asarray(value)
     if array.size != 1:
         raise ValueError(
-            f"it has {array.size} labels, and not one. If they are one-hot, give their `argmax`"
+            f"it has {array.size} labels, and not one. If they are one-hot, give their `argmax`. "
+            "If an image has several classes, choose one column"
         )
     single = array.item()
     if isinstance(single, bytes):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from math import prod
 from pathlib import Path
 from typing import IO, Any
@@ -15,7 +16,7 @@ from fedrepro.data.archives import DAMAGE
 from fedrepro.data.arrays.given import EXTRAS, SIDES, Given, sides_and_extras
 from fedrepro.errors import InputError, few_of
 
-NAMINGS = (("{}_images", "{}_labels"), ("x_{}", "y_{}"))
+FORMS_OF_NAMES = (("{}_images", "{}_labels"), ("x_{}", "y_{}"))
 
 
 @dataclass(frozen=True)
@@ -57,22 +58,24 @@ def open_npz(path: Path) -> Given:
         with ZipFile(path) as archive:
             members = archive.namelist()
         arrays = {name.removesuffix(".npy").lower(): StoredArray(path, name) for name in members}
-        data = _named(arrays)
-        return Given(*sides_and_extras(data), unused=sorted(arrays))
+        data = {name: arrays[name] for name in EXTRAS if name in arrays}
+        pairs = _pairs_among(list(arrays))
+        sides = {side: [arrays[name] for name in pair] for side, pair in pairs.items()}
+        unused = arrays.keys() - data.keys() - set(chain(*pairs.values()))
+        return Given(*sides_and_extras(data | sides), unused=sorted(unused))
     except (OSError, *DAMAGE) as error:
         raise InputError(f"it cannot be read as an .npz file: {error}.") from error
 
 
-def _named(arrays: dict[str, StoredArray]) -> dict[str, Any]:
-    """Take from `arrays` all that has a meaning, and return it as a function would."""
-    present = few_of(arrays, 20)
-    data: dict[str, Any] = {name: arrays.pop(name) for name in EXTRAS if name in arrays}
+def _pairs_among(names: list[str]) -> dict[str, list[str]]:
+    """Return the names of each side's images and labels."""
+    pairs = {}
     for side in SIDES:
-        namings = [[name.format(side) for name in naming] for naming in NAMINGS]
-        found = [names for names in namings if arrays.keys() & names]
-        if len(found) == 1 and arrays.keys() >= set(found[0]):
-            data[side] = [arrays.pop(name) for name in found[0]]
-        elif found or side != "val":
-            wanted = ", or else ".join(" and ".join(names) for names in namings)
-            raise InputError(f"it needs {wanted}. It has: {present}.")
-    return data
+        possible = [[form.format(side) for form in forms] for forms in FORMS_OF_NAMES]
+        begun = [pair for pair in possible if set(pair) & set(names)]
+        if len(begun) == 1 and set(begun[0]) <= set(names):
+            pairs[side] = begun[0]
+        elif begun or side != "val":
+            wanted = ", or else ".join(" and ".join(pair) for pair in possible)
+            raise InputError(f"it needs {wanted}. It has: {few_of(names, 20)}.")
+    return pairs

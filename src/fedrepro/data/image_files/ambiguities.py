@@ -37,7 +37,8 @@ def settled(entries: list[Entry], spec: DataSpec, findings: Findings) -> list[En
         entries = [entry._replace(label="") if entry.label in blank else entry for entry in entries]
     classes = [label for label in labels if label not in blank]
     if several := _several_labels(classes, spec, findings):
-        findings.pass_over("images with several labels", sum(e.label in several for e in entries))
+        count = sum(entry.label in several for entry in entries)
+        findings.leave_rows_out("images with several labels", count)
         entries = [entry for entry in entries if entry.label not in several]
     if spec.images and spec.ignore != ():
         # The masks go, so that their names raise no second question.

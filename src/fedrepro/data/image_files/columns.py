@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fedrepro.data.image_files.csv_table import CsvTable
 from fedrepro.data.image_files.findings import Answer, Findings
 from fedrepro.data.image_files.listing import TRAIN, side_mentioned, side_said, words
+from fedrepro.data.image_files.repeats import FEW_VALUES
 from fedrepro.data.spec import Columns
 from fedrepro.errors import few_of, suggestion
 
@@ -102,7 +103,7 @@ def _labels_by_cells(table: CsvTable, free: list[int], findings: Findings) -> La
             return False
         return some_lack_a_one or 1 < len(set(cells)) <= len(cells) / 2
 
-    single = list(filter(could_be, free))
+    single = sorted(filter(could_be, free), key=lambda column: _unlikeliness(table, column))
     for column in one_hot:
         table.find(table.header[column])  # which refuses two of one name
     if not single:
@@ -119,6 +120,12 @@ def _labels_by_cells(table: CsvTable, free: list[int], findings: Findings) -> La
     # Going on with a likely column lets the same message ask what that one leaves open.
     likely = [column for column in single if "label" in table.header[column].casefold()] or single
     return Labels(likely) if len(likely) == 1 else Labels([], undecided=tuple(single))
+
+
+def _unlikeliness(table: CsvTable, column: int) -> tuple[bool, bool]:
+    """Rank the columns that could be the labels: those that say so first, and ids or ages last."""
+    says_so = "label" in table.header[column].casefold()
+    return not says_so, len(set(table.cells(column))) > FEW_VALUES
 
 
 def _as_the_label(table: CsvTable, column: int) -> Answer:

@@ -78,17 +78,17 @@ def file_column(table: CsvTable, heading: str, files: Files, findings: Findings)
     """Return the column with this heading, or else the one that names the most images."""
     if (named := table.find(heading)) is not None:
         return named
-    naming = {}
+    names_in = {}
     for column in range(len(table.header)):
         if cells := set(filter(files.has_a_file_called, set(table.cells(column)) - {""})):
-            naming[column] = cells
-    if not naming:
+            names_in[column] = cells
+    if not names_in:
         raise InputError(
             f"No column of {table.name} names an image in {files.container.path}, such as "
             f"{few_of(files.container.names[:1]) or 'none, as it has no images'}. "
             f"Its header is: {few_of(table.header, 20)}."
         )
-    best, *rivals = _likeliest(naming)
+    best, *rivals = _likeliest(names_in)
     if files.has_a_file_called(table.header[best]):
         raise InputError(f"{table.name} has no header. Add a first line such as `file,label`.")
     if rivals := [column for column in rivals if _stems(table, column) != _stems(table, best)]:
@@ -99,11 +99,11 @@ def file_column(table: CsvTable, heading: str, files: Files, findings: Findings)
     return best
 
 
-def _likeliest(naming: dict[int, set[str]]) -> list[int]:
+def _likeliest(names_in: dict[int, set[str]]) -> list[int]:
     """A cell with an extension surely names a file, while a number may do so by chance."""
-    most = max(map(len, naming.values()))
-    many = [column for column, cells in naming.items() if len(cells) >= NEARLY_AS_MANY * most]
-    sure = [column for column in many if min(naming[column]).lower().endswith(SUFFIXES)]
+    most = max(map(len, names_in.values()))
+    many = [column for column, cells in names_in.items() if len(cells) >= NEARLY_AS_MANY * most]
+    sure = [column for column in many if min(names_in[column]).lower().endswith(SUFFIXES)]
     return sure or many
 
 

@@ -31,6 +31,7 @@ class Findings:
         self.questions: dict[str, tuple[Answer, ...]] = {}
         self.passed_over: Counter[str] = Counter()
         """How many things were not used, by the reason. Reports show this, so it names no file."""
+        self.has_left_rows_out = False
 
     def problem(self, problem: str, *cases: str) -> None:
         """Record cases of one problem, which is worded to say what to change."""
@@ -46,6 +47,11 @@ class Findings:
     def pass_over(self, reason: str, count: int = 1) -> None:
         if count:
             self.passed_over[reason] += count
+
+    def leave_rows_out(self, reason: str, count: int = 1) -> None:
+        """Pass over images that the data lists, which moves all later ones up."""
+        self.pass_over(reason, count)
+        self.has_left_rows_out |= count > 0
 
     def without_effect(self, setting: str, reason: str) -> None:
         self.problem("Settings that have no effect. Leave them out", f"{setting}: {reason}")
@@ -90,7 +96,7 @@ class Findings:
             firsts[first.setting].append(first)
         for setting, together in firsts.items():
             if len(together) > 1:
-                yield f"Join your answers for `{setting}` in one line. The first of each would give"
+                yield f"Join your answers for `{setting}` in one line, as in this example:"
                 yield f"    {self._line(*together)}"
 
     def _line(self, *answers: Answer) -> str:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from typing import NamedTuple
 
+from fedrepro.data.image_files.ambiguities import MASK_FOLDER
 from fedrepro.data.image_files.containers import Folder
 from fedrepro.data.image_files.findings import Answer, Findings
 from fedrepro.data.image_files.listing import (
@@ -23,6 +24,8 @@ from fedrepro.errors import few_of
 
 Children = dict[str, set[str]]
 """The names of the folders in each top folder."""
+Folders = dict[str, tuple[str, PathParts]]
+"""Each folder's side of the split and the rest of its path, by the prefix of the names in it."""
 
 
 class Place(NamedTuple):
@@ -30,6 +33,7 @@ class Place(NamedTuple):
 
     side: str
     site: str
+    group: str
     label: str
     subfolders: PathParts
 
@@ -37,25 +41,34 @@ class Place(NamedTuple):
 def list_folders(container: Folder, spec: DataSpec, findings: Findings) -> Listing:
     names = [name for name in container.names if not container.ignores(name)]
     findings.pass_over("images that `ignore` names", len(container.names) - len(names))
-    located = _located(names, _places(container, spec, findings), findings)
+    folders = _folders(container, spec, findings)
+    layout = spec.folders or "class"
+    is_open = not (spec.folders or spec.subfolders) and _ask_about_sites(names, folders, findings)
+    if is_open:
+        layout = "any/class"  # the likelier reading, by which to ask all else
+    located = _located(names, _places(folders, layout), findings)
     is_split = len({place.side for place in located.values()}) > 1
     entries = [
-        Entry(name, place.label, place.side if is_split else "", site=place.site)
+        Entry(name, place.label, place.side if is_split else "", place.group, place.site)
         for name, place in located.items()
     ]
-    is_open = not (spec.folders or spec.subfolders)
-    if is_open and (recurring := _recurring_subfolders(list(located.values()))):
-        _ask_about_sites(in_order(entry.label for entry in entries), recurring, findings)
+    if is_open:
         return Listing(entries)
+    if layout == "group/class":
+        return Listing(entries, "top folder")
     entries = grouped(entries, [place.subfolders for place in located.values()], spec, findings)
     return Listing(entries, "subfolder" if any(entry.implied_group for entry in entries) else "")
+
+
+def _prefix_of(name: str) -> str:
+    return name[: name.rfind("/") + 1]
 
 
 def _located(names: list[str], places: dict[str, Place], findings: Findings) -> dict[str, Place]:
     """Return each image's place, in the order of torchvision's `ImageFolder`."""
     located = {}
     for name in names:
-        place = places.get(name[: name.rfind("/") + 1])
+        place = places.get(_prefix_of(name))
         if place and place.label:
             located[name] = place
         elif place:
@@ -74,8 +87,26 @@ def _located(names: list[str], places: dict[str, Place], findings: Findings) -> 
     return {name: located[name] for name in sorted(located, key=order)}
 
 
-def _places(container: Folder, spec: DataSpec, findings: Findings) -> dict[str, Place]:
-    """Return what each folder stands for, by the prefix of the names in it."""
+def _places(folders: Folders, layout: str) -> dict[str, Place]:
+    """Return what each folder stands for, if its levels are as in a layout such as `site/class`."""
+    levels = layout.split("/")
+    places = {}
+    for prefix, (side, path) in (_past_a_lone_level(folders) if levels[1:] else folders).items():
+        named = defaultdict(str, zip(levels, path, strict=False))
+        below = path[len(levels) :]
+        places[prefix] = Place(side, named["site"], named["group"], named["class"], below)
+    return places
+
+
+def _past_a_lone_level(folders: Folders) -> Folders:
+    """Leave out a second level that has only one name, as in `amazon/images/bike/`."""
+    seconds = {path[1] for _, path in folders.values() if path[1:]}
+    if len(seconds) != 1:
+        return folders
+    return {prefix: (side, path[:1] + path[2:]) for prefix, (side, path) in folders.items()}
+
+
+def _folders(container: Folder, spec: DataSpec, findings: Findings) -> Folders:
     paths = {
         prefix: tuple(unicodedata.normalize("NFC", prefix).split("/")[:-1])
         for prefix in container.folders.values()
@@ -99,15 +130,8 @@ def _places(container: Folder, spec: DataSpec, findings: Findings) -> dict[str, 
             return "", path
         return (side_mentioned(path[1]), (path[0], *path[2:])) if path[1:] else ("", ())
 
-    levels = (spec.folders or "class").split("/")
-    places = {}
-    for prefix, path in paths.items():
-        if not (path and path[0] in beside):
-            side, rest = side_and_rest(path)
-            named = dict(zip(levels, rest, strict=False))
-            site, label = named.get("site", ""), named.get("class", "")
-            places[prefix] = Place(side, site, label, rest[len(levels) :])
-    return places
+    used = {prefix: path for prefix, path in paths.items() if not (path and path[0] in beside)}
+    return {prefix: side_and_rest(path) for prefix, path in used.items()}
 
 
 def _top_sides(children: Children, spec: DataSpec, findings: Findings) -> dict[str, str]:
@@ -145,24 +169,26 @@ def _ask_about_other_folders(beside: list[str], has_test_set: bool, findings: Fi
     )
 
 
-def _recurring_subfolders(places: list[Place]) -> list[str]:
-    """Return the subfolders that several top folders have, if most images lie in them."""
-    nested = [(place.subfolders[0], place.label) for place in places if place.subfolders]
+def _ask_about_sites(names: list[str], folders: Folders, findings: Findings) -> bool:
+    """Ask if most images lie in subfolders that recur under several top folders, and say if so."""
+    paths = {prefix: path for prefix, (_, path) in _past_a_lone_level(folders).items()}
+    nested = [path[:2] for name in names if (path := paths.get(_prefix_of(name), ()))[1:]]
     tops = defaultdict(set)
-    for subfolder, top in nested:
-        tops[subfolder].add(top)
-    recurring = {subfolder for subfolder in tops if len(tops[subfolder]) > 1}
-    images = sum(subfolder in recurring for subfolder, _ in nested)
-    return in_order(recurring) if len(recurring) > 1 and images > len(places) / 2 else []
-
-
-def _ask_about_sites(tops: list[str], recurring: list[str], findings: Findings) -> None:
-    outer, inner = few_of(tops, 3), few_of(recurring, 3)
+    for top, subfolder in nested:
+        if not (side_said(subfolder) or MASK_FOLDER.match(f"{subfolder}/")):
+            tops[subfolder.casefold()].add(top)
+    recurring = {name for name in tops if len(tops[name]) > 1}
+    inside = [(top, subfolder) for top, subfolder in nested if subfolder.casefold() in recurring]
+    if len(recurring) < 2 or len(inside) <= len(names) / 2:
+        return False
+    outer, inner = (few_of(in_order(level), 3) for level in zip(*inside, strict=True))
     findings.ask(
         f"The folders {inner} recur under {outer}. Which are the classes?",
         Answer("folders", "site/class", "the inner ones, and each outer one is a client"),
+        Answer("folders", "group/class", "the inner ones, and the outer ones are patients"),
         Answer("folders", "any/class", "the inner ones, and the outer ones play no part"),
         Answer("folders", "class/site", "the outer ones, and each inner one is a client"),
         Answer("subfolders", "groups", "the outer ones, and the inner ones are patients"),
         Answer("subfolders", "ignore", "the outer ones, and the inner ones play no part"),
     )
+    return True

@@ -63,7 +63,7 @@ def list_table(
     rows = _rows_by_image(table, file, images, roles, spec, findings)
     findings.pass_over("images that the table does not name", len(container.names) - len(rows))
     kept = {name: of_image for name, of_image in rows.items() if not container.ignores(name)}
-    findings.pass_over("images that `ignore` names", len(rows) - len(kept))
+    findings.leave_rows_out("images that `ignore` names", len(rows) - len(kept))
     entries = _one_entry_each(kept, spec, findings)
     if not entries and findings.is_clean:
         findings.problem("The table names no image that is in the folder", table.name)
@@ -152,7 +152,7 @@ def _rows_by_image(
             entry = Entry(names[0], label, side_said(split), group, site)
             rows[entry.name].append(Row(line, cells, entry))
         elif spec.missing_images == "skip":
-            findings.pass_over("rows whose image is not in the folder")
+            findings.leave_rows_out("rows whose image is not in the folder")
         else:
             findings.problem(
                 "Images that are not in the folder. Add them, or set `missing_images: skip`",
@@ -197,9 +197,18 @@ def _labeller(
     table: CsvTable, labels: Labels, spec: DataSpec, findings: Findings
 ) -> Callable[[list[str], str], str]:
     """Return what gives a row's class. In one-hot columns that is the heading above its 1."""
-    columns = [table.cells(column) for column in labels.columns if labels.one_hot]
-    zero = 0 if any(bit(cell) == 0 for cells in columns for cell in cells) else None
-    has_zeros = any(all(bit(cell) == zero for cell in row) for row in zip(*columns, strict=True))
+    if not labels.one_hot:
+        if spec.zeros:
+            findings.without_effect("zeros", "the table has no one-hot columns")
+        return lambda row, _: "".join(row[column] for column in labels.columns)
+    columns = [table.cells(column) for column in labels.columns]
+    writes_zeros = any(bit(cell) == 0 for cells in columns for cell in cells)
+
+    def is_zero(cell: str) -> bool:
+        """Some tables leave a cell empty for 0. In the others, an empty cell is unknown."""
+        return bit(cell) == 0 if writes_zeros else not cell
+
+    has_zeros = any(all(map(is_zero, row)) for row in zip(*columns, strict=True))
     if has_zeros and spec.zeros is None:
         findings.ask(
             "Some rows have no 1 in any class's column. What does that mean?",
@@ -212,20 +221,20 @@ def _labeller(
 
     def label_of(row: list[str], place: str) -> str:
         cells = {table.header[column]: row[column] for column in labels.columns}
-        if not labels.one_hot:
-            return "".join(cells.values())
-        others = {heading: cell for heading, cell in cells.items() if bit(cell) != 0}
+        others = {heading: cell for heading, cell in cells.items() if not is_zero(cell)}
+        if not others:
+            return of_zeros
         marks = [heading for heading, cell in others.items() if cell]
         are_ones = all(bit(cells[mark]) == 1 for mark in marks)
         if marks and are_ones and (len(marks) == 1 or spec.multi_label):
             return JOINER.join(in_order(marks))
-        if others and any(cells.values()):
+        if any(cells.values()):
             findings.problem(
                 "Rows that are not one-hot. Mend them, or set `multi_label: skip` for those with "
                 f"several 1s. {NAME_THEM}",
                 f"{place}: {others}",
             )
-        return "" if others and zero == 0 else of_zeros
+        return ""
 
     return label_of
 

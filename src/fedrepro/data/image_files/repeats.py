@@ -3,8 +3,14 @@
 A model can then tell a test image's label by recognising its patient.
 """
 
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
+from fedrepro.data.image_files.split import numbered
 from fedrepro.data.prepared import Integers
 
 STRONG = 0.5
@@ -12,6 +18,44 @@ FEW_VALUES = 20
 """So few may be categories, and must go with the label strongly. For more, less is enough."""
 SHUFFLES, STANDARD_ERRORS = 30, 4
 MANY_IMAGES = 0.1
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """A value for each image, which may be its group. An empty one says nothing."""
+
+    values: list[str]
+
+    @cached_property
+    def sizes(self) -> Counter[str]:
+        return Counter(filter(None, self.values))
+
+    @cached_property
+    def repeated(self) -> list[str]:
+        return [value for value, size in self.sizes.items() if size > 1]
+
+    @property
+    def are_categories(self) -> bool:
+        """Whether they are a few words that each name many images, as diagnoses are."""
+        if not len(self.sizes) <= FEW_VALUES < self.sizes.total() / len(self.sizes):
+            return False
+        return all(len(value) > 1 and not any(map(str.isdigit, value)) for value in self.sizes)
+
+    def spans(self, other: "Grouping") -> bool:
+        """Whether the images of one of its values have several of the other's."""
+        pairs = {pair for pair in zip(self.values, other.values, strict=True) if pair[0]}
+        return len(pairs) > len(self.sizes)
+
+    def is_like(self, other: "Grouping") -> bool:
+        return len(self.sizes) == len(other.sizes) and not self.spans(other)
+
+    def goes_with(self, labels: Sequence[str], units: Sequence[Hashable]) -> bool:
+        """Images of one unit stay together anyway, and so count once."""
+        cases = dict.fromkeys(zip(self.values, labels, units, strict=True))
+        known = [(value, label) for value, label, _ in cases if value and label]
+        values = np.array(numbered(value for value, _ in known), np.int64)
+        classes = np.array(numbered(label for _, label in known), np.int64)
+        return goes_with_label(values, classes)
 
 
 def agreement(values: Integers, labels: Integers) -> float:

@@ -18,24 +18,19 @@ def grouped(
     entries: list[Entry], subfolders: list[PathParts], spec: DataSpec, findings: Findings
 ) -> list[Entry]:
     """Make groups of the subfolders, and ask if that leaves no sound split."""
-    groups = _groups(entries, subfolders)
+    groups = groups_of(entries, subfolders)
     if spec.subfolders and not any(groups):
         findings.without_effect("subfolders", "no class has several subfolders")
     if spec.subfolders == "ignore" or not any(groups):
         return entries
     pairs = zip(entries, groups, strict=True)
     entries = [entry._replace(implied_group=group) for entry, group in pairs]
-    places = {(entry.implied_group, entry.split) for entry in entries if entry.implied_group}
-    sides = Counter(group for group, _ in places)
-    if shared := in_order(group for group, count in sides.items() if count > 1):
+    if ask_about_shared(entries, groups, findings):
+        return entries
+    names = set(groups) - {""}
+    if not spec.subfolders and count_sides(names) > 1 and len(names) < MANY:
         findings.ask(
-            f"Some subfolders are on several sides of the split: {few_of(shared)}. {PATIENTS} "
-            "If so, move each to one side.",
-            NO,
-        )
-    elif not spec.subfolders and count_sides(sides) > 1 and len(sides) < MANY:
-        findings.ask(
-            f"Are the subfolders {few_of(in_order(sides))} a split? If so, put one folder for each "
+            f"Are the subfolders {few_of(in_order(names))} a split? If so, put one folder for each "
             "side directly in each class, and nothing else.",
             NO,
         )
@@ -44,20 +39,25 @@ def grouped(
     return entries
 
 
+def ask_about_shared(entries: list[Entry], groups: list[str], findings: Findings) -> bool:
+    """Ask about the groups that are on several sides of the split, and say if there are any."""
+    places = {(group, entry.split) for entry, group in zip(entries, groups, strict=True)}
+    sides = Counter(group for group, _ in places)
+    shared = in_order(group for group, count in sides.items() if count > 1)
+    if shared:
+        findings.ask(
+            f"Some subfolders are on several sides of the split: {few_of(shared)}. {PATIENTS} "
+            "If so, move each to one side.",
+            NO,
+        )
+    return bool(shared)
+
+
 def folders_of(entries: list[Entry]) -> list[PathParts]:
     return [tuple(entry.name.split("/")[:-1]) for entry in entries]
 
 
-def ask_about_storage(entries: list[Entry], findings: Findings) -> None:
-    """Beside a table, folders may be patients, or mere storage."""
-    if has_test_set(entries):
-        return
-    sizes = Counter(filter(None, _groups(entries, folders_of(entries))))
-    if len(sizes) >= MANY and max(sizes.values()) > 1:
-        findings.ask(f"The images lie in {len(sizes):,} subfolders. {PATIENTS}", YES, NO)
-
-
-def _groups(entries: list[Entry], subfolders: list[PathParts]) -> list[str]:
+def groups_of(entries: list[Entry], subfolders: list[PathParts]) -> list[str]:
     """Return each image's group. One name is one group, in whichever class."""
     places = [(entry.label, path) for entry, path in zip(entries, subfolders, strict=True)]
     paths_by_class = defaultdict(set)
@@ -81,8 +81,8 @@ def _level_of_groups(paths: set[PathParts]) -> int:
     def count(level: int, depth: int = 1) -> int:
         return len({path[level : level + depth] for path in paths})
 
-    level = 0
-    while count(level) == 1 and level < len(min(paths)):
+    level, deepest = 0, max(map(len, paths))
+    while count(level) == 1 and level < deepest:
         level += 1
     next_level_recurs = count(level, depth=2) > count(level + 1)
     few_share_many = count(level) < MANY <= count(level + 1)

@@ -44,6 +44,7 @@ class Survey:
     split: Split
     infos: dict[str, ImageInfo]
     passed_over: dict[str, int]
+    lacks_rows: bool
 
     @cached_property
     def used(self) -> list[ImageInfo]:
@@ -81,7 +82,7 @@ class Survey:
             len(split.test),
             classes=with_counts({name: by_class[name] for name in split.classes}),
             split=self.split_in_words(),
-            is_split_drawn=not has_test_set(self.listing.entries),
+            has_fixed_positions=has_test_set(self.listing.entries) and not self.lacks_rows,
             class_count=len(split.classes),
             channels=self.rendering.channels,
             validation=len(split.validation),
@@ -101,21 +102,21 @@ class Survey:
     def write(
         self,
         folder: Path,
-        sides: tuple[int, int],
+        lengths: tuple[int, int],
         pictures_of: Callable[[list[Entry]], Iterable[Picture]],
     ) -> None:
-        """Write what training reads. `sides` are those of its training and test images."""
+        """Write what training reads. `lengths` are the sides of its training and test images."""
         split, stored, rendering = self.split, self.stored, self.rendering
 
-        def side(entries: list[Entry], length: int) -> Side:
+        def resized(entries: list[Entry], length: int) -> Side:
             batches = (rendering.render(picture, length) for picture in pictures_of(entries))
             return Side(split.labels(entries), (rendering.channels, length, length), batches)
 
         sites = in_order(entry.site for entry in split.train)
         write_prepared(
             folder,
-            side(stored, sides[0]),
-            side(split.test, sides[1]),
+            resized(stored, lengths[0]),
+            resized(split.test, lengths[1]),
             split.classes,
             site_names=sites,
             shared_lesions=self.shared_lesions(),
@@ -193,4 +194,5 @@ def surveyed(
     if findings.is_clean and len(colours) == 1 and None not in colours:
         findings.problem("Every image is the same flat colour. Check how they were saved", *infos)
     findings.refuse_if_any(overflow)
-    return Survey(spec, listing, split, infos, dict(sorted(findings.passed_over.items())))
+    passed_over = dict(sorted(findings.passed_over.items()))
+    return Survey(spec, listing, split, infos, passed_over, findings.has_left_rows_out)

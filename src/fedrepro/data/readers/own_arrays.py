@@ -42,7 +42,7 @@ Contents = dict[str, list[tuple[str, ImageInfo]]]
 
 class OwnArraysReader:
     def inspect(self, spec: DataSpec, source: Path, memo_folder: Path) -> Summary:
-        with naming(source):
+        with errors_of(source):
             survey = survey_of(opened(source), spec, source, memo_folder)
         if not is_npz(source):  # nothing tells who may read what a function has read
             return survey.summary(GROUP_AND_OTHERS)
@@ -51,14 +51,14 @@ class OwnArraysReader:
     def prepare(
         self, spec: DataSpec, source: Path, memo_folder: Path, folder: Path, sides: tuple[int, int]
     ) -> None:
-        with naming(source):
+        with errors_of(source):
             given = opened(source)
             survey = survey_of(given, spec, source, memo_folder)
             survey.write(folder, sides, partial(pictures_of, given))
 
 
 @contextmanager
-def naming(source: Path) -> Iterator[None]:
+def errors_of(source: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -89,7 +89,7 @@ def survey_of(given: Given, spec: DataSpec, source: Path, memo_folder: Path) -> 
         }
         entries = settled(list(entries_of(given, contents)), spec, findings)
         listing = Listing(with_pictures(entries, infos, memo))
-    if any(entry.group for entry in entries):
+    if {"train_groups", "test_groups"} <= given.extras.keys():
         listing = replace(listing, together="group")
     if "classes" in given.extras:
         listing = with_classes(listing, given.extras["classes"], findings)
@@ -100,8 +100,16 @@ def name_at(side: str, position: int) -> str:
     return f"{side}[{position}]"
 
 
+def class_names(labels: set[str], classes: list[str]) -> dict[str, str]:
+    """Return the name of each label, if the labels count the classes and are not their names."""
+    names = {str(number): name for number, name in enumerate(classes)}
+    numbers = {label for label in labels if label.isdecimal()}
+    return names if numbers <= names.keys() else {}
+
+
 def entries_of(given: Given, contents: Contents) -> Iterator[Entry]:
-    names = {str(number): name for number, name in enumerate(given.extras.get("classes", []))}
+    labels = {label for images in contents.values() for label, _ in images}
+    names = class_names(labels, given.extras.get("classes", []))
     for side, images in contents.items():
         unknown = [""] * len(images)
         groups = given.extras.get(f"{side}_groups", unknown)
