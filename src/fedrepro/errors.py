@@ -1,6 +1,7 @@
 """The error that users see as one message, without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Self
@@ -29,6 +30,15 @@ class Missing(Damaged):
     """A stored file is gone."""
 
     state = "missing"
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Say where a problem is, such as in which file or study."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

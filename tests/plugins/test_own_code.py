@@ -191,7 +191,7 @@ def test_a_table_with_sites_and_missing_labels_gives_the_real_clients():
         rows.append(f"{number}.png,{['light', 'dark'][dark] if site == 'Oslo' else ''},{site}")
     Path("labels.csv").write_text("\n".join(rows))
     study = SEMI | {"dataset": {"images": "scans", "table": "labels.csv"}, "image_size": 16}
-    with pytest.raises(InputError, match="clients has no effect, as the table's sites are the"):
+    with pytest.raises(InputError, match="clients has no effect, as the data's sites are the"):
         configure(study)
     del study["clients"]
     configure(study | {"warmup_epochs": 30})

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fedrepro.config.presets import Values
-from fedrepro.config.reading import validated, within
+from fedrepro.config.reading import validated
 from fedrepro.config.registry import built_in_ancestor, component_name, component_reference
 from fedrepro.config.studies import Study, elsewhere
 from fedrepro.engine.algorithm import Component, Method, Optimiser, Selector
-from fedrepro.errors import InputError
+from fedrepro.errors import InputError, within
 from fedrepro.plugins.loading import Reference, users_fault
 from fedrepro.settings import Settings
 

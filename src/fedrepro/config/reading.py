@@ -1,7 +1,6 @@
 """Turns what users type into validated settings, or into one message that says what to change."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -9,15 +8,6 @@ from pydantic import BaseModel, ValidationError
 from fedrepro.errors import InputError, suggestion
 
 Model = TypeVar("Model", bound=BaseModel)
-
-
-@contextmanager
-def within(place: str) -> Iterator[None]:
-    """Say where in the file a problem is."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from error
 
 
 def validated(

@@ -18,14 +18,14 @@ from pydantic import (
 )
 
 from fedrepro.config.presets import Values, preset
-from fedrepro.config.reading import validated, within
+from fedrepro.config.reading import validated
 from fedrepro.config.registry import METHODS, OPTIMISERS, component_name, model_name
 from fedrepro.config.yaml_file import read_yaml
 from fedrepro.data.own_partition import read_clients
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.spec import DataSpec
 from fedrepro.engine.training import Training
-from fedrepro.errors import InputError
+from fedrepro.errors import InputError, within
 from fedrepro.plugins.loading import Reference
 from fedrepro.settings import Settings
 from fedrepro.store.cache import RESULTS

@@ -13,7 +13,7 @@ from pydantic import Field
 from fedrepro.config import parts
 from fedrepro.config.parts import DEFAULTS, Part
 from fedrepro.config.presets import Values
-from fedrepro.config.reading import validated, within
+from fedrepro.config.reading import validated
 from fedrepro.config.registry import component_name, component_reference
 from fedrepro.config.studies import Study, Text, elsewhere, repeated, study_of
 from fedrepro.data.labels import LabelSettings
@@ -21,7 +21,7 @@ from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.spec import DataSpec
 from fedrepro.engine.algorithm import Component, Method, Optimiser, Selector
 from fedrepro.engine.training import LABELLED, ROUNDS, UNLABELLED, WARMUP, Training
-from fedrepro.errors import InputError, suggestion
+from fedrepro.errors import InputError, suggestion, within
 from fedrepro.plugins.loading import Reference
 from fedrepro.selection.uniform import Uniform
 from fedrepro.settings import Settings

@@ -4,14 +4,13 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from fedrepro.config.reading import within
 from fedrepro.config.studies import Study
 from fedrepro.data import catalog
 from fedrepro.data.dealing import Dealing, dealing_of
 from fedrepro.data.own_partition import call_deal, read_clients
 from fedrepro.data.spec import DataSpec
 from fedrepro.data.summary import Summary
-from fedrepro.errors import InputError
+from fedrepro.errors import InputError, within
 from fedrepro.plugins.loading import Reference, users_reference
 from fedrepro.store.cache import CACHE, MEMO
 

@@ -15,7 +15,6 @@ from fedrepro.config.effects import (
     labelled_count,
 )
 from fedrepro.config.presets import preset
-from fedrepro.config.reading import within
 from fedrepro.config.registry import model_reference
 from fedrepro.config.studies import Config, Study, load_config
 from fedrepro.config.variants import MAX_RUNS, Variant, has_rounds, variants_of
@@ -24,7 +23,7 @@ from fedrepro.data.download.pretrained import users_weights
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.engine.algorithm import Component, Optimiser, Shapes, is_built_in
 from fedrepro.engine.training import Training
-from fedrepro.errors import InputError
+from fedrepro.errors import InputError, within
 from fedrepro.files import checksum
 from fedrepro.jobs.job import Cost, Job
 from fedrepro.plan.corrections import CORRECTIONS

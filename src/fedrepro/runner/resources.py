@@ -8,10 +8,10 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator
 
-from fedrepro.config.reading import validated, within
+from fedrepro.config.reading import validated
 from fedrepro.config.studies import Config
 from fedrepro.config.yaml_file import read_yaml
-from fedrepro.errors import InputError
+from fedrepro.errors import InputError, within
 from fedrepro.jobs.job import Job
 from fedrepro.settings import Settings
 

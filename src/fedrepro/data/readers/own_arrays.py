@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -25,7 +24,7 @@ from fedrepro.data.image_files.survey import Survey, surveyed, with_pictures
 from fedrepro.data.memo import digest_of, memo_files, memo_of
 from fedrepro.data.spec import DataSpec
 from fedrepro.data.summary import Summary
-from fedrepro.errors import InputError, few_of
+from fedrepro.errors import InputError, few_of, within
 from fedrepro.files import stamp_of
 from fedrepro.privacy import GROUP_AND_OTHERS, closed_bits
 
@@ -42,7 +41,7 @@ Contents = dict[str, list[tuple[str, ImageInfo]]]
 
 class OwnArraysReader:
     def inspect(self, spec: DataSpec, source: Path, memo_folder: Path) -> Summary:
-        with errors_of(source):
+        with within(f"dataset: {source.name}"):
             survey = survey_of(opened(source), spec, source, memo_folder)
         if not is_npz(source):  # nothing tells who may read what a function has read
             return survey.summary(GROUP_AND_OTHERS)
@@ -51,18 +50,10 @@ class OwnArraysReader:
     def prepare(
         self, spec: DataSpec, source: Path, memo_folder: Path, folder: Path, sides: tuple[int, int]
     ) -> None:
-        with errors_of(source):
+        with within(f"dataset: {source.name}"):
             given = opened(source)
             survey = survey_of(given, spec, source, memo_folder)
             survey.write(folder, sides, partial(pictures_of, given))
-
-
-@contextmanager
-def errors_of(source: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"dataset: {source.name}: {error}") from error
 
 
 def is_npz(source: Path) -> bool:
