@@ -43,7 +43,8 @@ def list_folders(container: Folder, spec: DataSpec, findings: Findings) -> Listi
     findings.pass_over("images that `ignore` names", len(container.names) - len(names))
     folders = _folders(container, spec, findings)
     layout = spec.folders or "class"
-    is_open = not (spec.folders or spec.subfolders) and _ask_about_sites(names, folders, findings)
+    is_told = spec.folders or spec.subfolders
+    is_open = not is_told and _ask_about_sites(names, folders, findings)
     if is_open:
         layout = "any/class"  # the likelier reading, by which to ask all else
     located = _located(names, _places(folders, layout), findings)
@@ -107,6 +108,7 @@ def _past_a_lone_level(folders: Folders) -> Folders:
 
 
 def _folders(container: Folder, spec: DataSpec, findings: Findings) -> Folders:
+    """Return the folders that are used, with any level that is the split taken out of each path."""
     paths = {
         prefix: tuple(unicodedata.normalize("NFC", prefix).split("/")[:-1])
         for prefix in container.folders.values()

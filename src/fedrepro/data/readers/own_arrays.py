@@ -106,10 +106,8 @@ def entries_of(given: Given, contents: Contents) -> Iterator[Entry]:
         groups = given.extras.get(f"{side}_groups", unknown)
         sites = given.extras.get(f"{side}_sites", unknown)
         for position, (label, _) in enumerate(images):
-            name = name_at(side, position)
-            yield Entry(
-                name, names.get(label, label), SIDES[side], groups[position], sites[position]
-            )
+            group, site = groups[position], sites[position]
+            yield Entry(name_at(side, position), names.get(label, label), SIDES[side], group, site)
 
 
 def with_classes(listing: Listing, classes: list[str], findings: Findings) -> Listing:
@@ -119,7 +117,9 @@ def with_classes(listing: Listing, classes: list[str], findings: Findings) -> Li
             f"Labels that are none of the {len(classes)} `classes`, which count from 0",
             *sorted(labels - {"", *classes}),
         )
-    return replace(listing, classes=[name for name in classes if name in labels])
+    used = [name for name in classes if name in labels]
+    findings.pass_over("`classes` that no image has", len(classes) - len(used))
+    return replace(listing, classes=used)
 
 
 def checksum_of(picture: Picture) -> str:
