@@ -28,6 +28,14 @@ def pytest_collection_modifyitems(items):
             test.add_marker(pytest.mark.xdist_group("built"))
 
 
+@pytest.fixture(autouse=True)
+def no_earlier_plugin():
+    """A test that patches `sys.path` would otherwise put an earlier test's folder back for good."""
+    from fedrepro.plugins import loading
+
+    loading.forget()
+
+
 @pytest.fixture
 def plan(tmp_path, monkeypatch):
     """Plans a file's text, or some studies, in an empty folder."""

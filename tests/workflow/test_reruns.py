@@ -194,7 +194,7 @@ def test_a_refused_partition_trains_nothing_and_leaves_the_results_as_they_were(
     before = {path.name: path.read_bytes() for path in checkout.results.glob("[!.]*.*")}
     checkout.configure(STUDY | {"seeds": [2]}, STUDY | {"name": "bad", "clients": 300})
     output = checkout.run(fails=True)
-    assert "Lower `clients`" in output.splitlines()[-2]
+    assert "It can with `clients: " in output.splitlines()[-2]
     assert "Traceback" not in output
     assert trainings(output) == []
     assert {path.name: path.read_bytes() for path in checkout.results.glob("[!.]*.*")} == before
