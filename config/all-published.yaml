@@ -22,4 +22,5 @@ overview_of:
   - published/do-we-match-hics-fl.yaml
   - published/does-cbafed-hold-at-ten-seeds.yaml
   - published/does-anything-beat-the-labels-alone.yaml
+  - published/does-cbafed-depend-on-its-settings.yaml
   - paper.yaml
