@@ -215,6 +215,19 @@ def test_the_manual_gives_fedcors_gain_with_an_optimiser_by_all_three_measures(o
     assert " | ".join(cells) in manual
 
 
+def test_the_manual_gives_each_gain_over_the_labels_alone():
+    scenarios = ["labelled-clients", "every-client", "server"]
+    tables = [last_round("does-anything-beat-the-labels-alone", each) for each in scenarios]
+    manual = (ROOT / "docs/few-labels.md").read_text("utf-8").replace("−", "-")
+    for label in tables[0].columns.drop("FedAvg lower bound"):
+        cells = [label]
+        for last in tables:
+            gains = last[label] - last["FedAvg lower bound"]
+            low, high = stats.ttest_1samp(gains, 0).confidence_interval()
+            cells.append(f"{gains.mean():z.1f} [{low:z.1f}, {high:z.1f}]")
+        assert " | ".join(cells) in manual
+
+
 @with_the_joint_report
 @pytest.mark.parametrize("partition", ["2spc", "1spc", "dir"])
 def test_the_presets_hold_the_values_that_tuning_chose(joint, plan, partition):
