@@ -60,6 +60,12 @@ def last_round(folder, study):
     return 100 * rounds_of(folder, study).groupby(["seed", "label"])["accuracy"].last().unstack()
 
 
+def with_interval(gains, digits=1):
+    """The mean gain and SciPy's interval, as the manual and the report write them."""
+    low, high = stats.ttest_1samp(gains, 0).confidence_interval()
+    return f"{gains.mean():z.{digits}f} [{low:z.{digits}f}, {high:z.{digits}f}]"
+
+
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: path.name)
 def test_a_folder_is_whole_and_is_its_configuration_run_from_committed_code(
     folder, tmp_path, monkeypatch
@@ -178,10 +184,9 @@ def test_the_joint_report_tells_what_was_chosen_after_seeing_the_data(joint):
 def test_the_runs_of_full_length_are_judged_as_the_papers_settings_in_bfloat16(joint, claim, label):
     last = last_round("does-cbafed-hold-at-full-length", "cbafed-fashion-mnist-bfloat16")
     gains = last[label] - last["FedAvg lower bound"]
-    low, high = stats.ttest_1samp(gains, 0).confidence_interval()
     rows = (joint / "tables/claims.csv").read_text("utf-8").replace("−", "-").splitlines()
     [row] = [row for row in rows if row.startswith(claim) and "in bfloat16 (" in row]
-    assert f"{gains.mean():.1f} [{low:.1f}, {high:.1f}] points" in row
+    assert f"{with_interval(gains)} points" in row
     assert "inconclusive; size: inconclusive" in row
     assert "Not the paper's settings" not in row
 
@@ -208,9 +213,7 @@ def test_the_manual_gives_fedcors_gain_with_an_optimiser_by_all_three_measures(o
     ]
     cells = [optimiser]
     for values, digits in measures:
-        gains = values["fedcor"] - values["random"]
-        low, high = stats.ttest_1samp(gains, 0).confidence_interval()
-        cells.append(f"{gains.mean():.{digits}f} [{low:.{digits}f}, {high:.{digits}f}]")
+        cells.append(with_interval(values["fedcor"] - values["random"], digits))
     manual = (ROOT / "docs/combining.md").read_text("utf-8").replace("−", "-")
     assert " | ".join(cells) in manual
 
@@ -220,12 +223,8 @@ def test_the_manual_gives_each_gain_over_the_labels_alone():
     tables = [last_round("does-anything-beat-the-labels-alone", each) for each in scenarios]
     manual = (ROOT / "docs/few-labels.md").read_text("utf-8").replace("−", "-")
     for label in tables[0].columns.drop("FedAvg lower bound"):
-        cells = [label]
-        for last in tables:
-            gains = last[label] - last["FedAvg lower bound"]
-            low, high = stats.ttest_1samp(gains, 0).confidence_interval()
-            cells.append(f"{gains.mean():z.1f} [{low:z.1f}, {high:z.1f}]")
-        assert " | ".join(cells) in manual
+        cells = [with_interval(last[label] - last["FedAvg lower bound"]) for last in tables]
+        assert " | ".join([label, *cells]) in manual
 
 
 @with_the_joint_report

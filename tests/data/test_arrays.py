@@ -40,8 +40,7 @@ def returning(bench):
         loading.forget()
         return {"name": "mine.py:load"}
 
-    yield write
-    loading.forget()
+    return write
 
 
 @pytest.fixture
