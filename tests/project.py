@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import yaml
 from as_released import CODE, copy_code
 
@@ -40,6 +41,19 @@ SEMI = {
     "device": "cpu",
     "methods": ["cbafed"],
 }
+HELD_SELECTOR = """
+import os, time
+from fedrepro import Selector
+
+class Held(Selector):
+    '''Waits in each round that the test has put a file for, so that no event comes too late.'''
+
+    def select(self, server, count):
+        while os.access(f"hold-{server.round}", os.F_OK):
+            time.sleep(0.05)
+        return server.rng().choice(server.clients, count, replace=False)
+"""
+HELD = SELECTION | {"methods": ["held.py:Held"], "rounds": 8}
 UNDRAWN = ("--omit-from", "collect")  # drawing is most of a tiny study's time
 
 
@@ -114,6 +128,11 @@ class Project:
             ]
             for record in self.cache.glob("run/*/record.json")
         }
+
+    def steps_of(self, driver):
+        """The processes that train for this driver."""
+        processes = psutil.Process(driver.pid).children(recursive=True)
+        return [each for each in processes if "fedrepro.steps.train" in each.cmdline()]
 
     def await_round(self, kind, least, process):
         """The folder of a job that has saved at least so many rounds."""

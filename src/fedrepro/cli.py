@@ -52,7 +52,7 @@ def run(args: Namespace, targets: list[str], extra: list[str]) -> None:
     from fedrepro.runner.resources import check_submitting
 
     if args.slurm and not ASIDES & set(extra):
-        check_submitting(config)
+        check_submitting()
     launch([*targets, *flags(config, overrides, args.slurm), *extra], args.slurm)
 
 

@@ -16,7 +16,6 @@ from fedrepro.errors import InputError
 from fedrepro.jobs import gpus
 from fedrepro.jobs.job import Cost
 from fedrepro.runner.launch import flags
-from fedrepro.runner.resources import check_submitting
 
 STUDY = SEMI | {"device": "auto", "methods": ["fedavg-upper"]}
 del STUDY["warmup_epochs"]
@@ -161,12 +160,9 @@ def test_a_kernel_that_is_not_deterministic_has_a_way_out_that_is_recorded(tmp_p
     assert run.record["settings"]["training"]["deterministic"] is False
 
 
-def test_the_driver_counts_seats_and_refuses_them_under_slurm(tmp_path, monkeypatch):
+def test_the_driver_counts_seats(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
     Project(tmp_path).configure(STUDY, runs_per_gpu=3)
     config = load_config(tmp_path / "study.yaml")
     assert "gpu_seats=6" in flags(config, {}, slurm=False)
-    monkeypatch.setattr("shutil.which", str)
-    with pytest.raises(InputError, match="`runs_per_gpu` would do nothing"):
-        check_submitting(config)

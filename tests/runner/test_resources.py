@@ -14,16 +14,8 @@ def test_each_job_asks_for_its_own_work_and_retries_ask_for_more_up_to_the_limit
     ).targets
     cluster = Cluster.load()
     assert cluster.account == "123"
-    assert (cluster.gres_of(small), cluster.partition_of(small), cluster.group_of(small)) == (
-        "",
-        "c",
-        "short-run",
-    )
-    assert (cluster.gres_of(large), cluster.partition_of(large), cluster.group_of(large)) == (
-        "gpu:1",
-        "g",
-        None,
-    )
+    assert (cluster.gres_of(small), cluster.partition_of(small)) == ("", "c")
+    assert (cluster.gres_of(large), cluster.partition_of(large)) == ("gpu:1", "g")
     assert cluster.minutes(small, 1) < cluster.minutes(small, 2) < 60
     assert cluster.minutes(large, 3) == 2 * 24 * 60
     assert cluster.memory_mb(small, 1) < cluster.memory_mb(large, 1) < cluster.memory_mb(large, 2)

@@ -5,15 +5,17 @@ import os
 import sys
 import time
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from fedrepro.errors import InputError
 from fedrepro.files import is_disk_full, locked, write_text
+from fedrepro.hangup import outlive_the_terminal
 from fedrepro.jobs.job import Job
 from fedrepro.plugins.loading import users_fault
+from fedrepro.process import Process
 from fedrepro.store.cache import TRAINING, Artifact
 from fedrepro.store.integrity import is_whole
 from fedrepro.store.record import Record, TrainingRecord
@@ -34,9 +36,34 @@ def say(job: Job, news: str) -> None:
             print(time.strftime("%F %T"), news, file=log)
 
 
+def at_work(artifact: Artifact) -> str | None:
+    """Name the process that is making this artifact, if there is one."""
+    if not artifact.busy:
+        return None
+    return str(Process.read(artifact.holder) or "another process")
+
+
+def waiting_news(holder: str) -> str:
+    return f"waits for {holder}, which another command started on the same work."
+
+
+@contextmanager
+def held(job: Job) -> Iterator[None]:
+    """Have the job's folder to oneself. A job outlives a driver that is killed."""
+    artifact = job.artifact
+    if holder := at_work(artifact):
+        say(job, waiting_news(holder))
+    with locked(artifact.lock):
+        Process.this_one().write(artifact.holder)
+        try:
+            yield
+        finally:
+            artifact.holder.unlink(missing_ok=True)
+
+
 def perform(job: Job, work: Work) -> None:
     artifact = job.artifact
-    with locked(artifact.lock):  # its driver may have been killed, and another started
+    with held(job):
         artifact.take_replacement()
         if not job.done:
             job.check_code()
@@ -89,9 +116,11 @@ def cause_of(error: BaseException, job: Job) -> str:
     return users_fault(error, job.users_files) or f"{type(error).__name__}: {error}"
 
 
-def start_log(artifact: Artifact, link: Path) -> None:
+def start_log(job: Job, link: Path) -> None:
     """The log stays with the job, under its key. Snakemake's own log file links to it."""
-    artifact.log.write_text("")
+    artifact = job.artifact
+    if not (job.done or artifact.busy):  # or the log is that of another try, which did the work
+        artifact.log.write_text("")
     with artifact.log.open("a") as log:
         os.dup2(log.fileno(), sys.stderr.fileno())
     link.unlink(missing_ok=True)
@@ -101,6 +130,7 @@ def start_log(artifact: Artifact, link: Path) -> None:
 
 def run_step(step: Callable[[Job], None]) -> None:
     """Takes the job's folder, then any marker and log. A failure ends as one message."""
+    outlive_the_terminal()
     folder, *files = map(Path, sys.argv[1:])
     try:
         job = Job.read(Artifact(folder))
@@ -108,7 +138,7 @@ def run_step(step: Callable[[Job], None]) -> None:
         sys.exit(f"error: {error} Run the same command again.")
     try:
         for log in files[1:]:
-            start_log(job.artifact, log)
+            start_log(job, log)
         step(job)
         for marker in files[:1]:
             marker.touch()

@@ -171,6 +171,10 @@ class Job:
     def rounds(self) -> int:
         return int(self.settings["training"]["rounds"])
 
+    @property
+    def threads(self) -> int:
+        return int(self.settings["training"]["threads"])
+
     def lasting(self, rounds: int) -> Self:
         training = self.settings["training"] | {"rounds": rounds}
         return replace(self, settings=self.settings | {"training": training})

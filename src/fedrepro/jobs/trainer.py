@@ -40,7 +40,7 @@ class Trainer:
     def __init__(self, job: Job, recorder: Recorder) -> None:
         self.job, self.artifact, self.recorder = job, job.workplace, recorder
         self.started = time.monotonic()
-        self.unsaved = self.stopping = False
+        self.unsaved = self.stopping = self.is_save_due = False
         self.saved_round = 0
         """That of its own checkpoint."""
         recipe = recipe_of(job)
@@ -62,7 +62,8 @@ class Trainer:
             self.unsaved, now = True, time.monotonic()
             if run.state.round == 1:
                 self.check_state()
-            if now - saved >= interval or self.stopping:
+            if now - saved >= interval or self.stopping or self.is_save_due:
+                self.is_save_due = False
                 self.save()
                 hardware.return_freed_memory()
                 self.unsaved, saved = False, time.monotonic()
@@ -76,6 +77,10 @@ class Trainer:
                 say(self.job, self.position())
                 told = now
         return self.close()
+
+    def save_soon(self, *_: object) -> None:
+        """Save after the current round, and go on."""
+        self.is_save_due = True
 
     def interrupt(self, *_: object) -> None:
         """Stop now if all finished rounds are saved, and else after the current one."""

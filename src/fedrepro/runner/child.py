@@ -17,6 +17,7 @@ from snakemake import cli
 from snakemake.logging import logger
 
 from fedrepro.errors import InputError
+from fedrepro.hangup import outlive_the_terminal
 
 CHATTER = (
     *("Select jobs", "Execute ", "Finished jobid", "Touching output", "Provided resources"),
@@ -77,6 +78,7 @@ def end_with(parent: int) -> None:
 
 
 if __name__ == "__main__":
+    outlive_the_terminal()
     parent, *words = sys.argv[1:]
     Thread(target=end_with, args=[int(parent)], daemon=True).start()
     signal.signal(signal.SIGINT, stop_once)

@@ -3,7 +3,7 @@
 import atexit
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from snakemake.io import ancient, report
 from fedrepro.analysis.exhibits import figures_of, tables_of
 from fedrepro.analysis.ledger import Ledger, files_of
 from fedrepro.errors import InputError
+from fedrepro.jobs.execution import at_work, waiting_news
 from fedrepro.jobs.job import Job, digest
 from fedrepro.plan.destination import check_destination, holds_all_results
 from fedrepro.plan.planner import Plan, make_plan
@@ -24,7 +25,8 @@ from fedrepro.runner.invocation import Invocation
 from fedrepro.runner.markers import STORED, Markers
 from fedrepro.runner.node import COMES_AFTER, Node, Wildcards, awaited, link_code
 from fedrepro.runner.outcomes import Outcomes
-from fedrepro.runner.resources import Cluster
+from fedrepro.runner.packing import name_of, packs
+from fedrepro.runner.resources import CLUSTER_FILE, Cluster
 from fedrepro.runner.start import Start
 from fedrepro.store.cache import TRAINING
 
@@ -73,6 +75,8 @@ class Driver(Node):
         self.gates: dict[str, list[Job]] = {}
         """The data that each job of the rule `ready` waits for."""
         self.gate_of: dict[str, str] = {}
+        self.packs: dict[str, list[Job]] = {}
+        """The jobs that each job shares its submission with, itself included."""
         self.said: set[str] = set()
         self.outcomes = Outcomes(str(Path.cwd()))
         atexit.register(self.sign_off)
@@ -80,6 +84,7 @@ class Driver(Node):
     def sign_off(self) -> None:
         if not self.invocation.is_executing:
             return
+        self.outcomes.refusals = slurm.PatientExecutor.refusals
         self.outcomes.hand_over()
         if self.invocation.has_done_all:
             self.forcing.end()
@@ -228,10 +233,20 @@ class Driver(Node):
     def request(self, jobs: list[Job]) -> None:
         """Note what these still need, and hold its training back until its data is good."""
         unfinished = self.plan.unfinished(jobs)
+        if self.invocation.submits:
+            self.pack([job for job in unfinished if job.name not in self.wanted])
         self.wanted |= {job.name: job for job in unfinished}
         if data := [job for job in unfinished if job.kind not in TRAINING]:
             self.gates[gate := digest([self.command, [job.key for job in data]])] = data
             self.gate_of = {job.name: gate for job in unfinished} | self.gate_of
+
+    def pack(self, jobs: list[Job]) -> None:
+        for pack in packs(jobs, self.plan, self.cluster, self.todo):
+            self.packs |= {job.name: pack for job in pack}
+            self.invocation.join(name_of(pack), len(pack))
+
+    def pack_of(self, job: Job) -> list[Job]:
+        return self.packs.get(job.name, [job])
 
     def is_current(self, stage: str, name: str = "") -> bool:
         stages = ["tables", "figures", stage] if stage == "report" else [stage]
@@ -259,7 +274,19 @@ class Driver(Node):
             link_code()
         self.forcing.begin()
         self.outcomes.expect(wanted := list(self.wanted.values()))
+        if self.invocation.submits:
+            for line in self.news_of_submitting(wanted):
+                print(line, file=sys.stderr)
         return Start(self.plan, wanted)
+
+    def news_of_submitting(self, jobs: list[Job]) -> Iterator[str]:
+        for setting in ("account", "partition"):
+            resource = f"slurm_{setting}"
+            if getattr(self.cluster, setting) and resource in self.invocation.default_resources:
+                yield f"{CLUSTER_FILE} sets `{setting}`, so the default {resource} is not used."
+        for job in jobs:  # on a node, a job says this where nobody looks
+            if holder := at_work(job.artifact):
+                yield f"{job.title}: {waiting_news(holder)}"
 
 
 def any_of(names: Iterable[str]) -> str:

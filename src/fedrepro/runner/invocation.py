@@ -8,6 +8,7 @@ from typing import Any
 
 from snakemake.common.configfile import load_configfile
 from snakemake.io import IOFile
+from snakemake.resources import Resources
 from snakemake.settings.types import RerunTrigger
 
 from fedrepro.config.studies import Config, load_config
@@ -60,7 +61,11 @@ class Invocation:
 
     @property
     def trains_here(self) -> bool:
-        return bool(self.workflow.local_exec) and not self.is_dry_run
+        return not (self.submits or self.is_dry_run)
+
+    @property
+    def submits(self) -> bool:
+        return not self.workflow.local_exec
 
     @property
     def deploys(self) -> bool:
@@ -73,6 +78,16 @@ class Invocation:
         for heir in heirs if rule in given else ():
             own, given[heir] = given.get(heir, {}), deepcopy(given[rule])
             given[heir].update(own)
+
+    def default_resource(self, name: str, wildcards: Any, **facts: Any) -> str:
+        """Return what `--default-resources` gives a job, as text, which groups do not add up."""
+        if name not in (defaults := self.default_resources):
+            return ""
+        return str(defaults[name].evaluate(wildcards, **facts).value or "")
+
+    @property
+    def default_resources(self) -> Any:
+        return Resources.from_mapping(self.workflow.resource_settings.default_resources or {})
 
     # Snakemake knows the following only once it has read the Snakefile.
 
@@ -96,6 +111,11 @@ class Invocation:
     def compares_histories(self) -> bool:
         """Without our profile, Snakemake runs a job again if its rule or list of inputs changes."""
         return bool(set(self.workflow.dag_settings.rerun_triggers) - {RerunTrigger.MTIME})
+
+    def join(self, group: str, count: int) -> None:
+        """Submit so many jobs of this group together, as `--group-components` does."""
+        settings = self.workflow.group_settings
+        settings.group_components = {**settings.group_components, group: count}
 
     def force(self, outputs: Iterable[Path]) -> None:
         """As `--forcerun` does, but without making them targets."""

@@ -16,14 +16,18 @@ import psutil
 from fedrepro.analysis.ledger import Ledger
 from fedrepro.config.studies import Config
 from fedrepro.files import optional
+from fedrepro.hangup import outlive_the_terminal
 from fedrepro.jobs.gpus import gpus
 from fedrepro.paths import ROOT
 from fedrepro.runner import machine
 from fedrepro.runner.outcomes import OUTCOMES, Outcomes
+from fedrepro.runner.resources import SLURM_PROFILE
 from fedrepro.steps.present import present
 
 if TYPE_CHECKING:
     from fedrepro.analysis.results import Results
+
+QUIET = ("--quiet", "rules", "host", "reason")
 
 
 def flags(config: Config, overrides: dict[str, Any], slurm: bool) -> list[str]:
@@ -33,22 +37,23 @@ def flags(config: Config, overrides: dict[str, Any], slurm: bool) -> list[str]:
         quoted = {key: json.dumps(value, ensure_ascii=False) for key, value in overrides.items()}
         words += ["--config", *(f"{key}={value}" for key, value in quoted.items())]
     if slurm:
-        words += ["--profile", str(ROOT / "workflow/profiles/slurm")]
+        words += ["--profile", str(SLURM_PROFILE)]
     else:
         limits, seats = [f"mem_mb={machine.memory_mb()}"], config.settings.runs_per_gpu
         limits += [f"gpu_seats={len(cards) * seats}"] if (cards := gpus()) else []
         words += ["--cores", str(machine.cores()), "--resources", *limits]
-    return [*words, "--quiet", "rules", "host", "reason"]
+    return [*words, *QUIET]
 
 
 def launch(arguments: list[str], slurm: bool) -> None:
+    outlive_the_terminal()
     start = Path.cwd()
     while True:
         code, outcomes = snakemake(arguments)
         if not outcomes.directory:  # it ran nothing, and has said why
             sys.exit(code)
         with chdir(outcomes.directory):
-            if not (code and slurm and outcomes.has_advanced()):
+            if not (code and slurm and (outcomes.has_advanced() or outcomes.has_freed_a_job())):
                 return conclude(code, outcomes, start)
         print("Unfinished runs have advanced, so they are submitted again.", flush=True)
 
@@ -73,11 +78,14 @@ def snakemake(arguments: list[str]) -> tuple[int, Outcomes]:
                 child.wait(0.25)
         for number, handler in earlier.items():
             signal.signal(number, handler)
+        outcomes = Outcomes(**optional(path))
         if signals:
-            sys.exit("Stopped. The same command carries on from here.")
+            with chdir(outcomes.directory or "."):
+                others = outcomes.left_at_work()
+            sys.exit("\n".join(["Stopped. The same command carries on from here.", *others]))
         if child.returncode < 0:
             sys.exit(f"error: Snakemake ended on {signal.Signals(-child.returncode).name}.")
-        return child.returncode, Outcomes(**optional(path))
+        return child.returncode, outcomes
 
 
 def stop(child: psutil.Process) -> None:

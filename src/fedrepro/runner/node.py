@@ -15,6 +15,7 @@ from fedrepro.jobs.job import Job
 from fedrepro.paths import PACKAGE, ROOT
 from fedrepro.runner.invocation import Invocation
 from fedrepro.runner.markers import MARKERS, folder_of
+from fedrepro.runner.packing import name_of
 from fedrepro.runner.resources import Cluster
 from fedrepro.store.cache import CACHE, RESULTS, Artifact
 from fedrepro.store.record import KEY
@@ -28,6 +29,8 @@ COMES_AFTER = {
     "figures": ["collect"],
     "report": ["tables", "figures"],
 }
+TO_LOG = "2>&1 | (trap '' PIPE; tee {log} || true)"
+"""This ends a command, and copies its output to the log. It outlasts the terminal."""
 CODE = MARKERS / "code.d"
 """Holds a link to the package and nothing else, for environments that lack it."""
 
@@ -72,22 +75,40 @@ class Node:
         return ["env", f"PYTHONPATH={paths}", python, "-P"]
 
     def threads(self, wildcards: Wildcards) -> int:
-        return int(self.job(wildcards).settings["training"]["threads"])
+        return self.job(wildcards).threads
+
+    def pack_of(self, job: Job) -> list[Job]:
+        """Return the jobs that share its submission. On a node, that is over and done with."""
+        return [job]
 
     def group(self, wildcards: Wildcards) -> str | None:
-        return self.cluster.group_of(self.job(wildcards))
+        pack = self.pack_of(self.job(wildcards))
+        return name_of(pack) if len(pack) > 1 else None
+
+    def minutes(self, wildcards: Wildcards, attempt: int) -> int:
+        job = self.job(wildcards)
+        return self.cluster.minutes(job, attempt, len(self.pack_of(job)))
 
     @property
-    def resources(self) -> dict[str, Callable[..., object] | str]:
+    def resources(self) -> dict[str, Callable[..., object]]:
         cluster, job = self.cluster, self.job
         return {
-            "runtime": lambda wildcards, attempt: cluster.minutes(job(wildcards), attempt),
+            "runtime": self.minutes,
             "mem_mb": lambda wildcards, attempt: cluster.memory_mb(job(wildcards), attempt),
-            "gres": lambda wildcards: cluster.gres_of(job(wildcards)),
             "gpu_seats": lambda wildcards: seats(job(wildcards)),
-            "slurm_account": cluster.account or "",
-            "slurm_partition": lambda wildcards: cluster.partition_of(job(wildcards)),
+            "gres": self.or_default("gres", cluster.gres_of),
+            "slurm_account": self.or_default("slurm_account", lambda _: cluster.account),
+            "slurm_partition": self.or_default("slurm_partition", cluster.partition_of),
         }
+
+    def or_default(self, name: str, stated: Callable[[Job], str | None]) -> Callable[..., str]:
+        """Where slurm.yaml says nothing, `--default-resources` holds, which a rule would hide."""
+
+        def resource(wildcards: Wildcards, **facts: Any) -> str:
+            value = stated(self.job(wildcards))
+            return value or self.invocation.default_resource(name, wildcards, **facts)
+
+        return resource
 
     def everything(self, _: Wildcards) -> list[str]:
         return [str(self.folder / "report.html")]

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from fedrepro.files import write_json, write_text
+from fedrepro.jobs.execution import at_work
 from fedrepro.jobs.job import Job
 from fedrepro.store.cache import CACHE, TRAINING, Artifact
 
@@ -43,9 +44,14 @@ class Outcomes:
     """The results folder, if its report was to be made."""
     names: list[str] = field(default_factory=list)
     before: dict[str, int | None] = field(default_factory=dict)
+    found_busy: list[str] = field(default_factory=list)
+    """These jobs were in the hands of another command's processes."""
+    refusals: list[str] = field(default_factory=list)
+    """These are the reasons for which jobs could not be submitted."""
 
     def expect(self, jobs: list[Job]) -> None:
         self.names = [job.name for job in jobs]
+        self.found_busy = [job.name for job in jobs if job.artifact.busy]
         files = [path for job in jobs for path in (job.artifact.log, job.workplace.checkpoint)]
         self.before = {str(path): written(path) for path in files}
         for job in jobs:
@@ -70,9 +76,24 @@ class Outcomes:
         return any(job.kind in TRAINING for job in self.tried())
 
     def has_advanced(self) -> bool:
-        """Whether a job that is still unfinished has saved a new checkpoint."""
+        """Say whether a job that is still unfinished has saved a new checkpoint."""
         unfinished = (job.workplace for job in self.jobs if not job.done)
         return any(self.rewritten(artifact.checkpoint) for artifact in unfinished)
+
+    def has_freed_a_job(self) -> bool:
+        """Say whether a job was held back only because a pack fails if any job in it does."""
+        tried = {job.name for job in self.tried()}
+        unfinished = {job.name: job for job in self.jobs if not job.done}
+        if not any(job.done and job.kind in TRAINING for job in self.tried()):
+            return False  # so that starting over comes to an end
+        untried = (job for name, job in unfinished.items() if name not in tried)
+        return any(unfinished.keys().isdisjoint(job.waits_for) for job in untried)
+
+    def left_at_work(self) -> list[str]:
+        """Name the processes of another command, which stopping this one does not end."""
+        jobs = (job for job in self.jobs if job.name in self.found_busy)
+        holders = ((job, at_work(job.artifact)) for job in jobs)
+        return [f"{job.title} goes on, as {holder}." for job, holder in holders if holder]
 
     def mark_killed(self) -> None:
         """A job that was killed could not say so itself."""
@@ -87,7 +108,7 @@ class Outcomes:
         for job in self.jobs:
             if job.artifact.failure.exists():
                 causes.setdefault(job.artifact.failure.read_text("utf-8"), []).append(job)
-        return [
+        return [f"error: {reason}" for reason in self.refusals] + [
             f"error: {first.title}{f' (and {len(rest)} more)' if rest else ''}: {cause}"
             + (f"\n  The log is {first.artifact.log}" if first.artifact.log.exists() else "")
             for cause, (first, *rest) in causes.items()

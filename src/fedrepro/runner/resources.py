@@ -9,13 +9,14 @@ from typing import Literal, Self
 from pydantic import Field, field_validator
 
 from fedrepro.config.reading import validated
-from fedrepro.config.studies import Config
 from fedrepro.config.yaml_file import read_yaml
 from fedrepro.errors import InputError, within
 from fedrepro.jobs.job import Job
+from fedrepro.paths import ROOT
 from fedrepro.settings import Settings
 
 CLUSTER_FILE = Path("slurm.yaml")
+SLURM_PROFILE = ROOT / "workflow/profiles/slurm"
 SHORT_SECONDS = 90
 GPU_GAIN = 15  # a guess, until the doctor has timed one
 
@@ -66,9 +67,11 @@ class Cluster(Settings):
     def round_seconds(self, job: Job) -> float:
         return self.seconds(job) / max(job.cost.rounds, 1)
 
-    def minutes(self, job: Job, attempt: int) -> int:
-        """Twice the estimate and some slack, doubled again at each retry, up to the limit."""
-        return min(ceil((self.seconds(job) / 60 + 3) * 2.0**attempt), self.limit_minutes)
+    def minutes(self, job: Job, attempt: int, pack_size: int = 1) -> int:
+        """Ask for twice the estimate and some slack, and double that at each retry."""
+        sharers = pack_size if self.uses_gpu(job) else 1  # at worst they take turns
+        estimate = sharers * self.seconds(job) / 60
+        return min(ceil((estimate + 3) * 2.0**attempt), self.limit_minutes)
 
     def memory_mb(self, job: Job, attempt: int) -> int:
         return round((job.cost.memory_mb + 2000 * self.uses_gpu(job)) * (1 + (attempt - 1) / 2))
@@ -79,22 +82,12 @@ class Cluster(Settings):
     def partition_of(self, job: Job) -> str:
         return (self.uses_gpu(job) and self.gpu_partition) or self.partition or ""
 
-    def group_of(self, job: Job) -> str | None:
-        """Jobs of a few seconds share a submission with others of their kind."""
-        short = job.cost.seconds <= SHORT_SECONDS and not self.uses_gpu(job)
-        return f"short-{job.kind}" if short else None
 
-
-def check_submitting(config: Config) -> None:
+def check_submitting() -> None:
     if not shutil.which("sbatch"):
         raise InputError("--slurm needs Slurm's sbatch, which is not on the PATH.")
     if " " in sys.executable:
         raise InputError(
             f"--slurm cannot use {sys.executable}: Snakemake's job scripts break at the space. "
             "Use an environment whose path has none."
-        )
-    if config.settings.runs_per_gpu > 1:
-        raise InputError(
-            "With --slurm each run has a GPU to itself, so `runs_per_gpu` would do nothing. "
-            "To share one, leave out --slurm and submit the whole command: see docs/cluster.md."
         )

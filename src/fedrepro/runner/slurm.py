@@ -1,36 +1,45 @@
-"""Snakemake's Slurm executor, for a queue that preempts jobs, forgets them, or does not answer.
+"""Snakemake's Slurm executor, for a cluster that refuses, limits, preempts and forgets jobs.
 
-Its version 2.8.0 waits for ever in each of these cases: `check_active_jobs` drops every job once
-five queries in a row have failed, takes PREEMPTED for running, and keeps a job that is not listed.
+The plugin, at version 2.8.0, still words each request. Submitting and watching are done here:
+
+- The plugin counts a submission that fails as a try of the job, whatever sbatch said.
+- It starts each job through `srun`, without the variable by which some sites find Slurm.
+- It waits for ever for a job that was preempted or is not listed, or once five queries have failed.
 """
 
+import shlex
 import subprocess
-import time
+from collections import defaultdict, deque
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Any
+from threading import Lock
+from typing import Any, ClassVar
 
 from snakemake_executor_plugin_slurm import Executor
+from snakemake_executor_plugin_slurm.submit_string import get_submit_command
+from snakemake_executor_plugin_slurm.utils import get_job_wildcards, set_gres_string
+from snakemake_executor_plugin_slurm.validation import validate_slurm_extra
+from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
 from fedrepro.runner.markers import MARKERS
+from fedrepro.runner.slurm_commands import NoAnswer, NoRoom, Refused, leave_own_job, queue, submit
 
 FAILED = {"BOOT_FAIL", "CANCELLED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "TIMEOUT"}
 UNLISTED = "unlisted"
 LONGEST_PAUSE = 120
+CLUSTER_RESOURCES = ("cluster", "clusters", "slurm_cluster")
+SCRIPT = """#!/bin/sh
+# Slurm kills whatever outlives this script, so it must last while the jobs save their checkpoints.
+trap : TERM
+{snakemake} --executor local --cores {cores} --jobs {cores} --keep-going
+"""
 
 
 def install() -> None:
-    """Under the plugin's own name, so that its options keep theirs."""
+    """Put our executor under the plugin's own name, so that its options keep theirs."""
     plugin = ExecutorPluginRegistry().get_plugin("slurm")
     plugin.executor = PatientExecutor
-
-
-def queue(name: str) -> dict[str, str]:
-    """The state of each job of this name, by its id."""
-    command = ["squeue", "--noheader", "--array", "--states=all", "--format=%i %T", "--name", name]
-    listing = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120)
-    return dict(line.split() for line in listing.stdout.splitlines())
 
 
 def has_finished(job: Any) -> bool:
@@ -39,50 +48,148 @@ def has_finished(job: Any) -> bool:
 
 
 class PatientExecutor(Executor):  # type: ignore[misc]
-    is_answered = True
-    quiet_polls = 0
+    refusals: ClassVar[list[str]] = []
+    """These are the distinct reasons for which jobs could not be submitted."""
 
-    def states(self) -> dict[str, str] | None:
-        was_answered, self.is_answered = self.is_answered, False
+    def __init__(self, workflow: Any, logger: Any) -> None:
+        self.unsubmitted: dict[str, deque[Any]] = defaultdict(deque)
+        """Each partition has its own line of waiting jobs, as it may have its own limit."""
+        self.submitting = Lock()
+        self.is_answered = True
+        self.has_met_a_limit = False
+        self.is_cancelled = False
+        self.quiet_polls = 0
+        leave_own_job()
+        super().__init__(workflow, logger)
+        self._fallback_partition = ""  # Slurm knows its default better than the plugin's guess
+
+    # Submitting.
+
+    def run_job(self, job: Any) -> None:
+        with self.submitting:
+            line = self.unsubmitted[job.resources.get("slurm_partition")]
+            line.append(job)
+            if len(line) == 1:  # or else it waits behind one that found no room
+                self.submit_from(line)
+
+    def submit_from(self, line: deque[Any]) -> None:
+        """Submit these jobs in turn, until one has to wait."""
+        while line and not self.is_cancelled and self.offer(line[0]):
+            line.popleft()
+
+    def offer(self, job: Any) -> bool:
+        """Try to submit a job, and say whether that is settled, one way or the other."""
         try:
-            states, self.is_answered = queue(self.run_uuid), True
-        except subprocess.SubprocessError as error:
-            if was_answered:
-                cause = str(getattr(error, "stderr", None) or error).strip()
-                self.logger.warning(f"Slurm does not answer, so the driver waits for it: {cause}")
-            return None
-        if not was_answered:
+            self.report_job_submission(self.submitted(job))
+            self.note_answer()
+        except NoAnswer as error:
+            self.note_silence(error)
+            return False
+        except NoRoom as error:
+            self.note_limit(error)
+            return False
+        except Refused as error:
+            self.give_up(job, f"Slurm refused a job. {error}")
+        except Exception as error:  # in this thread it would be lost, and the job would never end
+            self.give_up(job, f"A job could not be submitted. {error}")
+        return True
+
+    def submitted(self, job: Any) -> Any:
+        validate_slurm_extra(job)
+        title = f"group_{job.name}" if job.is_group() else f"rule_{job.name}"
+        wildcards = get_job_wildcards(job)
+        logs = self.slurm_logdir / title / wildcards
+        logs.mkdir(parents=True, exist_ok=True)
+        request = {
+            "run_uuid": self.run_uuid,
+            "slurm_logfile": logs / "%j.log",
+            "comment_str": f"{title}_wildcards_{wildcards}" if wildcards else title,
+            "account": next(self.get_account_arg(job)),
+            "partition": self.get_partition_arg(job),
+            "workdir": self.workflow.workdir_init,
+        }
+        command = get_submit_command(job, request, self.executor_settings, self._failed_nodes)
+        script = SCRIPT.format(snakemake=self.format_job_exec(job), cores=job.threads)
+        job_id = submit(command + set_gres_string(job), script)
+        self._submitted_job_clusters.update(filter(None, map(job.resources.get, CLUSTER_RESOURCES)))
+        log = logs / f"{job_id}.log"
+        self.logger.info(f"Job {job.jobid} has been submitted with SLURM jobid {job_id} ({log}).")
+        return SubmittedJobInfo(job, external_jobid=job_id, aux={"slurm_logfile": log})
+
+    def get_account_arg(self, job: Any) -> Any:
+        """Leave it to sbatch to judge the account, or to choose the user's default."""
+        account = job.resources.get("slurm_account")
+        yield f"--account={shlex.quote(str(account))}" if account else ""
+
+    def give_up(self, job: Any, reason: str) -> None:
+        if reason not in self.refusals:
+            self.refusals.append(reason)
+            self.logger.warning(reason)
+        job.attempt = job.restart_times + 1  # a retry would get the same answer
+        self.workflow.scheduler.error_callback(job)
+
+    def note_limit(self, error: NoRoom) -> None:
+        if not self.has_met_a_limit:
+            self.logger.warning(f"Slurm takes no more jobs for now, so the rest wait. {error}")
+        self.has_met_a_limit = True
+
+    def note_silence(self, error: NoAnswer) -> None:
+        if self.is_answered:
+            self.logger.warning(f"Slurm does not answer, so the driver waits for it: {error}")
+        self.is_answered = False
+
+    def note_answer(self) -> None:
+        if not self.is_answered:
             self.logger.warning("Slurm answers again.")
-        return states
+        self.is_answered = True
 
-    def pause(self) -> int:
-        first = self.workflow.executor_settings.init_seconds_before_status_checks
-        return int(max(first, min(first * (1 + self.quiet_polls // 3), LONGEST_PAUSE)))
+    def cancel_jobs(self, active_jobs: list[Any]) -> None:
+        """Cancel by name, as `active_jobs` lacks those that are being submitted or checked."""
+        self.is_cancelled = True
+        clusters = ["--clusters=all"] if self._submitted_job_clusters else []
+        with self.submitting:
+            subprocess.run(["scancel", f"--name={self.run_uuid}", *clusters])
 
-    def run_jobs(self, jobs: list[Any]) -> None:
-        """A submission that fails would use up a retry."""
-        while jobs and self.states() is None:
-            time.sleep(self.pause())
-        super().run_jobs(jobs)
+    # Watching.
 
     async def check_active_jobs(self, active_jobs: list[Any]) -> AsyncIterator[Any]:
         if self.get_status_command() == "sacct":  # for several clusters at once
-            async for each in super().check_active_jobs(active_jobs):
-                yield each
-            return
-        states, waiting = self.states() if active_jobs else None, []
-        for each in active_jobs:
-            if states is None or not self.settle(each, states.get(each.external_jobid, UNLISTED)):
-                waiting.append(each)
-                yield each
-        self.quiet_polls = self.quiet_polls + 1 if waiting and waiting == active_jobs else 0
-        self.next_seconds_between_status_checks = self.pause()
+            active = [each async for each in super().check_active_jobs(active_jobs)]
+        else:
+            active = self.still_active(active_jobs)
+        with self.submitting:
+            for line in self.unsubmitted.values():
+                self.submit_from(line)
+        for each in active:
+            yield each
 
-    def settle(self, submitted: Any, state: str) -> bool:
-        """Acts on a job that has ended, and says whether it has."""
+    def still_active(self, jobs: list[Any]) -> list[Any]:
+        active = jobs
+        if jobs and (states := self.states()) is not None:
+            active = [each for each in jobs if not self.settle(each, states)]
+        self.quiet_polls = self.quiet_polls + 1 if active and active == jobs else 0
+        self.next_seconds_between_status_checks = self.pause()
+        return active
+
+    def states(self) -> dict[str, str] | None:
+        try:
+            states = queue("--states=all", f"--name={self.run_uuid}")
+        except NoAnswer as error:
+            self.note_silence(error)
+            return None
+        self.note_answer()
+        return states
+
+    def pause(self) -> int:
+        first = self.executor_settings.init_seconds_before_status_checks
+        return int(max(first, min(first * (1 + self.quiet_polls // 3), LONGEST_PAUSE)))
+
+    def settle(self, submitted: Any, states: dict[str, str]) -> bool:
+        """Act on a job if it has ended, and say whether it has."""
+        state = states.get(submitted.external_jobid, UNLISTED)
         title, log = f"Slurm job {submitted.external_jobid}", submitted.aux["slurm_logfile"]
         if state == "COMPLETED" or (state == UNLISTED and has_finished(submitted.job)):
-            if not self.workflow.executor_settings.keep_successful_logs:
+            if not self.executor_settings.keep_successful_logs:
                 log.unlink(missing_ok=True)
             self.report_job_success(submitted)
         elif state == "PREEMPTED":  # no fault of the job's, so no retry is counted
@@ -90,7 +197,8 @@ class PatientExecutor(Executor):  # type: ignore[misc]
             self.run_job(submitted.job)
         elif state == UNLISTED or state in FAILED:
             news = "left the queue unfinished" if state == UNLISTED else f"ended as {state}"
-            self.logger.warning(f"{title} {news}.")  # the report of a group drops any message
+            # The report of a group drops any message.
+            self.logger.warning(f"{title} {news}. Its log is {log}")
             self.report_job_error(submitted, aux_logs=[str(log)])
         else:
             return False

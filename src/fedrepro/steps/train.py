@@ -24,6 +24,8 @@ def train(job: Job) -> dict[str, Any]:
         gc.enable()
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, trainer.interrupt)
+        # Some systems kill a user's processes soon after the user has logged out.
+        signal.signal(signal.SIGHUP, trainer.save_soon)
         return trainer.complete()
 
 

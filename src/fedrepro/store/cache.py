@@ -61,6 +61,7 @@ class Artifact:
     reused_from = File("source.json")
     pin = File("pinned")  # marks a run as in use, though no results folder lists it
     lock = File("lock")
+    holder = File("holder.json")  # names the process that has the lock
     log = File("log.txt")
     failure = File("failure.txt")  # why it last failed
     progress = File("progress.json")

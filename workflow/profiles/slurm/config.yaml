@@ -4,6 +4,5 @@ jobs: 100
 local-cores: 2
 retries: 2
 latency-wait: 60
-group-components: [short-run=8, short-warmup=8, short-gp-warmup=8]
 slurm-status-command: squeue # sacct hangs after scancel, and where accounting is off
 slurm-init-seconds-before-status-checks: 10

@@ -1,0 +1,80 @@
+"""Slurm's commands, and what their answers mean."""
+
+import os
+import re
+import subprocess
+
+from snakemake_executor_plugin_slurm.validation import validate_or_get_slurm_job_id
+
+PATIENCE_SECONDS = 120
+NO_ANSWER = re.compile(
+    "Unable to contact slurm controller|Socket timed out|Zero Bytes were transmitted"
+    "|in standby mode|Resource temporarily unavailable"
+)
+SUBMIT_LIMIT = re.compile(r"\wSubmitJob")
+"""This matches the names of all such limits, like AssocGrpSubmitJobsLimit."""
+LIMIT_ON_ONE_USER = re.compile("AssocMaxSubmitJobLimit|QOSMaxSubmitJobPerUserLimit")
+FIND_THE_CLUSTER = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
+
+
+class NoAnswer(Exception):
+    """The controller is down, or too busy to answer."""
+
+
+class NoRoom(Exception):
+    """A limit on submitted jobs is reached, so this one must wait until another has ended."""
+
+
+class Refused(Exception):
+    """Slurm will not take this job, however long it waits."""
+
+
+def leave_own_job() -> None:
+    """Drop the variables of the job that the driver is in, which its own jobs would inherit."""
+    if "SLURM_JOB_ID" not in os.environ:
+        return
+    for name in list(os.environ):
+        if name.startswith("SLURM_") and not name.startswith(FIND_THE_CLUSTER):
+            del os.environ[name]
+
+
+def queue(*filters: str) -> dict[str, str]:
+    """Return the state of each job that passes these filters, by its id."""
+    # Without --all, only root sees the jobs of a hidden partition.
+    command = ["squeue", "--all", "--noheader", "--array", "--format=%i %T", *filters]
+    try:
+        listing = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+    except subprocess.TimeoutExpired as error:
+        raise NoAnswer(error) from error
+    if listing.returncode:
+        raise NoAnswer(one_line(listing.stderr))
+    return dict(line.split() for line in listing.stdout.splitlines())
+
+
+def submit(command: str, script: str) -> str:
+    """Hand a script to this `sbatch` command, and return the new job's id."""
+    for _ in range(2):  # the user's last job may end just after it has filled the limit
+        try:
+            return sbatch(command, script)
+        except NoRoom as error:
+            words = str(error)
+            if not LIMIT_ON_ONE_USER.search(words) or queue(f"--user={os.getuid()}"):
+                raise
+    raise Refused(words)  # the limit is 0, which is how clusters close an account
+
+
+def sbatch(command: str, script: str) -> str:
+    answer = subprocess.run(command, shell=True, input=script, capture_output=True, text=True)
+    if not answer.returncode:
+        first_field = answer.stdout.strip().partition(";")[0]
+        return str(validate_or_get_slurm_job_id(first_field, answer.stdout))
+    words = one_line(answer.stderr)
+    if NO_ANSWER.search(words):
+        raise NoAnswer(words)
+    if SUBMIT_LIMIT.search(words):
+        raise NoRoom(words)
+    raise Refused(words)
+
+
+def one_line(words: str) -> str:
+    return " ".join(words.split())

@@ -1,0 +1,97 @@
+"""Training depends on no terminal, and on no driver."""
+
+import os
+import pty
+import signal
+import time
+from contextlib import chdir
+from functools import partial
+
+import pytest
+from in_process import train_all
+from project import HELD, HELD_SELECTOR, UNDRAWN, Project
+
+pytestmark = pytest.mark.workflow
+RUN = ("fedrepro", "run", "study.yaml")
+as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+
+
+def held_project(folder):
+    project = Project(folder)
+    project.configure(HELD, checkpoint_seconds=3600)
+    (folder / "held.py").write_text(HELD_SELECTOR)
+    return project
+
+
+@pytest.fixture
+def unbroken(tmp_path):
+    project = held_project(tmp_path / "unbroken")
+    with chdir(project.folder):
+        train_all()
+    return project.outcomes()
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Its run waits in round 2, when the first round is done and not saved."""
+    project = held_project(tmp_path / "project")
+    (project.folder / "hold-2").touch()
+    yield project
+    for hold in project.folder.glob("hold-*"):
+        hold.unlink()
+
+
+def await_that(is_so):
+    deadline = time.monotonic() + 120
+    while not is_so():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_logging_out_saves_a_checkpoint_and_the_command_goes_on_to_its_report(project, unbroken):
+    (project.folder / "hold-5").touch()
+    screen, terminal = pty.openpty()
+    driver = project.start(*RUN, stdin=terminal, stdout=terminal, stderr=terminal)
+    os.close(terminal)
+    folder = project.await_round("run", 1, driver)
+    os.close(screen)
+    os.killpg(driver.pid, signal.SIGHUP)
+    (project.folder / "hold-2").unlink()
+    await_that((folder / "checkpoint.pt").exists)
+    (project.folder / "hold-5").unlink()
+    assert driver.wait(300) == 0
+    assert project.outcomes() == unbroken
+    assert (project.results / "report.html").exists()
+
+
+def test_ctrl_c_that_also_ends_tee_loses_no_round(project, unbroken):
+    driver = project.start(*RUN, *UNDRAWN, preexec_fn=as_in_a_terminal)
+    folder = project.await_round("run", 1, driver)
+    driver.stdout.close()
+    os.killpg(driver.pid, signal.SIGINT)
+    (project.folder / "hold-2").unlink()
+    assert driver.wait(120) == 1
+    assert not (folder / "failure.txt").exists()
+    assert "stopped. The same command carries on" in (folder / "log.txt").read_text()
+    assert "resumed after round 2" in project.run(*UNDRAWN)
+    assert project.outcomes() == unbroken
+
+
+def test_a_job_that_outlived_its_driver_is_named_by_the_next_command(project, unbroken):
+    first = project.start(*RUN, *UNDRAWN)
+    folder = project.await_round("run", 1, first)
+    [orphan] = project.steps_of(first)
+    first.kill()
+    first.wait()
+    first.stdout.close()
+
+    second = project.start(*RUN, *UNDRAWN, preexec_fn=as_in_a_terminal)
+    assert any(f"waits for process {orphan.pid} on" in line for line in second.stdout)
+    second.send_signal(signal.SIGINT)
+    assert f"Held, seed 1 goes on, as process {orphan.pid} on" in second.stdout.read()
+    second.wait()
+
+    (project.folder / "hold-2").unlink()
+    await_that((folder / "record.json").exists)
+    assert project.outcomes() == unbroken
+    await_that(lambda: not (folder / "holder.json").exists())
