@@ -131,6 +131,14 @@ def test_state_for_each_client_is_estimated_and_refused_past_the_memory(plan, en
         check_memory(planned.unfinished(), 4000)
 
 
+def test_a_step_that_cannot_fit_is_refused_but_a_full_batch_that_can_is_not(plan):
+    study = {"extends": "fedcor/cifar10-2spc", "seeds": [1], "methods": ["random"]}
+    huge = plan(study | {"model": "resnet18", "image_size": 1024, "batch_size": 1000})
+    with pytest.raises(InputError, match=r"need roughly 1,2\d\d\.\d GB, and this machine has 24"):
+        check_memory(huge.unfinished(), 24_000)
+    check_memory(plan(study | {"batch_size": 100_000}).unfinished(), 4000)
+
+
 def test_the_example_of_an_own_optimiser_is_short_and_is_fedprox(plan):
     example = ROOT / "examples/proximal.py"
     assert len(example.read_text().splitlines()) < 20

@@ -1,6 +1,6 @@
 """Estimates of time, memory and disk, for plans and for Slurm's requests."""
 
-from math import prod
+from math import ceil, prod
 from typing import NamedTuple
 
 from fedrepro.config.effects import client_count
@@ -17,6 +17,8 @@ from fedrepro.plan.speeds import Speed, Speeds, profile_of
 
 USUAL_CLASSES = 10
 USUAL_LABELLED_SHARE = 0.1
+LARGEST_CLIENT = 3
+"""This guesses how many times the average client's images the largest has."""
 PAIR_BYTES = 48
 """For each pair of clients, in the matrices by which a selector compares them."""
 LANE_MB = {"float32": 2000, "bfloat16": 500}
@@ -101,7 +103,14 @@ def as_timed(training: Training, algorithm: Algorithm, device: str) -> Training:
 
 
 def activation_megabytes(training: Training, images: float) -> float:
-    return images * (training.image_size / 224) ** 2 * 60
+    return images * training.image_size**2 * profile_of(training).pixel_bytes / 1e6
+
+
+def largest_batch(federation: Federation, images: int) -> int:
+    """A huge `batch_size` stands for all that a client has."""
+    largest_client = min(LARGEST_CLIENT * federation.client_images, images)
+    most = max(largest_client, federation.scattered_labels)
+    return min(federation.training.batch_size, ceil(most))
 
 
 def replay_megabytes(training: Training, algorithm: Algorithm, model_mb: float) -> float:
@@ -147,7 +156,8 @@ def training_cost(
     if selector.compares_all_pairs:
         state += PAIR_BYTES * clients**2 / 1e6
     copies = 4 * min(training.clients_per_round or clients, 100)
-    activations = activation_megabytes(training, method.images_per_step(training.batch_size))
+    step_images = method.images_per_step(largest_batch(federation, train))
+    activations = activation_megabytes(training, step_images)
     images = data_megabytes(train + test, stored_side(study))
     memory = 900 + images + min(2 * images, 800) + megabytes * copies + state + activations
     on_gpu = speeds.on_gpu(as_timed(training, algorithm, "cuda"))

@@ -35,19 +35,20 @@ class Profile(NamedTuple):
     images_a_second: float
     side: int
     megabytes: float
+    pixel_bytes: int  # what a step holds for a pixel: twice or more what autograd keeps of it
     growth: float = 2  # time goes as this power of the side
 
 
 # Training speeds on one core of an AMD EPYC with AVX-512. Other models are taken as ViT-Tiny.
 PROFILES = {
-    "mlp": Profile(250_000, 28, 0.2),
-    "cnn": Profile(3000, 32, 0.5),
-    "small-cnn": Profile(8000, 32, 0.15),
-    "lenet": Profile(15_000, 28, 0.18),
-    "hics-cnn": Profile(3500, 28, 0.13),
-    "resnet8": Profile(300, 32, 4.9),
-    "resnet18": Profile(450, 32, 45, 1.9),
-    "vit-tiny": Profile(12, 224, 22),
+    "mlp": Profile(250_000, 28, 0.2, 25),
+    "cnn": Profile(3000, 32, 0.5, 700),
+    "small-cnn": Profile(8000, 32, 0.15, 140),
+    "lenet": Profile(15_000, 28, 0.18, 150),
+    "hics-cnn": Profile(3500, 28, 0.13, 1100),
+    "resnet8": Profile(300, 32, 4.9, 5000),
+    "resnet18": Profile(450, 32, 45, 1200, growth=1.9),
+    "vit-tiny": Profile(12, 224, 22, 1200),
 }
 
 

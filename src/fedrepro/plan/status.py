@@ -18,6 +18,8 @@ from fedrepro.store.cache import CACHE, Artifact, run_artifact
 from fedrepro.store.manifest import data_sets
 from fedrepro.store.record import FrozenJob, Identity
 
+MEMORY_DOUBT = 2
+"""An estimate of memory may be this many times too high."""
 NOTED_STATE_MB = 100
 REPORT_SECONDS, STUDY_SECONDS = 10, 2
 """Starting Snakemake and writing the report, and drawing one study's figures."""
@@ -80,12 +82,20 @@ def uses_a_gpu_here(job: Job) -> bool:
 
 
 def check_memory(jobs: list[Job], memory_mb: int) -> None:
-    for job in (each for each in jobs if each.cost.state_mb > memory_mb):
-        raise InputError(
-            f"{job.title} would keep about {job.cost.state_mb / 1000:,.1f} GB for its clients, and "
-            f"this machine has {memory_mb / 1000:,.1f} GB of memory. Use fewer clients, a smaller "
-            "model, or a machine with more."
-        )
+    """Refuse a job that cannot fit. What it keeps for its clients is known, the rest estimated."""
+    machine = f"this machine has {memory_mb / 1000:,.1f} GB of memory"
+    for job in jobs:
+        if job.cost.state_mb > memory_mb:
+            raise InputError(
+                f"{job.title} would keep about {job.cost.state_mb / 1000:,.1f} GB for its clients, "
+                f"and {machine}. Use fewer clients, a smaller model, or a machine with more."
+            )
+        if job.cost.memory_mb > MEMORY_DOUBT * memory_mb:
+            raise InputError(
+                f"{job.title} would need roughly {job.cost.memory_mb / 1000:,.1f} GB, and "
+                f"{machine}. Use a smaller `batch_size`, `image_size` or model, fewer images, or a "
+                "machine with more."
+            )
 
 
 def state_lines(plan: Plan) -> list[str]:
