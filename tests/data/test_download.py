@@ -10,6 +10,7 @@ import threading
 import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -65,6 +66,8 @@ class Mirror(BaseHTTPRequestHandler):
         self.server.ranges.append(self.headers["Range"])
         self.send_response(status)
         self.send_header("Content-Length", str(promised[0] if promised else len(body)))
+        if status != 200 and self.server.retry_after:
+            self.send_header("Retry-After", self.server.retry_after)
         self.end_headers()
         self.wfile.write(body)
 
@@ -77,6 +80,7 @@ def server(monkeypatch):
     """Stands in for every mirror, and gives the answers that a test queues, in turn."""
     with HTTPServer(("127.0.0.1", 0), Mirror) as server:
         server.answers, server.asked, server.ranges = [], [], []
+        server.retry_after = None
         mirrors = tuple(f"http://127.0.0.1:{server.server_port}/{name}/" for name in "ab")
         for name, official in OFFICIAL.items():
             monkeypatch.setitem(OFFICIAL, name, replace(official, mirrors=mirrors, installed=None))
@@ -128,6 +132,32 @@ def test_a_busy_mirror_is_tried_again(fetch, server, monkeypatch):
     server.answers = [FAILURES["503"], (200, GOOD)]
     assert files_in(fetch("cifar10")) == MEMBERS
     assert server.asked == [f"/a/{ARCHIVE}"] * 2
+
+
+@pytest.fixture
+def naps(monkeypatch):
+    """The download's pauses, which take no time."""
+    naps = []
+    monkeypatch.setattr("fedrepro.data.download.transfer.time", SimpleNamespace(sleep=naps.append))
+    return naps
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_mirror_that_says_when_to_come_back_is_waited_for(fetch, server, naps, capsys, status):
+    server.retry_after = "10"
+    server.answers = [(status, b"busy")] * 4 + [(200, GOOD)]
+    assert files_in(fetch("cifar10")) == MEMBERS
+    assert server.asked == [f"/a/{ARCHIVE}"] * 5
+    assert naps == [10] * 4
+    assert "asks to wait 10 s" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("when", ["3600", "Fri, 01 Jan 2100 00:00:00 GMT", "soon"])
+def test_a_mirror_that_asks_for_too_long_a_wait_is_passed_over(fetch, server, naps, when):
+    server.retry_after = when
+    server.answers = [FAILURES["503"], (200, GOOD)]
+    assert files_in(fetch("cifar10")) == MEMBERS
+    assert (server.asked, naps) == ([f"/a/{ARCHIVE}", f"/b/{ARCHIVE}"], [])
 
 
 CUT = len(GOOD) // 2

@@ -1,15 +1,19 @@
 """A download that goes on from the bytes that an earlier try left."""
 
 import time
+from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 
 import requests
 from tqdm import tqdm
-from urllib3.exceptions import HTTPError
+from urllib3.exceptions import HTTPError, InvalidHeader
+from urllib3.util import Retry
 
 RETRIES = 2
 TIMEOUT_SECONDS = 30
+PATIENCE_SECONDS = 900
+"""A server that asks for more waiting than this, in all, is given up."""
 
 
 def size_of(part: Path) -> int:
@@ -17,17 +21,33 @@ def size_of(part: Path) -> int:
 
 
 def complete(url: str, part: Path) -> None:
-    """A try that gets further than any before it does not count as a retry."""
-    furthest, failures = size_of(part), 0
+    """A try does not count if it gets further than any before, or is told when to come back."""
+    furthest, failures, patience = size_of(part), 0, float(PATIENCE_SECONDS)
     while True:
         try:
             return fetch_rest(url, part)
         except (requests.RequestException, HTTPError) as error:
+            if (seconds := asked_to_wait(error)) is not None:
+                patience -= seconds
+                if patience < 0:
+                    raise ConnectionError(f"{error}, and it asks to wait too long") from error
+                print(f"{url} is busy, and asks to wait {seconds:.0f} s.", flush=True)
+                time.sleep(seconds)
+                continue
             failures = 0 if size_of(part) > furthest else failures + 1
             furthest = max(furthest, size_of(part))
             if failures > RETRIES:
                 raise ConnectionError(error) from error
             time.sleep(failures)
+
+
+def asked_to_wait(error: Exception) -> float | None:
+    """Return the seconds of a busy server's `Retry-After`, which may also be given as a date."""
+    answer = getattr(error, "response", None)
+    if answer is not None and answer.status_code in Retry.RETRY_AFTER_STATUS_CODES:
+        with suppress(KeyError, InvalidHeader):
+            return max(Retry().parse_retry_after(answer.headers["Retry-After"]), 1)
+    return None
 
 
 def fetch_rest(url: str, part: Path) -> None:
