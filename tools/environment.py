@@ -5,6 +5,7 @@ Usage: python3 tools/environment.py [EXTRA ...]
 It needs only the standard library, and parses on old Pythons so that it can say they are old.
 """
 
+import platform
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,11 @@ PYTHON = VENV / "bin" / "python"
 MARK = VENV / "made-for"  # in one that we made: the checkout's path, once it is finished
 PINS, INSTALLED = ROOT / "constraints.txt", VENV / "installed-pins.txt"
 WITH_TORCH = ("torch", "triton", "nvidia-", "cuda-", "setuptools", "sympy", "mpmath")
+SUPPORTED = """The tested versions of fedrepro's libraries are built for Python 3.11 to 3.13, on
+  Linux with glibc 2.28 or newer (x86-64 or ARM64), and
+  macOS 14 or newer on Apple silicon."""
+NAME_ANOTHER = "Name another Python, as in: PYTHON=python3.11 ./reproduce"
+BRING_YOUR_OWN = "Or try untested versions: run `pip install -e .` in an environment of your own."
 
 
 def satisfied(extras: "list[str]") -> bool:
@@ -51,6 +57,33 @@ def is_usable() -> bool:
     return PYTHON.exists() and (not MARK.exists() or MARK.read_text("utf-8") == str(ROOT))
 
 
+def numbers(version: str) -> "tuple[int, ...]":
+    return tuple(int(part) for part in version.split(".")[:2] if part)
+
+
+def unsupported_system() -> str:
+    """Describe this system if some pin has no wheel for it, and return nothing otherwise."""
+    system, machine = platform.system(), platform.machine()
+    if system == "Darwin":
+        release = platform.mac_ver()[0]
+        is_supported = machine == "arm64" and numbers(release) >= (14,)
+        return "" if is_supported else f"macOS {release} on {machine}"
+    library, release = platform.libc_ver()
+    is_recent = system == "Linux" and library == "glibc" and numbers(release) >= (2, 28)
+    if is_recent and machine in ("x86_64", "aarch64"):
+        return ""
+    return f"{system} on {machine}, with {library or 'an unknown C library'} {release}".strip()
+
+
+def check_platform() -> None:
+    """Otherwise pip would fail part-way through its downloads, and not say what would work."""
+    if sys.version_info[:2] > (3, 13):
+        python = ".".join(map(str, sys.version_info[:2]))
+        sys.exit(f"{SUPPORTED}\nThis is Python {python}. {NAME_ANOTHER}\n{BRING_YOUR_OWN}")
+    if system := unsupported_system():
+        sys.exit(f"{SUPPORTED}\nThis is {system}. Use a Linux container.\n{BRING_YOUR_OWN}")
+
+
 def make_venv() -> None:
     if not (find_spec("venv") and find_spec("ensurepip")):
         sys.exit("Python's venv module is missing. Install it: sudo apt install python3-venv")
@@ -64,6 +97,7 @@ def make_venv() -> None:
 
 def install(extras: "list[str]") -> None:
     if not is_usable():
+        check_platform()
         print(
             f"Setting up {VENV}. With PyTorch's CUDA build this downloads about 3 GB, takes 6 GB "
             "of disk and a few minutes. README.md shows a CPU-only install, which is far smaller.",
@@ -84,7 +118,7 @@ def install(extras: "list[str]") -> None:
 
 def main() -> None:
     if sys.version_info[:2] < (3, 11):  # noqa: UP036
-        sys.exit("fedrepro needs Python 3.11 or newer. Name one: PYTHON=python3.11 ./reproduce")
+        sys.exit(f"fedrepro needs Python 3.11 to 3.13. {NAME_ANOTHER}")
     extras = sys.argv[1:]
     if extras[:1] == ["--check"]:
         sys.exit(not satisfied(extras[1:]))

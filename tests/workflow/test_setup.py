@@ -115,14 +115,35 @@ def test_an_active_environment_with_the_dependencies_is_used(root):
     assert not (root / ".venv").exists()
 
 
+def pretending(**answers):
+    lines = [f"platform.{name} = lambda: {answer!r}" for name, answer in answers.items()]
+    return "; ".join(["import platform", *lines])
+
+
+def mac(release, machine):
+    return pretending(system="Darwin", machine=machine, mac_ver=(release, (), machine))
+
+
+@pytest.mark.parametrize("system", [mac("14.0", "arm64"), mac("26.1", "arm64")])
+def test_a_recent_mac_is_set_up(root, system):
+    (root.parent / "modules" / "sitecustomize.py").write_text(system)
+    assert set_up(root).stdout == f"{root}/.venv/bin/python\n"
+
+
 @pytest.mark.parametrize(
     ("fault", "remedy"),
     [
         ("sys.version_info = (3, 9, 0)", "PYTHON=python3.11"),
+        ("sys.version_info = (3, 14, 0)", "This is Python 3.14. Name another"),
+        ("sys.version_info = (3, 15, 0)", "built for Python 3.11 to 3.13"),
+        (mac("13.6", "arm64"), "This is macOS 13.6 on arm64"),
+        (mac("15.1", "x86_64"), "This is macOS 15.1 on x86_64"),
+        (pretending(system="Linux", libc_ver=("glibc", "2.17")), "with glibc 2.17"),
+        (pretending(system="Linux", libc_ver=("", "")), "Linux with glibc 2.28 or newer"),
         ("sys.modules['ensurepip'] = None", "apt install python3-venv"),
     ],
 )
-def test_an_old_python_and_a_missing_venv_module_each_get_a_remedy(root, fault, remedy):
+def test_a_machine_that_cannot_be_set_up_gets_a_remedy_before_any_download(root, fault, remedy):
     (root.parent / "modules" / "sitecustomize.py").write_text(f"import sys; {fault}")
     refused = set_up(root)
     assert (refused.returncode, refused.stdout) == (1, "")
