@@ -238,12 +238,14 @@ class Slurm:
         whole_node = ["--partition=urgent", "--cpus-per-task=8"]
         self.call("sbatch", *whole_node, "--output=/dev/null", "--wrap=true")
 
+    def stand_in(self, program, commands):
+        script = self.folder / "bin" / program
+        script.write_text(f"#!/bin/sh\n{commands}\n")
+        script.chmod(0o755)
+
     def hide_ended_jobs(self):
         """This stands for a short MinJobAge, whose purge Slurm would make only once a minute."""
-        script = self.folder / "bin" / "squeue"
-        real = shutil.which("squeue")
-        script.write_text(f'#!/bin/sh\n{real} "$@" | grep ING\nexit 0\n')
-        script.chmod(0o755)
+        self.stand_in("squeue", f'{shutil.which("squeue")} "$@" | grep ING; exit 0')
 
     def show_ended_jobs(self):
         (self.folder / "bin" / "squeue").unlink()

@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from contextlib import chdir
 
 import pytest
 from in_process import train_all
-from project import HELD, HELD_SELECTOR, SELECTION, SEMI, UNDRAWN, Project
+from project import HELD, HELD_SELECTOR, ROOT, SELECTION, SEMI, UNDRAWN, Project
 
 pytestmark = pytest.mark.cluster
 QUICK_POLLS = ("--slurm-init-seconds-before-status-checks", "2")
@@ -144,12 +145,16 @@ def test_four_runs_of_each_paper_share_a_submission_and_its_one_gpu(scene, slurm
     thresholds = {"method": "cbafed", "sweep": {"base_threshold": [0.5, 0.6, 0.7, 0.8]}}
     selection = SELECTION | {"methods": ["random", "powd"], "seeds": [1, 2]}
     scene.prepare(ON_GPUS, selection, SEMI | {"methods": [thresholds]}, runs_per_gpu=4)
-    scene.start(*UNDRAWN)
+    shutil.copy(ROOT / "examples/mps.sh", scene.remote.folder)
+    slurm.stand_in("nvidia-cuda-mps-control", 'echo "${1:-$(cat)}" >>"mps-$SLURM_JOB_ID"')
+    scene.start(*UNDRAWN, "--precommand", ". ./mps.sh")
     scene.end()
 
     assert len(scene.remote.outcomes()) == 8
     asked = sorted((each.cpus, each.gres) for each in slurm.submissions())
     assert asked == [("1", "gres:gpu:1"), ("4", "gres:gpu:1"), ("4", "gres:gpu:1")]  # one warm-up
+    orders = [path.read_text().split() for path in scene.remote.folder.glob("mps-*")]
+    assert orders == 3 * [["-d", "quit"]]
 
 
 def test_a_pack_loses_no_round_when_one_run_fails_and_then_its_time_runs_out(scene, slurm):

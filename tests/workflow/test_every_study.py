@@ -1,45 +1,49 @@
-"""Every study of `paper`, cut down, through the workflow."""
+"""Every method, and every study of `paper`, cut down, through to the report.
 
-import subprocess
-import sys
+The runs are made in this process, to spare each its start.
+"""
+
+import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
-import scipy.io
 import yaml
-from project import ROOT, SMALL, Project
+from in_process import command, train_all
+from made_up_files import WRITERS, write_all
+from project import ROOT, Project
 
 from fedrepro.analysis.exhibits import figures_of, tables_of
-from fedrepro.api.training import make
 from fedrepro.config.registry import METHODS
-from fedrepro.config.studies import load_config
-from fedrepro.plan.planner import make_plan
+from fedrepro.data.download.official import OFFICIAL
 from fedrepro.store.manifest import Manifest
 
-SHARED = ROOT.parent / "shared" / "data"
 PAPER = yaml.safe_load((ROOT / "config" / "paper.yaml").read_text())["studies"]
 FIGURES = {
     *("toy-case", "curves", "target", "last-round", "selections", "embeddings", "gaussian"),
     *("warmup", "pseudo-labels", "classes", "models-sent", "partition", "sweep-anneal"),
 }
-QUICK_GP = {"warmup_rounds": 2, "refit_every": 2, "warmup_steps": 10}
+QUICK_GP = {"warmup_rounds": 2, "warmup_steps": 10}
+UNJUDGED = ["fedcor-fashion-mnist-anneal", "fedcor-cifar10-anneal"]
 
 
 def figure_kinds(project):
     return {path.stem.rpartition("_")[2] for path in project.results.glob("figures/*.pdf")}
 
 
+def assert_every_exhibit_was_made(project):
+    manifest = Manifest.read(project.results)
+    for needs, files in (tables_of, "tables/*.csv"), (figures_of, "figures/*.pdf"):
+        assert needs(manifest).keys() == {path.stem for path in project.results.glob(files)}
+
+
 @pytest.mark.workflow
 def test_every_method_and_kind_of_figure_comes_out_of_the_smoke_configuration(
     tmp_path, monkeypatch
 ):
-    """The runs are made in this process, to spare each its start. The workflow does the rest."""
     project, smoke = Project(tmp_path), Path(__file__).with_name("smoke.yaml")
     monkeypatch.chdir(tmp_path)
     (tmp_path / "study.yaml").write_text(smoke.read_text())
-    for job in make_plan(load_config(tmp_path / "study.yaml")).unfinished():
-        make(job)
+    train_all()
     project.run()
     runs = project.table("runs")
     assert set(runs["method"]) == set(METHODS)
@@ -49,63 +53,66 @@ def test_every_method_and_kind_of_figure_comes_out_of_the_smoke_configuration(
         "sweep-refit-every",
         "sweep-base-threshold",
     }
-    manifest = Manifest.read(project.results)
-    for needs, files in (tables_of, "tables/*.csv"), (figures_of, "figures/*.pdf"):
-        assert needs(manifest).keys() == {path.stem for path in project.results.glob(files)}
+    assert_every_exhibit_was_made(project)
     phases = project.table("rounds").groupby("method")["phase"].agg(set)
     assert phases["fedavg-lower"] == {"warmup"}
     assert phases["cbafed"] == {"warmup", "train"}
     assert phases["fedcor"] == phases["fedavg-upper"] == {"train"}
 
 
-def cut_down(preset, data):
-    study = {"extends": preset, "seeds": [1], "device": "cpu"}
-    if preset.startswith("fedcor"):
-        name = "cifar10" if "cifar10" in preset else "fashion-mnist"
-        return study | {
-            "dataset": {"name": name, "max_train": 2000, "max_test": 100},
-            "rounds": 3,
-            "local_epochs": 1,
-            "method_settings": {"fedcor": QUICK_GP, "gaussian-check": {"cohorts": 20}},
-        }
-    few, fewest = {"max_train": 200, "max_test": 100}, {"max_train": 60, "max_test": 14}
-    datasets = {
-        "svhn-vit": {"format": "svhn", "path": str(data / "svhn")} | fewest,
-        "svhn": {"format": "svhn", "path": str(data / "svhn")} | few,
-        "cifar100": {"format": "cifar100", "path": str(data / "cifar-100-binary-part")} | few,
-        "cifar10": {"name": "cifar10"} | few,
-        "isic2018": {"format": "isic2018", "path": str(data / "isic2018-part")} | fewest,
-        "fashion-mnist": SMALL | few,
-    }
-    return study | {
-        "dataset": next(each for name, each in datasets.items() if name in preset),
-        "pretrained": False,
-        "min_client_size": 2,
-        "warmup_epochs": 2,
-        "warmup_round_epochs": 2,
-        "local_epochs": 1,
-        "rounds": 1,
-    }
+def cut_down(study):
+    """Keep the study's methods, its model and the size of its images."""
+    cut = for_fedcor if study["extends"].startswith("fedcor") else for_cbafed
+    return study | {"device": "cpu"} | cut(study)
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not SHARED.exists(), reason="needs the real data in ../shared/data")
-@pytest.mark.skipif(
-    not Path("/usr/share/datasets/fashion-mnist").exists(), reason="needs dataset-fashion-mnist"
-)
-def test_every_study_of_the_paper_runs_with_its_real_model(tmp_path):
-    data, rng = tmp_path / "data", np.random.default_rng(0)
-    subprocess.run([sys.executable, SHARED / "unpack", data], check=True)
-    (data / "svhn").mkdir()
-    for side in ("train", "test"):
-        images = rng.integers(256, size=(32, 32, 3, 300), dtype=np.uint8)
-        arrays = {"X": images, "y": np.arange(300)[:, None] % 10 + 1}
-        scipy.io.savemat(data / "svhn" / f"{side}_32x32.mat", arrays)
-    project = Project(tmp_path)
-    project.configure(*(cut_down(study["extends"], data) for study in PAPER), data_dir="data")
-    project.run()
-    runs = project.table("runs")
+def for_fedcor(study):
+    brief = {"seeds": [1, 2], "rounds": 3, "local_epochs": 1}
+    experiment = study["extends"].rpartition("-")[2]
+    if experiment == "central":
+        return brief
+    if experiment == "gaussian":
+        return brief | {"method_settings": {"gaussian-check": {"cohorts": 20}}}
+    refits = {} if experiment == "refits" else {"refit_every": 2}
+    return brief | {"method_settings": {"fedcor": QUICK_GP | refits}}
+
+
+def for_cbafed(study):
+    preset = study["extends"]
+    name = next(each for each in ("cifar100", *WRITERS) if each in preset)
+    is_at_224_px = "vit" in preset or name == "isic2018"
+    test_images = 100 if name == "cifar100" else 10  # one of each class
+    sizes = {"max_train": 21 if is_at_224_px else 100, "max_test": test_images}
+    brief = {"seeds": [1], "clients": 5, "min_client_size": 2, "warmup_epochs": 2}
+    brief["dataset"] = study.get("dataset", {"name": name}) | sizes
+    if preset.endswith("two-labelled"):
+        brief["warmup_round_epochs"] = 2
+    return brief if preset.endswith("warmup") else brief | {"rounds": 1, "local_epochs": 1}
+
+
+@pytest.fixture
+def made_up(tmp_path, monkeypatch):
+    """A folder whose `data` passes for official, as only that gets the papers' own tables."""
+    for name, official in write_all(tmp_path / "data").items():
+        monkeypatch.setitem(OFFICIAL, name, official)
+    monkeypatch.chdir(tmp_path)
+    yield (project := Project(tmp_path))
+    shutil.rmtree(project.cache)  # it has some gigabytes of weights
+
+
+@pytest.mark.workflow
+def test_the_whole_of_paper_is_rehearsed_through_to_every_table_and_figure(made_up):
+    settings = {"studies": list(map(cut_down, PAPER)), "data_dir": "data", "last_state_mb": 0}
+    Path("study.yaml").write_text(yaml.safe_dump(settings))
+    train_all()
+    command("report", "study.yaml")
+
+    runs = made_up.table("runs")
     assert runs["study"].nunique() == len(PAPER)
     assert set(runs["status"]) == {"finished"}
-    assert figure_kinds(project) >= FIGURES
-    assert all((project.results / "tables" / f"cbafed-table-{n}.tex").exists() for n in range(1, 5))
+    assert figure_kinds(made_up) >= FIGURES
+    assert_every_exhibit_was_made(made_up)
+    tables = {path.stem for path in made_up.results.glob("tables/*.tex")}
+    assert tables >= {"fedcor-rounds-to-target", *(f"cbafed-table-{n}" for n in range(1, 5))}
+    claims = " ".join(made_up.table("tables/claims")["Setting"])
+    assert [study for study in runs["study"].unique() if f"({study})" not in claims] == UNJUDGED

@@ -233,7 +233,7 @@ class Driver(Node):
     def request(self, jobs: list[Job]) -> None:
         """Note what these still need, and hold its training back until its data is good."""
         unfinished = self.plan.unfinished(jobs)
-        if self.invocation.submits:
+        if self.invocation.submits_to_slurm:  # another scheduler may not be told a pack's size
             self.pack([job for job in unfinished if job.name not in self.wanted])
         self.wanted |= {job.name: job for job in unfinished}
         if data := [job for job in unfinished if job.kind not in TRAINING]:

@@ -68,6 +68,10 @@ class Invocation:
         return not self.workflow.local_exec
 
     @property
+    def submits_to_slurm(self) -> bool:
+        return self.submits and self.workflow.executor_plugin.name == "slurm"
+
+    @property
     def deploys(self) -> bool:
         """Whether jobs run in the environment that the rules declare, as with `--sdm conda`."""
         return bool(self.workflow.deployment_settings.deployment_method)
