@@ -147,7 +147,8 @@ def test_four_runs_of_each_paper_share_a_submission_and_its_one_gpu(scene, slurm
     scene.prepare(ON_GPUS, selection, SEMI | {"methods": [thresholds]}, runs_per_gpu=4)
     shutil.copy(ROOT / "examples/mps.sh", scene.remote.folder)
     slurm.stand_in("nvidia-cuda-mps-control", 'echo "${1:-$(cat)}" >>"mps-$SLURM_JOB_ID"')
-    scene.start(*UNDRAWN, "--precommand", ". ./mps.sh")
+    habits = ("--default-resources", "nodes=1", "tasks=1")  # as in many a site's profile
+    scene.start(*UNDRAWN, "--precommand", ". ./mps.sh", *habits)
     scene.end()
 
     assert len(scene.remote.outcomes()) == 8
@@ -215,6 +216,31 @@ def test_a_refusal_ends_the_command_with_sbatchs_own_words(scene, slurm, account
     assert not slurm.submissions()
 
 
+def test_what_was_not_refused_is_trained_and_reported(scene):
+    on_gpu = HELD | {"name": "on-gpu", "device": "auto", "model": "resnet18", "rounds": 9000}
+    scene.prepare("gpu_partition: misspelt\n", HELD)
+    scene.remote.configure(HELD, on_gpu)
+    scene.start()
+    output = scene.output(fails=True)
+    assert "nvalid partition" in output.splitlines()[-1]
+    assert "submitted again" not in output
+    assert scene.remote.table("runs")["status"].tolist() == ["finished", "pending"]
+
+
+def test_a_passing_fault_of_sbatch_neither_loses_a_job_nor_doubles_it(scene, slurm):
+    """Its first call fails. The second is taken, but the answer gets lost."""
+    real, failed = shutil.which("sbatch"), "sbatch: error: Batch job submission failed"
+    first = f"mkdir first && echo '{failed}: Unexpected message received' >&2 && exit 1"
+    second = f"{real} \"$@\"; echo '{failed}: Socket timed out on send/recv operation' >&2; exit 1"
+    slurm.stand_in("sbatch", f"{first}\n{second}")
+    scene.prepare(ON_CPUS, HELD)
+    scene.start("--retries", "0", *UNDRAWN, holding=[3])
+    assert any("has been submitted" in line for line in scene.driver.stdout)
+    scene.let_go(3)
+    scene.end()
+    assert len(slurm.submissions()) == 1
+
+
 def test_ctrl_c_cancels_the_submitted_jobs_and_submits_none_of_those_that_wait(scene, slurm):
     scene.prepare(ON_GPUS, HELD | {"seeds": [1, 2, 3]})
     scene.start(holding=[3])
@@ -241,7 +267,7 @@ def test_a_preempted_job_and_a_requeued_one_go_on_with_no_retry(scene, slurm):
     scene.let_go(6)
     output = scene.end()
     assert output.count("was preempted, and is submitted again") == 1
-    assert "have advanced" not in output
+    assert "can go on" not in output
     assert len(slurm.submissions()) == 2
 
 

@@ -1,3 +1,8 @@
+import os
+import subprocess
+
+from project import ROOT
+
 from fedrepro.runner.packing import packs
 from fedrepro.runner.resources import Cluster
 
@@ -40,3 +45,16 @@ def test_without_a_gpu_only_short_runs_are_packed(plan):
 def test_runs_that_share_a_gpu_ask_for_time_enough_to_take_turns(plan):
     run, cluster = plan(CIFAR).targets[0], Cluster(time_limit="30d")
     assert cluster.minutes(run, 1, pack_size=4) >= 2 * 4 * cluster.seconds(run) / 60
+
+
+def test_a_job_whose_mps_daemon_fails_does_not_go_on_with_another_gpu(tmp_path):
+    script = f". '{ROOT}/examples/mps.sh' && echo training on $CUDA_VISIBLE_DEVICES"
+    (daemon := tmp_path / "nvidia-cuda-mps-control").write_text("#!/bin/sh\nexit 1\n")
+    daemon.chmod(0o755)
+    variables = {
+        "PATH": f"{tmp_path}:{os.defpath}",
+        "TMPDIR": tmp_path,
+        "CUDA_VISIBLE_DEVICES": "3",
+    }
+    ended = subprocess.run(["sh", "-c", script], env=variables, capture_output=True, text=True)
+    assert (ended.returncode, ended.stdout) == (1, "")

@@ -74,3 +74,13 @@ def test_the_paper_is_planned_with_no_data_and_a_dry_run_writes_no_results(tmp_p
     counts = dict(re.findall(r"^(\w+_run) +(\d+)$", output, re.M))
     assert int(counts["selector_run"]) + int(counts["semi_supervised_run"]) == int(planned[1])
     assert not (tmp_path / "results").exists()
+
+
+def test_a_run_that_cannot_fit_is_refused_but_its_data_can_be_fetched(tmp_path):
+    """A login node fetches for compute nodes that have more memory."""
+    project = Project(tmp_path)
+    project.configure(SEMI | {"model": "resnet18", "image_size": 512})
+    project.environment["SLURM_MEM_PER_NODE"] = "2000"
+    assert "this machine has 2.0 GB" in project.run(fails=True).splitlines()[-1]
+    project.fedrepro("fetch", "study.yaml")
+    assert any(project.cache.glob("data/*/record.json"))

@@ -88,7 +88,7 @@ def test_a_job_that_outlived_its_driver_is_named_by_the_next_command(project, un
     second = project.start(*RUN, *UNDRAWN, preexec_fn=as_in_a_terminal)
     assert any(f"waits for process {orphan.pid} on" in line for line in second.stdout)
     second.send_signal(signal.SIGINT)
-    assert f"Held, seed 1 goes on, as process {orphan.pid} on" in second.stdout.read()
+    assert f"Held, seed 1 is still running, as process {orphan.pid} on" in second.stdout.read()
     second.wait()
 
     (project.folder / "hold-2").unlink()

@@ -74,23 +74,29 @@ def largest_request(cluster: Cluster, packed: list[list[Job]], attempt: int) -> 
     )
 
 
+def check_rounds(cluster: Cluster, pack: list[Job]) -> None:
+    for job in pack:
+        if (seconds := cluster.round_seconds(job, len(pack))) > 60 * cluster.limit_minutes:
+            raise InputError(
+                f"{job.title} would never finish, as a round takes roughly {duration(seconds)}. "
+                "Raise `time_limit`."
+            )
+
+
 def settings(plan: Plan) -> Iterator[str]:
     check_submitting()
     cluster = Cluster.load()
     for name, jobs in kinds(plan, cluster).items():
-        options = largest_request(cluster, packs(jobs, plan, cluster, ()), ATTEMPTS).options
+        packed = packs(jobs, plan, cluster, todo=())
+        options = largest_request(cluster, packed, ATTEMPTS).options
         trial = ["sbatch", "--test-only", *options, "--wrap=true"]
         if (answer := subprocess.run(trial, capture_output=True, text=True)).returncode:
             raise InputError(
                 f"it would not run the largest of the {name} ({' '.join(options)}): "
                 f"{' '.join(answer.stderr.split())}. Compare {CLUSTER_FILE} with `sinfo`."
             )
-        slowest = max(jobs, key=cluster.round_seconds)
-        if cluster.round_seconds(slowest) > 60 * cluster.limit_minutes:
-            raise InputError(
-                f"{slowest.title} would never finish, as a round takes roughly "
-                f"{duration(cluster.round_seconds(slowest))}. Raise `time_limit`."
-            )
+        for pack in packed:
+            check_rounds(cluster, pack)
         yield f"it would run the {name} ({' '.join(options)})"
 
 

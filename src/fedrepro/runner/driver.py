@@ -110,11 +110,6 @@ class Driver(Node):
         if invocation.fetches:  # also for runs that have finished
             todo |= {job.name for job in self.plan.unfinished(self.data_and_weights)}
         invocation.lift_rate_limit()
-        if invocation.trains_here:
-            try:
-                check_memory(self.plan.unfinished(), machine.memory_mb())
-            except InputError as error:
-                sys.exit(f"error: {error}")
         states = self.markers.states(self.plan, todo)
         for stage in ("collect", "tables", "figures"):
             states[self.markers.named(stage)] = not todo and self.is_current(stage)
@@ -233,6 +228,11 @@ class Driver(Node):
     def request(self, jobs: list[Job]) -> None:
         """Note what these still need, and hold its training back until its data is good."""
         unfinished = self.plan.unfinished(jobs)
+        if self.invocation.trains_here:
+            try:
+                check_memory(unfinished, machine.memory_mb())
+            except InputError as error:
+                sys.exit(f"error: {error}")
         if self.invocation.submits_to_slurm:  # another scheduler may not be told a pack's size
             self.pack([job for job in unfinished if job.name not in self.wanted])
         self.wanted |= {job.name: job for job in unfinished}

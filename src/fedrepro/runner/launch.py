@@ -46,7 +46,6 @@ def flags(config: Config, overrides: dict[str, Any], slurm: bool) -> list[str]:
 
 
 def launch(arguments: list[str], slurm: bool) -> None:
-    outlive_the_terminal()
     start = Path.cwd()
     while True:
         code, outcomes = snakemake(arguments)
@@ -55,10 +54,11 @@ def launch(arguments: list[str], slurm: bool) -> None:
         with chdir(outcomes.directory):
             if not (code and slurm and (outcomes.has_advanced() or outcomes.has_freed_a_job())):
                 return conclude(code, outcomes, start)
-        print("Unfinished runs have advanced, so they are submitted again.", flush=True)
+        print("Some unfinished jobs can go on, so they are submitted again.", flush=True)
 
 
 def snakemake(arguments: list[str]) -> tuple[int, Outcomes]:
+    outlive_the_terminal()
     signals: list[int] = []
     with TemporaryDirectory() as scratch:
         path = Path(scratch, "outcomes.json")

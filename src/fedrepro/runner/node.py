@@ -78,7 +78,7 @@ class Node:
         return self.job(wildcards).threads
 
     def pack_of(self, job: Job) -> list[Job]:
-        """Return the jobs that share its submission. On a node, that is over and done with."""
+        """Return the jobs that share its submission. Only the driver makes packs."""
         return [job]
 
     def group(self, wildcards: Wildcards) -> str | None:

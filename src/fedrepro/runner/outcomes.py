@@ -82,10 +82,10 @@ class Outcomes:
 
     def has_freed_a_job(self) -> bool:
         """Say whether a job was held back only because a pack fails if any job in it does."""
+        if self.refusals or not any(job.done and job.kind in TRAINING for job in self.tried()):
+            return False  # starting over would change nothing
         tried = {job.name for job in self.tried()}
         unfinished = {job.name: job for job in self.jobs if not job.done}
-        if not any(job.done and job.kind in TRAINING for job in self.tried()):
-            return False  # so that starting over comes to an end
         untried = (job for name, job in unfinished.items() if name not in tried)
         return any(unfinished.keys().isdisjoint(job.waits_for) for job in untried)
 
@@ -93,7 +93,7 @@ class Outcomes:
         """Name the processes of another command, which stopping this one does not end."""
         jobs = (job for job in self.jobs if job.name in self.found_busy)
         holders = ((job, at_work(job.artifact)) for job in jobs)
-        return [f"{job.title} goes on, as {holder}." for job, holder in holders if holder]
+        return [f"{job.title} is still running, as {holder}." for job, holder in holders if holder]
 
     def mark_killed(self) -> None:
         """A job that was killed could not say so itself."""

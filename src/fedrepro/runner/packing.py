@@ -9,9 +9,11 @@ from fedrepro.plan.status import share_left
 from fedrepro.runner.resources import SHORT_SECONDS, Cluster
 from fedrepro.store.cache import TRAINING
 
+PACK = "pack-"
+"""The name of each pack's group starts with this."""
 SHORT_JOBS_IN_A_PACK = 8
 LENGTH_RATIO = 2
-"""No job in a pack is more times as long as another, so that little of the request lies idle."""
+"""No job in a pack is over this many times as long as another, so that few cores lie idle."""
 
 
 def packs(jobs: list[Job], plan: Plan, cluster: Cluster, todo: Collection[str]) -> list[list[Job]]:
@@ -40,7 +42,7 @@ def packs(jobs: list[Job], plan: Plan, cluster: Cluster, todo: Collection[str]) 
 
 
 def name_of(pack: list[Job]) -> str:
-    return f"pack-{pack[0].key}"
+    return f"{PACK}{pack[0].key}"
 
 
 def pack_size(job: Job, cluster: Cluster) -> int:

@@ -59,18 +59,18 @@ class Cluster(Settings):
     def limit_minutes(self) -> int:
         return int(self.time_limit[:-1]) * {"m": 1, "h": 60, "d": 1440}[self.time_limit[-1]]
 
-    def seconds(self, job: Job) -> float:
+    def seconds(self, job: Job, pack_size: int = 1) -> float:
+        """At worst, the jobs of a pack take turns at its GPU."""
         if self.uses_gpu(job) and job.device != "cpu":
-            return job.cost.gpu_seconds or job.cost.seconds / GPU_GAIN
+            return pack_size * (job.cost.gpu_seconds or job.cost.seconds / GPU_GAIN)
         return job.cost.seconds
 
-    def round_seconds(self, job: Job) -> float:
-        return self.seconds(job) / max(job.cost.rounds, 1)
+    def round_seconds(self, job: Job, pack_size: int) -> float:
+        return self.seconds(job, pack_size) / max(job.cost.rounds, 1)
 
     def minutes(self, job: Job, attempt: int, pack_size: int = 1) -> int:
         """Ask for twice the estimate and some slack, and double that at each retry."""
-        sharers = pack_size if self.uses_gpu(job) else 1  # at worst they take turns
-        estimate = sharers * self.seconds(job) / 60
+        estimate = self.seconds(job, pack_size) / 60
         return min(ceil((estimate + 3) * 2.0**attempt), self.limit_minutes)
 
     def memory_mb(self, job: Job, attempt: int) -> int:

@@ -7,7 +7,6 @@ The plugin, at version 2.8.0, still words each request. Submitting and watching 
 - It waits for ever for a job that was preempted or is not listed, or once five queries have failed.
 """
 
-import shlex
 import subprocess
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator
@@ -16,24 +15,18 @@ from threading import Lock
 from typing import Any, ClassVar
 
 from snakemake_executor_plugin_slurm import Executor
-from snakemake_executor_plugin_slurm.submit_string import get_submit_command
-from snakemake_executor_plugin_slurm.utils import get_job_wildcards, set_gres_string
-from snakemake_executor_plugin_slurm.validation import validate_slurm_extra
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
+from fedrepro.runner import slurm_commands
 from fedrepro.runner.markers import MARKERS
-from fedrepro.runner.slurm_commands import NoAnswer, NoRoom, Refused, leave_own_job, queue, submit
+from fedrepro.runner.slurm_commands import NoAnswer, NoRoom, Refused
+from fedrepro.runner.submission import Submission
 
 FAILED = {"BOOT_FAIL", "CANCELLED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "TIMEOUT"}
 UNLISTED = "unlisted"
 LONGEST_PAUSE = 120
 CLUSTER_RESOURCES = ("cluster", "clusters", "slurm_cluster")
-SCRIPT = """#!/bin/sh
-# Slurm kills whatever outlives this script, so it must last while the jobs save their checkpoints.
-trap : TERM
-{snakemake} --executor local --cores {cores} --jobs {cores} --keep-going
-"""
 
 
 def install() -> None:
@@ -54,12 +47,14 @@ class PatientExecutor(Executor):  # type: ignore[misc]
     def __init__(self, workflow: Any, logger: Any) -> None:
         self.unsubmitted: dict[str, deque[Any]] = defaultdict(deque)
         """Each partition has its own line of waiting jobs, as it may have its own limit."""
+        self.in_doubt: set[Any] = set()
+        """Slurm may have taken these jobs, though its answer never came."""
         self.submitting = Lock()
         self.is_answered = True
         self.has_met_a_limit = False
         self.is_cancelled = False
         self.quiet_polls = 0
-        leave_own_job()
+        slurm_commands.leave_own_job()
         super().__init__(workflow, logger)
         self._fallback_partition = ""  # Slurm knows its default better than the plugin's guess
 
@@ -83,6 +78,7 @@ class PatientExecutor(Executor):  # type: ignore[misc]
             self.report_job_submission(self.submitted(job))
             self.note_answer()
         except NoAnswer as error:
+            self.in_doubt.add(job)
             self.note_silence(error)
             return False
         except NoRoom as error:
@@ -95,31 +91,19 @@ class PatientExecutor(Executor):  # type: ignore[misc]
         return True
 
     def submitted(self, job: Any) -> Any:
-        validate_slurm_extra(job)
-        title = f"group_{job.name}" if job.is_group() else f"rule_{job.name}"
-        wildcards = get_job_wildcards(job)
-        logs = self.slurm_logdir / title / wildcards
-        logs.mkdir(parents=True, exist_ok=True)
-        request = {
-            "run_uuid": self.run_uuid,
-            "slurm_logfile": logs / "%j.log",
-            "comment_str": f"{title}_wildcards_{wildcards}" if wildcards else title,
-            "account": next(self.get_account_arg(job)),
-            "partition": self.get_partition_arg(job),
-            "workdir": self.workflow.workdir_init,
-        }
-        command = get_submit_command(job, request, self.executor_settings, self._failed_nodes)
-        script = SCRIPT.format(snakemake=self.format_job_exec(job), cores=job.threads)
-        job_id = submit(command + set_gres_string(job), script)
+        submission, job_id = Submission(self, job), None
+        submission.log().parent.mkdir(parents=True, exist_ok=True)
+        if job in self.in_doubt:
+            job_id = slurm_commands.queued_job(self.run_uuid, submission.comment)
+        if not job_id:
+            job_id = slurm_commands.submit(
+                submission.command(self._failed_nodes), submission.script
+            )
+        self.in_doubt.discard(job)
         self._submitted_job_clusters.update(filter(None, map(job.resources.get, CLUSTER_RESOURCES)))
-        log = logs / f"{job_id}.log"
+        log = submission.log(job_id)
         self.logger.info(f"Job {job.jobid} has been submitted with SLURM jobid {job_id} ({log}).")
         return SubmittedJobInfo(job, external_jobid=job_id, aux={"slurm_logfile": log})
-
-    def get_account_arg(self, job: Any) -> Any:
-        """Leave it to sbatch to judge the account, or to choose the user's default."""
-        account = job.resources.get("slurm_account")
-        yield f"--account={shlex.quote(str(account))}" if account else ""
 
     def give_up(self, job: Any, reason: str) -> None:
         if reason not in self.refusals:
@@ -173,7 +157,7 @@ class PatientExecutor(Executor):  # type: ignore[misc]
 
     def states(self) -> dict[str, str] | None:
         try:
-            states = queue("--states=all", f"--name={self.run_uuid}")
+            states = slurm_commands.states(self.run_uuid)
         except NoAnswer as error:
             self.note_silence(error)
             return None

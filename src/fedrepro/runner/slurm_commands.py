@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from contextlib import suppress
 
 from snakemake_executor_plugin_slurm.validation import validate_or_get_slurm_job_id
 
@@ -15,6 +16,8 @@ SUBMIT_LIMIT = re.compile(r"\wSubmitJob")
 """This matches the names of all such limits, like AssocGrpSubmitJobsLimit."""
 LIMIT_ON_ONE_USER = re.compile("AssocMaxSubmitJobLimit|QOSMaxSubmitJobPerUserLimit")
 FIND_THE_CLUSTER = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
+OWN_JOB = os.getenv("SLURM_JOB_ID")
+"""This is the job that the driver is in, if any."""
 
 
 class NoAnswer(Exception):
@@ -31,36 +34,49 @@ class Refused(Exception):
 
 def leave_own_job() -> None:
     """Drop the variables of the job that the driver is in, which its own jobs would inherit."""
-    if "SLURM_JOB_ID" not in os.environ:
+    if not OWN_JOB:
         return
     for name in list(os.environ):
         if name.startswith("SLURM_") and not name.startswith(FIND_THE_CLUSTER):
             del os.environ[name]
 
 
-def queue(*filters: str) -> dict[str, str]:
-    """Return the state of each job that passes these filters, by its id."""
+def queue(field: str, *filters: str) -> dict[str, str]:
+    """Return one of squeue's fields, by the id of each job that passes these filters."""
     # Without --all, only root sees the jobs of a hidden partition.
-    command = ["squeue", "--all", "--noheader", "--array", "--format=%i %T", *filters]
+    command = ["squeue", "--all", "--noheader", "--array", f"--format=%i {field}", *filters]
     try:
         listing = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
     except subprocess.TimeoutExpired as error:
         raise NoAnswer(error) from error
     if listing.returncode:
         raise NoAnswer(one_line(listing.stderr))
-    return dict(line.split() for line in listing.stdout.splitlines())
+    return dict(line.split(maxsplit=1) for line in listing.stdout.splitlines())
+
+
+def states(name: str) -> dict[str, str]:
+    """Return the state of each job of this name, by its id."""
+    return queue("%T", "--states=all", f"--name={name}")
+
+
+def queued_job(name: str, comment: str) -> str | None:
+    """Return the id of the waiting or running job with this name and comment, if there is one."""
+    comments = queue("%k", "--states=PENDING,RUNNING", f"--name={name}")
+    return next((job_id for job_id, each in comments.items() if each == comment), None)
 
 
 def submit(command: str, script: str) -> str:
     """Hand a script to this `sbatch` command, and return the new job's id."""
-    for _ in range(2):  # the user's last job may end just after it has filled the limit
-        try:
-            return sbatch(command, script)
-        except NoRoom as error:
-            words = str(error)
-            if not LIMIT_ON_ONE_USER.search(words) or queue(f"--user={os.getuid()}"):
-                raise
-    raise Refused(words)  # the limit is 0, which is how clusters close an account
+    with suppress(Refused, NoRoom):
+        return sbatch(command, script)
+    # Only a second answer counts, from a controller that is seen to be up.
+    jobs_that_will_end = queue("%T", f"--user={os.getuid()}").keys() - {OWN_JOB}
+    try:
+        return sbatch(command, script)
+    except NoRoom as error:
+        if LIMIT_ON_ONE_USER.search(str(error)) and not jobs_that_will_end:
+            raise Refused(error) from error  # a limit of 0 is how clusters close an account
+        raise
 
 
 def sbatch(command: str, script: str) -> str:
