@@ -23,6 +23,7 @@ FIGURES = {
     *("warmup", "pseudo-labels", "classes", "models-sent", "partition", "sweep-anneal"),
 }
 QUICK_GP = {"warmup_rounds": 2, "warmup_steps": 10}
+FEW_IMAGES = {"max_train": 30, "max_test": 10}
 UNJUDGED = ["fedcor-fashion-mnist-anneal", "fedcor-cifar10-anneal"]
 
 
@@ -61,7 +62,7 @@ def test_every_method_and_kind_of_figure_comes_out_of_the_smoke_configuration(
 
 
 def cut_down(study):
-    """Keep the study's methods, its model and the size of its images."""
+    """Keep the study's methods and its data set. Each model is kept in at least one study."""
     cut = for_fedcor if study["extends"].startswith("fedcor") else for_cbafed
     return study | {"device": "cpu"} | cut(study)
 
@@ -80,11 +81,13 @@ def for_fedcor(study):
 def for_cbafed(study):
     preset = study["extends"]
     name = next(each for each in ("cifar100", *WRITERS) if each in preset)
-    is_at_224_px = "vit" in preset or name == "isic2018"
-    test_images = 100 if name == "cifar100" else 10  # one of each class
-    sizes = {"max_train": 21 if is_at_224_px else 100, "max_test": test_images}
+    sizes = {"max_train": 100, "max_test": 100} if name == "cifar100" else FEW_IMAGES
     brief = {"seeds": [1], "clients": 5, "min_client_size": 2, "warmup_epochs": 2}
     brief["dataset"] = study.get("dataset", {"name": name}) | sizes
+    if "vit" in preset or name == "isic2018":
+        brief["image_size"] = 48
+    if preset.endswith(("cifar100", "ablation", "strategies", "sensitivity", "two-labelled")):
+        brief["model"] = "small-cnn"
     if preset.endswith("two-labelled"):
         brief["warmup_round_epochs"] = 2
     return brief if preset.endswith("warmup") else brief | {"rounds": 1, "local_epochs": 1}

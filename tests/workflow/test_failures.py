@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from project import SELECTION, Project
+from project import SELECTION, SEMI, Project
 
 TWICE = """
 import os, sys
@@ -76,6 +76,7 @@ def test_the_paper_is_planned_with_no_data_and_a_dry_run_writes_no_results(tmp_p
     assert not (tmp_path / "results").exists()
 
 
+@pytest.mark.workflow
 def test_a_run_that_cannot_fit_is_refused_but_its_data_can_be_fetched(tmp_path):
     """A login node fetches for compute nodes that have more memory."""
     project = Project(tmp_path)

@@ -22,7 +22,7 @@ rule download:
         python=driver.python,
         job=driver.begin,
     shell:
-        "{params.python:q} -m fedrepro.steps.download {params.job} {output} " + TO_LOG
+        logged("{params.python:q} -m fedrepro.steps.download {params.job} {output}")
 
 
 rule download_weights:
@@ -39,7 +39,7 @@ rule download_weights:
         python=driver.python,
         job=driver.begin,
     shell:
-        "{params.python:q} -m fedrepro.steps.weights {params.job} {output} " + TO_LOG
+        logged("{params.python:q} -m fedrepro.steps.weights {params.job} {output}")
 
 
 rule prepare:

@@ -18,7 +18,7 @@ rule collect:
         python=driver.python,
         folder=driver.open_folder,
     shell:
-        "{params.python:q} -m fedrepro.steps.present collect {params.folder:q} " + TO_LOG
+        logged("{params.python:q} -m fedrepro.steps.present collect {params.folder:q}")
 
 
 rule tables:
@@ -37,7 +37,7 @@ rule tables:
         python=driver.python,
         folder=driver.open_folder,
     shell:
-        "{params.python:q} -m fedrepro.steps.present tables {params.folder:q} " + TO_LOG
+        logged("{params.python:q} -m fedrepro.steps.present tables {params.folder:q}")
 
 
 rule figures:
@@ -56,7 +56,7 @@ rule figures:
         python=driver.python,
         folder=driver.open_folder,
     shell:
-        "{params.python:q} -m fedrepro.steps.present figures {params.folder:q} " + TO_LOG
+        logged("{params.python:q} -m fedrepro.steps.present figures {params.folder:q}")
 
 
 rule report:
@@ -74,7 +74,7 @@ rule report:
         python=driver.python,
         folder=driver.open_folder,
     shell:
-        "{params.python:q} -m fedrepro.steps.present report {params.folder:q} " + TO_LOG
+        logged("{params.python:q} -m fedrepro.steps.present report {params.folder:q}")
 
 
 rule table:
@@ -94,8 +94,9 @@ rule table:
         python=driver.python,
         folder=driver.open_folder,
     shell:
-        "{params.python:q} -m fedrepro.steps.present tables {params.folder:q} {wildcards.table} "
-        f"{TO_LOG}"
+        logged(
+            "{params.python:q} -m fedrepro.steps.present tables {params.folder:q} {wildcards.table}"
+        )
 
 
 rule figure:
@@ -115,5 +116,6 @@ rule figure:
         python=driver.python,
         folder=driver.open_folder,
     shell:
-        "{params.python:q} -m fedrepro.steps.present figures {params.folder:q} {wildcards.figure} "
-        f"{TO_LOG}"
+        logged(
+            "{params.python:q} -m fedrepro.steps.present figures {params.folder:q} {wildcards.figure}"
+        )

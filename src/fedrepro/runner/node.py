@@ -29,8 +29,6 @@ COMES_AFTER = {
     "figures": ["collect"],
     "report": ["tables", "figures"],
 }
-TO_LOG = "2>&1 | (trap '' PIPE; tee {log} || true)"
-"""This ends a command, and copies its output to the log. It outlasts the terminal."""
 CODE = MARKERS / "code.d"
 """Holds a link to the package and nothing else, for environments that lack it."""
 
@@ -140,6 +138,11 @@ def awaited(marker: Path, is_due: bool) -> str:
     A job that is due needs plain inputs, as Snakemake skips one that only ancient inputs lead to.
     """
     return str(marker) if is_due else ancient(str(marker))
+
+
+def logged(command: str) -> str:
+    """Have a rule's command write to its log as well as to the terminal, which may be gone."""
+    return command + " 2>&1 | (trap '' PIPE; tee {log} || true)"
 
 
 def link_code() -> None:
