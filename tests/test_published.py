@@ -92,10 +92,13 @@ def test_each_question_is_listed_once_and_joins_the_report_when_all_of_it_has_ru
     assert sorted(path.stem for path in joint.studies_of) == [folder.name for folder in whole]
 
 
-def test_no_training_is_published_twice():
+def test_no_training_is_published_twice_but_as_a_copy_that_names_its_folder():
     held = [ResultsFolder(folder) for folder in FOLDERS]
     records = [folder.ended(key).record for folder in held for key in folder.ended_keys]
-    assert len({(record.key, record.seconds) for record in records}) == len(records)
+    copies = [record for record in records if record.source.startswith("results/published/")]
+    assert len({(record.key, record.seconds) for record in records}) == len(records) - len(copies)
+    for copy in copies:
+        assert ResultsFolder(ROOT / copy.source).ended(copy.key).record.seconds == copy.seconds
 
 
 @with_git
@@ -152,9 +155,11 @@ def test_every_figure_of_the_joint_report_can_be_drawn(tmp_path):
 def test_the_joint_report_has_every_published_run_and_the_readmes_numbers(joint):
     runs = pd.read_csv(joint / "runs.csv", dtype=str)
     assert set(runs["status"]) == {"finished"}
-    for path in load_config(ROOT / "config/all-published.yaml").settings.studies_of:
-        sealed = {each.stem for each in (PUBLISHED / path.stem).glob("runs/*.zip")}
-        assert set(runs.loc[runs["source"].str.endswith(path.stem), "key"]) == sealed
+    listed = load_config(ROOT / "config/all-published.yaml").settings.studies_of
+    sealed = {each.stem for path in listed for each in (PUBLISHED / path.stem).glob("runs/*.zip")}
+    assert set(runs["key"]) == sealed
+    for source, key in runs[["source", "key"]].values:
+        assert (PUBLISHED / source.rpartition("/")[2] / "runs" / f"{key}.zip").exists()
     page = (joint / "report.html").read_text("utf-8")
     assert f"published/{FEDCOR}, at commit 5df8fb0" in page
 
