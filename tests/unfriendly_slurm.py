@@ -168,7 +168,9 @@ class Slurm:
         self.wait((folder / "munge.socket").exists)
 
     def start_accounting(self):
-        database = ["--no-defaults", "--user=root", f"--datadir={self.folder}/database"]
+        # A server that starts deletes the scratch tables that it finds, also another server's.
+        folders = [f"--datadir={self.folder}/database", f"--tmpdir={self.folder}"]
+        database = ["--no-defaults", "--user=root", *folders]
         address = f"--socket={self.folder}/database.socket"
         self.call("mariadb-install-db", *database, "--skip-test-db")
         self.spawn("mariadbd", *database, address, "--bind-address=127.0.0.1")
