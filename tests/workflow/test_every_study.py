@@ -100,7 +100,7 @@ def made_up(tmp_path, monkeypatch):
         monkeypatch.setitem(OFFICIAL, name, official)
     monkeypatch.chdir(tmp_path)
     yield (project := Project(tmp_path))
-    shutil.rmtree(project.cache)  # it has some gigabytes of weights
+    shutil.rmtree(project.cache)  # its weights take a gigabyte or more
 
 
 @pytest.mark.workflow
