@@ -17,10 +17,10 @@ studies_of:
   - published/how-long-to-warm-up.yaml
   - published/does-anything-beat-the-labels-alone.yaml
   - published/when-does-cbafed-stop-helping.yaml
+  - published/does-cbafed-depend-on-its-settings.yaml
 
 # A file moves up when all of it has run, so that its seeds are judged only once.
 overview_of:
   - published/do-we-match-hics-fl.yaml
   - published/does-cbafed-hold-at-ten-seeds.yaml
-  - published/does-cbafed-depend-on-its-settings.yaml
   - paper.yaml

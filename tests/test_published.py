@@ -223,6 +223,16 @@ def test_the_manual_gives_fedcors_gain_with_an_optimiser_by_all_three_measures(o
     assert " | ".join(cells) in manual
 
 
+def test_the_manual_gives_the_gains_with_two_labelled_clients():
+    last = last_round("does-cbafed-depend-on-its-settings", "cbafed-cifar10-two-labelled")
+    manual = (ROOT / "docs/cbafed.md").read_text("utf-8").replace("−", "-")
+    bound = "FedAvg lower bound"
+    for method, rival in (("CBAFed", bound), ("CBAFed", "RSCFed"), ("FedAvg+", bound)):
+        assert with_interval(last[method] - last[rival]) in manual
+    columns = [bound, "FedAvg+", "Fed-Consist+", "RSCFed", "CBAFed"]
+    assert " | ".join(f"{last[label].mean():.1f}" for label in columns) in manual
+
+
 def test_the_manual_gives_each_gain_over_the_labels_alone():
     scenarios = ["labelled-clients", "every-client", "server"]
     tables = [last_round("does-anything-beat-the-labels-alone", each) for each in scenarios]
