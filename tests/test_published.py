@@ -143,12 +143,20 @@ def joint(tmp_path_factory):
     return work / "results/all-published"
 
 
+def has_scores(folder, study):
+    """The earliest runs kept no scores by class, so they have no confusion matrix."""
+    held = ResultsFolder(folder)
+    return any(held.ended(run.key).scores for run in study.runs)
+
+
 @pytest.mark.slow
 def test_every_figure_of_the_joint_report_can_be_drawn(tmp_path):
     subprocess.run([sys.executable, "-m", "fedrepro", *JOINT_REPORT], cwd=tmp_path, check=True)
     folder = tmp_path / "results/all-published"
     drawn = {path.stem for path in folder.glob("figures/*.pdf")}
-    assert drawn == figures_of(Manifest.read(folder)).keys()
+    manifest = Manifest.read(folder)
+    unscored = [study.name for study in manifest.studies if not has_scores(folder, study)]
+    assert drawn == figures_of(manifest).keys() - {f"{name}_confusion" for name in unscored}
 
 
 @with_the_joint_report
