@@ -4,6 +4,7 @@ import copy
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -55,6 +56,11 @@ class Held(Selector):
 """
 HELD = SELECTION | {"methods": ["held.py:Held"], "rounds": 8}
 UNDRAWN = ("--omit-from", "collect")  # drawing is most of a tiny study's time
+
+
+def as_in_a_terminal():
+    """Ctrl-C is ignored in a process that a script has put in the background."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def listed_only(study):

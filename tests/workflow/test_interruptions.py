@@ -7,11 +7,10 @@ import resource
 import shutil
 import signal
 from contextlib import chdir
-from functools import partial
 
 import psutil
 import pytest
-from project import SELECTION, SEMI, UNDRAWN, Project
+from project import SELECTION, SEMI, UNDRAWN, Project, as_in_a_terminal
 
 from fedrepro.api.training import make
 from fedrepro.config.studies import load_config
@@ -101,7 +100,6 @@ def test_sigterm_saves_a_full_disk_and_a_cut_checkpoint_lose_nothing(project, un
 def test_the_driver_survives_ctrl_c_kill_and_kill_9_and_explains_a_live_lock(project, unbroken):
     project.configure(STUDIES[0], checkpoint_seconds=0)
     command = ["fedrepro", "run", "study.yaml", *UNDRAWN]
-    as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     driver = project.start(*command, "--cores", "1", preexec_fn=as_in_a_terminal)
     project.await_round("gp-warmup", 3, driver)
     os.killpg(driver.pid, signal.SIGINT)

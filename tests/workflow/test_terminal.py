@@ -5,15 +5,13 @@ import pty
 import signal
 import time
 from contextlib import chdir
-from functools import partial
 
 import pytest
 from in_process import train_all
-from project import HELD, HELD_SELECTOR, UNDRAWN, Project
+from project import HELD, HELD_SELECTOR, UNDRAWN, Project, as_in_a_terminal
 
 pytestmark = pytest.mark.workflow
 RUN = ("fedrepro", "run", "study.yaml")
-as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
 
 
 def held_project(folder):

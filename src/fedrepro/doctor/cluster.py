@@ -17,6 +17,7 @@ from fedrepro.runner.launch import QUIET, snakemake
 from fedrepro.runner.markers import MARKERS
 from fedrepro.runner.packing import packs
 from fedrepro.runner.resources import CLUSTER_FILE, SLURM_PROFILE, Cluster, check_submitting
+from fedrepro.runner.slurm_commands import one_line
 from fedrepro.store.cache import TRAINING
 
 ATTEMPTS = 3
@@ -93,7 +94,7 @@ def settings(plan: Plan) -> Iterator[str]:
         if (answer := subprocess.run(trial, capture_output=True, text=True)).returncode:
             raise InputError(
                 f"it would not run the largest of the {name} ({' '.join(options)}): "
-                f"{' '.join(answer.stderr.split())}. Compare {CLUSTER_FILE} with `sinfo`."
+                f"{one_line(answer.stderr)}. Compare {CLUSTER_FILE} with `sinfo`."
             )
         for pack in packed:
             check_rounds(cluster, pack)

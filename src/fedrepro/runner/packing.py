@@ -1,7 +1,7 @@
 """Which jobs share a submission to the cluster. Snakemake runs each such pack as a group."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from fedrepro.jobs.job import Job
 from fedrepro.plan.planner import Plan
@@ -18,27 +18,27 @@ LENGTH_RATIO = 2
 
 def packs(jobs: list[Job], plan: Plan, cluster: Cluster, todo: Collection[str]) -> list[list[Job]]:
     """Divide the jobs that train. A pack starts once all its jobs have their inputs."""
+    jobs = [job for job in jobs if job.kind in TRAINING]
+    seconds = {job.name: seconds_left(job, plan, cluster) for job in jobs}
+    packs_of_alike: dict[object, list[list[Job]]] = defaultdict(list)
 
-    def seconds(job: Job) -> float:
-        return max(cluster.seconds(job) * share_left(job, plan), SHORT_SECONDS)
+    def takes(pack: list[Job], job: Job) -> bool:
+        is_of_like_length = seconds[job.name] <= LENGTH_RATIO * seconds[pack[0].name]
+        return is_of_like_length and len(pack) < pack_size(job, cluster)
 
-    alike: dict[object, list[Job]] = defaultdict(list)
-    for job in sorted(jobs, key=seconds):
-        if job.kind in TRAINING:
-            size = pack_size(job, cluster)
-            alike[job.kind, cluster.uses_gpu(job), size, awaits_training(job, todo)].append(job)
+    for job in sorted(jobs, key=lambda job: seconds[job.name]):
+        traits = job.kind, cluster.uses_gpu(job), pack_size(job, cluster)
+        begun = packs_of_alike[*traits, awaits_training(job, todo)]
+        if begun and takes(begun[-1], job):
+            begun[-1].append(job)
+        else:
+            begun.append([job])
+    return [pack for each in packs_of_alike.values() for pack in each]
 
-    def divided(jobs: list[Job]) -> Iterator[list[Job]]:
-        pack: list[Job] = []
-        for job in jobs:
-            is_full = len(pack) == pack_size(job, cluster)
-            if pack and (is_full or seconds(job) > LENGTH_RATIO * seconds(pack[0])):
-                yield pack
-                pack = []
-            pack.append(job)
-        yield pack
 
-    return [pack for each in alike.values() for pack in divided(each)]
+def seconds_left(job: Job, plan: Plan, cluster: Cluster) -> float:
+    """All short jobs count as equally long."""
+    return max(cluster.seconds(job) * share_left(job, plan), SHORT_SECONDS)
 
 
 def name_of(pack: list[Job]) -> str:
