@@ -6,36 +6,76 @@ import torch
 import torch.nn.functional as F
 import torchvision
 
-from fedrepro.engine.backends import matmul, stacked
-from fedrepro.engine.backends.trimmed import DenseConv, TrimmedConv, dense_product, trim
+from fedrepro.engine import matmul
+from fedrepro.engine.backends import bilinear, shortcuts, stacked
+from fedrepro.engine.backends.layers import ChannelsLastFlatten, GreyConv, HalvingPool
+from fedrepro.engine.backends.shortcuts import take_shortcut, tuned_for_float32
+from fedrepro.engine.backends.small_maps import SmallMapConv
+from fedrepro.engine.backends.trimmed import TrimmedConv, trimmed
+from fedrepro.engine.dropout import dropout_masks
+from fedrepro.models.cnn import cnn
+from fedrepro.optimisers.fedprox import FedProx
 
-needs_onednn = pytest.mark.skipif(
-    not torch.backends.mkldnn.is_available(), reason="this torch lacks oneDNN"
-)
+
+def pretend_vendor(monkeypatch, is_amd):
+    for module in (shortcuts, stacked):
+        monkeypatch.setattr(module, "is_amd", lambda: is_amd)
 
 
-@pytest.mark.parametrize("onednn", [False, pytest.param(True, marks=needs_onednn)])
+@pytest.fixture
+def on_amd(monkeypatch):
+    pretend_vendor(monkeypatch, True)
+
+
+def assert_stacks_as_the_general_path(name, settings, **options):
+    options |= {"rounds": 3, "lr_halved_after": (1,), "local_epochs": 3, "weight_decay": 0.1}
+    fast = tiny.finished(optimiser=tiny.optimiser(name, **settings), **options)
+    general = tiny.finished(optimiser=tiny.optimiser(name, **settings), fast_paths=False, **options)
+    assert isinstance(fast.backend, stacked.StackedMlp)
+    assert not isinstance(general.backend, stacked.StackedMlp)
+    tiny.assert_close(fast.server.weights, general.server.weights, atol=1e-6)
+    assert tiny.column(fast, "loss") == pytest.approx(tiny.column(general, "loss"), rel=1e-5)
+    return fast
+
+
+OPTIMISERS = [("fedavg", {}), ("fedprox", {"mu": 1}), ("scaffold", {})]
+
+
+@pytest.mark.parametrize("optimiser", OPTIMISERS, ids=lambda each: each[0])
+@pytest.mark.parametrize("is_amd", [False, True])
 @pytest.mark.parametrize(
     ("sizes", "channels", "stack"),
     [((16, 16), 1, 1000), ((9, 30, 1, 17), 3, 1000), ((3, 5), 1, 1000), ((9, 30, 1, 17), 1, 60)],
 )
-def test_the_stacked_mlp_equals_the_general_path(monkeypatch, sizes, channels, stack, onednn):
-    monkeypatch.setattr(matmul, "ONEDNN", onednn)
+def test_the_stacked_mlp_equals_the_general_path(
+    monkeypatch, sizes, channels, stack, is_amd, optimiser
+):
+    pretend_vendor(monkeypatch, is_amd)
     monkeypatch.setattr(stacked, "STACKED_IMAGES", stack)
     prepared = tiny.data(sum(sizes), channels=channels)
-    options = {"sizes": sizes, "prepared": prepared, "rounds": 2, "lr_halved_after": (1,)}
-    options |= {"local_epochs": 3, "weight_decay": 0.1}
-    fast = tiny.finished(**options)
-    general = tiny.begun(fast_paths=False, **options)
-    assert isinstance(fast.backend, stacked.StackedMlp)
-    assert not isinstance(general.backend, stacked.StackedMlp)
-    tiny.assert_close(fast.server.weights, tiny.finish(general).server.weights, atol=1e-6)
-    assert tiny.column(fast, "loss") == pytest.approx(tiny.column(general, "loss"), rel=1e-5)
+    fast = assert_stacks_as_the_general_path(*optimiser, sizes=sizes, prepared=prepared)
+    took_the_dual_form = bool(fast.backend.grams)
+    assert took_the_dual_form == is_amd
+
+
+def test_clients_with_far_more_images_than_pixels_keep_no_gram_matrix(on_amd):
+    assert not tiny.finished(sizes=(90,), prepared=tiny.data(90), local_epochs=3).backend.grams
+
+
+def test_a_users_own_correction_leaves_the_stacked_path():
+    class Doubled(FedProx):
+        def correction(self, step):
+            return {name: 2 * term for name, term in super().correction(step).items()}
+
+    options = {"rounds": 2, "local_epochs": 2}
+    own = tiny.finished(optimiser=Doubled.create({"mu": 1}), **options)
+    built_in = tiny.finished(optimiser=tiny.optimiser("fedprox", mu=2), **options)
+    tiny.assert_close(own.server.weights, built_in.server.weights, atol=1e-6)
 
 
 def test_stacked_masks_drop_half_and_keep_the_mean():
     client = tiny.run().server.client(0)
-    first, second = (stacked.dropout_masks(client.rng, epoch, 200).float() for epoch in (0, 1))
+    first, second = (dropout_masks(client.rng, epoch, 200).float() for epoch in (0, 1))
     assert first.unique().tolist() == [0, 2]
     assert first.mean() == pytest.approx(1, abs=0.03)
     assert (first == second).float().mean() == pytest.approx(0.5, abs=0.02)
@@ -61,7 +101,7 @@ def test_what_the_stacked_path_lacks_goes_the_general_way(extra):
         (1, 3, 1, TrimmedConv),
         (2, 3, 2, TrimmedConv),
         (2, 1, 2, TrimmedConv),
-        (2, 3, 1, DenseConv),
+        (2, 3, 1, SmallMapConv),
         (3, 3, 2, torch.nn.Conv2d),
     ],
 )
@@ -69,7 +109,8 @@ def test_each_shortcut_is_its_convolution_through_many_steps(side, kernel, strid
     torch.manual_seed(0)
     stock = torch.nn.Sequential(torch.nn.Conv2d(3, 4, kernel, stride, kernel // 2, bias=False))
     fast, maps = deepcopy(stock.double()), torch.randn(5, 3, side, side, dtype=torch.float64)
-    trim(fast, maps)
+    for shortcut in (trimmed, tuned_for_float32):
+        take_shortcut(shortcut, fast, maps)
     assert isinstance(fast[0], kind)
     for model in (stock, fast):
         optimiser = torch.optim.SGD(model.parameters(), 0.1, 0.9, weight_decay=0.1)
@@ -85,16 +126,117 @@ def test_each_shortcut_is_its_convolution_through_many_steps(side, kernel, strid
     torch.testing.assert_close(fast(maps), stock(maps))
 
 
-def test_the_dense_product_is_its_convolution():
+@pytest.mark.parametrize(
+    ("algorithm", "row", "expected"),
+    [
+        (bilinear.karatsuba(), [1, 2], [210, 21]),
+        (bilinear.winograd(), [1, 2, 3, 4, 5, 6], [321, 432, 543, 654]),
+        (bilinear.winograd().without_margin(1), [1, 2, 3, 4], [210, 321, 432, 43]),
+        (bilinear.direct(side=4, kernel=3, stride=2, padding=1), [1, 2, 3, 4], [210, 432]),
+    ],
+)
+def test_each_bilinear_algorithm_by_hand(algorithm, row, expected):
+    products = (algorithm.of_taps @ [1, 10, 100]) * (algorithm.of_pixels @ row)
+    assert algorithm.sums @ products == pytest.approx(expected)
+
+
+def assert_same_function(fast, stock, maps):
+    def outputs_and_gradients(model):
+        outputs = model(maps)
+        return outputs, torch.autograd.grad(outputs.sin().sum(), [maps, *model.parameters()])
+
+    torch.testing.assert_close(outputs_and_gradients(fast), outputs_and_gradients(stock))
+    with torch.no_grad():
+        torch.testing.assert_close(fast(maps), stock(maps))
+
+
+@pytest.mark.parametrize("images", [1, 3])
+@pytest.mark.parametrize("padding", [0, 1])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_tiled_convolution_has_the_outputs_and_gradients_of_torchs(
+    on_amd, images, padding, stride
+):
     torch.manual_seed(0)
-    maps, weight = torch.randn(5, 3, 2, 2), torch.randn(4, 3, 3, 3)
-    torch.testing.assert_close(dense_product(maps, weight), F.conv2d(maps, weight, padding=1))
+    stock, tiled_sides = torch.nn.Conv2d(32, 5, 3, stride, padding).double(), []
+    for side in range(3 - 2 * padding, 21):
+        maps = torch.randn(images, 32, side, side, dtype=torch.float64, requires_grad=True)
+        if fast := tuned_for_float32(stock, maps):
+            tiled_sides.append(side)
+            assert_same_function(fast, stock, maps)
+    expected = {(1, 0): [6, 10, 14], (1, 1): [1, 2, 3, 4, 8, 12, 16], (2, 1): [1, 2, 3, 4]}
+    assert tiled_sides == expected.get((stride, padding), [])
 
 
-def test_onednn_is_for_amds_avx_512_alone():
-    amd, intel = "vendor_id\t: AuthenticAMD\n", "vendor_id\t: GenuineIntel\n"
-    cases = [(amd, "AVX512"), (amd, "AVX2"), (intel, "AVX512"), ("", "DEFAULT")]
-    assert [matmul.suits_onednn(*each) for each in cases] == [True, False, False, False]
+def test_winograds_rounding_stays_near_that_of_float32(on_amd):
+    torch.manual_seed(0)
+    stock, maps = torch.nn.Conv2d(64, 64, 3, padding=1), torch.randn(8, 64, 8, 8)
+    with matmul.fastest_library():
+        found = tuned_for_float32(stock, maps)(maps)
+    exact = stock.double()(maps.double())
+    assert (found - exact).norm() / exact.norm() < 5e-6
+
+
+@pytest.mark.parametrize("side", [6, 7])
+@pytest.mark.parametrize("stock", [torch.nn.MaxPool2d(2), torch.nn.Flatten()])
+def test_the_other_tuned_layers_equal_torchs_also_where_values_tie(on_amd, stock, side):
+    torch.manual_seed(0)
+    maps = torch.randint(3, (2, 4, side, side)).float().requires_grad_()
+    assert_same_function(tuned_for_float32(stock, maps), stock, maps)
+
+
+TUNED_LAYERS = {
+    "cnn": {SmallMapConv, HalvingPool, ChannelsLastFlatten},
+    "small-cnn": {ChannelsLastFlatten},
+    "lenet": {HalvingPool, ChannelsLastFlatten},
+    "hics-cnn": {HalvingPool, ChannelsLastFlatten},
+    "resnet8": {SmallMapConv, ChannelsLastFlatten},
+    "resnet18": {SmallMapConv, GreyConv},
+}
+
+
+def tuned_layers(run):
+    kinds = {type(layer) for layer in run.backend.copies.model.modules()}
+    return kinds & {SmallMapConv, GreyConv, HalvingPool, ChannelsLastFlatten}
+
+
+@pytest.mark.parametrize("model", TUNED_LAYERS)
+def test_each_tuned_model_takes_the_general_paths_update(on_amd, model):
+    options = {"model": model, "image_size": 32, "sizes": (8,), "prepared": tiny.data(8)}
+    fast, general = tiny.begun(**options), tiny.begun(fast_paths=False, **options)
+    assert (tuned_layers(fast), tuned_layers(general)) == (TUNED_LAYERS[model], set())
+    first = general.server.weights
+    found, expected = (tiny.finish(run).server.weights for run in (fast, general))
+    error, update = (
+        torch.cat([(weights[name] - expected[name]).flatten() for name in first]).norm()
+        for weights in (found, first)
+    )
+    assert error < 1e-3 * update
+    assert tiny.column(fast, "loss") == pytest.approx(tiny.column(general, "loss"), rel=1e-3)
+
+
+def test_other_processors_get_karatsubas_method_alone(monkeypatch):
+    pretend_vendor(monkeypatch, False)
+    model = tiny.run(model="resnet18", image_size=32).backend.copies.model
+    tiled = [name for name, layer in model.named_modules() if isinstance(layer, SmallMapConv)]
+    assert tiled == ["layer3.0.conv2", "layer3.1.conv1", "layer3.1.conv2"]
+    assert not tuned_layers(tiny.run(model="cnn", image_size=32))
+
+
+@pytest.mark.parametrize("side", range(18, 34))
+def test_the_cnn_drops_only_pixels_that_never_reach_its_output(side):
+    torch.manual_seed(0)
+    model, images = cnn((3, side, side), 4).double(), torch.randn(2, 3, side, side).double()
+    torch.testing.assert_close(model(images), torch.nn.Sequential(*model)(images))
+
+
+def test_the_fastest_library_rounds_no_factor_and_leaves_torchs_switch_as_it_was():
+    torch.manual_seed(0)
+    left, right = torch.randn(2, 4, 200, 200)
+    before = torch.backends.mkldnn.matmul.fp32_precision
+    with matmul.fastest_library():
+        found = left @ right
+    assert torch.backends.mkldnn.matmul.fp32_precision == before
+    torch.testing.assert_close(found.double(), left.double() @ right.double(), atol=1e-4, rtol=0)
 
 
 def test_the_trimmed_resnet_trains_as_torchvisions_and_loads_into_it():
@@ -120,9 +262,9 @@ def test_the_trimmed_resnet_runs_in_bfloat16():
     run = tiny.run(model="resnet18", image_size=32, sizes=(4,), precision="bfloat16", lr=1e-4)
     client = run.server.client(0)
     images = client.view(0)[:]
-    exact = client.model.eval()(images).softmax(1)
+    assert tuned_layers(run) == {SmallMapConv}
+    exact = tiny.Naive(run, 0).load(run.server.weights).predict(images)
     torch.testing.assert_close(client.predict(images), exact, atol=0.05, rtol=0)
-    client.model.train()
     client.train_epoch(0)
     assert all(
         each.dtype == torch.float32 and each.isfinite().all()

@@ -88,11 +88,11 @@ def test_clients_step_as_torchs_adam_does(name, kind, reset):
     tiny.assert_close(tiny.finish(run).server.weights, expected)
 
 
-def test_the_stacked_path_lists_every_setting_and_takes_no_correction():
+def test_the_stacked_path_lists_every_setting_and_takes_every_built_in_optimiser():
     assert HANDLED | PLAIN.keys() == Training.model_fields.keys()
     names = ["fedavg", "fedavgm", "fedadam", "fedprox", "scaffold"]
     stacks = [type(tiny.run(optimiser=tiny.optimiser(n)).backend) is StackedMlp for n in names]
-    assert stacks == [True, True, True, False, False]
+    assert all(stacks)
     assert type(tiny.run(client_optimiser="adam").backend) is not StackedMlp
 
 

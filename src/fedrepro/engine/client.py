@@ -205,7 +205,8 @@ class Client:
 
     def _find_gradients(self, loss: Tensor | None) -> None:
         if loss is not None:
-            loss.backward()
+            with self._copies.library():
+                loss.backward()
 
     @torch.no_grad()
     def _correct(self, is_taken: bool | Tensor) -> None:

@@ -77,7 +77,7 @@ class Training(Settings):
     threads: int = Field(1, ge=1, le=256)
     """CPU threads for one run. They change the rounding, so they are a setting."""
     fast_paths: bool = True
-    """Use the fast paths for `mlp` and `resnet18`, and replay on a GPU. Only rounding differs."""
+    """Use the fast paths of the built-in models, and replay on a GPU. Only rounding differs."""
     deterministic: Annotated[bool, Added(as_before=True)] = True
     """On a GPU, allow only kernels that repeat their bits. A few models, such as VGG, lack them."""
 

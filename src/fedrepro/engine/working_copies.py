@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 
 import torch
@@ -40,6 +41,8 @@ class WorkingCopies:
         self.trainable = [name for name, each in every if each.requires_grad and name in stored]
         self.masks = masks_of(self.model)
         self.mixed = training.precision == "bfloat16"
+        self.library: Callable[[], AbstractContextManager[None]] = nullcontext
+        """It gives the context in which the model's passes run."""
         norm = nn.modules.batchnorm._BatchNorm
         self.smallest_batch = 2 if any(isinstance(m, norm) for m in self.model.modules()) else 1
 
@@ -69,7 +72,7 @@ class WorkingCopies:
         return deepcopy(model)
 
     def logits(self, images: Tensor, model: nn.Module) -> Tensor:
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
+        with self.library(), torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
             output = model(images)
         return logits_in(output, self.classes).float()
 

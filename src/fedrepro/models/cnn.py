@@ -1,13 +1,15 @@
 """FedCor's model for CIFAR-10."""
 
-from torch import nn
+from functools import partial
+
+from torch import Tensor, nn
 
 
 def cnn(shape: tuple[int, int, int], classes: int) -> nn.Module:
     channels, side, _ = shape
     last_side = ((side - 2) // 2 - 2) // 2 - 2
     # Pooling before the ReLU gives the same values as after it, from a quarter of the pixels.
-    return nn.Sequential(
+    model = nn.Sequential(
         nn.Conv2d(channels, 32, 3),
         nn.MaxPool2d(2),
         nn.ReLU(),
@@ -21,3 +23,11 @@ def cnn(shape: tuple[int, int, int], classes: int) -> nn.Module:
         nn.ReLU(),
         nn.Linear(64, classes),
     )
+    # Pooling drops the last row and column of an odd map, so some pixels never reach the output.
+    used_side = ((last_side + 2) * 2 + 2) * 2 + 2
+    model.register_forward_pre_hook(partial(top_left, used_side))
+    return model
+
+
+def top_left(side: int, _: nn.Module, inputs: tuple[Tensor]) -> tuple[Tensor]:
+    return (inputs[0][:, :, :side, :side],)

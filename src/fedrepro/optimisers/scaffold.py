@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from fedrepro.engine.algorithm import Cohort, Optimiser, Step
+from fedrepro.engine.algorithm import AffineOptimiser, Cohort
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -13,11 +13,11 @@ if TYPE_CHECKING:
     from fedrepro.engine.weights import Weights
 
 
-class Scaffold(Optimiser):
+class Scaffold(AffineOptimiser):
     """Correct each gradient by how the client's last ones differed from those of all clients."""
 
     label = "SCAFFOLD"
-    extendable = is_linear = True
+    extendable = True
     extra_models = 1
 
     def kept_models(self, clients: int) -> float:
@@ -30,15 +30,16 @@ class Scaffold(Optimiser):
         self.sums: dict[int, Weights] = {}  # of this round's raw gradients
         self.steps: dict[int, int | Tensor] = {}  # K
 
-    def correction(self, step: Step) -> Weights:
-        sums, own = self.sums.setdefault(step.client, {}), self.variates.get(step.client, {})
-        is_taken = step.is_taken
-        for name, gradient in step.gradients.items():
-            counted = gradient if isinstance(is_taken, bool) else gradient.where(is_taken, 0)
-            sums[name] = sums[name].add_(counted) if name in sums else counted.clone()
-        self.steps[step.client] = self.steps.get(step.client, 0) + is_taken
-        known = (name for name in step.gradients if name in self.variate)
-        return {name: self.variate[name] - own.get(name, 0) for name in known}
+    def offset(self, client: int) -> Weights:
+        """Return c − c_i."""
+        own = self.variates.get(client, {})
+        return {name: each - own.get(name, 0) for name, each in self.variate.items()}
+
+    def note_gradients(self, client: int, sums: Weights, steps: int | Tensor) -> None:
+        totals = self.sums.setdefault(client, {})
+        for name, more in sums.items():
+            totals[name] = totals[name].add_(more) if name in totals else more.clone()
+        self.steps[client] = self.steps.get(client, 0) + steps
 
     def observe(self, server: Server, cohort: Cohort) -> None:
         """c_i⁺ is the mean raw gradient. The paper's cheaper form of it diverges under momentum."""

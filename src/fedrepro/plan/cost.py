@@ -8,7 +8,14 @@ from fedrepro.config.studies import Study
 from fedrepro.data import catalog
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.summary import Summary
-from fedrepro.engine.algorithm import Method, Optimiser, Selector, Shapes, allows_trimming
+from fedrepro.engine.algorithm import (
+    Method,
+    Optimiser,
+    Selector,
+    Shapes,
+    allows_stacking,
+    allows_trimming,
+)
 from fedrepro.engine.backends.replay_rules import is_replayed, lane_count
 from fedrepro.engine.training import Training
 from fedrepro.engine.work import Federation, Work
@@ -96,7 +103,7 @@ def as_timed(training: Training, algorithm: Algorithm, device: str) -> Training:
     if device == "cuda":
         is_fast = is_replayed(training, algorithm) and not method.trains_on_strong_views
     elif training.model == "mlp":
-        is_fast = not (method.overrides("round") or optimiser.overrides("correction"))
+        is_fast = allows_stacking(optimiser) and not method.overrides("round")
     else:
         is_fast = allows_trimming(method, optimiser)
     return training.model_copy(update={"fast_paths": training.fast_paths and is_fast})

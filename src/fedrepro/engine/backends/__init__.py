@@ -3,5 +3,5 @@
 May import the rest of `engine`, but for the server and the loop.
 """
 
-KERNELS = 2
+KERNELS = 3
 """The version of our own arithmetic. Raise it with any change that rounds a run otherwise."""

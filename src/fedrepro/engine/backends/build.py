@@ -3,15 +3,24 @@
 import torch
 from torch import nn
 
-from fedrepro.engine.algorithm import Method, Optimiser, Selector, is_built_in
-from fedrepro.engine.backends import stacked, trimmed
+from fedrepro.engine.algorithm import Method, Optimiser, Selector, allows_trimming, is_built_in
+from fedrepro.engine.backends import stacked
 from fedrepro.engine.backends.general import Backend
 from fedrepro.engine.backends.replay_rules import is_replayed, lane_count
 from fedrepro.engine.backends.replayed import Replayed
+from fedrepro.engine.backends.shortcuts import (
+    Shortcut,
+    take_shortcut,
+    tuned_for_bfloat16,
+    tuned_for_float32,
+)
+from fedrepro.engine.backends.trimmed import trimmed
 from fedrepro.engine.draws import seed_globals
 from fedrepro.engine.dropout import draw_dropout
 from fedrepro.engine.images import Images
+from fedrepro.engine.matmul import fastest_library
 from fedrepro.engine.rehearsal import Blueprint, Builder, Fit, laid_out, rehearse
+from fedrepro.engine.training import Training
 from fedrepro.engine.working_copies import FreshCopies, WorkingCopies
 from fedrepro.streams import stream
 
@@ -36,8 +45,8 @@ def build_backend(
         model = laid_out(blueprint.build().to(device), fit.layout)
         if training.model == "mlp":
             draw_dropout(model)
-        if trimmed.applies(training, method, optimiser):
-            trimmed.trim(model, torch.zeros(1, *images.shape, device=device))
+        for shortcut in shortcuts_for(training, method, optimiser, device):
+            take_shortcut(shortcut, model, torch.zeros(1, *images.shape, device=device))
         return model
 
     copies: WorkingCopies
@@ -46,8 +55,32 @@ def build_backend(
         copies = FreshCopies(build, training, device, classes, fit.is_copyable)
     else:
         copies = WorkingCopies(build, training, device, classes)
+    if tunes_the_cpu(training, method, optimiser, device):
+        copies.library = fastest_library
     if stacked.applies(training, optimiser, device):
         return stacked.StackedMlp(copies)
     if device.type == "cuda" and is_replayed(training, components):
         return Replayed(copies, images, lane_count(training, method))
     return Backend(copies)
+
+
+def tunes_the_cpu(
+    training: Training, method: Method, optimiser: Optimiser, device: torch.device
+) -> bool:
+    """Users' code rules it out, as that may look inside the model or at torch's switches."""
+    is_ours = is_built_in(method) and is_built_in(optimiser) and not training.has_users_model
+    return training.fast_paths and is_ours and device.type == "cpu"
+
+
+def shortcuts_for(
+    training: Training, method: Method, optimiser: Optimiser, device: torch.device
+) -> list[Shortcut]:
+    shortcuts: list[Shortcut] = []
+    # Adam would not merely rescale the idle taps.
+    is_trimmable = (training.model, training.client_optimiser) == ("resnet18", "sgd")
+    if training.fast_paths and is_trimmable and allows_trimming(method, optimiser):
+        shortcuts.append(trimmed)
+    if tunes_the_cpu(training, method, optimiser, device) and not training.has_foreign_model:
+        is_mixed = training.precision == "bfloat16"
+        shortcuts.append(tuned_for_bfloat16 if is_mixed else tuned_for_float32)
+    return shortcuts

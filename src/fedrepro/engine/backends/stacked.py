@@ -5,18 +5,23 @@ Autograd's bookkeeping costs more than this model's arithmetic.
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import groupby
+from math import prod
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from fedrepro.engine.algorithm import Optimiser
+from fedrepro.engine.algorithm import AffineOptimiser, Optimiser, allows_stacking
 from fedrepro.engine.backends.general import Backend
-from fedrepro.engine.backends.matmul import add_outer_products, linear, stacked_linear
+from fedrepro.engine.backends.stacked_layers import DualFirstLayer, FirstLayer, Linear, Stacked
+from fedrepro.engine.backends.stacked_steps import Batch, Steps, padded
 from fedrepro.engine.client import Turn
-from fedrepro.engine.dropout import HIDDEN, dropout_masks
+from fedrepro.engine.dropout import HIDDEN
+from fedrepro.engine.images import KEPT_BYTES
+from fedrepro.engine.matmul import fastest_library, is_amd
 from fedrepro.engine.training import Training
 from fedrepro.engine.weights import Weights, copy_of
+from fedrepro.engine.working_copies import WorkingCopies
 
 NAMES = ["1.weight", "1.bias", "4.weight", "4.bias", "7.weight", "7.bias"]
 STACKED_IMAGES = 20_000  # bounds memory, whatever the cohort
@@ -34,100 +39,143 @@ PLAIN |= {"crop_margin": 0, "flip": False}
 
 def applies(training: Training, optimiser: Optimiser, device: torch.device) -> bool:
     is_plain = training.model_dump(exclude=HANDLED) == PLAIN
-    return is_plain and device.type == "cpu" and not optimiser.overrides("correction")
-
-
-def steps_of(turn: Turn, size: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Each step's positions, loss weights and dropout masks. Short batches are padded."""
-    padded = -(-turn.size // size) * size
-    positions = torch.zeros(len(turn.epochs), padded, dtype=torch.int64)
-    for epoch in turn.epochs:
-        positions[epoch, : turn.size] = turn.order(epoch, turn.size)
-    real = (torch.arange(padded) < turn.size).view(-1, size)
-    weights = (real / real.sum(1, keepdim=True)).repeat(len(turn.epochs), 1)
-    masks = torch.cat([dropout_masks(turn.rng, epoch, padded) for epoch in turn.epochs])
-    return positions.view(-1, size), weights, masks.view(-1, size, sum(HIDDEN))
+    return is_plain and device.type == "cpu" and allows_stacking(optimiser)
 
 
 class StackedMlp(Backend):
+    def __init__(self, copies: WorkingCopies) -> None:
+        super().__init__(copies)
+        self.grams: dict[int, Tensor] = {}  # by client
+
     def evaluate(self, weights: Weights, chunks: Iterable[Tensor]) -> Tensor:
         w1, b1, w2, b2, w3, b3 = (weights[name] for name in NAMES)
-        hidden = torch.cat([linear(chunk.flatten(1), w1, b1) for chunk in chunks]).relu_()
-        return linear(linear(hidden, w2, b2).relu_(), w3, b3)
+        with fastest_library():
+            hidden1 = torch.cat([chunk.flatten(1) @ w1.T for chunk in chunks]).add_(b1).relu_()
+            hidden2 = (hidden1 @ w2.T).add_(b2).relu_()
+            return (w3 @ hidden2.T).add_(b3[:, None]).T  # by class, as scoring wants them
 
     def train(self, turns: Sequence[Turn]) -> list[Weights]:
-        longest_first = sorted(turns, key=lambda turn: -turn.size)
-        width = max(STACKED_IMAGES // longest_first[0].size, 1)
         trained: dict[int, Weights] = {}
-        for start in range(0, len(turns), width):
-            stack = longest_first[start : start + width]
-            trained |= dict(zip(map(id, stack), train_stack(stack), strict=True))
-        for turn in turns:
-            turn.trace.weights = trained[id(turn)]
+        for stack in stacks_of(turns):
+            trained |= zip(map(id, stack), self.train_stack(stack), strict=True)
         return [copy_of(trained[id(turn)]) for turn in turns]  # which a method may change
 
+    def train_stack(self, turns: Sequence[Turn]) -> list[Weights]:
+        with torch.inference_mode():
+            steps = Steps(turns)
+            parameters = {name: stacked(turns, name) for name in NAMES}
+            add_corrections(turns, parameters)
+            w1, b1, w2, b2, w3, b3 = parameters.values()
+            first = self.first_layer(turns, w1, b1)
+            second, third = Linear(w2, b2), Linear(w3, b3)
+            logits = [descend(first, second, third, batch) for batch in steps.batches()]
+            first.finish(steps.counts)
+        models = []
+        for place, turn in enumerate(turns):
+            models.append({name: each.value[place] for name, each in parameters.items()})
+            turn.trace.weights = models[place]
+            turn.trace.lr, turn.trace.steps = turn.lr, steps.counts[place]
+            turn.trace.first_epoch = partial(first_epoch, turn, steps.batch_size, logits, place)
+            report_gradients(turn, parameters, place)
+        return models
 
-@torch.inference_mode()
-def train_stack(turns: Sequence[Turn]) -> list[Weights]:
-    """`turns` are longest first, so that those with steps left are always the first few."""
-    images, lr = turns[0].images, turns[0].lr
-    training = images.training
-    pixels = images.plain(torch.cat([turn.rows for turn in turns])).flatten(1)
-    size = min(training.batch_size, turns[0].size)
-    plans = [steps_of(turn, size) for turn in turns]
-    labels = [turn.true_labels[plan[0]] for turn, plan in zip(turns, plans, strict=True)]
-    positions, shares, masks, targets = (
-        torch.nn.utils.rnn.pad_sequence(list(each)) for each in (*zip(*plans, strict=True), labels)
-    )
-    stacked = [torch.stack([turn.received[name] for turn in turns]) for name in NAMES]
-    positions += torch.tensor(np.cumsum([0, *(turn.size for turn in turns[:-1])]))[:, None]
-    rates, real = -lr * shares, shares.numpy() > 0
-    logits = []
-    for step, (live, width) in enumerate(zip(real.any(2).sum(1), real.any(1).sum(1), strict=True)):
-        batch = step, slice(int(live)), slice(int(width))  # without what is padding for all
-        inputs = pixels.index_select(0, positions[batch].flatten()).view(live, width, -1)
-        layers = stacked if live == len(turns) else [each[:live] for each in stacked]
-        decay = 1 - lr * training.weight_decay
-        logits.append(
-            descend(layers, inputs, targets[batch], masks[batch].float(), rates[batch], decay)
-        )
-    for place, (turn, plan) in enumerate(zip(turns, plans, strict=True)):
-        turn.trace.lr, turn.trace.steps = lr, len(plan[0])
-        turn.trace.first_epoch = partial(first_epoch, turn.size, plan[0], logits, place)
-    return [dict(zip(NAMES, layers, strict=True)) for layers in zip(*stacked, strict=True)]
+    def first_layer(self, turns: Sequence[Turn], weight: Stacked, bias: Stacked) -> FirstLayer:
+        rows = padded([turn.rows for turn in turns])
+        pixels = turns[0].images.plain(rows.flatten()).reshape(*rows.shape, -1)
+        if weight.decay > 0 and suits_dual_form(turns):  # or else its powers could overflow
+            grams = padded([self.gram(turn) for turn in turns])
+            return DualFirstLayer(weight, bias, pixels, grams)
+        return FirstLayer(weight, bias, pixels)
+
+    def gram(self, turn: Turn) -> Tensor:
+        """A client's images are the same in every round, and so is their Gram matrix."""
+        if turn.id not in self.grams:
+            pixels = turn.images.plain(turn.rows).flatten(1)
+            with fastest_library():
+                self.grams[turn.id] = pixels @ pixels.T
+        return self.grams[turn.id]
+
+
+def stacks_of(turns: Sequence[Turn]) -> Iterator[list[Turn]]:
+    """Yield the turns that train together, which share their optimiser.
+
+    The longest come first, so that those with steps left are always the first few.
+    """
+    longest_first = sorted(turns, key=lambda turn: -turn.size)
+    for _, group in groupby(longest_first, lambda turn: type(turn.optimiser)):
+        alike = list(group)
+        width = max(STACKED_IMAGES // alike[0].size, 1)
+        for start in range(0, len(alike), width):
+            yield alike[start : start + width]
+
+
+def suits_dual_form(turns: Sequence[Turn]) -> bool:
+    """Whether it takes fewer products, and the Gram matrices of all clients could be kept."""
+    images, longest = turns[0].images, turns[0].size
+    pixels = prod(images.shape)
+    trained = sum(turn.size * len(turn.epochs) for turn in turns)
+    primal_products = 2 * trained * pixels
+    dual_products = trained * longest + 2 * len(turns) * longest * pixels
+    gram_bytes = 4 * len(images.pixels) * longest
+    return is_amd() and dual_products < primal_products and gram_bytes <= KEPT_BYTES
+
+
+def stacked(turns: Sequence[Turn], name: str) -> Stacked:
+    received = torch.stack([turn.received[name] for turn in turns])
+    return Stacked(received, decay=1 - turns[0].lr * turns[0].images.training.weight_decay)
+
+
+def add_corrections(turns: Sequence[Turn], parameters: dict[str, Stacked]) -> None:
+    """Of −lr · (slope · (y − x) + offset), the part in y is more decay, and the rest is a push."""
+    optimiser, lr = turns[0].optimiser, turns[0].lr
+    if not isinstance(optimiser, AffineOptimiser):
+        return
+    offsets = [optimiser.offset(turn.id) for turn in turns]
+    for name, parameter in parameters.items():
+        parameter.decay -= lr * optimiser.slope
+        parameter.push = lr * optimiser.slope * parameter.value
+        for push, offset in zip(parameter.push, offsets, strict=True):
+            push.sub_(offset.get(name, 0), alpha=lr)
+        if optimiser.overrides("note_gradients"):
+            parameter.changes = torch.zeros_like(parameter.value)
+
+
+def report_gradients(turn: Turn, parameters: dict[str, Stacked], place: int) -> None:
+    if not isinstance(turn.optimiser, AffineOptimiser):
+        return
+    sums = {}
+    for name, parameter in parameters.items():
+        if parameter.changes is not None:
+            sums[name] = parameter.changes[place] / -turn.lr
+    turn.optimiser.note_gradients(turn.id, sums, turn.trace.steps)
 
 
 def first_epoch(
-    images: int, positions: Tensor, logits: list[Tensor], place: int
+    turn: Turn, batch_size: int, logits: list[Tensor], place: int
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """One client's batches and their logits. Few selectors ask, so they are cut out only then."""
-    batches = positions.flatten()[:images].split(positions.shape[1])
-    for batch, stacked in zip(batches, logits, strict=False):
-        yield batch, stacked[place, :, : len(batch)].T
+    batches = turn.order(0, turn.size).split(batch_size)
+    for batch, of_step in zip(batches, logits, strict=False):
+        yield batch, of_step[place, : len(batch)]
 
 
-def descend(
-    layers: list[Tensor],
-    inputs: Tensor,
-    labels: Tensor,
-    masks: Tensor,
-    rates: Tensor,
-    decay: float,
-) -> Tensor:
-    """A step of SGD for each client, in place. Returns the logits. `rates` is −lr ÷ batch size."""
-    w1, b1, w2, b2, w3, b3 = layers
-    mask1, mask2 = masks.split_with_sizes(HIDDEN, 2)
-    hidden1 = stacked_linear(inputs, w1).add_(b1[:, None]).mul_(mask1).relu_()
-    hidden2 = torch.baddbmm(b2[:, None], hidden1, w2.mT).mul_(mask2).relu_()
-    # Classes come before images here, because softmax is slow over a short last axis.
-    logits = torch.baddbmm(b3[:, :, None], w3, hidden2.mT)
-    delta3 = logits.softmax(1)
-    delta3.scatter_(1, labels[:, None], -1, reduce="add").mul_(rates[:, None])
-    delta2 = (delta3.mT @ w3).mul_(hidden2.sign()).mul_(2)
-    delta1 = (delta2 @ w2).mul_(hidden1.sign()).mul_(2)
-    w3.baddbmm_(delta3, hidden2, beta=decay)
-    w2.baddbmm_(delta2.mT, hidden1, beta=decay)
-    add_outer_products(w1, delta1, inputs, decay)
-    for bias, change in ((b1, delta1.sum(1)), (b2, delta2.sum(1)), (b3, delta3.sum(2))):
-        torch.add(change, bias, alpha=decay, out=bias)
+def descend(first: FirstLayer, second: Linear, third: Linear, batch: Batch) -> Tensor:
+    """Take a step of SGD for each client, and return the logits."""
+    mask1, mask2 = batch.masks.split_with_sizes(HIDDEN, 2)
+    hidden1 = first.forward(batch.positions).mul_(mask1).relu_()
+    hidden2 = second.forward(hidden1).mul_(mask2).relu_()
+    logits = third.forward(hidden2)
+    errors = logits.mT.softmax(1)  # softmax is slow over a short last axis
+    errors.scatter_(1, batch.labels[:, None], -1, reduce="add")
+    deltas3 = errors.mul_(batch.weights[:, None]).mT
+    deltas2 = through_dropout(third.backward(deltas3), hidden2)
+    deltas1 = through_dropout(second.backward(deltas2), hidden1)
+    third.step(deltas3)
+    second.step(deltas2)
+    first.step(deltas1)
     return logits
+
+
+def through_dropout(deltas: Tensor, hidden: Tensor) -> Tensor:
+    """A unit that neither dropout nor the ReLU has silenced was doubled."""
+    return deltas.mul_(hidden.sign()).mul_(2)

@@ -1,0 +1,78 @@
+"""Ways to convolve a row of pixels with fewer products than the definition takes.
+
+Each has the form y = Aᵀ[(G w) ⊙ (Bᵀ x)] of Lavin and Gray (CVPR 2016), for taps w and pixels x.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Matrix = NDArray[np.floating[Any]]
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """Three matrices that turn one tile of pixels into one tile of outputs."""
+
+    of_taps: Matrix
+    """This is G. Each row makes the first factor of one product."""
+    of_pixels: Matrix
+    """This is Bᵀ, which makes the second factors."""
+    sums: Matrix
+    """This is Aᵀ. Each row adds products up to one output."""
+
+    @property
+    def pixels(self) -> int:
+        return len(self.of_pixels.T)
+
+    @property
+    def outputs(self) -> int:
+        return len(self.sums)
+
+    def without_margin(self, margin: int) -> "Algorithm":
+        """Return the algorithm for a tile whose outer pixels are known to be zero."""
+        return replace(self, of_pixels=self.of_pixels[:, margin : self.pixels - margin])
+
+
+def karatsuba() -> Algorithm:
+    """Convolve two padded pixels in 3 products.
+
+    Taps u, v, w and pixels a, b give va + wb and ua + vb. The products are v(a + b), (w − v)b
+    and (u − v)a.
+    """
+    return Algorithm(
+        of_taps=np.array([[0, 1, 0], [0, -1, 1], [1, -1, 0]], float),
+        of_pixels=np.array([[1, 1], [0, 1], [1, 0]], float),
+        sums=np.array([[1, 1, 0], [1, 0, 1]], float),
+    )
+
+
+def winograd() -> Algorithm:
+    """Give 4 outputs of 3 taps in 6 products, by evaluating polynomials at six points."""
+    return Algorithm(
+        of_taps=evaluation(terms=3),
+        of_pixels=np.linalg.inv(evaluation(terms=6)).T,
+        sums=evaluation(terms=4).T,
+    )
+
+
+def evaluation(terms: int) -> Matrix:
+    """Return the matrix that takes a polynomial's coefficients to its values at the six points."""
+    points = [0, 1, -1, 2, -1 / 2]  # these round less than the usual 0, ±1 and ±2
+    at_infinity = np.eye(terms)[-1]
+    return np.vstack([np.vander(points, terms, increasing=True), at_infinity])
+
+
+def direct(side: int, kernel: int, stride: int, padding: int) -> Algorithm:
+    """Convolve a whole row by the definition, but leave out the products with padding."""
+    length = (side + 2 * padding - kernel) // stride + 1
+    terms = []
+    for output, tap in product(range(length), range(kernel)):
+        pixel = output * stride + tap - padding
+        if 0 <= pixel < side:
+            terms.append((tap, pixel, output))
+    taps, pixels, outputs = np.transpose(terms)
+    return Algorithm(np.eye(kernel)[taps], np.eye(side)[pixels], np.eye(length)[outputs].T)

@@ -1,0 +1,100 @@
+"""A convolution of small maps, as a few large matrix products.
+
+A map is cut into tiles, and a bilinear algorithm is applied along both axes of each. Tiles lie as
+(pixel of the tile, tile, image, channel), so that every stage is one product for the whole batch.
+"""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from fedrepro.engine.backends.bilinear import Algorithm, Matrix
+
+
+class Tiling:
+    """An algorithm on both axes of square maps, which take `count` × `count` of its tiles."""
+
+    def __init__(
+        self, algorithm: Algorithm, like: Tensor, count: int = 1, padding: int = 0
+    ) -> None:
+        def on_both_axes(matrix: Matrix) -> Tensor:
+            return like.new_tensor(np.kron(matrix, matrix))
+
+        if count == 1:  # the matrices can then leave the padding out, which saves a copy
+            algorithm, padding = algorithm.without_margin(padding), 0
+        self.of_taps = on_both_axes(algorithm.of_taps)
+        self.of_pixels = on_both_axes(algorithm.of_pixels)
+        self.sums = on_both_axes(algorithm.sums)
+        self.span = algorithm.pixels
+        self.step = algorithm.outputs
+        self.count = count
+        self.padding = padding
+
+    def cut(self, maps: Tensor, span: int, padding: int = 0) -> Tensor:
+        """Return the tiles of `span` × `span` pixels, which may overlap."""
+        if padding:
+            maps = F.pad(maps, [padding] * 4)
+        tiles = maps.unfold(2, span, self.step).unfold(3, span, self.step)
+        return tiles.permute(4, 5, 2, 3, 0, 1).reshape(span**2, -1, maps.shape[1])
+
+    def join(self, tiles: Tensor, span: int, padding: int = 0) -> Tensor:
+        """Return the maps that the tiles add up to. This is the transpose of `cut`."""
+        tiles = tiles.unflatten(1, (self.count, self.count, -1)).unflatten(0, (span, span))
+        images, channels = tiles.shape[-2:]
+        side = (self.count - 1) * self.step + span
+        if side == self.count * span:
+            maps = tiles.permute(4, 2, 0, 3, 1, 5).reshape(images, side, side, channels)
+            return maps.contiguous().permute(0, 3, 1, 2)
+        maps = tiles.new_zeros(side, side, images, channels)
+        for row, column in product(range(self.count), repeat=2):
+            top, left = row * self.step, column * self.step
+            maps[top : top + span, left : left + span].add_(tiles[:, :, row, column])
+        inner = slice(padding, side - padding)
+        return maps[inner, inner].permute(2, 3, 0, 1).contiguous(memory_format=torch.channels_last)
+
+
+def mixed(matrix: Tensor, stack: Tensor) -> Tensor:
+    """Return the combinations of a stack's matrices that the rows of `matrix` give."""
+    return (matrix @ stack.flatten(1)).view(len(matrix), *stack.shape[1:])
+
+
+class TiledProduct(torch.autograd.Function):
+    """The backward pass is the forward one transposed, stage by stage."""
+
+    @staticmethod
+    def forward(context: Any, maps: Tensor, weight: Tensor, tiling: Tiling) -> Tensor:
+        pixels = mixed(tiling.of_pixels, tiling.cut(maps, tiling.span, tiling.padding))
+        taps = mixed(tiling.of_taps, weight.permute(2, 3, 0, 1).flatten(0, 1))
+        context.save_for_backward(pixels, taps)
+        context.tiling, context.kernel = tiling, weight.shape[2:]
+        return tiling.join(mixed(tiling.sums, pixels @ taps.mT), tiling.step)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        pixels, taps = context.saved_tensors
+        tiling = context.tiling
+        of_products = mixed(tiling.sums.T, tiling.cut(gradient, tiling.step))
+        of_tiles = mixed(tiling.of_pixels.T, of_products @ taps)
+        of_maps = tiling.join(of_tiles, tiling.span, tiling.padding)
+        of_weight = mixed(tiling.of_taps.T, of_products.mT @ pixels)
+        return of_maps, of_weight.unflatten(0, context.kernel).permute(2, 3, 0, 1), None
+
+
+class SmallMapConv(nn.Module):
+    """It has the parameters of the convolution that it replaces, and gives the same outputs."""
+
+    def __init__(self, convolution: nn.Conv2d, tiling: Tiling) -> None:
+        super().__init__()
+        self.weight = convolution.weight
+        self.bias = convolution.bias
+        self.tiling = tiling
+
+    def forward(self, maps: Tensor) -> Tensor:
+        dtype = self.tiling.sums.dtype
+        outputs: Tensor = TiledProduct.apply(maps.to(dtype), self.weight.to(dtype), self.tiling)
+        outputs = outputs.to(maps.dtype)
+        return outputs if self.bias is None else outputs + self.bias[:, None, None]

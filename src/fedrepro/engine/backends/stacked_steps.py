@@ -1,0 +1,77 @@
+"""Lays out all steps of a cohort's turns beforehand, for the MLP's fast path."""
+
+from collections.abc import Iterator, Sequence
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fedrepro.engine.client import Turn
+from fedrepro.engine.dropout import HIDDEN, dropout_masks
+
+
+class Batch(NamedTuple):
+    """Each tensor has the clients on its first axis, and their images on its second."""
+
+    positions: Tensor
+    """They count through all clients' images, as if each client had as many as the first."""
+    labels: Tensor
+    masks: Tensor
+    weights: Tensor
+    """An image's weight in its client's loss. It is 0 where a short batch is padded."""
+
+
+class Steps:
+    def __init__(self, turns: Sequence[Turn]) -> None:
+        longest = turns[0].size
+        self.lr = turns[0].lr
+        self.batch_size = min(turns[0].images.training.batch_size, longest)
+        by_client = [batches_of(turn, self.batch_size) for turn in turns]
+        self.counts = [len(batches.weights) for batches in by_client]
+        self.stacked = Batch(*map(padded, zip(*by_client, strict=True)))
+        self.stacked.positions.add_(longest * torch.arange(len(turns))[:, None, None])
+
+    def batches(self) -> Iterator[Batch]:
+        """Yield each step's batches, without what would be padding for every client.
+
+        Their weights are multiplied by −lr, so that gradients come out as changes.
+        """
+        positions, labels, masks, weights = self.stacked
+        rates = -self.lr * weights
+        is_real = weights.numpy() > 0
+        clients_by_step = is_real.any(2).sum(0).tolist()
+        images_by_step = is_real.any(0).sum(1).tolist()
+        for step, (clients, images) in enumerate(zip(clients_by_step, images_by_step, strict=True)):
+            part = slice(clients), step, slice(images)
+            rows = positions[part].contiguous()
+            yield Batch(rows, labels[part], masks[part].float(), rates[part])
+
+
+def batches_of(turn: Turn, batch_size: int) -> Batch:
+    """Return one client's batches, with its steps on the first axis."""
+    slots = ceil(turn.size / batch_size) * batch_size
+    positions = torch.zeros(len(turn.epochs), slots, dtype=torch.int64)
+    for epoch in turn.epochs:
+        positions[epoch, : turn.size] = turn.order(epoch, turn.size)
+    positions = positions.view(-1, batch_size)
+    masks = torch.cat([dropout_masks(turn.rng, epoch, slots) for epoch in turn.epochs])
+    is_real = np.arange(slots).reshape(-1, batch_size) < turn.size
+    weights = is_real / is_real.sum(1, keepdims=True)
+    return Batch(
+        positions,
+        turn.true_labels.take(positions),
+        masks.view(-1, batch_size, sum(HIDDEN)),
+        torch.tensor(np.tile(weights, (len(turn.epochs), 1)), dtype=torch.float32),
+    )
+
+
+def padded(tensors: Sequence[Tensor]) -> Tensor:
+    """Stack the tensors, with zeros where one is smaller than the first."""
+    if all(tensor.shape == tensors[0].shape for tensor in tensors):
+        return torch.stack(list(tensors))
+    stack = tensors[0].new_zeros(len(tensors), *tensors[0].shape)
+    for slot, tensor in zip(stack, tensors, strict=True):
+        slot[tuple(map(slice, tensor.shape))] = tensor
+    return stack
