@@ -21,6 +21,7 @@ studies_of:
 
 # A file moves up when all of it has run, so that its seeds are judged only once.
 overview_of:
+  - published/does-fedcor-hold-on-cifar10-at-full-length.yaml
   - published/do-we-match-hics-fl.yaml
   - published/does-cbafed-hold-at-ten-seeds.yaml
   - paper.yaml
