@@ -7,7 +7,7 @@ import time
 import tracemalloc
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
-from contextlib import chdir, redirect_stdout
+from contextlib import chdir, contextmanager, redirect_stdout
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -17,6 +17,7 @@ import numpy as np
 import ours
 import plain
 import torch
+from commands import commands, verify
 
 from fedrepro.config.registry import OPTIMISERS
 from fedrepro.engine.hardware import chosen_device, describe, has_bfloat16
@@ -30,6 +31,8 @@ Timer = Callable[[], float]
 SHARDS = {"extends": "fedcor/fashion-mnist-2spc", "methods": ["random"], "device": "cpu"}
 RESNET = {"extends": "cbafed/cifar10", "warmup_epochs": 1, "device": "cpu"}
 KEEP_ALL = {"method": "cbafed", "base_threshold": 0, "max_threshold": 0}
+TURNS = 11
+"""Of a short race. Their median leaves out the first, in which JAX compiles."""
 RIVALS = ["fed-consist", "fedirm", "rscfed"]
 
 
@@ -60,28 +63,44 @@ def faster(work: str, rival: str, theirs: float, own: float) -> Row:
     return work, f"{theirs / own:.2f}× as fast as {rival} ({times[0]} against {times[1]})"
 
 
-def rand(repeats: int) -> Iterator[Row]:
-    import peer
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """JAX has no switch for the number of its threads."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [max(cores)])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
-    run = ours.started_run(SHARDS)
-    own, pfl, loop = race(
-        3 * repeats,
-        timer(run.advance, 20),
-        peer.random_rounds(run, mlp((1, 28, 28), 10), 20),
-        timer(plain.random_rounds(run, mlp((1, 28, 28), 10)), 20),
-    )
-    work, measured = faster("Rand round, Fashion-MNIST 2SPC", "pfl", pfl, own)
-    yield work, f"{measured}; {loop / own:.2f}× the plain loop"
+
+def rand(repeats: int) -> Iterator[Row]:
+    with on_one_core():
+        import jax_peers
+        import pfl_peer
+
+        run = ours.started_run(SHARDS)
+        peers = {
+            "the jitted JAX loop": timer(jax_peers.loop_rounds(run), 20),
+            "FedJAX": timer(jax_peers.fedjax_rounds(run), 20),
+            "pfl": pfl_peer.random_rounds(run, mlp((1, 28, 28), 10), 20),
+            "the plain loop": timer(plain.random_rounds(run, mlp((1, 28, 28), 10)), 20),
+        }
+        own, *theirs = race(TURNS * repeats, timer(run.advance, 20), *peers.values())
+    for seconds, name in sorted(zip(theirs, peers, strict=True)):
+        yield faster("Rand round, Fashion-MNIST 2SPC", name, seconds, own)
 
 
 def optimisers(repeats: int) -> Iterator[Row]:
-    import peer
+    import pfl_peer
 
     entries = [{"method": "random", "optimiser": name} for name in OPTIMISERS]
     runs = [ours.started_run(SHARDS | {"methods": [entry]}) for entry in entries]
-    rivals = [peer.random_rounds(runs[0], mlp((1, 28, 28), 10), 10, name) for name in peer.SERVERS]
-    times = race(2 * repeats, *(timer(run.advance, 10) for run in runs), *rivals)
-    pfl = dict(zip(peer.SERVERS, times[len(runs) :], strict=True))
+    rivals = [
+        pfl_peer.random_rounds(runs[0], mlp((1, 28, 28), 10), 10, name) for name in pfl_peer.SERVERS
+    ]
+    times = race(TURNS * repeats, *(timer(run.advance, 10) for run in runs), *rivals)
+    pfl = dict(zip(pfl_peer.SERVERS, times[len(runs) :], strict=True))
     for name, run, own in zip(OPTIMISERS, runs, times, strict=False):
         measured = f"{own * 1000:.0f} ms, which is {own / times[0]:.2f}× FedAvg's time"
         theirs = f". pfl takes {pfl[name] * 1000:.0f} ms" if name in pfl else ""
@@ -190,14 +209,13 @@ def sharing(_: int) -> Iterator[Row]:
 
 
 def cifar(repeats: int) -> Iterator[Row]:
-    precision = "bfloat16" if has_bfloat16(torch.device("cpu")) else "float32"
-    study = SHARDS | {"extends": "fedcor/cifar10-2spc", "precision": precision}
+    study = SHARDS | {"extends": "fedcor/cifar10-2spc"}
     method = {"method": "fedcor", "refit_every": 2, "warmup_rounds": 2}
     run = ours.started_run(study | {"methods": [method]})
     loop = plain.random_rounds(run, plain.stock_cnn())
-    usual, refit, theirs = race(2 * repeats, timer(run.advance), timer(run.advance), timer(loop))
+    usual, refit, theirs = race(3 * repeats, timer(run.advance), timer(run.advance), timer(loop))
     own = (49 * usual + refit) / 50  # the paper probes and refits in one round of 50
-    yield faster(f"FedCor round, CIFAR-10, {precision}", "the plain loop", theirs, own)
+    yield faster("FedCor round, CIFAR-10", "the plain loop", theirs, own)
 
 
 def process(repeats: int) -> Iterator[Row]:
@@ -271,7 +289,7 @@ ROWS = {
     each.__name__.replace("_", "-"): each
     for each in (
         *(rand, optimisers, selectors, fedcor, resnet, resnet_fashion, sharing, cifar),
-        *(replay, rivals, strong_view, process, scaling, memory, start),
+        *(replay, rivals, strong_view, process, scaling, memory, start, commands, verify),
     )
 }
 
