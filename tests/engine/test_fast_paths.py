@@ -108,7 +108,7 @@ def test_what_the_stacked_path_lacks_goes_the_general_way(extra):
 def test_each_shortcut_is_its_convolution_through_many_steps(side, kernel, stride, kind):
     torch.manual_seed(0)
     stock = torch.nn.Sequential(torch.nn.Conv2d(3, 4, kernel, stride, kernel // 2, bias=False))
-    fast, maps = deepcopy(stock.double()), torch.randn(5, 3, side, side, dtype=torch.float64)
+    fast, maps = deepcopy(stock.double()), torch.randn(9, 3, side, side, dtype=torch.float64)
     for shortcut in (trimmed, tuned_for_float32):
         take_shortcut(shortcut, fast, maps)
     assert isinstance(fast[0], kind)
@@ -150,7 +150,7 @@ def assert_same_function(fast, stock, maps):
         torch.testing.assert_close(fast(maps), stock(maps))
 
 
-@pytest.mark.parametrize("images", [1, 3])
+@pytest.mark.parametrize("images", [1, 48])
 @pytest.mark.parametrize("padding", [0, 1])
 @pytest.mark.parametrize("stride", [1, 2])
 def test_a_tiled_convolution_has_the_outputs_and_gradients_of_torchs(
@@ -162,14 +162,15 @@ def test_a_tiled_convolution_has_the_outputs_and_gradients_of_torchs(
         maps = torch.randn(images, 32, side, side, dtype=torch.float64, requires_grad=True)
         if fast := tuned_for_float32(stock, maps):
             tiled_sides.append(side)
+            assert fast.suits(images) == (images > 1)
             assert_same_function(fast, stock, maps)
-    expected = {(1, 0): [6, 10, 14], (1, 1): [1, 2, 3, 4, 8, 12, 16], (2, 1): [1, 2, 3, 4]}
+    expected = {(1, 0): [6, 10, 14], (1, 1): [2, 4, 8, 12, 16], (2, 1): [1, 2, 3, 4]}
     assert tiled_sides == expected.get((stride, padding), [])
 
 
 def test_winograds_rounding_stays_near_that_of_float32(on_amd):
     torch.manual_seed(0)
-    stock, maps = torch.nn.Conv2d(64, 64, 3, padding=1), torch.randn(8, 64, 8, 8)
+    stock, maps = torch.nn.Conv2d(64, 64, 3, padding=1), torch.randn(16, 64, 8, 8)
     with matmul.fastest_library():
         found = tuned_for_float32(stock, maps)(maps)
     exact = stock.double()(maps.double())
@@ -201,7 +202,8 @@ def tuned_layers(run):
 
 @pytest.mark.parametrize("model", TUNED_LAYERS)
 def test_each_tuned_model_takes_the_general_paths_update(on_amd, model):
-    options = {"model": model, "image_size": 32, "sizes": (8,), "prepared": tiny.data(8)}
+    options = {"model": model, "image_size": 32, "sizes": (48,), "prepared": tiny.data(48)}
+    options |= {"batch_size": 48}
     fast, general = tiny.begun(**options), tiny.begun(fast_paths=False, **options)
     assert (tuned_layers(fast), tuned_layers(general)) == (TUNED_LAYERS[model], set())
     first = general.server.weights
@@ -259,7 +261,7 @@ def test_the_trimmed_resnet_trains_as_torchvisions_and_loads_into_it():
 
 
 def test_the_trimmed_resnet_runs_in_bfloat16():
-    run = tiny.run(model="resnet18", image_size=32, sizes=(4,), precision="bfloat16", lr=1e-4)
+    run = tiny.run(model="resnet18", image_size=32, sizes=(8,), precision="bfloat16", lr=1e-4)
     client = run.server.client(0)
     images = client.view(0)[:]
     assert tuned_layers(run) == {SmallMapConv}

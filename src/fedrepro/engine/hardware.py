@@ -17,6 +17,8 @@ from fedrepro.engine.training import Training
 from fedrepro.errors import InputError
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+LARGEST_KEPT_BYTES = 2**25
+"""glibc keeps no larger block for reuse, so a tensor past this size is slow to make."""
 KERNEL_SWITCHES = re.compile(r"(ATEN|MKL|ONEDNN|DNNL|OPENBLAS|NPY|NVIDIA_TF32)_(?!.*THREADS).*")
 """The environment's variables by which libraries are told which kernels to use."""
 
@@ -25,7 +27,7 @@ def keep_freed_memory() -> None:
     """glibc gives each large tensor back to the kernel, so every step pays to fault it in again."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_THRESHOLD, 2**25)  # the most that it allows
+        mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT_BYTES)
         mallopt(M_TRIM_THRESHOLD, 2**30)
 
 

@@ -9,8 +9,8 @@ def channels_last(maps: Tensor) -> Tensor:
     return maps.to(memory_format=torch.channels_last)
 
 
-class GreyConv(nn.Module):
-    """Where all channels are the same, it convolves one of them with the sum of the taps."""
+class EqualConv(nn.Module):
+    """It takes over a convolution's parameters, under their names, and gives the same outputs."""
 
     def __init__(self, convolution: nn.Conv2d) -> None:
         super().__init__()
@@ -19,10 +19,17 @@ class GreyConv(nn.Module):
         self.stride = convolution.stride
         self.padding = convolution.padding
 
+    def convolve(self, maps: Tensor, taps: Tensor) -> Tensor:
+        return F.conv2d(maps, taps, self.bias, self.stride, self.padding)
+
+
+class GreyConv(EqualConv):
+    """Where all channels are the same, it convolves one of them with the sum of the taps."""
+
     def forward(self, maps: Tensor) -> Tensor:
         # With one channel, only the strides of the taps tell torch how to lay the output out.
         taps = channels_last(self.weight.sum(1, keepdim=True))
-        return F.conv2d(maps[:, :1], taps, self.bias, self.stride, self.padding)
+        return self.convolve(maps[:, :1], taps)
 
 
 class HalvingPool(nn.Module):

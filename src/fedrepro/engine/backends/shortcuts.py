@@ -16,6 +16,9 @@ Shortcut = Callable[[nn.Module, Tensor], nn.Module | None]
 LARGEST_TILED_SIDE = 16
 FEWEST_TILED_CHANNELS = 32
 """Past either limit, moving the tiles about costs more than the products that they save."""
+FEWEST_TILES = 48
+FEWEST_TWO_BY_TWO_TILES = 8
+"""A batch with fewer takes torch's own convolution, which wastes most on maps of 2 × 2."""
 LARGEST_DIRECT_SIDE = 4
 """Up to this side, nearly a third of a convolution's products are with padding."""
 
@@ -46,20 +49,20 @@ def tuned_for_bfloat16(layer: nn.Module, maps: Tensor) -> nn.Module | None:
     """Karatsuba's and Winograd's differences would magnify its rounding."""
     if isinstance(layer, nn.Conv2d) and keeps_two_by_two(layer, maps):
         direct = bilinear.direct(side=2, kernel=3, stride=1, padding=1)
-        return SmallMapConv(layer, Tiling(direct, maps.bfloat16()))
+        return SmallMapConv(layer, Tiling(direct, maps.bfloat16()), FEWEST_TWO_BY_TWO_TILES)
     return None
 
 
 def tuned_for_float32(layer: nn.Module, maps: Tensor) -> nn.Module | None:
     match layer:
         case nn.Conv2d() if keeps_two_by_two(layer, maps):
-            return SmallMapConv(layer, Tiling(bilinear.karatsuba(), maps))
+            return SmallMapConv(layer, Tiling(bilinear.karatsuba(), maps), FEWEST_TWO_BY_TWO_TILES)
         case _ if not is_amd():
             return None
         case nn.Conv2d() if maps.stride(1) == 0:  # one channel, repeated
             return GreyConv(layer)
         case nn.Conv2d(kernel_size=(3, 3)) if tiling := tiling_for(layer, maps):
-            return SmallMapConv(layer, tiling)
+            return SmallMapConv(layer, tiling, FEWEST_TILES)
         case nn.MaxPool2d(kernel_size=2, stride=2, padding=0):
             return HalvingPool()
         case nn.Flatten():
@@ -77,6 +80,6 @@ def tiling_for(convolution: nn.Conv2d, maps: Tensor) -> Tiling | None:
     count, left_over = divmod(side + 2 * padding - 2, winograd.outputs)
     if stride == 1 and not left_over:
         return Tiling(winograd, maps, count, padding)
-    if padding and side <= LARGEST_DIRECT_SIDE:
+    if stride > 1 and padding and side <= LARGEST_DIRECT_SIDE:
         return Tiling(bilinear.direct(side, 3, stride, padding), maps)
     return None

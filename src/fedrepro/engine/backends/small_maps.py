@@ -13,6 +13,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fedrepro.engine.backends.bilinear import Algorithm, Matrix
+from fedrepro.engine.backends.layers import EqualConv
+from fedrepro.engine.hardware import LARGEST_KEPT_BYTES
 
 
 class Tiling:
@@ -84,16 +86,22 @@ class TiledProduct(torch.autograd.Function):
         return of_maps, of_weight.unflatten(0, context.kernel).permute(2, 3, 0, 1), None
 
 
-class SmallMapConv(nn.Module):
-    """It has the parameters of the convolution that it replaces, and gives the same outputs."""
+class SmallMapConv(EqualConv):
+    """A batch of fewer than `fewest_tiles` tiles would not repay the work on the taps."""
 
-    def __init__(self, convolution: nn.Conv2d, tiling: Tiling) -> None:
-        super().__init__()
-        self.weight = convolution.weight
-        self.bias = convolution.bias
+    def __init__(self, convolution: nn.Conv2d, tiling: Tiling, fewest_tiles: int) -> None:
+        super().__init__(convolution)
         self.tiling = tiling
+        self.fewest_tiles = fewest_tiles
+
+    def suits(self, images: int) -> bool:
+        tiles = images * self.tiling.count**2
+        products = tiles * len(self.tiling.of_taps) * len(self.weight)
+        return tiles >= self.fewest_tiles and 4 * products < LARGEST_KEPT_BYTES
 
     def forward(self, maps: Tensor) -> Tensor:
+        if not self.suits(len(maps)):
+            return self.convolve(maps, self.weight)
         dtype = self.tiling.sums.dtype
         outputs: Tensor = TiledProduct.apply(maps.to(dtype), self.weight.to(dtype), self.tiling)
         outputs = outputs.to(maps.dtype)
