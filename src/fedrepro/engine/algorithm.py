@@ -225,12 +225,6 @@ class Step:
     is_taken: bool | Tensor = True
     """A built-in optimiser also sees steps that are skipped, so that no GPU is waited for."""
 
-    def taken_gradients(self) -> Weights:
-        """Return the gradients, or zeros if the step is skipped."""
-        if isinstance(self.is_taken, bool):
-            return self.gradients
-        return {name: each.where(self.is_taken, 0) for name, each in self.gradients.items()}
-
 
 class Optimiser(Component):
     """No correction, and the clients' average as it is."""
@@ -252,41 +246,6 @@ class Optimiser(Component):
 
     def observe(self, server: Server, cohort: Cohort) -> None:
         """Called after each round, when `server` holds the new global model."""
-
-
-class AffineOptimiser(Optimiser):
-    """Its correction is slope · (y − x) + offset, for the local model y and the global one x.
-
-    Both terms are fixed for a turn, so the MLP's fast path can fold them into its own steps.
-    """
-
-    is_linear = True
-
-    @property
-    def slope(self) -> float:
-        return 0
-
-    def offset(self, client: int) -> Weights:
-        """Return it for the parameters where it is not 0."""
-        return {}
-
-    def note_gradients(self, client: int, sums: Weights, steps: int | Tensor) -> None:
-        """Called with the sum of a client's raw gradients over some more of its steps."""
-
-    def correction(self, step: Step) -> Weights:
-        self.note_gradients(step.client, step.taken_gradients(), step.is_taken)
-        offset = self.offset(step.client)
-        terms = {name: offset[name] for name in step.gradients if name in offset}
-        for name in step.gradients if self.slope else ():
-            drift = step.local[name] - step.received[name]
-            terms[name] = drift.mul_(self.slope).add_(terms.get(name, 0))
-        return terms
-
-
-def allows_stacking(optimiser: Optimiser) -> bool:
-    """Whether the MLP's fast path, which never calls `correction`, can stand in for it."""
-    is_affine = isinstance(optimiser, AffineOptimiser) and is_built_in(optimiser)
-    return is_affine or not optimiser.overrides("correction")
 
 
 def allows_trimming(method: Method, optimiser: Optimiser) -> bool:

@@ -2,7 +2,7 @@
 
 from pydantic import NonNegativeFloat
 
-from fedrepro.engine.algorithm import AffineOptimiser
+from fedrepro.engine.affine import AffineOptimiser
 from fedrepro.settings import Settings
 
 

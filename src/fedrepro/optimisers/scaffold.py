@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from fedrepro.engine.algorithm import AffineOptimiser, Cohort
+from fedrepro.engine.affine import AffineOptimiser
+from fedrepro.engine.algorithm import Cohort
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -8,12 +8,12 @@ from fedrepro.config.studies import Study
 from fedrepro.data import catalog
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.summary import Summary
+from fedrepro.engine.affine import allows_stacking
 from fedrepro.engine.algorithm import (
     Method,
     Optimiser,
     Selector,
     Shapes,
-    allows_stacking,
     allows_trimming,
 )
 from fedrepro.engine.backends.replay_rules import is_replayed, lane_count

@@ -11,7 +11,8 @@ from math import prod
 import torch
 from torch import Tensor
 
-from fedrepro.engine.algorithm import AffineOptimiser, Optimiser, allows_stacking
+from fedrepro.engine.affine import AffineOptimiser, allows_stacking
+from fedrepro.engine.algorithm import Optimiser
 from fedrepro.engine.backends.general import Backend
 from fedrepro.engine.backends.stacked_layers import DualFirstLayer, FirstLayer, Linear, Stacked
 from fedrepro.engine.backends.stacked_steps import Batch, Steps, padded

@@ -1,0 +1,55 @@
+"""The form that FedProx's and SCAFFOLD's corrections share, which both paths of training read."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from fedrepro.engine.algorithm import Optimiser, Step, is_built_in
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from fedrepro.engine.weights import Weights
+
+
+class AffineOptimiser(Optimiser):
+    """Its correction is slope · (y − x) + offset, for the local model y and the global one x.
+
+    Both terms are fixed for a turn, so the MLP's fast path can fold them into its own steps.
+    """
+
+    is_linear = True
+
+    @property
+    def slope(self) -> float:
+        return 0
+
+    def offset(self, client: int) -> Weights:
+        """Return it for the parameters where it is not 0."""
+        return {}
+
+    def note_gradients(self, client: int, sums: Weights, steps: int | Tensor) -> None:
+        """Called with the sum of a client's raw gradients over some more of its steps."""
+
+    def correction(self, step: Step) -> Weights:
+        self.note_gradients(step.client, taken_gradients(step), step.is_taken)
+        offset = self.offset(step.client)
+        terms = {name: offset[name] for name in step.gradients if name in offset}
+        if self.slope:
+            for name in step.gradients:
+                pull = (step.local[name] - step.received[name]).mul_(self.slope)
+                terms[name] = pull + terms[name] if name in terms else pull
+        return terms
+
+
+def taken_gradients(step: Step) -> Weights:
+    """Return the step's gradients, or zeros if it is skipped."""
+    if isinstance(step.is_taken, bool):
+        return step.gradients
+    return {name: each.where(step.is_taken, 0) for name, each in step.gradients.items()}
+
+
+def allows_stacking(optimiser: Optimiser) -> bool:
+    """Whether the MLP's fast path, which never calls `correction`, can stand in for it."""
+    is_affine = isinstance(optimiser, AffineOptimiser) and is_built_in(optimiser)
+    return is_affine or not optimiser.overrides("correction")
