@@ -146,7 +146,7 @@ def test_the_example_of_an_own_optimiser_is_short_and_is_fedprox(plan):
         {"method": "random", "label": label, "optimiser": {"name": name, "mu": 0.5}}
         for label, name in (("own", f"{example}:Proximal"), ("ours", "fedprox"))
     ]
-    plan(PLAIN | {"methods": [*entries, "random"]})
+    plan(PLAIN | {"methods": [*entries, "random"], "fast_paths": False})
     own, ours, plain = (
         fedrepro.train("study.yaml", "selection", label, 1) for label in ("own", "ours", "Rand")
     )
