@@ -1,28 +1,41 @@
 """`fedrepro verify` passes what differs by rounding, and fails what differs by more."""
 
+import os
 import re
 import shutil
+import signal
+import time
 from contextlib import chdir
 from pathlib import Path
+from types import SimpleNamespace
 
+import psutil
 import pytest
+import torch
 import yaml
 from analysis.synthetic import contents
 from in_process import command, train_all
 from mutants import mutate
-from project import ROOT, SELECTION, SEMI, SMALL, Project
+from project import ROOT, SELECTION, SEMI, SMALL, Project, as_in_a_terminal
 
 import fedrepro
 from fedrepro import InputError
 from fedrepro.config.studies import load_config
+from fedrepro.data.prepared import Prepared
 from fedrepro.data.spec import DataSpec
 from fedrepro.engine.backends import KERNELS
+from fedrepro.engine.history import History
+from fedrepro.engine.state import RunState
 from fedrepro.engine.training import Training
 from fedrepro.plan.destination import open_destination
 from fedrepro.plan.planner import make_plan
 from fedrepro.steps.present import present
 from fedrepro.store.upgrade.manifests import upgraded_study
+from fedrepro.verification import inputs
+from fedrepro.verification.afresh import NUDGES, Retraining, Stage, course_of
+from fedrepro.verification.sample import Extent, sample
 from fedrepro.verification.verdicts import Course, judge
+from fedrepro.verification.workers import Room
 
 pytestmark = pytest.mark.xdist_group("verify")
 OTHER_KERNELS = {"ATEN_CPU_CAPABILITY": "default", "MKL_CBWR": "COMPATIBLE"}
@@ -58,8 +71,9 @@ def verdicts(output):
     return dict(re.findall(r"^  \w+: (.+, seed \d+): ([a-z ]+):", output, re.M))
 
 
-def verify(capsys, *words):
-    command("verify", *words)
+def verify(capsys, *words, cores=1):
+    """On one core it trains in this process, where a test's patches hold."""
+    command("verify", *words, "--cores", cores)
     return capsys.readouterr().out
 
 
@@ -70,6 +84,7 @@ def test_one_run_of_each_method_is_identical_and_nothing_is_stored(theirs, capsy
     methods = "Pow-d", "FedCor", "First", "AFL", "CBAFed", "FedAvg+"
     assert verdicts(output) == {f"{method}, seed 1": "identical" for method in methods}
     assert re.search("There: .*, torch .* Here: .*, torch", output)
+    assert verify(capsys, "results/study", cores=3) == output
     assert contents(theirs.folder / "results") == before
 
     output = verify(capsys, "results/cache", "--runs", 2, "--rounds", 1)
@@ -81,7 +96,7 @@ def test_what_is_not_at_hand_or_takes_long_is_listed(theirs, capsys, tmp_path, m
     shutil.copytree(theirs.results, tmp_path / "sent")
     (tmp_path / "mine.py").write_text("raise SystemExit('a folder named this file')")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("fedrepro.verification.check.seconds_of", lambda *_: 100)
+    monkeypatch.setattr("fedrepro.plan.cost.seconds_of", lambda *_: 100)
     output = verify(capsys, "sent")
     assert "First, seed 1: not checked: its code, mine.py:First, is not at hand" in output
     assert re.search("AFL, seed 1: not checked: its data, unofficial .* is not at hand", output)
@@ -104,6 +119,61 @@ def test_it_fails_if_it_checks_nothing(theirs, capsys, tmp_path, monkeypatch):
     (sent / "inventory.txt").unlink()
     with pytest.raises(SystemExit, match="No run has finished, so nothing was verified"):
         verify(capsys, sent)
+
+
+def workers_of(command):
+    """Wait until it has two."""
+    while command.poll() is None:
+        children = psutil.Process(command.pid).children()
+        workers = [each for each in children if "--multiprocessing-fork" in each.cmdline()]
+        if len(workers) == 2:
+            return workers
+        time.sleep(0.05)
+    raise AssertionError(command.communicate()[0])
+
+
+@pytest.mark.parametrize("ending", ["ctrl-c", "kill", "a worker's death"])
+def test_no_worker_outlives_the_command(theirs, ending):
+    words = "fedrepro", "verify", "results/study", "--runs", 2, "--cores", 2
+    command = theirs.start(*words, preexec_fn=as_in_a_terminal)
+    workers = workers_of(command)
+    assert command.stdout.readline() == "results/study\n"
+    if ending == "ctrl-c":
+        os.killpg(command.pid, signal.SIGINT)
+    else:
+        (command if ending == "kill" else workers[0]).kill()
+    output = command.communicate()[0]  # which waits for all that can write to it
+    assert command.returncode == {"ctrl-c": 130, "kill": -9, "a worker's death": 1}[ending]
+    assert "Traceback" not in output
+    assert ("Try fewer --cores" in output) == (ending == "a worker's death")
+
+
+@pytest.mark.parametrize(
+    ("cores", "memory_mb", "threads", "workers"),
+    [(8, 64_000, 1, 8), (8, 64_000, 3, 2), (8, 8_000, 1, 3)],
+)
+def test_the_workers_fit_the_cores_and_the_memory(cores, memory_mb, threads, workers):
+    light = SimpleNamespace(threads=1, memory_mb=1000)
+    heavy = SimpleNamespace(threads=threads, memory_mb=2000)
+    assert Room(cores, memory_mb).workers_for([light, heavy]) == workers
+
+
+def test_a_twin_that_was_left_in_a_shared_warmup_goes_on_as_if_unbroken(
+    theirs, monkeypatch, tmp_path
+):
+    monkeypatch.chdir(theirs.folder)
+    checks = sample(theirs.results, inputs.DataFinder(None, tmp_path), Extent(1, None, 60))
+    [check] = [each for each in checks if "CBAFed" in each.run.title]
+    data = Prepared.load(check.data_folder)
+    partition = inputs.partition(check.run, data)
+    stage = Stage(inputs.recipe(check.run.record), data, partition, torch.device("cpu"))
+    *_, unbroken = Retraining(stage, 1, {}).states(NUDGES[0])
+
+    shared = Retraining(stage, 1, {})
+    next(state for state in shared.states(NUDGES[0]) if state.round == 1)
+    first, *_, last = shared.states(NUDGES[0])
+    assert (first.phase, first.round) == ("warmup", 1)
+    assert course_of(last) == course_of(unbroken) != shared.course()
 
 
 @pytest.fixture
@@ -218,11 +288,47 @@ STORED = course(2, 1, 0.5)
     ],
 )
 def test_each_round_is_judged_by_what_rounding_has_done_to_a_twin(ours, twin, word, reason):
-    verdict = judge(ours, STORED, False, [twin] if twin else [])
+    verdict = judge(ours, STORED, False, [[twin]] if twin else [])
     assert verdict.word == word
     assert reason in verdict.reason
-    strict = judge(ours, STORED, True, [twin] if twin else [])
+    strict = judge(ours, STORED, True, [[twin]] if twin else [])
     assert strict.word == ("identical" if word == "identical" else "different")
+
+
+def growing(whole, asked):
+    """Yield a twin row by row, and note in `asked` how many rows it has come to."""
+    asked.append(0)
+    for count in range(1, len(whole.rows) + 1):
+        asked[-1] = count
+        yield Course(whole.rows[:count])
+
+
+@pytest.mark.parametrize(
+    ("ours", "twins", "word", "rows"),
+    [
+        # Its gap of 10 % in round 1 explains both 1 % there and 25 % in round 2.
+        (course(2, 0.99, 0.4), [course(2, 0.9, 0.4), STORED], "equal to rounding", [2]),
+        (course(2, 0.99, 0.4), [course(2, 0.98, 0.3), STORED], "equal to rounding", [3]),
+        (
+            course(2, 0.9, 0.5),
+            [course(2, 0.9, 0.1), course(2, 1, 0.5)],
+            "equal to rounding",
+            [2, 2],
+        ),
+        (course(2, 0.9, 0.5), [course(2, 0.9, 0.1), course(2, 0.9, 0.9)], "different", [2, 2]),
+    ],
+)
+def test_a_twin_is_trained_only_while_it_has_something_to_explain(ours, twins, word, rows):
+    asked = []
+    assert judge(ours, STORED, False, [growing(twin, asked) for twin in twins]).word == word
+    assert asked == rows
+
+
+def test_a_count_that_a_twin_has_not_yet_made_is_nought_and_so_explains_nothing():
+    history = History(classes=2, selections=[])
+    history.close_round("train", 0, {"loss": 2})
+    [row] = course_of(RunState("train", {}, history), columns=["mine", "local_steps"]).rows
+    assert (row["mine"], row["local_steps"]) == ("0", "")
 
 
 def test_a_run_that_diverged_there_is_identical_only_before_that():

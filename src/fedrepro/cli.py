@@ -102,11 +102,16 @@ def report(args: Namespace) -> None:
 def verify(args: Namespace) -> None:
     """Train the first rounds of some of a folder's runs afresh, and compare the numbers."""
     from fedrepro.engine.hardware import keep_freed_memory
-    from fedrepro.verification.check import verify
+    from fedrepro.runner import machine
+    from fedrepro.verification.command import verify
+    from fedrepro.verification.sample import Extent
+    from fedrepro.verification.workers import Room
 
     keep_freed_memory()
     data_dir = args.data_dir and Path(args.data_dir).expanduser()
-    tally = verify(args.folder, args.runs, args.rounds, args.warmup_minutes, data_dir)
+    extent = Extent(args.runs, args.rounds, 60 * args.warmup_minutes)
+    room = Room(args.cores or machine.cores(), machine.memory_mb())
+    tally = verify(args.folder, data_dir, extent, room)
     counts = ", ".join(f"{count} {word}" for word, count in tally.items()) or "No run has finished"
     if tally.total() == tally["not checked"]:
         sys.exit(f"error: {counts}, so nothing was verified.")
@@ -184,6 +189,11 @@ def positive(typed: str) -> int:
     return int(typed)
 
 
+def core_count(typed: str) -> int | None:
+    """As in Snakemake, `all` sets no limit."""
+    return None if typed == "all" else positive(typed)
+
+
 def parser() -> ArgumentParser:
     top = ArgumentParser("fedrepro", description="Reproduce FedCor and CBAFed.")
     top.add_argument("--version", action="version", version=f"fedrepro {__version__}")
@@ -233,6 +243,7 @@ def parser() -> ArgumentParser:
     add("--rounds", type=positive, metavar="N", help="if not given, 20, or fewer if they are slow")
     add("--warmup-minutes", type=positive, default=1, metavar="N", help="skip longer warm-ups")
     add("--data-dir", help="a folder to search for data sets; none is downloaded")
+    add("-c", "--cores", type=core_count, metavar="N", help="all that are yours if not given")
     add = commands["predict"].add_argument
     add("folder", type=Path, help="a results folder")
     add("images", type=Path, help="a folder of images, with its subfolders")

@@ -140,6 +140,33 @@ def kept_models(training: Training, clients: int, algorithm: Algorithm) -> float
     return momentum + copies * own + selector.kept_models(clients)
 
 
+def state_megabytes(
+    training: Training, clients: int, algorithm: Algorithm, model_mb: float
+) -> float:
+    state = model_mb * kept_models(training, clients, algorithm)
+    if algorithm.selector.compares_all_pairs:
+        state += PAIR_BYTES * clients**2 / 1e6
+    return state
+
+
+def memory_megabytes(
+    federation: Federation,
+    clients: int,
+    algorithm: Algorithm,
+    train: int,
+    images_mb: float,
+    model_mb: float,
+) -> int:
+    """Estimate all that a process holds while it trains on `train` images."""
+    training = federation.training
+    state = state_megabytes(training, clients, algorithm, model_mb)
+    copies = 4 * min(training.clients_per_round or clients, 100)
+    step_images = algorithm.method.images_per_step(largest_batch(federation, train))
+    activations = activation_megabytes(training, step_images)
+    data = images_mb + min(2 * images_mb, 800)
+    return round(900 + data + model_mb * copies + state + activations)
+
+
 def training_cost(
     study: Study,
     training: Training,
@@ -159,18 +186,12 @@ def training_cost(
 
     clients, megabytes = client_count(study, data), profile_of(training).megabytes
     megabytes = 4 * sum(map(prod, shapes.values())) / 1e6 if shapes else megabytes
-    state = megabytes * kept_models(training, clients, algorithm)
-    if selector.compares_all_pairs:
-        state += PAIR_BYTES * clients**2 / 1e6
-    copies = 4 * min(training.clients_per_round or clients, 100)
-    step_images = method.images_per_step(largest_batch(federation, train))
-    activations = activation_megabytes(training, step_images)
+    state = state_megabytes(training, clients, algorithm, megabytes)
     images = data_megabytes(train + test, stored_side(study))
-    memory = 900 + images + min(2 * images, 800) + megabytes * copies + state + activations
     on_gpu = speeds.on_gpu(as_timed(training, algorithm, "cuda"))
     return Cost(
         seconds(speeds.on_cpu(as_timed(training, algorithm, "cpu"))),
-        round(memory),
+        memory_megabytes(federation, clients, algorithm, train, images, megabytes),
         megabytes + 0.1 + 4 * test * USUAL_CLASSES / 1e6,
         suits_gpu=training.model != "mlp" and rounds > 0,
         rounds=rounds,

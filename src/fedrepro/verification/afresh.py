@@ -1,6 +1,7 @@
 """Trains the first rounds of a run in memory, as it is or as a twin with nudged weights."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from math import inf
@@ -14,7 +15,7 @@ from fedrepro.engine.state import RunState
 from fedrepro.engine.weights import Weights
 from fedrepro.selection.uniform import Uniform
 from fedrepro.store.rounds import rows_as_csv, rows_of_csv
-from fedrepro.verification.verdicts import Course
+from fedrepro.verification.verdicts import Course, Twin
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Nudge:
 
 
 NUDGES = [Nudge(size, seed) for seed, size in enumerate(4 * [1e-6, 1e-5, 1e-4])]
+NUDGES.sort(key=lambda nudge: nudge.size, reverse=True)  # the largest explain a gap soonest
 
 
 @dataclass(frozen=True)
@@ -54,36 +56,37 @@ class Stage:
         seed, training = self.recipe.seed, method.adapt(self.recipe.training)
         return replace(self, recipe=Recipe(seed, training, self.recipe.builder, method, Uniform()))
 
-    def trained(self, rounds: float, nudge: Nudge | None, start: RunState | None) -> RunState:
-        """It stops at a round that is tested. The schedule stays that of the whole run."""
-        run = Run(deepcopy(self.recipe), self.data, self.partition, self.device)
-        run.begin(deepcopy(start))
+
+class Progress:
+    """A stage's training, which can be left after any round and taken up again."""
+
+    def __init__(self, stage: Stage, nudge: Nudge | None) -> None:
+        self.stage = stage
+        self.nudge = nudge
+        self.generator = torch.Generator().manual_seed(nudge.seed if nudge else 0)
+        self.state: RunState | None = None
+
+    def states(self, rounds: float, start: RunState | None = None) -> Iterator[RunState]:
+        """Yield the state as it is, and after each round. The last round is one that is tested."""
+        stage = self.stage
+        run = Run(deepcopy(stage.recipe), stage.data, stage.partition, stage.device)
+        if self.state:
+            run.restore(self.state)
+        else:
+            run.begin(deepcopy(start))
         state = run.state
-        generator = torch.Generator().manual_seed(nudge.seed if nudge else 0)
-        while not (run.done or (state.round >= rounds and "loss" in state.history.rows[-1])):
-            if nudge:
-                state.weights = nudge.applied(state.weights, generator)
+        while True:
+            self.state = run.snapshot()
+            yield self.state
+            if run.done or (state.round >= rounds and "loss" in state.history.rows[-1]):
+                return
+            if self.nudge:
+                state.weights = self.nudge.applied(state.weights, self.generator)
             run.advance()
-        return state
 
 
-class Warmups:
-    """Keeps the ends of the latest warm-up and of its twins, which several methods may share."""
-
-    def __init__(self) -> None:
-        self.name = ""
-        self.ends: dict[Nudge | None, RunState] = {}
-
-    def end_of(self, warmup: Stage, nudge: Nudge | None) -> RunState:
-        recipe, partition = warmup.recipe, warmup.partition
-        dealt = [None if each is None else each.tobytes() for each in vars(partition).values()]
-        method = type(recipe.method), recipe.method.settings
-        name = repr((recipe.seed, recipe.training, method, warmup.data.checksum, dealt))
-        if name != self.name:
-            self.name, self.ends = name, {}
-        if nudge not in self.ends:
-            self.ends[nudge] = warmup.trained(inf, nudge, None)
-        return self.ends[nudge]
+Warmups = dict[Nudge | None, Progress]
+"""How far one warm-up and its twins have got. The runs that start from it share this."""
 
 
 @dataclass(frozen=True)
@@ -92,16 +95,29 @@ class Retraining:
     rounds: int
     warmups: Warmups
 
-    def course(self, nudge: Nudge | None = None) -> Course:
+    def states(self, nudge: Nudge | None) -> Iterator[RunState]:
         warmup = self.run.warmup
         if not warmup:
-            state = self.run.trained(self.rounds, nudge, None)
-        elif self.run.recipe.training.rounds:
-            state = self.run.trained(self.rounds, nudge, self.warmups.end_of(warmup, nudge))
+            yield from Progress(self.run, nudge).states(self.rounds)
+        elif not self.run.recipe.training.rounds:
+            yield from Progress(warmup, nudge).states(self.rounds)
         else:
-            state = warmup.trained(self.rounds, nudge, None)
-        return Course(rows_of_csv(rows_as_csv(state.history.table())), state.diverged_round)
+            shared = self.warmups.setdefault(nudge, Progress(warmup, nudge))
+            yield from shared.states(inf)
+            yield from Progress(self.run, nudge).states(self.rounds, shared.state)
 
-    def twins(self) -> Iterator[Course]:
-        """Each is trained only when it is asked for."""
-        return map(self.course, NUDGES)
+    def course(self) -> Course:
+        [last] = deque(self.states(None), maxlen=1)
+        return course_of(last)
+
+    def twins(self, ours: Course) -> Iterator[Twin]:
+        """Each round of each is trained only when it is asked for."""
+        for nudge in NUDGES:
+            yield (course_of(state, columns=ours.rows[0]) for state in self.states(nudge))
+
+
+def course_of(state: RunState, columns: Iterable[str] = ()) -> Course:
+    """It has these `columns` too, filled in as they would be if only a later round had them."""
+    later_round = dict.fromkeys(columns)
+    history = replace(state.history, rows=[*state.history.rows, later_round])
+    return Course(rows_of_csv(rows_as_csv(history.table()[:-1])), state.diverged_round)

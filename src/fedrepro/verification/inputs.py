@@ -82,6 +82,10 @@ def cached_dealing(settings: dict[str, Any]) -> Dealing:
     raise NotChecked("its partition, which is a user's own, is not at hand")
 
 
+def checksum_in(prepared: Path) -> str | None:
+    return optional(prepared / "dataset.json").get("checksum")
+
+
 class DataFinder:
     """Prepares a built-in data set afresh, and else looks for one that is prepared already."""
 
@@ -89,7 +93,7 @@ class DataFinder:
         self.folders = [each for each in (data_dir, CACHE / "downloads") if each]
         self.scratch, self.prepared = scratch, cache(self.prepare)
 
-    def prepare(self, spec: DataSpec, sides: tuple[int, int]) -> Prepared | None:
+    def prepare(self, spec: DataSpec, sides: tuple[int, int]) -> Path | None:
         assert spec.name
         is_sample = spec.name == SAMPLE
         source = catalog.SAMPLE_FOLDER if is_sample else find(spec.name, self.folders, self.scratch)
@@ -97,21 +101,21 @@ class DataFinder:
             return None
         folder = Path(mkdtemp(dir=self.scratch))
         catalog.prepare(spec, source, self.scratch / "memo", folder, sides)
-        return Prepared.load(folder)
+        return folder
 
-    def of(self, run: StoredRun, caches: list[Path]) -> Prepared:
+    def of(self, run: StoredRun, caches: list[Path]) -> Path:
+        """Return the folder in which the run's data is prepared."""
         record, afresh = run.record, None
         checksum, training = record.provenance.data_checksum, record.settings["training"]
         if run.data and run.data.built_in:
             spec = DataSpec.model_validate(run.data.built_in)
             sides = training["image_size"] + training["crop_margin"], training["image_size"]
             afresh = self.prepared(spec, sides if catalog.decoded(spec) else (0, 0))
-        if afresh and afresh.checksum == checksum:
+        if afresh and checksum_in(afresh) == checksum:
             return afresh
         for stored in (each for folder in caches for each in artifacts_in(folder / "data")):
-            fits = optional(stored.folder / "dataset.json").get("checksum") == checksum
-            if fits and stored.complete:
-                return Prepared.load(stored.folder)
+            if checksum_in(stored.folder) == checksum and stored.complete:
+                return stored.folder
         problem = "differs from the copy here" if afresh else "is not at hand"
         name = f", {run.data.dataset}," if run.data else ""
         raise NotChecked(f"its data{name} {problem}")

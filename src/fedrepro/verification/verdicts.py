@@ -19,7 +19,7 @@ MARGIN = 5
 
 @dataclass(frozen=True)
 class Verdict:
-    word: Literal["identical", "equal to rounding", "different", "not checked"]
+    word: Literal["identical", "equal to rounding", "different"]
     reason: str
 
 
@@ -37,10 +37,15 @@ class Course:
         return Course(self.rows[: len(other.rows)])
 
 
+Twin = Iterable[Course]
+"""The course of a run with nudged weights, as it grows."""
+
+
 @dataclass(frozen=True)
 class Excess:
     """A gap that is wider than rounding is known to make it."""
 
+    position: int
     row: Row
     column: str
     gap: float
@@ -84,7 +89,7 @@ def excesses(ours: Course, theirs: Course, twins: list[Course]) -> Iterator[Exce
             allowed = max(TOLERANCES.get(column, USUAL_TOLERANCE), MARGIN * strayed[column])
             gap = gap_in(column, row, other)
             if gap > allowed:
-                yield Excess(row, column, gap, allowed)
+                yield Excess(position, row, column, gap, allowed)
 
 
 def unexplained(ours: Course, theirs: Course, twins: list[Course]) -> str | None:
@@ -93,6 +98,16 @@ def unexplained(ours: Course, theirs: Course, twins: list[Course]) -> str | None
         return str(excess)
     is_settled = all(twin.diverged_round == ours.diverged_round for twin in twins)
     return other_ending(ours, theirs) if is_settled else None
+
+
+def as_far_as_needed(twin: Twin, ours: Course, theirs: Course, earlier: list[Course]) -> Course:
+    """Follow a twin until its later rounds would have nothing left to explain."""
+    ends_alike = not other_ending(ours, theirs)
+    for course in twin:
+        left = excesses(ours, theirs, [*earlier, course])
+        if ends_alike and all(excess.position < len(course.rows) for excess in left):
+            break
+    return course
 
 
 def other_ending(ours: Course, theirs: Course) -> str | None:
@@ -120,7 +135,7 @@ def parting(ours: Course, theirs: Course) -> str | None:
     return other_ending(ours, theirs)
 
 
-def judge(ours: Course, stored: Course, rounds_alike: bool, twins: Iterable[Course]) -> Verdict:
+def judge(ours: Course, stored: Course, rounds_alike: bool, twins: Iterable[Twin]) -> Verdict:
     """`rounds_alike` says that the stored run had this processor, libraries and kernels."""
     theirs, end = stored.as_far_as(ours), round_name(ours.rows[-1])
     first = parting(ours, theirs)
@@ -133,7 +148,7 @@ def judge(ours: Course, stored: Course, rounds_alike: bool, twins: Iterable[Cour
     fault = unexplained(ours, theirs, trained)
     untrained = iter(twins)
     while fault and (twin := next(untrained, None)):
-        trained.append(twin)
+        trained.append(as_far_as_needed(twin, ours, theirs, trained))
         fault = unexplained(ours, theirs, trained)
     if fault:
         return Verdict("different", fault)
