@@ -11,7 +11,6 @@ import time
 from pathlib import Path
 
 import pandas as pd
-import psutil
 import yaml
 from as_released import CODE, copy_code
 
@@ -134,11 +133,6 @@ class Project:
             ]
             for record in self.cache.glob("run/*/record.json")
         }
-
-    def steps_of(self, driver):
-        """The processes that train for this driver."""
-        processes = psutil.Process(driver.pid).children(recursive=True)
-        return [each for each in processes if "fedrepro.steps.train" in each.cmdline()]
 
     def await_round(self, kind, least, process):
         """The folder of a job that has saved at least so many rounds."""

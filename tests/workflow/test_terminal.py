@@ -6,9 +6,12 @@ import signal
 import time
 from contextlib import chdir
 
+import psutil
 import pytest
 from in_process import train_all
 from project import HELD, HELD_SELECTOR, UNDRAWN, Project, as_in_a_terminal
+
+from fedrepro.process import Process
 
 pytestmark = pytest.mark.workflow
 RUN = ("fedrepro", "run", "study.yaml")
@@ -78,7 +81,8 @@ def test_ctrl_c_that_also_ends_tee_loses_no_round(project, unbroken):
 def test_a_job_that_outlived_its_driver_is_named_by_the_next_command(project, unbroken):
     first = project.start(*RUN, *UNDRAWN)
     folder = project.await_round("run", 1, first)
-    [orphan] = project.steps_of(first)
+    orphan = Process.read(folder / "holder.json")
+    assert orphan.pid in [each.pid for each in psutil.Process(first.pid).children(recursive=True)]
     first.kill()
     first.wait()
     first.stdout.close()

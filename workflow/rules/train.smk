@@ -17,8 +17,8 @@ rule selector_run:
     resources:
         **driver.resources,
     params:
-        python=driver.python,
         job=driver.begin,
+        python=driver.training_python,  # after `begin`, which may start a fork server
     shell:
         "exec {params.python:q} -m fedrepro.steps.train {params.job} {output} {log}"
 

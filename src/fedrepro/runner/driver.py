@@ -1,6 +1,7 @@
 """Tells Snakemake what each job needs. Keys decide what is out of date, and dates never do."""
 
 import atexit
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,10 +22,11 @@ from fedrepro.plan.planner import Plan, make_plan
 from fedrepro.plan.status import check_memory, damage, data_lines, estimate
 from fedrepro.runner import drivers, machine, slurm
 from fedrepro.runner.forcing import Forcing
+from fedrepro.runner.forking.handle import ForkServer, can_be_forked
 from fedrepro.runner.invocation import Invocation
 from fedrepro.runner.markers import STORED, Markers
 from fedrepro.runner.node import COMES_AFTER, Node, Wildcards, awaited, link_code
-from fedrepro.runner.outcomes import Outcomes
+from fedrepro.runner.outcomes import OUTCOMES, Outcomes
 from fedrepro.runner.packing import name_of, packs
 from fedrepro.runner.resources import CLUSTER_FILE, Cluster
 from fedrepro.runner.start import Start
@@ -78,6 +80,7 @@ class Driver(Node):
         self.packs: dict[str, list[Job]] = {}
         """The jobs that each job shares its submission with, itself included."""
         self.said: set[str] = set()
+        self.fork_server: ForkServer | None = None
         self.outcomes = Outcomes(str(Path.cwd()))
         atexit.register(self.sign_off)
 
@@ -262,6 +265,11 @@ class Driver(Node):
             self.start.begin(job)
         return super().begin(wildcards)
 
+    def training_python(self, wildcards: Wildcards) -> list[str]:
+        if self.fork_server and self.fork_server.takes(self.job(wildcards)):
+            return self.fork_server.stand_in
+        return self.python(wildcards)
+
     def open_folder(self, wildcards: Wildcards) -> str:
         if self.invocation.is_executing:
             self.start.open_folder()
@@ -277,7 +285,16 @@ class Driver(Node):
         if self.invocation.submits:
             for line in self.news_of_submitting(wanted):
                 print(line, file=sys.stderr)
+        self.fork_server = self.fork_server_for(wanted)
         return Start(self.plan, wanted)
+
+    def fork_server_for(self, jobs: list[Job]) -> ForkServer | None:
+        """Only under `fedrepro run`, as another's Snakefile may set up each job's shell."""
+        outcomes = os.getenv(OUTCOMES)
+        runs_as_we_do = self.invocation.trains_here and not self.invocation.deploys
+        if outcomes and runs_as_we_do and any(map(can_be_forked, jobs)):
+            return ForkServer(self.python(None), Path(outcomes).parent)
+        return None
 
     def news_of_submitting(self, jobs: list[Job]) -> Iterator[str]:
         for setting in ("account", "partition"):

@@ -72,6 +72,10 @@ class Node:
         paths = os.pathsep.join(str(each) for each in (code, os.getenv("PYTHONPATH")) if each)
         return ["env", f"PYTHONPATH={paths}", python, "-P"]
 
+    def training_python(self, wildcards: Wildcards) -> list[str]:
+        """Only the driver has a quicker way to start one."""
+        return self.python(wildcards)
+
     def threads(self, wildcards: Wildcards) -> int:
         return self.job(wildcards).threads
 

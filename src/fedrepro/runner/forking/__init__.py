@@ -1,0 +1,13 @@
+"""Starts a job as a copy of a process that has imported torch, which saves most of a second.
+
+The driver starts `server.py`, through `handle.py`. Snakemake runs `stand_in.py` in a job's place.
+Those two import no other code of ours, so each job still reads that as it is when the job starts.
+"""
+
+import signal
+
+SOCKET = "jobs.socket"
+"""It is opened from within its folder, as a socket's path must be short."""
+SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+"""Those that a job acts on."""
+STREAMS = [0, 1, 2]

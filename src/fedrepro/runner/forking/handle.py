@@ -1,0 +1,42 @@
+"""The driver's hold on a fork server."""
+
+import atexit
+import os
+import sys
+from pathlib import Path
+from subprocess import PIPE, Popen
+
+from fedrepro.jobs.gpus import wanted_device
+from fedrepro.jobs.job import Job
+from fedrepro.store.cache import TRAINING
+
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+"""Snakemake sets these for a job, but libraries read them as they are imported."""
+
+
+def can_be_forked(job: Job) -> bool:
+    """Neither threads nor a GPU can be set up before a fork, and only on Linux is one safe."""
+    if job.kind not in TRAINING or sys.platform != "linux":
+        return False
+    return job.threads == 1 and wanted_device(job.device) == "cpu"
+
+
+class ForkServer:
+    def __init__(self, python: list[str], folder: Path) -> None:
+        """Whoever can enter `folder` can have the server run code, so it must be private."""
+        command = [*python, "-m", "fedrepro.runner.forking.server", str(folder)]
+        self.process = Popen(command, stdin=PIPE, stdout=PIPE, env=os.environ | ONE_THREAD)
+        self.stand_in = [*python, "-m", "fedrepro.runner.forking.stand_in", str(folder)]
+        assert self.process.stdout
+        with self.process.stdout as news:
+            news.readline()  # which it prints once it listens
+        atexit.register(self.close)
+
+    def close(self) -> None:
+        """End the server. Jobs that are running go on."""
+        assert self.process.stdin
+        self.process.stdin.close()
+        self.process.wait()
+
+    def takes(self, job: Job) -> bool:
+        return can_be_forked(job) and self.process.poll() is None

@@ -1,0 +1,100 @@
+"""Imports the libraries once, and is then copied for each job. It runs no job itself.
+
+For each stand-in it forks a keeper, which forks the job and stays with it. So a job goes on if the
+server ends, as it does with its driver.
+"""
+
+import gc
+import json
+import os
+import runpy
+import signal
+import socket
+import sys
+from collections.abc import Iterable
+from contextlib import chdir, suppress
+from importlib import import_module
+from select import select
+from threading import Thread
+from typing import NoReturn
+
+from fedrepro.runner.forking import SIGNALS, SOCKET, STREAMS
+
+LIBRARIES = (
+    *("torch", "numpy.random", "safetensors.torch", "threadpoolctl"),
+    *("pydantic.main", "filelock", "psutil", "unittest.mock"),
+)
+
+
+def import_libraries() -> None:
+    gc.disable()
+    for name in LIBRARIES:
+        import_module(name)
+    gc.freeze()  # or each job's collections would copy all their memory
+    gc.enable()
+
+
+def await_stand_in(listener: socket.socket) -> socket.socket:
+    """Return only in a new keeper. The server ends when the driver's pipe to it closes."""
+    while True:
+        ready, _, _ = select([listener, sys.stdin], [], [])
+        bury_keepers()
+        if sys.stdin in ready:
+            os._exit(0)
+        connection, _ = listener.accept()
+        if not os.fork():
+            return connection
+        connection.close()
+
+
+def bury_keepers() -> None:
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
+def fork_job(connection: socket.socket) -> list[str]:
+    """Return only in the job, with its module and its arguments."""
+    _, streams, _, _ = socket.recv_fds(connection, 1, len(STREAMS))
+    with connection, connection.makefile() as messages:
+        if not (line := messages.readline()):
+            os._exit(0)  # the stand-in was stopped as it started
+        request = json.loads(line)
+        if job := os.fork():
+            keep(job, connection, messages)
+    for theirs, ours in zip(streams, STREAMS, strict=True):
+        os.dup2(theirs, ours)
+        os.close(theirs)
+    os.environ.update(request["variables"])
+    return list(request["words"])
+
+
+def keep(job: int, connection: socket.socket, signals: Iterable[str]) -> NoReturn:
+    """Pass the stand-in's signals to the job, and the job's exit status back."""
+
+    def pass_on() -> None:
+        with suppress(OSError):
+            for number in signals:
+                os.kill(job, int(number))
+            os.kill(job, signal.SIGKILL)  # as the stand-in was killed
+
+    Thread(target=pass_on, daemon=True).start()
+    code = os.waitstatus_to_exitcode(os.waitpid(job, 0)[1])
+    status = code if code >= 0 else 128 - code  # as a shell reports a signal
+    with suppress(ConnectionError):
+        connection.sendall(bytes([status]))
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
+    with socket.socket(socket.AF_UNIX) as listener:
+        with chdir(sys.argv[1]):
+            listener.bind(SOCKET)
+        listener.listen(socket.SOMAXCONN)
+        print("listening", flush=True)
+        import_libraries()
+        connection = await_stand_in(listener)
+    sys.argv = fork_job(connection)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
+    runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

@@ -1,0 +1,35 @@
+"""Takes the place of `python -m MODULE …`: the job gets its streams, variables and signals."""
+
+import json
+import os
+import signal
+import socket
+import sys
+from contextlib import chdir, suppress
+
+from fedrepro.runner.forking import SIGNALS, SOCKET, STREAMS
+
+
+def run_forked(folder: str, words: list[str]) -> int:
+    """Return the job's exit status."""
+    with socket.socket(socket.AF_UNIX) as connection:
+
+        def send(message: object) -> None:
+            with suppress(ConnectionError):  # the job has just ended
+                connection.sendall(f"{json.dumps(message)}\n".encode())
+
+        with chdir(folder):
+            connection.connect(SOCKET)
+        socket.send_fds(connection, [b"."], STREAMS)
+        send({"words": words, "variables": dict(os.environ)})
+        for number in SIGNALS:
+            signal.signal(number, lambda number, _: send(number))
+        with suppress(ConnectionError):
+            if status := connection.recv(1):
+                return status[0]
+    return 1
+
+
+if __name__ == "__main__":
+    folder, _, *words = sys.argv[1:]
+    sys.exit(run_forked(folder, words))
