@@ -9,6 +9,7 @@ rule selector_run:
         f"{JOBS}/selector_run.{{study}}.{{method}}.{{seed}}.{{key}}.done",
     log:
         f"{JOBS}/selector_run.{{study}}.{{method}}.{{seed}}.{{key}}.log",
+    priority: driver.priority
     group:
         driver.group
     conda:

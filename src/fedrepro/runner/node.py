@@ -79,6 +79,11 @@ class Node:
     def threads(self, wildcards: Wildcards) -> int:
         return self.job(wildcards).threads
 
+    def priority(self, wildcards: Wildcards) -> float:
+        """Long runs go first, so that none is left to run alone. It is below a warm-up's 1."""
+        seconds = self.job(wildcards).cost.seconds
+        return seconds / (seconds + 1)
+
     def pack_of(self, job: Job) -> list[Job]:
         """Return the jobs that share its submission. Only the driver makes packs."""
         return [job]
