@@ -14,6 +14,8 @@ import pytest
 import torch
 import yaml
 from analysis.synthetic import contents
+from hypothesis import given
+from hypothesis import strategies as st
 from in_process import command, train_all
 from mutants import mutate
 from project import ROOT, SELECTION, SEMI, SMALL, Project, as_in_a_terminal
@@ -217,7 +219,7 @@ def test_rounding_explains_nothing_with_the_same_kernels_but_does_with_later_one
 ):
     monkeypatch.chdir(theirs.folder)
     rate = Training.rate
-    monkeypatch.setattr(Training, "rate", lambda *given: rate(*given) * (1 + 1e-4))
+    monkeypatch.setattr(Training, "rate", lambda *values: rate(*values) * (1 + 1e-4))
     with pytest.raises(SystemExit):
         verify(capsys, "results/study", "--rounds", 4)
     assert verdicts(capsys.readouterr().out)["Pow-d, seed 1"] == "different"
@@ -301,6 +303,7 @@ def growing(whole, asked):
     for count in range(1, len(whole.rows) + 1):
         asked[-1] = count
         yield Course(whole.rows[:count])
+    yield whole  # which may then diverge
 
 
 @pytest.mark.parametrize(
@@ -322,6 +325,17 @@ def test_a_twin_is_trained_only_while_it_has_something_to_explain(ours, twins, w
     asked = []
     assert judge(ours, STORED, False, [growing(twin, asked) for twin in twins]).word == word
     assert asked == rows
+
+
+LOSSES = st.lists(st.sampled_from([1, 1.001, 1.004, 1.1, 1.6]), min_size=2, max_size=4)
+COURSES = LOSSES.map(lambda row: course(*row, diverged=len(row) if len(row) < 4 else None))
+
+
+@given(ours=COURSES, stored=COURSES, twins=st.lists(COURSES, max_size=4))
+def test_neither_the_twins_order_nor_stopping_them_early_changes_a_verdict(ours, stored, twins):
+    cut_short = [growing(twin, []) for twin in reversed(twins)]
+    whole = [[twin] for twin in twins]
+    assert judge(ours, stored, False, cut_short) == judge(ours, stored, False, whole)
 
 
 def test_a_count_that_a_twin_has_not_yet_made_is_nought_and_so_explains_nothing():
