@@ -23,6 +23,10 @@ class PlannedModel:
     shape: tuple[int, int, int]
     classes: int
 
+    @property
+    def description(self) -> str:
+        return f"{self.name}, images of shape {self.shape}, {self.classes} classes"
+
     def blueprint(self) -> "Blueprint":
         from fedrepro.engine.rehearsal import Blueprint
         from fedrepro.jobs.recipe import builder_of

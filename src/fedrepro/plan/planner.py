@@ -38,6 +38,7 @@ from fedrepro.plan.cost import (
 from fedrepro.plan.descriptions import command_of, study_entry, typed_name
 from fedrepro.plan.finder import Finder
 from fedrepro.plan.keys import class_id, code_of, left_out_of_key
+from fedrepro.plan.known_models import KnownModel, known_models
 from fedrepro.plan.models import PlannedModel
 from fedrepro.plan.only import chosen_runs
 from fedrepro.plan.own_code import component_traits, reading_traits, wording_of
@@ -157,6 +158,13 @@ def is_ours(job: Job) -> bool:
     return not (has_own_data or job.dealing or own_code(job.files) or job.weights_file)
 
 
+def needs_shapes(variant: Variant) -> bool:
+    """A model is built only where its shapes matter, as torch takes seconds to import."""
+    is_asked = any(c.overrides("check_model") or c.kept_models(2) for c in variant.components)
+    keeps_many = variant.study.moments and variant.study.clients > MANY_CLIENTS
+    return bool(is_asked or keeps_many)
+
+
 @cache
 def preset_rounds(name: str) -> int:
     return int(preset(name)[0].get("rounds", Training().rounds))
@@ -174,8 +182,8 @@ class Planner:
         self.fingerprint = cache(Fingerprinter())
         self.summary = cache(lambda spec: catalog.summary(spec, MEMO))
         self.own_partitions = OwnPartitions(self.summary, self.data_dir)
-        self.shapes = cache(PlannedModel.parameter_shapes)
-        self.quirks = cache(PlannedModel.quirks)
+        self.shapes = cache(self.shapes_of)
+        self.quirks = cache(self.quirks_of)
         self.wording = cache(wording_of)
         self.model = cache(model_reference)
 
@@ -375,6 +383,20 @@ class Planner:
         name = f"timm/{timm_name}" if timm_name else study.model
         return PlannedModel(reference, name, shape, data.class_count)
 
+    def known(self, model: PlannedModel) -> KnownModel | None:
+        """What we listed of a model holds for its code as shipped, which a user may have edited."""
+        if own_code(self.fingerprint(("fedrepro.steps.train", model.reference.source))):
+            return None
+        return known_models().get(model.description)
+
+    def quirks_of(self, model: PlannedModel) -> list[str]:
+        known = self.known(model)
+        return known.quirks if known else model.quirks()
+
+    def shapes_of(self, model: PlannedModel) -> Shapes:
+        known = self.known(model)
+        return known.parameter_shapes if known else model.parameter_shapes()
+
     def model_traits(self, study: Study) -> list[str]:
         reference, timm_name = self.model(study.model, study.base)
         if not (reference.folder or timm_name):
@@ -386,13 +408,9 @@ class Planner:
         return corrected + reading_traits(self.wording(reference))
 
     def shapes_for(self, variant: Variant) -> Shapes | None:
-        """Only where they matter, as torch takes seconds to import."""
-        study = variant.study
-        is_asked = any(c.overrides("check_model") or c.kept_models(2) for c in variant.components)
-        keeps_many = study.moments and study.clients > MANY_CLIENTS
-        if not (is_asked or keeps_many):
+        if not needs_shapes(variant):
             return None
-        model = self.planned_model(study)
+        model = self.planned_model(variant.study)
         with within(f"method '{variant.name}'"):
             shapes = self.shapes(model)
             for component in variant.components:

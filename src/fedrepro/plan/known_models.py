@@ -1,0 +1,22 @@
+"""What building and rehearsing tell of the models that our own configurations use.
+
+That would take most of a plan's time and memory, so `tools/known_models.py` does it beforehand.
+"""
+
+from functools import cache
+from pathlib import Path
+
+from pydantic import BaseModel, TypeAdapter
+
+LISTED = Path(__file__).with_name("known_models.json")
+
+
+class KnownModel(BaseModel):
+    quirks: list[str]
+    parameter_shapes: dict[str, tuple[int, ...]]
+
+
+@cache
+def known_models() -> dict[str, KnownModel]:
+    """Return them by the description of the model, its images and its classes."""
+    return TypeAdapter(dict[str, KnownModel]).validate_json(LISTED.read_bytes())
