@@ -43,7 +43,7 @@ class Copy:
 
     def checked_record(self) -> TrainingRecord:
         """Return the record of a finished copy, if all of that is whole. Raises Damaged."""
-        return self.read_run().record
+        raise NotImplementedError
 
     def read_run(self) -> EndedRun:
         raise NotImplementedError
@@ -94,6 +94,12 @@ class EndedCopy(Copy):
     """A run that has ended, in a results folder."""
 
     folder: ResultsFolder
+
+    def checked_record(self) -> TrainingRecord:
+        record = self.folder.record(self.key)
+        if not record:
+            raise Damaged(self.folder.file_of(self.key))
+        return record
 
     def read_run(self) -> EndedRun:
         run = self.folder.ended(self.key)
@@ -151,9 +157,9 @@ class Copies:
         for key in folder.ended_keys:
             facts = Facts(signature=key)
             with suppress(Damaged):  # it is named if it is needed
-                if run := folder.ended(key):
-                    facts = recorded_facts(run.record)
-                    self.records.setdefault(key, run.record)
+                if record := folder.record(key):
+                    facts = recorded_facts(record)
+                    self.records.setdefault(key, record)
             self.add(EndedCopy(key, facts, True, source, folder))
         for key in folder.unfinished_keys:
             self.add_unfinished(folder, key, source)

@@ -9,8 +9,8 @@ from fedrepro.errors import Damaged, InputError, Missing
 from fedrepro.files import update_text
 from fedrepro.store.cache import cache_beside, run_artifact
 from fedrepro.store.manifest import Manifest, has_sealed_runs, is_results_folder
-from fedrepro.store.record import INVENTORY, KEY
-from fedrepro.store.sealed import EndedRun, UnfinishedRun
+from fedrepro.store.record import INVENTORY, KEY, TrainingRecord
+from fedrepro.store.sealed import EndedRun, UnfinishedRun, sealed_record
 from fedrepro.store.unfinished import furthest
 from fedrepro.store.upgrade.folders import Format1Folder
 
@@ -68,6 +68,14 @@ class ResultsFolder:
         if path in self.inventory:
             raise Missing(path)
         return self.format_1.run(key) if key in self.format_1.keys else None
+
+    def record(self, key: str) -> TrainingRecord | None:
+        """Return the record of the run that `ended` would return. Raises Damaged."""
+        path = self.file_of(key)
+        if path.exists():
+            return sealed_record(path)
+        run = self.ended(key)
+        return run.record if run else None
 
     def unfinished(self, key: str) -> UnfinishedRun | None:
         """Return the run as far as it has got, if it has begun. Raises Damaged."""

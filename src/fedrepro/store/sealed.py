@@ -3,6 +3,7 @@
 import io
 import json
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
@@ -99,6 +100,18 @@ class EndedRun:
         if run.key != path.stem:
             raise Damaged(path)
         return run
+
+
+def sealed_record(path: Path) -> TrainingRecord:
+    """Return the record of an ended run, if all of its file is whole. Raises Damaged."""
+    with reading(path):
+        return _sealed_record(path, checksum_of(path.read_bytes()))
+
+
+@cache
+def _sealed_record(path: Path, checksum: str) -> TrainingRecord:
+    """A plan asks for it again for each configuration that reuses the folder."""
+    return EndedRun.read(path).record
 
 
 @dataclass(frozen=True)
