@@ -59,22 +59,24 @@ def load_results(folder: Path | str) -> Results:
     folder = Path(folder)
     manifest = Manifest.read(folder)
     stored = stored_runs(ResultsFolder(folder), manifest.keys)
-    frames = {key: frame_of(run.rounds) for key, run in stored.items()}
+    frames = {key: frame_of(run.rounds) for key, run in stored.items() if run.rounds}
     shows_logs = not is_published(folder)
     rows, curves, curves_so_far = [], [], []
     for study in manifest.studies:
         problems = problems_of(study)
         for entry in study.runs:
             identity = identity_of(study, entry)
-            run, rounds = stored[entry.key], frames[entry.key]
+            run = stored[entry.key]
             if isinstance(run, EndedRun):
+                rounds = frames[entry.key]
                 diverged = bool(run.record.diverged_round)
                 cells = recorded_cells(run.record, rounds)
                 cells |= measures(rounds, diverged, entry, problems[entry.problem])
                 curves.append((identity, rounds))
             else:
                 cells = standing_cells(run.standing, shows_logs)
-                curves_so_far.append((identity, rounds))
+                if run.rounds:
+                    curves_so_far.append((identity, frames[entry.key]))
             rows.append(identity | parts_of(entry) | cells)
     ended = {key: run for key, run in stored.items() if isinstance(run, EndedRun)}
     runs = typed(pd.DataFrame(rows), RUNS)
@@ -95,7 +97,7 @@ def unbegun(key: str) -> UnfinishedRun:
 
 def frame_of(rounds: bytes) -> pd.DataFrame:
     """They are rounded first, so that every measure follows from the rows of rounds.csv."""
-    frame = pd.read_csv(io.BytesIO(rounds)).round(DECIMALS) if rounds else pd.DataFrame()
+    frame = pd.read_csv(io.BytesIO(rounds)).round(DECIMALS)
     return frame.reindex(columns=list(dict.fromkeys([*MEASURED, *frame.columns])))
 
 
