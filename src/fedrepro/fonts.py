@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import matplotlib
@@ -19,20 +19,18 @@ def lacking(path: str, characters: set[str]) -> set[str]:
     return {each for each in characters if not font.get_char_index(ord(each))}
 
 
-@contextmanager
-def fonts_for(text: str) -> Iterator[None]:
-    """Draw with the usual font, and with installed ones for the characters that it lacks."""
-    families, style = [USUAL], dict[Any, Any]()
+def further_fonts(text: str) -> list[str]:
+    """Return the files of installed fonts that have the characters which the usual one lacks."""
+    further = []
     missing = lacking(font_manager.findfont(USUAL), set(filter(str.isprintable, text)))
     # matplotlib's own list is as old as its first use, and would miss a font installed since.
     installed = font_manager.findSystemFonts() if missing else []
     for path in sorted(installed, key=lambda path: ("Regular" not in path, path)):
         with suppress(RuntimeError, OSError):  # such as a font of bitmaps
             if (left := lacking(path, missing)) != missing:
-                font_manager.fontManager.addfont(path)
-                families, missing = [*families, font_manager.get_font(path).family_name], left
-                if not path.lower().endswith(".ttf"):  # or PDFs would call it TrueType, wrongly
-                    style["pdf.fonttype"] = 3
+                font_manager.ttfFontProperty(font_manager.get_font(path))  # as `addfont` will
+                further.append(path)
+                missing = left
     if missing:
         print(
             f"No installed font has {few_of(sorted(missing))}, so figures show boxes for those. "
@@ -40,6 +38,22 @@ def fonts_for(text: str) -> Iterator[None]:
             "Korean. Then `fedrepro report` draws them again.",
             file=sys.stderr,
         )
+    return further
+
+
+@contextmanager
+def using_fonts(further: list[str]) -> Iterator[None]:
+    """Draw with the usual font, and with these for the characters that it lacks."""
+    families, style = [USUAL], dict[Any, Any]()
+    for path in further:
+        font_manager.fontManager.addfont(path)
+        families.append(font_manager.get_font(path).family_name)
+        if not path.lower().endswith(".ttf"):  # or PDFs would call it TrueType, wrongly
+            style["pdf.fonttype"] = 3
     with matplotlib.rc_context(style | {"font.family": families}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
+
+
+def fonts_for(text: str) -> AbstractContextManager[None]:
+    return using_fonts(further_fonts(text))

@@ -7,13 +7,15 @@ import pandas as pd
 import pytest
 from analysis import synthetic
 from analysis.synthetic import AWKWARD, drawn
+from joblib import parallel_config
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 from PIL import Image
 
 from fedrepro.analysis.figures import write_figures
-from fedrepro.analysis.figures.canvas import band
+from fedrepro.analysis.figures.canvas import band, rendered
 from fedrepro.analysis.figures.palette import Palette
+from fedrepro.analysis.figures.typeface import trimmed_font_first
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.studies import studies
 from fedrepro.errors import InputError
@@ -176,3 +178,24 @@ def test_an_unfinished_run_is_drawn_as_far_as_it_has_got_and_is_in_no_mean(exper
     assert mean.get_ydata().tolist() == [10, 20, 30, 40]
     labels = [text.get_text() for text in figure.legends[0].texts]
     assert labels == ["fedcor (1 pending)", "An unfinished run, so far"]
+
+
+def test_several_processes_draw_the_same_files_as_one(built, tmp_path, monkeypatch):
+    folder = shutil.copytree(built, tmp_path / "mine", ignore=shutil.ignore_patterns("figures"))
+    monkeypatch.setattr("fedrepro.analysis.figures.FIGURES_PER_PROCESS", 1)
+    with parallel_config(n_jobs=2):
+        write_figures(load_results(folder))
+    assert synthetic.contents(folder / "figures") == synthetic.contents(built / "figures")
+
+
+@pytest.mark.parametrize("weight", ["normal", "bold"])
+def test_the_trimmed_font_draws_the_pixels_of_the_whole_one(weight):
+    def pixels():
+        figure = Figure()
+        figure.text(0, 0.5, "AVATAR office −1 ± 2 … Ελλάδα e\u0301 ≥ Ж", fontweight=weight)
+        return rendered(figure)[".png"]
+
+    with fonts_for(""):
+        whole = pixels()
+        with matplotlib.rc_context(trimmed_font_first("Ελλάδα e\u0301")):
+            assert pixels() == whole

@@ -6,9 +6,11 @@ dependencies:
   - pip
   - pip:
       - filelock==4.7.0
+      - fonttools==4.69.1
       - greenlet==3.5.6
       - huggingface_hub==2.8.0
       - Jinja2==3.1.6
+      - joblib==1.6.0
       - matplotlib==3.11.2
       - numpy==2.4.6
       - packaging==25.0

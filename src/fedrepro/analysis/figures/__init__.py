@@ -3,34 +3,70 @@
 May import `tables`, `claims` and the modules of `analysis` itself.
 """
 
+from typing import NamedTuple
+
 import matplotlib
+from joblib import Parallel, delayed, effective_n_jobs
 
 from fedrepro.analysis.exhibits import Exhibit, figures_of
-from fedrepro.analysis.figures.canvas import STYLE, Drawing, save
+from fedrepro.analysis.figures.canvas import STYLE, Drawing, rendered
 from fedrepro.analysis.figures.palette import Palette
+from fedrepro.analysis.figures.typeface import trimmed_font_first
 from fedrepro.analysis.index import Index, IndexEntry
 from fedrepro.analysis.making import make, shown_by
 from fedrepro.analysis.results import Results
 from fedrepro.analysis.studies import StudyResults, studies
 from fedrepro.analysis.text import for_latex, sentences
-from fedrepro.files import write_text
-from fedrepro.fonts import fonts_for
+from fedrepro.files import update_bytes
+from fedrepro.fonts import further_fonts, using_fonts
+
+FIGURES_PER_PROCESS = 30
+"""With fewer, starting a process costs more than it saves."""
+
+
+class Rendering(NamedTuple):
+    entry: IndexEntry
+    files: dict[str, bytes]
+    """Their contents, by suffix."""
 
 
 def write_figures(results: Results, only: str = "") -> None:
-    folder = results.folder
+    """Many figures are drawn in several processes, as far as `joblib.parallel_config` allows."""
+    index = Index(results.folder / "figures")
+    wanted = [each for name, each in figures_of(results.manifest).items() if only in ("", name)]
+    text = "".join(map(users_text, studies(results)))
+    fonts = further_fonts(text)
+    processes = max(min(effective_n_jobs(None), len(wanted) // FIGURES_PER_PROCESS), 1)
+    shares = [wanted[first::processes] for first in range(processes)]
+    work = (delayed(render)(results, share, text, fonts) for share in shares)
+    renderings: dict[str, Rendering] = {}
+    for share in Parallel(processes, max_nbytes=None)(work):
+        renderings |= share
+    for name in (each.name for each in wanted if each.name in renderings):
+        index.add(renderings[name].entry)
+        for suffix, content in renderings[name].files.items():
+            update_bytes(index.folder / f"{name}{suffix}", content)
+    index.close(only)
+
+
+def render(
+    results: Results, exhibits: list[Exhibit], text: str, fonts: list[str]
+) -> dict[str, Rendering]:
+    """Draw those of the figures that the results so far allow, with fonts for the user's text."""
     manifest, found = results.manifest, studies(results)
-    index, palette = Index(folder / "figures"), Palette(manifest.studies)
-    wanted = [each for name, each in figures_of(manifest).items() if only in ("", name)]
-    with matplotlib.rc_context(STYLE), fonts_for("".join(map(users_text, found))):
-        for exhibit in wanted:
+    palette, renderings = Palette(manifest.studies), {}
+    with (
+        matplotlib.rc_context(STYLE),
+        using_fonts(fonts),
+        matplotlib.rc_context(trimmed_font_first(text)),
+    ):
+        for exhibit in exhibits:
             shown = shown_by(exhibit, found)
             if drawing := make(exhibit, shown, palette):
                 entry = index_entry(exhibit, drawing, shown, manifest.note)
-                index.add(entry)
-                save(drawing.figure, folder / "figures" / exhibit.name)
-                write_text(folder / "figures" / f"{exhibit.name}.tex", as_latex(entry))
-    index.close(only)
+                files = rendered(drawing.figure) | {".tex": as_latex(entry).encode()}
+                renderings[exhibit.name] = Rendering(entry, files)
+    return renderings
 
 
 def index_entry(

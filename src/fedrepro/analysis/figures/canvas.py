@@ -1,11 +1,11 @@
-"""The look that all figures share, and how they are saved."""
+"""The look that all figures share, and how they are rendered."""
 
+import io
 import textwrap
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -20,7 +20,6 @@ from PIL import Image
 
 from fedrepro.analysis.statistics import Interval
 from fedrepro.analysis.studies import VariantResults
-from fedrepro.files import written_whole
 
 COLUMN, PAGE = 3.25, 6.875  # inches, in a paper of two columns
 NAMED_CLASSES = 14
@@ -175,13 +174,14 @@ def named(variant: VariantResults) -> str:
     return f"{variant.name} ({variant.trouble})" if variant.trouble else variant.name
 
 
-def save(figure: Figure, stem: Path) -> None:
+def rendered(figure: Figure) -> dict[str, bytes]:
+    """Return the content of its PNG file and of its PDF file, by suffix."""
+    png, pdf = io.BytesIO(), io.BytesIO()
     canvas = FigureCanvasAgg(figure)
     canvas.draw()  # type: ignore[no-untyped-call]
     pixels = Image.frombytes("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba()))  # type: ignore[no-untyped-call]
-    with written_whole(stem.with_suffix(".png")) as scratch:
-        # A palette makes the file a third of the size.
-        pixels.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1000).save(scratch)
+    # A palette makes the file a third of the size.
+    pixels.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1000).save(png, "png")
     figure.set_layout_engine(None)  # The PDF keeps the PNG's layout, which halves its cost.
-    with written_whole(stem.with_suffix(".pdf")) as scratch:
-        figure.savefig(scratch, metadata={"CreationDate": None})
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return {".png": png.getvalue(), ".pdf": pdf.getvalue()}
