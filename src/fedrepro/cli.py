@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that --help answers at once."""
 
+import gc
 import shutil
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
@@ -64,8 +65,14 @@ def fetch(args: Namespace, targets: list[str], extra: list[str]) -> None:
     launch(["fetch", *targets, *flags(config, overrides, False), *extra], False)
 
 
+def collect_garbage_seldom() -> None:
+    """Plans and results are many small objects, and each collection would go through them all."""
+    gc.set_threshold(200_000)
+
+
 def plan(args: Namespace) -> None:
     """Show what is cached, what is running, and what would run and why."""
+    collect_garbage_seldom()
     from fedrepro.plan.destination import check_destination
     from fedrepro.plan.planner import make_plan
     from fedrepro.plan.status import check_memory, describe
@@ -80,8 +87,9 @@ def plan(args: Namespace) -> None:
 
 def report(args: Namespace) -> None:
     """Make the tables, figures and report from what has been trained, and train nothing."""
-    from fedrepro.analysis.publish import refresh_overview
+    collect_garbage_seldom()
     from fedrepro.runner.launch import rebuild
+    from fedrepro.store.folder import is_published
 
     folder = Path(args.config)
     names_a_scale = args.config.lower() in SCALES and not (folder / "manifest.json").exists()
@@ -96,7 +104,10 @@ def report(args: Namespace) -> None:
     elif args.reuse or args.data_dir or args.set:
         raise InputError(f"Options need a scale or a configuration file, and {folder} is neither.")
     rebuild(folder, Path.cwd())
-    refresh_overview(folder)
+    if is_published(folder):
+        from fedrepro.analysis.publish import refresh_overview
+
+        refresh_overview(folder)
 
 
 def verify(args: Namespace) -> None:

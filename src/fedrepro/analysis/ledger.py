@@ -10,21 +10,25 @@ from hashlib import sha256
 from pathlib import Path
 
 from fedrepro.analysis.index import SUFFIXES, read_index
+from fedrepro.analysis.toolchain import code_in, drawing_tools, software
 from fedrepro.errors import InputError
 from fedrepro.files import checksum, optional, write_json
 from fedrepro.paths import PACKAGE
-from fedrepro.store.folder import ENDED, UNFINISHED, ResultsFolder
+from fedrepro.store.folder import ENDED, UNFINISHED, ResultsFolder, is_published
 from fedrepro.store.record import INVENTORY
 
 STAGES = ("collect", "tables", "figures", "report")
+SUMMARY = ".summary.txt"
+"""The main tables, as a command prints them at its end."""
 
 
 def files_of(folder: Path, stage: str, name: str = "") -> list[Path]:
     """Return the outputs of a stage. `name` singles out a table or a figure."""
     if stage == "report":
-        return [folder / "report.html"]
+        return [folder / "report.html", folder / SUMMARY]
     if stage == "collect":
-        return [folder / "runs.csv", folder / "rounds.csv"]
+        rounds = "rounds.csv.gz" if is_published(folder) else "rounds.csv"
+        return [folder / "runs.csv", folder / rounds, folder / "unfinished-rounds.csv"]
     if name:
         return [folder / stage / f"{name}{suffix}" for suffix in SUFFIXES[stage]]
     files = [folder / stage / "index.json"]
@@ -34,37 +38,66 @@ def files_of(folder: Path, stage: str, name: str = "") -> list[Path]:
     return files
 
 
+def digest_of(words: Iterable[str]) -> str:
+    return sha256(" ".join(words).encode(errors="replace")).hexdigest()[:16]
+
+
 def joint_checksum(paths: Iterable[Path]) -> str:
-    sums = (checksum(path) if path.is_file() else "missing" for path in paths)
-    return sha256(" ".join(sums).encode()).hexdigest()[:16]
+    return digest_of(checksum(path) if path.is_file() else "missing" for path in paths)
+
+
+def source_of(folder: Path) -> str:
+    """Return a digest of the stored runs, and of the code that presents them."""
+    held = ResultsFolder(folder)
+    stored = [folder / "manifest.json", folder / INVENTORY]
+    stored += held.files(ENDED) + held.files(UNFINISHED)
+    return joint_checksum([*stored, *code_in(PACKAGE / "analysis")])
 
 
 class Ledger:
+    """An output's note has three digests: of its source, of itself, and of its toolchain.
+
+    Open it before reading the runs. If they change meanwhile, the outputs are then out of date.
+    """
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.path = folder / ".made.json"
         self.entries = optional(self.path)
+        self.source = source_of(folder)
 
     @cached_property
-    def source(self) -> str:
-        """Stands for the stored runs, and for the code that presents them."""
-        held = ResultsFolder(self.folder)
-        stored = [self.folder / "manifest.json", self.folder / INVENTORY]
-        stored += held.files(ENDED) + held.files(UNFINISHED)
-        code = sorted(each for each in (PACKAGE / "analysis").rglob("*.*") if each.suffix != ".pyc")
-        return joint_checksum([*stored, *code])
+    def software(self) -> str:
+        return digest_of(software())
 
-    def now(self, stage: str, name: str) -> dict[str, str]:
-        return {
-            str(path.relative_to(self.folder)): f"{self.source} {joint_checksum([path])}"
-            for path in files_of(self.folder, stage, name)
-        }
+    def toolchain(self, stage: str) -> str:
+        parts = [self.software]
+        if stage == "figures":
+            parts += drawing_tools()
+        if stage == "report":  # which holds a copy of each figure
+            parts.append(joint_checksum(files_of(self.folder, "figures")))
+        return digest_of(parts)
+
+    def notes(self, stage: str, name: str = "", toolchain: str = "") -> dict[str, str]:
+        notes = {}
+        for path in files_of(self.folder, stage, name):
+            note = f"{self.source} {joint_checksum([path])} {toolchain}"
+            notes[str(path.relative_to(self.folder))] = note
+        return notes
 
     def has(self, stage: str, name: str = "") -> bool:
-        """Whether a stage's files are as it would write them now."""
-        return self.now(stage, name).items() <= self.entries.items()
+        """Whether a stage's files are of these runs and unedited, whichever toolchain made them.
+
+        Snakemake asks this, as its jobs may run in another environment than its own.
+        """
+        notes = self.notes(stage, name).items()
+        return all(str(self.entries.get(path)).startswith(note) for path, note in notes)
+
+    def would_repeat(self, stage: str) -> bool:
+        """Whether a stage's files are as this very process would write them."""
+        return self.notes(stage, toolchain=self.toolchain(stage)).items() <= self.entries.items()
 
     def add(self, stage: str, name: str = "") -> None:
         current = {path: note for path, note in self.entries.items() if self.source in str(note)}
-        self.entries = current | self.now(stage, name)
+        self.entries = current | self.notes(stage, name, self.toolchain(stage))
         write_json(self.path, self.entries)

@@ -110,14 +110,13 @@ def public_record(record: TrainingRecord, has_own_data: bool) -> TrainingRecord:
 
 
 def refresh_overview(folder: Path) -> None:
-    """Write the page over all published folders again, if this is one of them."""
+    """Write the page over all published folders again. `folder` is one of them."""
     parent = folder.resolve().parent
-    if is_published(folder):
-        page = parent / "README.md"
-        if page.exists() and not HEADING.encode().startswith(page.read_bytes()[: len(HEADING)]):
-            print(f"{page} is not the page that fedrepro writes, and was left as it is.")
-        else:
-            write_text(page, overview(parent))
+    page = parent / "README.md"
+    if page.exists() and not HEADING.encode().startswith(page.read_bytes()[: len(HEADING)]):
+        print(f"{page} is not the page that fedrepro writes, and was left as it is.")
+    else:
+        write_text(page, overview(parent))
 
 
 def overview(parent: Path) -> str:

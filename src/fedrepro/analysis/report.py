@@ -11,12 +11,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fedrepro.analysis import papers
 from fedrepro.analysis.claims import CHECKS, judge
 from fedrepro.analysis.claims.findings import findings
-from fedrepro.analysis.exhibits import Exhibit, figures_of, tables_of
+from fedrepro.analysis.exhibits import Exhibit, figures_of
 from fedrepro.analysis.exhibits.exhibit import Place
 from fedrepro.analysis.index import IndexEntry, read_index
 from fedrepro.analysis.results import Results
 from fedrepro.analysis.studies import StudyResults, studies
-from fedrepro.analysis.tables import made
+from fedrepro.analysis.tables import all_tables
 from fedrepro.analysis.tables.breakdown import left_out
 from fedrepro.analysis.tables.formats import Table
 from fedrepro.analysis.text import counted, number
@@ -49,7 +49,7 @@ class Section(NamedTuple):
 
 def write_report(results: Results) -> None:
     found = studies(results)
-    tables = list(made(tables_of(results.manifest).values(), found))
+    tables = all_tables(results)
     figures = drawn(results)
     departures = yaml.safe_load((files("fedrepro.analysis") / "departures.yaml").read_bytes())
     runs, judgements = results.runs, judge(found)

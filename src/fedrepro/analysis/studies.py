@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import pandas as pd
@@ -284,7 +284,9 @@ class OneRun:
         return f"{self.variant.label}, seed {self.seed}"
 
 
+@lru_cache(maxsize=1)
 def studies(results: Results) -> list[StudyResults]:
+    """Every stage gets the same objects, and so finds what an earlier one has worked out."""
     entries = results.manifest.studies
     runs = dict(iter(results.runs.set_index("seed").groupby(["study", "label"])))
     rounds = dict(iter(results.rounds.groupby(["study", "label"])))

@@ -3,18 +3,26 @@
 import textwrap
 
 from fedrepro.analysis.exhibits import Exhibit, tables_of
+from fedrepro.analysis.ledger import SUMMARY
 from fedrepro.analysis.results import Results
 from fedrepro.analysis.studies import StudyResults, studies
-from fedrepro.analysis.tables import made
+from fedrepro.analysis.tables import all_tables
 from fedrepro.analysis.tables.formats import as_plain_text
+from fedrepro.files import write_text
+
+
+def write_summary(results: Results) -> None:
+    write_text(results.folder / SUMMARY, summary(results))
 
 
 def summary(results: Results) -> str:
-    found, exhibits = studies(results), tables_of(results.manifest).values()
+    exhibits = tables_of(results.manifest).values()
+    by_name = {table.name: table for _, table in all_tables(results)}
     paragraphs = []
-    for study in found:
+    for study in studies(results):
         shown = main_tables(study, [each for each in exhibits if each.study == study.name])
-        text = "\n\n".join(as_plain_text(table) for _, table in made(shown, [study]))
+        names = [each.name for each in shown if each.name in by_name]
+        text = "\n\n".join(as_plain_text(by_name[name]) for name in names)
         paragraphs.append(f"{text}\n{textwrap.fill(study.remarks, 100)}".rstrip())
     paragraphs.append(textwrap.fill(results.manifest.note, 100))
     return "\n\n".join(paragraphs).rstrip()

@@ -6,14 +6,13 @@ import signal
 import subprocess
 import sys
 from contextlib import chdir, suppress
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import psutil
 
-from fedrepro.analysis.ledger import Ledger
+from fedrepro.analysis.ledger import SUMMARY, Ledger
 from fedrepro.config.studies import Config
 from fedrepro.files import optional
 from fedrepro.hangup import outlive_the_terminal
@@ -22,10 +21,6 @@ from fedrepro.paths import ROOT
 from fedrepro.runner import machine
 from fedrepro.runner.outcomes import OUTCOMES, Outcomes
 from fedrepro.runner.resources import SLURM_PROFILE
-from fedrepro.steps.present import present
-
-if TYPE_CHECKING:
-    from fedrepro.analysis.results import Results
 
 QUIET = ("--quiet", "rules", "host", "reason")
 
@@ -70,7 +65,6 @@ def snakemake(arguments: list[str]) -> tuple[int, Outcomes]:
             number: signal.signal(number, lambda number, _: signals.append(number))
             for number in (signal.SIGINT, signal.SIGTERM)
         }
-        import_module("fedrepro.analysis.terminal")  # for the summary, while there is time to spare
         while child.poll() is None:
             with suppress(psutil.Error, subprocess.TimeoutExpired):
                 if signals:
@@ -104,18 +98,20 @@ def conclude(code: int, outcomes: Outcomes, start: Path) -> None:
             rebuild(folder, start)
         sys.exit("\n".join(outcomes.failures()) or "error: a step failed, for the reason above.")
     if outcomes.report and Ledger(folder).has("report"):
-        from fedrepro.analysis.results import load_results  # pandas is slow to import
-
-        show(load_results(folder), start)
+        show(folder, start)
 
 
 def rebuild(folder: Path, start: Path) -> None:
-    show(present(folder), start)
+    from fedrepro.steps.present import bring_up_to_date  # pandas is slow to import
+
+    bring_up_to_date(folder)
+    show(folder, start)
 
 
-def show(results: "Results", start: Path) -> None:
+def show(folder: Path, start: Path) -> None:
     """`start` is where the command was typed."""
-    from fedrepro.analysis.terminal import summary  # pandas is slow to import
-
-    folder = results.folder if start == Path.cwd() else results.folder.absolute()
-    print(f"\n{summary(results)}\n\nThe report is {folder / 'report.html'}", flush=True)
+    summary = (folder / SUMMARY).read_text("utf-8")
+    page = folder / "report.html"
+    if start != Path.cwd():
+        page = page.absolute()
+    print(f"\n{summary}\n\nThe report is {page}", flush=True)

@@ -5,6 +5,7 @@ May import `claims` and the modules of `analysis` itself.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from fedrepro.analysis.exhibits import Exhibit, tables_of
 from fedrepro.analysis.index import Index
@@ -22,11 +23,21 @@ def made(exhibits: Iterable[Exhibit], found: list[StudyResults]) -> Iterator[tup
             yield exhibit, replace(table, name=exhibit.name)
 
 
+@lru_cache(maxsize=1)
+def all_tables(results: Results) -> list[tuple[Exhibit, Table]]:
+    """The files, the report and the terminal show the same tables, so they are made once."""
+    return list(made(tables_of(results.manifest).values(), studies(results)))
+
+
 def write_tables(results: Results, only: str = "") -> None:
     folder = results.folder
-    wanted = [each for name, each in tables_of(results.manifest).items() if only in ("", name)]
     index = Index(folder / "tables")
-    for _, table in list(made(wanted, studies(results))):
+    if only:
+        wanted = [each for name, each in tables_of(results.manifest).items() if name == only]
+        tables = list(made(wanted, studies(results)))
+    else:
+        tables = all_tables(results)
+    for _, table in tables:
         index.add({"name": table.name, "title": table.title})
         for suffix, render in FORMATS.items():
             write_text(folder / "tables" / f"{table.name}{suffix}", render(table))
