@@ -10,6 +10,7 @@ import string
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 from tempfile import mkdtemp
 
 import matplotlib
@@ -21,7 +22,7 @@ from fedrepro.fonts import USUAL
 COMMON = string.printable + "−±×…–"
 
 
-def trimmed_font_first(text: str) -> dict[str, list[str]]:
+def trimmed_font_first(text: str) -> dict[Any, Any]:
     """Return a style that draws `text` with the copy. The present fonts draw what that lacks."""
     family = trimmed_family(frozenset(COMMON + text))
     return {"font.family": [family, *matplotlib.rcParams["font.family"]]}
