@@ -1,14 +1,11 @@
 """The models that planning knows without building them."""
 
+import re
 import runpy
 
 from project import ROOT, Project
 
-from fedrepro.config.studies import load_config
-from fedrepro.paths import config_file
 from fedrepro.plan.known_models import LISTED
-from fedrepro.plan.models import PlannedModel
-from fedrepro.plan.planner import make_plan
 
 HICS = {"extends": "fedcor/fashion-mnist-2spc", "methods": ["hics"], "seeds": [1]}
 
@@ -19,12 +16,12 @@ def test_the_list_is_what_building_and_rehearsing_the_models_gives(tmp_path, mon
     assert capsys.readouterr().out == LISTED.read_text()
 
 
-def test_the_papers_are_planned_without_building_a_model(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delattr(PlannedModel, "blueprint")
-    runs = make_plan(load_config(config_file("paper"))).runs
-    models = {run.settings["training"]["model"] for run in runs}
-    assert {"resnet18", "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"} <= models
+def test_the_papers_are_planned_without_importing_torch(tmp_path):
+    project = Project(tmp_path)
+    project.environment = {"PYTHONPROFILEIMPORTTIME": "1"}
+    imported = re.findall(r"\| +([\w.]+)$", project.fedrepro("plan", "paper"), re.M)
+    assert "fedrepro.semisupervised.base" in imported
+    assert "torch" not in imported
 
 
 def test_a_listed_model_that_a_user_has_edited_is_built_and_can_be_refused(tmp_path):

@@ -1,11 +1,14 @@
 """A training step that names all that it reads, so that a GPU can record it and replay it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from torch import Tensor
+if TYPE_CHECKING:
+    from torch import Tensor
 
-from fedrepro.engine.images import View
+    from fedrepro.engine.images import View
 
 
 class BatchStep:

@@ -1,15 +1,21 @@
 """Copies that do not make the host wait for a GPU."""
 
-from collections.abc import Sequence
-from typing import Any
+from __future__ import annotations
 
-import torch
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
 from numpy.typing import NDArray
-from torch import Tensor
+
+if TYPE_CHECKING:
+    import torch
+    from torch import Tensor
 
 
 def sent_to(device: torch.device, values: NDArray[Any] | Tensor) -> Tensor:
     """Return the host's values as a tensor on the device."""
+    import torch
+
     tensor = torch.as_tensor(values)
     if device.type == "cpu":
         return tensor
@@ -19,5 +25,7 @@ def sent_to(device: torch.device, values: NDArray[Any] | Tensor) -> Tensor:
 
 def copy_all(targets: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
     """Copy each source into its target, with one call for all of them."""
+    import torch
+
     if targets:
         torch._foreach_copy_(list(targets), list(sources))

@@ -1,13 +1,15 @@
-"""Arithmetic on whole models."""
+"""Arithmetic on whole models. Planning loads this with the methods, and must not import torch."""
+
+from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from math import inf
+from typing import TYPE_CHECKING
 
-import safetensors.torch
-import torch
-from torch import Tensor, nn
+if TYPE_CHECKING:
+    from torch import Tensor, nn
 
-Weights = dict[str, Tensor]
+Weights = dict[str, "Tensor"]
 
 
 class Diverged(Exception):
@@ -24,6 +26,8 @@ def weights_of(model: nn.Module) -> Weights:
 
 def as_file(weights: Weights) -> bytes:
     """Return the weights in the format safetensors, which takes no tied or permuted tensor."""
+    import safetensors.torch
+
     plain = {name: tensor.contiguous().clone() for name, tensor in weights.items()}
     return safetensors.torch.save(plain)
 
@@ -41,6 +45,8 @@ def average(models: Sequence[Weights], importance: Iterable[float] | None = None
 
 def mean_of(tensors: Sequence[Tensor], shares: Sequence[float]) -> Tensor:
     """A constant stays exactly as it is, and an integer counter stays an integer."""
+    import torch
+
     first, *others = tensors
     if all(torch.equal(first, other) for other in others):
         return first.clone()
@@ -60,5 +66,7 @@ def masks_of(model: nn.Module) -> set[str]:
 
 
 def is_finite(weights: Weights, masks: Collection[str] = ()) -> bool:
+    import torch
+
     sums = [tensor.sum().float() for name, tensor in weights.items() if name not in masks]
     return bool(torch.stack(sums).isfinite().all())

@@ -1,14 +1,20 @@
 """Samples the loss changes that FedCor assumes to be Gaussian."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
-from fedrepro.engine.server import Server
 from fedrepro.engine.weights import average
 from fedrepro.engine.work import Federation, Work
 from fedrepro.selection.uniform import Uniform, uniform_cohort
 from fedrepro.settings import Settings
+
+if TYPE_CHECKING:
+    from fedrepro.engine.server import Server
 
 
 class GaussianCheckSettings(Settings):

@@ -1,21 +1,26 @@
 """What all semi-supervised methods share."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from fedrepro.data.labels import Scenario
 from fedrepro.engine.algorithm import Cohort, Method, error_in
-from fedrepro.engine.client import Client
-from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Weights, average
 from fedrepro.semisupervised.connection import UNCONNECTED
 from fedrepro.semisupervised.warmup import warmup_with
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from fedrepro.engine.client import Client
+    from fedrepro.engine.server import Server
 
 TWO_KINDS = "it needs two kinds of client, with labels and without"
 

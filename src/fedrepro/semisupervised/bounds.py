@@ -1,20 +1,24 @@
 """The supervised rows that frame the comparisons."""
 
+from __future__ import annotations
+
 from functools import partial
 from math import ceil
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import PositiveInt
 
 from fedrepro.engine.algorithm import Cohort, Method
-from fedrepro.engine.client import Client
-from fedrepro.engine.server import Server
 from fedrepro.engine.training import LABELLED, ROUNDS, WARMUP, Training
 from fedrepro.engine.weights import Weights, average
 from fedrepro.engine.work import Federation, Work
 from fedrepro.semisupervised.connection import UNCONNECTED, ConnectionSettings, train_connected
 from fedrepro.semisupervised.warmup import warmup_with
 from fedrepro.settings import Added, Settings
+
+if TYPE_CHECKING:
+    from fedrepro.engine.client import Client
+    from fedrepro.engine.server import Server
 
 
 class UpperBoundSettings(Settings):

@@ -1,16 +1,16 @@
 """CBAFed (Li, Li and Wang, CVPR 2023): class-balanced adaptive pseudo labels."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from fedrepro.engine.algorithm import Cohort, Method
-from fedrepro.engine.client import Client
-from fedrepro.engine.server import Server
 from fedrepro.engine.transfer import sent_to
 from fedrepro.engine.weights import Weights
 from fedrepro.semisupervised.base import SemiSupervised, with_true_labels
@@ -23,6 +23,10 @@ from fedrepro.semisupervised.connection import (
 from fedrepro.semisupervised.thresholds import class_thresholds, pseudo_labels, tail_classes
 from fedrepro.semisupervised.warmup import warmup_with
 from fedrepro.settings import Added
+
+if TYPE_CHECKING:
+    from fedrepro.engine.client import Client
+    from fedrepro.engine.server import Server
 
 
 class CbaFedSettings(ConnectionSettings):

@@ -1,10 +1,16 @@
 """CBAFed's residual weight connection (eq. 1)."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from pydantic import Field, PositiveInt
 
-from fedrepro.engine.client import Client
 from fedrepro.engine.weights import Weights, average
 from fedrepro.settings import Settings
+
+if TYPE_CHECKING:
+    from fedrepro.engine.client import Client
 
 
 class ConnectionSettings(Settings):

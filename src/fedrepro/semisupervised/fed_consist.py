@@ -1,16 +1,20 @@
 """Fed-Consist (Yang et al., 2021), and the CBAFed paper's repair of it."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
-from fedrepro.engine.client import Client
-from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Weights, average
 from fedrepro.engine.work import Work
 from fedrepro.semisupervised.base import TWO_KINDS, SemiSupervised, Update, raised_shares
 from fedrepro.semisupervised.pseudo_label import ThresholdSettings, train_fixed, train_per_batch
+
+if TYPE_CHECKING:
+    from fedrepro.engine.client import Client
+    from fedrepro.engine.server import Server
 
 
 class FedConsistSettings(ThresholdSettings):

@@ -1,23 +1,27 @@
 """FedIRM (Liu et al., 2021): match the relations between classes that labelled clients see."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from math import exp
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
-from torch import Tensor, nn
 
 from fedrepro.engine.batch_step import BatchStep
-from fedrepro.engine.client import Client, cross_entropy_step
-from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Weights, average
 from fedrepro.engine.work import Work
 from fedrepro.semisupervised.base import TWO_KINDS, SemiSupervised, Update, raised_shares
 from fedrepro.semisupervised.teacher import Memory, Teacher, squared_distance
 from fedrepro.settings import Settings
 
-Relation = tuple[Tensor, Tensor]
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from fedrepro.engine.client import Client
+    from fedrepro.engine.server import Server
+
+Relation = tuple["Tensor", "Tensor"]
 """A classes × classes matrix, and which of its rows are present."""
 
 
@@ -40,6 +44,8 @@ class FedIrmSettings(Settings):
 
 def relation_matrix(logits: Tensor, labels: Tensor, temperature: float) -> Relation:
     """Row c is the softmax of the mean logits of class c's images. Label -1 is in no class."""
+    import torch
+
     members = (labels == torch.arange(logits.shape[1], device=labels.device)[:, None]).float()
     counts = members.sum(1, keepdim=True)
     return (members @ logits / counts.clamp_min(1) / temperature).softmax(1), counts[:, 0] > 0
@@ -47,6 +53,8 @@ def relation_matrix(logits: Tensor, labels: Tensor, temperature: float) -> Relat
 
 def mean_relation(relations: Sequence[Relation]) -> Relation:
     """Each row's mean over the matrices that have it."""
+    import torch
+
     matrices, present = map(torch.stack, zip(*relations, strict=True))
     counts = present.sum(0)
     return (matrices * present[:, :, None]).sum(0) / counts.clamp_min(1)[:, None], counts > 0
@@ -61,6 +69,8 @@ def relation_loss(first: Relation, second: Relation) -> Tensor:
 
 
 def reliable_labels(probabilities: Tensor, min_confidence: float, max_entropy: float) -> Tensor:
+    import torch
+
     confidence, labels = probabilities.max(1)
     entropy = torch.special.entr(probabilities).sum(1)
     return torch.where((confidence >= min_confidence) & (entropy < max_entropy), labels, -1)
@@ -135,6 +145,8 @@ class FedIrm(SemiSupervised):
         self.reported = []
 
     def train_labelled(self, server: Server, client: Client) -> float:
+        from fedrepro.engine.client import cross_entropy_step
+
         relations = []
         for epoch in client.epochs:
             step = BatchStep(cross_entropy_step, client.view(epoch), client.labels)

@@ -1,24 +1,27 @@
 """FixMatch (Sohn et al., NeurIPS 2020) on each client: a weak view labels a strong one."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
-from typing import Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 import numpy as np
-import torch
-import torch.nn.functional as F
 from pydantic import Field, NonNegativeFloat
-from torch import Tensor
 
 from fedrepro.engine.algorithm import Method
-from fedrepro.engine.client import Client
-from fedrepro.engine.server import Server
 from fedrepro.engine.training import LABELLED, ROUNDS, WARMUP, Training
 from fedrepro.engine.transfer import sent_to
 from fedrepro.engine.weights import Weights, average
 from fedrepro.engine.work import Work
 from fedrepro.semisupervised.base import SemiSupervised, Update, raised_shares
 from fedrepro.settings import Added, Settings
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from fedrepro.engine.client import Client
+    from fedrepro.engine.server import Server
 
 STRONG_VIEW_COST = 0.5
 """What making a strong view costs beside training on it, with a small model."""
@@ -44,6 +47,8 @@ class FixMatchSettings(ConsistencySettings):
 
 def hard_targets(probabilities: Tensor, threshold: float) -> Tensor:
     """One-hot where the likeliest class passes the threshold, and otherwise all zero."""
+    import torch
+
     confidence, labels = probabilities.max(1, keepdim=True)
     return torch.zeros_like(probabilities).scatter(
         1, labels, (confidence >= threshold).to(confidence)
@@ -52,6 +57,8 @@ def hard_targets(probabilities: Tensor, threshold: float) -> Tensor:
 
 def unlabelled_loss(strong_logits: Tensor, targets: Tensor) -> Tensor:
     """L_u = Σ KL(t ‖ q) / μB. Images that are not kept count in the divisor."""
+    import torch.nn.functional as F
+
     return F.kl_div(strong_logits.log_softmax(1), targets, reduction="batchmean")
 
 
@@ -119,6 +126,9 @@ class Consistency(SemiSupervised):
         return (1 + 2 * self.settings.unlabelled_ratio) * batch_size
 
     def train_unlabelled(self, server: Server, client: Client) -> float:
+        import torch
+        import torch.nn.functional as F
+
         if client.size < 2:  # batch norm takes no batch of one
             return 0
         size, known = server.training.batch_size, client.known_labels

@@ -1,18 +1,22 @@
 """FlexMatch's thresholds (Zhang et al., NeurIPS 2021), as CBAFed's paper gives them."""
 
-from typing import ClassVar
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-import torch
 from pydantic import Field
-from torch import Tensor
 
 from fedrepro.engine.algorithm import Cohort
-from fedrepro.engine.client import Client
-from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Weights
 from fedrepro.semisupervised.base import SemiSupervised, with_true_labels
 from fedrepro.settings import Settings
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from fedrepro.engine.client import Client
+    from fedrepro.engine.server import Server
 
 
 class FlexMatchSettings(Settings):
@@ -22,6 +26,8 @@ class FlexMatchSettings(Settings):
 
 def flexible_thresholds(probabilities: Tensor, threshold: float) -> Tensor:
     """T(c) = β(c) · τ, where β(c) is c's count of confident images over the largest such count."""
+    import torch
+
     confidence, labels = probabilities.max(1, keepdim=True)
     classes = torch.arange(probabilities.shape[1], device=labels.device)
     counts = ((labels == classes) & (confidence >= threshold)).sum(0)
@@ -29,8 +35,9 @@ def flexible_thresholds(probabilities: Tensor, threshold: float) -> Tensor:
 
 
 def flexible_labels(probabilities: Tensor, thresholds: Tensor) -> Tensor:
+
     confidence, labels = probabilities.max(1)
-    return torch.where(confidence >= thresholds[labels], labels, -1)
+    return labels.where(confidence >= thresholds[labels], -1)
 
 
 class FlexMatch(SemiSupervised):
@@ -45,6 +52,8 @@ class FlexMatch(SemiSupervised):
     settings: FlexMatchSettings = FlexMatchSettings()
 
     def round(self, server: Server, cohort: Cohort) -> Weights:
+        import torch
+
         self.thresholds: dict[int, Tensor] = {}
         weights = super().round(server, cohort)
         if self.thresholds:  # as the pseudo labels are logged only in such a round

@@ -1,16 +1,20 @@
 """Pseudo labels above one threshold, made at different times: the strategies of Figure 3."""
 
-from typing import ClassVar, Literal
+from __future__ import annotations
 
-import torch
+from typing import TYPE_CHECKING, ClassVar, Literal
+
 from pydantic import Field
-from torch import Tensor
 
 from fedrepro.engine.batch_step import BatchStep
-from fedrepro.engine.client import Client
-from fedrepro.engine.server import Server
 from fedrepro.semisupervised.base import SemiSupervised, with_true_labels
 from fedrepro.settings import Settings
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from fedrepro.engine.client import Client
+    from fedrepro.engine.server import Server
 
 
 class ThresholdSettings(Settings):
@@ -24,12 +28,15 @@ class PseudoLabelSettings(ThresholdSettings):
 
 
 def confident_labels(probabilities: Tensor, threshold: float) -> Tensor:
+
     confidence, labels = probabilities.max(1)
-    return torch.where(confidence > threshold, labels, -1)
+    return labels.where(confidence > threshold, -1)
 
 
 def train_fixed(client: Client, threshold: float, relabel: bool = False) -> Tensor:
     """Label one view of each image, and train on the same views. Return how many were kept."""
+    import torch
+
     kept = []
     for epoch in client.epochs:
         if epoch == 0 or relabel:
@@ -52,6 +59,8 @@ def per_batch_step(
 
 def train_per_batch(client: Client, threshold: float) -> Tensor:
     """Have the local model label each batch before its step. Return how many images were kept."""
+    import torch
+
     kept = []
     for epoch in client.epochs:
         views = client.view(epoch), client.view(epoch, 1)

@@ -1,23 +1,27 @@
 """RSCFed (Liang et al., CVPR 2022): average the consensus of random subsets of clients."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
-from torch import Tensor, nn
 
 from fedrepro.engine.algorithm import Cohort
 from fedrepro.engine.batch_step import BatchStep
-from fedrepro.engine.client import Client
-from fedrepro.engine.server import Server
 from fedrepro.engine.weights import Diverged, Weights, average
 from fedrepro.engine.work import Federation, Work
 from fedrepro.semisupervised.base import TWO_KINDS, SemiSupervised, Update, raised_shares
 from fedrepro.semisupervised.teacher import Memory, Teacher, squared_distance
 from fedrepro.settings import Settings
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from fedrepro.engine.client import Client
+    from fedrepro.engine.server import Server
 
 Array = NDArray[np.float64]
 
@@ -62,6 +66,8 @@ def gap(first: Tensor, second: Tensor) -> Tensor:
 
 def distance(first: Weights, second: Weights) -> float:
     """The sum of the L2 norms of the floating-point tensors' differences."""
+    import torch
+
     names = [name for name, tensor in first.items() if tensor.is_floating_point()]
     return float(torch.stack([gap(first[name], second[name]).norm() for name in names]).sum())
 

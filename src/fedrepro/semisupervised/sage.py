@@ -1,12 +1,16 @@
 """SAGE (Liu et al., CVPR 2025): FixMatch, with the global model correcting the local one."""
 
-from math import log
+from __future__ import annotations
 
-import torch
+from math import log
+from typing import TYPE_CHECKING
+
 from pydantic import NonNegativeFloat
-from torch import Tensor
 
 from fedrepro.semisupervised.fixmatch import Consistency, ConsistencySettings, hard_targets
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class SageSettings(ConsistencySettings):
@@ -16,7 +20,8 @@ class SageSettings(ConsistencySettings):
 
 def local_weight(local: Tensor, received: Tensor, sensitivity: float) -> Tensor:
     """λ = exp(−κ · |max p_l − max p_g|)."""
-    return torch.exp(-sensitivity * (local.amax(1, True) - received.amax(1, True)).abs())
+
+    return (-sensitivity * (local.amax(1, True) - received.amax(1, True)).abs()).exp()
 
 
 class Sage(Consistency):
@@ -28,8 +33,9 @@ class Sage(Consistency):
     settings: SageSettings = SageSettings()
 
     def targets(self, local: Tensor, received: Tensor) -> Tensor:
+
         threshold = self.settings.threshold
         weight = local_weight(local, received, self.settings.sensitivity)
         mixed = weight * hard_targets(local, 0) + (1 - weight) * hard_targets(received, 0)
         is_confident = local.amax(1, True) >= threshold
-        return torch.where(is_confident, mixed, hard_targets(received, threshold))
+        return mixed.where(is_confident, hard_targets(received, threshold))

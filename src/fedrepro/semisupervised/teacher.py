@@ -1,10 +1,15 @@
 """The mean teacher that FedIRM and RSCFed give each unlabelled client."""
 
-import torch
-from torch import Tensor
+from __future__ import annotations
 
-from fedrepro.engine.client import Client
+from typing import TYPE_CHECKING
+
 from fedrepro.engine.weights import Weights, weights_of
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from fedrepro.engine.client import Client
 
 Memory = dict[int, tuple[Weights, int]]
 """Each client's teacher between rounds: its weights, and the steps that it has followed."""
@@ -29,10 +34,13 @@ class Teacher:
         self.own = client.floats_of(self.model)
         self.students = client.floats_of(client.model)
 
-    @torch.no_grad()
     def follow(self) -> None:
         """Move toward the student, after each of its steps."""
-        torch._foreach_lerp_(self.own, self.students, 1 - teacher_decay(self.steps, self.decay))
+        import torch
+
+        share = 1 - teacher_decay(self.steps, self.decay)
+        with torch.no_grad():
+            torch._foreach_lerp_(self.own, self.students, share)
         self.steps += 1
 
     def memory(self) -> tuple[Weights, int]:

@@ -1,7 +1,10 @@
 """The supervised warm-up (eq. 2, 3), in which only labelled clients train."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from fedrepro.engine.algorithm import Cohort, Method
-from fedrepro.engine.server import Server
 from fedrepro.engine.training import WARMUP, Training
 from fedrepro.engine.weights import Weights, average
 from fedrepro.engine.work import Federation, Work
@@ -11,6 +14,9 @@ from fedrepro.semisupervised.connection import (
     connect,
     train_connected,
 )
+
+if TYPE_CHECKING:
+    from fedrepro.engine.server import Server
 
 
 class Warmup(Method):

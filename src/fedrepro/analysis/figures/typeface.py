@@ -10,8 +10,8 @@ import string
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 from tempfile import mkdtemp
+from typing import Any
 
 import matplotlib
 from fontTools import subset
