@@ -1,6 +1,6 @@
 """The terms in which a method or a selector estimates its own cost."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 from fedrepro.engine.training import Training
 
@@ -19,11 +19,15 @@ class Work:
     """The images that only pass forward."""
     python_seconds: float = 0
 
+    @property
+    def amounts(self) -> tuple[float, ...]:
+        return self.turns, self.trained, self.predicted, self.python_seconds
+
     def __add__(self, other: "Work") -> "Work":
-        return Work(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+        return Work(*map(sum, zip(self.amounts, other.amounts, strict=True)))
 
     def __rmul__(self, times: float) -> "Work":
-        return Work(*(times * amount for amount in astuple(self)))
+        return Work(*(times * amount for amount in self.amounts))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import json
 import os
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
@@ -111,8 +110,9 @@ class Job:
     @cached_property
     def signature(self) -> str:
         """All that is known to decide its result, before it has run."""
-        settings = deepcopy(self.settings)
+        settings = dict(self.settings)
         for group, _, name in (each.partition(".") for each in self.as_before):
+            settings[group] = dict(settings[group])
             del settings[group][name]
         return digest([self.kind, settings, self.code, self.inputs])
 

@@ -31,7 +31,12 @@ def code_of(sources: Iterable[str | Path], files: dict[str, str]) -> dict[str, s
     return code | {name: OWN + digest for name, digest in own_code(files).items()}
 
 
+@cache
+def stored_as_before(group: type[Settings]) -> dict[str, Any]:
+    return dict(to_jsonable_python(as_before(group)))
+
+
 def left_out_of_key(name: str, group: type[Settings], values: dict[str, Any]) -> list[str]:
     """The added settings of a group that are as before."""
-    before = to_jsonable_python(as_before(group))
+    before = stored_as_before(group)
     return [f"{name}.{setting}" for setting, value in before.items() if values[setting] == value]
