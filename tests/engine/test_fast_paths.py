@@ -8,8 +8,7 @@ import torchvision
 
 from fedrepro.engine import matmul
 from fedrepro.engine.backends import bilinear, shortcuts, stacked
-from fedrepro.engine.backends.layers import ChannelsLastFlatten, GreyConv, HalvingPool
-from fedrepro.engine.backends.shortcuts import take_shortcut, tuned_for_float32
+from fedrepro.engine.backends.shortcuts import take_shortcut, tiled
 from fedrepro.engine.backends.small_maps import SmallMapConv
 from fedrepro.engine.backends.trimmed import TrimmedConv, trimmed
 from fedrepro.engine.dropout import dropout_masks
@@ -24,7 +23,9 @@ def pretend_vendor(monkeypatch, is_amd):
 
 @pytest.fixture
 def on_amd(monkeypatch):
+    """Without AVX-512, AMD's processors take every fast path that there is."""
     pretend_vendor(monkeypatch, True)
+    monkeypatch.setattr(shortcuts, "has_avx512", lambda: False)
 
 
 def assert_stacks_as_the_general_path(name, settings, **options):
@@ -109,7 +110,7 @@ def test_each_shortcut_is_its_convolution_through_many_steps(side, kernel, strid
     torch.manual_seed(0)
     stock = torch.nn.Sequential(torch.nn.Conv2d(3, 4, kernel, stride, kernel // 2, bias=False))
     fast, maps = deepcopy(stock.double()), torch.randn(9, 3, side, side, dtype=torch.float64)
-    for shortcut in (trimmed, tuned_for_float32):
+    for shortcut in (trimmed, tiled):
         take_shortcut(shortcut, fast, maps)
     assert isinstance(fast[0], kind)
     for model in (stock, fast):
@@ -132,7 +133,7 @@ def test_each_shortcut_is_its_convolution_through_many_steps(side, kernel, strid
         (bilinear.karatsuba(), [1, 2], [210, 21]),
         (bilinear.winograd(), [1, 2, 3, 4, 5, 6], [321, 432, 543, 654]),
         (bilinear.winograd().without_margin(1), [1, 2, 3, 4], [210, 321, 432, 43]),
-        (bilinear.direct(side=4, kernel=3, stride=2, padding=1), [1, 2, 3, 4], [210, 432]),
+        (bilinear.direct(), [1, 2], [210, 21]),
     ],
 )
 def test_each_bilinear_algorithm_by_hand(algorithm, row, expected):
@@ -160,11 +161,11 @@ def test_a_tiled_convolution_has_the_outputs_and_gradients_of_torchs(
     stock, tiled_sides = torch.nn.Conv2d(32, 5, 3, stride, padding).double(), []
     for side in range(3 - 2 * padding, 21):
         maps = torch.randn(images, 32, side, side, dtype=torch.float64, requires_grad=True)
-        if fast := tuned_for_float32(stock, maps):
+        if fast := tiled(stock, maps):
             tiled_sides.append(side)
             assert fast.suits(images) == (images > 1)
             assert_same_function(fast, stock, maps)
-    expected = {(1, 0): [6, 10, 14], (1, 1): [2, 4, 8, 12, 16], (2, 1): [1, 2, 3, 4]}
+    expected = {(1, 0): [6, 10, 14], (1, 1): [2, 4, 8, 12, 16]}
     assert tiled_sides == expected.get((stride, padding), [])
 
 
@@ -172,40 +173,22 @@ def test_winograds_rounding_stays_near_that_of_float32(on_amd):
     torch.manual_seed(0)
     stock, maps = torch.nn.Conv2d(64, 64, 3, padding=1), torch.randn(16, 64, 8, 8)
     with matmul.fastest_library():
-        found = tuned_for_float32(stock, maps)(maps)
+        found = tiled(stock, maps)(maps)
     exact = stock.double()(maps.double())
     assert (found - exact).norm() / exact.norm() < 5e-6
 
 
-@pytest.mark.parametrize("side", [6, 7])
-@pytest.mark.parametrize("stock", [torch.nn.MaxPool2d(2), torch.nn.Flatten()])
-def test_the_other_tuned_layers_equal_torchs_also_where_values_tie(on_amd, stock, side):
-    torch.manual_seed(0)
-    maps = torch.randint(3, (2, 4, side, side)).float().requires_grad_()
-    assert_same_function(tuned_for_float32(stock, maps), stock, maps)
+def tiled_layers(run):
+    layers = run.backend.copies.model.named_modules()
+    return [name for name, layer in layers if isinstance(layer, SmallMapConv)]
 
 
-TUNED_LAYERS = {
-    "cnn": {SmallMapConv, HalvingPool, ChannelsLastFlatten},
-    "small-cnn": {ChannelsLastFlatten},
-    "lenet": {HalvingPool, ChannelsLastFlatten},
-    "hics-cnn": {HalvingPool, ChannelsLastFlatten},
-    "resnet8": {SmallMapConv, ChannelsLastFlatten},
-    "resnet18": {SmallMapConv, GreyConv},
-}
-
-
-def tuned_layers(run):
-    kinds = {type(layer) for layer in run.backend.copies.model.modules()}
-    return kinds & {SmallMapConv, GreyConv, HalvingPool, ChannelsLastFlatten}
-
-
-@pytest.mark.parametrize("model", TUNED_LAYERS)
-def test_each_tuned_model_takes_the_general_paths_update(on_amd, model):
+@pytest.mark.parametrize(("model", "count"), [("cnn", 2), ("resnet8", 2), ("resnet18", 10)])
+def test_each_tiled_model_takes_the_general_paths_update(on_amd, model, count):
     options = {"model": model, "image_size": 32, "sizes": (48,), "prepared": tiny.data(48)}
     options |= {"batch_size": 48}
     fast, general = tiny.begun(**options), tiny.begun(fast_paths=False, **options)
-    assert (tuned_layers(fast), tuned_layers(general)) == (TUNED_LAYERS[model], set())
+    assert (len(tiled_layers(fast)), len(tiled_layers(general))) == (count, 0)
     first = general.server.weights
     found, expected = (tiny.finish(run).server.weights for run in (fast, general))
     error, update = (
@@ -216,12 +199,19 @@ def test_each_tuned_model_takes_the_general_paths_update(on_amd, model):
     assert tiny.column(fast, "loss") == pytest.approx(tiny.column(general, "loss"), rel=1e-3)
 
 
+OF_TWO_BY_TWO = ["layer3.0.conv2", "layer3.1.conv1", "layer3.1.conv2"]
+
+
 def test_other_processors_get_karatsubas_method_alone(monkeypatch):
     pretend_vendor(monkeypatch, False)
-    model = tiny.run(model="resnet18", image_size=32).backend.copies.model
-    tiled = [name for name, layer in model.named_modules() if isinstance(layer, SmallMapConv)]
-    assert tiled == ["layer3.0.conv2", "layer3.1.conv1", "layer3.1.conv2"]
-    assert not tuned_layers(tiny.run(model="cnn", image_size=32))
+    assert tiled_layers(tiny.run(model="resnet18", image_size=32)) == OF_TWO_BY_TWO
+    assert not tiled_layers(tiny.run(model="cnn", image_size=32))
+
+
+def test_with_avx_512_only_padded_maps_are_tiled(on_amd, monkeypatch):
+    monkeypatch.setattr(shortcuts, "has_avx512", lambda: True)
+    assert len(tiled_layers(tiny.run(model="resnet18", image_size=32))) == 10
+    assert not tiled_layers(tiny.run(model="cnn", image_size=32))
 
 
 @pytest.mark.parametrize("side", range(18, 34))
@@ -264,7 +254,7 @@ def test_the_trimmed_resnet_runs_in_bfloat16():
     run = tiny.run(model="resnet18", image_size=32, sizes=(8,), precision="bfloat16", lr=1e-4)
     client = run.server.client(0)
     images = client.view(0)[:]
-    assert tuned_layers(run) == {SmallMapConv}
+    assert tiled_layers(run) == OF_TWO_BY_TWO
     exact = tiny.Naive(run, 0).load(run.server.weights).predict(images)
     torch.testing.assert_close(client.predict(images), exact, atol=0.05, rtol=0)
     client.train_epoch(0)

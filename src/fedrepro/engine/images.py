@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -19,14 +19,6 @@ from fedrepro.errors import InputError
 
 KEPT_BYTES = 400_000_000  # a derived copy up to this size is made once instead of at each use
 CHUNK_PIXELS = 2**17
-"""So many are evaluated at once, which keeps a convolution's maps in a CPU's cache."""
-CHUNK_SCALES = {"cnn": 1 / 2, "mlp": 16}  # for a model with large maps, and one with none
-GPU_CHUNK_SCALE = 16
-
-
-def chunk_images(training: Training, device: torch.device) -> int:
-    scale = CHUNK_SCALES.get(training.model, 1) if device.type == "cpu" else GPU_CHUNK_SCALE
-    return max(int(scale * CHUNK_PIXELS) // training.image_size**2, 1)
 
 
 def resized(pixels: Tensor, side: int) -> Tensor:
@@ -41,15 +33,8 @@ def resized(pixels: Tensor, side: int) -> Tensor:
 def cropped(pixels: Tensor, rows: Tensor, draws: Tensor, side: int) -> Tensor:
     """Cut a square from each of `rows`. A draw is (top, left, whether to mirror)."""
     top, left, mirror = draws.T
-    count, (channels, height, width) = len(rows), pixels.shape[1:]
-    numbered = partial(torch.arange, device=pixels.device)
-    # Copying whole lines of pixels is several times as fast as indexing each pixel.
-    lines = pixels.index_select(0, rows).flatten().unfold(0, side, 1)
-    planes = numbered(count * channels).view(count, channels, 1)
-    starts = (planes * height + top[:, None, None] + numbered(side)) * width + left[:, None, None]
-    crops = lines.index_select(0, starts.flatten()).view(count, channels, side, side)
-    both_ways = torch.cat([crops, crops.flip(3)])
-    return both_ways.index_select(0, numbered(count) + count * mirror)
+    crops = pixels.unfold(2, side, 1).unfold(3, side, 1)[rows, :, top, left]
+    return torch.where(mirror.bool()[:, None, None, None], crops.flip(3), crops)
 
 
 def reflected(side: int, margin: int) -> NDArray[np.int64]:
@@ -72,7 +57,9 @@ class Images:
         self.training = training
         self.layout = torch.channels_last
         self.augments = bool(training.crop_margin or training.flip)
-        self.chunk = chunk_images(training, device)
+        # Chunks that keep a convolution's maps in a CPU's cache are too small for the others.
+        roomy = device.type != "cpu" or training.model == "mlp"
+        self.chunk = max(CHUNK_PIXELS * (16 if roomy else 1) // training.image_size**2, 1)
         mean = torch.tensor(data.mean if training.mean is None else training.mean)
         std = torch.tensor(training.std or data.std).clamp_min(1e-6)
         channels = max(mean.numel(), std.numel(), pixels.shape[1])

@@ -19,6 +19,10 @@ def is_amd() -> bool:
     return "AuthenticAMD" in processor_facts()
 
 
+def has_avx512() -> bool:
+    return torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
 @contextmanager
 def through_onednn() -> Iterator[None]:
     """torch hands float32 products to oneDNN only with leave to round their factors to bfloat16."""
@@ -40,8 +44,7 @@ def onednn_keeps_every_bit() -> bool:
 
 @cache
 def suits_onednn() -> bool:
-    has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return is_amd() and has_avx512 and onednn_keeps_every_bit()
+    return is_amd() and has_avx512() and onednn_keeps_every_bit()
 
 
 def fastest_library() -> AbstractContextManager[None]:

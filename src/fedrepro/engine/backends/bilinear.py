@@ -4,7 +4,6 @@ Each has the form y = Aᵀ[(G w) ⊙ (Bᵀ x)] of Lavin and Gray (CVPR 2016), fo
 """
 
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -37,12 +36,17 @@ class Algorithm:
         return replace(self, of_pixels=self.of_pixels[:, margin : self.pixels - margin])
 
 
-def karatsuba() -> Algorithm:
-    """Convolve two padded pixels in 3 products.
+def direct() -> Algorithm:
+    """Convolve two padded pixels in 4 products: taps u, v, w and a, b give va + wb and ua + vb."""
+    return Algorithm(
+        of_taps=np.array([[0, 1, 0], [0, 0, 1], [1, 0, 0], [0, 1, 0]], float),
+        of_pixels=np.array([[1, 0], [0, 1], [1, 0], [0, 1]], float),
+        sums=np.array([[1, 1, 0, 0], [0, 0, 1, 1]], float),
+    )
 
-    Taps u, v, w and pixels a, b give va + wb and ua + vb. The products are v(a + b), (w − v)b
-    and (u − v)a.
-    """
+
+def karatsuba() -> Algorithm:
+    """Give the same two outputs in 3 products: v(a + b), (w − v)b and (u − v)a."""
     return Algorithm(
         of_taps=np.array([[0, 1, 0], [0, -1, 1], [1, -1, 0]], float),
         of_pixels=np.array([[1, 1], [0, 1], [1, 0]], float),
@@ -64,15 +68,3 @@ def evaluation(terms: int) -> Matrix:
     points = [0, 1, -1, 2, -1 / 2]  # these round less than the usual 0, ±1 and ±2
     at_infinity = np.eye(terms)[-1]
     return np.vstack([np.vander(points, terms, increasing=True), at_infinity])
-
-
-def direct(side: int, kernel: int, stride: int, padding: int) -> Algorithm:
-    """Convolve a whole row by the definition, but leave out the products with padding."""
-    length = (side + 2 * padding - kernel) // stride + 1
-    terms = []
-    for output, tap in product(range(length), range(kernel)):
-        pixel = output * stride + tap - padding
-        if 0 <= pixel < side:
-            terms.append((tap, pixel, output))
-    taps, pixels, outputs = np.transpose(terms)
-    return Algorithm(np.eye(kernel)[taps], np.eye(side)[pixels], np.eye(length)[outputs].T)

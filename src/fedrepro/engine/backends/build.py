@@ -1,5 +1,7 @@
 """Builds a run's first model, and picks the path that trains it."""
 
+from functools import partial
+
 import torch
 from torch import nn
 
@@ -8,12 +10,7 @@ from fedrepro.engine.backends import stacked
 from fedrepro.engine.backends.general import Backend
 from fedrepro.engine.backends.replay_rules import is_replayed, lane_count
 from fedrepro.engine.backends.replayed import Replayed
-from fedrepro.engine.backends.shortcuts import (
-    Shortcut,
-    take_shortcut,
-    tuned_for_bfloat16,
-    tuned_for_float32,
-)
+from fedrepro.engine.backends.shortcuts import Shortcut, take_shortcut, tiled
 from fedrepro.engine.backends.trimmed import trimmed
 from fedrepro.engine.draws import seed_globals
 from fedrepro.engine.dropout import draw_dropout
@@ -81,6 +78,5 @@ def shortcuts_for(
     if training.fast_paths and is_trimmable and allows_trimming(method, optimiser):
         shortcuts.append(trimmed)
     if tunes_the_cpu(training, method, optimiser, device) and not training.has_foreign_model:
-        is_mixed = training.precision == "bfloat16"
-        shortcuts.append(tuned_for_bfloat16 if is_mixed else tuned_for_float32)
+        shortcuts.append(partial(tiled, is_bfloat16=training.precision == "bfloat16"))
     return shortcuts

@@ -1,4 +1,4 @@
-"""A convolution of small maps, as a few large matrix products.
+"""A 3 × 3 convolution of small maps, as a few large matrix products.
 
 A map is cut into tiles, and a bilinear algorithm is applied along both axes of each. Tiles lie as
 (pixel of the tile, tile, image, channel), so that every stage is one product for the whole batch.
@@ -13,7 +13,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fedrepro.engine.backends.bilinear import Algorithm, Matrix
-from fedrepro.engine.backends.layers import EqualConv
 from fedrepro.engine.hardware import LARGEST_KEPT_BYTES
 
 
@@ -21,10 +20,10 @@ class Tiling:
     """An algorithm on both axes of square maps, which take `count` × `count` of its tiles."""
 
     def __init__(
-        self, algorithm: Algorithm, like: Tensor, count: int = 1, padding: int = 0
+        self, algorithm: Algorithm, dtype: torch.dtype, count: int = 1, padding: int = 0
     ) -> None:
         def on_both_axes(matrix: Matrix) -> Tensor:
-            return like.new_tensor(np.kron(matrix, matrix))
+            return torch.tensor(np.kron(matrix, matrix), dtype=dtype)
 
         if count == 1:  # the matrices can then leave the padding out, which saves a copy
             algorithm, padding = algorithm.without_margin(padding), 0
@@ -72,7 +71,7 @@ class TiledProduct(torch.autograd.Function):
         pixels = mixed(tiling.of_pixels, tiling.cut(maps, tiling.span, tiling.padding))
         taps = mixed(tiling.of_taps, weight.permute(2, 3, 0, 1).flatten(0, 1))
         context.save_for_backward(pixels, taps)
-        context.tiling, context.kernel = tiling, weight.shape[2:]
+        context.tiling = tiling
         return tiling.join(mixed(tiling.sums, pixels @ taps.mT), tiling.step)
 
     @staticmethod
@@ -83,25 +82,29 @@ class TiledProduct(torch.autograd.Function):
         of_tiles = mixed(tiling.of_pixels.T, of_products @ taps)
         of_maps = tiling.join(of_tiles, tiling.span, tiling.padding)
         of_weight = mixed(tiling.of_taps.T, of_products.mT @ pixels)
-        return of_maps, of_weight.unflatten(0, context.kernel).permute(2, 3, 0, 1), None
+        return of_maps, of_weight.unflatten(0, (3, 3)).permute(2, 3, 0, 1), None
 
 
-class SmallMapConv(EqualConv):
-    """A batch of fewer than `fewest_tiles` tiles would not repay the work on the taps."""
+class SmallMapConv(nn.Module):
+    """It takes over the parameters of a convolution of stride 1, and gives the same outputs."""
 
     def __init__(self, convolution: nn.Conv2d, tiling: Tiling, fewest_tiles: int) -> None:
-        super().__init__(convolution)
+        super().__init__()
+        self.weight = convolution.weight
+        self.bias = convolution.bias
+        self.padding = convolution.padding
         self.tiling = tiling
         self.fewest_tiles = fewest_tiles
 
     def suits(self, images: int) -> bool:
+        """Too few tiles would not repay the work on the taps, and too many are slow to hold."""
         tiles = images * self.tiling.count**2
         products = tiles * len(self.tiling.of_taps) * len(self.weight)
         return tiles >= self.fewest_tiles and 4 * products < LARGEST_KEPT_BYTES
 
     def forward(self, maps: Tensor) -> Tensor:
         if not self.suits(len(maps)):
-            return self.convolve(maps, self.weight)
+            return F.conv2d(maps, self.weight, self.bias, padding=self.padding)
         dtype = self.tiling.sums.dtype
         outputs: Tensor = TiledProduct.apply(maps.to(dtype), self.weight.to(dtype), self.tiling)
         outputs = outputs.to(maps.dtype)

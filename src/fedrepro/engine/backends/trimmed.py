@@ -54,7 +54,6 @@ class TrimmedConv(nn.Module):
         self.take(state_dict[prefix + "weight"])
 
 
-def trimmed(layer: nn.Module, maps: Tensor) -> nn.Module | None:
-    if isinstance(layer, nn.Conv2d) and layer.forward(maps).shape[-1] == 1:
-        return TrimmedConv(layer, maps.shape[-1])
-    return None
+def trimmed(convolution: nn.Conv2d, maps: Tensor) -> nn.Module | None:
+    has_one_pixel = convolution.forward(maps).shape[-1] == 1
+    return TrimmedConv(convolution, maps.shape[-1]) if has_one_pixel else None
