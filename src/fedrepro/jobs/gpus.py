@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from importlib.metadata import version
+from importlib import metadata
 from itertools import cycle
 from math import ceil
 from pathlib import Path
@@ -22,6 +22,8 @@ MOST_RUNS = 32
 CONTEXT_MB = 1000
 """What CUDA and its libraries hold on the GPU, in each process."""
 LARGEST_SLICING = 8  # a MIG instance has at least an eighth of its card's memory
+
+version = cache(metadata.version)  # which parses a file, and is asked for each job
 
 
 @cache
