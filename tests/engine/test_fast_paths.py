@@ -59,6 +59,22 @@ def test_the_stacked_mlp_equals_the_general_path(
     assert took_the_dual_form == is_amd
 
 
+def test_the_servers_own_turn_stays_uncorrected_among_stacked_clients(on_amd):
+    options = {"sizes": (16, 20, 12), "scenario": "server", "rounds": 2, "batch_size": 4}
+    fast, general = (
+        tiny.finished(
+            tiny.component("fedavg-upper"),
+            optimiser=tiny.optimiser("fedprox", mu=5),
+            fast_paths=fast_paths,
+            **options,
+        )
+        for fast_paths in (True, False)
+    )
+    assert isinstance(fast.backend, stacked.StackedMlp)
+    assert fast.server.itself
+    tiny.assert_close(fast.server.weights, general.server.weights, atol=1e-6)
+
+
 def test_clients_with_far_more_images_than_pixels_keep_no_gram_matrix(on_amd):
     assert not tiny.finished(sizes=(90,), prepared=tiny.data(90), local_epochs=3).backend.grams
 
