@@ -14,6 +14,7 @@ from fedrepro.engine.backends.trimmed import TrimmedConv, trimmed
 from fedrepro.engine.dropout import dropout_masks
 from fedrepro.models.cnn import cnn
 from fedrepro.optimisers.fedprox import FedProx
+from fedrepro.selection.uniform import Uniform
 
 
 def pretend_vendor(monkeypatch, is_amd):
@@ -213,6 +214,15 @@ def test_each_tiled_model_takes_the_general_paths_update(on_amd, model, count):
     )
     assert error < 1e-3 * update
     assert tiny.column(fast, "loss") == pytest.approx(tiny.column(general, "loss"), rel=1e-3)
+
+
+def test_a_users_selector_leaves_the_training_on_the_same_kernels():
+    class Own(Uniform):
+        pass
+
+    options = {"model": "cnn", "image_size": 32, "sizes": (48,), "batch_size": 48, "rounds": 2}
+    own, built_in = (tiny.finished(kind(), **options).server.weights for kind in (Own, Uniform))
+    torch.testing.assert_close(own, built_in, atol=0, rtol=0)
 
 
 OF_TWO_BY_TWO = ["layer3.0.conv2", "layer3.1.conv1", "layer3.1.conv2"]

@@ -93,7 +93,7 @@ class WatchedClient(Client):
             self._check_strays(strays_of(loss, parameters))
             for parameter in parameters:
                 parameter.grad = None
-            loss.backward()
+            super()._find_gradients(loss)
         if all(parameter.grad is None for parameter in parameters):
             raise refusal_here("this step has no gradient for any parameter of `client.model`")
         self._restore_layout()
