@@ -6,7 +6,6 @@ Snakemake goes by dates, which show neither an edited table nor a return to earl
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
 
 from fedrepro.analysis.index import SUFFIXES, read_index
@@ -15,6 +14,7 @@ from fedrepro.errors import InputError
 from fedrepro.files import checksum, optional, write_json
 from fedrepro.paths import PACKAGE
 from fedrepro.store.folder import ENDED, UNFINISHED, ResultsFolder, is_published
+from fedrepro.store.integrity import checksum_of
 from fedrepro.store.record import INVENTORY
 
 STAGES = ("collect", "tables", "figures", "report")
@@ -39,7 +39,7 @@ def files_of(folder: Path, stage: str, name: str = "") -> list[Path]:
 
 
 def digest_of(words: Iterable[str]) -> str:
-    return sha256(" ".join(words).encode(errors="replace")).hexdigest()[:16]
+    return checksum_of(" ".join(words).encode(errors="replace"))[:16]
 
 
 def joint_checksum(paths: Iterable[Path]) -> str:

@@ -32,7 +32,8 @@ class AffineOptimiser(Optimiser):
         """Called with the sum of a client's raw gradients over some more of its steps."""
 
     def correction(self, step: Step) -> Weights:
-        self.note_gradients(step.client, taken_gradients(step), step.is_taken)
+        if self.overrides("note_gradients"):  # as a step that may be skipped costs a copy
+            self.note_gradients(step.client, taken_gradients(step), step.is_taken)
         offset = self.offset(step.client)
         terms = {name: offset[name] for name in step.gradients if name in offset}
         if self.slope:

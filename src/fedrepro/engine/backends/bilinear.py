@@ -13,7 +13,7 @@ Matrix = NDArray[np.floating[Any]]
 
 
 @dataclass(frozen=True)
-class Algorithm:
+class Bilinear:
     """Three matrices that turn one tile of pixels into one tile of outputs."""
 
     of_taps: Matrix
@@ -31,32 +31,32 @@ class Algorithm:
     def outputs(self) -> int:
         return len(self.sums)
 
-    def without_margin(self, margin: int) -> "Algorithm":
+    def without_margin(self, margin: int) -> "Bilinear":
         """Return the algorithm for a tile whose outer pixels are known to be zero."""
         return replace(self, of_pixels=self.of_pixels[:, margin : self.pixels - margin])
 
 
-def direct() -> Algorithm:
+def direct() -> Bilinear:
     """Convolve two padded pixels in 4 products: taps u, v, w and a, b give va + wb and ua + vb."""
-    return Algorithm(
+    return Bilinear(
         of_taps=np.array([[0, 1, 0], [0, 0, 1], [1, 0, 0], [0, 1, 0]], float),
         of_pixels=np.array([[1, 0], [0, 1], [1, 0], [0, 1]], float),
         sums=np.array([[1, 1, 0, 0], [0, 0, 1, 1]], float),
     )
 
 
-def karatsuba() -> Algorithm:
+def karatsuba() -> Bilinear:
     """Give the same two outputs in 3 products: v(a + b), (w − v)b and (u − v)a."""
-    return Algorithm(
+    return Bilinear(
         of_taps=np.array([[0, 1, 0], [0, -1, 1], [1, -1, 0]], float),
         of_pixels=np.array([[1, 1], [0, 1], [1, 0]], float),
         sums=np.array([[1, 1, 0], [1, 0, 1]], float),
     )
 
 
-def winograd() -> Algorithm:
+def winograd() -> Bilinear:
     """Give 4 outputs of 3 taps in 6 products, by evaluating polynomials at six points."""
-    return Algorithm(
+    return Bilinear(
         of_taps=evaluation(terms=3),
         of_pixels=np.linalg.inv(evaluation(terms=6)).T,
         sums=evaluation(terms=4).T,

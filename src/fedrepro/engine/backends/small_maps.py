@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fedrepro.engine.backends.bilinear import Algorithm, Matrix
+from fedrepro.engine.backends.bilinear import Bilinear, Matrix
 from fedrepro.engine.hardware import LARGEST_KEPT_BYTES
 
 
@@ -20,7 +20,7 @@ class Tiling:
     """An algorithm on both axes of square maps, which take `count` × `count` of its tiles."""
 
     def __init__(
-        self, algorithm: Algorithm, dtype: torch.dtype, count: int = 1, padding: int = 0
+        self, algorithm: Bilinear, dtype: torch.dtype, count: int = 1, padding: int = 0
     ) -> None:
         def on_both_axes(matrix: Matrix) -> Tensor:
             return torch.tensor(np.kron(matrix, matrix), dtype=dtype)
