@@ -220,7 +220,7 @@ def test_a_users_selector_leaves_the_training_on_the_same_kernels():
     class Own(Uniform):
         pass
 
-    options = {"model": "cnn", "image_size": 32, "sizes": (48,), "batch_size": 48, "rounds": 2}
+    options = {"model": "resnet18", "image_size": 32, "sizes": (48,), "batch_size": 48}
     own, built_in = (tiny.finished(kind(), **options).server.weights for kind in (Own, Uniform))
     torch.testing.assert_close(own, built_in, atol=0, rtol=0)
 
