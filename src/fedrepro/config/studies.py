@@ -28,7 +28,7 @@ from fedrepro.engine.training import Training
 from fedrepro.errors import InputError, within
 from fedrepro.plugins.loading import Reference
 from fedrepro.settings import Settings
-from fedrepro.store.cache import RESULTS
+from fedrepro.store.cache import NOTEBOOKS, RESULTS
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Metric = Literal["accuracy", "balanced_accuracy", "auc", "mean_accuracy", "rounds_to_target"]
@@ -131,6 +131,8 @@ class FileSettings(Settings):
     50, or any size for a run that took over an hour and has fewer rounds than its preset."""
     runs_per_gpu: int = Field(1, ge=1, le=32)
     """How many runs may share a GPU, as far as their estimated memory allows."""
+    tensorboard: bool = False
+    """Also write each run's columns to `results/NAME/tensorboard/`, as it trains."""
     reuse: list[Path] = Field(default_factory=list)
     """Results folders, caches, or folders of either, whose runs are taken and not trained."""
     overview_of: list[Path] = Field(default_factory=list)
@@ -200,12 +202,19 @@ def elsewhere(name: str) -> str:
     return ""
 
 
+def base_of(path: Path) -> Path:
+    """Return the folder that a file's paths start from. A dict's start from the current one."""
+    is_from_a_dict = path.parent.resolve() == NOTEBOOKS.resolve()
+    return Path.cwd() if is_from_a_dict else path.parent
+
+
 def load_config(
     path: Path, overrides: Mapping[str, Any] | None = None, *, is_inline: bool = False
 ) -> Config:
     """Paths in the file are relative to it, and those in `overrides` to the current folder."""
     typed = {"name": "fedrepro"} if is_inline else {"name": path.stem, **read_yaml(path)}
-    overrides, base = dict(overrides or {}), Path.cwd() if is_inline else path.parent
+    overrides = dict(overrides or {})
+    base = Path.cwd() if is_inline else base_of(path)
     given = [Path(str(each)).expanduser().absolute() for each in listed(overrides.pop("reuse", []))]
     with within(path.name):
         settings = validated(FileSettings, typed | overrides, elsewhere)

@@ -200,6 +200,14 @@ class Method(Component):
         """The next global model, given that of the server step. A trial does not come this far."""
         return weights
 
+    def personal(self, server: Server, id: int) -> Weights:
+        """Return the weights that a client would use. By default they are the global ones."""
+        return server.weights
+
+    @property
+    def has_personal_models(self) -> bool:
+        return self.overrides("personal") and callable(type(self).personal)
+
     def adapt(self, training: Training) -> Training:
         """The settings that it really trains by. Defaults in unused ones let runs be shared."""
         return training

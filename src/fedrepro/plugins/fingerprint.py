@@ -28,6 +28,8 @@ EXEMPT = (
 OWN = "own "
 """In a key, it marks the digest of a file that we did not ship."""
 SHIPPED = Path(__file__).with_name("shipped.json")
+IMPORT_FOLDERS = ".import-folders"
+"""The suffix of a list of folders, which lies beside a file that was made from cells."""
 STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 PLUGIN_PATHS: set[str] = set()
 """The entries of `sys.path` that are there for some user's file, and so differ by process."""
@@ -123,10 +125,17 @@ def users_files_of(path: Path, module: str) -> list[Path]:
     """The user's own files that importing `module` from `path` would run."""
     dots = len(module) - len(module.lstrip("."))
     searched = (Path(each).resolve() for each in sys.path if each not in PLUGIN_PATHS)
-    beside = [] if path.is_relative_to(PACKAGE) else [path.parent, *package_root(path)]
+    beside = [] if path.is_relative_to(PACKAGE) else [*import_folders(path), *package_root(path)]
     roots = [path.parents[dots - 1]] if dots else [*beside, *filter(is_users, searched)]
     found = (files_at(root, module.lstrip(".").split(".")) for root in roots)
     return [file for file in next(filter(None, found), []) if not file.is_relative_to(PACKAGE)]
+
+
+def import_folders(path: Path) -> list[Path]:
+    """Return where a user's file finds its helpers: beside it, and where its notebook did."""
+    listing = path.with_suffix(IMPORT_FOLDERS)
+    listed = read_json(listing) if listing.exists() else []
+    return [path.parent, *map(Path, listed)]
 
 
 def package_root(path: Path) -> list[Path]:

@@ -14,7 +14,13 @@ from typing import Any
 from fedrepro.errors import InputError
 from fedrepro.paths import PACKAGE
 from fedrepro.plugins.calls import HelperFinder, execute
-from fedrepro.plugins.fingerprint import PLUGIN_PATHS, Fingerprinter, files_of, is_users
+from fedrepro.plugins.fingerprint import (
+    PLUGIN_PATHS,
+    Fingerprinter,
+    files_of,
+    import_folders,
+    is_users,
+)
 
 LOADED: dict[Path, ModuleType] = {}
 HELPERS: dict[Path, set[Path]] = {}
@@ -125,8 +131,8 @@ def import_file(path: Path) -> ModuleType:
     module.__file__, sys.modules[module.__name__] = str(path), module
     try:
         with tracked():
-            folder = str(path.parent)  # comes first, as for a script
-            sys.path[:] = [folder, *(each for each in sys.path if each != folder)]
+            folders = list(map(str, import_folders(path)))  # they come first, as for a script
+            sys.path[:] = [*folders, *(each for each in sys.path if each not in folders)]
             execute(path, module)
     except InputError:
         raise

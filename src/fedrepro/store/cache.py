@@ -22,6 +22,10 @@ from fedrepro.store.upgrade.jobs import checked_rounds, upgraded_job, upgraded_r
 RESULTS = Path("results")
 CACHE = RESULTS / "cache"
 MEMO = CACHE / "file-digests"
+NOTEBOOKS = CACHE / "notebooks"
+"""What Python handed to `run` or `train`, as files. A dict is there as `NAME.yaml`."""
+NOTEBOOK_CODE = NOTEBOOKS / "code"
+NOTEBOOK_DATA = NOTEBOOKS / "data"
 REUSED = "reused"
 """The part of a cache that holds copies of what was trained elsewhere."""
 TRAINING = ("run", "warmup", "gp-warmup")
