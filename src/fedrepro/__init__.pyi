@@ -1,5 +1,6 @@
-from fedrepro.analysis.results import Results as Results
-from fedrepro.analysis.results import load_results as load_results
+from fedrepro.api.results import Results as Results
+from fedrepro.api.results import load_results as load_results
+from fedrepro.api.running import run as run
 from fedrepro.api.trained_run import TrainedRun as TrainedRun
 from fedrepro.api.trained_run import load_run as load_run
 from fedrepro.api.training import train as train

@@ -182,3 +182,5 @@ studies:
     labels: {at: server, share: 0.25}
     clients_per_round: 3
     methods: [fedavg-upper, cbafed, flexmatch, fixmatch, sage]
+
+  - {name: plain, extends: fedavg/dirichlet, dataset: *data, device: cpu, clients: 3, rounds: 2, seeds: [1]}

@@ -15,7 +15,7 @@ def set_rounds(rounds, **settings):
     content = yaml.safe_load(Path("unfinished.yaml").read_text())
     selection, semi, _, central = content["studies"]
     semi["methods"] += ["fedavg-lower", "fedavg-residual", "flexmatch", "fixmatch", "sage"]
-    selection["methods"] += ["clustered", "divfl", "oort", "hics"]  # the last starts anew
+    selection["methods"] += ["fedavg", "clustered", "divfl", "oort", "hics"]  # the last starts anew
     changes = {"rounds": rounds, "evaluate_every": 2, "momentum": 0.5, "validation": 0.1}
     studies = [study | changes for study in (selection, semi, central)]
     assert {name for study in studies for name in study.get("methods", ["central"])} == set(METHODS)

@@ -48,7 +48,7 @@ def test_every_methods_released_checkpoint_goes_on_as_an_unbroken_run_does(old, 
     assert output.count("resumed after round 2") == 14
     assert output.count("resumed after epoch 2") == 1
     resumed = fedrepro.load_results("results/unfinished").rounds
-    later = {"clustered", "divfl", "oort", "hics", "flexmatch", "fixmatch", "sage"}
+    later = {"clustered", "divfl", "oort", "hics", "flexmatch", "fixmatch", "sage", "fedavg"}
     assert set(METHODS) - later - set(resumed["method"]) == {"fedavg-lower"}  # FedAvg+'s code
     shutil.rmtree("results")
     assert "resumed" not in old.work("unfinished")

@@ -10,6 +10,7 @@ studies:
       fedcor: {warmup_rounds: 2, refit_every: 2}
       fedcor-2023: {warmup_rounds: 2, refit_every: 2}
     methods:
+      - fedavg
       - random
       - afl
       - powd

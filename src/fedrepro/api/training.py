@@ -1,5 +1,6 @@
 """Train one run of a configuration in this process, with no Snakemake."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -12,6 +13,8 @@ from fedrepro.jobs.execution import Work, perform
 from fedrepro.jobs.job import Job
 from fedrepro.jobs.recorder import Recorder
 from fedrepro.jobs.trainer import Trainer
+from fedrepro.notebook.code_file import reference_to
+from fedrepro.notebook.config_file import read_dict
 from fedrepro.paths import config_file
 from fedrepro.plan.planner import make_plan
 from fedrepro.plan.status import check_memory, damage
@@ -27,12 +30,16 @@ DATA_STEPS: dict[str, Work] = {"data": prepare, "partition": partition, "weights
 FIRST_DIGESTS: dict[str, str] = {}
 
 
-def train(config: str | Path, study: str, method: str, seed: int) -> TrainedRun:
+def train(
+    config: str | Path | Mapping[str, Any], study: str, method: str | type, seed: int
+) -> TrainedRun:
     """Make one run of a configuration in this process, through the cache under `results/`."""
-    path = config_file(config)
+    loaded = read_dict(config) if isinstance(config, Mapping) else load_config(config_file(config))
+    if isinstance(method, type):
+        method = reference_to(method, "method")
 
     def trained(again: bool) -> TrainedRun:
-        plan = make_plan(load_config(path))
+        plan = make_plan(loaded)
         name = f"run/{find_run(plan.manifest, study, method, seed).key}"
         plan = plan.forced(lambda job: again and job.name == name, uuid4().hex[:16])
         run = plan.jobs[name]

@@ -1,4 +1,4 @@
-"""Each paper's settings, for studies to extend."""
+"""The settings that studies extend: each paper's, and plain ones that are no paper's."""
 
 from functools import cache
 from typing import Any
@@ -7,14 +7,15 @@ from fedrepro.config.yaml_file import read_yaml
 from fedrepro.errors import InputError, suggestion
 from fedrepro.paths import CONFIG
 
-PAPERS = ("fedcor", "cbafed", "hics", "niid-bench", "sage", "few-labels")
+PLAIN = "fedavg"
+FILES = (PLAIN, "fedcor", "cbafed", "hics", "niid-bench", "sage", "few-labels")
 Values = dict[str, Any]
 
 
 @cache
 def presets() -> dict[str, Values]:
     found: dict[str, Values] = {}
-    for paper in PAPERS:
+    for paper in FILES:
         entries = read_yaml(CONFIG / "presets" / f"{paper}.yaml")
         public = [name for name in entries if not name.startswith("_")]
         found |= {f"{paper}/{name}": flattened(name, entries) for name in public}
@@ -28,6 +29,11 @@ def flattened(name: str, entries: dict[str, Values]) -> Values:
     for parent in [parents] if isinstance(parents, str) else parents:
         values |= flattened(parent, entries)
     return values | own
+
+
+def is_plain(name: str) -> bool:
+    """Whether the preset stands for no paper's experiment."""
+    return name.startswith(f"{PLAIN}/")
 
 
 def preset(name: str) -> tuple[Values, str]:

@@ -9,6 +9,7 @@ from fedrepro.plugins.built_in_models import MODELS, TIMM
 from fedrepro.plugins.loading import Reference, users_reference
 
 METHODS = {
+    "fedavg": "fedrepro.engine.algorithm:Method",
     "random": "fedrepro.selection.uniform:Uniform",
     "afl": "fedrepro.selection.afl:Afl",
     "powd": "fedrepro.selection.powd:PowD",

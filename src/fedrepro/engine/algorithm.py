@@ -138,6 +138,7 @@ class Selector(Component):
 class Method(Component):
     """Turns a cohort into the next global model. As it stands, this is FedAvg."""
 
+    label = "FedAvg"
     phase: ClassVar[str] = "train"
     sees_all_labels: ClassVar[bool] = False
     no_selector: ClassVar[str] = ""

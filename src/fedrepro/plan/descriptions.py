@@ -15,7 +15,7 @@ from fedrepro.config.comparison import (
 )
 from fedrepro.config.effects import keeps_every_label, labelled_count
 from fedrepro.config.parts import DEFAULTS
-from fedrepro.config.presets import Values, preset
+from fedrepro.config.presets import Values, is_plain, preset
 from fedrepro.config.studies import Config, Study, load_study
 from fedrepro.config.variants import PROBLEM, DataNames, Variant, problem_values
 from fedrepro.data.partition import PartitionSettings
@@ -63,6 +63,8 @@ def study_entry(
     published = load_study({"extends": study.extends}, Path())
     changed = changed_settings(study, settings, published)
     has_other_data = study.dataset.official_name != published.dataset.name
+    methods = {variant.name for variant in variants}
+    has_a_paper = not is_plain(study.extends)
     return StudyEntry(
         **dict(data_entry(study.dataset, data, problems)),
         name=study.name,
@@ -70,9 +72,9 @@ def study_entry(
         preset=study.extends,
         experiment=preset(study.extends)[1],
         paper_dataset=published.dataset.kind,
-        reductions=reductions(study, changed, published, {variant.name for variant in variants}),
+        reductions=reductions(study, changed, published, methods) if has_a_paper else [],
         changed=list(changed),
-        own=has_other_data or not SCENARIO.isdisjoint(changed),
+        own=not has_a_paper or has_other_data or not SCENARIO.isdisjoint(changed),
         settings=settings,
         problems=problem_entries(study, problems),
         baseline=baseline,

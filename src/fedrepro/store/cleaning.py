@@ -7,7 +7,18 @@ from pathlib import Path
 
 from fedrepro.data.memo import memo_files
 from fedrepro.errors import Damaged
-from fedrepro.store.cache import CACHE, MEMO, NEEDED, RESULTS, REUSED, Artifact, artifacts_in
+from fedrepro.store.cache import (
+    CACHE,
+    MEMO,
+    NEEDED,
+    NOTEBOOK_CODE,
+    NOTEBOOK_DATA,
+    NOTEBOOKS,
+    RESULTS,
+    REUSED,
+    Artifact,
+    artifacts_in,
+)
 from fedrepro.store.folder import ENDED, UNFINISHED, ResultsFolder
 from fedrepro.store.manifest import Manifest, has_sealed_runs, is_results_folder
 from fedrepro.store.record import KEY
@@ -76,7 +87,18 @@ def unused() -> list[Unused]:
     for folder in map(ResultsFolder, folders):
         paths += [*folder.files(ENDED), *folder.files(UNFINISHED), *folder.format_1.set_aside]
     keys = used_keys(folders, cached)
-    return [Unused(path) for path in paths if path.stem not in keys]
+    kept = [artifact for artifact in cached + reused if artifact.key in keys]
+    doomed = [path for path in paths if path.stem not in keys]
+    return list(map(Unused, doomed + unused_notebook_files(kept)))
+
+
+def unused_notebook_files(kept: list[Artifact]) -> list[Path]:
+    """Return the copies of a notebook's code and data that no kept job or results folder needs."""
+    dicts = [path for path in NOTEBOOKS.glob("*.yaml") if (RESULTS / path.stem).exists()]
+    jobs = [artifact.job for artifact in kept if artifact.job.exists()]
+    mentions = b"".join(path.read_bytes() for path in dicts + jobs)
+    copies = [*NOTEBOOK_CODE.glob("*"), *NOTEBOOK_DATA.glob("*")]
+    return [path for path in sorted(copies) if path.name.encode() not in mentions]
 
 
 def unused_memos(doomed: Collection[Unused]) -> list[Path]:

@@ -18,6 +18,8 @@ ROUNDING = 1e-3
 
 
 def picture_of(image: Any) -> Picture:
+    if isinstance(image, Picture):
+        return image
     if isinstance(image, Image.Image):
         return as_picture(image)
     array = np.asarray(image)

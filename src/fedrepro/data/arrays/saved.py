@@ -1,0 +1,46 @@
+"""A copy on disk of data that was given in memory, for other processes to read."""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fedrepro.data.arrays.given import Given
+from fedrepro.data.image_files.pictures import Picture
+from fedrepro.files import read_json, write_json, written_whole
+
+CONTENTS = "contents.json"
+"""It is written last, and so shows that the copy is whole."""
+
+
+@dataclass(frozen=True)
+class SavedSide:
+    path: Path
+    count: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[tuple[Picture, str]]:
+        with self.path.open("rb") as file:
+            for _ in range(self.count):
+                *picture, label = pickle.load(file)
+                yield Picture(*picture), label
+
+
+def save(given: Given, folder: Path) -> None:
+    if (folder / CONTENTS).exists():
+        return
+    for side in given.sides:
+        with written_whole(folder / side) as scratch, scratch.open("wb") as file:
+            for picture, label in given.items(side):
+                pickle.dump((*picture, label), file)
+    counts = {side: len(items) for side, items in given.sides.items()}
+    write_json(folder / CONTENTS, {"counts": counts, "extras": given.extras})
+
+
+def load_saved(folder: Path) -> dict[str, Any]:
+    contents = read_json(folder / CONTENTS)
+    sides = {side: SavedSide(folder / side, count) for side, count in contents["counts"].items()}
+    return {**sides, **contents["extras"]}

@@ -1,0 +1,81 @@
+"""Turns a dict into a configuration such as a file would hold."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fedrepro.config.studies import Config, load_config
+from fedrepro.data.arrays.given import SIDES
+from fedrepro.data.spec import DataSpec
+from fedrepro.errors import InputError, within
+from fedrepro.files import update_text
+from fedrepro.notebook.code_file import is_code, reference_to
+from fedrepro.notebook.data_files import data_file, partition_file
+from fedrepro.store.cache import NOTEBOOKS
+
+DEFAULT_NAME = "notebook"
+
+
+def read_dict(given: Mapping[str, Any]) -> Config:
+    """Return the configuration. Its code and data are then in files, but it is not."""
+    return checked(as_typed(given))
+
+
+def write_dict(given: Mapping[str, Any]) -> Config:
+    """Return the configuration, which is then in a file that the command line can run."""
+    values = as_typed(given)
+    config = checked(values)
+    path = NOTEBOOKS.absolute() / f"{config.settings.name}.yaml"
+    update_text(path, json.dumps(values, ensure_ascii=False, indent=2))  # JSON is YAML too
+    return replace(config, path=path, is_inline=False)
+
+
+def checked(values: dict[str, Any]) -> Config:
+    return load_config(Path("the dict"), {"name": DEFAULT_NAME} | values, is_inline=True)
+
+
+def as_typed(value: Any, setting: str = "") -> Any:
+    """Return a setting's value as plain numbers, text, lists and mappings."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, PathLike):
+        return fspath(value)
+    if isinstance(value, str | int | float | None):
+        return value
+    if setting in ("dataset", "arrays") and is_data(value):
+        with within(setting):
+            return data_file(value() if callable(value) else value)
+    if setting == "partition" and not is_code(value):
+        with within(setting):
+            return partition_file(value)
+    if setting == "baseline" and isinstance(value, type):
+        return vars(value).get("label") or value.__name__
+    if is_code(value):
+        return reference_to(value, setting)
+    if isinstance(value, Mapping):
+        convert = as_swept if setting == "sweep" else as_typed
+        return {as_typed(name): convert(inner, str(name)) for name, inner in value.items()}
+    if isinstance(value, Sequence | np.ndarray):
+        return [as_typed(item, setting) for item in value]
+    raise InputError(
+        f"{setting}: an object of the type {type(value).__name__} cannot be a setting. For several "
+        "values give a list, and for a method or a model its class or function, without brackets."
+    )
+
+
+def as_swept(values: Any, setting: str) -> Any:
+    if isinstance(values, str) or not isinstance(values, Sequence | np.ndarray):
+        raise InputError(f"sweep: give a list of values for {setting}.")
+    return [as_typed(value, setting) for value in values]
+
+
+def is_data(value: object) -> bool:
+    """Anything but the settings of a data set is taken for the data itself."""
+    if not isinstance(value, Mapping):
+        return True
+    return not SIDES.keys().isdisjoint(value) or DataSpec.model_fields.keys().isdisjoint(value)
