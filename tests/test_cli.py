@@ -75,6 +75,6 @@ def test_the_public_names_are_these():
             "average",
         ),
         *("Optimiser", "Step", "Feedback", "depends_on"),
-        *("train", "load_run", "TrainedRun", "load_results", "Results", "InputError"),
+        *("run", "train", "load_run", "TrainedRun", "load_results", "Results", "InputError"),
         *("fit_embeddings", "select_clients", "class_thresholds", "tail_classes", "pseudo_labels"),
     }

@@ -248,6 +248,7 @@ def semi(name, **settings):
 # Every built-in method, with settings under which a few rounds use all its state.
 SHORT_FITS = {"warmup_rounds": 2, "refit_every": 2, "warmup_steps": 5, "refit_steps": 5}
 CASES = {
+    "fedavg": selecting("fedavg"),
     "random": selecting("random"),
     "afl": selecting("afl"),
     "powd": selecting("powd"),

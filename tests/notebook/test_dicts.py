@@ -59,6 +59,12 @@ class Noisy(torch.utils.data.Dataset):
         notebook(f"train('fedavg', {settings})")
 
 
+def test_a_plugin_that_would_run_itself_is_refused(notebook):
+    Path("mine.py").write_text("import fedrepro\nfedrepro.run({'studies': []})")
+    with pytest.raises(InputError, match="Put that call under"):
+        notebook("train('mine.py:Mine')")
+
+
 def test_a_name_cannot_lead_out_of_the_folder(notebook):
     with pytest.raises(InputError, match="cannot name a results folder"):
         notebook("fedrepro.run({'name': '../../../mine', 'studies': [STUDY]})")

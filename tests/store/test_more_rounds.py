@@ -35,7 +35,7 @@ def test_every_method_goes_on_from_three_rounds_to_the_bits_of_five(old):
     for kind in ("warmup", "gp-warmup"):
         shutil.rmtree(old.cache / kind)
     set_rounds(5)
-    assert old.plan("every").count("would go on from round 3") == 20
+    assert old.plan("every").count("would go on from round 3") == 21  # FedAvg's run is Rand's
     output = old.work("every")
     assert output.count("continued after round 3") == output.count("finished") - 1 == 20
     continued = stored()

@@ -1,4 +1,4 @@
-"""Training one run and opening a trained one, from Python.
+"""What users call from Python: running a configuration, training a run, and opening results.
 
 May import all but `cli` and `runner`.
 """

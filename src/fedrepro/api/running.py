@@ -12,6 +12,7 @@ from fedrepro.config.studies import load_config
 from fedrepro.errors import InputError
 from fedrepro.notebook.config_file import write_dict
 from fedrepro.paths import config_file
+from fedrepro.plugins.loading import is_running_users_code
 
 ERROR = "error: "
 
@@ -20,6 +21,11 @@ def run(
     config: str | Path | Mapping[str, Any], *, cores: int | None = None, slurm: bool = False
 ) -> Results:
     """Run a scale, a file or a dict as `fedrepro run` does, and return its results."""
+    if is_running_users_code():  # each run would start another, without end
+        raise InputError(
+            "A file that the configuration names calls `fedrepro.run`. "
+            'Put that call under `if __name__ == "__main__":`.'
+        )
     loaded = write_dict(config) if isinstance(config, Mapping) else load_config(config_file(config))
     command = [sys.executable, "-P", "-m", "fedrepro", "run", str(loaded.path)]
     if cores is not None:

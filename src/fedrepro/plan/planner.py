@@ -21,6 +21,7 @@ from fedrepro.config.variants import MAX_RUNS, Variant, has_rounds, variants_of
 from fedrepro.data import catalog
 from fedrepro.data.download.pretrained import users_weights
 from fedrepro.data.partition import PartitionSettings
+from fedrepro.data.spec import DataSpec
 from fedrepro.engine.algorithm import Component, Optimiser, Shapes, is_built_in
 from fedrepro.engine.training import Training
 from fedrepro.errors import InputError, within
@@ -165,6 +166,13 @@ def needs_shapes(variant: Variant) -> bool:
     return bool(is_asked or keeps_many)
 
 
+def images_per_second(spec: DataSpec) -> int:
+    """Guess how fast this data is prepared."""
+    if spec.arrays:
+        return 10_000
+    return 100 if catalog.decoded(spec) else 30_000
+
+
 @cache
 def preset_rounds(name: str) -> int:
     return int(preset(name)[0].get("rounds", Training().rounds))
@@ -253,7 +261,7 @@ class Planner:
         if study.validation and summary.implied_groups:  # nothing else depends on them
             settings["groups"], traits = summary.implied_groups, [*traits, "regrouped"]
         count = summary.train + summary.validation + summary.test
-        seconds = (1 + count / (100 if catalog.decoded(spec) else 30_000)) * self.speeds.slowness
+        seconds = (1 + count / images_per_second(spec)) * self.speeds.slowness
         return self.add(
             "data",
             settings,

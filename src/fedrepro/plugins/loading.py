@@ -114,6 +114,10 @@ def tracked() -> Iterator[None]:
         PLUGIN_PATHS.update(set(sys.path) - path)
 
 
+def is_running_users_code() -> bool:
+    return HelperFinder in sys.meta_path
+
+
 def import_file(path: Path) -> ModuleType:
     if path in LOADED:
         return LOADED[path]
