@@ -10,6 +10,7 @@ import time
 from contextlib import chdir
 
 import pytest
+from boards import as_tabled, as_written
 from in_process import train_all
 from project import HELD, HELD_SELECTOR, ROOT, SELECTION, SEMI, UNDRAWN, Project
 
@@ -105,7 +106,7 @@ def scene(tmp_path, slurm):
 
 
 def test_both_papers_run_with_gpu_requests_and_a_killed_job_resumes(scene, slurm):
-    scene.prepare(ON_GPUS, FEDCOR, SEMI | {"rounds": 60})
+    scene.prepare(ON_GPUS, FEDCOR, SEMI | {"rounds": 60}, tensorboard=True)
     scene.start()
     scene.reach(11)
     [killed] = (each for each in slurm.submissions() if scene.folder.name in each.comment)
@@ -114,6 +115,7 @@ def test_both_papers_run_with_gpu_requests_and_a_killed_job_resumes(scene, slurm
 
     assert "resumed after round" in (scene.folder / "log.txt").read_text()
     assert set(scene.remote.table("runs")["status"]) == {"finished"}
+    assert as_written(scene.remote.results) == as_tabled(scene.remote.table("rounds"))
     submissions = slurm.submissions()
     assert len(submissions) == 5  # two warm-ups, two runs and the retry: the rest stayed here
     asked = {(each.account, each.partition, each.gres) for each in submissions}

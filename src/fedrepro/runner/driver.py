@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, chdir, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from fedrepro.plan.destination import check_destination, holds_all_results
 from fedrepro.plan.planner import Plan, make_plan
 from fedrepro.plan.status import check_memory, damage, data_lines, estimate
 from fedrepro.runner import drivers, machine, slurm
+from fedrepro.runner.board import check_tensorboard, update_board
 from fedrepro.runner.forcing import Forcing
 from fedrepro.runner.forking.handle import ForkServer, can_be_forked
 from fedrepro.runner.invocation import Invocation
@@ -63,6 +65,7 @@ class Driver(Node):
         self.ledger = Ledger(self.folder)
         self.is_collected = self.ledger.has("collect") and holds_all_results(plan)
         check_destination(plan)
+        check_tensorboard(plan.config)
         for line in (damaged := damage(plan)):
             print(line, file=sys.stderr)
         self.is_collected &= not damaged
@@ -82,6 +85,8 @@ class Driver(Node):
         self.said: set[str] = set()
         self.fork_server: ForkServer | None = None
         self.outcomes = Outcomes(str(Path.cwd()))
+        self.has_started = False
+        self.until_exit = ExitStack()
         atexit.register(self.sign_off)
 
     def sign_off(self) -> None:
@@ -91,6 +96,10 @@ class Driver(Node):
         self.outcomes.hand_over()
         if self.invocation.has_done_all:
             self.forcing.end()
+        with chdir(self.outcomes.directory), suppress(KeyboardInterrupt):  # Snakemake has left it
+            self.until_exit.close()
+            if self.invocation.has_done_all and not (self.has_started or self.invocation.fetches):
+                update_board(self.planned)
 
     def is_forced(self, job: Job) -> bool:
         """Whether -F, -R or -f names it."""
@@ -277,6 +286,7 @@ class Driver(Node):
 
     @cached_property
     def start(self) -> Start:
+        self.has_started = True
         self.markers.remove_unused()
         if self.invocation.deploys:
             link_code()
@@ -286,7 +296,7 @@ class Driver(Node):
             for line in self.news_of_submitting(wanted):
                 print(line, file=sys.stderr)
         self.fork_server = self.fork_server_for(wanted)
-        return Start(self.plan, wanted)
+        return Start(self.plan, wanted, self.until_exit)
 
     def fork_server_for(self, jobs: list[Job]) -> ForkServer | None:
         """Only under `fedrepro run`, as another's Snakefile may set up each job's shell."""

@@ -1,16 +1,22 @@
 """What is done once Snakemake really starts jobs, and not when it only lists or draws them."""
 
+from contextlib import ExitStack
+
 from fedrepro.jobs.job import Job
 from fedrepro.plan.destination import open_destination
 from fedrepro.plan.planner import Plan
+from fedrepro.runner.board import live_board
 from fedrepro.runner.progress import Progress
 from fedrepro.store.cache import TRAINING
 
 
 class Start:
-    def __init__(self, plan: Plan, jobs: list[Job]) -> None:
+    def __init__(self, plan: Plan, jobs: list[Job], until_exit: ExitStack) -> None:
         """Freezes the jobs."""
-        self.plan, self.is_open, names = plan, False, {job.name for job in jobs}
+        self.plan = plan
+        self.until_exit = until_exit
+        self.is_open = False
+        names = {job.name for job in jobs}
         for job in plan.jobs.values():
             if job.name in names:
                 plan.finder.supply(job)
@@ -28,3 +34,4 @@ class Start:
         if not self.is_open:
             open_destination(self.plan)
             self.is_open = True
+            self.until_exit.enter_context(live_board(self.plan))

@@ -1,0 +1,148 @@
+"""One run's event files, written so that both of TensorBoard's loaders show each step once.
+
+The Rust loader drops a curve from any step that it meets again. The Python loader does so only at
+a second `SessionLog.START`, and never gets past a file that was deleted. Neither reads a file
+twice. So rows that change are written to a new file, and the old one is left empty.
+"""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from math import isnan, nan
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from fedrepro.files import optional, update_bytes, write_json
+from fedrepro.store.rounds import Row, numbers, rows_of_csv
+
+EVENT_FILE = "events.out.tfevents.{}.fedrepro"
+NOTE = ".fedrepro.json"
+
+
+class Note(BaseModel):
+    """What a folder's last event file holds."""
+
+    place: str
+    """Where we put the folder. One that lies elsewhere is a user's copy."""
+    key: str
+    rounds: str
+    """The rows, as in rounds.csv."""
+    size: int
+    """The event file has another size if writing it was cut short."""
+
+    @property
+    def rows(self) -> list[Row]:
+        return rows_of_csv(self.rounds.encode())
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    root: Path
+    place: Path
+
+    @property
+    def path(self) -> Path:
+        return self.root / self.place
+
+    def event_files(self) -> list[Path]:
+        """Return ours, in the order in which TensorBoard reads them."""
+        return sorted(self.path.glob(EVENT_FILE.format("[0-9]" * 20)))
+
+    def read_note(self) -> Note | None:
+        with suppress(ValidationError):
+            return Note.model_validate(optional(self.path / NOTE))
+        return None
+
+    def show(self, key: str, rounds: bytes) -> None:
+        """Make TensorBoard show just these rows. With none, it keeps what it has of this key."""
+        note = self.read_note()
+        if not rounds and (not note or note.key == key):
+            return
+        text = rounds.decode()
+        rows = rows_of_csv(rounds)
+        files = self.event_files()
+        is_whole = note and files and files[-1].stat().st_size == note.size
+        if note and is_whole and text.startswith(note.rounds):
+            if text == note.rounds and key == note.key:
+                return
+            file = files[-1]
+            append(file, events_of(rows[len(note.rows) :]))
+        else:
+            file = self.start_over(note.rows if note else [])
+            append(file, events_of(rows))
+        note = Note(place=str(self.place), key=key, rounds=text, size=file.stat().st_size)
+        write_json(self.path / NOTE, note.model_dump())
+
+    def start_over(self, shown: list[Row]) -> Path:
+        """Take back the rows that were shown, and return a new event file."""
+        number = time.time_ns()
+        for old in self.event_files():
+            number = max(number, int(old.name.split(".")[3]) + 1)  # clocks differ on a cluster
+            if old.stat().st_size:
+                append(old, erasures_of(shown))  # which only a loader that has it open will see
+                update_bytes(old, b"")
+        self.path.mkdir(parents=True, exist_ok=True)
+        file = self.path / EVENT_FILE.format(f"{number:020d}")
+        version = Event(wall_time=time.time(), file_version="brain.Event:2")
+        start = Event(wall_time=time.time(), session_log=SessionLog(status=SessionLog.START))
+        append(file, [version, start])
+        return file
+
+    def delete(self) -> None:
+        """Delete our files, and the folders that this leaves empty."""
+        for file in (*self.event_files(), self.path / NOTE):
+            file.unlink()
+        with suppress(OSError):
+            for place in (self.place, *self.place.parents[:-1]):
+                (self.root / place).rmdir()
+
+
+def delete_unlisted(root: Path, listed: set[Path]) -> None:
+    """Delete the runs that we wrote here and no longer list. No link is followed."""
+    for parent, _, names in os.walk(root):
+        folder = RunFolder(root, Path(parent).relative_to(root))
+        if NOTE in names and folder.place not in listed:
+            note = folder.read_note()
+            if note and Path(note.place) == folder.place:
+                folder.delete()
+
+
+def scalars_of(row: Row) -> dict[str, float]:
+    """A supervised warm-up counts epochs and not rounds, so it has curves of its own."""
+    prefix = "warmup/" if row["phase"] == "warmup" else ""
+    columns = numbers(row)
+    del columns["round"]
+    return {prefix + name: value for name, value in columns.items() if not isnan(value)}
+
+
+def event_of(row: Row, scalars: dict[str, float]) -> Event:
+    values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
+    return Event(wall_time=time.time(), step=int(row["round"]), summary=Summary(value=values))
+
+
+def events_of(rows: list[Row]) -> list[Event]:
+    return [event_of(row, scalars_of(row)) for row in rows]
+
+
+def erasures_of(rows: list[Row]) -> Iterator[Event]:
+    """Yield a NaN at the start of each curve, or Rust's loader would keep a column that is gone."""
+    erased: set[str] = set()
+    for row in rows:
+        tags = scalars_of(row).keys() - erased
+        if tags:
+            yield event_of(row, dict.fromkeys(tags, nan))
+            erased |= tags
+
+
+def append(file: Path, events: Iterable[Event]) -> None:
+    """The library's other writers keep a thread for each file, and would import TensorFlow."""
+    with file.open("ab") as stream:
+        writer = RecordWriter(stream)
+        for event in events:
+            writer.write(event.SerializeToString())
