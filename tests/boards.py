@@ -55,6 +55,10 @@ class RustLoader:
     def __init__(self, address, channel):
         self.provider = GrpcDataProvider(address, make_stub(channel))
 
+    def tags(self):
+        runs = self.provider.list_scalars(RequestContext(), experiment_id="", plugin_name="scalars")
+        return set().union(*runs.values())
+
     def curves(self):
         """A NaN is not drawn, so it is left out."""
         asked = {"experiment_id": "", "plugin_name": "scalars", "downsample": 1000}

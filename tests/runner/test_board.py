@@ -94,6 +94,7 @@ def test_an_open_board_follows_more_rounds_an_edit_a_rerun_and_a_new_label(proje
         await_curves(rust, expected)
         with rust_loader(board) as later:
             await_curves(later, expected)
+            assert later.tags() == {tag for _, tag in expected}
         return expected
 
     with rust_loader(board) as rust:
