@@ -97,9 +97,12 @@ def report(args: Namespace) -> None:
     if names_a_scale or names_a_file:
         from fedrepro.plan.destination import check_destination, open_destination
         from fedrepro.plan.planner import make_plan
+        from fedrepro.runner.board import update_board
 
-        check_destination(planned := make_plan(configuration(args)[0]))
+        planned = make_plan(configuration(args)[0])
+        check_destination(planned)
         open_destination(planned)
+        update_board(planned)
         folder = planned.config.folder
     elif args.reuse or args.data_dir or args.set:
         raise InputError(f"Options need a scale or a configuration file, and {folder} is neither.")

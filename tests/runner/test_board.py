@@ -10,6 +10,7 @@ from boards import PythonLoader, as_tabled, as_written, await_curves, eventually
 from in_process import InProcess
 from project import HELD, HELD_SELECTOR, SELECTION, SEMI, UNDRAWN, Project
 
+import fedrepro
 from fedrepro.api.training import make
 from fedrepro.config.studies import load_config
 from fedrepro.plan.planner import make_plan
@@ -59,6 +60,17 @@ def steps(curves, tag):
     """Return the steps of each run that has this curve."""
     found = [points for (_, name), points in curves.items() if name == tag]
     return [list(dict(points)) for points in found]
+
+
+def test_train_and_report_write_the_curves_too(project):
+    project.configure(OWN, tensorboard=True)
+    run = fedrepro.train("study.yaml", "selection", "Own", 1)
+    assert run.record["reads"] == {}
+    written = as_written(project.results / "tensorboard")
+    assert steps(written, "train_loss") == [[1, 2, 3, 4]]
+    shutil.rmtree(project.results / "tensorboard")
+    project.says("report", "study.yaml")
+    assert as_written(project.results / "tensorboard") == written == tabled(project)
 
 
 def test_cached_runs_appear_under_each_study_with_epochs_apart_from_rounds(project):

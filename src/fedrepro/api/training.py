@@ -20,6 +20,7 @@ from fedrepro.plan.planner import make_plan
 from fedrepro.plan.status import check_memory, damage
 from fedrepro.plugins.installed import INSTALLED
 from fedrepro.runner import machine
+from fedrepro.runner.board import live_board
 from fedrepro.steps.download import download
 from fedrepro.steps.partition import partition
 from fedrepro.steps.prepare import prepare
@@ -53,8 +54,9 @@ def train(
         unfinished = plan.unfinished([run])
         for job in reversed(unfinished):  # the run first, so that `clean` sees what it needs
             plan.finder.supply(job)
-        for job in unfinished:
-            make(job)
+        with live_board(plan):
+            for job in unfinished:
+                make(job)
         ended = plan.finder.ended(run)
         assert ended
         if plan.finder.is_borrowed(run) and plan.is_elsewhere(run):

@@ -16,6 +16,7 @@ from fedrepro.errors import InputError
 from fedrepro.jobs.gpus import gpus
 from fedrepro.plan.planner import Plan
 from fedrepro.runner import machine
+from fedrepro.runner.board import check_tensorboard
 from fedrepro.store.cache import CACHE, TRAINING
 
 TRAINING_LIBRARIES = ("torch", "torchvision", "timm", "numpy", "scipy", "pandas", "snakemake")
@@ -26,7 +27,8 @@ class Note(str):
     """A finding that stops nothing, but that calls for something."""
 
 
-def libraries(_: Plan) -> Iterator[str]:
+def libraries(plan: Plan) -> Iterator[str]:
+    check_tensorboard(plan.config)
     versions = [f"Python {platform.python_version()}"]
     for name in (*TRAINING_LIBRARIES, *DRAWING_LIBRARIES):
         if name in DRAWING_LIBRARIES and not find_spec(name):
