@@ -66,11 +66,11 @@ def test_train_and_report_write_the_curves_too(project):
     project.configure(OWN, tensorboard=True)
     run = fedrepro.train("study.yaml", "selection", "Own", 1)
     assert run.record["reads"] == {}
-    written = as_written(project.results / "tensorboard")
+    written = as_written(project.results)
     assert steps(written, "train_loss") == [[1, 2, 3, 4]]
     shutil.rmtree(project.results / "tensorboard")
     project.says("report", "study.yaml")
-    assert as_written(project.results / "tensorboard") == written == tabled(project)
+    assert as_written(project.results) == written == tabled(project)
 
 
 def test_cached_runs_appear_under_each_study_with_epochs_apart_from_rounds(project):
