@@ -75,6 +75,7 @@ class BySteps(ByEpochs):
 class ByGradients(BySteps):
     def step(self, client, loss):
         loss.backward()
+        client.note_loss(loss)
         client.step()
 
 
@@ -94,6 +95,7 @@ class ByVectors(BySteps):
         ):
             parameter.data = parameter.data.contiguous()
             parameter.grad = gradient.contiguous()
+        client.note_loss(loss.item())
         client.step()
 
 

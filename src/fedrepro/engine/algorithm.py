@@ -207,6 +207,7 @@ class Method(Component):
 
     @property
     def has_personal_models(self) -> bool:
+        """Whether its class defines that hook. State that is named `personal` does not count."""
         return self.overrides("personal") and callable(type(self).personal)
 
     def adapt(self, training: Training) -> Training:

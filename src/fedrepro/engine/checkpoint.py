@@ -3,8 +3,9 @@
 import io
 import pickle
 import zipfile
+from copy import copy
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch.serialization import default_restore_location
@@ -15,6 +16,8 @@ from fedrepro.engine.pickling import decode, encode
 from fedrepro.engine.state import RunState
 from fedrepro.errors import Damaged, InputError
 from fedrepro.files import written_whole
+
+AnyComponent = TypeVar("AnyComponent", bound=Component)
 
 
 def decode_state(path: Path, device: torch.device) -> RunState:
@@ -30,16 +33,27 @@ def decode_state(path: Path, device: torch.device) -> RunState:
     return RunState(history=History(**stored.pop("ledger")), **stored)
 
 
+def round_trip(value: object) -> Any:
+    buffer = io.BytesIO()
+    encode(value, buffer)
+    buffer.seek(0)
+    return decode(buffer)
+
+
+def as_restored(component: AnyComponent) -> AnyComponent:
+    """Return a copy as a checkpoint gives it. `deepcopy` refuses tensors that autograd made."""
+    restored = copy(component)
+    vars(restored).update(round_trip(attributes_of(component)))
+    return restored
+
+
 def check_storable(component: Component) -> None:
     """Find out in round 1, not after an interruption, that a state cannot be restored."""
     if is_built_in(component):
         return  # the tests cover ours, whose states can be large
     for name, value in attributes_of(component).items():
         try:
-            buffer = io.BytesIO()
-            encode(value, buffer)
-            buffer.seek(0)
-            decode(buffer)
+            round_trip(value)
         except (pickle.PickleError, AttributeError, TypeError) as error:
             raise error_in(
                 component,

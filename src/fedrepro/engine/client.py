@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -18,6 +18,7 @@ from fedrepro.engine.dropout import Streams
 from fedrepro.engine.feedback import Trace
 from fedrepro.engine.guard import check_tensors
 from fedrepro.engine.images import Images, View
+from fedrepro.engine.layers import pass_with_head
 from fedrepro.engine.sgd import Velocities, descend
 from fedrepro.engine.transfer import sent_to
 from fedrepro.engine.weights import Weights, weights_of
@@ -146,9 +147,29 @@ class Client:
                 yield batch
         self._unscored = None
 
+    def labelled_batches(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """Yield the images and the true labels of each batch, through all of the turn's epochs."""
+        for epoch in self.epochs:
+            view = self.view(epoch)
+            for batch in self.batches(epoch):
+                yield view[batch], self.labels[batch]
+
     def logits(self, images: Tensor) -> Tensor:
         """The local model's output in training mode, with gradients."""
         return self._noted(self._copies.logits(images, self.model))
+
+    def features(self, images: Tensor, model: nn.Module | None = None) -> tuple[Tensor, Tensor]:
+        """Return the input of the last dense layer and the logits, from one pass.
+
+        The local model runs as in `logits`, and a `model` that is given runs as in `predict`.
+        """
+        if model is None:
+            model = self.model
+            forward = partial(self.logits, images)
+        else:
+            forward = partial(self._copies.predict, [images], model)
+        head, logits = pass_with_head(model, self._copies.classes, forward)
+        return head.input.reshape(len(logits), -1).float(), logits
 
     def joint_logits(self, *images: Tensor) -> tuple[Tensor, ...]:
         """The same for several batches in one pass, so that batch norm sees them together."""
@@ -200,8 +221,16 @@ class Client:
         # Once these are tensors, they grow in place, which is what a replayed step needs.
         trace.steps += is_taken
         if loss is not None:
-            taken_loss = loss if skip is None else loss.masked_fill(skip, 0)
-            trace.loss += taken_loss.detach().reshape(())
+            self._add_loss(loss if skip is None else loss.masked_fill(skip, 0), is_taken)
+
+    def note_loss(self, loss: Tensor | float) -> None:
+        """Count a loss toward `train_loss`, for a step that is not given one."""
+        self._add_loss(torch.as_tensor(loss, device=self._copies.device), is_taken=True)
+
+    def _add_loss(self, loss: Tensor, is_taken: bool | Tensor) -> None:
+        trace = self._turn.trace
+        trace.loss += loss.detach().float().reshape(())
+        trace.loss_count += is_taken
 
     def _find_gradients(self, loss: Tensor | None) -> None:
         if loss is not None:

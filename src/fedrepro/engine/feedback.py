@@ -1,6 +1,6 @@
 """What a selector can learn from a client's turn."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,12 +19,21 @@ class Trace:
     lr: float
     steps: int | Tensor = 0
     loss: float | Tensor = 0.0
-    """The sum over those steps. The MLP's fast path computes no loss, and leaves it at 0."""
+    loss_count: int | Tensor = 0
+    """These are the sum and the number of the steps' losses. A step may have none."""
     weights: Weights | None = None
     has_gradients: bool = False
     """Whether users' code made any. It is noted only where the optimiser corrects them."""
     first_epoch: Callable[[], Iterable[tuple[Tensor, Tensor]]] = list
     """Gives each batch, and its logits as training computed them."""
+
+
+def mean_loss(traces: Sequence[Trace]) -> float | None:
+    """Return the mean loss over the steps of these turns, or None if no step had a loss."""
+    total = torch.as_tensor(sum(trace.loss for trace in traces))
+    count = torch.zeros_like(total) + sum(trace.loss_count for trace in traces)
+    loss, steps = torch.stack([total, count]).tolist()  # so that a GPU is waited for only once
+    return float(loss / steps) if steps else None
 
 
 class Feedback:

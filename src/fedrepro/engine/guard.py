@@ -103,6 +103,21 @@ def check_weights(method: Component, weights: Weights, earlier: Weights) -> Weig
     return weights if is_built_in(method) else copy_of(weights)  # users' code may change them yet
 
 
+def misfit_in(given: object, like: Weights) -> str | None:
+    """Say what keeps `given` from being a model's whole weights, if anything does."""
+    if not isinstance(given, Mapping):
+        return f"it returned {type(given).__name__}"
+    for name in given:
+        if name not in like:
+            return f"it returned '{name}', which the model lacks"
+    for name, tensor in like.items():
+        if name not in given:
+            return f"it left out '{name}'"
+        if not torch.is_tensor(given[name]) or given[name].shape != tensor.shape:
+            return f"'{name}' is no tensor of shape {tuple(tensor.shape)}"
+    return None
+
+
 def uncorrected(optimiser: Component) -> str:
     name = optimiser.label or type(optimiser).__name__
     return (

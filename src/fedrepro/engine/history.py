@@ -17,13 +17,16 @@ VALIDATED = ["validation_balanced_accuracy", "validation_auc"]
 """Only a run with a validation split has these columns."""
 STEPS = ["local_steps", "server_steps"]
 """Only a run with few labels has these, and not in the rounds that an older version trained."""
+TRAIN_LOSS = "train_loss"
+STEP_LOSS = "(step loss)"
+"""A row keeps our `train_loss` under this name, apart from one that a plug-in counts."""
 COUNTED = ["client_trainings", "loss_reports", "pseudo_share", "pseudo_precision", "tail_images"]
 COLUMNS = ["phase", "round", *TESTED, *COUNTED]
 COUNTABLE = {"client_trainings", "loss_reports", "tail_images"}
 TAKEN_COLUMNS = {*COLUMNS, *VALIDATED, "study", "method", "label", "seed", "key"} - COUNTABLE
 TAKEN_ARRAYS = {
     *("class_counts", "sizes", "labelled", "classes", "selections", "sites", "shared_lesions"),
-    "label_counts",
+    *("label_counts", "client_recalls", "validation_client_recalls"),
 }
 NAME = re.compile(r"\w[\w .-]*")
 
@@ -71,9 +74,20 @@ class History:
 
     def table(self) -> list[dict[str, Any]]:
         """Rows with the same columns. One that a plug-in counts is 0 where it counted nothing."""
-        others = (name for row in self.rows for name in row if name not in COLUMNS)
+        rows = self.rows_with_train_loss()
+        others = (name for row in rows for name in row if name not in COLUMNS)
         blank = {name: None if name in VALIDATED + STEPS else 0 for name in others}
-        return [dict.fromkeys(COLUMNS) | blank | row for row in self.rows]
+        return [dict.fromkeys(COLUMNS) | blank | row for row in rows]
+
+    def rows_with_train_loss(self) -> list[dict[str, Any]]:
+        """A plug-in that counts `train_loss` has the whole column, so that no curve mixes two."""
+        is_counted = any(row.get(TRAIN_LOSS) is not None for row in self.rows)
+        rows = [dict(row) for row in self.rows]
+        for row in rows:
+            step_loss = row.pop(STEP_LOSS, None)
+            if not is_counted:
+                row[TRAIN_LOSS] = step_loss
+        return rows
 
     def report(self, round: int, client: int, pseudo: Labels, truth: Labels) -> None:
         """A client's last report of a round counts. In round 1, one client's are all kept."""

@@ -23,8 +23,9 @@ from fedrepro.engine.algorithm import (
 )
 from fedrepro.engine.backends.build import build_backend
 from fedrepro.engine.draws import seed_globals
+from fedrepro.engine.feedback import mean_loss
 from fedrepro.engine.guard import check_cohort, check_weights, guarded, kept
-from fedrepro.engine.history import TESTED, VALIDATED, History
+from fedrepro.engine.history import STEP_LOSS, TESTED, VALIDATED, History
 from fedrepro.engine.images import EvaluationSet, Images
 from fedrepro.engine.metrics import score
 from fedrepro.engine.rehearsal import Builder
@@ -137,8 +138,9 @@ class Run:
                     component.observe(server, cohort)
             if not self.partition.labelled.all():  # with few labels, methods differ tenfold in them
                 server.count_steps()
+            step_loss = mean_loss(server.traces())
             server.begin_round(())  # frees the cohort's models
-            self.record()
+            self.record(step_loss)
         except Diverged:
             state.diverged_round = self.schedule[state.round]
 
@@ -157,7 +159,7 @@ class Run:
         """Users' code may draw from the global generators, and must resume exactly too."""
         seed_globals(int(self.server.rng("globals").integers(2**32)), self.device)
 
-    def record(self) -> None:
+    def record(self, step_loss: float | None = None) -> None:
         round, measured = self.state.round, {}
         if self.done or round % self.server.training.evaluate_every == 0:
             measured = self.evaluate(self.test)
@@ -170,6 +172,8 @@ class Run:
                 measured |= {
                     f"validation_{name}": scores[name] for name in scores if name != "loss"
                 }
+        if step_loss is not None:
+            measured[STEP_LOSS] = step_loss
         self.state.history.close_round(self.method.phase, self.schedule[round], measured)
 
     def evaluate(self, images: EvaluationSet) -> dict[str, float]:

@@ -32,6 +32,15 @@ def balanced_accuracy(correct: NDArray[np.bool_], labels: Labels) -> float:
     return float((np.bincount(labels, correct)[counts > 0] / counts[counts > 0]).mean())
 
 
+def class_recalls(logits: Scores, labels: Labels) -> NDArray[np.float64]:
+    """Return the share of each class's images that are classed rightly, or NaN if it has none."""
+    classes = logits.shape[1]
+    is_answered = ~np.isnan(logits).any(1)  # or a model that diverged would be right on class 0
+    correct = is_answered & (logits.argmax(1) == labels)
+    with np.errstate(invalid="ignore"):
+        return np.bincount(labels, correct, classes) / np.bincount(labels, minlength=classes)
+
+
 def score(logits: Tensor, labels: Labels) -> dict[str, float]:
     values = logits.cpu().numpy()
     scores, correct = ranking_scores(values), values.argmax(1) == labels

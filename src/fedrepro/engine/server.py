@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from fedrepro.data.partition import SERVER, Partition
 from fedrepro.data.prepared import Prepared
@@ -16,10 +16,11 @@ from fedrepro.data.schemes import Ids
 from fedrepro.engine.algorithm import Choice, Optimiser
 from fedrepro.engine.backends.general import Backend, Result
 from fedrepro.engine.client import Client, Turn
-from fedrepro.engine.draws import unseen_draws
+from fedrepro.engine.draws import globals_as_found, unseen_draws
 from fedrepro.engine.feedback import Feedback, Trace
 from fedrepro.engine.history import History
 from fedrepro.engine.images import EvaluationSet, Images
+from fedrepro.engine.layers import names_in, pass_with_head
 from fedrepro.engine.metrics import image_losses
 from fedrepro.engine.rounds import Round
 from fedrepro.engine.sgd import Velocities, at_rest
@@ -234,6 +235,21 @@ class Server:
         parameters = [self.weights[name] for name in self._backend.copies.trainable]
         return parameters[0].new_zeros(self.clients, sum(each.numel() for each in parameters))
 
+    def head_names(self) -> list[str]:
+        """Return the names in `weights` of the last dense layer, which gives the logits."""
+        copies = self._backend.copies
+        model = copies.holding(self.weights).model
+        examples = self._evaluation_set([self._trained_on[0][:2]])
+        with globals_as_found(copies.device):
+            forward = partial(copies.predict, examples.chunks(), model)
+            head, _ = pass_with_head(model, self.classes, forward)
+        return names_in([head.layer], model)
+
+    def names_of(self, *kinds: type[nn.Module]) -> list[str]:
+        """Return the names in `weights` of all layers of these kinds."""
+        model = self._backend.copies.model
+        return names_in([layer for layer in model.modules() if isinstance(layer, kinds)], model)
+
     def trial(self, cohort: Iterable[int]) -> Weights:
         """The model that a round with this cohort would give. Only its cost leaves a trace."""
         return self._try(cohort)[0]
@@ -243,16 +259,23 @@ class Server:
         return self._try(cohort)[1].feedback()
 
     def _try(self, cohort: Iterable[int]) -> tuple[Weights, "Server"]:
-        """On a twin, with copies of the method and the optimiser, and a history of its own."""
-        twin, history = copy(self), History(self.classes, self.sizes)
-        vars(twin).update(_state=replace(self._state, history=history), _is_trial=True)
-        vars(twin).update(_round=(round := deepcopy(self._round)), _chosen={}, _turns=[])
+        """Play a round on a twin, with copies of the method and the optimiser."""
+        round = deepcopy(self._round)
+        history = History(self.classes, self.sizes)
+        twin = self.for_trial(round, history)
         with unseen_draws(self._backend.copies.device):
             weights = round.play(twin, np.array([int(id) for id in cohort]))
         for cost in history.tally.keys() & COSTS:
             self.count(cost, history.tally[cost])
         vars(twin).update(_state=self._state)  # so that its feedback's cost is counted
         return weights, twin
+
+    def for_trial(self, round: Round, history: History) -> "Server":
+        """For the engine alone. It returns a twin whose turns leave a trace only in `history`."""
+        twin = copy(self)
+        state = replace(self._state, history=history)
+        vars(twin).update(_state=state, _round=round, _is_trial=True, _chosen={}, _turns=[])
+        return twin
 
     def _evaluation_set(self, rows: list[Ids]) -> EvaluationSet:
         return EvaluationSet(self._images, np.concatenate(rows), self._known)

@@ -7,6 +7,7 @@ from fedrepro.data.partition import Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine import checkpoint, hardware
 from fedrepro.engine.loop import Run
+from fedrepro.engine.personal import score_clients, try_personal_models
 from fedrepro.engine.state import RunState
 from fedrepro.engine.weights import as_file
 from fedrepro.files import update_bytes, write_arrays, write_json, written_whole
@@ -61,7 +62,7 @@ class Trainer:
             run.advance()
             self.unsaved, now = True, time.monotonic()
             if run.state.round == 1:
-                self.check_state()
+                self.check_first_round()
             if now - saved >= interval or self.stopping or self.is_save_due:
                 self.is_save_due = False
                 self.save()
@@ -137,6 +138,12 @@ class Trainer:
         self.run.begin()
         return None, self.artifact
 
+    def check_first_round(self) -> None:
+        """Refuse now what would otherwise fail only after an interruption, or at the end."""
+        self.check_state()
+        try_personal_models(self.run)
+        self.global_state.check()  # which that hook may have changed
+
     def check_state(self) -> None:
         """Refuse whatever a checkpoint would lose."""
         for component in self.run.components.values():
@@ -200,10 +207,11 @@ class Trainer:
 
     def export(self) -> None:
         run, artifact = self.run, self.artifact
+        clients = score_clients(run)
         if run.state.diverged_round is None:
-            logits = run.logits(run.test).cpu().numpy()
-            write_arrays(artifact.logits, {"logits": logits, "labels": run.test.labels})
-        details: dict[str, Any] = run.details()
+            tested = {"logits": run.logits(run.test).cpu().numpy(), "labels": run.test.labels}
+            write_arrays(artifact.logits, tested | clients.logits)
+        details: dict[str, Any] = {**run.details(), **clients.recalls}
         update_bytes(artifact.rounds, self.rounds_csv())
         write_arrays(artifact.details, details)
         with written_whole(artifact.weights) as scratch:

@@ -72,4 +72,5 @@ CORRECTIONS: dict[str, Callable[[Job], bool]] = {
     "what libraries and other programs read is seen or declared": having("unseen reads"),
     "stray pixels do not set the range of 16-bit images": having("stray pixels"),
     "16-bit colour is scaled as grey is": having("deep colour"),
+    "each client is scored with its `personal` model": having("personal models"),
 }

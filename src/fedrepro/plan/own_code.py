@@ -73,4 +73,6 @@ def component_traits(component: Component, wording: Wording, training: Training)
         traits.append("equal importance")
     if wording.names & OF_PLAIN_TORCH:
         traits.append("plain torch")
+    if isinstance(component, Method) and component.has_personal_models:
+        traits.append("personal models")
     return traits

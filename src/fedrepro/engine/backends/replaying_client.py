@@ -27,6 +27,7 @@ class Graphs:
     velocities: Velocities
     steps: Tensor
     loss: Tensor
+    loss_count: Tensor
     twin: nn.Module | None = None
     recordings: dict[object, Recording] = field(default_factory=dict)
     constants: dict[object, object] = field(default_factory=dict)
@@ -115,7 +116,8 @@ class ReplayingClient(Client):
         copy_all(momentum_buffers(graphs.velocities), momentum_buffers(own.velocities))
         graphs.steps.fill_(own.trace.steps)
         graphs.loss.fill_(own.trace.loss)
-        trace = Trace(self.lr, graphs.steps, graphs.loss)
+        graphs.loss_count.fill_(own.trace.loss_count)
+        trace = Trace(self.lr, graphs.steps, graphs.loss, graphs.loss_count)
         self._turn = replace(own, velocities=graphs.velocities, trace=trace)
         try:
             yield graphs
@@ -125,6 +127,7 @@ class ReplayingClient(Client):
             own.trace.lr = self.lr
             own.trace.steps = graphs.steps.clone()
             own.trace.loss = graphs.loss.clone()
+            own.trace.loss_count = graphs.loss_count.clone()
 
     def _graphs(self) -> Graphs:
         copy, device = self._copy, self._copies.device
@@ -134,6 +137,7 @@ class ReplayingClient(Client):
                 velocities=at_rest(list(copy.parameters), self._training),
                 steps=torch.zeros((), dtype=torch.int64, device=device),
                 loss=torch.zeros((), device=device),
+                loss_count=torch.zeros((), dtype=torch.int64, device=device),
             )
         return self._replays.graphs[copy]
 
@@ -160,7 +164,8 @@ class ReplayingClient(Client):
     def _record(self, graphs: Graphs, step: BatchStep, batch: Tensor) -> tuple[Recording, bool]:
         """It is recorded on made-up inputs and checked on real ones, so a stale value shows."""
         model = [tensor.detach() for tensor in (*self.model.parameters(), *self.model.buffers())]
-        state = [*model, *momentum_buffers(graphs.velocities), graphs.steps, graphs.loss]
+        totals = [graphs.steps, graphs.loss, graphs.loss_count]
+        state = [*model, *momentum_buffers(graphs.velocities), *totals]
         recording = Recording(step, len(batch))
         sibling = next(iter(graphs.recordings.values()), None)
         with undone(state):

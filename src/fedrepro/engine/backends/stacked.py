@@ -71,11 +71,14 @@ class StackedMlp(Backend):
             second, third = Linear(w2, b2), Linear(w3, b3)
             logits = [descend(first, second, third, batch) for batch in steps.batches()]
             first.finish(steps.counts)
+            losses = steps.summed_losses(logits)
         models = []
         for place, turn in enumerate(turns):
             models.append({name: each.value[place] for name, each in parameters.items()})
             turn.trace.weights = models[place]
             turn.trace.lr, turn.trace.steps = turn.lr, steps.counts[place]
+            turn.trace.loss = losses[place]
+            turn.trace.loss_count = steps.counts[place]
             turn.trace.first_epoch = partial(first_epoch, turn, steps.batch_size, logits, place)
             report_gradients(turn, parameters, place)
         return models

@@ -48,6 +48,13 @@ class Steps:
             rows = positions[part].contiguous()
             yield Batch(rows, labels[part], masks[part].float(), rates[part])
 
+    def summed_losses(self, logits: Sequence[Tensor]) -> list[float]:
+        """Return the sum of each client's losses, given the logits of each step."""
+        by_class = padded([of_step.mT for of_step in logits])  # a short last axis is slow
+        scores = by_class.log_softmax(2).transpose(0, 1)
+        of_labels = scores.gather(2, self.stacked.labels[:, :, None]).squeeze(2)
+        return (-of_labels * self.stacked.weights).sum((1, 2)).tolist()
+
 
 def batches_of(turn: Turn, batch_size: int) -> Batch:
     """Return one client's batches, with its steps on the first axis."""
