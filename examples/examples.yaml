@@ -20,3 +20,12 @@ studies:
     rounds: 2
     seeds: [1]
     methods: [cbafed, "top_share.py:TopShare"]
+
+  - name: own-rounds
+    extends: fedcor/fashion-mnist-2spc
+    dataset: fashion-mnist-sample
+    model: small-cnn
+    clients: 20
+    rounds: 5
+    seeds: [1]
+    methods: [random, "moon.py:MOON", "fedper.py:FedPer", "fedbn.py:FedBN", "fedsam.py:FedSAM"]

@@ -52,8 +52,9 @@ def configure(*studies, **settings):
 
 def test_the_examples_run_beside_the_built_in_methods_from_the_same_start(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
-    selector, method = yaml.safe_load(Path("examples.yaml").read_text())["studies"]
-    configure(selector | {"dataset": SMALL, "rounds": 3}, method | {"dataset": SMALL})
+    selector, method, rounds = yaml.safe_load(Path("examples.yaml").read_text())["studies"]
+    small = {"dataset": SMALL}
+    configure(selector | small | {"rounds": 3}, method | small, rounds | small | {"rounds": 2})
     own = fedrepro.train("study.yaml", "own-selector", "Stale loss, bonus=0.1", 1)
     rival = fedrepro.train("study.yaml", "own-selector", "fedcor", 1)
     assert own.rounds["loss"][0] == rival.rounds["loss"][0]
@@ -64,6 +65,11 @@ def test_the_examples_run_beside_the_built_in_methods_from_the_same_start(tmp_pa
     own = fedrepro.train("study.yaml", "own-method-and-model", "Top share", 1)
     assert own.rounds["pseudo_share"].iloc[-1] == pytest.approx(0.5, abs=0.1)
     assert own.model()[0].out_channels == 6
+
+    for name in ("MOON", "FedPer", "FedBN", "FedSAM"):
+        own = fedrepro.train("study.yaml", "own-rounds", name, 1)
+        assert own.rounds["train_loss"].notna().tolist() == [False, True, True]
+        assert ("client_recalls" in own.details) == (name in ("FedPer", "FedBN"))
 
 
 def test_a_selector_of_everyones_losses_equals_powd_over_everyone():
