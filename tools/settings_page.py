@@ -6,6 +6,7 @@ import json
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from fedrepro.config.metric import ColumnMetric
 from fedrepro.config.presets import preset, presets
 from fedrepro.config.registry import METHODS, OPTIMISERS
 from fedrepro.config.studies import FileSettings, StudySettings
@@ -60,6 +61,7 @@ def manual() -> str:
     groups: dict[str, type[BaseModel]] = {
         "The file": FileSettings,
         "A study": StudySettings,
+        "A column as the metric": ColumnMetric,
         "A study's partition": PartitionSettings,
         "Labels": LabelSettings,
         "A study's training": Training,

@@ -9,6 +9,7 @@ from analysis.synthetic import on_test_images
 from scipy.special import softmax
 from sklearn import metrics
 
+from fedrepro.analysis.clients import on_class_mixes
 from fedrepro.analysis.scores import Scores
 from fedrepro.analysis.tables import write_tables
 
@@ -77,7 +78,8 @@ def test_the_confusion_matrix(experiment, runs):
 def test_a_clients_accuracy_is_that_on_its_mix_of_classes():
     scores = Scores(np.array([[3, 1, 0], [1, 1, 0], [0, 0, 0]]), np.zeros(3))
     counts = np.array([[8, 0, 0], [1, 3, 5], [0, 0, 2]])  # the last class has no test image
-    assert scores.by_client(counts).tolist() == [0.75, (0.75 + 3 * 0.5) / 4]
+    expected = [0.75, (0.75 + 3 * 0.5) / 4, np.nan]
+    np.testing.assert_equal(on_class_mixes(scores.recalls, counts), expected)
 
 
 def test_the_spread_over_clients(experiment, runs):

@@ -7,6 +7,8 @@ Dtypes = dict[str, str]
 IDENTITY: Dtypes = {"study": "str", "method": "str", "label": "str", "seed": "int64"}
 SCORES = ["accuracy", "balanced_accuracy", "auc"]
 METRICS = [*SCORES, "loss", "validation_accuracy"]
+TESTED = [*SCORES, "loss", *(f"validation_{name}" for name in SCORES)]
+"""The columns that only a tested round has."""
 MEASURED: Dtypes = {
     "phase": "str",
     "round": "int64",
@@ -16,6 +18,7 @@ MEASURED: Dtypes = {
     "pseudo_share": "float64",
     "pseudo_precision": "float64",
     "tail_images": "Int64",
+    "train_loss": "float64",
 }
 ROUNDS: Dtypes = {**IDENTITY, **MEASURED, "key": "str"}
 PROVENANCE: Dtypes = {
@@ -52,8 +55,20 @@ RUNS: Dtypes = {
     "reached_target_steadily": "boolean",
     "steady_rounds_to_target": "Int64",
     "steps_per_round": "float64",
+    "client_accuracy": "float64",
 }
 DECIMALS = 6
+ROUNDED = {*ROUNDS, *RUNS, *TESTED} - {"loss", "final_loss", "train_loss"}
+"""A loss, or what a plug-in counts, may be too small for six decimals."""
+LARGEST_COUNT = 2**53
+"""Beyond it, a float no longer holds every whole number."""
+
+
+def rounded(frame: pd.DataFrame) -> pd.DataFrame:
+    rounded_frame = frame.round(DECIMALS)
+    for name in frame.columns.difference(list(ROUNDED)):
+        rounded_frame[name] = frame[name]
+    return rounded_frame
 
 
 def text_columns(columns: Dtypes) -> list[str]:
@@ -64,7 +79,7 @@ def typed(frame: pd.DataFrame, columns: Dtypes) -> pd.DataFrame:
     """Give a frame just these columns. Missing text is empty, and a missing number is NaN."""
     blanks = dict.fromkeys(text_columns(columns), "")
     frame = frame.reindex(columns=list(columns)).astype(dict.fromkeys(blanks, "object"))
-    return frame.fillna(blanks).astype(columns).round(DECIMALS)
+    return rounded(frame.fillna(blanks).astype(columns))
 
 
 def counted_columns(rounds: pd.DataFrame) -> Dtypes:
@@ -72,6 +87,6 @@ def counted_columns(rounds: pd.DataFrame) -> Dtypes:
     counted = rounds.drop(columns=list(ROUNDS), errors="ignore").dropna(axis="columns", how="all")
     columns = {}
     for name, values in counted.items():
-        is_whole = (values.dropna() % 1 == 0).all()
+        is_whole = values.abs().max() < LARGEST_COUNT and (values.dropna() % 1 == 0).all()
         columns[str(name)] = "Int64" if is_whole else "float64"
     return columns

@@ -7,7 +7,7 @@ Claims, tables and figures all ask it. `problems.py` fixes the horizon that it s
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import nan
+from math import inf, nan
 from typing import Self
 
 import pandas as pd
@@ -167,11 +167,20 @@ class Comparison:
 
     @cached_property
     def merits(self) -> dict[Row, float]:
-        """Each row's mean, signed so that more is better. There are none while a run is missing."""
+        """Each row's mean, signed so that more is better. There are none while a run is missing.
+
+        A row that has no mean because a run of it diverged comes last.
+        """
         if self.awaited:
             return {}
-        outcomes = {row: self.outcomes(row.variant) for row in self.rows}
-        return {row: self.metric.sign * got.mean() for row, got in outcomes.items() if len(got)}
+        merits = {}
+        for row in self.rows:
+            outcomes = self.outcomes(row.variant)
+            if len(outcomes):
+                merits[row] = self.metric.sign * outcomes.mean()
+            elif self.metric.withholds_diverged and row.variant and row.variant.seeds("diverged"):
+                merits[row] = -inf
+        return merits
 
     @property
     def best_first(self) -> list[Row]:
@@ -180,7 +189,10 @@ class Comparison:
 
     @cached_property
     def leaders(self) -> list[Row]:
-        """The rows with the best mean. If all tie, none leads."""
+        """The rows with the best mean. None leads if all tie, or if a rival lacks the metric."""
+        rivals = [variant for variant in self.variants if variant.entry.role == "rival"]
+        if any(variant.lacking(self.metric) for variant in rivals):
+            return []
         contenders = {row: merit for row, merit in self.merits.items() if row.can_lead}
         best = highest(contenders, self.metric.resolution)
         return best if len(best) < len(contenders) else []
@@ -220,29 +232,38 @@ class Pair(Comparison):
     """A comparison of just two rows, in which the first is set against the second."""
 
     @cached_property
-    def gaps(self) -> "pd.Series[float]":
-        """The first row's values less the second's, by seed."""
+    def paired(self) -> tuple["pd.Series[float]", "pd.Series[float]"]:
+        """The values of the two rows, at the seeds that both have."""
         first, second = (values(row.variant, self.metric) for row in self.rows)
-        return (first - second).dropna()
+        return first.align(second, join="inner")
+
+    @cached_property
+    def largest_tie(self) -> float:
+        return float(self.metric.resolution.between(*self.paired).max(initial=0))
+
+    @cached_property
+    def gaps(self) -> "pd.Series[float]":
+        """The first row's values less the second's, by seed. A tie is 0."""
+        first, second = self.paired
+        gaps = first - second
+        return gaps.where(gaps.abs() > self.metric.resolution.between(first, second), 0)
 
     @cached_property
     def p_value(self) -> float:
-        return nan if self.awaited else paired_p(self.gaps, self.metric.resolution)
+        return nan if self.awaited else paired_p(self.gaps, self.largest_tie)
 
     def is_first_better(self) -> Assessment | None:
-        first, second = self.rows
-        gains = self.gains(first.variant, second.variant)
-        if gains.empty and not self.awaited:
+        if self.gaps.empty and not self.awaited:
             return None
-        beyond_rounding = gains.where(gains.abs() >= self.metric.resolution, 0)
-        return Assessment([], verdicts.direction([Gain(second.name, t_interval(beyond_rounding))]))
+        gain = Gain(self.rows[1].name, t_interval(self.metric.sign * self.gaps))
+        return Assessment([], verdicts.direction([gain]))
 
     def difference(self, holm_p: float) -> Difference:
         assessment = self.assess(Pair.is_first_better)
         verdict = assessment.direction if assessment else "not run"
         if holm_p >= SIGNIFICANCE:
             verdict = "inconclusive"
-        wins = int((self.metric.sign * self.gaps > self.metric.resolution).sum())
+        wins = int((self.metric.sign * self.gaps > 0).sum())
         estimate, steady = t_interval(self.gaps), t_interval(self.steady.gaps)
         return Difference(self.rows[0], estimate, steady, wins, self.p_value, holm_p, verdict)
 

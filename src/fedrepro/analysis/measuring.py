@@ -12,7 +12,8 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-from fedrepro.analysis.columns import METRICS, SCORES
+from fedrepro.analysis.columns import METRICS, SCORES, TESTED
+from fedrepro.analysis.metrics import metric_of
 from fedrepro.analysis.problems import Problem
 from fedrepro.analysis.statistics import mean_fall
 from fedrepro.store.manifest import VariantEntry
@@ -95,6 +96,7 @@ def measures(
         found |= mean_accuracies(warmup, training, problem)
         found |= cost_per_round(training)
         found["start_accuracy"] = start_accuracy(warmup, training)
+        found |= column_metric(warmup, training, variant, problem)
     target = problem.study.settings.get("target")
     # A warm-up's epochs are no rounds.
     has_rounds = bool(variant.rounds) if diverged else bool(training)
@@ -103,10 +105,17 @@ def measures(
     return found
 
 
-def on_validation(rounds: pd.DataFrame) -> pd.DataFrame:
-    """Return the rounds with the validation split in place of the test set."""
-    scores = {name: rounds.get(f"validation_{name}", nan) for name in SCORES}
-    return rounds.assign(**scores).astype(dict.fromkeys(SCORES, float))
+def on_validation(rounds: pd.DataFrame, problem: Problem) -> pd.DataFrame:
+    """Return a run's rounds with the validation split in place of the test set.
+
+    A plug-in may give the column of the study's metric such a twin too.
+    """
+    replacements: dict[str, Any] = dict.fromkeys([*SCORES, "loss"], nan)
+    for name in [*SCORES, metric_of(problem.study.settings).curve]:
+        twin = rounds.get(f"validation_{name}")
+        if twin is not None and twin.notna().any():
+            replacements[name] = twin
+    return rounds.assign(**replacements)
 
 
 def mixing_steps(steps: list[int], period: int) -> list[int]:
@@ -151,6 +160,48 @@ def mean_accuracies(warmup: Phase, training: Phase, problem: Problem) -> dict[st
     trained = training.curve("accuracy").held_until(problem.tested_rounds)
     early = trained.where(trained.rounds <= problem.early_rounds)
     return {"mean_accuracy": trained.mean, "mean_accuracy_first_100": early.mean}
+
+
+def column_metric(
+    warmup: Phase, training: Phase, variant: VariantEntry, problem: Problem
+) -> dict[str, float]:
+    """Measure the column of rounds.csv that the study names as its metric, if it names one."""
+    stated = problem.study.settings.get("metric")
+    if not isinstance(stated, dict):
+        return {}
+    name = stated["column"]
+    if name in TESTED:
+        curve = tests_to_horizon(warmup, training, name, problem)
+        total = curve.values.sum()
+    else:
+        curve = rounds_to_horizon(training, name, problem)
+        beforehand = np.nansum([*warmup.column(name), *training.column(name)[:1]])
+        # A run that stopped early would look cheap, so its missing rounds cost its own mean.
+        total = beforehand + curve.mean * problem.horizon
+    if not (len(curve.values) and np.isfinite(curve.values).all()):
+        return {}
+    metric = metric_of(problem.study.settings)
+    over_rounds = {"last": curve.last, "mean": curve.mean, "sum": total}
+    found = {metric.column: over_rounds[stated["over"]]}
+    if metric.steady:
+        period = problem.mixing_period(variant)
+        mixing = mixing_steps(training.rounds.tolist(), period) if period else []
+        found[metric.steady.column] = last_tenth(curve, curve.rounds[-1], mixing)
+    return found
+
+
+def tests_to_horizon(warmup: Phase, training: Phase, name: str, problem: Problem) -> Curve:
+    """Return the tests that all runs share. A run that ends sooner keeps its last value."""
+    if training:
+        return training.curve(name).held_until(problem.tested_rounds)
+    rounds = np.array(problem.tested_rounds, float)
+    return Curve(rounds, np.full(len(rounds), warmup.curve(name).last))
+
+
+def rounds_to_horizon(training: Phase, name: str, problem: Problem) -> Curve:
+    """Return a column from round 1 on. Its blanks stay, as the other rounds may flatter it."""
+    curve = Curve(training.rounds, training.column(name))
+    return curve.where((curve.rounds > 0) & (curve.rounds <= problem.horizon))
 
 
 def start_accuracy(warmup: Phase, training: Phase) -> float:

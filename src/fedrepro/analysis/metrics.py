@@ -1,6 +1,11 @@
 """The numbers by which runs are compared. `measuring.py` computes them from a run's rounds."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fedrepro.analysis.columns import TESTED
+from fedrepro.analysis.statistics import Resolution
 
 
 @dataclass(frozen=True)
@@ -10,7 +15,8 @@ class Metric:
     words: str
     column: str
     scale: float = 100
-    digits: int = 1
+    digits: int | None = 1
+    """The decimals that are shown. None suits them to the size of each number."""
     sign: int = 1
     """It is negative if less is better."""
     if_diverged: float | None = 0
@@ -20,12 +26,28 @@ class Metric:
     reached: str = ""
     """For a count up to the target, the column that says whether a run got there."""
     curve: str = ""
-    """For a value at the last round, the column of rounds.csv that it ends."""
+    """The column of rounds.csv that shows it over the rounds, if one does."""
+    needs_every_run: bool = False
+    """Whether a method has no mean if one of its ended runs has no value."""
+    tests_global_model: bool = True
+    """Whether it says how good the global model is, which personal models may far exceed."""
 
     @property
-    def resolution(self) -> float:
-        """Results are stored to six decimals, so anything closer is a tie."""
-        return 2.5e-6 * self.scale
+    def is_of_a_column(self) -> bool:
+        """Whether a study made it of a column of rounds.csv, so that it may have any size."""
+        return self.digits is None
+
+    @property
+    def resolution(self) -> Resolution:
+        """Fractions are stored to six decimals. Numbers of any size tie within a millionth."""
+        if self.is_of_a_column:
+            return Resolution(relative=1e-6)
+        return Resolution(absolute=2.5e-6 * self.scale)
+
+    @property
+    def withholds_diverged(self) -> bool:
+        """Whether a method with a diverged run has no mean, as no number can stand for that run."""
+        return self.needs_every_run and self.if_diverged is None
 
     @property
     def heading(self) -> str:
@@ -43,7 +65,7 @@ def at_last_round(words: str, curve: str, scale: float = 100, digits: int = 1) -
 
 
 def cost(words: str, column: str, digits: int = 0) -> Metric:
-    return Metric(words, column, scale=1, digits=digits, sign=-1, if_diverged=None)
+    return Metric(words, column, 1, digits, sign=-1, if_diverged=None, tests_global_model=False)
 
 
 def up_to_target(words: str, column: str, reached: str, steady: Metric | None = None) -> Metric:
@@ -59,6 +81,9 @@ MEAN_ACCURACY = Metric("mean accuracy over the rounds", "mean_accuracy")
 EARLY_ACCURACY = Metric("early accuracy", "mean_accuracy_first_100")
 BEST_ACCURACY = Metric("best accuracy", "best_accuracy")
 VALIDATION_ACCURACY = Metric("validation accuracy", "final_validation_accuracy")
+CLIENT_ACCURACY = Metric(
+    "client accuracy", "client_accuracy", needs_every_run=True, tests_global_model=False
+)
 
 STEADY_ROUNDS = up_to_target(
     "steady rounds to target", "steady_rounds_to_target", "reached_target_steadily"
@@ -81,7 +106,35 @@ CHOICES = {
     "accuracy": ACCURACY,
     "balanced_accuracy": BALANCED_ACCURACY,
     "auc": AUC,
+    "last_tenth_accuracy": LAST_TENTH,
     "mean_accuracy": MEAN_ACCURACY,
+    "client_accuracy": CLIENT_ACCURACY,
     "rounds_to_target": ROUNDS_TO_TARGET,
 }
 """What a study's `metric` can name."""
+OVER_WORDS = {"last": "last", "mean": "mean", "sum": "total"}
+
+
+def of_column(column: str, over: str, better: str) -> Metric:
+    """Return the metric that a study makes of a column of rounds.csv, in that column's units."""
+    metric = Metric(
+        f"{OVER_WORDS[over]} {column}",
+        f"{column}_{over}",
+        scale=1,
+        digits=None,
+        sign=1 if better == "higher" else -1,
+        if_diverged=None,
+        curve=column,
+        needs_every_run=True,
+        tests_global_model=column in TESTED,
+    )
+    if over != "last":
+        return metric
+    tenth = replace(metric, words=f"{column} over the last tenth", column=f"{column}_last_tenth")
+    return replace(metric, steady=tenth)
+
+
+def metric_of(settings: Mapping[str, Any]) -> Metric:
+    """Return the metric of a study with these settings."""
+    stated = settings.get("metric", "accuracy")
+    return CHOICES[stated] if isinstance(stated, str) else of_column(**stated)

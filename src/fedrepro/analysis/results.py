@@ -9,17 +9,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fedrepro.analysis.clients import client_accuracies, mean_of
 from fedrepro.analysis.columns import (
-    DECIMALS,
     MEASURED,
     PROVENANCE,
     ROUNDS,
     RUNS,
+    Dtypes,
     counted_columns,
+    rounded,
     typed,
 )
 from fedrepro.analysis.measuring import measures
+from fedrepro.analysis.metrics import metric_of
 from fedrepro.analysis.problems import problems_of
+from fedrepro.analysis.scores import read_scores
 from fedrepro.errors import Damaged, InputError
 from fedrepro.store.cache import CACHE, Artifact
 from fedrepro.store.folder import ResultsFolder, is_published
@@ -72,6 +76,8 @@ def load_results(folder: Path | str) -> Results:
                 diverged = bool(run.record.diverged_round)
                 cells = recorded_cells(run.record, rounds)
                 cells |= measures(rounds, diverged, entry, problems[entry.problem])
+                if not diverged:
+                    cells["client_accuracy"] = client_accuracy(run, study, entry)
                 curves.append((identity, rounds))
             else:
                 cells = standing_cells(run.standing, shows_logs)
@@ -79,7 +85,7 @@ def load_results(folder: Path | str) -> Results:
                     curves_so_far.append((identity, frames[entry.key]))
             rows.append(identity | parts_of(entry) | cells)
     ended = {key: run for key, run in stored.items() if isinstance(run, EndedRun)}
-    runs = typed(pd.DataFrame(rows), RUNS)
+    runs = typed(pd.DataFrame(rows), RUNS | metric_columns(manifest))
     return Results(folder, manifest, runs, joined(curves), joined(curves_so_far), ended)
 
 
@@ -97,8 +103,26 @@ def unbegun(key: str) -> UnfinishedRun:
 
 def frame_of(rounds: bytes) -> pd.DataFrame:
     """They are rounded first, so that every measure follows from the rows of rounds.csv."""
-    frame = pd.read_csv(io.BytesIO(rounds)).round(DECIMALS)
+    frame = rounded(pd.read_csv(io.BytesIO(rounds)))
     return frame.reindex(columns=list(dict.fromkeys([*MEASURED, *frame.columns])))
+
+
+def client_accuracy(run: EndedRun, study: StudyEntry, entry: RunEntry) -> float:
+    sites = study.data_of(entry).test_sites
+    is_personal = entry.has_personal_models
+    scores = read_scores(run, sites, is_personal)
+    return mean_of(client_accuracies(run.arrays(), scores, list(sites), is_personal))
+
+
+def metric_columns(manifest: Manifest) -> Dtypes:
+    """Return the columns that the studies' metrics add to those of every runs.csv."""
+    names = []
+    for study in manifest.studies:
+        metric = metric_of(study.settings)
+        names.append(metric.column)
+        if metric.steady:
+            names.append(metric.steady.column)
+    return {name: "float64" for name in names if name not in RUNS}
 
 
 def identity_of(study: StudyEntry, run: RunEntry) -> Cells:

@@ -1,7 +1,8 @@
 """A finished run's results by class and by site, from its logits on the test set."""
 
 import json
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +18,7 @@ from fedrepro.store.manifest import Manifest
 from fedrepro.store.sealed import EndedRun
 
 Sites = dict[str, list[int]]
+Arrays = Mapping[str, NDArray[Any]]
 ALL = ""
 """Stands for the whole test set, among the names of sites."""
 
@@ -29,6 +31,8 @@ class Scores:
     """True class × predicted class."""
     auc: NDArray[np.float64]
     """Of each class against the rest."""
+    clients: dict[int, float] = field(default_factory=dict)
+    """On a site's images, the accuracy of each of its clients' personal models."""
 
     @classmethod
     def of(cls, logits: NDArray[Any], labels: NDArray[np.int64]) -> Self:
@@ -37,31 +41,47 @@ class Scores:
         ranked = enumerate(ranking_scores(logits))
         return cls(confusion, np.array([auc(each, labels == label) for label, each in ranked]))
 
+    @property
+    def accuracy(self) -> float:
+        return float(self.confusion.trace() / self.confusion.sum())
+
+    @property
+    def recalls(self) -> NDArray[np.float64]:
+        """A class with no image has NaN."""
+        with np.errstate(invalid="ignore"):
+            return np.asarray(self.confusion.diagonal() / self.confusion.sum(1))
+
     def by_class(self) -> pd.DataFrame:
-        """A class with no image has no recall. One that is never predicted has the precision 0."""
-        hits, images = self.confusion.diagonal(), pd.Series(self.confusion.sum(1))
-        precision = hits / self.confusion.sum(0).clip(1)
-        frame = {"images": images, "recall": hits / images, "precision": precision, "auc": self.auc}
+        """A class that is never predicted has the precision 0."""
+        images = self.confusion.sum(1)
+        precision = self.confusion.diagonal() / self.confusion.sum(0).clip(1)
+        frame = {"images": images, "recall": self.recalls, "precision": precision, "auc": self.auc}
         return pd.DataFrame(frame)
 
     def overall(self) -> "pd.Series[float]":
         """With means over the classes that have images."""
-        present, images = self.by_class().query("images > 0"), self.confusion.sum()
+        present = self.by_class().query("images > 0")
         return pd.Series(
-            {"images": images, "accuracy": self.confusion.trace() / images}
+            {"images": self.confusion.sum(), "accuracy": self.accuracy}
             | present[["recall", "precision", "auc"]].mean().to_dict()
         )
 
-    def by_client(self, class_counts: NDArray[np.int64]) -> NDArray[np.float64]:
-        """The accuracy to expect on each client's mix of the classes that were tested."""
-        recall = self.by_class()["recall"].dropna()
-        counts = class_counts[:, recall.index]
-        counts = counts[counts.any(axis=1)]
-        return np.asarray(counts @ recall.to_numpy() / counts.sum(axis=1))
-
     def stored(self) -> dict[str, Any]:
-        aucs = [None if np.isnan(each) else round(each, 6) for each in self.auc]
-        return {"confusion": self.confusion.tolist(), "auc": aucs}
+        aucs = [None if np.isnan(value) else round(value, 6) for value in self.auc]
+        stored: dict[str, Any] = {"confusion": self.confusion.tolist(), "auc": aucs}
+        if self.clients:
+            stored["clients"] = [list(pair) for pair in self.clients.items()]
+        return stored
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        clients = dict(stored.get("clients", []))
+        return cls(np.array(stored["confusion"]), np.array(stored["auc"], float), clients)
+
+
+def clients_of(site: str, details: Arrays) -> list[int]:
+    """A site may have no client, or two if only some of its images have labels."""
+    return [client for client, name in enumerate(details.get("sites", ())) if name == site]
 
 
 def name_of(sites: Sites) -> str:
@@ -69,15 +89,20 @@ def name_of(sites: Sites) -> str:
     return sha256(json.dumps(sites).encode()).hexdigest()[:16]
 
 
-def read_scores(run: EndedRun, sites: Sites) -> dict[str, Scores]:
+def read_scores(run: EndedRun, sites: Sites, is_personal: bool) -> dict[str, Scores]:
     """Return them by site, as far as the run has them."""
     if "all" not in run.scores:
         return {}
-    found = {ALL: run.scores["all"]} | run.scores.get(name_of(sites), {})
-    return {
-        site: Scores(np.array(each["confusion"]), np.array(each["auc"], float))
-        for site, each in found.items()
-    }
+    stored = run.scores.get(name_of(sites), {})
+    by_site = {site: Scores.from_stored(stored[site]) for site in stored}
+    if is_personal and by_site and lacks_personal_scores(by_site, run.arrays()):
+        by_site = {}
+    return {ALL: Scores.from_stored(run.scores["all"])} | by_site
+
+
+def lacks_personal_scores(by_site: dict[str, Scores], details: Arrays) -> bool:
+    """Logits that were made again from the stored weights are only the global model's."""
+    return any(clients_of(site, details) and not by_site[site].clients for site in by_site)
 
 
 def sites_by_run(manifest: Manifest) -> dict[str, dict[str, Sites]]:
@@ -97,14 +122,32 @@ def with_scores(run: EndedRun, wanted: dict[str, Sites], cache: Path) -> EndedRu
     if scores.keys() != {"all", *wanted} and not run.record.diverged_round:
         cached = with_weights(run.record, cache)
         if cached and is_whole(cached.logits):
-            scores = computed(cached.logits, wanted)
+            scores = computed(cached.logits, wanted, run.arrays())
     return replace(run, scores=scores)
 
 
-def computed(path: Path, wanted: dict[str, Sites]) -> dict[str, Any]:
-    with np.load(path) as arrays:
-        logits, labels = arrays["logits"], arrays["labels"]
-    return {"all": Scores.of(logits, labels).stored()} | {
-        name: {site: Scores.of(logits[at], labels[at]).stored() for site, at in sites.items()}
-        for name, sites in wanted.items()
+def computed(path: Path, wanted: dict[str, Sites], details: Arrays) -> dict[str, Any]:
+    with np.load(path) as file:
+        tested = dict(file)
+    scores = {"all": Scores.of(tested["logits"], tested["labels"]).stored()}
+    for name, sites in wanted.items():
+        scores[name] = {
+            site: site_scores(tested, images, clients_of(site, details), details).stored()
+            for site, images in sites.items()
+        }
+    return scores
+
+
+def site_scores(tested: Arrays, images: list[int], clients: list[int], details: Arrays) -> Scores:
+    """Score a site's own model on its images, or the global model if it has none.
+
+    Of a site's two clients, the larger stands for it.
+    """
+    labels = tested["labels"][images]
+    if not (clients and "personal_logits" in tested):
+        return Scores.of(tested["logits"][images], labels)
+    own = {
+        client: Scores.of(tested["personal_logits"][client, images], labels) for client in clients
     }
+    largest = max(clients, key=lambda client: details["sizes"][client])
+    return replace(own[largest], clients={client: own[client].accuracy for client in clients})

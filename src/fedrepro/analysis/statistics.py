@@ -21,6 +21,23 @@ class Interval:
     n: int
 
 
+@dataclass(frozen=True)
+class Resolution:
+    """How close two results must be to tie: by a fixed amount, or by a share of their size."""
+
+    absolute: float = 0
+    relative: float = 0
+
+    def between(self, one: ArrayLike, other: ArrayLike) -> NDArray[np.float64]:
+        """Return the largest gap that is a tie, for each pair. An infinite value has no size."""
+        size = np.nan_to_num(np.maximum(np.abs(one), np.abs(other)), posinf=0)
+        return np.asarray(self.absolute + self.relative * size)
+
+    def exceeds(self, one: ArrayLike, other: ArrayLike) -> NDArray[np.bool_]:
+        """Return whether `one` is higher than `other` by more than a tie, for each pair."""
+        return np.asarray(np.asarray(one) > np.asarray(other) + self.between(one, other))
+
+
 def t_interval(values: ArrayLike) -> Interval:
     """The interval for the mean of `values` (seeds,), leaving out NaN."""
     from scipy.special import stdtrit  # Slow to import, and collecting needs no interval.
@@ -39,23 +56,26 @@ def paired_p(differences: ArrayLike, resolution: float = 1e-9) -> float:
     from scipy.special import stdtr
 
     x = np.asarray(differences, dtype=float)
-    if len(x) < 2 or np.ptp(x) < resolution:
+    if len(x) < 2 or np.ptp(x) <= resolution:
         return nan
     t = x.mean() / (x.std(ddof=1) / sqrt(len(x)))
     return float(2 * stdtr(len(x) - 1, -abs(t)))
 
 
-def ranks(values: ArrayLike, resolution: float) -> NDArray[np.float64]:
+def ranks(values: ArrayLike, resolution: Resolution) -> NDArray[np.float64]:
     """1 is the highest. Ties share their ranks."""
     x = np.asarray(values, dtype=float)
-    ahead = x - x[:, None]
-    return np.asarray((ahead >= resolution).sum(1) + ((abs(ahead) < resolution).sum(1) + 1) / 2)
+    beats = resolution.exceeds(x[:, None], x)
+    best_rank = 1 + beats.sum(axis=0)
+    worst_rank = len(x) - beats.sum(axis=1)
+    return np.asarray((best_rank + worst_rank) / 2)
 
 
-def highest(values: Mapping[Key, float], resolution: float) -> list[Key]:
+def highest(values: Mapping[Key, float], resolution: Resolution) -> list[Key]:
     """Return the keys of the highest value, and of all that tie with it. NaN ties with none."""
-    top = max((value for value in values.values() if not isnan(value)), default=nan)
-    return [key for key, value in values.items() if value > top - resolution]
+    known = {key: value for key, value in values.items() if not isnan(value)}
+    top = max(known.values(), default=nan)
+    return [key for key, value in known.items() if not resolution.exceeds(top, value)]
 
 
 def holm(ps: ArrayLike) -> NDArray[np.float64]:

@@ -8,8 +8,9 @@ from typing import Any, Self
 import pandas as pd
 from numpy.typing import NDArray
 
+from fedrepro.analysis.clients import mean_of, validation_accuracies
 from fedrepro.analysis.measuring import measures, mixing_steps, on_validation
-from fedrepro.analysis.metrics import ACCURACY, CHOICES, MEAN_ACCURACY, Metric
+from fedrepro.analysis.metrics import ACCURACY, MEAN_ACCURACY, Metric, metric_of
 from fedrepro.analysis.names import settings_text, slugs
 from fedrepro.analysis.problems import Problem, problems_of
 from fedrepro.analysis.results import Results
@@ -91,8 +92,9 @@ class VariantResults:
         """The scores by seed and site, for the runs that have them."""
         found = {}
         for seed in self.seeds("finished"):
-            key = str(self.runs.at[seed, "key"])
-            if scores := read_scores(self.results.ended[key], self.data.test_sites):
+            run = self.results.ended[str(self.runs.at[seed, "key"])]
+            scores = read_scores(run, self.data.test_sites, self.entry.has_personal_models)
+            if scores:
                 found[seed] = scores
         return found
 
@@ -112,22 +114,42 @@ class VariantResults:
         return self.as_outcomes(self.on_validation, metric)
 
     def as_outcomes(self, runs: pd.DataFrame, metric: Metric) -> "pd.Series[float]":
+        values = self.measured(runs, metric)
+        diverged = self.seeds("diverged")
+        if metric.if_diverged is not None and diverged:
+            values[diverged] = metric.if_diverged
+        if metric.needs_every_run and values[self.seeds("finished", "diverged")].isna().any():
+            return values.iloc[:0]
+        return values.dropna()
+
+    def measured(self, runs: pd.DataFrame, metric: Metric) -> "pd.Series[float]":
         column = metric.column
         if metric is MEAN_ACCURACY and self.phase == "warmup":
             column = ACCURACY.column  # It has its last accuracy in every round.
-        values = metric.scale * runs[column].astype(float)
-        if metric.if_diverged is not None and (diverged := self.seeds("diverged")):
-            values[diverged] = metric.if_diverged
-        return values.dropna()
+        return metric.scale * runs[column].astype(float)
+
+    def lacking(self, metric: Metric) -> list[int]:
+        """Return the seeds whose runs finished without a value that its mean needs."""
+        if not metric.needs_every_run:
+            return []
+        values = self.measured(self.runs, metric)
+        return [seed for seed in self.seeds("finished") if pd.isna(values[seed])]
+
+    def is_validated(self, metric: Metric) -> bool:
+        """Whether each finished run has the metric on the validation split."""
+        values = self.measured(self.on_validation, metric)
+        return bool(values[self.seeds("finished")].notna().all())
 
     @cached_property
     def on_validation(self) -> pd.DataFrame:
         """Its rows of runs.csv, as they would be with the validation split for a test set."""
-        rounds, measured = on_validation(self.rounds), {}
+        measured = {}
         for seed in self.seeds("finished", "diverged"):
             diverged = self.statuses[seed] == "diverged"
-            own = rounds[rounds["seed"] == seed]
-            measured[seed] = measures(own, diverged, self.entry, self.problem)
+            rounds = on_validation(self.rounds[self.rounds["seed"] == seed], self.problem)
+            measured[seed] = measures(rounds, diverged, self.entry, self.problem)
+        for seed in self.seeds("finished"):
+            measured[seed]["client_accuracy"] = mean_of(validation_accuracies(self.arrays(seed)))
         return pd.DataFrame(measured).T.reindex(self.runs.index, columns=self.runs.columns)
 
     def details(self, name: str) -> Iterator[tuple[int, Details]]:
@@ -140,11 +162,11 @@ class VariantResults:
         """Return rounds × seeds. Diverged runs are left out, unless no other has finished."""
         seeds = self.seeds("finished") or self.seeds("diverged")
         rows = self.rounds[(self.rounds["phase"] == phase) & self.rounds["seed"].isin(seeds)]
-        return rows.dropna(subset=column).pivot(index="round", columns="seed", values=column)
+        return having(rows, column).pivot(index="round", columns="seed", values=column)
 
     def curves_so_far(self, phase: str, column: str = "accuracy") -> list["pd.Series[float]"]:
         """Return the curve of each unfinished run that has come to this phase."""
-        rows = self.unfinished[self.unfinished["phase"] == phase].dropna(subset=column)
+        rows = having(self.unfinished[self.unfinished["phase"] == phase], column)
         return [run.set_index("round")[column] for _, run in rows.groupby("seed")]
 
     def has_curves(self, phase: str) -> bool:
@@ -182,6 +204,12 @@ class VariantResults:
         return f"{finished} of {len(self.runs)}; {self.trouble}" if self.trouble else str(finished)
 
 
+def having(rounds: pd.DataFrame, column: str) -> pd.DataFrame:
+    """Return the rounds that have a value in this column, which perhaps no run has counted."""
+    rows = rounds.reindex(columns=["seed", "round", column])
+    return rows.astype({column: float}).dropna(subset=column)
+
+
 @dataclass(frozen=True, eq=False)
 class StudyResults:
     """A study's results: all of them, or those that one table or figure shows."""
@@ -208,9 +236,9 @@ class StudyResults:
     def target(self) -> float | None:
         return self.entry.settings.get("target")
 
-    @property
+    @cached_property
     def metric(self) -> Metric:
-        return CHOICES[self.entry.settings.get("metric", "accuracy")]
+        return metric_of(self.entry.settings)
 
     @property
     def description(self) -> str:

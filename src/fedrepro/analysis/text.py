@@ -2,13 +2,16 @@
 
 import re
 import unicodedata
-from math import isnan
+from math import floor, isfinite, isnan, log10
 
 import pandas as pd
 
 from fedrepro.analysis.statistics import Interval
 
 MISSING = "–"
+SIGNIFICANT_DIGITS = 4
+PLAIN_EXPONENTS = range(-3, 6)
+"""Numbers from 0.001 to 999,999 are written without a power of ten."""
 
 _FORMULA = re.compile(r"['=+\-@\t\r]")
 _LATEX = {
@@ -43,15 +46,30 @@ def number(value: float, digits: int = 1) -> str:
     return MISSING if isnan(value) else f"{value:z,.{digits}f}".replace("-", "−")
 
 
-def spread(values: "pd.Series[float]", scale: float = 1, digits: int = 1) -> str:
+def numbers(values: list[float], digits: int | None) -> list[str]:
+    """Write the numbers of one cell alike. Without `digits`, the largest of them sets the form."""
+    if digits is not None:
+        return [number(value, digits) for value in values]
+    largest = max((abs(value) for value in values if isfinite(value)), default=0)
+    if largest == 0:
+        return numbers(values, 0)
+    exponent = floor(log10(float(f"{largest:.{SIGNIFICANT_DIGITS}g}")))
+    if exponent in PLAIN_EXPONENTS:
+        return numbers(values, max(SIGNIFICANT_DIGITS - 1 - exponent, 0))
+    power = f"e{number(exponent, 0)}"
+    leads = numbers([value / 10.0**exponent for value in values], SIGNIFICANT_DIGITS - 1)
+    return [lead + power for lead in leads]
+
+
+def spread(values: "pd.Series[float]", scale: float = 1, digits: int | None = 1) -> str:
     """The mean over seeds ± their standard deviation, or the value alone for one seed."""
     scaled = values.dropna().astype(float) * scale
-    mean = number(scaled.mean(), digits)
-    return f"{mean} ± {number(scaled.std(), digits)}" if len(scaled) > 1 else mean
+    mean, deviation = numbers([scaled.mean(), scaled.std()], digits)
+    return f"{mean} ± {deviation}" if len(scaled) > 1 else mean
 
 
-def interval(estimate: Interval, digits: int = 1) -> str:
-    mean, low, high = (number(x, digits) for x in (estimate.mean, estimate.low, estimate.high))
+def interval(estimate: Interval, digits: int | None = 1) -> str:
+    mean, low, high = numbers([estimate.mean, estimate.low, estimate.high], digits)
     return f"{mean} [{low}, {high}]" if estimate.n > 1 else mean
 
 

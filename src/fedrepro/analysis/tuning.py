@@ -17,10 +17,8 @@ class Tuning:
     @cached_property
     def metric(self) -> Metric:
         """It is the accuracy, if some run did not record the study's on the validation split."""
-        for variant in self.grid:
-            if not set(variant.seeds("finished")) <= set(variant.validated(self.wanted).index):
-                return ACCURACY
-        return self.wanted
+        is_recorded = all(variant.is_validated(self.wanted) for variant in self.grid)
+        return self.wanted if is_recorded else ACCURACY
 
     @cached_property
     def chosen(self) -> VariantResults | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fedrepro.config.studies import Study
-from fedrepro.config.variants import Variant, has_rounds
+from fedrepro.config.variants import Variant
 from fedrepro.data.spec import DataSpec
 from fedrepro.data.summary import Summary
 from fedrepro.errors import InputError
@@ -25,8 +25,16 @@ class PosedProblem:
     def study(self) -> Study:
         return self.variants[0].study
 
+    @property
+    def has_validation(self) -> bool:
+        return bool(self.study.validation or self.data.validation)
+
+    @property
+    def has_own_code(self) -> bool:
+        return any(variant.has_own_code for variant in self.variants)
+
     def is_tuned(self, variant: Variant) -> bool:
-        return bool(variant.choices and (self.study.validation or self.data.validation))
+        return bool(variant.choices) and self.has_validation
 
     def entry_name(self, variant: Variant) -> str:
         """Return the name under which a variant is compared, which a tuned sweep's values share."""
@@ -74,18 +82,6 @@ def tuned_sweeps(problems: list[PosedProblem]) -> dict[str, list[str]]:
                 distinct = f"{name} (problem {position})" if name in grids else name
                 grids[distinct] = [variant.label for variant in variants]
     return grids
-
-
-def check_metric(study: Study, variants: list[Variant], labels: list[str]) -> None:
-    """`labels` are the baseline's, and those of tuned sweeps."""
-    if study.metric != "rounds_to_target":
-        return
-    for variant in variants:
-        if variant.label in labels and not has_rounds(variant.method):
-            raise InputError(
-                f"metric: {variant.label} ends with its warm-up, so it has no rounds to target. "
-                "It can be neither the baseline nor tuned by them."
-            )
 
 
 def baseline_labels(study: Study, problems: list[PosedProblem]) -> list[str]:

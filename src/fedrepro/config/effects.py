@@ -111,8 +111,6 @@ def check_effects(study: Study, variants: list[Variant], summaries: Summaries) -
                 why_not(each, prefix + name, prefix + name in each.changes)
                 for each, prefix in concerned
             ] or ["`methods` does not list that method"]
-    if study.metric == "rounds_to_target" and study.target is None:
-        raise InputError("metric: rounds_to_target needs a `target`.")
     lines = [
         f"{place} has no effect, as {', and '.join(dict.fromkeys(found))}. Leave it out."
         for (place, _), found in reasons.items()

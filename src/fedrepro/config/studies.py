@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from fedrepro.config.metric import ColumnMetric, MetricName, read_metric
 from fedrepro.config.presets import Values, preset
 from fedrepro.config.reading import validated
 from fedrepro.config.registry import METHODS, OPTIMISERS, component_name, model_name
@@ -31,7 +32,6 @@ from fedrepro.settings import Settings
 from fedrepro.store.cache import NOTEBOOKS, RESULTS
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Metric = Literal["accuracy", "balanced_accuracy", "auc", "mean_accuracy", "rounds_to_target"]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 
 
@@ -67,8 +67,9 @@ class StudySettings(Settings):
     """The accuracy, as a fraction, that rounds to target are counted to."""
     baseline: Text | None = None
     """The label, or the method if it is listed once, that all others are compared with."""
-    metric: Metric = "accuracy"
-    """What methods are compared, ranked and tuned by. The first three are at the last round."""
+    metric: MetricName | ColumnMetric = "accuracy"
+    """What methods are compared, ranked and tuned by: a name, or the settings under *A column as
+    the metric*. If a method has personal models, the default is `client_accuracy`."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` uses a GPU if there is one, but not for `mlp`."""
 
@@ -78,6 +79,11 @@ class StudySettings(Settings):
         if twice := repeated(seeds):
             raise ValueError(f"{twice[0]} is listed twice.")
         return seeds
+
+    @field_validator("metric", mode="before")
+    @classmethod
+    def _name_or_column(cls, typed: object) -> object:
+        return read_metric(typed)
 
 
 class Study(StudySettings, PartitionSettings, Training):
@@ -101,7 +107,7 @@ class Study(StudySettings, PartitionSettings, Training):
         return self.base / Path(self.partition).expanduser()
 
     @field_validator(
-        *("model", "partition", "precision", "device", "averaging", "client_optimiser", "metric"),
+        *("model", "partition", "precision", "device", "averaging", "client_optimiser"),
         "margin_by",
         mode="before",
     )

@@ -19,7 +19,7 @@ from fedrepro.config.studies import Study, Text, elsewhere, repeated, study_of
 from fedrepro.data.labels import LabelSettings
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.spec import DataSpec
-from fedrepro.engine.algorithm import Component, Method, Optimiser, Selector
+from fedrepro.engine.algorithm import Component, Method, Optimiser, Selector, is_built_in
 from fedrepro.engine.training import LABELLED, ROUNDS, UNLABELLED, WARMUP, Training
 from fedrepro.errors import InputError, suggestion, within
 from fedrepro.plugins.loading import Reference
@@ -116,6 +116,10 @@ class Variant:
     @property
     def components(self) -> list[Component]:
         return [part.component for part in self.parts.values()]
+
+    @property
+    def has_own_code(self) -> bool:
+        return not all(map(is_built_in, self.components))
 
     def component_of(self, kind: type[Kind], default: type[Kind]) -> Kind:
         return next((c for c in self.components if isinstance(c, kind)), default.create({}))

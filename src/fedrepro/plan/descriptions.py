@@ -1,7 +1,6 @@
 """A configuration and its studies as the manifest names and describes them."""
 
 import os
-from itertools import chain
 from pathlib import Path
 from shlex import quote
 
@@ -9,11 +8,11 @@ from fedrepro.config.comparison import (
     PosedProblem,
     Summaries,
     baseline_labels,
-    check_metric,
     posed_problems,
     tuned_sweeps,
 )
 from fedrepro.config.effects import keeps_every_label, labelled_count
+from fedrepro.config.measurable import check_metric, with_default_metric
 from fedrepro.config.parts import DEFAULTS
 from fedrepro.config.presets import Values, is_plain, preset
 from fedrepro.config.studies import Config, Study, load_study
@@ -21,7 +20,7 @@ from fedrepro.config.variants import PROBLEM, DataNames, Variant, problem_values
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.spec import DataSpec
 from fedrepro.data.summary import Summary
-from fedrepro.engine.algorithm import Selector, is_built_in
+from fedrepro.engine.algorithm import Selector
 from fedrepro.engine.training import Training
 from fedrepro.jobs.job import Job
 from fedrepro.paths import CONFIG, SCALES
@@ -49,10 +48,11 @@ def study_entry(
     study: Study, variants: list[Variant], runs: dict[str, dict[int, Job]], summaries: Summaries
 ) -> StudyEntry:
     """`runs` has each run's job, by its label and its seed."""
+    study = with_default_metric(study, variants)
     problems = posed_problems(variants, summaries)
     tuned = tuned_sweeps(problems)
     baseline = baseline_labels(study, problems)
-    check_metric(study, variants, [*baseline, *chain(*tuned.values())])
+    check_metric(study, problems, baseline)
     entries = {
         variant.label: dict(variant_entry(variant, problem, position))
         for position, problem in enumerate(problems)
@@ -129,7 +129,8 @@ def variant_entry(variant: Variant, problem: PosedProblem, position: int) -> Var
         colour=vars(named).get("colour", ""),
         round_name=method.round_name,
         outputs=[output for part in variant.components for output in part.shown_outputs],
-        has_own_code=not all(map(is_built_in, variant.components)),
+        has_own_code=variant.has_own_code,
+        has_personal_models=method.has_personal_models,
     )
 
 

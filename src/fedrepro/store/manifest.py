@@ -56,6 +56,8 @@ class VariantEntry(BaseModel):
     round_name: str = "Round"
     outputs: list[Output] = Field(default_factory=list)
     has_own_code: bool = False
+    has_personal_models: bool = False
+    """Whether its clients use models of their own, and not the global one."""
 
     def may_record(self, output: Output) -> bool:
         """A user's code may record anything, and only training shows what it does."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fedrepro.analysis import papers
+from fedrepro.analysis import metrics, papers
 from fedrepro.analysis.exhibits.exhibit import (
     Exhibit,
     Place,
@@ -28,8 +28,11 @@ def study_tables(planned: PlannedStudy) -> Iterator[Exhibit]:
 
     if len(planned.problems) > 1:
         yield table("problems", "side_by_side:problems_table", "lead")
+    metric = metrics.metric_of(study.settings)
+    if metric.is_of_a_column or metric is metrics.CLIENT_ACCURACY:
+        yield table("metric", "study:metric_table", "lead")
     has_target = study.settings.get("target") is not None
-    leads_with_target = study.settings.get("metric", "accuracy") in ("accuracy", "rounds_to_target")
+    leads_with_target = metric in (metrics.ACCURACY, metrics.ROUNDS_TO_TARGET)
     if has_target and leads_with_target:
         yield table("target", "study:target_table", "lead")
     yield table("accuracy", "study:accuracy_table", "lead")
@@ -47,7 +50,8 @@ def study_tables(planned: PlannedStudy) -> Iterator[Exhibit]:
         yield table("worst-site", "breakdown:worst_site")
         yield table("by-site", "breakdown:by_site")
         yield table("by-site-and-class", "breakdown:by_site_and_class")
-    if study.has_simulated_clients:
+    has_personal_models = any(variant.has_personal_models for variant in study.variants)
+    if study.has_simulated_clients or has_personal_models or metric is metrics.CLIENT_ACCURACY:
         yield table("by-client", "breakdown:by_client")
 
 

@@ -83,7 +83,7 @@ def comparison_table(study: StudyResults) -> Table:
         text_columns=(0, len(columns) - 1),
         bold={(at, 1) for at, line in enumerate(lines) if is_bold(line)},
         numbers=pd.DataFrame(map(as_numbers, lines)),
-        marks=words.marks_of(study),
+        marks=words.marks_of(study, metric.tests_global_model),
     )
 
 
@@ -96,6 +96,8 @@ def difference_cell(line: Line) -> str:
         return NO_BASELINE
     if not line.row.variant:
         return words.WAITING
+    if line.row.variant.lacking(line.comparison.metric):
+        return words.with_trouble(line.row.variant, words.NOT_RECORDED)
     cell = interval(line.difference.estimate, line.comparison.metric.digits)
     return words.with_trouble(line.row.variant, cell)
 
@@ -139,7 +141,9 @@ def difference_words(study: StudyResults) -> str:
     said = [
         f"Each method's {metric.words} less that of {baseline_name(compared)}{metric.in_units},",
         "paired by seed, with its 95 % t interval.",
-        "Higher is better." if metric.sign > 0 else "Lower is better.",
+        words.direction_words(metric),
+        words.global_model_words(study, metric),
+        words.lacking_words(study),
     ]
     for baseline in baselines_of(compared):
         trouble = baseline.variant.trouble if baseline.variant else words.WAITING.lower()
@@ -148,7 +152,7 @@ def difference_words(study: StudyResults) -> str:
         if baseline.variant and baseline.variant.entry.overrides and len(compared) > 1:
             said.append(f"One baseline is {baseline.variant.name}.")
     steady = words.steady_words(metric, words.problems_in([study]))
-    return sentences(*said, steady, words.lost_words([study]))
+    return sentences(*said, steady, words.lost_words([study], [metric]))
 
 
 def test_words(compared: list[Comparison]) -> str:
@@ -184,12 +188,15 @@ def p_value(p: float) -> str:
 
 def tuning_table(study: StudyResults) -> Table:
     rows: list[list[str]] = []
-    chosen, fallbacks = set(), []
+    chosen = set()
+    fallbacks = []
     for row in (row for comparison in comparisons(study) for row in comparison.rows):
         if not (tuning := row.tuning):
             continue
-        if tuning.metric is not study.metric:
+        if tuning.metric != study.metric:
             fallbacks.append(f"{row.name} has only {tuning.metric.heading} there, which is shown.")
+            if row.candidates[0].entry.has_personal_models:
+                fallbacks.append("That is its global model's.")
         for variant in tuning.grid:
             if variant is tuning.chosen:
                 chosen.add((len(rows), 1))
@@ -205,7 +212,7 @@ def tuning_table(study: StudyResults) -> Table:
         ["Method", study.metric.heading, "Chosen"],
         rows,
         study.caveat,
-        sentences(words.SPREAD, legend, *fallbacks),
+        sentences(words.SPREAD, legend, *fallbacks, words.metric_remarks(study)),
         bold=chosen,
-        marks=words.marks_of(study),
+        marks=words.marks_of(study, study.metric.tests_global_model),
     )

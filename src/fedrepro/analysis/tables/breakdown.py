@@ -1,17 +1,19 @@
 """The last model's results for each class, each site and each client."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fedrepro.analysis.clients import client_accuracies
 from fedrepro.analysis.comparison import chosen_variants
 from fedrepro.analysis.scores import ALL, Scores
 from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.tables import words
 from fedrepro.analysis.tables.formats import Table
-from fedrepro.analysis.tables.words import SPREAD, marks_of
-from fedrepro.analysis.text import counted, number
+from fedrepro.analysis.text import counted, number, sentences
 from fedrepro.data.summary import NO_SITE
 
 Record = dict[Any, Any]
@@ -22,6 +24,7 @@ MEASURES = {
     "recall": ("Recall (%)", 100, 1),
     "precision": ("Precision (%)", 100, 1),
     "auc": ("AUC", 1, 3),
+    "mean": ("Mean (%)", 100, 1),
     "lowest": ("Lowest (%)", 100, 1),
     "median": ("Median (%)", 100, 1),
     "highest": ("Highest (%)", 100, 1),
@@ -36,32 +39,47 @@ MACRO = "Recall, precision and AUC are means over the classes that a site has."
 
 def by_class(study: StudyResults) -> Table | None:
     rows = gathered(study, class_rows, by_site=False)
-    return summary(study, "by class", rows, ["Class"], BY_CLASS)
+    table = summary(study, "by class", rows, ["Class"], BY_CLASS)
+    return table and replace(table, marks=words.marks_of(study, tests_global_model=True))
 
 
 def by_site_and_class(study: StudyResults) -> Table | None:
     rows = gathered(study, class_rows, by_site=True)
-    return summary(study, "by site and class", rows, ["Site", "Class"], BY_CLASS)
+    legend = sentences(BY_CLASS, site_model_words(study))
+    return summary(study, "by site and class", rows, ["Site", "Class"], legend)
 
 
 def by_site(study: StudyResults) -> Table | None:
-    return summary(study, "by site", gathered(study, site_rows, by_site=True), ["Site"], MACRO)
+    rows = gathered(study, site_rows, by_site=True)
+    return summary(study, "by site", rows, ["Site"], sentences(MACRO, site_model_words(study)))
 
 
 def worst_site(study: StudyResults) -> Table | None:
     sites = gathered(study, site_rows, by_site=True)
     if sites.empty:
         return None
-    legend = f"The site with the lowest mean accuracy, however few its images. {MACRO}"
+    lowest = "The site with the lowest mean accuracy, however few its images."
+    legend = sentences(lowest, MACRO, site_model_words(study))
     return summary(study, "worst site", worst(sites), ["Site"], legend)
 
 
 def by_client(study: StudyResults) -> Table | None:
-    legend = (
-        "A client's accuracy is the test recall of each class, weighted by that client's mix "
-        "of classes. Spread is the standard deviation over clients."
+    rows = []
+    for variant in chosen_variants(study):
+        for seed in variant["client_accuracy"].index:
+            rows.append({"Method": variant.label} | over_clients(variant, seed))
+    legend = f"{words.client_words(study)} Spread is the standard deviation over clients."
+    return summary(study, "by client", pd.DataFrame(rows), [], legend)
+
+
+def site_model_words(study: StudyResults) -> str:
+    labels = words.personal_labels(study)
+    if not labels:
+        return ""
+    return (
+        f"For {labels}, each site is scored with its personal model. A site that has no client is "
+        "scored with the global model."
     )
-    return summary(study, "by client", gathered(study, over_clients, by_site=False), [], legend)
 
 
 def left_out(study: StudyResults) -> str:
@@ -110,10 +128,20 @@ def worst(sites: pd.DataFrame) -> pd.DataFrame:
     return sites[sites.set_index(["Method", "Site"]).index.isin(lowest)]
 
 
-def over_clients(variant: VariantResults, seed: int, scores: Scores) -> list[Record]:
-    clients = pd.Series(scores.by_client(variant.arrays(seed)["class_counts"]))
-    row: Record = {"lowest": clients.min(), "median": clients.median(), "highest": clients.max()}
-    return [row | {"spread": clients.std(ddof=0)}]
+def over_clients(variant: VariantResults, seed: int) -> Record:
+    clients = client_accuracies(
+        variant.arrays(seed),
+        variant.scores.get(seed, {}),
+        list(variant.data.test_sites),
+        variant.entry.has_personal_models,
+    )
+    return {
+        "mean": clients.mean(),
+        "lowest": clients.min(),
+        "median": np.median(clients),
+        "highest": clients.max(),
+        "spread": clients.std(),
+    }
 
 
 def summary(
@@ -139,7 +167,7 @@ def summary(
             means.index,
         )
     numbers["Seeds"] = cells["Seeds"] = groups.size()
-    return from_frames(study, title, cells, numbers, f"{SPREAD} {legend}")
+    return from_frames(study, title, cells, numbers, f"{words.SPREAD} {legend}")
 
 
 def confusion_rows(variant: VariantResults, seed: int, scores: Scores) -> list[Record]:
@@ -160,7 +188,10 @@ def confusion(study: StudyResults) -> Table | None:
     means = counts.groupby(keys, sort=False).mean(numeric_only=True)
     means = means[means.any(axis=1)]
     legend = "The test images of each class, by what they were taken for. Means over seeds."
-    return from_frames(study, "confusion", means.map(number), means, legend)
+    if has_sites and words.personal_labels(study):
+        legend += f" {site_model_words(study)} So is the whole test set, which is listed as (all)."
+    table = from_frames(study, "confusion", means.map(number), means, legend)
+    return replace(table, marks=words.marks_of(study, tests_global_model=not has_sites))
 
 
 def from_frames(
@@ -175,5 +206,5 @@ def from_frames(
         f"{legend} All is at the last round of the finished runs. {left_out(study)}".strip(),
         text_columns=range(cells.index.nlevels),
         numbers=numbers.reset_index(),
-        marks=marks_of(study),
+        marks=words.marks_of(study, tests_global_model=False),
     )

@@ -12,6 +12,8 @@ import pandas as pd
 from fedrepro.analysis.text import for_latex, for_markdown, for_spreadsheet, sentences
 
 NOTE, ADAPTED = "Note", "Made for another scenario of labels."
+GLOBAL_MODEL = "(global model)"
+NOT_PERSONAL = "This is its global model, and not its clients' personal ones."
 PAGE_LINES, PAGE_WIDTH = 40, 128
 FLOATS = {
     54: ("table", "small"),
@@ -29,15 +31,19 @@ class Mark:
     overrides: str = ""
     """The study's settings that it changes, such as `rounds=60`."""
     adapted: bool = False
+    hides_personal_models: bool = False
+    """Whether the table scores the global model, though the method's clients have their own."""
 
     def beside(self, label: str) -> str:
         overrides = f"({self.overrides})" if self.overrides else ""
-        return sentences(label, overrides, "†" if self.adapted else "")
+        model = GLOBAL_MODEL if self.hides_personal_models else ""
+        return sentences(label, overrides, model, "†" if self.adapted else "")
 
     @property
     def note(self) -> str:
         overrides = f"With {self.overrides}." if self.overrides else ""
-        return sentences(overrides, ADAPTED if self.adapted else "")
+        model = NOT_PERSONAL if self.hides_personal_models else ""
+        return sentences(overrides, model, ADAPTED if self.adapted else "")
 
 
 @dataclass(frozen=True, eq=False)

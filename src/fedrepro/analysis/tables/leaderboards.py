@@ -13,7 +13,7 @@ from fedrepro.analysis.tables import words
 from fedrepro.analysis.tables.baseline import VERDICTS
 from fedrepro.analysis.tables.formats import Table
 from fedrepro.analysis.tables.side_by_side import Column, across, column_of, outcome_columns
-from fedrepro.analysis.text import interval, number, sentences
+from fedrepro.analysis.text import interval, number, numbers, sentences
 
 
 def selectors(studies: list[StudyResults]) -> Table:
@@ -41,7 +41,7 @@ def mean_column(heading: str, block: Block, metric: Metric) -> Column:
     cells = {}
     for name in block.methods:
         means = [values(each.by_name[name].variant, metric).mean() for each in block.comparisons]
-        cells[name] = number(pd.Series(means).mean(skipna=False), metric.digits)
+        [cells[name]] = numbers([pd.Series(means).mean(skipna=False)], metric.digits)
     return Column(heading, cells)
 
 

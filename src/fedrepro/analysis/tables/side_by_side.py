@@ -10,7 +10,7 @@ from fedrepro.analysis.metrics import Metric
 from fedrepro.analysis.ranking import Block, largest_block
 from fedrepro.analysis.studies import StudyResults
 from fedrepro.analysis.tables import words
-from fedrepro.analysis.tables.formats import Table
+from fedrepro.analysis.tables.formats import GLOBAL_MODEL, Table
 from fedrepro.analysis.text import MISSING, number, sentences
 
 
@@ -33,6 +33,8 @@ def outcome_cell(row: Row, metric: Metric) -> str:
     said = [words.with_trouble(variant, words.mean_cell(variant, metric))]
     if variant.own_overrides:
         said.append(f"({variant.own_overrides})")
+    if variant.entry.has_personal_models and metric.tests_global_model:
+        said.append(GLOBAL_MODEL)
     if variant.entry.adapted:
         said.append("†")
     return sentences(*said)
@@ -114,7 +116,7 @@ class SideBySide:
             ["Method", *(column.heading for column in columns)],
             [[name, *(column.cells.get(name, MISSING) for column in columns)] for name in methods],
             self.caveat,
-            sentences(*said, words.lost_words(self.studies)),
+            sentences(*said, words.lost_words(self.studies, problems.keys())),
             bold={
                 (methods.index(name), position)
                 for position, column in enumerate(columns, 1)
@@ -145,7 +147,7 @@ def across(studies: list[StudyResults], metric: Metric | None = None) -> SideByS
 def problems_table(study: StudyResults) -> Table:
     sides = SideBySide([study], {each: each.problem.name for each in comparisons(study)})
     columns = sides.outcome_columns()
-    legend = f"{study.metric.heading} in each problem."
+    legend = sentences(f"{study.metric.heading} in each problem.", words.metric_remarks(study))
     if sides.block:
         columns += sides.rank_columns(digits=2)
         legend = sentences(legend, sides.rank_words)
@@ -157,6 +159,9 @@ def problems_table(study: StudyResults) -> Table:
 def across_table(studies: list[StudyResults]) -> Table:
     sides = across(studies)
     columns = sides.outcome_columns() + sides.rank_columns(digits=2)
-    shown = [f"{study.name}: {study.metric.heading}; {study.description}." for study in studies]
+    shown = []
+    for study in studies:
+        shown.append(f"{study.name}: {study.metric.heading}; {study.description}.")
+        shown.append(words.metric_remarks(study))
     legend = sentences(*shown, sides.rank_words)
     return sides.table("Methods across studies", columns, legend, sides.methods)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from textwrap import fill
 
 from fedrepro.analysis import metrics, papers
 from fedrepro.analysis.comparison import comparisons
@@ -22,7 +23,7 @@ class VariantColumn:
 
     def applies_to(self, study: StudyResults) -> bool:
         """A diverged run has a value even where no other has, which alone makes no column."""
-        if self.metric and self.metric is not study.metric:
+        if self.metric and self.metric != study.metric:
             return any(len(variant[self.metric.column]) for variant in study.variants)
         return any(self.cell(variant) != MISSING for variant in study.variants)
 
@@ -36,10 +37,35 @@ def contest(heading: str, metric: Metric) -> VariantColumn:
     return VariantColumn(heading, partial(words.mean_cell, metric=metric), metric, has_winners=True)
 
 
+def metric_table(study: StudyResults) -> Table:
+    """Tabulate a metric that no other table has, with the accuracy that goes with it."""
+    metric = study.metric
+    columns = [contest(metric.heading, metric)]
+    if metric.steady:
+        columns.append(means("Last tenth", metric.steady))
+    whose = "Global model's accuracy" if words.personal_labels(study) else "Accuracy"
+    columns.append(means(f"{whose} (%)", metrics.ACCURACY))
+    legend = [
+        words.direction_words(metric),
+        column_words(study) if metric.is_of_a_column else words.client_words(study),
+        words.steady_words(metric, words.problems_in([study])),
+        words.bold_words(comparisons(study)),
+        words.lacking_words(study),
+    ]
+    table = table_of(study, metric.words, columns, legend, metric)
+    return replace(table, reminder=fill(words.lacking_words(study), 100))
+
+
+def column_words(study: StudyResults) -> str:
+    horizons = {problem.horizon for problem in words.problems_in([study])}
+    return f"Each run is measured over {words.one_of(horizons, 'round')}, however long it is."
+
+
 def accuracy_table(study: StudyResults) -> Table:
+    last_tenth = contest if study.metric is metrics.LAST_TENTH else means
     columns = [
         contest("Last round (%)", metrics.ACCURACY),
-        means("Last tenth (%)", metrics.LAST_TENTH),
+        last_tenth("Last tenth (%)", metrics.LAST_TENTH),
         VariantColumn("Published (%)", lambda variant: number(papers.published(study, variant), 2)),
         means("Validation (%)", metrics.VALIDATION_ACCURACY),
         means("Best round (%)", metrics.BEST_ACCURACY),
@@ -57,7 +83,7 @@ def accuracy_table(study: StudyResults) -> Table:
     ]
     if study.entry.experiment == "cbafed/figure-4" and not study.entry.reductions:
         legend.append("Published values are read off the paper's plot.")
-    return table_of(study, "test accuracy", columns, legend)
+    return table_of(study, "test accuracy", columns, legend, metrics.ACCURACY)
 
 
 def target_table(study: StudyResults) -> Table:
@@ -76,7 +102,8 @@ def target_table(study: StudyResults) -> Table:
         "Client trainings include a selector's trial cohorts.",
         words.bold_words([each.by(metrics.ROUNDS_TO_TARGET) for each in comparisons(study)]),
     ]
-    table = table_of(study, f"cost to reach {words.target_words(study)}", columns, legend)
+    title = f"cost to reach {words.target_words(study)}"
+    table = table_of(study, title, columns, legend, metrics.ROUNDS_TO_TARGET)
     return replace(table, reminder=words.censoring_reminder(study))
 
 
@@ -90,12 +117,17 @@ def pseudo_label_table(study: StudyResults) -> Table | None:
     if not columns[0].applies_to(study):
         return None
     legend = ["Pseudo labels are those of the last round. Only finished runs have these numbers."]
-    return table_of(study, "pseudo labels and models sent", columns, legend)
+    return table_of(study, "pseudo labels and models sent", columns, legend, metrics.MODELS_SENT)
 
 
 def table_of(
-    study: StudyResults, title: str, columns: list[VariantColumn], legend: list[str]
+    study: StudyResults,
+    title: str,
+    columns: list[VariantColumn],
+    legend: list[str],
+    subject: Metric,
 ) -> Table:
+    """`subject` is the metric that the table is mainly about."""
     columns = [column for column in columns if column.applies_to(study)]
     compared = comparisons(study)
     bold = set()
@@ -113,8 +145,8 @@ def table_of(
             for variant in study.variants
         ],
         study.caveat,
-        sentences(words.SPREAD, *legend, words.lost_words([study])),
+        sentences(words.SPREAD, *legend, words.lost_words([study], [subject, metrics.ACCURACY])),
         text_columns=(0, len(columns) + 1),
         bold=bold,
-        marks=words.marks_of(study),
+        marks=words.marks_of(study, subject.tests_global_model),
     )
