@@ -1,5 +1,7 @@
 """The columns of the tables of runs and of rounds, with their types."""
 
+from math import nan
+
 import pandas as pd
 
 Dtypes = dict[str, str]
@@ -18,7 +20,6 @@ MEASURED: Dtypes = {
     "pseudo_share": "float64",
     "pseudo_precision": "float64",
     "tail_images": "Int64",
-    "train_loss": "float64",
 }
 ROUNDS: Dtypes = {**IDENTITY, **MEASURED, "key": "str"}
 PROVENANCE: Dtypes = {
@@ -58,17 +59,21 @@ RUNS: Dtypes = {
     "client_accuracy": "float64",
 }
 DECIMALS = 6
-ROUNDED = {*ROUNDS, *RUNS, *TESTED} - {"loss", "final_loss", "train_loss"}
-"""A loss, or what a plug-in counts, may be too small for six decimals."""
+OF_KNOWN_SIZE = {*ROUNDS, *RUNS, *TESTED} - {"loss", "final_loss"}
+"""Any other column, such as one that a plug-in counts, may be too small for six decimals."""
+SMALLEST_ROUNDED = 0.1
 LARGEST_COUNT = 2**53
 """Beyond it, a float no longer holds every whole number."""
 
 
 def rounded(frame: pd.DataFrame) -> pd.DataFrame:
-    rounded_frame = frame.round(DECIMALS)
-    for name in frame.columns.difference(list(ROUNDED)):
-        rounded_frame[name] = frame[name]
-    return rounded_frame
+    """Keep six decimals, and all the digits of a small number whose size is not known."""
+    result = frame.round(DECIMALS)
+    for name in set(frame.columns) - OF_KNOWN_SIZE:
+        is_small = abs(frame[name].to_numpy(float, na_value=nan)) < SMALLEST_ROUNDED
+        if is_small.any():
+            result[name] = result[name].mask(is_small, frame[name])
+    return result
 
 
 def text_columns(columns: Dtypes) -> list[str]:

@@ -187,11 +187,16 @@ class Comparison:
         """The rows by their means. While a run is missing, they stay as they are listed."""
         return sorted(self.merits, key=self.merits.__getitem__, reverse=True) or self.rows
 
+    @property
+    def lacks_a_rival(self) -> bool:
+        """Whether a rival's runs did not record the metric. That one may be the best."""
+        rivals = [variant for variant in self.variants if variant.entry.role == "rival"]
+        return any(variant.lacking(self.metric) for variant in rivals)
+
     @cached_property
     def leaders(self) -> list[Row]:
         """The rows with the best mean. None leads if all tie, or if a rival lacks the metric."""
-        rivals = [variant for variant in self.variants if variant.entry.role == "rival"]
-        if any(variant.lacking(self.metric) for variant in rivals):
+        if self.lacks_a_rival:
             return []
         contenders = {row: merit for row, merit in self.merits.items() if row.can_lead}
         best = highest(contenders, self.metric.resolution)

@@ -111,7 +111,8 @@ def client_accuracy(run: EndedRun, study: StudyEntry, entry: RunEntry) -> float:
     sites = study.data_of(entry).test_sites
     is_personal = entry.has_personal_models
     scores = read_scores(run, sites, is_personal)
-    return mean_of(client_accuracies(run.arrays(), scores, list(sites), is_personal))
+    with np.load(io.BytesIO(run.details)) as details:  # which unpacks only the arrays that are used
+        return mean_of(client_accuracies(details, scores, list(sites), is_personal))
 
 
 def metric_columns(manifest: Manifest) -> Dtypes:

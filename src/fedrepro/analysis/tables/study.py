@@ -58,7 +58,10 @@ def metric_table(study: StudyResults) -> Table:
 
 def column_words(study: StudyResults) -> str:
     horizons = {problem.horizon for problem in words.problems_in([study])}
-    return f"Each run is measured over {words.one_of(horizons, 'round')}, however long it is."
+    said = f"Each run is measured up to {words.one_of(horizons, 'round')}, however long it is."
+    if any(variant.entry.rounds < variant.problem.horizon for variant in study.variants):
+        said += " In a sum of counts, a shorter run's missing rounds cost its own mean."
+    return said
 
 
 def accuracy_table(study: StudyResults) -> Table:

@@ -161,6 +161,8 @@ def bold_words(comparisons: list[Comparison]) -> str:
     words = "The best mean is bold once all runs are in"
     twins = dict.fromkeys(c.metric.steady.words for c in comparisons if c.metric.steady)
     words += f", if it is also the best in {' or '.join(twins)}." if twins else "."
+    if any(comparison.lacks_a_rival for comparison in comparisons):
+        words += " None is bold where a rival's is not recorded."
     if any(comparison.problem.untuned for comparison in comparisons):
         words += " A swept value that no validation split chose is never bold."
     return words
