@@ -13,7 +13,9 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from fedrepro.analysis.figures import write_figures
-from fedrepro.analysis.figures.canvas import band, rendered
+from fedrepro.analysis.figures.canvas import rendered
+from fedrepro.analysis.figures.lines import band
+from fedrepro.analysis.figures.looks import Look
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.figures.typeface import trimmed_font_first
 from fedrepro.analysis.results import load_results
@@ -100,8 +102,8 @@ def test_each_single_pick_among_ten_thousand_clients_shows(experiment):
 
 def test_a_band_is_one_deviation_about_the_mean():
     axes = Figure().subplots()
-    line = band(axes, pd.DataFrame([[1, 2, 3], [10, 20, 30]]), color="red")
-    assert line.get_ydata().tolist() == [2, 20]
+    band(axes, pd.DataFrame([[1, 2, 3], [10, 20, 30]]), Look("red", 0))
+    assert axes.lines[0].get_ydata().tolist() == [2, 20]
     assert set(axes.collections[0].get_paths()[0].vertices[:, 1]) == {1, 3, 10, 30}
 
 
@@ -119,11 +121,9 @@ def test_a_method_keeps_its_look_across_studies_and_shares_it_with_no_other(expe
             experiment.run(method, label=f"{method} on {preset}")
     found = experiment.studies()
     palette = Palette([study.entry for study in found])
-    first, second = (
-        {a.entry.method: str(palette.line(a)) for a in study.variants} for study in found
-    )
+    first, second = ({a.entry.method: palette.look(a) for a in study.variants} for study in found)
     assert first == second
-    assert len(set(first.values())) == len(methods)
+    assert len({look.number for look in first.values()}) == len(methods)
 
 
 def test_a_censored_run_is_a_ring_at_the_budget(experiment):
@@ -174,7 +174,9 @@ def test_an_unfinished_run_is_drawn_as_far_as_it_has_got_and_is_in_no_mean(exper
     shutil.rmtree(experiment.cache)
     figure = drawn("cifar10-dir_curves", experiment.studies())
     so_far, mean = figure.axes[0].lines
-    assert (so_far.get_ydata().tolist(), so_far.get_marker()) == ([50, 90], ">")
+    assert (so_far.get_ydata().tolist(), so_far.is_dashed()) == ([50, 90], True)
+    arrow = figure.axes[0].collections[1]
+    assert arrow.get_offsets().tolist() == [[1, 90]]
     assert mean.get_ydata().tolist() == [10, 20, 30, 40]
     labels = [text.get_text() for text in figure.legends[0].texts]
     assert labels == ["fedcor (1 pending)", "An unfinished run, so far"]

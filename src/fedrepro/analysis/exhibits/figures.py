@@ -18,7 +18,8 @@ from fedrepro.analysis.exhibits.exhibit import (
     thinned,
     thinning,
 )
-from fedrepro.analysis.names import sweeps_of
+from fedrepro.analysis.names import settings_text, sweeps_of
+from fedrepro.analysis.problems import Problem
 from fedrepro.store.manifest import Manifest, VariantEntry
 
 
@@ -68,8 +69,10 @@ def leading_figures(planned: PlannedStudy) -> Iterator[Exhibit]:
     if {variant.method for variant in fewer} >= {row.method for row in papers.WITH_FEW_LABELS}:
         maker = "figures.few_labels:ever_fewer"
         yield planned.exhibit("ever-fewer-labels", maker, planned.runs_of(fewer), "lead")
+    if isinstance(study.settings.get("metric"), dict):
+        yield curves_by_problem(planned, "measure", "figures.own_measure:own_measure")
     if len(planned.problems) > 1:
-        yield curves_by_problem(planned)
+        yield curves_by_problem(planned, "problems", "figures.curves:by_problem")
     curves = planned.side_by_side("curves", "figures.curves:accuracy", has_curve, "lead")
     if any(run.rounds for run in curves.runs):
         yield curves
@@ -81,12 +84,26 @@ def leading_figures(planned: PlannedStudy) -> Iterator[Exhibit]:
     yield replace(gaussian, place="lead")
 
 
-def curves_by_problem(planned: PlannedStudy) -> Exhibit:
+def series_name(variant: VariantEntry, problem: Problem) -> str:
+    """Return what a legend calls a variant, where it stands for its row in every problem."""
+    posed = problem.entry.settings
+    hidden = {name: value for name, value in variant.overrides.items() if name not in posed}
+    return f"{variant.row} ({settings_text(hidden)})" if hidden else variant.row
+
+
+def curves_by_problem(planned: PlannedStudy, kind: str, maker: str) -> Exhibit:
+    """Its panels share one legend, so the limit on rows holds for all of them together."""
     problems = thinned(planned.problems, MOST_PANELS)
-    rows = [row for problem in problems for row in thinned(drawn_rows(problem), MOST_ROWS)]
-    runs = planned.runs_of(filter(has_curve, flat(rows)))
-    exhibit = planned.exhibit("problems", "figures.curves:by_problem", runs, "lead")
-    return replace(exhibit, remark=thinning(problems, planned.problems, "problems"))
+    series: dict[str, list[VariantEntry]] = {}
+    for problem in problems:
+        for variant in filter(has_curve, flat(drawn_rows(problem))):
+            series.setdefault(series_name(variant, problem), []).append(variant)
+    rows = list(series.values())
+    shown = thinned(rows, MOST_ROWS)
+    variants = sorted(flat(shown), key=lambda variant: variant.problem)
+    exhibit = planned.exhibit(kind, maker, planned.runs_of(variants), "lead")
+    remarks = [thinning(problems, planned.problems, "problems"), thinning(shown, rows, "methods")]
+    return replace(exhibit, remark=" ".join(filter(None, remarks)))
 
 
 def sweep_figure(

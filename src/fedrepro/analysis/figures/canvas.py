@@ -3,36 +3,26 @@
 import io
 import textwrap
 import unicodedata
-from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 from typing import Any
 
-import pandas as pd
+import numpy as np
 import seaborn as sns
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 from PIL import Image
 
 from fedrepro.analysis.statistics import Interval
-from fedrepro.analysis.studies import VariantResults
 
 COLUMN, PAGE = 3.25, 6.875  # inches, in a paper of two columns
 NAMED_CLASSES = 14
 INK, FAINT = "#222222", "#666666"
 STEPS = [1, 2, 5, 10]  # between ticks
-BAND = "Lines are means over seeds, and bands ± one standard deviation."
 STEADY: dict[str, Any] = {"color": "#8a8a8a", "linewidth": 0.7, "markersize": 2.5}
-UNFINISHED: dict[str, Any] = {
-    "linestyle": (0, (1, 1)),
-    "linewidth": 0.9,
-    "marker": ">",
-    "markersize": 4,
-}
 
 STYLE: dict[Any, Any] = {
     **sns.axes_style("ticks", {"axes.grid": True, "grid.color": "#ececec"}),
@@ -43,6 +33,7 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "legend.title_fontsize": 7,
     "legend.columnspacing": 1,
+    "lines.scale_dashes": False,  # A thin line has the dashes that its legend shows.
     "axes.linewidth": 0.7,
     **{f"{axis}tick.major.size": 2.5 for axis in "xy"},
     **{f"{axis}tick.major.width": 0.7 for axis in "xy"},
@@ -93,70 +84,30 @@ def estimate(
         axes.plot(steady.mean, row + 0.12, **STEADY, marker="d")
 
 
-def band(axes: Axes, curves: pd.DataFrame, **style: Any) -> Artist:
-    """Plot rounds × seeds as a mean with a band, and return the line."""
-    mean, deviation = curves.mean(axis=1), curves.std(axis=1)
-    if curves.shape[1] > 1:
-        low, high = mean - deviation, mean + deviation
-        axes.fill_between(curves.index, low, high, color=style["color"], alpha=0.14, linewidth=0)
-    style.setdefault("linewidth", 1.1 if len(mean) < 150 else 0.6)
-    style.setdefault("marker", "o" if len(mean) < 4 else "")
-    whole_numbers(axes)
-    return axes.plot(mean, **style)[0]
-
-
-def accuracy_lines(
-    axes: Axes,
-    variant: VariantResults,
-    phase: str,
-    only: list[int] | None = None,
-    column: str = "accuracy",
-    **style: Any,
-) -> Artist:
-    """The band of a variant's ended runs, and a line for each unfinished one."""
-    curves, so_far = variant.curves(phase, column), variant.curves_so_far(phase, column)
-    if only is not None:
-        curves, so_far = curves.filter(only, axis=0), [each.filter(only) for each in so_far]
-    lines = [
-        axes.plot(
-            100 * each, color=style["color"], markevery=[-1] if len(each) else None, **UNFINISHED
-        )[0]
-        for each in so_far
-    ]
-    whole_numbers(axes)
-    return lines[0] if lines and curves.empty else band(axes, 100 * curves, **style)
-
-
-def unfinished_key(variants: Sequence[VariantResults], phase: str) -> list[tuple[Artist, str]]:
-    if not any(each.curves_so_far(phase) for each in variants):
-        return []
-    return [(Line2D([], [], color=FAINT, **UNFINISHED), "An unfinished run, so far")]
-
-
 def whole_numbers(axes: Axes) -> None:
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=STEPS))
 
 
-def legend(figure: Figure, entries: Sequence[tuple[Artist, str]], title: str | None = None) -> None:
-    """A legend below, where it hides no data. The figure grows to hold it."""
-    handles, labels = [each for each, _ in entries], [short(label, 40) for _, label in entries]
-    for columns in range(min(len(labels), 4), 0, -1):
-        drawn = figure.legend(
-            handles, labels, title=title, ncols=columns, loc="outside lower center"
-        )
-        box = drawn.get_window_extent()
-        if box.width < 0.98 * figure.bbox.width or columns == 1:
-            figure.set_figheight(figure.get_figheight() + box.height / figure.dpi)
-            return
-        drawn.remove()
+def compact_ticks(axis: Axis) -> None:
+    """Write very large or very small values in few characters, such as 1.5G or 2e−4."""
+    largest = max(abs(limit) for limit in axis.get_view_interval())
+    if largest >= 10_000:
+        axis.set_major_formatter(EngFormatter(sep=""))
+    elif largest < 0.01:
+        axis.set_major_formatter(lambda value, _: with_exponent(value))
 
 
-def short(label: str, width: int = 22) -> str:
+def with_exponent(value: float) -> str:
+    text = np.format_float_scientific(value, precision=4, trim="-", exp_digits=1)
+    return text.replace("-", "−").replace(".e", "e") if value else "0"
+
+
+def short(label: str, width: int = 22, lines: int | None = 3) -> str:
     """Wrapped, to half as many characters if they are wide ones, such as Chinese."""
-    is_wide = any(unicodedata.east_asian_width(each) == "W" for each in label)
+    is_wide = any(unicodedata.east_asian_width(character) == "W" for character in label)
     longest = max(map(len, label.split()), default=0)
     width = width // 2 if is_wide else max(width, min(longest, width + 4))
-    return textwrap.fill(label, width, max_lines=3, placeholder="…")
+    return textwrap.fill(label, width, max_lines=lines, placeholder="…")
 
 
 def height_for(rows: list[str]) -> float:
@@ -168,10 +119,6 @@ def name_rows(axes: Axes, names: list[str]) -> None:
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
-
-
-def named(variant: VariantResults) -> str:
-    return f"{variant.name} ({variant.trouble})" if variant.trouble else variant.name
 
 
 def rendered(figure: Figure) -> dict[str, bytes]:

@@ -1,6 +1,5 @@
 """Figures about clients: what they hold, how often they are chosen, and what FedCor learns."""
 
-from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,12 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from fedrepro.analysis.comparison import chosen_variants
-from fedrepro.analysis.figures import canvas
-from fedrepro.analysis.figures.canvas import NAMED_CLASSES, Drawing, legend, panels, short
-from fedrepro.analysis.figures.palette import RED, Palette, class_colours, ordered_colours
+from fedrepro.analysis.figures import canvas, lines
+from fedrepro.analysis.figures.canvas import NAMED_CLASSES, Drawing, panels, short
+from fedrepro.analysis.figures.labels import wrapped
+from fedrepro.analysis.figures.legends import Series, legend
+from fedrepro.analysis.figures.looks import MARKERS, class_looks, ordered_looks
+from fedrepro.analysis.figures.palette import RED, Palette
 from fedrepro.analysis.statistics import chance_share, distance_from_gaussian, nearest_share
 from fedrepro.analysis.studies import StudyResults, VariantResults
 from fedrepro.declarations import ARRAYS
@@ -76,44 +78,39 @@ def partition(study: StudyResults, palette: Palette) -> Drawing | None:
 
 
 def selections(study: StudyResults, palette: Palette) -> Drawing | None:
-    looks = {variant: (variant.name, palette.colour(variant)) for variant in chosen_variants(study)}
-    return times_selected(None, looks)
+    variants = chosen_variants(study)
+    series = {variant: Series(variant.name, palette.look(variant)) for variant in variants}
+    return times_selected("", series)
 
 
 def swept_selections(study: StudyResults, palette: Palette) -> Drawing | None:
-    colours = zip(study.variants, ordered_colours(len(study.variants)), strict=True)
-    looks = {variant: (variant.swept, colour) for variant, colour in colours}
-    return times_selected(", ".join(study.variants[0].entry.sweep), looks)
+    looks = zip(study.variants, ordered_looks(len(study.variants)), strict=True)
+    series = {variant: Series(variant.swept, look) for variant, look in looks}
+    return times_selected(", ".join(study.variants[0].entry.sweep), series)
 
 
-def times_selected(
-    setting: str | None, looks: dict[VariantResults, tuple[str, str]]
-) -> Drawing | None:
-    """`looks` has each variant's name and colour."""
-    counts = {
-        each: pd.DataFrame(
-            {seed: arrays["selections"] for seed, arrays in each.details("selections")}
-        )
-        for each in looks
-    }
-    if not (counts := {each: frame for each, frame in counts.items() if not frame.empty}):
+def times_selected(setting: str, series: dict[VariantResults, Series]) -> Drawing | None:
+    counts: dict[Series, pd.DataFrame] = {}
+    for variant, entry in series.items():
+        by_seed = {seed: arrays["selections"] for seed, arrays in variant.details("selections")}
+        if by_seed:
+            counts[entry] = pd.DataFrame(by_seed)
+    if not counts:
         return None
-    names = [short(looks[each][0]) for each in counts]
+    names = wrapped([entry.name for entry in counts])
     heights = [canvas.height_for(names) - 0.3, 1.4]
     figure, (heatmap, ranked) = panels(2, 0.4 + sum(heights) / 2, height_ratios=heights)
     # A sweep over `clients` has rows of several lengths.
     first = pd.DataFrame([frame.iloc[:, 0] for frame in counts.values()]).fillna(0).to_numpy()
     pooled = client_map(heatmap, first, "Times selected")
     heatmap.set_yticks(range(len(counts)), names)
-    heatmap.set(xlabel="Client", ylabel=short(setting or ""))
-    entries = []
-    for variant, frame in counts.items():
-        label, colour = looks[variant]
+    heatmap.set(xlabel="Client", ylabel=short(setting))
+    for entry, frame in counts.items():
         ranks = pd.DataFrame(np.sort(frame, axis=0)[::-1], range(1, len(frame) + 1))
-        entries.append((canvas.band(ranked, ranks, color=colour), label))
+        lines.band(ranked, ranks, entry.look)
     ranked.set(xlabel="Clients, most selected first", ylabel="Times selected")
-    legend(figure, entries, short(setting or ""))
-    caption = f"Above is the first seed, and white is never.{pooled} Below: {canvas.BAND.lower()}"
+    legend(figure, list(counts), title=setting)
+    caption = f"Above is the first seed, and white is never.{pooled} Below: {lines.BAND.lower()}"
     return Drawing("how often each client is selected", caption, figure)
 
 
@@ -140,14 +137,13 @@ def embeddings(study: StudyResults, palette: Palette) -> Drawing | None:
     tsne = TSNE(perplexity=perplexity, init="random", method=method, max_iter=600, random_state=0)
     x, y = tsne.fit_transform(vectors.T).T
     figure, (axes,) = panels(height=2.5)
-    looks = zip(arrays["classes"], class_colours(len(arrays["classes"])), cycle("os^Dv"))
-    entries = [
-        (axes.scatter(x[labels == c], y[labels == c], 14, colour, marker=mark, lw=0), name)
-        for c, (name, colour, mark) in enumerate(looks)
-        if c in labels
-    ]
-    if len(entries) <= 2 * NAMED_CLASSES:
-        legend(figure, entries, "Main label")
+    main_labels = np.unique(labels)
+    series = []
+    for label, look in zip(main_labels, class_looks(len(main_labels)), strict=True):
+        lines.mark(axes, x[labels == label], y[labels == label], look.marker)
+        series.append(Series(str(arrays["classes"][label]), look, has_line=False))
+    if len(series) <= MARKERS:
+        legend(figure, series, title="Main label")
     axes.set(xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
     return Drawing(f"client embeddings ({run.name})", caption, figure)
 

@@ -7,10 +7,13 @@ from matplotlib.ticker import MaxNLocator
 from fedrepro.analysis.comparison import Difference, comparisons
 from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import NAMED_CLASSES, Drawing, panels, short
+from fedrepro.analysis.figures.curves import personal_words
+from fedrepro.analysis.figures.labels import wrapped
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.scores import ALL
 from fedrepro.analysis.studies import StudyResults, VariantResults
 from fedrepro.analysis.tables.baseline import baseline_name, difference_words
+from fedrepro.analysis.text import sentences
 
 MATRICES = 3
 
@@ -24,7 +27,7 @@ def forest(study: StudyResults, palette: Palette) -> Drawing | None:
                 found[difference.row.variant] = difference
     if not found:
         return None
-    labels = [short(variant.name) for variant in found]
+    labels = wrapped([variant.name for variant in found])
     figure, (axes,) = panels(1, canvas.height_for(labels))
     axes.axvline(0, color=canvas.INK, linewidth=0.8)
     for row, (variant, difference) in enumerate(found.items()):
@@ -32,6 +35,7 @@ def forest(study: StudyResults, palette: Palette) -> Drawing | None:
         canvas.estimate(axes, row, difference.estimate, steady, palette.colour(variant))
     canvas.name_rows(axes, labels)
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=canvas.STEPS))
+    canvas.compact_ticks(axes.xaxis)
     axes.set(xlabel=short(f"Difference in {metric.words}{metric.in_units}", 32))
     caption = difference_words(study)
     if metric.steady:
@@ -45,20 +49,23 @@ def confusion(study: StudyResults, palette: Palette) -> Drawing | None:
     if not scored:
         return None
     figure, axes = panels(len(scored[:MATRICES]), 2.5, wide=len(scored) > 1)
-    for panel, variant in zip(axes, scored, strict=False):
+    shown = scored[:MATRICES]
+    titles = wrapped([variant.name for variant in shown], 26)
+    for panel, title, variant in zip(axes, titles, shown, strict=True):
+        panel.set_title(title)
         matrix(panel, variant)
     caption = "The per cent of each true class's test images, over all seeds. Darker is more."
     if scored[MATRICES:]:
         which = "that are listed first" if comparison.awaited else "with the best means"
         caption += f" These are the {MATRICES} methods {which}. The table of this name has all."
-    return Drawing("confusion at the last round", caption, figure)
+    return Drawing("confusion at the last round", sentences(caption, personal_words(shown)), figure)
 
 
 def matrix(axes: Axes, variant: VariantResults) -> None:
     counts = np.sum([scores[ALL].confusion for scores in variant.scores.values()], axis=0)
     shares = 100 * counts / counts.sum(axis=1, keepdims=True).clip(1)
     axes.imshow(shares, "Blues", vmin=0, vmax=100, aspect="auto", interpolation="none")
-    axes.set(title=short(variant.name, 26), xlabel="Predicted class", ylabel="True class")
+    axes.set(xlabel="Predicted class", ylabel="True class")
     axes.grid(False)
     if len(shares) > NAMED_CLASSES:
         return

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
@@ -12,6 +11,7 @@ from fedrepro.analysis.claims.fedcor import SPEED_UPS, least_speed_up
 from fedrepro.analysis.comparison import Comparison, Pair
 from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import INK, Drawing
+from fedrepro.analysis.figures.legends import Key, legend
 from fedrepro.analysis.figures.palette import BLUE, RED, Palette
 from fedrepro.analysis.metrics import ACCURACY, ROUNDS_TO_TARGET, Metric
 from fedrepro.analysis.papers import PaperRow, PaperTable
@@ -108,13 +108,13 @@ def effects(studies: list[StudyResults], palette: Palette) -> Drawing | None:
     for panel, (title, found) in zip(axes, kinds.items(), strict=True):
         forest(panel, found)
         panel.set_title(title, loc="right", fontweight="bold")
-    key: list[tuple[Artist, str]] = [
-        (Line2D([], [], color=BLUE, marker="o"), "Ours, at the paper's settings"),
-        (Line2D([], [], color=BLUE, marker="o", mfc="white"), "Ours, reduced"),
-        (Line2D([], [], marker="d", **canvas.STEADY), "Ours, by the steady measure"),
-        (Line2D([], [], linestyle="", markersize=8, **PUBLISHED), "Published"),
+    keys = [
+        Key(Line2D([], [], color=BLUE, marker="o"), "Ours, at the paper's settings"),
+        Key(Line2D([], [], color=BLUE, marker="o", mfc="white"), "Ours, reduced"),
+        Key(Line2D([], [], marker="d", **canvas.STEADY), "Ours, by the steady measure"),
+        Key(Line2D([], [], linestyle="", markersize=8, **PUBLISHED), "Published"),
     ]
-    canvas.legend(figure, key)
+    legend(figure, [], keys)
     caption = (
         "Lines are 95 % intervals, paired by seed: Fieller's for a speed-up, and t for a gain. "
         "The steady measure is the steady count of rounds, or the last tenth. "

@@ -5,8 +5,9 @@ import pandas as pd
 
 from fedrepro.analysis import papers
 from fedrepro.analysis.comparison import Pair, values
-from fedrepro.analysis.figures import canvas
-from fedrepro.analysis.figures.canvas import Drawing, legend, panels
+from fedrepro.analysis.figures import canvas, lines
+from fedrepro.analysis.figures.canvas import Drawing, panels
+from fedrepro.analysis.figures.legends import Series, legend
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.statistics import t_interval
 from fedrepro.analysis.studies import StudyResults
@@ -23,19 +24,21 @@ def ever_fewer(study: StudyResults, palette: Palette) -> Drawing | None:
     if not gains:
         return None
     figure, (results, gain) = panels(2, 1.5, sharex=True)
-    entries = []
+    series = []
     for row, variants in ((papers.LOWER, lower), (papers.CBAFED, cbafed)):
         seeds = pd.DataFrame([values(variants[count], study.metric) for count in gains])
-        colour = palette.colour(variants[next(iter(gains))])
-        line = canvas.band(results, seeds.reset_index(drop=True), color=colour, marker="o", ms=3)
-        entries.append((line, row.name))
-    means, lows, highs = np.transpose([(each.mean, each.low, each.high) for each in gains.values()])
+        look = palette.look(variants[next(iter(gains))])
+        lines.band(results, seeds.reset_index(drop=True), look)
+        series.append(Series(row.name, look))
+    means, lows, highs = np.transpose([(gap.mean, gap.low, gap.high) for gap in gains.values()])
     gain.axhline(0, color=canvas.INK, linewidth=0.8)
-    gain.vlines(range(len(gains)), lows, highs, colour)
-    gain.plot(means, "o", color=colour, markersize=4)
+    gain.vlines(range(len(gains)), lows, highs, look.colour)
+    gain.plot(means, "o", color=look.colour, markersize=4)
     gain.set_xticks(range(len(gains)), list(map(str, gains)))
     gain.set(xlabel="Labelled images", ylabel="CBAFed's gain")
     results.set(ylabel=canvas.short(study.metric.heading))
-    legend(figure, entries)
-    caption = f"{canvas.BAND} Below: the difference, paired by seed, with its 95 % t interval."
+    canvas.compact_ticks(results.yaxis)
+    canvas.compact_ticks(gain.yaxis)
+    legend(figure, series)
+    caption = f"{lines.BAND} Below: the difference, paired by seed, with its 95 % t interval."
     return Drawing("ever fewer labelled images", caption, figure)

@@ -1,26 +1,28 @@
 """One number a run, shown seed by seed: costs, last-round accuracy and sweeps."""
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from fedrepro.analysis import metrics, papers
 from fedrepro.analysis.comparison import chosen_variants, values
-from fedrepro.analysis.figures import canvas
+from fedrepro.analysis.figures import canvas, lines
 from fedrepro.analysis.figures.canvas import (
     INK,
     STEPS,
     Drawing,
     height_for,
-    legend,
     name_rows,
-    named,
     panels,
     short,
 )
-from fedrepro.analysis.figures.palette import Palette, ordered_colours
+from fedrepro.analysis.figures.curves import personal_words
+from fedrepro.analysis.figures.labels import wrapped
+from fedrepro.analysis.figures.legends import Key, Series, legend, lost_runs
+from fedrepro.analysis.figures.lines import BAND, Curves
+from fedrepro.analysis.figures.looks import Look, ordered_looks
+from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.metrics import Metric
 from fedrepro.analysis.studies import StudyResults, VariantResults
 from fedrepro.analysis.tables import words
@@ -47,10 +49,22 @@ def having(study: StudyResults, metric: Metric) -> list[VariantResults]:
     return [variant for variant in chosen_variants(study) if len(variant.outcomes(metric))]
 
 
+def row_names(variants: list[VariantResults], characters: int = 22) -> list[str]:
+    """Name each variant, with any of its runs that have not finished on a line below."""
+    names = wrapped([variant.name for variant in variants], characters)
+    for row, variant in enumerate(variants):
+        if variant.trouble:
+            names[row] += "\n" + short(f"({variant.trouble})", characters)
+    return names
+
+
 def cost_to_target(study: StudyResults, palette: Palette) -> Drawing | None:
     if not (variants := having(study, metrics.ROUNDS_TO_TARGET)):
         return None
-    names = [f"{short(named(each), 30)}\n{words.reached(each)} reached" for each in variants]
+    names = [
+        f"{name}\n{words.reached(variant)} reached"
+        for name, variant in zip(row_names(variants, 30), variants, strict=True)
+    ]
     figure, axes = panels(len(COSTS) + 1, height_for(names), wide=True, sharey=True)
     colours = [palette.colour(variant) for variant in variants]
     for panel, (name, metric) in zip(axes, COSTS.items(), strict=False):
@@ -62,24 +76,25 @@ def cost_to_target(study: StudyResults, palette: Palette) -> Drawing | None:
     name_rows(axes[0], names)
     title = f"cost to reach our target of {words.target_words(study)}"
     censoring = words.censoring_words(words.problems_in([study]))
-    return Drawing(title, sentences(DOTS, RINGS, censoring, words.lost_words([study])), figure)
+    caption = sentences(DOTS, RINGS, censoring, words.lost_words([study]), personal_words(variants))
+    return Drawing(title, caption, figure)
 
 
 def last_round(study: StudyResults, palette: Palette) -> Drawing | None:
     variants = having(study, metrics.ACCURACY)
     if len(variants) < 2:
         return None
-    names = [short(named(variant)) for variant in variants]
+    names = row_names(variants)
     figure, (axes,) = panels(1, height_for(names))
     dots(axes, variants, [palette.colour(variant) for variant in variants], metrics.ACCURACY)
     name_rows(axes, names)
     axes.set(xlabel="Test accuracy (%)")
-    key: list[tuple[Artist, str]] = [
-        (Line2D([], [], color="#888888", marker="o", linestyle="", markersize=4), "A seed"),
-        (Line2D([], [], color=INK, marker="|", linestyle="", markersize=11, mew=1.6), "Mean"),
+    keys = [
+        Key(Line2D([], [], color="#888888", marker="o", linestyle="", markersize=4), "A seed"),
+        Key(Line2D([], [], color=INK, marker="|", linestyle="", markersize=11, mew=1.6), "Mean"),
     ]
-    legend(figure, key + published(axes, study, variants))
-    caption = sentences(DOTS, words.lost_words([study]))
+    legend(figure, [], keys + published(axes, study, variants))
+    caption = sentences(DOTS, words.lost_words([study]), personal_words(variants))
     return Drawing("accuracy after the last round", caption, figure)
 
 
@@ -87,7 +102,7 @@ def models_sent(study: StudyResults, palette: Palette) -> Drawing | None:
     variants = having(study, metrics.MODELS_SENT)
     if len(variants) < 2:
         return None
-    names = [short(variant.name) for variant in variants]
+    names = wrapped([variant.name for variant in variants])
     figure, (axes,) = panels(1, height_for(names))
     counts = [variant.outcomes(metrics.MODELS_SENT).mean() for variant in variants]
     bars = axes.barh(range(len(counts)), counts, 0.6, color=list(map(palette.colour, variants)))
@@ -103,45 +118,53 @@ def sweep(study: StudyResults, palette: Palette) -> Drawing | None:
     variants = study.variants
     if not any(variant.seeds("finished") or len(variant.unfinished) for variant in variants):
         return None
-    columns = {
-        heading: metric
-        for heading, metric in OF_A_SWEEP.items()
-        if any(len(variant[metric.column]) for variant in variants)
-    }
+    columns = sweep_columns(study)
     figure, (top,) = panels(1, 2.7 + 0.2 * len(variants), wide=True)
     heights = [1.7, 0.2 + 0.2 * len(variants)] if columns else [1]
     grid = figure.add_gridspec(len(heights), len(columns) or 1, height_ratios=heights)
     top.set_subplotspec(grid[0, :])
-    colours = ordered_colours(len(variants))
-    entries = swept_curves(top, variants, colours)
+    looks = ordered_looks(len(variants))
+    series = swept_curves(top, variants, looks)
+    keys = lines.unfinished_key(variants, "train") or lines.unfinished_key(variants, "warmup")
+    names = wrapped([variant.swept for variant in variants])
     for index, (heading, metric) in enumerate(columns.items()):
         axes = figure.add_subplot(grid[1, index], xlabel=heading)
-        dots(axes, variants, colours, metric)
-        name_rows(axes, [short(variant.swept) if index == 0 else "" for variant in variants])
+        dots(axes, variants, [look.colour for look in looks], metric)
+        name_rows(axes, names if index == 0 else [""] * len(names))
         if metric is metrics.ACCURACY:
-            entries += published(axes, study, variants)
+            keys += published(axes, study, variants)
     first = variants[0]
     setting = ", ".join(first.entry.sweep)
-    legend(figure, entries, short(setting))
+    legend(figure, series, keys, setting)
     rings = RINGS if metrics.ROUNDS_TO_TARGET in columns.values() else ""
     overrides = f"All have {first.own_overrides}." if first.own_overrides else ""
-    caption = sentences(canvas.BAND, DOTS, rings, overrides, words.lost_words([study]))
+    caption = sentences(
+        BAND, DOTS, rings, overrides, words.lost_words([study]), personal_words(variants)
+    )
     return Drawing(f"sweep of {setting} in {first.entry.title}", caption, figure)
 
 
-def swept_curves(
-    axes: Axes, variants: list[VariantResults], colours: list[str]
-) -> list[tuple[Artist, str]]:
-    entries = []
-    for variant, colour in zip(variants, colours, strict=True):
+def sweep_columns(study: StudyResults) -> dict[str, Metric]:
+    """Return the outcomes that the runs have, by heading. The study's metric is always tried."""
+    wanted = dict(OF_A_SWEEP)
+    if study.metric not in wanted.values():
+        wanted[short(study.metric.heading, 18)] = study.metric
+    return {
+        heading: metric
+        for heading, metric in wanted.items()
+        if any(len(variant[metric.column]) for variant in study.variants)
+    }
+
+
+def swept_curves(axes: Axes, variants: list[VariantResults], looks: list[Look]) -> list[Series]:
+    series = []
+    for variant, look in zip(variants, looks, strict=True):
         if variant.has_curves(variant.phase):
-            line = canvas.accuracy_lines(axes, variant, variant.phase, color=colour)
-            trouble = f" ({variant.trouble})" if variant.trouble else ""
-            entries.append((line, variant.swept + trouble))
+            Curves.in_per_cent(variant, variant.phase).draw(axes, look)
+            series.append(Series(variant.swept, look, lost_runs(variant)))
     has_rounds = any(variant.phase == "train" for variant in variants)
     axes.set(xlabel="Round" if has_rounds else "Warm-up epoch", ylabel="Test accuracy (%)")
-    unfinished = canvas.unfinished_key(variants, "train")
-    return entries + (unfinished or canvas.unfinished_key(variants, "warmup"))
+    return series
 
 
 def dots(axes: Axes, variants: list[VariantResults], colours: list[str], metric: Metric) -> None:
@@ -159,13 +182,12 @@ def dots(axes: Axes, variants: list[VariantResults], colours: list[str], metric:
     is_count = bool(metric.reached)
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=is_count, steps=STEPS, min_n_ticks=1))
     axes.margins(x=0.08)
+    canvas.compact_ticks(axes.xaxis)
 
 
-def published(
-    axes: Axes, study: StudyResults, variants: list[VariantResults]
-) -> list[tuple[Artist, str]]:
+def published(axes: Axes, study: StudyResults, variants: list[VariantResults]) -> list[Key]:
     printed = [papers.published(study, variant) for variant in variants]
     if np.isnan(printed).all():
         return []
     marks = axes.scatter(printed, range(len(printed)), 26, INK, marker="x", lw=1.1, zorder=4)
-    return [(marks, f"Published, {papers.DATASETS[study.entry.paper_dataset]}")]
+    return [Key(marks, f"Published, {papers.DATASETS[study.entry.paper_dataset]}")]

@@ -1,41 +1,76 @@
 """One look for a method in every figure, from Okabe and Ito's and Tol's colour-blind safe sets."""
 
-from typing import Any
+from collections import Counter
+from itertools import count
+from typing import Any, NamedTuple
 
-import numpy as np
-import seaborn as sns
-from matplotlib import colormaps
-from matplotlib.colors import to_hex
-
-from fedrepro.analysis.problems import Problem, problems_of
+from fedrepro.analysis.exhibits.exhibit import PlannedStudy
+from fedrepro.analysis.exhibits.figures import series_name, study_figures
+from fedrepro.analysis.figures.looks import Look
+from fedrepro.analysis.problems import Problem
 from fedrepro.analysis.studies import VariantResults
 from fedrepro.store.manifest import StudyEntry, VariantEntry
 
 BLUE, RED = "#0072B2", "#D55E00"
 OTHERS = ["#332288", "#44AA99", "#AA4499", "#999933", "#88CCEE", "#882255"]
-DASHES = ["-", "--", "-.", ":"]
+
+
+class Identity(NamedTuple):
+    """What a series is, whatever a study calls it."""
+
+    method: str
+    settings: str
+    repeat: int
+    """How many earlier series of its study have the same method and settings."""
+    colour: str
+    """A plain method has the colour that it declares. For other variants this is empty."""
 
 
 class Palette:
-    """A plain method has the colour that it declares. Other variants get one as they are listed."""
+    """A series has one look in a whole folder, and shares it with none that is drawn beside it."""
 
     def __init__(self, studies: list[StudyEntry]) -> None:
-        self._others: dict[str, int] = {}
-        for problem in (problem for study in studies for problem in problems_of(study)):
-            for variant in problem.variants:
-                is_plain = variant.colour and not own_settings(variant, problem)
-                if not is_plain and variant.row not in problem.untuned:
-                    self._others.setdefault(identity(variant, problem), len(self._others))
+        self._identities: dict[str, dict[str, Identity]] = {}
+        figures: list[list[Identity]] = []
+        for study in studies:
+            planned = PlannedStudy(study, study.name)
+            by_label = identities(planned)
+            self._identities[study.name] = by_label
+            for figure in study_figures(planned):
+                labels = [run.label for run in figure.runs]
+                figures.append([by_label[label] for label in labels if label in by_label])
+        self._styles = numbered(figures)
+        self._colours = numbered([without_colour(figure) for figure in figures])
+
+    def look(self, variant: VariantResults) -> Look:
+        identity = self._identities[variant.problem.study.name].get(variant.label)
+        if identity is None:  # The values of an untuned sweep are series only in their own figure.
+            return Look(variant.entry.colour or OTHERS[0], 0)
+        colour = identity.colour or OTHERS[self._colours[identity] % len(OTHERS)]
+        return Look(colour, self._styles[identity])
 
     def colour(self, variant: VariantResults) -> str:
-        return str(self.line(variant)["color"])
+        return self.look(variant).colour
 
-    def line(self, variant: VariantResults) -> dict[str, Any]:
-        position = self._others.get(identity(variant.entry, variant.problem))
-        if position is None:
-            return {"color": variant.entry.colour or OTHERS[0], "linestyle": "-"}
-        lap, index = divmod(position, len(OTHERS))
-        return {"color": OTHERS[index], "linestyle": DASHES[lap % len(DASHES)]}
+
+def identities(planned: PlannedStudy) -> dict[str, Identity]:
+    """Return the identity of each label. Labels that a legend gives one name have the same."""
+    by_name: dict[str, Identity] = {}
+    by_label = {}
+    seen: Counter[tuple[str, str]] = Counter()
+    for problem in planned.problems:
+        for variant in problem.variants:
+            if variant.row in problem.untuned:
+                continue
+            name = series_name(variant, problem)
+            if name not in by_name:
+                settings = own_settings(variant, problem)
+                kind = (variant.method, repr(settings))
+                colour = "" if settings or seen[kind] else variant.colour
+                by_name[name] = Identity(*kind, seen[kind], colour)
+                seen[kind] += 1
+            by_label[variant.label] = by_name[name]
+    return by_label
 
 
 def own_settings(variant: VariantEntry, problem: Problem) -> dict[str, Any]:
@@ -46,14 +81,19 @@ def own_settings(variant: VariantEntry, problem: Problem) -> dict[str, Any]:
     }
 
 
-def identity(variant: VariantEntry, problem: Problem) -> str:
-    return repr((variant.method, own_settings(variant, problem)))
+def without_colour(figure: list[Identity]) -> list[Identity]:
+    return [identity for identity in figure if not identity.colour]
 
 
-def ordered_colours(count: int) -> list[str]:
-    """Return colours for the values of a sweep, from dark to light."""
-    return [to_hex(colour) for colour in colormaps["viridis"](np.linspace(0, 0.85, count))]
-
-
-def class_colours(count: int) -> list[str]:
-    return list(sns.color_palette("colorblind" if count <= 10 else "husl", count).as_hex())
+def numbered(figures: list[list[Identity]]) -> dict[Identity, int]:
+    """Give each series in turn the lowest number that no series in any of its figures has."""
+    neighbours: dict[Identity, set[Identity]] = {}
+    for figure in figures:
+        members = dict.fromkeys(figure)
+        for identity in members:
+            neighbours.setdefault(identity, set()).update(members)
+    numbers: dict[Identity, int] = {}
+    for identity, others in neighbours.items():
+        taken = {numbers[other] for other in others if other in numbers}
+        numbers[identity] = next(number for number in count() if number not in taken)
+    return numbers
