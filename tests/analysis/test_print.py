@@ -280,8 +280,13 @@ def test_a_study_of_no_paper_names_none(plan):
 
 def test_a_curve_says_when_clients_do_not_use_its_model(experiment):
     experiment.study("fedcor/cifar10-dir", "comparison").finals("random", [50])
-    experiment.finals("own.py:Per", [30], label="Per", details={"client_recalls": np.ones((4, 2))})
+    experiment.finals(
+        "own.py:Per",
+        [30],
+        label="Per",
+    )
+    experiment.runs[-1].has_personal_models = True
     results = experiment.collect()
     exhibit = figures_of(results.manifest)["cifar10-dir_curves"]
     caption = render(results, [exhibit], "", [])[exhibit.name].entry["caption"]
-    assert "For Per, this shows the global model, which is not what the clients use" in caption
+    assert "For Per, this is the global model, and not the clients' personal ones" in caption

@@ -7,12 +7,12 @@ from matplotlib.ticker import MaxNLocator
 from fedrepro.analysis.comparison import Difference, comparisons
 from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import NAMED_CLASSES, Drawing, panels, short
-from fedrepro.analysis.figures.curves import personal_words
 from fedrepro.analysis.figures.labels import wrapped
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.scores import ALL
 from fedrepro.analysis.studies import StudyResults, VariantResults
 from fedrepro.analysis.tables.baseline import baseline_name, difference_words
+from fedrepro.analysis.tables.words import global_model_words
 from fedrepro.analysis.text import sentences
 
 MATRICES = 3
@@ -58,7 +58,8 @@ def confusion(study: StudyResults, palette: Palette) -> Drawing | None:
     if scored[MATRICES:]:
         which = "that are listed first" if comparison.awaited else "with the best means"
         caption += f" These are the {MATRICES} methods {which}. The table of this name has all."
-    return Drawing("confusion at the last round", sentences(caption, personal_words(shown)), figure)
+    caption = sentences(caption, global_model_words(study))
+    return Drawing("confusion at the last round", caption, figure)
 
 
 def matrix(axes: Axes, variant: VariantResults) -> None:

@@ -17,7 +17,7 @@ from fedrepro.analysis.figures.lines import BAND, Curves
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.metrics import ACCURACY, AUC, BALANCED_ACCURACY, Metric
 from fedrepro.analysis.studies import StudyResults, VariantResults
-from fedrepro.analysis.tables.words import target_words
+from fedrepro.analysis.tables.words import global_model_words, target_words
 from fedrepro.analysis.text import sentences
 from fedrepro.declarations import ARRAYS
 
@@ -36,7 +36,7 @@ def accuracy(study: StudyResults, palette: Palette) -> Drawing | None:
     axes[0].set(xlabel=round_name(variants), ylabel=f"Test {metric.words} (%)")
     if any(map(starts_from_nothing, variants)):
         zoom(axes[0])
-    caption = curves_caption(drawn)
+    caption = curves_caption(study, drawn)
     if precisions:
         for variant, curves in precisions.items():
             lines.band(axes[1], curves, palette.look(variant))
@@ -63,7 +63,7 @@ def by_problem(study: StudyResults, palette: Palette) -> Drawing | None:
         drawn += draw_curves(panel, in_panel, metric, palette)
         keys = draw_target(panel, study, metric)
     legend(figure, shared_series(drawn, palette), keys + lines.unfinished_key(variants, "train"))
-    caption = sentences(curves_caption(drawn), troubles(variants))
+    caption = sentences(curves_caption(study, drawn), troubles(variants))
     return Drawing(f"test {metric.words} in each problem", caption, figure)
 
 
@@ -135,26 +135,10 @@ def draw_target(axes: Axes, study: StudyResults, metric: Metric) -> list[Key]:
     return [Key(line, f"Our target, {target_words(study)}")]
 
 
-def curves_caption(drawn: list[VariantResults]) -> str:
+def curves_caption(study: StudyResults, drawn: list[VariantResults]) -> str:
     has_levels = not all(variant.has_curves("train") for variant in drawn)
     levels = "A level line is a method that ends with its warm-up." if has_levels else ""
-    return sentences(BAND, levels, personal_words(drawn))
-
-
-def personal_words(variants: list[VariantResults]) -> str:
-    """Say which methods have personal models, as a figure of test scores shows the global one."""
-    rows = dict.fromkeys(variant.entry.row for variant in variants if is_personal(variant))
-    if not rows:
-        return ""
-    return (
-        f"For {'; '.join(rows)}, this shows the global model, which is not what the clients use: "
-        "they have personal models."
-    )
-
-
-def is_personal(variant: VariantResults) -> bool:
-    finished = variant.seeds("finished")
-    return bool(finished) and "client_recalls" in variant.arrays(finished[0])
+    return sentences(BAND, levels, global_model_words(study))
 
 
 def warmup(study: StudyResults, palette: Palette) -> Drawing | None:

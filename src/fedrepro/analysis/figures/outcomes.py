@@ -17,7 +17,6 @@ from fedrepro.analysis.figures.canvas import (
     panels,
     short,
 )
-from fedrepro.analysis.figures.curves import personal_words
 from fedrepro.analysis.figures.labels import wrapped
 from fedrepro.analysis.figures.legends import Key, Series, legend, lost_runs
 from fedrepro.analysis.figures.lines import BAND, Curves
@@ -76,7 +75,9 @@ def cost_to_target(study: StudyResults, palette: Palette) -> Drawing | None:
     name_rows(axes[0], names)
     title = f"cost to reach our target of {words.target_words(study)}"
     censoring = words.censoring_words(words.problems_in([study]))
-    caption = sentences(DOTS, RINGS, censoring, words.lost_words([study]), personal_words(variants))
+    caption = sentences(
+        DOTS, RINGS, censoring, words.lost_words([study]), words.global_model_words(study)
+    )
     return Drawing(title, caption, figure)
 
 
@@ -94,7 +95,7 @@ def last_round(study: StudyResults, palette: Palette) -> Drawing | None:
         Key(Line2D([], [], color=INK, marker="|", linestyle="", markersize=11, mew=1.6), "Mean"),
     ]
     legend(figure, [], keys + published(axes, study, variants))
-    caption = sentences(DOTS, words.lost_words([study]), personal_words(variants))
+    caption = sentences(DOTS, words.lost_words([study]), words.global_model_words(study))
     return Drawing("accuracy after the last round", caption, figure)
 
 
@@ -138,9 +139,8 @@ def sweep(study: StudyResults, palette: Palette) -> Drawing | None:
     legend(figure, series, keys, setting)
     rings = RINGS if metrics.ROUNDS_TO_TARGET in columns.values() else ""
     overrides = f"All have {first.own_overrides}." if first.own_overrides else ""
-    caption = sentences(
-        BAND, DOTS, rings, overrides, words.lost_words([study]), personal_words(variants)
-    )
+    lost = words.lost_words([study], [metrics.ACCURACY, study.metric])
+    caption = sentences(BAND, DOTS, rings, overrides, lost, words.global_model_words(study))
     return Drawing(f"sweep of {setting} in {first.entry.title}", caption, figure)
 
 

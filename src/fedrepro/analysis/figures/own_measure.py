@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 from matplotlib.axes import Axes
 
-from fedrepro.analysis.columns import METRICS
+from fedrepro.analysis.columns import TESTED
 from fedrepro.analysis.comparison import chosen_variants
 from fedrepro.analysis.figures import canvas, lines
 from fedrepro.analysis.figures.canvas import Drawing
@@ -14,6 +14,7 @@ from fedrepro.analysis.figures.legends import legend
 from fedrepro.analysis.figures.lines import BAND, Curves
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.tables.words import direction_words, global_model_words
 from fedrepro.analysis.text import sentences
 
 
@@ -41,8 +42,13 @@ def own_measure(study: StudyResults, palette: Palette) -> Drawing | None:
     title = f"{column} over training"
     if not drawn:
         return Drawing(title, f"No run has recorded {column} in its rounds.", figure)
-    better = "Higher is better." if study.metric.sign > 0 else "Lower is better."
-    caption = sentences(BAND, better, lacking_words(variants, column), troubles(variants))
+    caption = sentences(
+        BAND,
+        direction_words(study.metric),
+        global_model_words(study, study.metric),
+        lacking_words(variants, column),
+        troubles(variants),
+    )
     return Drawing(title, caption, figure)
 
 
@@ -64,7 +70,7 @@ def summed(rounds: pd.DataFrame, column: str) -> pd.DataFrame:
     """
     if column not in rounds:
         return rounds
-    if column in METRICS:
+    if column in TESTED:
         rounds = rounds[(rounds["phase"] == "train") & (rounds["round"] > 0)]
     totals = rounds[column].astype(float).groupby(rounds["seed"]).cumsum()
     return rounds.assign(**{column: totals})
