@@ -33,9 +33,11 @@ from fedrepro.plan.destination import open_destination
 from fedrepro.plan.planner import make_plan
 from fedrepro.steps.present import present
 from fedrepro.store.upgrade.manifests import upgraded_study
-from fedrepro.verification import inputs
 from fedrepro.verification.afresh import NUDGES, Retraining, Stage, course_of
-from fedrepro.verification.sample import Extent, sample
+from fedrepro.verification.data import DataFinder
+from fedrepro.verification.inputs import inputs_of
+from fedrepro.verification.own_cache import OwnCache
+from fedrepro.verification.stored import stored_runs
 from fedrepro.verification.verdicts import Course, judge
 from fedrepro.verification.workers import Room
 
@@ -164,11 +166,11 @@ def test_a_twin_that_was_left_in_a_shared_warmup_goes_on_as_if_unbroken(
     theirs, monkeypatch, tmp_path
 ):
     monkeypatch.chdir(theirs.folder)
-    checks = sample(theirs.results, inputs.DataFinder(None, tmp_path), Extent(1, None, 60))
-    [check] = [each for each in checks if "CBAFed" in each.run.title]
-    data = Prepared.load(check.data_folder)
-    partition = inputs.partition(check.run, data)
-    stage = Stage(inputs.recipe(check.run.record), data, partition, torch.device("cpu"))
+    [run] = [run for run in stored_runs(theirs.results) if "CBAFed" in run.title]
+    inputs = inputs_of(run, OwnCache(DataFinder([], tmp_path), theirs.results))
+    data = Prepared.load(inputs.data_folder)
+    with inputs.loaded() as recipe:
+        stage = Stage(recipe, data, inputs.partition(data), torch.device("cpu"))
     *_, unbroken = Retraining(stage, 1, {}).states(NUDGES[0])
 
     shared = Retraining(stage, 1, {})
@@ -295,6 +297,18 @@ def test_each_round_is_judged_by_what_rounding_has_done_to_a_twin(ours, twin, wo
     assert reason in verdict.reason
     strict = judge(ours, STORED, True, [[twin]] if twin else [])
     assert strict.word == ("identical" if word == "identical" else "different")
+
+
+@pytest.mark.parametrize(
+    ("there", "word"),
+    [("0.010005", "equal to rounding"), ("0.0101", "different"), ("", "identical")],
+)
+def test_a_gap_in_the_training_loss_is_relative_and_an_older_run_need_not_have_it(there, word):
+    ours = course(2, 1, train_loss="0.01")
+    assert judge(ours, course(2, 1, train_loss=there), False, []).word == word
+    assert judge(ours, course(2, 1), True, []).word == "identical"
+    ours.rows[0]["train_loss"] = "0.5"  # as in a run that an older version began
+    assert judge(ours, course(2, 1, train_loss=there), False, []).word == word
 
 
 def growing(whole, asked):

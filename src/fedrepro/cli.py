@@ -115,6 +115,10 @@ def report(args: Namespace) -> None:
 
 def verify(args: Namespace) -> None:
     """Train the first rounds of some of a folder's runs afresh, and compare the numbers."""
+    if not sys.flags.safe_path and sys.path[0] == str(Path.cwd()):
+        del sys.path[
+            0
+        ]  # `python -m` put it there, and a file that was sent could pass for a library
     from fedrepro.engine.hardware import keep_freed_memory
     from fedrepro.runner import machine
     from fedrepro.verification.command import verify
@@ -125,7 +129,8 @@ def verify(args: Namespace) -> None:
     data_dir = args.data_dir and Path(args.data_dir).expanduser()
     extent = Extent(args.runs, args.rounds, 60 * args.warmup_minutes)
     room = Room(args.cores or machine.cores(), machine.memory_mb())
-    tally = verify(args.folder, data_dir, extent, room)
+    config = args.config and config_file(args.config)
+    tally = verify(args.folder, config, data_dir, extent, room)
     counts = ", ".join(f"{count} {word}" for word, count in tally.items()) or "No run has finished"
     if tally.total() == tally["not checked"]:
         sys.exit(f"error: {counts}, so nothing was verified.")
@@ -155,7 +160,16 @@ def publish(args: Namespace) -> None:
     """Copy a results folder to results/published/, in a compact form for version control."""
     from fedrepro.analysis.publish import publish
 
-    print(f"Wrote {publish(args.folder)}")
+    if not args.with_code:
+        if args.data_dir:
+            raise InputError("--data-dir has no effect without --with-code. Leave it out.")
+        print(f"Wrote {publish(args.folder)}")
+        return
+    from fedrepro.api.own_code.bundle import bundle_of
+
+    bundle = bundle_of(args.folder, absolute(args.data_dir))
+    print(f"Wrote {publish(args.folder, bundle.files)}")
+    print(bundle.account)
 
 
 def clean(args: Namespace) -> None:
@@ -253,6 +267,7 @@ def parser() -> ArgumentParser:
     commands["doctor"].add_argument("--slurm", action="store_true", help="check in a Slurm job")
     add = commands["verify"].add_argument
     add("folder", type=Path, help="a results folder, a cache, or a folder of either")
+    add("--config", metavar="FILE", help="supplies own code, data and partitions; its code is run")
     add("--runs", type=positive, default=1, metavar="N", help="for each method; 1 if not given")
     add("--rounds", type=positive, metavar="N", help="if not given, 20, or fewer if they are slow")
     add("--warmup-minutes", type=positive, default=1, metavar="N", help="skip longer warm-ups")
@@ -265,7 +280,10 @@ def parser() -> ArgumentParser:
     add("--method", help="a label or a name, if the study has several")
     add("--seed", type=int, metavar="N", help="if the method has several")
     add("--out", default="predictions.csv", metavar="FILE", help="predictions.csv if not given")
-    commands["publish"].add_argument("folder", type=Path, help="such as results/demo")
+    add = commands["publish"].add_argument
+    add("folder", type=Path, help="such as results/demo")
+    add("--with-code", action="store_true", help="add your code and configuration, but no data")
+    add("--data-dir", help="with --with-code: the one that `run` was given, if any")
     commands["init"].add_argument("file", nargs="?", help="the default is study.yaml")
     commands["init"].add_argument("--slurm", action="store_true", help="write slurm.yaml instead")
     commands["clean"].add_argument("--yes", action="store_true", help="delete them")

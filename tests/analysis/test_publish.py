@@ -90,5 +90,24 @@ def test_one_page_says_where_each_folder_came_from(experiment, tmp_path):
         publish(experiment.folder)
     page = (tmp_path / "published" / "README.md").read_text()
     assert "### b (1)\\_\n\n[Report](b%20%281%29_/report.html)" in page
-    for fact in ["6 finished; 1 pending", "fedrepro run mine", "1234567", "Some CPU"]:
+    for fact in ["6 finished; 1 pending", "`fedrepro verify .`", "1234567", "Some CPU"]:
         assert page.count(fact) == 2
+
+
+@pytest.mark.parametrize(
+    ("config", "ships"),
+    [
+        ("demo", True),
+        ("config/published/does-fedcor-hold-on-cifar10.yaml", True),
+        ("m.yaml", False),
+    ],
+)
+def test_the_pages_name_a_file_to_run_only_if_their_reader_has_it(selection, config, ships):
+    selection.manifest.command = f"fedrepro run {config}"
+    selection.collect()
+    target = publish(selection.folder)
+    for page in (target / "report.html", target.parent / "README.md"):
+        text = page.read_text()
+        assert (f"fedrepro run {config}" in text) == ("fedrepro run" in text) == ships
+        assert "fedrepro report ." in text
+        assert "fedrepro verify ." in text

@@ -61,6 +61,26 @@ def test_a_users_own_study_has_its_title_and_nothing_of_the_papers_claims(experi
     assert not re.search("claim|not run|Published", page)
 
 
+@pytest.mark.parametrize(
+    ("preset", "method", "cited"),
+    [
+        ("fedavg/cifar10", "random", set()),
+        ("fedavg/cifar10", "fedcor", {"FedCor"}),
+        ("cbafed/cifar10", "rscfed", {"CBAFed"}),
+    ],
+)
+def test_a_paper_is_named_only_if_a_study_uses_its_preset_or_method(
+    experiment, preset, method, cited
+):
+    experiment.study(preset, "comparison", reductions=["rounds: 4, not 100"], data="own images")
+    experiment.finals(method, [70, 80])
+    write_report(experiment.collect())
+    page = (experiment.folder / "report.html").read_text("utf-8")
+    assert set(re.findall(r"(FedCor|CBAFed): \w+.*CVPR", page)) == cited
+    assert ("Departures" in page) == preset.startswith("cbafed")
+    assert bool(re.search("fedcor|cbafed|paper", page, re.I)) == bool(cited)
+
+
 def test_the_page_gives_caveats_logs_and_provenance(page):
     for words in ["A &lt;demo&gt; &amp; 100%", "not resnet18", "log.txt", "Some CPU", "1234567"]:
         assert words in page

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from fedrepro.analysis.collect import latest_runs, write_long_tables
 from fedrepro.analysis.figures import write_figures
+from fedrepro.analysis.instructions import instructions
 from fedrepro.analysis.report import provenance, write_report
 from fedrepro.analysis.results import Results, load_results
 from fedrepro.analysis.tables import write_tables
@@ -14,6 +15,7 @@ from fedrepro.analysis.text import counted, for_markdown
 from fedrepro.errors import Damaged, InputError
 from fedrepro.files import write_text
 from fedrepro.privacy import without_paths
+from fedrepro.store.code import replace_code
 from fedrepro.store.drafts import replaced_whole
 from fedrepro.store.folder import PUBLISHED, UNFINISHED, ResultsFolder, is_published
 from fedrepro.store.manifest import Manifest, is_results_folder
@@ -27,8 +29,11 @@ The scale `all-published` is that file for the folders that come with fedrepro.
 """
 
 
-def publish(folder: Path) -> Path:
-    """Copy the folder's runs without any path of this machine, and build all else from the copy."""
+def publish(folder: Path, code: dict[Path, bytes] | None = None) -> Path:
+    """Copy the folder's runs without any path of this machine, and build all else from the copy.
+
+    `code` has the files for its folder code/, if it is to have one.
+    """
     manifest = Manifest.read(folder).without_paths().model_copy(update={"config": ""})
     folder = folder.resolve()
     if is_published(folder):
@@ -42,6 +47,7 @@ def publish(folder: Path) -> Path:
         copy = ResultsFolder(draft)
         copy.upgrade()
         manifest.write(draft)
+        replace_code(draft, code or {})
         has_own_data = keys_with_own_data(manifest)
         for run in runs:
             if isinstance(run, EndedRun):
@@ -132,6 +138,9 @@ def _origin(results: Results) -> str:
         f"- {name}: {for_markdown('; '.join(values))}"
         for name, values in (facts | provenance(results)).items()
     ]
+    steps = instructions(results.folder, results.manifest)
+    lines += ["", steps.remark, ""]
+    lines += [f"- {purpose}: `{command}`" for purpose, command in steps.commands.items()]
     link = quote(results.folder.name)
     links = f"[Report]({link}/report.html), [claims]({link}/tables/claims.md)"
     return "\n".join([f"### {for_markdown(results.folder.name)}", "", links, "", *lines, ""])

@@ -14,6 +14,7 @@ from fedrepro.analysis.claims.findings import findings
 from fedrepro.analysis.exhibits import Exhibit, figures_of
 from fedrepro.analysis.exhibits.exhibit import Place
 from fedrepro.analysis.index import IndexEntry, read_index
+from fedrepro.analysis.instructions import instructions
 from fedrepro.analysis.results import Results
 from fedrepro.analysis.studies import StudyResults, studies
 from fedrepro.analysis.tables import all_tables
@@ -22,7 +23,7 @@ from fedrepro.analysis.tables.formats import Table
 from fedrepro.analysis.text import counted, number
 from fedrepro.analysis.verdicts import MIN_SEEDS, Verdict
 from fedrepro.files import write_text
-from fedrepro.store.manifest import data_sets
+from fedrepro.store.manifest import Manifest, data_sets
 from fedrepro.store.record import TrainingRecord
 
 PROVENANCE = {
@@ -33,6 +34,12 @@ PROVENANCE = {
     "device": "Device",
     "precision": "Precision",
     "threads": "Threads",
+}
+PLAIN = "fedavg"
+"""Its presets stand for no paper, so a study cannot depart from one."""
+METHODS_OF_PAPERS = {
+    "fedcor": {"fedcor", "fedcor-2023", "gaussian-check"},
+    "cbafed": {"cbafed", "fedavg-residual", "fed-consist-fixed", "pseudo-label"},
 }
 
 Shown = TypeVar("Shown")
@@ -79,6 +86,13 @@ def write_report(results: Results) -> None:
         claim_figures=placed(figures, "claims"),
         unfinished=runs[runs["status"] != "finished"].to_dict("records"),
         departures={p: departures[p] for p in departures if any(s.entry.paper == p for s in found)},
+        departing=[
+            study for study in found if study.entry.reductions and study.entry.paper != PLAIN
+        ],
+        citations=citations(results.manifest),
+        instructions=None
+        if results.manifest.config
+        else instructions(results.folder, results.manifest),
         provenance=provenance(results),
         origins=origins(results),
         checksums=runs[runs["data_checksum"] != ""].groupby("study")["data_checksum"].unique(),
@@ -86,6 +100,13 @@ def write_report(results: Results) -> None:
         number=number,
     )
     write_text(results.folder / "report.html", page)
+
+
+def citations(manifest: Manifest) -> list[str]:
+    """Return the papers whose presets or methods some study uses."""
+    extended = {study.paper for study in manifest.studies}
+    used = {run.method for run in manifest.runs} | {run.selector for run in manifest.runs}
+    return [paper for paper, own in METHODS_OF_PAPERS.items() if paper in extended or own & used]
 
 
 def drawn(results: Results) -> list[tuple[Exhibit, IndexEntry]]:
@@ -160,7 +181,8 @@ def _spans(seeds: list[int]) -> str:
 def provenance(results: Results) -> dict[str, list[str]]:
     """Each fact of the runs, with how many it holds for if they differ."""
     runs = results.runs[results.runs["seconds"].notna()].drop_duplicates("key")
-    facts = {"Command": [results.manifest.command]}
+    # A published folder names no configuration, and its readers may not have that file.
+    facts = {"Command": [results.manifest.command]} if results.manifest.config else {}
     for column, name in PROVENANCE.items():
         counts = runs[column].replace("", None).value_counts()
         facts[name] = [

@@ -1,45 +1,71 @@
 """The check of one run: it is trained afresh, on a device like its own, and judged."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
 
 import torch
 
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine import hardware
+from fedrepro.engine.history import COUNTABLE, TAKEN_COLUMNS
+from fedrepro.engine.loop import Recipe
 from fedrepro.jobs.gpus import wanted_device
 from fedrepro.jobs.provenance import our_libraries, rounding
 from fedrepro.store.record import TrainingRecord
-from fedrepro.verification import inputs
 from fedrepro.verification.afresh import Retraining, Stage, Warmups
+from fedrepro.verification.inputs import Inputs, NotChecked
 from fedrepro.verification.stored import StoredRun
 from fedrepro.verification.verdicts import Course, Verdict, judge
 
 
 @dataclass(frozen=True, eq=False)
 class Check:
-    """It holds nothing that is large or loaded, so that it can be sent to another process."""
+    """A run that is to be trained again, here or in another process."""
 
-    run: StoredRun
-    data_folder: Path
+    inputs: Inputs
     rounds: int
     warmup: str | None
     """It is the same for all runs that start from one warm-up."""
     threads: int
     memory_mb: int
 
+    @property
+    def run(self) -> StoredRun:
+        return self.inputs.run
+
     def verdict(self, warmups: Warmups) -> Verdict:
+        try:
+            with self.inputs.loaded() as recipe:
+                return self.verdict_by(recipe, warmups)
+        except NotChecked as reason:
+            return Verdict("not checked", str(reason))
+
+    def verdict_by(self, recipe: Recipe, warmups: Warmups) -> Verdict:
         record = self.run.record
-        recipe = inputs.recipe(record)
-        data = Prepared.load(self.data_folder)
+        data = Prepared.load(self.inputs.data_folder)
         device = hardware.set_up(device_for(self.run), recipe.training)
-        stage = Stage(recipe, data, inputs.partition(self.run, data), device)
+        stage = Stage(recipe, data, self.inputs.partition(data), device)
         afresh = Retraining(stage, self.rounds, warmups)
         ours = afresh.course()
         stored = Course(self.run.ended.rows(), record.diverged_round)
-        return judge(ours, stored, rounds_alike(record, device), afresh.twins(ours))
+        unsteady = unrepeatable(afresh, ours, stored) if self.run.own_parts else set()
+        ours = ours.without(unsteady)
+        verdict = judge(ours, stored, rounds_alike(record, device), afresh.twins(ours))
+        if not unsteady:
+            return verdict
+        names = ", ".join(sorted(unsteady))
+        remark = f"Left out, as two trainings here do not agree on it either: {names}"
+        return Verdict(verdict.word, f"{verdict.reason}. {remark}")
+
+
+def unrepeatable(afresh: Retraining, ours: Course, stored: Course) -> set[str]:
+    """Return a plug-in's columns, such as seconds, that vary though the training repeats."""
+    suspects = ours.columns_unlike(stored) - TAKEN_COLUMNS - COUNTABLE
+    if not suspects:
+        return set()
+    varying = ours.columns_unlike(replace(afresh, warmups={}).course())
+    return set() if "loss" in varying else suspects & varying
 
 
 def rounds_alike(record: TrainingRecord, device: torch.device) -> bool:

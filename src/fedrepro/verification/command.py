@@ -2,47 +2,58 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fedrepro.engine import hardware
 from fedrepro.engine.backends import KERNELS
 from fedrepro.errors import InputError
+from fedrepro.plugins import loading
 from fedrepro.store.copies import stores_in
 from fedrepro.verification.check import Check, device_for
-from fedrepro.verification.inputs import DataFinder
+from fedrepro.verification.data import DataFinder
+from fedrepro.verification.given import Given, read_given
+from fedrepro.verification.inputs import Supplier
+from fedrepro.verification.own_cache import OwnCache
 from fedrepro.verification.sample import Extent, Unchecked, sample
-from fedrepro.verification.stored import StoredRun
+from fedrepro.verification.stored import StoredRun, stored_runs
 from fedrepro.verification.verdicts import Verdict
 from fedrepro.verification.workers import Room, verdicts_on
 
 
-def verify(folder: Path, data_dir: Path | None, extent: Extent, room: Room) -> Counter[str]:
+def verify(
+    folder: Path, config: Path | None, data_dir: Path | None, extent: Extent, room: Room
+) -> Counter[str]:
     """Print each verdict in its turn, and return how many there were of each."""
     tally: Counter[str] = Counter()
     stores = stores_in(folder, "verify")
     if data_dir and not data_dir.is_dir():
         raise InputError(f"--data-dir: {data_dir} is not a folder.")
+    file = read_given(config) if config else None
+    data_dirs = [path for path in (data_dir, file.data_dir if file else None) if path]
+    runs = {store: list(stored_runs(store)) for store in stores}
     with TemporaryDirectory() as scratch:
-        finder = DataFinder(data_dir, Path(scratch))
-        samples = {store: list(sample(store, finder, extent)) for store in stores}
-        checks = [each for chosen in samples.values() for each in chosen if isinstance(each, Check)]
+        finder = DataFinder(data_dirs, Path(scratch))
+        supplier: Supplier = OwnCache(finder, folder)
+        if file:
+            supplier = Given(file, finder, list(chain(*runs.values())))
+        samples = {store: list(sample(runs[store], supplier, extent)) for store in stores}
+        checks = [chosen for chosen in chain(*samples.values()) if isinstance(chosen, Check)]
+        loading.forget()  # or the workers would start with users' folders on their path
         with verdicts_on(checks, room) as verdicts:
-            for store, chosen in samples.items():
+            for store in stores:
                 print(store, flush=True)
-                tally.update(announce(each, verdicts) for each in chosen)
+                tally.update(announce(chosen, verdicts) for chosen in samples[store])
     return tally
 
 
 def announce(chosen: Check | Unchecked, verdicts: Iterator[Verdict]) -> str:
     """Print how a run came out, and return the word for that."""
-    run = chosen.run
-    if isinstance(chosen, Unchecked):
-        print(f"  {run.title}: not checked: {chosen.reason}.", flush=True)
-        return "not checked"
-    verdict = next(verdicts)
-    print(f"  {run.title}: {verdict.word}: {verdict.reason}.", flush=True)
-    print(f"    {machines(run)}", flush=True)
+    verdict = next(verdicts) if isinstance(chosen, Check) else Verdict("not checked", chosen.reason)
+    print(f"  {chosen.run.title}: {verdict.word}: {verdict.reason}.", flush=True)
+    if verdict.word != "not checked":
+        print(f"    {machines(chosen.run)}", flush=True)
     return verdict.word
 
 

@@ -1,121 +1,114 @@
 """What it takes to train a stored run again, as far as that is at hand. Nothing is downloaded."""
 
-from dataclasses import replace
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import mkdtemp
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 
 from fedrepro.config.registry import METHODS, OPTIMISERS, model_reference
-from fedrepro.data import catalog
 from fedrepro.data.dealing import Dealing
-from fedrepro.data.download.search import find
 from fedrepro.data.partition import Partition, PartitionSettings, make_partition
 from fedrepro.data.prepared import Prepared
-from fedrepro.data.spec import SAMPLE, DataSpec
-from fedrepro.engine.algorithm import ROLES
 from fedrepro.engine.loop import Recipe
-from fedrepro.files import optional
+from fedrepro.errors import InputError
+from fedrepro.jobs.execution import cause_of
 from fedrepro.jobs.job import Job
 from fedrepro.jobs.recipe import recipe_of
 from fedrepro.plan.keys import class_id
+from fedrepro.plugins import loading
 from fedrepro.plugins.loading import Reference
-from fedrepro.store.cache import CACHE, artifacts_in, run_artifact
-from fedrepro.store.copies import fetched_checksum
-from fedrepro.store.record import TrainingRecord
 from fedrepro.verification.stored import StoredRun
 
 TARGETS = (*METHODS.values(), *OPTIMISERS.values(), "fedrepro.engine.algorithm:Method")
-BUILT_IN = [Reference(each) for each in TARGETS]
+BUILT_IN = [Reference(target) for target in TARGETS]
 
 
 class NotChecked(Exception):
     """Says why."""
 
 
-def recipe(record: TrainingRecord) -> Recipe:
-    """Code that another's folder names is never run. A user's own cache says where theirs is."""
-    settings, known = record.settings, {class_id(each): each for each in BUILT_IN}
-    cached = run_artifact(CACHE, record.key)
-    references = Job.read(cached).references if cached.frozen_job else {}
-    references = {role: each for role, each in references.items() if each.folder}
-    names = {role: settings[role]["class"] for role in ROLES if role in settings}
-    for role, name in (names | {"model": settings["training"]["model"]}).items():
+class Supplier(Protocol):
+    """Gives what a stored run needs beyond fedrepro itself, or else raises NotChecked."""
+
+    def data(self, run: StoredRun) -> Path:
+        """Return the folder in which the run's data is prepared."""
+
+    def dealing(self, run: StoredRun, data: Prepared) -> Dealing:
+        """Return what the user's own partition gave."""
+
+    def with_own_code(self, run: StoredRun, job: Job) -> Job:
+        """Return the job, with a reference for each role that it lacks one for."""
+
+    def weights(self, run: StoredRun) -> Path:
+        """Return a folder like the cache's, which has the run's pretrained weights."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """It holds nothing that is large or loaded, so that it can be sent to another process."""
+
+    run: StoredRun
+    job: Job
+    data_folder: Path
+    dealing: Dealing | None
+
+    @contextmanager
+    def loaded(self) -> Iterator[Recipe]:
+        """Give the run's recipe. If a user's code fails in the block, the run is not checked."""
+        loading.forget()
+        try:
+            with loading.tracked():
+                yield recipe_of(self.job)
+        except (Exception, SystemExit) as error:
+            if isinstance(error, NotChecked) or not self.job.users_files:
+                raise
+            raise NotChecked(
+                f"its code fails here: {one_line(cause_of(error, self.job))}"
+            ) from error
+        finally:
+            loading.forget()
+
+    def partition(self, data: Prepared) -> Partition:
+        stored = self.run.record.partition
+        settings = PartitionSettings(**stored["partition"])
+        seed = stored["seed"]
+        if self.dealing:
+            return make_partition(data, settings, seed, every_label=False, dealing=self.dealing)
+        made = make_partition(data, settings, seed)
+        # Where sites lack labels, only the result shows whether the study hid the other sites' too.
+        if data.sites is None or np.array_equal(made.labelled, self.run.ended.arrays()["labelled"]):
+            return made
+        return make_partition(data, settings, seed, every_label=False)
+
+
+def inputs_of(run: StoredRun, supplier: Supplier) -> Inputs:
+    data_folder = supplier.data(run)
+    job = Job("run", run.record.settings, {}, {}, "", [], built_in_references(run))
+    if job.references.keys() != run.parts.keys():
+        job = supplier.with_own_code(run, job)
+    if run.record.provenance.pretrained_checksum:
+        needs = {"weights": str(supplier.weights(run).absolute())}
+        job = replace(job, inputs=needs, needs=needs)
+    dealing = None
+    if "dealing" in run.record.partition:
+        dealing = supplier.dealing(run, Prepared.load(data_folder))
+    return Inputs(run, job, data_folder, dealing)
+
+
+def built_in_references(run: StoredRun) -> dict[str, Reference]:
+    """A stored name is only looked up among ours, and is never taken for a path or a module."""
+    known = {class_id(reference): reference for reference in BUILT_IN}
+    references = {}
+    for role, name in run.parts.items():
         if role == "model" and ".py" not in name:
             references[role] = model_reference(name, Path())[0]
         elif name in known:
             references[role] = known[name]
-        elif role not in references or not Path(references[role].source).exists():
-            raise NotChecked(f"its code, {name}, is not at hand")
-    job = Job("run", settings, {}, {}, "", [], references)
-    if checksum := record.provenance.pretrained_checksum:
-        fetched = artifacts_in(CACHE / "weights")
-        fitting = (each for each in fetched if fetched_checksum(each) == checksum)
-        if not (weights := next(fitting, None)):
-            raise NotChecked("its pretrained weights are not at hand")
-        needs = {"weights": f"weights/{weights.folder.name}"}
-        job = replace(job, inputs=needs, needs=needs)
-    return recipe_of(job)
+    return references
 
 
-def partition(run: StoredRun, data: Prepared) -> Partition:
-    stored = run.record.partition
-    settings = PartitionSettings(**stored["partition"])
-    if "dealing" in stored:
-        dealing = cached_dealing(stored)
-        return make_partition(data, settings, stored["seed"], every_label=False, dealing=dealing)
-    made = make_partition(data, settings, stored["seed"])
-    # Where sites lack labels, only the result shows whether the study hid the other sites' too.
-    if data.sites is None or np.array_equal(made.labelled, run.ended.arrays()["labelled"]):
-        return made
-    return make_partition(data, settings, stored["seed"], every_label=False)
-
-
-def cached_dealing(settings: dict[str, Any]) -> Dealing:
-    for artifact in artifacts_in(CACHE / "partition"):
-        if artifact.frozen_job and artifact.frozen_job.settings == settings:
-            dealing = Job.read(artifact).dealing
-            assert dealing
-            return dealing
-    raise NotChecked("its partition, which is a user's own, is not at hand")
-
-
-def checksum_in(prepared: Path) -> str | None:
-    return optional(prepared / "dataset.json").get("checksum")
-
-
-class DataFinder:
-    """Prepares a built-in data set afresh, and else looks for one that is prepared already."""
-
-    def __init__(self, data_dir: Path | None, scratch: Path) -> None:
-        self.folders = [each for each in (data_dir, CACHE / "downloads") if each]
-        self.scratch, self.prepared = scratch, cache(self.prepare)
-
-    def prepare(self, spec: DataSpec, sides: tuple[int, int]) -> Path | None:
-        assert spec.name
-        is_sample = spec.name == SAMPLE
-        source = catalog.SAMPLE_FOLDER if is_sample else find(spec.name, self.folders, self.scratch)
-        if not source:
-            return None
-        folder = Path(mkdtemp(dir=self.scratch))
-        catalog.prepare(spec, source, self.scratch / "memo", folder, sides)
-        return folder
-
-    def of(self, run: StoredRun, caches: list[Path]) -> Path:
-        """Return the folder in which the run's data is prepared."""
-        record, afresh = run.record, None
-        checksum, training = record.provenance.data_checksum, record.settings["training"]
-        if run.data and run.data.built_in:
-            spec = DataSpec.model_validate(run.data.built_in)
-            sides = training["image_size"] + training["crop_margin"], training["image_size"]
-            afresh = self.prepared(spec, sides if catalog.decoded(spec) else (0, 0))
-        if afresh and checksum_in(afresh) == checksum:
-            return afresh
-        for stored in (each for folder in caches for each in artifacts_in(folder / "data")):
-            if checksum_in(stored.folder) == checksum and stored.complete:
-                return stored.folder
-        problem = "differs from the copy here" if afresh else "is not at hand"
-        name = f", {run.data.dataset}," if run.data else ""
-        raise NotChecked(f"its data{name} {problem}")
+def one_line(message: str | InputError) -> str:
+    return " ".join(str(message).split()).removesuffix(".")

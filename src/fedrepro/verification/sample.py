@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from fedrepro.data.partition import Partition, PartitionSettings
 from fedrepro.data.prepared import Prepared
@@ -11,11 +10,9 @@ from fedrepro.engine.loop import Recipe
 from fedrepro.jobs.job import digest
 from fedrepro.plan import cost
 from fedrepro.plan.speeds import guessed, profile_of
-from fedrepro.store.cache import CACHE, cache_beside
-from fedrepro.verification import inputs
 from fedrepro.verification.check import Check, device_for, was_on_a_gpu
-from fedrepro.verification.inputs import DataFinder, NotChecked
-from fedrepro.verification.stored import StoredRun, by_method, stored_runs
+from fedrepro.verification.inputs import Inputs, NotChecked, Supplier, inputs_of
+from fedrepro.verification.stored import StoredRun, by_method
 
 ROUNDS, SECONDS = 20, 10
 """By default it trains so many rounds after any warm-up, or fewer if they would take longer."""
@@ -36,16 +33,17 @@ class Unchecked:
     reason: str
 
 
-def sample(store: Path, finder: DataFinder, extent: Extent) -> Iterator[Check | Unchecked]:
+def sample(
+    stored: list[StoredRun], supplier: Supplier, extent: Extent
+) -> Iterator[Check | Unchecked]:
     """Yield each method's first runs that can be checked, and say why others cannot."""
-    caches = [CACHE, store, cache_beside(store)]
-    for runs in by_method(list(stored_runs(store))):
+    for runs in by_method(stored):
         chosen = 0
         unchecked: dict[str, StoredRun] = {}
         for run in runs:
             try:
                 check_device(run)
-                yield check_of(run, finder.of(run, caches), extent)
+                yield check_of(inputs_of(run, supplier), extent)
             except NotChecked as reason:
                 unchecked.setdefault(str(reason), run)
                 continue
@@ -61,15 +59,15 @@ def check_device(run: StoredRun) -> None:
         raise NotChecked("it was trained in bfloat16 on a GPU, and a CPU rounds that otherwise")
 
 
-def check_of(run: StoredRun, data_folder: Path, extent: Extent) -> Check:
-    recipe = inputs.recipe(run.record)
-    data = Prepared.load(data_folder)
-    split = PartitionSettings.model_validate(run.record.partition["partition"])
-    rounds = rounds_to_train(recipe, data, split, extent)
-    partition = inputs.partition(run, data)
-    warmup = name_of_warmup(run, recipe, partition)
-    memory_mb = memory_of(recipe, data, split, clients=len(partition.labelled))
-    return Check(run, data_folder, rounds, warmup, recipe.training.threads, memory_mb)
+def check_of(inputs: Inputs, extent: Extent) -> Check:
+    data = Prepared.load(inputs.data_folder)
+    split = PartitionSettings.model_validate(inputs.run.record.partition["partition"])
+    with inputs.loaded() as recipe:
+        rounds = rounds_to_train(recipe, data, split, extent)
+        partition = inputs.partition(data)
+        warmup = name_of_warmup(inputs, recipe, partition)
+        memory_mb = memory_of(recipe, data, split, clients=len(partition.labelled))
+    return Check(inputs, rounds, warmup, recipe.training.threads, memory_mb)
 
 
 def rounds_to_train(
@@ -95,16 +93,17 @@ def rounds_to_train(
     return extent.rounds or shared_rounds + max(1, min(ROUNDS, int(SECONDS / step)))
 
 
-def name_of_warmup(run: StoredRun, recipe: Recipe, partition: Partition) -> str | None:
+def name_of_warmup(inputs: Inputs, recipe: Recipe, partition: Partition) -> str | None:
     """Digest all that decides the supervised warm-up, if the run has rounds that follow one."""
     warmup = recipe.method.warmup()
     if not (warmup and recipe.training.rounds):
         return None
-    provenance = run.record.provenance
+    provenance = inputs.run.record.provenance
     checksums = provenance.data_checksum, provenance.pretrained_checksum
     dealt = [None if each is None else each.tobytes() for each in vars(partition).values()]
     settings = recipe.seed, warmup.adapt(recipe.training), type(warmup), warmup.settings
-    return digest(repr((settings, checksums, dealt, device_for(run))))
+    model = inputs.job.references["model"]
+    return digest(repr((settings, model, checksums, dealt, device_for(inputs.run))))
 
 
 def memory_of(recipe: Recipe, data: Prepared, split: PartitionSettings, clients: int) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from fedrepro.data.spec import DataSpec
 from fedrepro.engine.algorithm import ROLES
 from fedrepro.jobs.job import digest
 from fedrepro.store.cache import artifacts_in
@@ -18,6 +19,8 @@ from fedrepro.store.sealed import EndedRun
 class StoredRun:
     title: str
     ended: EndedRun
+    store: Path
+    """The results folder or the cache that holds it."""
     data: DataEntry | None = None
     """What the manifest says of its data. A cache has no manifest."""
 
@@ -26,9 +29,33 @@ class StoredRun:
         return self.ended.record
 
     @property
-    def method(self) -> tuple[str, ...]:
+    def built_in_data(self) -> DataSpec | None:
+        if not (self.data and self.data.built_in):
+            return None
+        spec = DataSpec.model_validate(self.data.built_in)
+        return spec if spec.name else None  # anything else could name code to run
+
+    @property
+    def its_data(self) -> str:
+        return f"its data, {self.data.dataset}," if self.data else "its data"
+
+    @property
+    def parts(self) -> dict[str, str]:
+        """The stored name of its code in each role, the model among them."""
         settings = self.record.settings
-        return tuple(settings[role]["class"] for role in ROLES if role in settings)
+        classes = {role: settings[role]["class"] for role in ROLES if role in settings}
+        return classes | {"model": settings["training"]["model"]}
+
+    @property
+    def own_parts(self) -> dict[str, str]:
+        return {role: name for role, name in self.parts.items() if ".py:" in name}
+
+    @property
+    def method(self) -> tuple[str, ...]:
+        """Each version of a user's code counts as a method, be it only the model."""
+        if self.own_parts:
+            return (*self.parts.values(), self.record.provenance.code)
+        return tuple(name for role, name in self.parts.items() if role != "model")
 
     @property
     def diverged(self) -> bool:
@@ -46,7 +73,7 @@ def stored_runs(store: Path) -> Iterator[StoredRun]:
     if not is_results_folder(store):
         for artifact in artifacts_in(store / "run"):
             if artifact.record.exists():
-                yield StoredRun(artifact.title or artifact.key, artifact.read_run())
+                yield StoredRun(artifact.title or artifact.key, artifact.read_run(), store)
         return
     folder, seen = ResultsFolder(store), set()
     for study in Manifest.read(store).studies:
@@ -54,7 +81,7 @@ def stored_runs(store: Path) -> Iterator[StoredRun]:
             if run.key not in seen and (ended := folder.ended(run.key)):
                 seen.add(run.key)
                 title = f"{study.name}: {run.label}, seed {run.seed}"
-                yield StoredRun(title, ended, study.data_of(run))
+                yield StoredRun(title, ended, store, study.data_of(run))
 
 
 def by_method(runs: list[StoredRun]) -> list[list[StoredRun]]:

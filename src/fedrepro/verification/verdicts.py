@@ -10,7 +10,7 @@ from typing import Literal
 
 from fedrepro.store.rounds import STORED_PRECISION, Row, differing_columns, round_name
 
-TOLERANCES = {"loss": 1e-4, "client_trainings": 0, "loss_reports": 0}
+TOLERANCES = {"loss": 1e-4, "train_loss": 1e-3, "client_trainings": 0, "loss_reports": 0}
 USUAL_TOLERANCE = 0.02
 """These gaps pass with no twin to explain them."""
 MARGIN = 5
@@ -19,7 +19,7 @@ MARGIN = 5
 
 @dataclass(frozen=True)
 class Verdict:
-    word: Literal["identical", "equal to rounding", "different"]
+    word: Literal["identical", "equal to rounding", "different", "not checked"]
     reason: str
 
 
@@ -35,6 +35,16 @@ class Course:
         if other.diverged_round or len(self.rows) < len(other.rows):
             return self
         return Course(self.rows[: len(other.rows)])
+
+    def columns_unlike(self, other: "Course") -> set[str]:
+        columns: set[str] = set()
+        for row, others_row in zip(self.rows, other.rows, strict=False):
+            columns.update(differing_columns(row, others_row))
+        return columns
+
+    def without(self, columns: set[str]) -> "Course":
+        emptied = dict.fromkeys(columns, "")
+        return Course([row | emptied for row in self.rows], self.diverged_round)
 
 
 Twin = Iterable[Course]
@@ -58,16 +68,17 @@ class Excess:
 
 
 def gap_in(column: str, row: Row, other: Row) -> float:
-    """A gap in the loss, or in a count, is relative. One in a share, such as accuracy, is not."""
+    """A gap in a loss, or in a count, is relative. One in a share, such as accuracy, is not."""
+    if column == "train_loss" and not other.get(column):  # an earlier release trained that round
+        return 0
     ours, theirs = (float(each.get(column) or nan) for each in (row, other))
     if isnan(ours) and isnan(theirs):
         return 0
     if isnan(ours) or isnan(theirs):
         return inf
     gap = max(abs(ours - theirs) - STORED_PRECISION, 0)
-    if column == "loss":
-        return gap / max(min(ours, theirs), STORED_PRECISION)
-    return gap / max(min(abs(ours), abs(theirs)), 1)
+    least_size = STORED_PRECISION if column in ("loss", "train_loss") else 1
+    return gap / max(min(abs(ours), abs(theirs)), least_size)
 
 
 def measured_by_both(ours: Course, theirs: Course) -> list[str]:

@@ -1,0 +1,151 @@
+"""The code and the configuration that a results folder's runs were trained with."""
+
+import os
+from contextlib import chdir
+from dataclasses import dataclass
+from pathlib import Path
+
+from fedrepro.api.own_code.account import Account
+from fedrepro.api.own_code.configuration import PublicConfig, load_function
+from fedrepro.api.own_code.layout import Layout, layout_of
+from fedrepro.config.studies import load_config
+from fedrepro.data.arrays.function import open_function
+from fedrepro.errors import InputError, few_of, within
+from fedrepro.jobs.reads import NOTHING
+from fedrepro.paths import config_file
+from fedrepro.plan.planner import Plan, make_plan
+from fedrepro.plugins import loading
+from fedrepro.plugins.fingerprint import IMPORT_FOLDERS, Fingerprinter, is_users, own_code
+from fedrepro.plugins.installed import INSTALLED
+from fedrepro.store.cache import NOTEBOOK_CODE
+from fedrepro.store.code import CONFIGURATION
+from fedrepro.store.manifest import Manifest
+from fedrepro.verification.mentions import Mentions
+
+
+@dataclass(frozen=True)
+class Bundle:
+    files: dict[Path, bytes]
+    """The content of each file, by its place in code/."""
+    account: Account
+
+
+def bundle_of(folder: Path, data_dir: str | None) -> Bundle:
+    manifest = Manifest.read(folder)
+    project = Path(os.path.abspath(folder)).parent.parent  # noqa: PTH100 (results/ may be a link)
+    with chdir(project), within("--with-code"):
+        plan = plan_again(manifest, data_dir)
+        helpers = helpers_by_file(plan)
+        layout, places = layout_of(helpers)
+        reads = reads_of(plan)
+        public = PublicConfig(places, layout, reads)
+        text = public.text_of(plan.config)
+        files = {place: layout[place].read_bytes() for place in sorted(layout)}
+        needs = [f"{name}, {meaning}" for name, meaning in public.needs.items()]
+        unnamed = other_inputs(reads, layout, public)
+        account = Account(layout, needs, unnamed, not_included(plan, list(helpers)))
+    files[CONFIGURATION] = f"{account.as_comments()}\n\n{text}".encode()
+    return Bundle(files, account)
+
+
+def plan_again(manifest: Manifest, data_dir: str | None) -> Plan:
+    """Refuse a configuration that would now train anything else than the folder's runs."""
+    if not manifest.config:
+        raise InputError("this folder names no configuration. Give the one that was trained.")
+    path = config_file(manifest.config)
+    if manifest.command == "snakemake":
+        raise InputError(f"its studies are in {path}. Move them to a configuration file.")
+    if not path.is_file():
+        raise InputError(f"the folder's configuration, {path}, is gone. Put it back.")
+    overrides = {"name": manifest.name} | ({"data_dir": data_dir} if data_dir else {})
+    plan = make_plan(load_config(path, overrides))
+    changed = runs_in(manifest) ^ runs_in(plan.manifest)
+    if changed:
+        titles = few_of(sorted({title for title, _ in changed}), limit=3)
+        raise InputError(
+            f"{manifest.config} no longer gives the folder's runs ({titles}). It has changed, or "
+            "its code or data has. Undo that, or run it again. If it was run with --data-dir, "
+            "give that here too."
+        )
+    return plan
+
+
+def runs_in(manifest: Manifest) -> set[tuple[str, str]]:
+    runs = set()
+    for study in manifest.studies:
+        runs |= {(f"{study.name}: {run.label}, seed {run.seed}", run.key) for run in study.runs}
+    return runs
+
+
+def helpers_by_file(plan: Plan) -> dict[Path, set[Path]]:
+    """Return each file that the configuration names, with the user's files that it imports."""
+    mentions = Mentions()
+    for study in plan.config.studies:
+        mentions.add(study.stated, study.base)
+    found: dict[Path, set[Path]] = {}
+    for reference in mentions.references:
+        file = Path(reference.source)
+        found[file] = set(loading.HELPERS.get(file, ()))
+    for run in plan.runs:
+        record = plan.finder.record(run)
+        reads = record.reads if record else run.artifact.files_read
+        for name in reads:
+            if name.endswith(".py") and Path(name).is_file():
+                add_imported(found, Path(name).resolve(), run.users_files)
+    for function in filter(None, map(load_function, mentions.datasets)):
+        file = Path(function.source)
+        loading.forget()
+        open_function(file.with_name(function.target))  # only a call shows all that it imports
+        found.setdefault(file, set()).update(loading.users_modules(loading.IMPORTED).values())
+    loading.forget()
+    return {file: with_imports({file, *found[file]}) - {file} for file in found}
+
+
+def add_imported(found: dict[Path, set[Path]], helper: Path, named: list[Path]) -> None:
+    """A record does not say which of its run's files imported a helper, so the nearest gets it."""
+    near = [file for file in named if helper.is_relative_to(file.parent)]
+    for file in near or named:
+        found[file].add(helper)
+
+
+def with_imports(files: set[Path]) -> set[Path]:
+    sources = [file for file in files if file.suffix == ".py"]
+    return set(filter(is_users, Fingerprinter().files(sources)))
+
+
+def reads_of(plan: Plan) -> set[str]:
+    """Return the names of what the runs' own code found and read."""
+    reads = set()
+    for record in filter(None, map(plan.finder.record, plan.runs)):
+        reads |= {
+            name for name, digest in record.reads.items() if digest not in (NOTHING, "folder")
+        }
+    return reads
+
+
+def other_inputs(reads: set[str], layout: Layout, public: PublicConfig) -> list[str]:
+    """Return what the code read, and what is neither copied nor named by a setting."""
+    names = set(reads)
+    for file in layout.values():
+        if file.is_relative_to(
+            NOTEBOOK_CODE.resolve()
+        ):  # what is read in the cache is in no record
+            beside = [path for path in file.parent.iterdir() if path.is_file()]
+            names |= {os.path.relpath(path) for path in beside if path.suffix != IMPORT_FOLDERS}
+    known = [*layout.values(), *public.originals.values()]
+    return sorted(
+        name for name in names if not any(map(Path(name).resolve().is_relative_to, known))
+    )
+
+
+def not_included(plan: Plan, named: list[Path]) -> list[str]:
+    """Return the user's edits to our files, their lab's installed packages, and their weights."""
+    names = set(own_code(Fingerprinter()(named)))
+    lacking = set()
+    for job in plan.jobs.values():
+        names.update(own_code(job.files))
+        if job.kind == "weights" and job.weights_file:
+            lacking.add(f"the weights {job.settings['name']}.safetensors, for a `data_dir`")
+    lacking |= {f"the edits to {name}" for name in names if name.startswith("fedrepro/")}
+    lacking |= {name for name in names if name.startswith(INSTALLED)}
+    return sorted(lacking)

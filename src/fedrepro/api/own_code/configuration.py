@@ -1,0 +1,162 @@
+"""Writes a configuration anew from its values, with a stand-in for each path that is not code."""
+
+import os
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from fedrepro.config.presets import Values
+from fedrepro.config.studies import Config, Study
+from fedrepro.config.yaml_file import Loader
+from fedrepro.data.spec import DataSpec
+from fedrepro.plugins.loading import Reference
+from fedrepro.privacy import without_paths
+from fedrepro.settings import TypedFloat
+from fedrepro.store.cache import NOTEBOOK_DATA
+from fedrepro.verification.mentions import Rewriter, looks_like_a_path, with_texts
+
+
+class Dumper(yaml.SafeDumper):
+    """Quotes each text that we or Snakemake would read as something else, such as `1e-3`."""
+
+
+for tag, form in Loader.yaml_implicit_resolvers[None]:
+    Dumper.add_implicit_resolver(tag, form, None)
+Dumper.add_representer(
+    TypedFloat,
+    lambda dumper, number: dumper.represent_scalar("tag:yaml.org,2002:float", number.text),
+)
+
+
+def load_function(spec: DataSpec) -> Reference | None:
+    """Return the user's `load()`. What Python wrote for arrays in memory is data, and not code."""
+    if not spec.arrays or spec.arrays.suffix.lower() == ".npz":
+        return None
+    if spec.arrays.is_relative_to(NOTEBOOK_DATA.resolve()):
+        return None
+    file, _, name = spec.arrays.name.rpartition(":")
+    return Reference(f"{file}:{name.strip()}", str(spec.arrays.parent))
+
+
+class PublicConfig(Rewriter):
+    def __init__(self, places: dict[Path, Path], taken: Iterable[Path], reads: set[str]) -> None:
+        """`places` has each named file's place in code/, and `reads` what the runs' code read."""
+        super().__init__(Path())
+        self.places = places
+        self.taken = {place.parts[0] for place in taken}
+        self.reads = reads
+        self.stand_ins: dict[object, str] = {}
+        self.needs: dict[str, str] = {}
+        """What each stand-in stands for, in words that give no name away."""
+        self.originals: dict[str, Path] = {}
+        self.renamed: dict[str, str] = {}
+
+    def text_of(self, config: Config) -> str:
+        values = config.settings.model_dump(
+            include={"name", "title", "note"}, exclude_defaults=True
+        )
+        values["studies"] = [self.study(study) for study in config.studies]
+        return yaml.dump(values, Dumper=Dumper, sort_keys=False, allow_unicode=True)
+
+    def study(self, study: Study) -> Values:
+        self.base = study.base
+        self.renamed = {}
+        values = self.rewritten(study.stated)
+        if study.note:  # which may have come with `studies_of`
+            values["note"] = study.note
+        if isinstance(values.get("baseline"), str) and not self.is_a_typed_label(study):
+            values["baseline"] = self.with_new_names(values["baseline"])
+        return values
+
+    def is_a_typed_label(self, study: Study) -> bool:
+        labels = [entry.get("label") for entry in study.methods if isinstance(entry, dict)]
+        return study.baseline in labels
+
+    def with_new_names(self, baseline: str) -> str:
+        """A baseline is a method's name, or a label such as `Rand, model=nets/mine.py:net`."""
+        parts = []
+        for part in baseline.split(", "):
+            setting, equals, value = part.rpartition("=")
+            parts.append(setting + equals + self.renamed.get(value, value))
+        return self.renamed.get(baseline, ", ".join(parts))
+
+    def stand_in(self, path: Path, name: str, meaning: str, variety: object = None) -> str:
+        """Return `name`, with a number if that is taken. One path always gets the same."""
+        if (path, variety) not in self.stand_ins:
+            stem, suffix = os.path.splitext(name)  # noqa: PTH122
+            names = (f"{stem}-{number}{suffix}" if number > 1 else name for number in count(1))
+            free = next(candidate for candidate in names if candidate not in self.taken)
+            self.taken.add(free)
+            self.stand_ins[path, variety] = free
+            self.needs[free] = meaning
+            self.originals[free] = path
+        return self.stand_ins[path, variety]
+
+    def code(self, typed: str, reference: Reference) -> str:
+        place = self.places[Path(reference.source)]
+        self.renamed[typed] = place.with_name(reference.target).as_posix()
+        return self.renamed[typed]
+
+    def partition_file(self, typed: str, path: Path) -> str:
+        self.renamed[typed] = self.stand_in(path, "clients.json", "a partition file")
+        return self.renamed[typed]
+
+    def dataset(self, typed: Any, spec: DataSpec) -> Any:
+        if spec.name:
+            return typed
+        public = dict(typed) if isinstance(typed, dict) else {}
+        public.pop("name", None)  # which may stand for `arrays`
+        if spec.arrays:
+            public["arrays"] = self.arrays(spec.arrays, spec)
+        if spec.path:
+            public["path"] = self.stand_in(spec.path, "files", f"files in the {spec.format} format")
+        if spec.table:
+            tables = [self.stand_in(path, "table.csv", "a table of images") for path in spec.table]
+            public["table"] = tables
+        if spec.images:
+            meaning = "a folder of images"
+            if public.pop("ignore", None):
+                meaning += ", without those that its authors left out with `ignore`"
+            if spec.test_folder:
+                meaning += ", with the test set's folder named test"
+                public["test_folder"] = "test"
+            variety = spec.ignore, spec.test_folder
+            public["images"] = self.stand_in(spec.images, "images", meaning, variety)
+        return public["arrays"] if public.keys() == {"arrays"} else public
+
+    def arrays(self, path: Path, spec: DataSpec) -> str:
+        if reference := load_function(spec):
+            place = self.code(str(path), reference)
+            self.needs[place] = "which is copied, but not any files that it reads"
+            return place
+        if path.suffix.lower() == ".npz":
+            return self.stand_in(path, "data.npz", "the arrays")
+        return self.stand_in(path, "data.py", "a file whose load() returns the arrays") + ":load"
+
+    def setting(self, name: str, typed: Any) -> Any:
+        return with_texts(typed, lambda text: self.text_in(name, text))
+
+    def text_in(self, name: str, text: str) -> str:
+        if not self.is_a_path(text):
+            return text
+        path = Path(os.path.expanduser(text)).resolve()  # noqa: PTH111 (which never fails)
+        meaning = f"what the setting `{name}` names, in the folder where you type the command"
+        if path.is_dir():
+            public = self.stand_in(path, "inputs", meaning) + "/"
+        else:
+            suffix = path.suffix if path.suffix[1:].isalpha() else ".dat"
+            public = self.stand_in(path, f"input{suffix}", meaning)
+        self.renamed[text] = public
+        return public
+
+    def is_a_path(self, text: str) -> bool:
+        """A word is not taken for a path just because some folder has that name."""
+        if not text or not text.isprintable():
+            return False
+        if without_paths(text) != text or (looks_like_a_path(text) and os.access(text, os.F_OK)):
+            return True
+        name = os.path.normpath(text)
+        return any(read == name or read.startswith(f"{name}/") for read in self.reads)
