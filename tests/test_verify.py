@@ -5,7 +5,7 @@ import re
 import shutil
 import signal
 import time
-from contextlib import chdir
+from contextlib import chdir, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -128,10 +128,11 @@ def test_it_fails_if_it_checks_nothing(theirs, capsys, tmp_path, monkeypatch):
 def workers_of(command):
     """Wait until it has two."""
     while command.poll() is None:
-        children = psutil.Process(command.pid).children()
-        workers = [each for each in children if "--multiprocessing-fork" in each.cmdline()]
-        if len(workers) == 2:
-            return workers
+        with suppress(psutil.NoSuchProcess):  # another child, which has just ended
+            children = psutil.Process(command.pid).children()
+            workers = [child for child in children if "--multiprocessing-fork" in child.cmdline()]
+            if len(workers) == 2:
+                return workers
         time.sleep(0.05)
     raise AssertionError(command.communicate()[0])
 

@@ -58,6 +58,7 @@ DEAL = """
 import numpy as np
 
 def deal(labels, clients, rng):
+    __import__("cards")
     return np.array_split(rng.permutation(len(labels)), clients)
 """
 LOAD = """
@@ -127,6 +128,7 @@ def authors(tmp_path_factory):
                 "src/lab/numbers.py": "LAST = 2",
                 "net.py": NET,
                 "deal.py": DEAL,
+                "cards.py": "",
                 "MRN3/load.py": LOAD,
             }
         )
@@ -164,7 +166,7 @@ def test_all_the_code_is_copied_and_listed_and_nothing_else(authors):
     assert sorted(files.pop("helper.py")) == ["FIRST = 0", "FIRST = 1"]
     assert files.pop("mine.py") == [SELECTOR, SELECTOR]
     named = {"config.yaml", "reader.py", "net.py", "deal.py", "load.py"}
-    assert files.keys() == named | {"late.py", "__init__.py", "rules.py", "numbers.py"}
+    assert files.keys() == named | {"late.py", "cards.py", "__init__.py", "rules.py", "numbers.py"}
     assert holding(published / "code", "MRN") == []
     assert not re.search("outside|jane|data_dir|studies_of", files["config.yaml"][0])
     assert re.search(r"must supply:\n(  .*\n)*  input.txt, what the setting `file`", printed)
@@ -201,7 +203,7 @@ def test_a_reviewer_can_rebuild_it_and_train_it_again(reviewer):
 
 def own_file(*methods, **settings):
     """A reviewer's file, with other names, seeds and rounds than the authors'."""
-    write({"x.py": LOAD, "y.py": DEAL})
+    write({"x.py": LOAD, "y.py": DEAL, "cards.py": ""})
     study = {"extends": "fedcor/cifar10-dir", "dataset": "x.py:load", "partition": "y.py:deal"}
     study |= {"methods": list(methods), "seeds": [7]} | settings
     write({"mine.yaml": yaml.safe_dump({"studies": [study]})})
@@ -300,6 +302,19 @@ def test_publishing_again_leaves_no_stale_code_and_deletes_no_file_of_the_users(
     write({published / "code/data.py": "mine"})
     assert "code/data.py was not written by" in says("publish", project.results)
     assert contents(published / "code") == {Path("data.py"): b"mine"}
+
+
+def test_the_same_code_in_two_folders_is_told_apart_by_what_it_imports_as_it_runs(project):
+    code = SELECTOR.replace("import helper", "").replace("helper.", '__import__("late").')
+    write(
+        {"a/mine.py": code, "a/late.py": "FIRST = 0", "b/mine.py": code, "b/late.py": "FIRST = 1"}
+    )
+    methods = [{"method": f"{name}/mine.py:Mine", "label": name} for name in "ab"]
+    project.configure(TINY | {"methods": methods})
+    publish()
+    with chdir("results/published/study"):
+        outcomes, _ = verify(".", "--config", "code/config.yaml")
+    assert words(outcomes) == {"a": "identical", "b": "identical"}
 
 
 def test_code_that_the_runs_were_not_trained_with_is_refused(project):

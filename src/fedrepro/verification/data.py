@@ -1,15 +1,18 @@
-"""Finds the data that a run was trained on, by its checksum."""
+"""Finds the data and the pretrained weights of a run, by their checksums."""
 
 from functools import cache
 from pathlib import Path
 from tempfile import mkdtemp
 
 from fedrepro.data import catalog
+from fedrepro.data.download.pretrained import users_weights
 from fedrepro.data.download.search import find
 from fedrepro.data.spec import SAMPLE, DataSpec
 from fedrepro.engine.training import Training
-from fedrepro.files import optional
-from fedrepro.store.cache import CACHE, artifacts_in, cache_beside
+from fedrepro.files import checksum, copy_file, optional
+from fedrepro.store.cache import CACHE, Artifact, artifacts_in, cache_beside
+from fedrepro.store.copies import fetched_checksum
+from fedrepro.store.record import Record
 from fedrepro.verification.inputs import NotChecked
 from fedrepro.verification.stored import StoredRun
 
@@ -55,7 +58,31 @@ class DataFinder:
         problem = "differs from the copy here" if afresh else "is not at hand"
         raise NotChecked(f"{run.its_data} {problem}")
 
+    def weights(self, run: StoredRun) -> Path:
+        """Return a folder like the cache's, which has the run's pretrained weights."""
+        wanted = run.record.provenance.pretrained_checksum
+        for artifact in artifacts_in(CACHE / "weights"):
+            if fetched_checksum(artifact) == wanted:
+                return artifact.folder
+        for folder in self.data_dirs:
+            file = users_weights(run.parts["model"].removeprefix("timm/"), folder)
+            if file and checksum(file) == wanted:
+                return as_if_fetched(file, self.scratch)
+        raise NotChecked("its pretrained weights are not at hand")
+
+
+def as_if_fetched(file: Path, scratch: Path) -> Path:
+    """Return a folder like the one from which a job takes its pretrained weights."""
+    key = checksum(file)[:16]
+    artifact = Artifact(scratch / "weights" / key)
+    if not artifact.complete:
+        copy_file(file, artifact.weights)
+        artifact.write_record(
+            Record(kind="weights", key=key, signature=key, settings={}, seconds=0)
+        )
+    return artifact.folder
+
 
 def is_data_of(run: StoredRun, prepared: Path) -> bool:
-    checksum = optional(prepared / "dataset.json").get("checksum")
-    return checksum == run.record.provenance.data_checksum
+    found = optional(prepared / "dataset.json").get("checksum")
+    return found == run.record.provenance.data_checksum

@@ -11,22 +11,17 @@ from fedrepro.config.reading import validated
 from fedrepro.config.studies import FileSettings, base_of, elsewhere, load_study
 from fedrepro.config.yaml_file import read_yaml
 from fedrepro.data.dealing import Dealing, dealing_of
-from fedrepro.data.download.pretrained import users_weights
 from fedrepro.data.own_partition import call_deal, read_clients
 from fedrepro.data.prepared import Prepared
 from fedrepro.data.spec import DataSpec
 from fedrepro.errors import InputError, within
-from fedrepro.files import checksum, copy_file
 from fedrepro.jobs.job import Job
 from fedrepro.plugins.loading import Reference
-from fedrepro.store.cache import Artifact
-from fedrepro.store.record import Record
 from fedrepro.verification.data import DataFinder, is_data_of
 from fedrepro.verification.given_code import GivenCode
 from fedrepro.verification.given_files import with_given_files
 from fedrepro.verification.inputs import NotChecked, one_line
 from fedrepro.verification.mentions import Mentions
-from fedrepro.verification.own_cache import fetched_weights
 from fedrepro.verification.stored import StoredRun
 
 
@@ -100,6 +95,9 @@ class Given:
                 self.faults[spec] = one_line(error)
         return None
 
+    def weights(self, run: StoredRun) -> Path:
+        return self.finder.weights(run)
+
     def dealing(self, run: StoredRun, data: Prepared) -> Dealing:
         stored = run.record.partition
         faults = []
@@ -117,14 +115,6 @@ class Given:
         job = replace(job, references=job.references | self.code.of(run))
         return with_given_files(job, run, self.mentions)
 
-    def weights(self, run: StoredRun) -> Path:
-        wanted = run.record.provenance.pretrained_checksum
-        for folder in self.finder.data_dirs:
-            file = users_weights(run.parts["model"].removeprefix("timm/"), folder)
-            if file and checksum(file) == wanted:
-                return as_if_fetched(file, self.finder.scratch)
-        return fetched_weights(run)
-
 
 def not_checked(problem: str, faults: list[str]) -> NotChecked:
     causes = "; ".join(dict.fromkeys(faults))
@@ -140,15 +130,3 @@ def dealt(partition: Path | Reference, run: StoredRun, data: Prepared) -> Dealin
     with within(partition.target):
         count = stored["partition"]["clients"]
         return dealing_of(call_deal(partition, labels.tolist(), count, stored["seed"]), len(labels))
-
-
-def as_if_fetched(file: Path, scratch: Path) -> Path:
-    """Return a folder like the one from which a job takes its pretrained weights."""
-    key = checksum(file)[:16]
-    artifact = Artifact(scratch / "weights" / key)
-    if not artifact.complete:
-        copy_file(file, artifact.weights)
-        artifact.write_record(
-            Record(kind="weights", key=key, signature=key, settings={}, seconds=0)
-        )
-    return artifact.folder

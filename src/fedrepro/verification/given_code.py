@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fedrepro.errors import InputError
 from fedrepro.jobs.job import digest
+from fedrepro.jobs.reads import content
 from fedrepro.plan.keys import code_of
 from fedrepro.plugins.fingerprint import Fingerprinter
 from fedrepro.plugins.loading import Reference
@@ -36,7 +37,7 @@ class GivenCode:
     def of(self, run: StoredRun) -> Cast:
         unaltered = list(self.unaltered(run))
         if unaltered:
-            return unaltered[0]
+            return by_what_it_read(run, unaltered)
         cast = {role: self.by_name(name) for role, name in run.own_parts.items()}
         if self.recognised.issuperset(cast.values()):
             names = ", ".join(run.own_parts.values())
@@ -86,6 +87,21 @@ class GivenCode:
             digest(code | dict.fromkeys(corrections, "corrected")) == run.record.provenance.code
             for corrections in subsets(run.record.corrections)
         )
+
+
+def by_what_it_read(run: StoredRun, casts: list[Cast]) -> Cast:
+    """The same code may lie in two folders, and read other files beside it in each."""
+    reads = run.record.reads
+    if len(casts) > 1 and "elsewhere" in reads:
+        names = ", ".join(run.own_parts.values())
+        raise NotChecked(f"its code, {names}, lies in several folders. List only one of them")
+
+    def files_alike(cast: Cast) -> int:
+        folders = [Path(reference.source).parent for reference in cast.values()]
+        pairs = product(folders, reads)
+        return sum(content(str(folder / Path(name).name)) == reads[name] for folder, name in pairs)
+
+    return max(casts, key=files_alike)
 
 
 def subsets(names: list[str]) -> Iterator[tuple[str, ...]]:

@@ -8,7 +8,6 @@ from fedrepro.data.prepared import Prepared
 from fedrepro.jobs.job import Job
 from fedrepro.plugins.loading import Reference
 from fedrepro.store.cache import CACHE, artifacts_in, run_artifact
-from fedrepro.store.copies import fetched_checksum
 from fedrepro.store.manifest import is_results_folder
 from fedrepro.verification.data import DataFinder
 from fedrepro.verification.inputs import NotChecked
@@ -30,6 +29,9 @@ class OwnCache:
             if run.built_in_data:
                 raise
             raise NotChecked(f"{reason}. {ADVICE}") from reason
+
+    def weights(self, run: StoredRun) -> Path:
+        return self.finder.weights(run)
 
     def dealing(self, run: StoredRun, data: Prepared) -> Dealing:
         for artifact in artifacts_in(CACHE / "partition"):
@@ -64,13 +66,3 @@ class OwnCache:
         if path.is_relative_to(self.verified.resolve()):
             return True
         return any(map(is_results_folder, (path, *path.parents)))
-
-    def weights(self, run: StoredRun) -> Path:
-        return fetched_weights(run)
-
-
-def fetched_weights(run: StoredRun) -> Path:
-    for artifact in artifacts_in(CACHE / "weights"):
-        if fetched_checksum(artifact) == run.record.provenance.pretrained_checksum:
-            return artifact.folder
-    raise NotChecked("its pretrained weights are not at hand")

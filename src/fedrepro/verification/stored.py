@@ -54,7 +54,7 @@ class StoredRun:
     def method(self) -> tuple[str, ...]:
         """Each version of a user's code counts as a method, be it only the model."""
         if self.own_parts:
-            return (*self.parts.values(), self.record.provenance.code)
+            return (*self.parts.values(), self.record.provenance.code, digest(self.record.place))
         return tuple(name for role, name in self.parts.items() if role != "model")
 
     @property

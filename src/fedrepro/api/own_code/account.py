@@ -25,8 +25,9 @@ class Account:
         if self.reads:
             needs.append("the other files or variables that the code reads")
         lines = [HEADING, *(COPIED + place.as_posix() for place in sorted(self.layout))]
-        lines += [f"# To supply: {need}" for need in needs or ["no data of the authors' own"]]
+        lines += [f"# To supply: {need}" for need in needs]
         lines += [f"# Not included: {name}" for name in self.lacking]
+        lines.append("# Paths start from this folder." if needs else "# It needs no own data.")
         return "\n".join(lines)
 
     def __str__(self) -> str:

@@ -6,21 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fedrepro.api.own_code.account import Account
-from fedrepro.api.own_code.configuration import PublicConfig, load_function
+from fedrepro.api.own_code.configuration import PublicConfig
 from fedrepro.api.own_code.layout import Layout, layout_of
+from fedrepro.api.own_code.sources import helpers_by_file
 from fedrepro.config.studies import load_config
-from fedrepro.data.arrays.function import open_function
 from fedrepro.errors import InputError, few_of, within
 from fedrepro.jobs.reads import NOTHING
 from fedrepro.paths import config_file
 from fedrepro.plan.planner import Plan, make_plan
-from fedrepro.plugins import loading
-from fedrepro.plugins.fingerprint import IMPORT_FOLDERS, Fingerprinter, is_users, own_code
+from fedrepro.plugins.fingerprint import IMPORT_FOLDERS, Fingerprinter, own_code
 from fedrepro.plugins.installed import INSTALLED
 from fedrepro.store.cache import NOTEBOOK_CODE
 from fedrepro.store.code import CONFIGURATION
 from fedrepro.store.manifest import Manifest
-from fedrepro.verification.mentions import Mentions
 
 
 @dataclass(frozen=True)
@@ -75,42 +73,6 @@ def runs_in(manifest: Manifest) -> set[tuple[str, str]]:
     for study in manifest.studies:
         runs |= {(f"{study.name}: {run.label}, seed {run.seed}", run.key) for run in study.runs}
     return runs
-
-
-def helpers_by_file(plan: Plan) -> dict[Path, set[Path]]:
-    """Return each file that the configuration names, with the user's files that it imports."""
-    mentions = Mentions()
-    for study in plan.config.studies:
-        mentions.add(study.stated, study.base)
-    found: dict[Path, set[Path]] = {}
-    for reference in mentions.references:
-        file = Path(reference.source)
-        found[file] = set(loading.HELPERS.get(file, ()))
-    for run in plan.runs:
-        record = plan.finder.record(run)
-        reads = record.reads if record else run.artifact.files_read
-        for name in reads:
-            if name.endswith(".py") and Path(name).is_file():
-                add_imported(found, Path(name).resolve(), run.users_files)
-    for function in filter(None, map(load_function, mentions.datasets)):
-        file = Path(function.source)
-        loading.forget()
-        open_function(file.with_name(function.target))  # only a call shows all that it imports
-        found.setdefault(file, set()).update(loading.users_modules(loading.IMPORTED).values())
-    loading.forget()
-    return {file: with_imports({file, *found[file]}) - {file} for file in found}
-
-
-def add_imported(found: dict[Path, set[Path]], helper: Path, named: list[Path]) -> None:
-    """A record does not say which of its run's files imported a helper, so the nearest gets it."""
-    near = [file for file in named if helper.is_relative_to(file.parent)]
-    for file in near or named:
-        found[file].add(helper)
-
-
-def with_imports(files: set[Path]) -> set[Path]:
-    sources = [file for file in files if file.suffix == ".py"]
-    return set(filter(is_users, Fingerprinter().files(sources)))
 
 
 def reads_of(plan: Plan) -> set[str]:

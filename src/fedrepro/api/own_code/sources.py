@@ -1,0 +1,75 @@
+"""Finds the files of a user's code that a plan's runs rest on."""
+
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+
+from fedrepro.api.own_code.configuration import load_function
+from fedrepro.config.variants import variants_of
+from fedrepro.data import catalog
+from fedrepro.data.arrays.function import open_function
+from fedrepro.plan.own_partitions import OwnPartitions
+from fedrepro.plan.planner import Plan
+from fedrepro.plugins import loading
+from fedrepro.plugins.fingerprint import Fingerprinter, is_users
+from fedrepro.plugins.loading import Reference
+from fedrepro.store.cache import MEMO
+from fedrepro.verification.mentions import Mentions
+
+Helpers = dict[Path, set[Path]]
+"""Each file that the configuration names, with the user's files that it imports."""
+
+
+def helpers_by_file(plan: Plan) -> Helpers:
+    mentions = Mentions()
+    for study in plan.config.studies:
+        mentions.add(study.stated, study.base)
+    named = [Path(reference.source) for reference in mentions.references]
+    found = {file: set(loading.HELPERS.get(file, ())) for file in named}
+    for run in plan.runs:
+        record = plan.finder.record(run)
+        for name in record.reads if record else run.artifact.files_read:
+            if name.endswith(".py") and Path(name).is_file():
+                add_imported(found, Path(name).resolve(), run.users_files)
+    for function, call in dict(data_functions(plan)).items():
+        found.setdefault(Path(function.source), set()).update(imported_by(call))
+    return {file: with_imports({file, *found[file]}) - {file} for file in found}
+
+
+def add_imported(found: Helpers, helper: Path, named: list[Path]) -> None:
+    """A record does not say which file imported a helper, so those above it get it, or all."""
+    above = [file for file in named if helper.is_relative_to(file.parent)]
+    for file in above or named:
+        found[file].add(helper)
+
+
+def data_functions(plan: Plan) -> Iterator[tuple[Reference, Callable[[], object]]]:
+    """Yield each `load` and `deal`, with a call of it. No record has their imports."""
+    data_dir = plan.config.settings.data_dir
+    partitions = OwnPartitions(cache(partial(catalog.summary, memo=MEMO)), data_dir)
+    for study in plan.config.studies:
+        for variant in variants_of(study, study.base):
+            own = variant.study
+            load = load_function(own.dataset)
+            if load and own.dataset.arrays:
+                yield load, partial(open_function, own.dataset.arrays)
+            deal = loading.users_reference(own.partition, own.base)
+            if deal:
+                partitions.labels(
+                    own.dataset
+                )  # now, so that the call imports only what `deal` does
+                yield deal, partial(partitions.of, own, study.seeds[0])
+
+
+def imported_by(call: Callable[[], object]) -> set[Path]:
+    loading.forget()
+    call()
+    imported = set(loading.users_modules(loading.IMPORTED & sys.modules.keys()).values())
+    loading.forget()
+    return imported
+
+
+def with_imports(files: set[Path]) -> set[Path]:
+    sources = [file for file in files if file.suffix == ".py"]
+    return set(filter(is_users, Fingerprinter().files(sources)))
