@@ -17,7 +17,7 @@ studies:
     rounds: 100
     seeds: [1, 2, 3]
     baseline: random                      # the others are compared with it, seed by seed
-    metric: mean_accuracy                 # or accuracy, balanced_accuracy, auc, rounds_to_target
+    metric: mean_accuracy                 # or accuracy, auc, rounds_to_target and others
     # validation: 0.1                     # a sweep's best value is chosen on this
     methods:
       - random

@@ -376,3 +376,15 @@ def test_a_notebooks_class_is_copied_but_not_its_arrays(project, tmp_path):
         assert "own images, is not at hand. Supply it with --config" in verify("sent")[0]["Mine"]
         write({code / "data.py": LOAD})
         assert words(verify("sent", "--config", code / "config.yaml")[0]) == {"Mine": "identical"}
+
+
+def test_a_python_file_that_the_code_reads_as_text_is_not_published(tmp_path, monkeypatch):
+    project = Project(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    reader = SELECTOR.replace("import helper", "").replace(
+        "helper.FIRST", "len(open('a.py').read())"
+    )
+    write({"mine.py": reader, "a.py": "1"})
+    project.configure(TINY | {"methods": ["mine.py:Mine"]})
+    assert "a.py, which your code read" in publish()
+    assert not list(Path("results/published").rglob("a.py"))

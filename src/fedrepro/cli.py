@@ -115,10 +115,9 @@ def report(args: Namespace) -> None:
 
 def verify(args: Namespace) -> None:
     """Train the first rounds of some of a folder's runs afresh, and compare the numbers."""
+    # `python -m` imports from the current folder, where a sent file could pass for a library.
     if not sys.flags.safe_path and sys.path[0] == str(Path.cwd()):
-        del sys.path[
-            0
-        ]  # `python -m` put it there, and a file that was sent could pass for a library
+        del sys.path[0]
     from fedrepro.engine.hardware import keep_freed_memory
     from fedrepro.runner import machine
     from fedrepro.verification.command import verify

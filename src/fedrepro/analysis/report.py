@@ -133,6 +133,8 @@ def section(
     lead_tables = placed(tables, "lead", study.name)
     lead_figures = placed(figures, "lead", study.name)
     leads = [(lead_figures[:1], lead_tables[:1])]
+    if study.metric.is_of_a_column and lead_figures[1:]:  # a cost says little without the accuracy
+        leads.append(([lead_figures.pop(1)], []))
     if compared := placed(tables, "comparison", study.name):
         leads.append((placed(figures, "comparison", study.name), compared))
     return Section(

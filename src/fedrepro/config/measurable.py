@@ -4,10 +4,10 @@ from fedrepro.config.comparison import PosedProblem
 from fedrepro.config.metric import NO_MEASURES, ColumnMetric
 from fedrepro.config.studies import Study
 from fedrepro.config.variants import Variant, has_rounds
-from fedrepro.engine.history import COLUMNS, STEPS, VALIDATED
+from fedrepro.engine.history import COLUMNS, STEPS, TRAIN_LOSS, VALIDATED
 from fedrepro.errors import InputError, suggestion, within
 
-OUR_COLUMNS = {*COLUMNS, *VALIDATED, *STEPS, "train_loss", "labelled_selected", "extra_models_sent"}
+OUR_COLUMNS = {*COLUMNS, *VALIDATED, *STEPS, TRAIN_LOSS, "labelled_selected", "extra_models_sent"}
 UNTUNABLE = {
     "loss": "it is measured on the test set alone",
     "pseudo_precision": "it is measured with the labels that are hidden",

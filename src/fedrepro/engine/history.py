@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
 
 Labels = NDArray[np.int64]
@@ -32,9 +31,11 @@ NAME = re.compile(r"\w[\w .-]*")
 
 
 def storable(value: object) -> NDArray[Any] | None:
-    """As an array of numbers or text, if it is one."""
+    """Return it as an array of numbers or text, if it is one."""
     with suppress(ValueError, TypeError, RuntimeError):
-        array = np.array(value.detach().cpu().numpy() if torch.is_tensor(value) else value)
+        if hasattr(value, "detach"):  # a tensor; planning reads this file, and imports no torch
+            value = value.detach().cpu().numpy()
+        array = np.array(value)
         return array if array.dtype.kind in "biufU" else None
     return None
 

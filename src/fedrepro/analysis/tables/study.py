@@ -100,7 +100,7 @@ def target_table(study: StudyResults) -> Table:
         contest(f"Accuracy over {words.early_words([study])} (%)", metrics.EARLY_ACCURACY),
     ]
     legend = [
-        papers.OUR_TARGET,
+        papers.OUR_TARGET if study.entry.paper in papers.NAMES else "",
         words.censoring_words(words.problems_in([study])),
         "Client trainings include a selector's trial cohorts.",
         words.bold_words([each.by(metrics.ROUNDS_TO_TARGET) for each in comparisons(study)]),

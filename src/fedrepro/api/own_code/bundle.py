@@ -89,9 +89,8 @@ def other_inputs(reads: set[str], layout: Layout, public: PublicConfig) -> list[
     """Return what the code read, and what is neither copied nor named by a setting."""
     names = set(reads)
     for file in layout.values():
-        if file.is_relative_to(
-            NOTEBOOK_CODE.resolve()
-        ):  # what is read in the cache is in no record
+        # What is read in the cache is in no record.
+        if file.is_relative_to(NOTEBOOK_CODE.resolve()):
             beside = [path for path in file.parent.iterdir() if path.is_file()]
             names |= {os.path.relpath(path) for path in beside if path.suffix != IMPORT_FOLDERS}
     known = [*layout.values(), *public.originals.values()]

@@ -12,7 +12,7 @@ from fedrepro.data.arrays.function import open_function
 from fedrepro.plan.own_partitions import OwnPartitions
 from fedrepro.plan.planner import Plan
 from fedrepro.plugins import loading
-from fedrepro.plugins.fingerprint import Fingerprinter, is_users
+from fedrepro.plugins.fingerprint import Fingerprinter, is_users, mentioned_modules, parse
 from fedrepro.plugins.loading import Reference
 from fedrepro.store.cache import MEMO
 from fedrepro.verification.mentions import Mentions
@@ -29,12 +29,22 @@ def helpers_by_file(plan: Plan) -> Helpers:
     found = {file: set(loading.HELPERS.get(file, ())) for file in named}
     for run in plan.runs:
         record = plan.finder.record(run)
-        for name in record.reads if record else run.artifact.files_read:
-            if name.endswith(".py") and Path(name).is_file():
+        reads = record.reads if record else run.artifact.files_read
+        for name in reads:
+            if name.endswith(".py") and may_import(run.users_files, Path(name)):
                 add_imported(found, Path(name).resolve(), run.users_files)
     for function, call in dict(data_functions(plan)).items():
         found.setdefault(Path(function.source), set()).update(imported_by(call))
     return {file: with_imports({file, *found[file]}) - {file} for file in found}
+
+
+def may_import(named: list[Path], helper: Path) -> bool:
+    """A record does not tell an imported file from one that was read as text, but the code does."""
+    words: set[str] = set()
+    for file in with_imports(set(named)):
+        for module in mentioned_modules(parse(file)):
+            words.update(module.split("."))
+    return helper.is_file() and not words.isdisjoint({helper.stem, "importlib", "runpy"})
 
 
 def add_imported(found: Helpers, helper: Path, named: list[Path]) -> None:
@@ -56,9 +66,8 @@ def data_functions(plan: Plan) -> Iterator[tuple[Reference, Callable[[], object]
                 yield load, partial(open_function, own.dataset.arrays)
             deal = loading.users_reference(own.partition, own.base)
             if deal:
-                partitions.labels(
-                    own.dataset
-                )  # now, so that the call imports only what `deal` does
+                # The labels are read now, so that the call imports only what `deal` does.
+                partitions.labels(own.dataset)
                 yield deal, partial(partitions.of, own, study.seeds[0])
 
 
