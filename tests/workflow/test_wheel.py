@@ -83,7 +83,7 @@ def test_the_notebook_gives_an_artifact_that_verifies_in_an_empty_folder(environ
 
     artifact = shutil.copytree(author / "results" / "published" / "top-k", reviewer / "top-k")
     shutil.rmtree(author)
-    assert sorted(os.listdir(artifact / "code")) == ["TopK.py", "config.yaml"]
+    assert {path.name for path in (artifact / "code").iterdir()} == {"TopK.py", "config.yaml"}
     instructions = "".join(cells[-1]["source"])
     blocks = dict(re.findall(r"^```(\w+)\n(.*?)^```", instructions, re.M | re.S))
     (artifact / "code" / "data.py").write_text(blocks["python"])
