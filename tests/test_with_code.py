@@ -360,12 +360,12 @@ def test_no_name_of_a_data_file_is_in_the_configuration(project, tmp_path):
 def test_a_notebooks_class_is_copied_but_not_its_arrays(project, tmp_path):
     cell = NOTEBOOK_CODE.absolute() / "0123"
     data = NOTEBOOK_DATA.absolute() / "4567/data.py"
-    write({cell / "Mine.py": SELECTOR, cell / "table.pkl": "MRN1", data: LOAD + "# MRN2"})
+    write({cell / "Mine.py": SELECTOR, cell / "table.pickle": "MRN1", data: LOAD + "# MRN2"})
     write({cell / "Mine.import-folders": json.dumps([str(project.folder)])})
     own = {"methods": [f"{cell}/Mine.py:Mine"], "dataset": f"{data}:load", "image_size": 8}
     write({NOTEBOOKS / "cells.yaml": yaml.safe_dump({"studies": [TINY | own]})})
     printed = publish(NOTEBOOKS / "cells")
-    assert "table.pkl, which your code read" in printed
+    assert "table.pickle, a notebook's data" in printed
     code = shutil.copytree("results/published/cells", tmp_path / "sent") / "code"
     assert {path.name for path in code.iterdir()} == {"config.yaml", "Mine.py", "helper.py"}
     [study] = yaml.safe_load((code / "config.yaml").read_text())["studies"]

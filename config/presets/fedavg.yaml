@@ -13,7 +13,7 @@ iid:
   batch_size: 32
   seeds: [1, 2, 3, 4, 5]
   methods: [fedavg]
-  baseline: fedavg
+  baseline: FedAvg
 
 dirichlet:
   extends: iid

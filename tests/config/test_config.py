@@ -175,7 +175,8 @@ def test_reductions_name_what_is_not_the_papers(plan):
 @pytest.mark.parametrize("preset", ["fedavg/iid", "fedavg/dirichlet"])
 def test_a_plain_preset_stands_for_no_paper_and_compares_with_fedavg(plan, preset):
     study = {"extends": preset, "rounds": 3, "seeds": [1], "methods": ["fedavg", "random"]}
+    study["methods"].append({"method": "fedavg", "optimiser": "fedprox"})
     [entry] = plan(study).manifest.studies
     assert (entry.own, entry.reductions, entry.settings["target"]) == (True, [], None)
     assert entry.baseline == ["FedAvg"]
-    assert len({run.key for run in entry.runs}) == 1
+    assert entry.runs[0].key == entry.runs[1].key

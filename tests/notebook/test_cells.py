@@ -124,6 +124,7 @@ CELLS = {
         from types import SimpleNamespace
         low, high = np.array([1]), torch.tensor([2])
         options = SimpleNamespace(step=0)
+        options.names = set("a b c".split())
         class First(Selector):
             def select(self, server, count):
                 return [low[0] + options.step, high.item()]
@@ -135,6 +136,15 @@ CELLS = {
         class First(Selector):
             def select(self, server: NotImported, count):
                 return [len(xml.sax.saxutils.escape("a")), 2]
+    """,
+    "a file that it opens, and a global generator": """
+        from numpy.random import permutation
+        from random import random
+        with open("ids.txt", "w") as file: file.write("1 2")
+        class First(Selector):
+            def select(self, server, count):
+                ids = sorted(map(int, open("ids.txt").read().split()), key=lambda _: random())
+                return permutation(ids)
     """,
     "a cell with a magic": """
         %pwd
@@ -204,6 +214,18 @@ REFUSED = {
         class First(Selector):
             def select(self, server, count): return box
     """,
+    "pick cannot be made again": """
+        def pick(): return [getattr(pick, "first", 0)]
+        pick.first = 1
+        class First(Selector):
+            def select(self, server, count): return pick()
+    """,
+    "First cannot be made again": """
+        class First(Selector):
+            scores = np.zeros(5000)
+        First.scores[2500] = 1
+    """,
+    "calls `globals`": "class First(Selector):\n def select(self, *_): return globals().get('ids')",
     "without brackets": FIRST + "First = First()",
     "seen changes as the run goes": """
         seen = []
@@ -229,6 +251,75 @@ def test_an_edit_to_a_module_beside_the_notebook_trains_it_again(notebook):
     Path("lab_ids.py").write_text("def ids(): return [0, 3]")
     assert selections(notebook) == [2, 0, 0, 2]
     assert len(code_files()) == 1
+
+
+LAB = """
+import time
+from fedrepro import Selector
+
+class Options:
+    def __init__(self): self.first = 1
+
+STARTED, LAST, OPTIONS = time.time_ns(), 2, Options()
+
+class Base(Selector):
+    def select(self, server, count): return [OPTIONS.first, LAST]
+"""
+
+
+@pytest.mark.parametrize("method", ["First", "lab.Base"])
+@pytest.mark.parametrize("change", ["lab.LAST = 3", "lab.OPTIONS.first = 0", "lab.Base.select = 0"])
+def test_a_change_that_a_cell_made_to_a_module_is_refused(notebook, monkeypatch, method, change):
+    monkeypatch.setitem(sys.modules, "lab", None)  # so that the test leaves none behind
+    del sys.modules["lab"]
+    Path("lab.py").write_text(LAB)
+    notebook("import lab\nclass First(lab.Base): pass")
+    assert selections(notebook, f"train({method})") == [0, 2, 2, 0]
+    notebook(change)
+    with pytest.raises(InputError, match=r"lab\.\w+ is not as lab.py now has it"):
+        notebook(f"train({method})")
+    notebook("import importlib; importlib.reload(lab)")
+    assert selections(notebook, "train(lab.Base)") == [0, 2, 2, 0]
+
+
+EVERYDAY = """
+from collections import namedtuple
+from dataclasses import dataclass
+from functools import partial
+@dataclass
+class Options:
+    first: int
+def add(one, other): return one + other
+Pair = namedtuple("Pair", "first last")
+device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+criterion = torch.nn.L1Loss()
+HP = dict(last=2)
+options = Options(HP["last"] - 1)
+STEPS = {"next": partial(add, 1)}
+class First(Selector):
+    def select(self, server, count):
+        zero = int(criterion(*torch.ones(2, 1, device=device)))
+        return Pair(options.first + zero, STEPS["next"](1))
+"""
+
+
+def test_everyday_variables_are_written_as_code_until_they_are_changed(notebook):
+    notebook(EVERYDAY)
+    assert selections(notebook) == [0, 2, 2, 0]
+    [file] = code_files()
+    assert "pickle" not in file.read_text()
+    assert "criterion = torch.nn.L1Loss()" in file.read_text()
+    notebook("STEPS['next'] = partial(max, 3)")
+    assert selections(notebook) == [0, 2, 0, 2]
+
+
+def test_an_assignment_with_a_side_effect_is_not_run_again(notebook):
+    notebook(
+        "count = open('log', 'a').write('x')\n" + FIRST.replace("OFFSET = 1", "OFFSET = count")
+    )
+    notebook("def chosen(_): return [count, OFFSET + 1]")
+    assert selections(notebook) == [0, 2, 2, 0]
+    assert Path("log").read_text() == "x"
 
 
 def test_an_imported_class_is_the_run_that_its_files_name_gives(notebook):

@@ -65,6 +65,24 @@ def test_a_plugin_that_would_run_itself_is_refused(notebook):
         notebook("train('mine.py:Mine')")
 
 
+def test_training_leaves_the_notebooks_default_dtype_and_earlier_curves(notebook):
+    notebook("""
+def train_watched(method):
+    config = {"tensorboard": True, "studies": [STUDY | {"methods": [method]}]}
+    return fedrepro.train(config, "s", method, 1)
+torch.set_default_dtype(torch.float64)
+try:
+    run = train_watched("fedavg")
+    dtype = torch.get_default_dtype()
+finally:
+    torch.set_default_dtype(torch.float32)
+train_watched("random")
+""")
+    assert notebook("str(dtype)") == "torch.float64"
+    assert repr(notebook("run")).endswith("which ends in round 2>")
+    assert len(list(Path("results/notebook/tensorboard/s").iterdir())) == 2
+
+
 def test_a_name_cannot_lead_out_of_the_folder(notebook):
     with pytest.raises(InputError, match="cannot name a results folder"):
         notebook("fedrepro.run({'name': '../../../mine', 'studies': [STUDY]})")
@@ -92,6 +110,7 @@ class Mine(Selector):
     def select(self, server, count): return [1, lab_last.LAST]
 train(Mine)
 config = {"studies": [STUDY | {"methods": ["fedavg", Mine], "baseline": Mine}]}
+config["tensorboard"] = True
 """)
     capsys.readouterr()
     results = notebook("results = fedrepro.run(config, cores=1); results")
@@ -106,6 +125,9 @@ config = {"studies": [STUDY | {"methods": ["fedavg", Mine], "baseline": Mine}]}
         if file.suffix in (".html", ".md", ".tex", ".csv", ".json"):
             text = file.read_text().lower()
             assert not [word for word in ("fedcor", "cbafed", str(Path.cwd())) if word in text]
+
+    assert not Path("results/notebook/tables/claims.md").exists()
+    assert len(notebook("fedrepro.train(config, 's', Mine, 1)").rounds) == 3
 
     notebook("config['studies'][0]['clients_per_round'] = 9")
     with pytest.raises(InputError, match=r"^notebook.yaml: .* 9 is more than the 4 clients.$"):

@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from fedrepro.analysis.collect import latest_runs, write_long_tables
+from fedrepro.analysis.exhibits import tables_of
 from fedrepro.analysis.figures import write_figures
 from fedrepro.analysis.instructions import instructions
 from fedrepro.analysis.report import provenance, write_report
@@ -142,5 +143,7 @@ def _origin(results: Results) -> str:
     lines += ["", steps.remark, ""]
     lines += [f"- {purpose}: `{command}`" for purpose, command in steps.commands.items()]
     link = quote(results.folder.name)
-    links = f"[Report]({link}/report.html), [claims]({link}/tables/claims.md)"
+    links = f"[Report]({link}/report.html)"
+    if "claims" in tables_of(results.manifest):
+        links += f", [claims]({link}/tables/claims.md)"
     return "\n".join([f"### {for_markdown(results.folder.name)}", "", links, "", *lines, ""])

@@ -22,15 +22,20 @@ from fedrepro.store.cache import CACHE, Artifact, with_weights
 from fedrepro.store.folder import ResultsFolder
 from fedrepro.store.integrity import is_whole
 from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry
+from fedrepro.store.rounds import round_name
 from fedrepro.store.sealed import EndedRun
 
 
-@dataclass
+@dataclass(repr=False)
 class TrainedRun:
     _run: EndedRun
     _cached: Artifact | None
     """The folder that has its weights."""
     _train_again: Callable[[], "TrainedRun"] | None = None
+
+    def __repr__(self) -> str:
+        last = self._run.rows()[-1]
+        return f"<TrainedRun {self._run.record.key}, which ends in {round_name(last)}>"
 
     @cached_property
     def rounds(self) -> pd.DataFrame:

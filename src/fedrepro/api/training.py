@@ -19,6 +19,7 @@ from fedrepro.paths import config_file
 from fedrepro.plan.planner import make_plan
 from fedrepro.plan.status import check_memory, damage
 from fedrepro.plugins.installed import INSTALLED
+from fedrepro.plugins.loading import modules_as_found
 from fedrepro.runner import machine
 from fedrepro.runner.board import live_board
 from fedrepro.steps.download import download
@@ -39,6 +40,7 @@ def train(
     if isinstance(method, type):
         method = reference_to(method, "method")
 
+    @modules_as_found()
     def trained(again: bool) -> TrainedRun:
         plan = make_plan(loaded)
         name = f"run/{find_run(plan.manifest, study, method, seed).key}"
@@ -54,7 +56,7 @@ def train(
         unfinished = plan.unfinished([run])
         for job in reversed(unfinished):  # the run first, so that `clean` sees what it needs
             plan.finder.supply(job)
-        with live_board(plan):
+        with live_board(plan, keeps_unlisted=True):
             for job in unfinished:
                 make(job)
         ended = plan.finder.ended(run)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from fedrepro.config.studies import Study
 from fedrepro.config.variants import Variant
@@ -122,6 +123,7 @@ def labels_named(typed: str, variants: list[Variant], row_of: dict[str, str]) ->
         {v.label for v in variants if v.label == typed},
         {v.label for v in variants if row_of[v.label] == typed},
         {v.label for v in variants if v.name == typed},
+        {v.label for v in variants if Path(v.name).name == typed},
         {v.label for v in variants if typed.lower() in (v.title.lower(), v.name)},
     )
     return next(filter(None, readings), set())

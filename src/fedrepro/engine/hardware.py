@@ -99,11 +99,14 @@ def left_as_found() -> Iterator[None]:
     threads = torch.get_num_threads()
     deterministic = torch.are_deterministic_algorithms_enabled()
     benchmark = torch.backends.cudnn.benchmark
+    dtype = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)  # as in a job's own process
     try:
         with threadpool_limits(None), precision_as_found(), globals_as_found():
             yield
     finally:
         torch.set_num_threads(threads)
+        torch.set_default_dtype(dtype)
         if torch.are_deterministic_algorithms_enabled() != deterministic:
             torch.use_deterministic_algorithms(deterministic)
         torch.backends.cudnn.benchmark = benchmark

@@ -48,6 +48,7 @@ class Classifier:
         return torch.cat(logits).numpy()
 
 
+@loading.modules_as_found()
 def rebuilt_model(run: Artifact, shape: tuple[int, int, int], classes: int) -> nn.Module:
     """A stored run's architecture. It is refused if what that is made from has changed."""
 

@@ -3,12 +3,15 @@
 import inspect
 import io
 import pickle
+import random
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from types import FunctionType
+
+import numpy as np
 
 from fedrepro.engine.algorithm import Component, attributes_of, error_in, is_built_in
 from fedrepro.engine.pickling import encode
@@ -65,13 +68,19 @@ def default_of(state: object) -> bytes | None:
 def contents(owner: object, prefix: str, own: set[str]) -> Iterator[tuple[str, object]]:
     """A module's values, with those in the classes and functions that `own` modules define."""
     for name, value in list(vars(owner).items()):
-        if name.startswith("__") or inspect.ismodule(value):
+        if name.startswith("__") or inspect.ismodule(value) or draws_globally(value):
             continue
         if not isinstance(value, type | FunctionType):
             yield prefix + name, trace(value)
         elif value.__module__ in own and value.__qualname__ == prefix + name:
             yield from contents(value, f"{prefix}{name}.", own)
             yield f"a default of {prefix}{name}", trace(getattr(value, "__defaults__", None))
+
+
+def draws_globally(value: object) -> bool:
+    """Whether it is a function such as `random.choice`, whose generator each round seeds."""
+    name = value.__name__ if inspect.isroutine(value) and hasattr(value, "__name__") else ""
+    return bool(name) and any(vars(module).get(name) is value for module in (random, np.random))
 
 
 def trace(value: object) -> object:

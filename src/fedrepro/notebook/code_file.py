@@ -3,16 +3,18 @@
 import __future__
 
 import ast
+import builtins
 import pathlib
 import pickle
-import symtable
 from hashlib import sha256
-from types import FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from fedrepro.errors import InputError, within
 from fedrepro.files import update_bytes, update_text, write_json
-from fedrepro.notebook.definitions import LAMBDA, Scope, as_written, definition_of, scope_of
+from fedrepro.notebook.assignments import assignment_of, global_names
+from fedrepro.notebook.definitions import LAMBDA, Scope, definition_of, is_code, scope_of
+from fedrepro.notebook.helpers import check_helpers
 from fedrepro.notebook.imports import (
     import_of,
     is_importable,
@@ -20,36 +22,35 @@ from fedrepro.notebook.imports import (
     users_file,
     users_folders,
 )
+from fedrepro.notebook.likeness import as_written
 from fedrepro.notebook.values import literal_of, pickled
 from fedrepro.plugins.fingerprint import IMPORT_FOLDERS, canonical
 from fedrepro.privacy import GROUP_AND_OTHERS, close
 from fedrepro.store.cache import NOTEBOOK_CODE
 
 
-def is_code(value: object) -> bool:
-    return isinstance(as_written(value), type | FunctionType)
-
-
 def reference_to(code: Any, setting: str) -> str:
     """Return it as `file.py:name`. A lambda is named after the setting that it is given for."""
     name = setting if code.__name__ == LAMBDA else code.__name__
     file = users_file(code.__module__) if is_importable(code) else None
-    if file and file.name == f"{code.__module__}.py":
-        return f"{file}:{name}"
-    plugin = CodeFile()
     with within(name):
-        plugin.add(name, code, {})
-    return f"{plugin.write(name)}:{name}"
+        if not (file and file.name == f"{code.__module__}.py"):
+            plugin = CodeFile()
+            plugin.add(name, code, {})
+            file = plugin.write(name)
+        check_helpers(file)
+    return f"{file}:{name}"
 
 
-def global_names(table: symtable.SymbolTable, *, in_functions: bool) -> list[str]:
-    """Return the names that a text takes from outside, in all of it or just as it is defined."""
-    symbols = table.get_symbols()
-    names = [s.get_name() for s in symbols if s.is_referenced() and s.is_global()]
-    for inner in table.get_children():
-        if in_functions or inner.get_type() == "class":
-            names += global_names(inner, in_functions=in_functions)
-    return sorted(set(names))
+def is_provided(name: str, scope: Scope) -> bool:
+    """Whether Python itself gives a file this name. IPython has a wrapper of `open`."""
+    if name not in scope or name.startswith("__"):
+        return True
+    return hasattr(builtins, name) and as_written(scope[name]) is getattr(builtins, name)
+
+
+def is_a_definition(text: str) -> bool:
+    return not isinstance(ast.parse(text).body[0], ast.Assign)
 
 
 class CodeFile:
@@ -71,6 +72,10 @@ class CodeFile:
         self.bound[name] = value
         if isinstance(value, ModuleType) or is_importable(value):
             self.imports.add(import_of(name, value))
+            return
+        assignment = assignment_of(name, scope) if name in scope else None
+        if assignment:
+            self.add_statement(assignment, scope)
         elif is_code(value):
             self.add_code(name, value, scope)
         else:
@@ -88,20 +93,33 @@ class CodeFile:
             text = f"{name} = {text}"
         if scope.get("annotations") is __future__.annotations:
             self.imports.add("from __future__ import annotations")
-        table = symtable.symtable(text, name, "exec")
-        self.add_all(global_names(table, in_functions=False), scope, text)
-        self.definitions.append(text)
-        self.add_all(global_names(table, in_functions=True), scope, text)
+        self.add_statement(text, scope)
+
+    def add_statement(self, text: str, scope: Scope) -> None:
+        """It comes after what it needs at once. What only its functions need may follow it."""
+        names = global_names(text, in_functions=True)
+        if "globals" in names:
+            raise InputError("it calls `globals`, which hides what it uses. Name each variable.")
+        if names or is_a_definition(text):
+            self.add_all(global_names(text, in_functions=False), scope, text)
+            self.definitions.append(text)
+            self.add_all(names, scope, text)
+        else:
+            self.constants.add(text)
 
     def add_all(self, names: list[str], scope: Scope, text: str) -> None:
         for name in names:
-            if name in scope and not name.startswith("__"):  # or else Python provides it
-                self.add(name, scope[name], scope)
-            if isinstance(scope.get(name), ModuleType) and scope[name].__name__ == name:
+            if is_provided(name, scope):
+                continue
+            value = scope[name]
+            self.add(name, value, scope)
+            if isinstance(value, ModuleType) and value.__name__ == name:
                 self.imports |= submodule_imports(name, text)
 
-    def add_data(self, name: str, value: object) -> str:
+    def add_data(self, name: str, value: Any) -> str:
         """Return the expression that reads the value from a file, which is never published."""
+        if type(value) in (set, frozenset):  # whose order differs from one process to the next
+            return f"{type(value).__name__}({self.add_data(name, sorted(value, key=repr))})"
         content = pickled(name, value)
         file = f"{name}-{sha256(content).hexdigest()[:16]}.pickle"
         self.data_files[file] = content

@@ -14,8 +14,9 @@ from fedrepro.data.arrays.given import SIDES
 from fedrepro.data.spec import DataSpec
 from fedrepro.errors import InputError, within
 from fedrepro.files import update_text
-from fedrepro.notebook.code_file import is_code, reference_to
+from fedrepro.notebook.code_file import reference_to
 from fedrepro.notebook.data_files import data_file, partition_file
+from fedrepro.notebook.definitions import is_code
 from fedrepro.store.cache import NOTEBOOKS
 
 DEFAULT_NAME = "notebook"
@@ -23,20 +24,21 @@ DEFAULT_NAME = "notebook"
 
 def read_dict(given: Mapping[str, Any]) -> Config:
     """Return the configuration. Its code and data are then in files, but it is not."""
-    return checked(as_typed(given))
+    return configuration_of(as_typed(given))
 
 
 def write_dict(given: Mapping[str, Any]) -> Config:
     """Return the configuration, which is then in a file that the command line can run."""
     values = as_typed(given)
-    config = checked(values)
+    config = configuration_of(values)
+    update_text(config.path, json.dumps(values, ensure_ascii=False, indent=2))  # JSON is YAML too
+    return config
+
+
+def configuration_of(values: dict[str, Any]) -> Config:
+    config = load_config(Path("the dict"), {"name": DEFAULT_NAME} | values, is_inline=True)
     path = NOTEBOOKS.absolute() / f"{config.settings.name}.yaml"
-    update_text(path, json.dumps(values, ensure_ascii=False, indent=2))  # JSON is YAML too
     return replace(config, path=path, is_inline=False)
-
-
-def checked(values: dict[str, Any]) -> Config:
-    return load_config(Path("the dict"), {"name": DEFAULT_NAME} | values, is_inline=True)
 
 
 def as_typed(value: Any, setting: str = "") -> Any:
@@ -54,7 +56,7 @@ def as_typed(value: Any, setting: str = "") -> Any:
         with within(setting):
             return partition_file(value)
     if setting == "baseline" and isinstance(value, type):
-        return vars(value).get("label") or value.__name__
+        return Path(reference_to(value, setting)).name
     if is_code(value):
         return reference_to(value, setting)
     if isinstance(value, Mapping):
@@ -64,7 +66,8 @@ def as_typed(value: Any, setting: str = "") -> Any:
         return [as_typed(item, setting) for item in value]
     raise InputError(
         f"{setting}: an object of the type {type(value).__name__} cannot be a setting. For several "
-        "values give a list, and for a method or a model its class or function, without brackets."
+        "values give a list, and for a method or a model its class or function, without brackets. "
+        "To fix a model's arguments, write `lambda shape, classes: Net(…)`."
     )
 
 

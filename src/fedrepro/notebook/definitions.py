@@ -7,7 +7,6 @@ the one that gives the same thing is taken. That also finds a class which was ch
 import ast
 import inspect
 import linecache
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,11 +15,11 @@ from types import FunctionType
 from typing import Any
 
 from fedrepro.errors import InputError
+from fedrepro.notebook.likeness import as_written, is_alike
 
 Defined = type | FunctionType
 Node = ast.ClassDef | ast.FunctionDef | ast.Lambda
 Scope = dict[str, Any]
-ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 LAMBDA = "<lambda>"
 
 
@@ -52,11 +51,8 @@ class Definition:
         return scope[self.name]
 
 
-def as_written(value: Any) -> Any:
-    """Return a function without its decorators, and anything else as it is."""
-    if isinstance(value, property):
-        return value.fget
-    return value if isinstance(value, type) else inspect.unwrap(value)
+def is_code(value: object) -> bool:
+    return isinstance(as_written(value), type | FunctionType)
 
 
 def functions_in(defined: Defined) -> list[FunctionType]:
@@ -104,28 +100,6 @@ def nodes_in(files: list[str]) -> Iterator[tuple[str, ast.AST]]:
             yield from ((file, node) for node in ast.walk(tree))
 
 
-def outline(value: Any) -> object:
-    """Return something that is equal for the results of running one definition twice."""
-    value = as_written(value)
-    if isinstance(value, FunctionType):
-        code = value.__code__
-        defaults = outline((value.__defaults__, value.__kwdefaults__))
-        return code.co_filename, code.co_firstlineno, defaults
-    if isinstance(value, type):
-        return value.__name__, list(map(outline, value.__bases__)), members_outline(value)
-    return ADDRESS.sub("", repr(value))
-
-
-def members_outline(kind: type) -> dict[str, object]:
-    members = {}
-    for name, member in vars(kind).items():
-        if inspect.isfunction(member) or not name.startswith("__"):
-            members[name] = member.__name__ if isinstance(member, type) else outline(member)
-    for name, field in vars(kind).get("__pydantic_fields__", {}).items():
-        members[name] = outline((field.annotation, field.default, field.metadata))
-    return members
-
-
 def definition_of(defined: Defined, scope: Scope) -> Definition:
     name = defined.__name__
     files = dict.fromkeys(function.__code__.co_filename for function in functions_in(defined))
@@ -135,14 +109,14 @@ def definition_of(defined: Defined, scope: Scope) -> Definition:
     if not namesakes:
         raise InputError(
             f"Python has not kept the text of {name}. Define it in a cell of Jupyter or IPython "
-            "with no %%magic, or in a file."
+            "with no %%magic, or in a file, by `class` or `def`."
         )
     if name == LAMBDA:
         namesakes = on_its_line(namesakes, functions_in(defined)[0])
     cause = "it, or something that its definition used, was changed after it was defined"
     for definition in namesakes:
         try:
-            if outline(definition.run(scope)) == outline(defined):
+            if is_alike(definition.run(scope), defined):
                 return definition
         except Exception as error:
             cause = f"its definition now raises {error!r}"

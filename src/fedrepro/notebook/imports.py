@@ -25,9 +25,14 @@ def users_file(module: str) -> Path | None:
     return Path(spec.origin or next(iter(spec.submodule_search_locations or ())))
 
 
+def module_of(value: Any) -> str:
+    """A method in C, such as `random.random`, names no module, but the class of its object does."""
+    return getattr(value, "__module__", None) or type(getattr(value, "__self__", None)).__module__
+
+
 def is_importable(value: Any) -> bool:
     """Whether another process can import this class or function by its name."""
-    module = getattr(value, "__module__", None) or "__main__"
+    module = module_of(value)
     name = getattr(value, "__name__", None)
     if module == "__main__" or not isinstance(name, str):
         return False
@@ -41,12 +46,12 @@ def is_importable(value: Any) -> bool:
 
 def public_home(value: Any) -> str:
     """Return the outermost package that offers it, as the inner ones may move."""
-    parts = value.__module__.split(".")
+    parts = module_of(value).split(".")
     for depth in range(1, len(parts)):
         package = ".".join(parts[:depth])
         if getattr(sys.modules.get(package), value.__name__, None) is value:
             return package
-    return str(value.__module__)
+    return module_of(value)
 
 
 def import_of(name: str, value: Any) -> str:

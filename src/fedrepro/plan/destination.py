@@ -29,7 +29,8 @@ def check_destination(plan: Plan) -> None:
     if not (earlier and earlier.config):
         return
     owner = config_file(earlier.config)
-    if owner.exists() and not owner.samefile(config.path):
+    is_its_own = owner.exists() and config.path.exists() and owner.samefile(config.path)
+    if owner.exists() and not is_its_own:
         raise InputError(
             f"{config.folder} holds the results of {earlier.config}. Give {plan.manifest.config} "
             f"a `name` of its own, as in `name: {config.settings.name}-2`."

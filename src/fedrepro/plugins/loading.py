@@ -26,6 +26,8 @@ LOADED: dict[Path, ModuleType] = {}
 HELPERS: dict[Path, set[Path]] = {}
 """For each of those files, the user's other modules that running it imported."""
 IMPORTED: set[str] = set()
+DISPLACED: dict[str, ModuleType] = {}
+"""The modules of a notebook or a script that had to make way for new copies."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,17 @@ def forget_helpers() -> None:
     invalidate_caches()
 
 
+@contextmanager
+def modules_as_found() -> Iterator[None]:
+    """After the block, a notebook has its own modules again, so that it can reload them."""
+    DISPLACED.clear()
+    try:
+        yield
+    finally:
+        IMPORTED.difference_update(DISPLACED)
+        sys.modules.update(DISPLACED)
+
+
 def modules() -> list[ModuleType]:
     """Users' files and their helpers, as far as they have been run."""
     return [*LOADED.values(), *(sys.modules[name] for name in IMPORTED if name in sys.modules)]
@@ -127,9 +140,11 @@ def import_file(path: Path) -> ModuleType:
         stems = {
             helper.parent.name if helper.stem == "__init__" else helper.stem for helper in helpers
         }
-        IMPORTED.update(
-            users_modules(name for name in list(sys.modules) if name.split(".")[-1] in stems)
+        namesakes = users_modules(
+            name for name in list(sys.modules) if name.split(".")[-1] in stems
         )
+        DISPLACED.update({name: sys.modules[name] for name in namesakes.keys() - IMPORTED})
+        IMPORTED.update(namesakes)
     forget_helpers()
     module = ModuleType(f"fedrepro_user_{sha256(bytes(path)).hexdigest()[:12]}")
     module.__file__, sys.modules[module.__name__] = str(path), module

@@ -57,7 +57,8 @@ def study_tables(planned: PlannedStudy) -> Iterator[Exhibit]:
 
 def joint_tables(manifest: Manifest) -> Iterator[Exhibit]:
     studies = manifest.studies
-    yield Exhibit("claims", "tables.papers:claims_table", every_run(studies), "claims")
+    if any(study.paper in papers.NAMES for study in studies):
+        yield Exhibit("claims", "tables.papers:claims_table", every_run(studies), "claims")
     for table in papers.TABLES:
         shown = {
             study.name: [run for run in study.runs if papers.is_row(run, table.rows)]

@@ -14,7 +14,7 @@ from fedrepro.errors import InputError, few_of, within
 from fedrepro.jobs.reads import NOTHING
 from fedrepro.paths import config_file
 from fedrepro.plan.planner import Plan, make_plan
-from fedrepro.plugins.fingerprint import IMPORT_FOLDERS, Fingerprinter, own_code
+from fedrepro.plugins.fingerprint import Fingerprinter, own_code
 from fedrepro.plugins.installed import INSTALLED
 from fedrepro.store.cache import NOTEBOOK_CODE
 from fedrepro.store.code import CONFIGURATION
@@ -40,6 +40,7 @@ def bundle_of(folder: Path, data_dir: str | None) -> Bundle:
         text = public.text_of(plan.config)
         files = {place: layout[place].read_bytes() for place in sorted(layout)}
         needs = [f"{name}, {meaning}" for name, meaning in public.needs.items()]
+        needs += notebook_values(layout)
         unnamed = other_inputs(reads, layout, public)
         account = Account(layout, needs, unnamed, not_included(plan, list(helpers)))
     files[CONFIGURATION] = f"{account.as_comments()}\n\n{text}".encode()
@@ -87,16 +88,21 @@ def reads_of(plan: Plan) -> set[str]:
 
 def other_inputs(reads: set[str], layout: Layout, public: PublicConfig) -> list[str]:
     """Return what the code read, and what is neither copied nor named by a setting."""
-    names = set(reads)
-    for file in layout.values():
-        # What is read in the cache is in no record.
-        if file.is_relative_to(NOTEBOOK_CODE.resolve()):
-            beside = [path for path in file.parent.iterdir() if path.is_file()]
-            names |= {os.path.relpath(path) for path in beside if path.suffix != IMPORT_FOLDERS}
     known = [*layout.values(), *public.originals.values()]
     return sorted(
-        name for name in names if not any(map(Path(name).resolve().is_relative_to, known))
+        name for name in reads if not any(map(Path(name).resolve().is_relative_to, known))
     )
+
+
+def notebook_values(layout: Layout) -> list[str]:
+    """Return the files that hold the data which a class from a cell reads from variables."""
+    needs = []
+    for place, file in sorted(layout.items()):
+        if file.is_relative_to(NOTEBOOK_CODE.resolve()):
+            for value in sorted(file.parent.glob("*.pickle")):
+                source = f"the authors' {NOTEBOOK_CODE / file.parent.name}"
+                needs.append(f"{place.with_name(value.name)}, a notebook's data, from {source}")
+    return needs
 
 
 def not_included(plan: Plan, named: list[Path]) -> list[str]:

@@ -1,5 +1,6 @@
 """Finds the files of a user's code that a plan's runs rest on."""
 
+import ast
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -17,6 +18,7 @@ from fedrepro.plugins.loading import Reference
 from fedrepro.store.cache import MEMO
 from fedrepro.verification.mentions import Mentions
 
+IMPORTERS = ("importlib", "runpy", "__import__", "exec")
 Helpers = dict[Path, set[Path]]
 """Each file that the configuration names, with the user's files that it imports."""
 
@@ -42,9 +44,11 @@ def may_import(named: list[Path], helper: Path) -> bool:
     """A record does not tell an imported file from one that was read as text, but the code does."""
     words: set[str] = set()
     for file in with_imports(set(named)):
-        for module in mentioned_modules(parse(file)):
+        tree = parse(file)
+        words.update(node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
+        for module in mentioned_modules(tree):
             words.update(module.split("."))
-    return helper.is_file() and not words.isdisjoint({helper.stem, "importlib", "runpy"})
+    return helper.is_file() and not words.isdisjoint({helper.stem, *IMPORTERS})
 
 
 def add_imported(found: Helpers, helper: Path, named: list[Path]) -> None:

@@ -27,7 +27,7 @@ def check_tensorboard(config: Config) -> None:
 
 
 @contextmanager
-def live_board(plan: Plan) -> Iterator[None]:
+def live_board(plan: Plan, *, keeps_unlisted: bool = False) -> Iterator[None]:
     """Keep the event files up to date during the block, if the configuration asks for them."""
     if not plan.config.settings.tensorboard:
         yield
@@ -36,7 +36,7 @@ def live_board(plan: Plan) -> Iterator[None]:
     check_destination(plan)
     from fedrepro.runner.board.watcher import Watcher
 
-    with Watcher(plan).watching():
+    with Watcher(plan, keeps_unlisted).watching():
         yield
 
 

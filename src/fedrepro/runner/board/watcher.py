@@ -24,7 +24,7 @@ PAUSE_FOR_A_SECOND_OF_WORK = 20
 
 
 class Watcher:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, keeps_unlisted: bool = False) -> None:
         self.plan = plan
         self.workdir = Path.cwd()
         self.root = self.workdir / plan.config.folder / "tensorboard"
@@ -33,7 +33,7 @@ class Watcher:
         self.stamps: dict[str, list[str | None]] = {}
         self.due = {run.key: run for run in (*self.watched, *plan.runs)}
         """The runs whose event files may be behind."""
-        self.has_tidied = False
+        self.must_tidy = not keeps_unlisted
         self.faults: set[type[Exception]] = set()
 
     @contextmanager
@@ -76,8 +76,8 @@ class Watcher:
                 self.due[run.key] = run
 
     def tidy(self) -> None:
-        if not self.has_tidied:
-            self.has_tidied = True
+        if self.must_tidy:
+            self.must_tidy = False
             with self.telling_faults():
                 delete_unlisted(self.root, set[Path]().union(*self.places.values()))
 
