@@ -68,11 +68,12 @@ def test_a_plugin_that_would_run_itself_is_refused(notebook):
 def test_training_leaves_the_notebooks_default_dtype_and_earlier_curves(notebook):
     notebook("""
 def train_watched(method):
-    config = {"tensorboard": True, "studies": [STUDY | {"methods": [method]}]}
+    config = {"tensorboard": True, "studies": [STUDY | {"methods": [method], "fast_paths": False}]}
     return fedrepro.train(config, "s", method, 1)
 torch.set_default_dtype(torch.float64)
 try:
-    run = train_watched("fedavg")
+    with torch.no_grad():
+        run = train_watched("fedavg")
     dtype = torch.get_default_dtype()
 finally:
     torch.set_default_dtype(torch.float32)

@@ -102,7 +102,7 @@ def left_as_found() -> Iterator[None]:
     dtype = torch.get_default_dtype()
     torch.set_default_dtype(torch.float32)  # as in a job's own process
     try:
-        with threadpool_limits(None), precision_as_found(), globals_as_found():
+        with threadpool_limits(None), precision_as_found(), globals_as_found(), torch.enable_grad():
             yield
     finally:
         torch.set_num_threads(threads)
