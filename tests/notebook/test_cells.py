@@ -282,6 +282,16 @@ def test_a_change_that_a_cell_made_to_a_module_is_refused(notebook, monkeypatch,
     assert selections(notebook, "train(lab.Base)") == [0, 2, 2, 0]
 
 
+def test_a_module_that_autoreload_has_patched_is_as_its_file(notebook):
+    Path("reloaded.py").write_text(LAB)
+    notebook("%load_ext autoreload\n%autoreload 2")
+    notebook("import reloaded")
+    notebook("train(reloaded.Base)")
+    Path("reloaded.py").write_text("\n" + LAB.replace("[OPTIONS.first, LAST]", "[0, LAST]"))
+    assert notebook("reloaded.Base().select(None, 2)") == [0, 2]
+    assert selections(notebook, "train(reloaded.Base)") == [2, 0, 2, 0]
+
+
 EVERYDAY = """
 from collections import namedtuple
 from dataclasses import dataclass

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from fedrepro.errors import InputError
-from fedrepro.notebook.likeness import is_alike
+from fedrepro.notebook.likeness import by_name, is_alike
 from fedrepro.plugins.fingerprint import Fingerprinter, parse
 from fedrepro.plugins.loading import users_modules
 
@@ -28,7 +28,8 @@ def check_helpers(plugin: Path) -> None:
 def changed_names(module: ModuleType) -> list[str]:
     """A value that differs each time its file runs, such as the time, is no sign of a change."""
     fresh = run_again(module)
-    changed = [name for name in fresh if not is_alike(fresh[name], vars(module).get(name))]
+    held = vars(module)
+    changed = [name for name in fresh if not is_alike(fresh[name], held.get(name), by_name)]
     again = run_again(module) if changed else {}
     return [name for name in changed if is_alike(fresh[name], again.get(name))]
 

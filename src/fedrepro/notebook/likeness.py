@@ -2,10 +2,11 @@
 
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import FunctionType, ModuleType
 from typing import Any
 
+Identify = Callable[[FunctionType], object]
 ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
@@ -16,7 +17,17 @@ def as_written(value: Any) -> Any:
     return inspect.unwrap(value) if inspect.isroutine(value) else value
 
 
-def is_alike(one: object, other: object) -> bool:
+def by_line(function: FunctionType) -> object:
+    """Each version of a cell has a file name of its own, so this tells versions apart."""
+    return function.__code__.co_filename, function.__code__.co_firstlineno
+
+
+def by_name(function: FunctionType) -> object:
+    """This holds for a module's function even after `%autoreload` has compiled it again."""
+    return function.__globals__.get("__name__"), function.__name__
+
+
+def is_alike(one: object, other: object, identify: Identify = by_line) -> bool:
     waiting = [(one, other)]
     compared = {}  # which keeps each pair alive, so that no other gets its ids
     while waiting:
@@ -25,21 +36,21 @@ def is_alike(one: object, other: object) -> bool:
         if pair[0] is pair[1] or ids in compared:
             continue
         compared[ids] = pair
-        summary, parts = taken_apart(pair[0])
-        other_summary, other_parts = taken_apart(pair[1])
+        summary, parts = taken_apart(pair[0], identify)
+        other_summary, other_parts = taken_apart(pair[1], identify)
         if summary != other_summary or parts.keys() != other_parts.keys():
             return False
         waiting += [(parts[name], other_parts[name]) for name in parts]
     return True
 
 
-def taken_apart(value: Any) -> tuple[object, dict[Any, Any]]:
+def taken_apart(value: Any, identify: Identify) -> tuple[object, dict[Any, Any]]:
     """Return what can be compared at once, and the parts that are to be compared in turn."""
     value = as_written(value)
     kind = type(value).__name__
     if isinstance(value, FunctionType):
-        place = value.__code__.co_filename, value.__code__.co_firstlineno
-        return place, {"__defaults__": (value.__defaults__, value.__kwdefaults__), **vars(value)}
+        defaults = value.__defaults__, value.__kwdefaults__
+        return identify(value), {"__defaults__": defaults, **vars(value)}
     if isinstance(value, type):
         return value.__name__, members_of(value)
     if isinstance(value, Mapping):
