@@ -34,6 +34,7 @@ def in_float64():
     torch.set_default_dtype(torch.float64)
     try:
         with (
+            patch.object(torch, "set_default_dtype"),  # or `train` would go back to float32
             patch.object(torch.Tensor, "float", torch.Tensor.double),
             patch.object(torch, "_fused_sgd_", fused_sgd),
         ):
