@@ -91,6 +91,12 @@ CELLS = {
         class Mine(Selector):
             def select(self, server, count): return [0, 3]
     """,
+    "a dict that was put in another order": """
+        ORDER = {0: 0, 1: 0, 2: 0}
+        ORDER[0] = ORDER.pop(0)
+        class First(Selector):
+            def select(self, server, count): return list(ORDER)[:2]
+    """,
     "a factory": """
         ids = [0, 3]
         def taking(ids):

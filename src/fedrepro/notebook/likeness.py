@@ -54,7 +54,7 @@ def taken_apart(value: Any, identify: Identify) -> tuple[object, dict[Any, Any]]
     if isinstance(value, type):
         return value.__name__, members_of(value)
     if isinstance(value, Mapping):
-        return kind, {shown(key): item for key, item in value.items()}
+        return (kind, list(map(shown, value))), dict(enumerate(value.values()))
     if isinstance(value, list | tuple):
         return kind, dict(enumerate(value))
     if isinstance(value, set | frozenset):
@@ -76,5 +76,5 @@ def members_of(kind: type) -> dict[str, object]:
         if inspect.isfunction(member) or not name.startswith("__"):
             members[name] = member
     for name, field in vars(kind).get("__pydantic_fields__", {}).items():
-        members[name] = field.annotation, field.default, field.metadata
+        members[name] = field.annotation, field.default, field.default_factory, field.metadata
     return members
