@@ -12,6 +12,7 @@ from fedrepro.analysis.figures import write_figures
 from fedrepro.analysis.report import write_report
 from fedrepro.analysis.tables import write_tables
 from fedrepro.analysis.terminal import summary
+from fedrepro.config.presets import is_plain
 
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
@@ -72,7 +73,8 @@ def test_a_users_own_study_has_its_title_and_nothing_of_the_papers_claims(experi
 def test_a_paper_is_named_only_if_a_study_uses_its_preset_or_method(
     experiment, preset, method, cited
 ):
-    experiment.study(preset, "comparison", reductions=["rounds: 4, not 100"], data="own images")
+    reductions = [] if is_plain(preset) else ["rounds: 4, not 100"]  # as the planner gives them
+    experiment.study(preset, "comparison", reductions=reductions, data="own images")
     experiment.finals(method, [70, 80])
     write_report(experiment.collect())
     page = (experiment.folder / "report.html").read_text("utf-8")

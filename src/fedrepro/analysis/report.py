@@ -35,8 +35,6 @@ PROVENANCE = {
     "precision": "Precision",
     "threads": "Threads",
 }
-PLAIN = "fedavg"
-"""Its presets stand for no paper, so a study cannot depart from one."""
 METHODS_OF_PAPERS = {
     "fedcor": {"fedcor", "fedcor-2023", "gaussian-check"},
     "cbafed": {"cbafed", "fedavg-residual", "fed-consist-fixed", "pseudo-label"},
@@ -86,9 +84,7 @@ def write_report(results: Results) -> None:
         claim_figures=placed(figures, "claims"),
         unfinished=runs[runs["status"] != "finished"].to_dict("records"),
         departures={p: departures[p] for p in departures if any(s.entry.paper == p for s in found)},
-        departing=[
-            study for study in found if study.entry.reductions and study.entry.paper != PLAIN
-        ],
+        departing=[study for study in found if study.entry.reductions],
         citations=citations(results.manifest),
         instructions=None
         if results.manifest.config

@@ -22,7 +22,7 @@ from fedrepro.plugins import loading
 from fedrepro.plugins.loading import Reference
 from fedrepro.verification.stored import StoredRun
 
-TARGETS = (*METHODS.values(), *OPTIMISERS.values(), "fedrepro.engine.algorithm:Method")
+TARGETS = (*METHODS.values(), *OPTIMISERS.values())
 BUILT_IN = [Reference(target) for target in TARGETS]
 
 
