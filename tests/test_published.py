@@ -19,6 +19,7 @@ from scipy import stats
 
 from fedrepro import load_results
 from fedrepro.analysis.exhibits import figures_of
+from fedrepro.analysis.statistics import t_interval
 from fedrepro.config.presets import preset
 from fedrepro.config.studies import load_config
 from fedrepro.plan.planner import make_plan
@@ -29,9 +30,6 @@ PUBLISHED = ROOT / "results" / "published"
 FOLDERS = sorted(PUBLISHED.glob("[!.]*/"))
 FEDCOR = "does-fedcor-hold-on-fashion-mnist"
 CBAFED = "does-cbafed-hold-with-a-small-model"
-NUMBER = r"−?\d+(?:[.,]\d+)*"
-NUMBERS = re.compile(rf"{NUMBER}(?: \[{NUMBER}, {NUMBER}\]| ± {NUMBER})?")
-"""Each with its interval or its spread, if it has one, so that a match is no accident."""
 with_the_joint_report = pytest.mark.xdist_group("joint")  # so that it is built only once
 with_git = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a clone")
 
@@ -58,6 +56,12 @@ def accuracies(partition):
 def last_round(folder, study):
     """Seeds × labels, in per cent."""
     return 100 * rounds_of(folder, study).groupby(["seed", "label"])["accuracy"].last().unstack()
+
+
+def results_page():
+    """Its text with plain minus signs, and without the verdicts beside some numbers."""
+    page = (ROOT / "docs/results.md").read_text("utf-8").replace("−", "-")
+    return re.sub(r", \*\*(better|worse)\*\*", "", page)
 
 
 def with_interval(gains, digits=1):
@@ -160,7 +164,7 @@ def test_every_figure_of_the_joint_report_can_be_drawn(tmp_path):
 
 
 @with_the_joint_report
-def test_the_joint_report_has_every_published_run_and_the_readmes_numbers(joint):
+def test_the_joint_report_has_every_published_run(joint):
     runs = pd.read_csv(joint / "runs.csv", dtype=str)
     assert set(runs["status"]) == {"finished"}
     listed = load_config(ROOT / "config/all-published.yaml").settings.studies_of
@@ -171,12 +175,27 @@ def test_the_joint_report_has_every_published_run_and_the_readmes_numbers(joint)
     page = (joint / "report.html").read_text("utf-8")
     assert f"published/{FEDCOR}, at commit 5df8fb0" in page
 
-    results = re.search(
-        "## What we found(.*)## Manual", (ROOT / "README.md").read_text("utf-8"), re.S
-    )[1]
-    quoted = set(NUMBERS.findall(re.sub(r"\]\(.*?\)", "", results)))
-    assert len(quoted) > 10
-    assert quoted - set(NUMBERS.findall(re.sub("<.*?>", " ", page))) == set()
+
+@with_the_joint_report
+def test_the_results_page_and_the_readme_are_not_stale(joint, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tools/results_page")
+    from write import pages
+
+    for path, text in pages(joint).items():
+        assert path.read_text("utf-8") == text, f"{path.name} is stale. Run tools/results."
+
+
+def test_the_results_page_is_not_written_once_its_words_are_untrue(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tools/results_page")
+    from wording import clear, unclear
+
+    ahead = t_interval([1, 2, 1, 2])
+    level = t_interval([-1, 2, -1, 2])
+    assert clear(ahead) == "1.5 [0.6, 2.4]"
+    assert unclear(level) == "0.5 [−2.3, 3.3]"
+    for write, gain in ((clear, level), (unclear, ahead)):
+        with pytest.raises(ValueError, match="no longer"):
+            write(gain)
 
 
 @with_the_joint_report
@@ -215,39 +234,36 @@ def test_pow_d_is_not_bold_on_dir_where_only_its_first_touch_is_early(joint):
 
 
 @pytest.mark.parametrize("optimiser", ["FedProx", "SCAFFOLD", "FedAvgM"])
-def test_the_manual_gives_fedcors_gain_with_an_optimiser_by_all_three_measures(optimiser):
+def test_the_results_page_gives_fedcors_gain_with_an_optimiser_by_all_three_measures(optimiser):
     rounds = rounds_of("does-fedcor-combine", f"with-{optimiser.lower()}")
     curves = 100 * rounds.pivot(index="round", columns=["method", "seed"], values="accuracy")
     reached = curves >= 69
     measures = [
         (-reached.idxmax().where(reached.any(), 500), 0),
-        (curves.loc[500], 1),
         (curves.loc[1:100].mean(), 1),
+        (curves.loc[500], 1),
     ]
     cells = [optimiser]
     for values, digits in measures:
         cells.append(with_interval(values["fedcor"] - values["random"], digits))
-    manual = (ROOT / "docs/combining.md").read_text("utf-8").replace("−", "-")
-    assert " | ".join(cells) in manual
+    assert " | ".join(cells) in results_page()
 
 
-def test_the_manual_gives_the_gains_with_two_labelled_clients():
+def test_the_results_page_gives_the_gains_with_two_labelled_clients():
     last = last_round("does-cbafed-depend-on-its-settings", "cbafed-cifar10-two-labelled")
-    manual = (ROOT / "docs/cbafed.md").read_text("utf-8").replace("−", "-")
     bound = "FedAvg lower bound"
-    for method, rival in (("CBAFed", bound), ("CBAFed", "RSCFed"), ("FedAvg+", bound)):
-        assert with_interval(last[method] - last[rival]) in manual
-    columns = [bound, "FedAvg+", "Fed-Consist+", "RSCFed", "CBAFed"]
-    assert " | ".join(f"{last[label].mean():.1f}" for label in columns) in manual
+    for method, rival in (("CBAFed", bound), (bound, "FedAvg+")):
+        assert with_interval(last[method] - last[rival]) in results_page()
+    columns = [bound, "FedAvg+", "FedIRM", "Fed-Consist", "Fed-Consist+", "RSCFed", "CBAFed"]
+    assert " | ".join(f"{last[label].mean():.1f}" for label in columns) in results_page()
 
 
-def test_the_manual_gives_each_gain_over_the_labels_alone():
+def test_the_results_page_gives_each_gain_over_the_labels_alone():
     scenarios = ["labelled-clients", "every-client", "server"]
     tables = [last_round("does-anything-beat-the-labels-alone", each) for each in scenarios]
-    manual = (ROOT / "docs/few-labels.md").read_text("utf-8").replace("−", "-")
     for label in tables[0].columns.drop("FedAvg lower bound"):
         cells = [with_interval(last[label] - last["FedAvg lower bound"]) for last in tables]
-        assert " | ".join([label, *cells]) in manual
+        assert " | ".join([label, *cells]) in results_page()
 
 
 @with_the_joint_report

@@ -1,4 +1,4 @@
-# CBAFed with small-cnn on the whole of Fashion-MNIST. docs/cbafed.md has the outcome.
+# CBAFed with small-cnn on the whole of Fashion-MNIST. Two rows are also in bfloat16.
 studies:
   - &short
     extends: cbafed/fashion-mnist

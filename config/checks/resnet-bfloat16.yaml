@@ -1,4 +1,4 @@
-# Does bfloat16 cost ResNet-18 accuracy? docs/speed.md has the outcome.
+# Does bfloat16 cost ResNet-18 accuracy?
 studies:
   - extends: cbafed/fashion-mnist
     dataset: fashion-mnist-sample

@@ -1,4 +1,4 @@
-# CBAFed's Table 2, cut down until one CPU core can run it. docs/cbafed.md has the outcome.
+# CBAFed's Table 2, cut down until one CPU core can run it.
 studies:
   - name: vit-tiny
     extends: cbafed/svhn-vit
