@@ -100,7 +100,7 @@ def test_a_damaged_checkpoint_falls_back_and_says_so(path, capsys, damage):
 
 def test_two_damaged_checkpoints_never_restart_silently(path):
     truncate(path)
-    truncate(checkpoint.earlier(path))
+    truncate(checkpoint.previous_checkpoint(path))
     with pytest.raises(InputError, match=r"checkpoint\.pt is damaged"):
         checkpoint.load(path, tiny.CPU)
 

@@ -53,7 +53,7 @@ def test_every_offset_is_drawn(flip):
 def test_resizing_once_equals_resizing_each_batch(monkeypatch, channels):
     def seen():
         source = held(channels=channels, image_size=10, crop_margin=3, flip=True)
-        source.chunk = 4
+        source.chunk_size = 4
         view = source.view(ROWS, np.random.default_rng(0))
         scored = images.EvaluationSet(source, ROWS.numpy(), np.zeros(8, int))
         chunks = [*view.chunks(), view[torch.tensor([4, 1])], *scored.chunks()]

@@ -112,7 +112,7 @@ def test_a_gpu_is_waited_for_once_and_gives_the_mean_of_its_replayed_steps(gpu):
     try:
         with warnings.catch_warnings(record=True) as waits:
             warnings.simplefilter("always")
-            found = mean_loss(run.server.traces())
+            found = mean_loss(run.dispatcher.traces())
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert len(waits) == 1

@@ -162,7 +162,7 @@ def test_when_no_image_passes_the_labelled_client_has_all_the_weight(name, setti
 def test_a_cohort_that_keeps_nothing_leaves_the_model_and_the_run_goes_on(name, settings):
     run = tiny.begun(tiny.component(name, **settings), rounds=2, **tiny.SEMI)
     run.selector.select = lambda server, count: [1, 2]
-    run.count, before = 2, run.server.weights
+    run.cohort_size, before = 2, run.server.weights
     assert tiny.identical(tiny.finish(run).server.weights, before)
     assert (run.server.round, run.state.diverged_round) == (2, None)
 

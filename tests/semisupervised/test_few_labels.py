@@ -153,7 +153,7 @@ def test_the_server_joins_every_round_outside_the_cohort_and_gets_half(monkeypat
 
 def test_a_selectors_own_weights_keep_the_servers_share():
     run = made(tiny.begun, "cbafed", "server")
-    run.server.begin_round({0: 0.5, 1: 0.5})
+    run.dispatcher.weigh_cohort({0: 0.5, 1: 0.5})
     assert run.server.importance(5) == pytest.approx(24 / (18 + 16))
 
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from fedrepro.engine.algorithm import Optimiser, Step, is_built_in
+from fedrepro.engine.algorithm import Optimiser
+from fedrepro.engine.correction import Step
+from fedrepro.engine.users_code import is_built_in
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -25,11 +27,11 @@ class AffineOptimiser(Optimiser):
         return 0
 
     def offset(self, client: int) -> Weights:
-        """Return it for the parameters where it is not 0."""
+        """Return a client's offset, for the parameters where it is not 0."""
         return {}
 
     def note_gradients(self, client: int, sums: Weights, steps: int | Tensor) -> None:
-        """Called with the sum of a client's raw gradients over some more of its steps."""
+        """Take in the sum of a client's raw gradients over some more of its steps."""
 
     def correction(self, step: Step) -> Weights:
         if self.overrides("note_gradients"):  # as a step that may be skipped costs a copy
@@ -47,10 +49,10 @@ def taken_gradients(step: Step) -> Weights:
     """Return the step's gradients, or zeros if it is skipped."""
     if isinstance(step.is_taken, bool):
         return step.gradients
-    return {name: each.where(step.is_taken, 0) for name, each in step.gradients.items()}
+    return {name: gradient.where(step.is_taken, 0) for name, gradient in step.gradients.items()}
 
 
 def allows_stacking(optimiser: Optimiser) -> bool:
-    """Whether the MLP's fast path, which never calls `correction`, can stand in for it."""
+    """Return whether the MLP's fast path, which never calls `correction`, suits an optimiser."""
     is_affine = isinstance(optimiser, AffineOptimiser) and is_built_in(optimiser)
     return is_affine or not optimiser.overrides("correction")

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -13,16 +10,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from fedrepro.data.labels import Scenario
 from fedrepro.declarations import Output, Role
+from fedrepro.engine.correction import Step
 from fedrepro.engine.training import Training
+from fedrepro.engine.users_code import error_in, is_built_in
+from fedrepro.engine.weights import Weights
 from fedrepro.engine.work import KEPT_SHARE, Federation, Work
 from fedrepro.errors import InputError
 from fedrepro.settings import Settings
 
 if TYPE_CHECKING:  # so that planning with selectors alone does not wait for torch
-    from torch import Tensor
-
     from fedrepro.engine.server import Server
-    from fedrepro.engine.weights import Weights
 
 Cohort = NDArray[np.int64]
 Choice = ArrayLike | Mapping[int, float]
@@ -32,7 +29,7 @@ ROLES = ("method", "selector", "optimiser")
 
 
 class Component:
-    """Its attributes are its state: checkpoints hold them all."""
+    """A component is a selector, a method or an optimiser. Checkpoints hold all its attributes."""
 
     label: ClassVar[str] = ""
     """Its name in tables and figures, unless the study gives another."""
@@ -48,9 +45,11 @@ class Component:
 
     @classmethod
     def create(cls, values: dict[str, Any]) -> Self:
+        """Return an instance whose settings are the defaults, changed by `values`."""
+        defaults = cls.settings
         # The settings come first, so that a subclass's __init__ can use them and take no arguments.
         component = cls.__new__(cls)
-        component.settings = type(cls.settings).model_validate(cls.settings.model_dump() | values)
+        component.settings = type(defaults).model_validate(defaults.model_dump() | values)
         cls.__init__(component)
         return component
 
@@ -61,39 +60,39 @@ class Component:
         """Raise ValueError if it does not suit a model whose parameters have these shapes."""
 
     def kept_models(self, clients: int) -> float:
-        """The size of its state, in models, for the estimate of memory."""
+        """Return the size of its state, in models, for the estimate of memory."""
         return 0
 
     def overrides(self, hook: str) -> bool:
-        return sum(hook in vars(kind) for kind in type(self).__mro__) > 1
+        """Return whether a subclass has replaced the default of this hook."""
+        definers = [kind for kind in type(self).__mro__ if hook in vars(kind)]
+        return len(definers) > 1
 
     def unused_settings(self) -> dict[str, str]:
-        """The settings that it would ignore, each with the reason."""
+        """Return the settings that it would ignore, each with the reason."""
         return {}
 
     def start(self, server: Server) -> None:
-        """Called once, before round 1."""
+        """Set up the component's state. This is called once, before round 1."""
 
     def details(self, server: Server) -> dict[str, ArrayLike]:
-        """Arrays to store with the finished run."""
+        """Return arrays to store with the finished run."""
         return {}
 
 
-def is_built_in(component: Component) -> bool:
-    return type(component).__module__.startswith("fedrepro.")
-
-
-def error_in(component: Component, problem: str) -> InputError:
-    """An error that names the file and the class at fault."""
-    kind = type(component)
-    return InputError(f"{Path(inspect.getfile(kind)).name}: {kind.__name__} {problem}.")
-
-
 def attributes_of(component: Component) -> dict[str, Any]:
+    """Return a component's state, which is all its attributes but the settings."""
     return {name: value for name, value in vars(component).items() if name != "settings"}
 
 
+def set_attributes(component: Component, attributes: Mapping[str, Any]) -> None:
+    """Give a component the state that `attributes_of` returned."""
+    for name, value in attributes.items():
+        vars(component)[name] = value  # `setattr` would run any setter of the user's
+
+
 def check_counts(components: Iterable[Component], clients: int, count: int) -> None:
+    """Refuse a cohort of `count` among `clients` clients, unless it suits every component."""
     if count > clients:
         raise InputError(f"clients_per_round: {count} is more than the {clients} clients.")
     for component in components:
@@ -104,7 +103,7 @@ def check_counts(components: Iterable[Component], clients: int, count: int) -> N
 
 
 class Selector(Component):
-    """Chooses each round's clients."""
+    """A selector chooses each round's clients."""
 
     only_fedavg: ClassVar[str] = ""
     """Why it works with no other method or optimiser, if that is so."""
@@ -128,10 +127,10 @@ class Selector(Component):
         raise error_in(self, "needs a method select(server, count)")
 
     def observe(self, server: Server, cohort: Cohort) -> None:
-        """Called after each round, when `server` holds the new global model."""
+        """Learn from a round, once `server` holds the new global model."""
 
     def shared_start(self) -> tuple[int, Settings] | None:
-        """How many first rounds are the same for all runs that have the returned settings."""
+        """Return how many first rounds are the same in all runs with the returned settings."""
         return None
 
 
@@ -150,7 +149,7 @@ class Method(Component):
     unsuited: ClassVar[Mapping[Scenario, str]] = {}
     """The scenarios that it cannot run in, each with the reason."""
     scenario: Scenario = "labelled-clients"
-    """That of its study."""
+    """The scenario of its study."""
     round_name: ClassVar[str] = "Round"
     """What figures call one of its rounds."""
     pools_class_counts: ClassVar[bool] = False
@@ -164,7 +163,7 @@ class Method(Component):
 
     @property
     def trains_on_strong_views(self) -> bool:
-        """A GPU does not replay such steps, so they gain nothing from lanes and take longer."""
+        """Whether its steps take strong views. A GPU cannot replay those, so they take longer."""
         return False
 
     def mixing_period(self) -> int | None:
@@ -195,10 +194,11 @@ class Method(Component):
         return batch_size
 
     def round(self, server: Server, cohort: Cohort) -> Weights:
+        """Train the cohort, and return the weights that the optimiser's server step is given."""
         return server.fedavg([*cohort, *server.itself])
 
     def conclude(self, server: Server, weights: Weights) -> Weights:
-        """The next global model, given that of the server step. A trial does not come this far."""
+        """Return the next global model, given that of the server step. A trial leaves this out."""
         return weights
 
     def personal(self, server: Server, id: int) -> Weights:
@@ -211,29 +211,16 @@ class Method(Component):
         return self.overrides("personal") and callable(type(self).personal)
 
     def adapt(self, training: Training) -> Training:
-        """The settings that it really trains by. Defaults in unused ones let runs be shared."""
+        """Return the settings that it trains by. Defaults in unused ones let runs be shared."""
         return training
 
     def warmup(self) -> Method | None:
-        """What trains the model that it starts from."""
+        """Return the method that trains the model which this one starts from, if there is one."""
         return None
 
     def schedule(self, server: Server) -> Sequence[int]:
-        """The number under which each round is recorded, from the starting model on."""
+        """Return the number under which each round is recorded, from the starting model on."""
         return range(server.training.rounds + 1)
-
-
-@dataclass(frozen=True)
-class Step:
-    """A client's local step. The tensors are by the names of the model's parameters."""
-
-    client: int
-    gradients: Weights
-    """Of the method's loss on a batch, for the parameters that have one."""
-    local: Weights
-    received: Weights
-    is_taken: bool | Tensor = True
-    """A built-in optimiser also sees steps that are skipped, so that no GPU is waited for."""
 
 
 class Optimiser(Component):
@@ -242,23 +229,23 @@ class Optimiser(Component):
     label = "FedAvg"
     extendable = True
     extra_models: ClassVar[int] = 0
-    """Sent each way in a turn, beside the model itself."""
+    """How many tensors of the model's size are sent each way in a turn, beside the model."""
     is_linear: ClassVar[bool] = False
     """Whether it only scales and adds whole tensors, which ResNet-18's fast path relies on."""
 
     def correction(self, step: Step) -> Weights:
-        """What to add to the gradients, before clipping, weight decay and momentum."""
+        """Return what to add to the gradients, before clipping, weight decay and momentum."""
         return {}
 
     def server_step(self, server: Server, update: Weights) -> Weights:
-        """What to add to the global parameters, given the clients' average minus those."""
+        """Return what to add to the global parameters, given the clients' average minus those."""
         return update
 
     def observe(self, server: Server, cohort: Cohort) -> None:
-        """Called after each round, when `server` holds the new global model."""
+        """Learn from a round, once `server` holds the new global model."""
 
 
 def allows_trimming(method: Method, optimiser: Optimiser) -> bool:
-    """Whether ResNet-18's fast path suits them. Users' code may look inside the model."""
+    """Return whether ResNet-18's fast path suits both. Users' code may look inside the model."""
     is_linear = type(optimiser) is Optimiser or optimiser.is_linear
     return is_built_in(method) and is_built_in(optimiser) and is_linear

@@ -17,11 +17,13 @@ def alike_buffers(model: nn.Module) -> list[list[Tensor]]:
 
 
 def saved_buffers(model: nn.Module) -> list[Tensor]:
+    """Return a copy of the model's buffers, stacked by group."""
     return [torch.stack(group) for group in alike_buffers(model)]
 
 
 def restore_buffers_if(condition: Tensor, model: nn.Module, saved: list[Tensor]) -> None:
-    """A mask stands in for a branch, which would make the host wait for a GPU."""
+    """Put the saved buffers back if `condition` is true."""
+    # A mask stands in for a branch, which would make the host wait for a GPU.
     for group, earlier in zip(alike_buffers(model), saved, strict=True):
         chosen = torch.where(condition, earlier, torch.stack(group))
         copy_all(group, chosen.unbind())

@@ -10,30 +10,36 @@ from typing import Any, TypeVar
 import torch
 from torch.serialization import default_restore_location
 
-from fedrepro.engine.algorithm import Component, attributes_of, error_in, is_built_in
+from fedrepro.engine.algorithm import Component, attributes_of, set_attributes
 from fedrepro.engine.history import History
 from fedrepro.engine.pickling import decode, encode
 from fedrepro.engine.state import RunState
+from fedrepro.engine.users_code import error_in, is_built_in
 from fedrepro.errors import Damaged, InputError
 from fedrepro.files import written_whole
 
 AnyComponent = TypeVar("AnyComponent", bound=Component)
+STORED_HISTORY = "ledger"
+"""The name that `RunState.history` has in a checkpoint."""
 
 
 def decode_state(path: Path, device: torch.device) -> RunState:
-    """Put what was on the saving run's device on this one, and leave the rest on the host."""
+    """Read a state. What was on the saving run's device goes to `device`, the rest to the host."""
 
-    def placed(storage: torch.UntypedStorage, location: str) -> Any:
-        return default_restore_location(storage, "cpu" if location == "cpu" else str(device))
+    def restore_storage(storage: torch.UntypedStorage, saved_on: str) -> Any:
+        target = "cpu" if saved_on == "cpu" else str(device)
+        return default_restore_location(storage, target)
 
-    stored = decode(path, placed)
+    stored = decode(path, restore_storage)
     was_saved_on_cpu = all(tensor.is_cpu for tensor in stored["weights"].values())
     if was_saved_on_cpu and device.type != "cpu":  # there, the host was the run's device
         stored = decode(path, device)
-    return RunState(history=History(**stored.pop("ledger")), **stored)
+    history = History(**stored.pop(STORED_HISTORY))
+    return RunState(history=history, **stored)
 
 
 def round_trip(value: object) -> Any:
+    """Return a value as it would come back from a checkpoint."""
     buffer = io.BytesIO()
     encode(value, buffer)
     buffer.seek(0)
@@ -43,12 +49,12 @@ def round_trip(value: object) -> Any:
 def as_restored(component: AnyComponent) -> AnyComponent:
     """Return a copy as a checkpoint gives it. `deepcopy` refuses tensors that autograd made."""
     restored = copy(component)
-    vars(restored).update(round_trip(attributes_of(component)))
+    set_attributes(restored, round_trip(attributes_of(component)))
     return restored
 
 
 def check_storable(component: Component) -> None:
-    """Find out in round 1, not after an interruption, that a state cannot be restored."""
+    """Refuse a component whose state could not be restored, before an interruption shows that."""
     if is_built_in(component):
         return  # the tests cover ours, whose states can be large
     for name, value in attributes_of(component).items():
@@ -63,13 +69,14 @@ def check_storable(component: Component) -> None:
             ) from error
 
 
-def earlier(path: Path) -> Path:
+def previous_checkpoint(path: Path) -> Path:
     return path.with_suffix(".previous.pt")
 
 
 def save(path: Path, state: RunState) -> None:
+    """Write a checkpoint, and keep the one that it replaces."""
     stored = dict(vars(state))
-    stored["ledger"] = vars(stored.pop("history"))  # its name in the stored format
+    stored[STORED_HISTORY] = vars(stored.pop("history"))
     with written_whole(path) as scratch:
         with scratch.open("wb") as file:
             try:
@@ -77,10 +84,11 @@ def save(path: Path, state: RunState) -> None:
             except RuntimeError as error:  # torch hides a full disk behind an error of its own
                 raise error.__context__ or error from None
         if path.exists():
-            path.replace(earlier(path))
+            path.replace(previous_checkpoint(path))
 
 
 def is_intact(path: Path) -> bool:
+    """Return whether a checkpoint, which is a zip archive, passes its own checksums."""
     try:
         with zipfile.ZipFile(path) as archive:
             return archive.testzip() is None
@@ -89,28 +97,30 @@ def is_intact(path: Path) -> bool:
 
 
 def read(path: Path, device: torch.device) -> RunState:
-    """A state that may have come from someone else."""
+    """Return the state in a file that may have come from someone else."""
     try:
         if is_intact(path):
             return decode_state(path, device)
-    except (pickle.UnpicklingError, RuntimeError, TypeError, LookupError, AttributeError) as error:
-        if isinstance(error, torch.OutOfMemoryError):
-            raise
+    except torch.OutOfMemoryError:
+        raise  # it is a RuntimeError, but no fault of the file's
+    except (pickle.UnpicklingError, RuntimeError, TypeError, LookupError, AttributeError):
+        pass
     raise Damaged(path, "Delete it, and leave its source out of `reuse` if it has one.")
 
 
 def load(path: Path, device: torch.device) -> RunState | None:
-    """The latest good state, or None if there has never been one."""
-    found = [each for each in (path, earlier(path)) if each.exists()]
-    for each in found:
-        if is_intact(each):
-            if each != found[0]:
-                print(f"{path} is damaged. Carrying on from the checkpoint before it.", flush=True)
-                each = each.replace(path)
-            return decode_state(each, device)
-    if found:
-        raise InputError(
-            f"{found[0]} is damaged, and there is no good checkpoint before it. "
-            f"Delete {path.parent} to train this again from the start."
-        )
-    return None
+    """Return a run's latest good state, or None if it has never saved one."""
+    files = [file for file in (path, previous_checkpoint(path)) if file.exists()]
+    if not files:
+        return None
+    newest = files[0]
+    if is_intact(newest):
+        return decode_state(newest, device)
+    if len(files) == 2 and is_intact(previous_checkpoint(path)):
+        print(f"{path} is damaged. Carrying on from the checkpoint before it.", flush=True)
+        previous_checkpoint(path).replace(path)
+        return decode_state(path, device)
+    raise InputError(
+        f"{newest} is damaged, and there is no good checkpoint before it. "
+        f"Delete {path.parent} to train this again from the start."
+    )

@@ -22,19 +22,20 @@ def seed_globals(seed: int, device: torch.device = HOST) -> None:
     seed_torch(seed, device)
 
 
-def unseen_draws(device: torch.device) -> AbstractContextManager[None]:
-    """After the block, torch's global generators are as they were."""
-    return torch.random.fork_rng([device] if device.type == "cuda" else [])
+def torch_generators_as_found(device: torch.device) -> AbstractContextManager[None]:
+    """Return a context after which torch's global generators are as they were before it."""
+    gpus = [device] if device.type == "cuda" else []
+    return torch.random.fork_rng(gpus)
 
 
 @contextmanager
 def globals_as_found(device: torch.device = HOST) -> Iterator[None]:
-    """After the block, Python's and NumPy's generators are as they were too."""
-    of_python = random.getstate()
-    of_numpy = np.random.get_state()  # noqa: NPY002
+    """After the block, put Python's, NumPy's and torch's global generators back as they were."""
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()  # noqa: NPY002
     try:
-        with unseen_draws(device):
+        with torch_generators_as_found(device):
             yield
     finally:
-        random.setstate(of_python)
-        np.random.set_state(of_numpy)  # noqa: NPY002
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002

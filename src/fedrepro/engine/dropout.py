@@ -16,10 +16,11 @@ Streams = Callable[[str, int], np.random.Generator]
 
 
 def dropout_masks(streams: Streams, epoch: int, count: int) -> Tensor:
-    """For `count` images in the order they are trained on: 0 or 2 for each hidden unit."""
+    """Return 0 or 2 for each hidden unit, for `count` images in the order they are trained on."""
     units = sum(HIDDEN)
-    bits = np.frombuffer(streams("dropout", epoch).bytes(count * units // 8 + 1), np.uint8)
-    return torch.from_numpy(np.unpackbits(bits, count=count * units) * 2).view(count, units)
+    random_bytes = streams("dropout", epoch).bytes(count * units // 8 + 1)
+    bits = np.unpackbits(np.frombuffer(random_bytes, np.uint8), count=count * units)
+    return torch.from_numpy(bits * 2).view(count, units)
 
 
 class DrawnDropout(nn.Dropout):
@@ -30,14 +31,19 @@ class DrawnDropout(nn.Dropout):
         self.layer = layer
 
     def begin(self, streams: Streams, epoch: int) -> None:
-        self.streams, self.epoch, self.used, self.masks = streams, epoch, 0, torch.empty(0)
+        """Start on an epoch's masks."""
+        self.streams = streams
+        self.epoch = epoch
+        self.used = 0
+        self.masks = torch.empty(0)
 
     def forward(self, input: Tensor) -> Tensor:
         if not self.training:
             return input
         if self.p != RATE:  # a method has changed it
             return super().forward(input)
-        start, self.used = self.used, self.used + len(input)
+        start = self.used
+        self.used += len(input)
         if self.used > len(self.masks):  # a longer draw begins as a shorter one does
             masks = dropout_masks(self.streams, self.epoch, 8 * self.used)
             self.masks = sent_to(input.device, masks).split(HIDDEN, 1)[self.layer]
@@ -45,6 +51,7 @@ class DrawnDropout(nn.Dropout):
 
 
 def draw_dropout(mlp: nn.Module) -> None:
-    names = [name for name, each in mlp.named_children() if isinstance(each, nn.Dropout)]
+    """Replace each of the MLP's dropout layers with a `DrawnDropout`."""
+    names = [name for name, child in mlp.named_children() if isinstance(child, nn.Dropout)]
     for layer, name in enumerate(names):
         mlp.set_submodule(name, DrawnDropout(layer))

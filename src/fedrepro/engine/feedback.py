@@ -14,13 +14,14 @@ from fedrepro.engine.weights import Diverged, Weights
 
 @dataclass
 class Trace:
-    """The notes that a turn leaves. Tensors stay on the device until someone asks for them."""
+    """A trace is what a turn notes. Its tensors stay on the device until someone asks for them."""
 
     lr: float
     steps: int | Tensor = 0
     loss: float | Tensor = 0.0
+    """The sum of the steps' losses."""
     loss_count: int | Tensor = 0
-    """These are the sum and the number of the steps' losses. A step may have none."""
+    """The number of steps that had a loss."""
     weights: Weights | None = None
     has_gradients: bool = False
     """Whether users' code made any. It is noted only where the optimiser corrects them."""
@@ -37,7 +38,7 @@ def mean_loss(traces: Sequence[Trace]) -> float | None:
 
 
 class Feedback:
-    """A client's answer to the global model."""
+    """Feedback is a client's answer to the global model: its update, losses, rate and steps."""
 
     def __init__(
         self,
@@ -46,26 +47,31 @@ class Feedback:
         labels: Tensor,
         count_report: Callable[[], None],
     ) -> None:
-        self.lr, self.steps = trace.lr, int(trace.steps)
-        self._trace, self._received = trace, received
-        self._labels, self._count_report = labels, count_report
+        self.lr = trace.lr
+        self.steps = int(trace.steps)
+        self._trace = trace
+        self._received = received
+        self._labels = labels
+        self._count_report = count_report
 
     def update(self) -> Weights:
-        """Its trained parameters minus those that it received."""
-        trained = self._trace.weights or self._received
-        return {name: trained[name] - each for name, each in self._received.items()}
+        """Return the client's trained parameters minus those that it received."""
+        received = self._received
+        trained = self._trace.weights or received
+        return {name: trained[name] - received[name] for name in received}
 
     def vector(self) -> Tensor:
-        """The update, flattened."""
-        return torch.cat([each.flatten() for each in self.update().values()])
+        """Return the update as one vector."""
+        parts = [change.flatten() for change in self.update().values()]
+        return torch.cat(parts)
 
     def losses(self) -> list[NDArray[np.float64]]:
-        """For each batch of its first epoch, the loss on each image."""
+        """Return the loss on each image, for each batch of the client's first epoch."""
         self._count_report()
-        losses = [
-            image_losses(logits, self._labels[batch].cpu().numpy())
-            for batch, logits in self._trace.first_epoch()
-        ]
-        if not all(np.isfinite(each).all() for each in losses):
-            raise Diverged
+        losses = []
+        for batch, logits in self._trace.first_epoch():
+            batch_losses = image_losses(logits, self._labels[batch].cpu().numpy())
+            if not np.isfinite(batch_losses).all():
+                raise Diverged
+            losses.append(batch_losses)
         return losses

@@ -1,4 +1,4 @@
-"""What a loss would train."""
+"""Finds the tensors that a loss would give gradients to."""
 
 from collections.abc import Iterable
 
@@ -7,7 +7,9 @@ from torch import Tensor
 
 def leaves_of(loss: Tensor) -> list[Tensor]:
     """Return each tensor that `loss.backward()` would give a gradient."""
-    leaves, seen, waiting = [], set(), [loss.grad_fn]
+    leaves = []
+    seen = set()
+    waiting = [loss.grad_fn]
     while waiting:
         node = waiting.pop()
         if node is None or node in seen:
@@ -19,11 +21,12 @@ def leaves_of(loss: Tensor) -> list[Tensor]:
     return leaves
 
 
-def others_among(tensors: Iterable[Tensor], parameters: Iterable[Tensor]) -> list[Tensor]:
+def tensors_outside(tensors: Iterable[Tensor], parameters: Iterable[Tensor]) -> list[Tensor]:
+    """Return those of `tensors` that are not among `parameters`."""
     known = {id(parameter) for parameter in parameters}
     return [tensor for tensor in tensors if id(tensor) not in known]
 
 
-def strays_of(loss: Tensor, parameters: Iterable[Tensor]) -> list[Tensor]:
+def untrained_leaves(loss: Tensor, parameters: Iterable[Tensor]) -> list[Tensor]:
     """Return the leaves of a loss that a step on these parameters would leave untrained."""
-    return others_among(leaves_of(loss), parameters)
+    return tensors_outside(leaves_of(loss), parameters)

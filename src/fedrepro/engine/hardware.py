@@ -16,15 +16,21 @@ from fedrepro.engine.precision import forbid_tf32, precision_as_found
 from fedrepro.engine.training import Training
 from fedrepro.errors import InputError
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+# These are glibc's numbers for two options of `mallopt`.
+M_TRIM_THRESHOLD = -1
+M_MMAP_THRESHOLD = -3
 LARGEST_KEPT_BYTES = 2**25
 """glibc keeps no larger block for reuse, so a tensor past this size is slow to make."""
 KERNEL_SWITCHES = re.compile(r"(ATEN|MKL|ONEDNN|DNNL|OPENBLAS|NPY|NVIDIA_TF32)_(?!.*THREADS).*")
 """The environment's variables by which libraries are told which kernels to use."""
+VERSION_PATTERNS = {"mkl": r"Math Kernel Library Version (\S+)", "onednn": r"MKL-DNN v(\S+)"}
+"""Where torch's description of its build gives the versions of a CPU's libraries."""
+PROCESSOR_MODEL = re.compile(r"^(?:vendor_id|cpu family|model|cache size|CPU part)\s*:.*", re.M)
+VECTOR_INSTRUCTIONS = re.compile(r"\b(?:sse|avx|fma|amx|sve)\w*")
 
 
 def keep_freed_memory() -> None:
-    """glibc gives each large tensor back to the kernel, so every step pays to fault it in again."""
+    """Have glibc keep freed tensors' memory, or every step would pay to fault it in again."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT_BYTES)
@@ -32,12 +38,13 @@ def keep_freed_memory() -> None:
 
 
 def return_freed_memory() -> None:
-    """Now and then, or the gaps between tensors would add up."""
+    """Give freed memory back. Do so now and then, or the gaps between tensors would add up."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
 def chosen_device(wanted: str) -> torch.device:
+    """Return the wanted device, after making sure that torch can compute on it."""
     device = torch.device(wanted)
     if device.type == "cuda":
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
@@ -45,11 +52,12 @@ def chosen_device(wanted: str) -> torch.device:
             ones = torch.ones(2, 2, device=device)  # it may list a GPU that it has no kernels for
             (ones @ ones).sum().item()
         except (RuntimeError, AssertionError) as error:
-            raise InputError(unusable_gpu(str(error).strip().splitlines()[0])) from error
+            cause = str(error).strip().splitlines()[0]
+            raise InputError(unusable_gpu_message(cause)) from error
     return device
 
 
-def unusable_gpu(cause: str) -> str:
+def unusable_gpu_message(cause: str) -> str:
     build = "126" if torch.version.cuda else "130"
     return (
         f"This run is meant for a GPU, but torch {torch.__version__} cannot use one: {cause}\n"
@@ -62,6 +70,7 @@ def unusable_gpu(cause: str) -> str:
 
 
 def set_up(wanted: str, training: Training) -> torch.device:
+    """Set the process's threads and kernels for a run, and return the run's device."""
     torch.set_num_threads(training.threads)
     threadpool_limits(training.threads, "blas")
     forbid_tf32()
@@ -81,11 +90,12 @@ def set_up(wanted: str, training: Training) -> torch.device:
 
 @contextmanager
 def explaining_determinism() -> Iterator[None]:
+    """Turn torch's complaint about a kernel that is not deterministic into advice."""
     try:
         yield
     except RuntimeError as error:
-        kernel, found, _ = str(error).partition(" does not have a deterministic implementation")
-        if not found:
+        kernel, complaint, _ = str(error).partition(" does not have a deterministic implementation")
+        if not complaint:
             raise
         raise InputError(
             f"torch has no deterministic kernel for {kernel} on this device. Set `deterministic: "
@@ -95,7 +105,7 @@ def explaining_determinism() -> Iterator[None]:
 
 @contextmanager
 def left_as_found() -> Iterator[None]:
-    """For a process that is not ours, such as a notebook's: undo what a run sets for all of it."""
+    """After the block, undo all that a run sets for its process, which may be a notebook's."""
     threads = torch.get_num_threads()
     deterministic = torch.are_deterministic_algorithms_enabled()
     benchmark = torch.backends.cudnn.benchmark
@@ -113,15 +123,18 @@ def left_as_found() -> Iterator[None]:
 
 
 def builds(device: torch.device) -> dict[str, str]:
-    """The versions that torch's package does not give away: its own build's, and its kernels'."""
-    found = {"torch": str(torch.__version__)}
+    """Return the versions of torch's build and its kernels, which its package does not give."""
+    versions = {"torch": str(torch.__version__)}
     if device.type == "cuda":
-        cudnn = torch.backends.cudnn.version()
-        return found | {"cuda": str(torch.version.cuda), "cudnn": str(cudnn)}
-    config = torch.__config__.show()
-    patterns = {"mkl": r"Math Kernel Library Version (\S+)", "onednn": r"MKL-DNN v(\S+)"}
-    matches = {name: re.search(pattern, config) for name, pattern in patterns.items()}
-    return found | {name: match[1] for name, match in matches.items() if match}
+        versions["cuda"] = str(torch.version.cuda)
+        versions["cudnn"] = str(torch.backends.cudnn.version())
+        return versions
+    build_description = torch.__config__.show()
+    for library, pattern in VERSION_PATTERNS.items():
+        match = re.search(pattern, build_description)
+        if match:
+            versions[library] = match[1]
+    return versions
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -131,6 +144,7 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def processor_facts() -> str:
+    """Return Linux's description of the processor, or nothing on another system."""
     facts = Path("/proc/cpuinfo")
     return facts.read_text() if facts.exists() else ""
 
@@ -138,10 +152,8 @@ def processor_facts() -> str:
 def arithmetic(device: torch.device) -> list[str]:
     """Return the facts of this machine by which the libraries choose their kernels."""
     first_core = processor_facts().partition("\n\n")[0]
-    model = re.findall(
-        r"^(?:vendor_id|cpu family|model|cache size|CPU part)\s*:.*", first_core, re.M
-    )
-    instructions = sorted(set(re.findall(r"\b(?:sse|avx|fma|amx|sve)\w*", first_core)))
+    model = PROCESSOR_MODEL.findall(first_core)
+    instructions = sorted(set(VECTOR_INSTRUCTIONS.findall(first_core)))
     switches = [f"{name}={os.environ[name]}" for name in os.environ if KERNEL_SWITCHES.match(name)]
     processor = describe(torch.device("cpu"))
     return [
@@ -155,12 +167,14 @@ def arithmetic(device: torch.device) -> list[str]:
 
 
 def is_a_processor(description: str) -> bool:
-    """Only a processor's description ends with its instruction set, in brackets."""
+    """Return whether `describe` gave this for a CPU. Only then does it end in brackets."""
     return description.endswith(")")
 
 
 def describe(device: torch.device) -> str:
+    """Return a GPU's name, or a processor's name and instruction set."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    name = re.search(r"model name\s*: (.*)", processor_facts())
-    return f"{name[1] if name else platform.machine()} ({torch.backends.cpu.get_cpu_capability()})"
+    match = re.search(r"model name\s*: (.*)", processor_facts())
+    name = match[1] if match else platform.machine()
+    return f"{name} ({torch.backends.cpu.get_cpu_capability()})"

@@ -22,25 +22,38 @@ STEP_LOSS = "(step loss)"
 COUNTED = ["client_trainings", "loss_reports", "pseudo_share", "pseudo_precision", "tail_images"]
 COLUMNS = ["phase", "round", *TESTED, *COUNTED]
 COUNTABLE = {"client_trainings", "loss_reports", "tail_images"}
+"""Those of our columns that `Server.count` may add whole numbers to."""
 TAKEN_COLUMNS = {*COLUMNS, *VALIDATED, "study", "method", "label", "seed", "key"} - COUNTABLE
+"""A plug-in may not count in a column of these names."""
 TAKEN_ARRAYS = {
-    *("class_counts", "sizes", "labelled", "classes", "selections", "sites", "shared_lesions"),
-    *("label_counts", "client_recalls", "validation_client_recalls"),
+    "class_counts",
+    "classes",
+    "client_recalls",
+    "label_counts",
+    "labelled",
+    "selections",
+    "shared_lesions",
+    "sites",
+    "sizes",
+    "validation_client_recalls",
 }
+"""The names of our own details, which a plug-in's may not have."""
 NAME = re.compile(r"\w[\w .-]*")
 
 
-def storable(value: object) -> NDArray[Any] | None:
-    """Return it as an array of numbers or text, if it is one."""
+def as_storable_array(value: object) -> NDArray[Any] | None:
+    """Return a value as an array of numbers or text, or None if it is no such thing."""
     with suppress(ValueError, TypeError, RuntimeError):
         if hasattr(value, "detach"):  # a tensor; planning reads this file, and imports no torch
             value = value.detach().cpu().numpy()
         array = np.array(value)
-        return array if array.dtype.kind in "biufU" else None
+        if array.dtype.kind in "biufU":
+            return array
     return None
 
 
 def check_name(name: str, taken: set[str]) -> None:
+    """Refuse a plug-in's name for a column or a series, if it is taken or has odd characters."""
     if name in taken:
         raise ValueError(f"the name '{name}' is taken by fedrepro's own results")
     if not (isinstance(name, str) and NAME.fullmatch(name)):
@@ -49,39 +62,57 @@ def check_name(name: str, taken: set[str]) -> None:
 
 @dataclass
 class History:
+    """A history has a row for each finished round, and gathers the current round's."""
+
     classes: int
     selections: Labels
+    """How often each client has been selected."""
     rows: list[dict[str, Any]] = field(default_factory=list)
     series: dict[str, list[Any]] = field(default_factory=dict)
+    """The arrays that have been logged, by name."""
     tally: Counter[str] = field(default_factory=Counter)
+    """What the current round has counted, by column."""
     reports: dict[int, tuple[Labels, Labels]] = field(default_factory=dict)
+    """The pseudo labels that each client last reported in this round, with the true ones."""
     watched: int | None = None
+    """The first client to report pseudo labels. All its reports of round 1 are logged."""
 
     def log(self, name: str, value: ArrayLike) -> None:
+        """Append a number or an array to a series."""
         check_name(name, TAKEN_ARRAYS)
-        if (array := storable(value)) is None:
+        array = as_storable_array(value)
+        if array is None:
             raise ValueError(f"'{name}' must be a number or an array of one shape")
-        if (series := self.series.setdefault(name, [])) and series[0].shape != array.shape:
+        series = self.series.setdefault(name, [])
+        if series and series[0].shape != array.shape:
             shapes = f"the shape {series[0].shape}, and now {array.shape}"
             raise ValueError(f"'{name}' was logged with {shapes}. Pad it to one shape")
         series.append(array)
 
     def count(self, column: str, amount: float) -> None:
+        """Add to a column of the current round."""
         check_name(column, TAKEN_COLUMNS)
-        number, kinds = storable(amount), "biu" if column in COUNTABLE else "biuf"
-        if number is None or number.shape or number.dtype.kind not in kinds:
+        number = as_storable_array(amount)
+        allowed_kinds = "biu" if column in COUNTABLE else "biuf"
+        if number is None or number.shape or number.dtype.kind not in allowed_kinds:
             raise ValueError(f"'{column}' cannot count {amount!r}")
         self.tally[column] += number.item()
 
     def table(self) -> list[dict[str, Any]]:
-        """Rows with the same columns. One that a plug-in counts is 0 where it counted nothing."""
+        """Return the rows, all with the same columns."""
         rows = self.rows_with_train_loss()
-        others = (name for row in rows for name in row if name not in COLUMNS)
-        blank = {name: None if name in VALIDATED + STEPS else 0 for name in others}
-        return [dict.fromkeys(COLUMNS) | blank | row for row in rows]
+        blank_row: dict[str, Any] = dict.fromkeys(COLUMNS)
+        for row in rows:
+            for column in row:
+                if column not in blank_row:
+                    blank_row[column] = blank_value(column)
+        return [blank_row | row for row in rows]
 
     def rows_with_train_loss(self) -> list[dict[str, Any]]:
-        """A plug-in that counts `train_loss` has the whole column, so that no curve mixes two."""
+        """Return the rows, with the steps' mean loss as their `train_loss`.
+
+        A plug-in that counts `train_loss` has the whole column, so that no curve mixes two.
+        """
         is_counted = any(row.get(TRAIN_LOSS) is not None for row in self.rows)
         rows = [dict(row) for row in self.rows]
         for row in rows:
@@ -91,26 +122,43 @@ class History:
         return rows
 
     def report(self, round: int, client: int, pseudo: Labels, truth: Labels) -> None:
-        """A client's last report of a round counts. In round 1, one client's are all kept."""
+        """Take in a client's pseudo labels, in place of any that it has reported in this round."""
         self.reports[client] = pseudo, truth
-        self.watched = client if self.watched is None else self.watched
+        if self.watched is None:
+            self.watched = client
         if round == 1 and client == self.watched:
             self.log("first_round_precision", precision(pseudo, truth))
 
     def close_round(self, phase: str, round: int, measured: dict[str, float]) -> None:
-        row: dict[str, Any] = {"phase": phase, "round": round, **measured}
+        """Add the current round's row, and begin the next round's counts and reports."""
+        row: dict[str, Any] = {"client_trainings": 0, "loss_reports": 0, **self.tally}
+        row |= {"phase": phase, "round": round, **measured}
         if self.reports:
-            pseudo, truth = map(np.concatenate, zip(*self.reports.values(), strict=True))
-            kept = pseudo >= 0
-            row |= {"pseudo_share": kept.mean(), "pseudo_precision": precision(pseudo, truth)}
-            self.log("pseudo_counts", np.bincount(pseudo[kept], minlength=self.classes))
-            if (truth >= 0).all():
-                correct = pseudo[pseudo == truth]
-                self.log("pseudo_correct", np.bincount(correct, minlength=self.classes))
-        self.rows.append({"client_trainings": 0, "loss_reports": 0, **self.tally, **row})
-        self.tally, self.reports = Counter(), {}
+            row |= self.score_reports()
+        self.rows.append(row)
+        self.tally = Counter()
+        self.reports = {}
+
+    def score_reports(self) -> dict[str, float]:
+        """Log this round's pseudo labels by class, and return the columns that score them."""
+        pseudo = np.concatenate([labels for labels, _ in self.reports.values()])
+        truth = np.concatenate([labels for _, labels in self.reports.values()])
+        is_kept = pseudo >= 0
+        self.log("pseudo_counts", np.bincount(pseudo[is_kept], minlength=self.classes))
+        if (truth >= 0).all():
+            correct = pseudo[pseudo == truth]
+            self.log("pseudo_correct", np.bincount(correct, minlength=self.classes))
+        return {"pseudo_share": is_kept.mean(), "pseudo_precision": precision(pseudo, truth)}
+
+
+def blank_value(column: str) -> int | None:
+    """Return what an optional column has in a round that lacks it. What is counted has 0."""
+    return None if column in VALIDATED + STEPS else 0
 
 
 def precision(pseudo: Labels, truth: Labels) -> float:
-    judged = (pseudo >= 0) & (truth >= 0)
-    return float((pseudo == truth)[judged].mean()) if judged.any() else np.nan
+    """Return the share of pseudo labels that are right, among those whose truth is known."""
+    is_judged = (pseudo >= 0) & (truth >= 0)
+    if not is_judged.any():
+        return np.nan
+    return float((pseudo == truth)[is_judged].mean())

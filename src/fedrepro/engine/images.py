@@ -17,11 +17,14 @@ from fedrepro.engine.training import Training
 from fedrepro.engine.transfer import sent_to
 from fedrepro.errors import InputError
 
-KEPT_BYTES = 400_000_000  # a derived copy up to this size is made once instead of at each use
+KEPT_BYTES = 400_000_000
+"""A derived copy of the images up to this size is made once, instead of at each use."""
 CHUNK_PIXELS = 2**17
+"""A pass without gradients takes this many, which keeps a convolution's maps in a CPU's cache."""
 
 
 def resized(pixels: Tensor, side: int) -> Tensor:
+    """Return images of bytes at `side` × `side` pixels."""
     if pixels.shape[2:] == (side, side):
         return pixels
     if not len(pixels):  # which CUDA's kernel refuses
@@ -39,88 +42,124 @@ def cropped(pixels: Tensor, rows: Tensor, draws: Tensor, side: int) -> Tensor:
 
 def reflected(side: int, margin: int) -> NDArray[np.int64]:
     """Return the pixels that a row consists of, once its edges are reflected outward."""
-    return np.pad(np.arange(side), (margin // 2, margin - margin // 2), "reflect")
+    before = margin // 2
+    return np.pad(np.arange(side), (before, margin - before), "reflect")
 
 
 def scale_and_shift(mean: list[float], std: list[float]) -> tuple[Tensor, Tensor]:
-    """What takes bytes to normalised values, by channel."""
-    means, stds = torch.tensor(mean).view(-1, 1, 1), torch.tensor(std).view(-1, 1, 1)
+    """Return the factor and the term that take bytes to normalised values, by channel."""
+    means = torch.tensor(mean).view(-1, 1, 1)
+    stds = torch.tensor(std).view(-1, 1, 1)
     return 1 / (255 * stds), -means / stds
 
 
+def mean_and_std(data: Prepared, training: Training) -> tuple[list[float], list[float]]:
+    """Return the study's `mean` and `std`, or else the data's, as float32 has them."""
+    stated_mean = data.mean if training.mean is None else training.mean
+    mean = torch.tensor(stated_mean)
+    std = torch.tensor(training.std or data.std).clamp_min(1e-6)
+    return mean.flatten().tolist(), std.flatten().tolist()
+
+
+def images_per_chunk(training: Training, device: torch.device) -> int:
+    """Return how many images a pass without gradients takes at once."""
+    pixels = CHUNK_PIXELS
+    if device.type != "cpu" or training.model == "mlp":
+        pixels *= 16  # only a CPU's convolutions gain from small chunks
+    return max(pixels // training.image_size**2, 1)
+
+
 class Images:
+    """The images of a training set or a test set on one device, and the views of them.
+
+    A row is an image's position in the set.
+    """
+
     def __init__(
         self, pixels: NDArray[np.uint8], data: Prepared, training: Training, device: torch.device
     ) -> None:
         self.pixels = torch.from_numpy(pixels).to(device)
         self.on_host = None if device == HOST else Images(pixels, data, training, HOST)
+        """The same images on the host, if these are on a GPU. Strong views are made there."""
         self.training = training
         self.layout = torch.channels_last
         self.augments = bool(training.crop_margin or training.flip)
-        # Chunks that keep a convolution's maps in a CPU's cache are too small for the others.
-        roomy = device.type != "cpu" or training.model == "mlp"
-        self.chunk = max(CHUNK_PIXELS * (16 if roomy else 1) // training.image_size**2, 1)
-        mean = torch.tensor(data.mean if training.mean is None else training.mean)
-        std = torch.tensor(training.std or data.std).clamp_min(1e-6)
-        channels = max(mean.numel(), std.numel(), pixels.shape[1])
+        self.chunk_size = images_per_chunk(training, device)
+
+        self.mean, self.std = mean_and_std(data, training)
+        channels = max(len(self.mean), len(self.std), pixels.shape[1])
         if channels > pixels.shape[1] and not training.pretrained:
             raise InputError("mean, std: these images are grey, so give one number for each.")
-        self.shape = (channels, training.image_size, training.image_size)
-        self.mean, self.std = mean.flatten().tolist(), std.flatten().tolist()
-        self.scale, self.shift = (each.to(device) for each in scale_and_shift(self.mean, self.std))
-        self.reflected = sent_to(device, reflected(training.image_size, training.crop_margin))
+        self.side = training.image_size
+        self.shape = (channels, self.side, self.side)
+        scale, shift = scale_and_shift(self.mean, self.std)
+        self.scale = scale.to(device)
+        self.shift = shift.to(device)
+        self.reflected = sent_to(device, reflected(self.side, training.crop_margin))
 
     def normalised(self, pixels: Tensor) -> Tensor:
-        images = pixels.expand(-1, self.shape[0], -1, -1).float().mul_(self.scale).add_(self.shift)
+        """Return bytes as the model takes them, with all its channels and in its layout."""
+        images = pixels.expand(-1, self.shape[0], -1, -1).float()
+        images.mul_(self.scale).add_(self.shift)
         return images.contiguous(memory_format=self.layout)
 
+    def unaugmented(self, rows: Tensor) -> Tensor:
+        """Return the bytes of these rows, at the model's size."""
+        return resized(self.pixels.index_select(0, rows), self.side)
+
     def plain(self, rows: Tensor) -> Tensor:
-        """The test view."""
-        return self.normalised(resized(self.pixels.index_select(0, rows), self.shape[1]))
+        """Return the test view of these rows."""
+        return self.normalised(self.unaugmented(rows))
 
     def widened(self, pixels: Tensor) -> Tensor:
-        side, margin = self.shape[1], self.training.crop_margin
+        """Return these images with the margin from which training views are cropped."""
         if self.training.margin_by == "resizing":
-            return resized(pixels, side + margin)
-        return resized(pixels, side)[:, :, self.reflected][..., self.reflected]
+            return resized(pixels, self.side + self.training.crop_margin)
+        return resized(pixels, self.side)[:, :, self.reflected][..., self.reflected]
 
     @cached_property
     def enlarged(self) -> Tensor | None:
-        side = self.shape[1] + self.training.crop_margin
+        """All the images with their margins, or None if those are too large to keep."""
+        side = self.side + self.training.crop_margin
         if self.pixels.shape[2:] == (side, side) and self.training.margin_by == "resizing":
             return self.pixels
         if len(self.pixels) * self.shape[0] * side**2 > KEPT_BYTES:
             return None
-        return torch.cat([self.widened(chunk) for chunk in self.pixels.split(self.chunk)])
+        return torch.cat([self.widened(chunk) for chunk in self.pixels.split(self.chunk_size)])
 
     def augmented(self, rows: Tensor, draws: Tensor) -> Tensor:
-        """The training view, as bytes."""
+        """Return the training view of these rows, as bytes."""
         if not self.augments or not len(rows):
-            return resized(self.pixels.index_select(0, rows), self.shape[1])
-        if (pixels := self.enlarged) is None:
-            pixels = self.widened(self.pixels[rows])
-            rows = torch.arange(len(rows), device=rows.device)
-        return cropped(pixels, rows, draws, self.shape[1])
+            return self.unaugmented(rows)
+        if self.enlarged is not None:
+            return cropped(self.enlarged, rows, draws, self.side)
+        pixels = self.widened(self.pixels[rows])
+        return cropped(pixels, torch.arange(len(rows), device=rows.device), draws, self.side)
 
     def view(self, rows: Tensor, rng: np.random.Generator) -> "View":
+        """Draw a crop and a flip for each of these rows."""
         offsets = self.training.crop_margin + 1
-        draws = rng.integers([offsets, offsets, 1 + self.training.flip], size=(len(rows), 3))
+        mirrorings = 2 if self.training.flip else 1
+        draws = rng.integers([offsets, offsets, mirrorings], size=(len(rows), 3))
         return View(self, rows, sent_to(rows.device, draws))
 
     def strong_view(self, rows: NDArray[np.int64], rng: np.random.Generator) -> "View":
+        """Draw a crop, a flip and RandAugment's distortions for each of these rows."""
         from fedrepro.engine import strong  # torchvision takes seconds to import
 
-        weak = (self.on_host or self).view(torch.from_numpy(rows), rng)
-        distortions = strong.draw(len(rows), self.shape[1], rng)
+        on_host = self.on_host or self
+        weak = on_host.view(torch.from_numpy(rows), rng)
+        distortions = strong.draw(len(rows), self.side, rng)
         return StrongView(self, weak.rows, weak.draws, weak, distortions, strong.distorted)
 
     def test_views(self, rows: Tensor) -> Iterator[Tensor]:
-        return (self.plain(chunk) for chunk in rows.split(self.chunk))
+        """Return the test view of these rows, a chunk at a time."""
+        return (self.plain(chunk) for chunk in rows.split(self.chunk_size))
 
 
 @dataclass(frozen=True)
 class View:
-    """One fixed crop and flip of each of a client's images. Index it with a batch."""
+    """A view is one fixed crop and flip of each of a client's images. Index it with a batch."""
 
     images: Images
     rows: Tensor
@@ -130,10 +169,12 @@ class View:
         return self.images.normalised(self.pixels(batch))
 
     def pixels(self, batch: Tensor | slice) -> Tensor:
+        """Return a batch's images as bytes."""
         return self.images.augmented(self.rows[batch], self.draws[batch])
 
     def chunks(self) -> Iterator[Tensor]:
-        size = self.images.chunk
+        """Return all the view's images, a chunk at a time."""
+        size = self.images.chunk_size
         return (self[start : start + size] for start in range(0, len(self.rows), size))
 
 
@@ -146,7 +187,8 @@ class StrongView(View):
     distort: Callable[[Tensor, NDArray[np.int64]], Tensor]
 
     @property
-    def at_once(self) -> int:
+    def images_at_once(self) -> int:
+        """How many images can be distorted together, in the memory that is allowed."""
         return max(KEPT_BYTES // (8 * prod(self.images.shape)), 1)
 
     def distorted(self, batch: Tensor | slice) -> Tensor:
@@ -155,14 +197,15 @@ class StrongView(View):
 
     @cached_property
     def whole(self) -> Tensor:
-        starts = range(0, len(self.rows), self.at_once)
-        parts = [slice(start, start + self.at_once) for start in starts]
+        """All the view's images as bytes, on the run's device."""
+        size = self.images_at_once
+        parts = [slice(start, start + size) for start in range(0, len(self.rows), size)]
         device = self.images.pixels.device
         return torch.cat([sent_to(device, self.distorted(part)) for part in parts])
 
     def pixels(self, batch: Tensor | slice) -> Tensor:
         # To learn which images a batch on a GPU has, the host would have to wait.
-        if len(self.rows) <= self.at_once or self.images.on_host:
+        if len(self.rows) <= self.images_at_once or self.images.on_host:
             return self.whole[batch]
         return self.distorted(batch)
 
@@ -177,7 +220,10 @@ class EvaluationSet:
         self.kept: list[Tensor] = []
 
     def chunks(self) -> Iterable[Tensor]:
-        if 4 * len(self.rows) * np.prod(self.images.shape) > KEPT_BYTES:
+        """Return the test views in chunks, which are kept for the next call if they are small."""
+        float32_bytes = 4 * len(self.rows) * prod(self.images.shape)
+        if float32_bytes > KEPT_BYTES:
             return self.images.test_views(self.rows)
-        self.kept = self.kept or list(self.images.test_views(self.rows))
+        if not self.kept:
+            self.kept = list(self.images.test_views(self.rows))
         return self.kept

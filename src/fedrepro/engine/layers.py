@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from fedrepro.engine.guard import refusal_here
+from fedrepro.engine.users_code import error_at_running_line
 
 
 class DenseCall(NamedTuple):
@@ -21,19 +21,19 @@ class DenseCall(NamedTuple):
 def pass_with_head(
     model: nn.Module, classes: int, forward: Callable[[], Tensor]
 ) -> tuple[DenseCall, Tensor]:
-    """Run `forward`, which returns the model's logits. Return the call that gave them, and them."""
+    """Run `forward`, which gives the model's logits. Return the head's call, and the logits."""
     calls: list[DenseCall] = []
 
-    def note(
+    def note_call(
         layer: nn.Module, inputs: tuple[Tensor, ...], named: dict[str, Tensor], output: Tensor
     ) -> None:
-        first, *_ = *inputs, *named.values()
-        calls.append(DenseCall(layer, first, output))
+        arguments = [*inputs, *named.values()]
+        calls.append(DenseCall(layer, arguments[0], output))
 
     with ExitStack() as hooks:
         for layer in model.modules():
             if isinstance(layer, nn.Linear) and layer.out_features == classes:
-                hooks.enter_context(layer.register_forward_hook(note, with_kwargs=True))
+                hooks.enter_context(layer.register_forward_hook(note_call, with_kwargs=True))
         logits = forward()
     return head_among(calls, logits), logits
 
@@ -42,7 +42,7 @@ def head_among(calls: list[DenseCall], logits: Tensor) -> DenseCall:
     """Return the last call whose output is the logits, or else the last that has their size."""
     fitting = [call for call in calls if call.output.numel() == logits.numel()]
     if not fitting:
-        raise refusal_here(
+        raise error_at_running_line(
             "this needs the model's last dense layer, but its logits do not come from a "
             "torch.nn.Linear. Choose a model that ends in one"
         )
@@ -57,6 +57,7 @@ def names_in(layers: Iterable[nn.Module], model: nn.Module) -> list[str]:
     """Return all names that these layers' tensors have in the model's state dict."""
     owned: set[int] = set()
     for layer in layers:
-        owned.update(map(id, layer.parameters()), map(id, layer.buffers()))
+        owned.update(map(id, layer.parameters()))
+        owned.update(map(id, layer.buffers()))
     stored = model.state_dict(keep_vars=True)
     return [name for name, tensor in stored.items() if id(tensor) in owned]

@@ -9,10 +9,15 @@ def logits_in(output: object, classes: int) -> Tensor:
     """Return the output itself, its part named `logits`, or its only part that can be them."""
     if isinstance(output, Tensor):
         return output[None] if output.ndim == 1 else output  # `squeeze` drops a lone image's axis
-    named = output.get("logits") if isinstance(output, Mapping) else getattr(output, "logits", None)
-    if isinstance(named, Tensor):
-        return named
-    parts = list(output.values()) if isinstance(output, Mapping) else output
+    parts: object
+    if isinstance(output, Mapping):
+        named_part = output.get("logits")
+        parts = list(output.values())
+    else:
+        named_part = getattr(output, "logits", None)
+        parts = output
+    if isinstance(named_part, Tensor):
+        return named_part
     if not isinstance(parts, list | tuple):
         raise ValueError(f"it returns {type(output).__name__}, where a tensor is needed")
     fitting = [part for part in parts if isinstance(part, Tensor) and part.shape[1:] == (classes,)]

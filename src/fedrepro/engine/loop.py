@@ -1,9 +1,9 @@
 """The one round loop, which every method and both warm-ups share."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from math import isfinite
-from typing import Any
 
 import numpy as np
 import torch
@@ -19,26 +19,30 @@ from fedrepro.engine.algorithm import (
     Selector,
     attributes_of,
     check_counts,
-    error_in,
+    set_attributes,
 )
 from fedrepro.engine.backends.build import build_backend
+from fedrepro.engine.dispatcher import Dispatcher
 from fedrepro.engine.draws import seed_globals
 from fedrepro.engine.feedback import mean_loss
-from fedrepro.engine.guard import check_cohort, check_weights, guarded, kept
 from fedrepro.engine.history import STEP_LOSS, TESTED, VALIDATED, History
+from fedrepro.engine.hook_results import checked_cohort, storable_details
 from fedrepro.engine.images import EvaluationSet, Images
 from fedrepro.engine.metrics import score
+from fedrepro.engine.parties import Parties
 from fedrepro.engine.rehearsal import Builder
-from fedrepro.engine.rounds import Round
-from fedrepro.engine.server import Server
+from fedrepro.engine.rounds import RoundPlayer
 from fedrepro.engine.state import RunState
 from fedrepro.engine.training import Training
+from fedrepro.engine.users_code import error_in
 from fedrepro.engine.weights import Diverged, is_finite, weights_of
 from fedrepro.errors import InputError
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """A recipe is all that decides a run, apart from its data and their partition."""
+
     seed: int
     training: Training
     builder: Builder
@@ -48,187 +52,260 @@ class Recipe:
 
     @property
     def components(self) -> dict[str, Component]:
+        """The method, the selector and the optimiser, by the names of their roles."""
         return {"method": self.method, "selector": self.selector, "optimiser": self.optimiser}
 
 
 class Run:
-    """Call `begin` or `restore`, then `advance` until `done`."""
+    """A run in memory. Call `begin`, `restore` or `extend`, and then `advance` until `done`."""
 
     def __init__(
         self, recipe: Recipe, data: Prepared, partition: Partition, device: torch.device
     ) -> None:
-        self.method, self.selector, self.optimiser = (
-            recipe.method,
-            recipe.selector,
-            recipe.optimiser,
-        )
+        self.method = recipe.method
+        self.selector = recipe.selector
+        self.optimiser = recipe.optimiser
         self.components = recipe.components
-        self.data, self.partition, self.device = data, partition, device
-        training, clients = recipe.training, len(partition.labelled)
-        if self.method.ignores_unlabelled:
-            partition = partition.labelled_parts()
-        if self.method.sees_all_labels:
-            if (data.train_labels[partition.owners >= 0] < 0).any():
-                raise error_in(self.method, "needs every label, but some images have none")
-            partition = partition.with_every_label()
-        self.count = training.clients_per_round or clients
-        check_counts(self.components.values(), clients, self.count)
-        images = Images(data.train_images, data, training, device)
+        self.training = recipe.training
+        self.data = data
+        self.partition = partition
+        self.device = device
+
+        classes = len(data.classes)
+        clients = len(partition.labelled)
+        methods_partition = partition_for(self.method, partition, data)
+        self.cohort_size = self.training.clients_per_round or clients
+        check_counts(self.components.values(), clients, self.cohort_size)
+
+        images = Images(data.train_images, data, self.training, device)
         self.backend = build_backend(
-            recipe.builder,
-            images,
-            len(data.classes),
-            recipe.seed,
-            self.method,
-            self.selector,
-            self.optimiser,
+            recipe.builder, images, classes, recipe.seed, self.method, self.selector, self.optimiser
         )
-        self.round = Round(self.method, self.optimiser, self.backend.copies.trainable)
-        history = History(len(data.classes), np.zeros(clients, np.int64))
+        self.test = images_for_testing(data, like=images)
+        self.validation = images_for_validation(data, methods_partition, images)
+
+        history = History(classes, selections=np.zeros(clients, np.int64))
         self.state = RunState(self.method.phase, weights_of(self.backend.copies.model), history)
-        self.server = Server(
-            self.state, data, partition, images, self.backend, recipe.seed, self.round
+        self.dispatcher = Dispatcher(
+            state=self.state,
+            parties=Parties(data, methods_partition, images),
+            backend=self.backend,
+            seed=recipe.seed,
+            optimiser=self.optimiser,
+            plain_optimiser=Optimiser(),
+            is_semi_supervised=self.method.is_semi_supervised,
         )
-        test_images = Images(data.test_images, data, training, device)
-        test_images.layout = images.layout
-        self.test = EvaluationSet(test_images, np.arange(len(data.test_labels)), data.test_labels)
-        held = np.flatnonzero(partition.owners == VALIDATION)
-        self.validation = EvaluationSet(images, held, data.train_labels) if len(held) else None
+        self.player = RoundPlayer(self.method, self.optimiser, self.dispatcher)
+        self.server = self.player.server
         self.schedule = self.method.schedule(self.server)
 
     @property
+    def has_diverged(self) -> bool:
+        return self.state.diverged_round is not None
+
+    @property
     def done(self) -> bool:
-        return self.state.diverged_round is not None or self.state.round >= len(self.schedule) - 1
+        return self.has_diverged or self.state.round >= len(self.schedule) - 1
+
+    # Starting and resuming
 
     def begin(self, warmup: RunState | None = None) -> None:
         """Start from random weights, or from where a warm-up ended."""
-        if warmup and warmup.phase == self.method.phase:
+        if warmup and warmup.phase == self.method.phase:  # the first rounds of this very run
             self.extend(warmup)
             return
         if warmup:
-            self.state.weights, self.state.diverged_round = warmup.weights, warmup.diverged_round
+            self.state.weights = warmup.weights
+            self.state.diverged_round = warmup.diverged_round
             self.state.history.rows = list(warmup.history.rows)
-            self.server.sync()
             if self.done:
                 return
         self.seed_globals()
         for component in (self.method, self.optimiser, self.selector):
-            with guarded(component, self.server):
+            with self.player.calling(component):
                 component.start(self.server)
-        self.record()
+        self.record_round()
+
+    def snapshot(self) -> RunState:
+        """Return the run's state, together with the attributes of its three components."""
+        return replace(
+            self.state,
+            method=attributes_of(self.method),
+            selector=attributes_of(self.selector),
+            optimiser=attributes_of(self.optimiser),
+        )
+
+    def restore(self, snapshot: RunState) -> None:
+        """Go back to a snapshot. The state is changed in place, as the server shows that object."""
+        for name, value in vars(snapshot).items():
+            if name in self.components:
+                set_attributes(self.components[name], value)
+            else:
+                setattr(self.state, name, value)
+
+    def extend(self, snapshot: RunState) -> None:
+        """Go on from a shorter run, whose last round was tested even if that was not due."""
+        self.restore(snapshot)
+        if not self.is_test_due():
+            for column in TESTED + VALIDATED:
+                self.state.history.rows[-1].pop(column, None)
+
+    # A round
 
     def advance(self) -> None:
-        server, state = self.server, self.state
-        state.round, state.turns = state.round + 1, Counter()
-        server.sync()
+        """Play the next round and record it, or else note that the run has diverged."""
+        self.state.round += 1
+        self.state.turns = Counter()
         self.seed_globals()
         try:
-            cohort = self.select()
-            weights = self.round.play(server, cohort)
-            if len(cohort) and self.method.overrides("conclude"):
-                with guarded(self.method, server):
-                    weights = self.method.conclude(server, weights)
-                weights = check_weights(self.method, weights, state.weights)
-            state.weights = weights
-            server.sync()
-            if not is_finite(state.weights, self.backend.copies.masks):
-                raise Diverged
+            cohort = self.select_cohort()
+            self.train_cohort(cohort)
             for component in (self.optimiser, self.selector):
-                with guarded(component, server):
-                    component.observe(server, cohort)
+                with self.player.calling(component):
+                    component.observe(self.server, cohort)
             if not self.partition.labelled.all():  # with few labels, methods differ tenfold in them
-                server.count_steps()
-            step_loss = mean_loss(server.traces())
-            server.begin_round(())  # frees the cohort's models
-            self.record(step_loss)
+                self.count_steps()
+            step_loss = mean_loss(self.dispatcher.traces())
+            self.dispatcher.forget_cohort()
+            self.record_round(step_loss)
         except Diverged:
-            state.diverged_round = self.schedule[state.round]
-
-    def select(self) -> Cohort:
-        with guarded(self.selector, self.server):
-            chosen = self.selector.select(self.server, self.count)
-        cohort = check_cohort(self.selector, chosen, self.server.clients, self.count)
-        self.server.begin_round(chosen)
-        self.state.history.selections[cohort] += 1
-        is_mixed = self.partition.labelled.any() and not self.server.labelled.all()
-        if self.count < self.server.clients and is_mixed:
-            self.server.count("labelled_selected", self.server.labelled[cohort].sum())
-        return cohort
+            self.state.diverged_round = self.schedule[self.state.round]
 
     def seed_globals(self) -> None:
-        """Users' code may draw from the global generators, and must resume exactly too."""
-        seed_globals(int(self.server.rng("globals").integers(2**32)), self.device)
+        """Seed the global generators, so that users' code which draws from them resumes exactly."""
+        seed = int(self.server.rng("globals").integers(2**32))
+        seed_globals(seed, self.device)
 
-    def record(self, step_loss: float | None = None) -> None:
-        round, measured = self.state.round, {}
-        if self.done or round % self.server.training.evaluate_every == 0:
-            measured = self.evaluate(self.test)
-            if not isfinite(measured["loss"]):
-                if round == 0:
-                    raise InputError("model: its loss is not finite even before training.")
-                raise Diverged
-            if self.validation:
-                scores = self.evaluate(self.validation)
-                measured |= {
-                    f"validation_{name}": scores[name] for name in scores if name != "loss"
-                }
+    def select_cohort(self) -> Cohort:
+        server = self.server
+        with self.player.calling(self.selector):
+            choice = self.selector.select(server, self.cohort_size)
+        cohort = checked_cohort(self.selector, choice, server.clients, self.cohort_size)
+        self.dispatcher.forget_cohort()  # the selector's own turns are no part of the round
+        if isinstance(choice, Mapping):
+            self.dispatcher.weigh_cohort(choice)
+
+        self.state.history.selections[cohort] += 1
+        has_both_kinds = self.partition.labelled.any() and not server.labelled.all()
+        if has_both_kinds and self.cohort_size < server.clients:
+            server.count("labelled_selected", server.labelled[cohort].sum())
+        return cohort
+
+    def train_cohort(self, cohort: Cohort) -> None:
+        """Replace the global model with the one that this cohort's training gives."""
+        if len(cohort):
+            self.state.weights = self.player.concluded(self.player.play(cohort))
+        if not is_finite(self.state.weights, self.backend.copies.masks):
+            raise Diverged
+
+    def count_steps(self) -> None:
+        """Count the steps of this round's real turns, the server's apart from the clients'."""
+        self.server.count("local_steps", 0)
+        for turn in self.dispatcher.turns:
+            column = "server_steps" if turn.id in self.server.itself else "local_steps"
+            self.server.count(column, int(turn.trace.steps))
+
+    def record_round(self, step_loss: float | None = None) -> None:
+        """Test the model if that is due, and add the round's row to the history."""
+        measured = self.measure_model() if self.is_test_due() else {}
         if step_loss is not None:
             measured[STEP_LOSS] = step_loss
-        self.state.history.close_round(self.method.phase, self.schedule[round], measured)
+        self.state.history.close_round(self.method.phase, self.schedule[self.state.round], measured)
+
+    # Testing
+
+    def is_test_due(self) -> bool:
+        return self.done or self.state.round % self.training.evaluate_every == 0
+
+    def measure_model(self) -> dict[str, float]:
+        """Return the global model's scores on the test set, and on any validation split."""
+        measured = self.evaluate(self.test)
+        if not isfinite(measured["loss"]):
+            if self.state.round == 0:
+                raise InputError("model: its loss is not finite even before training.")
+            raise Diverged
+        if self.validation:
+            for name, value in self.evaluate(self.validation).items():
+                if name != "loss":
+                    measured[f"validation_{name}"] = value
+        return measured
 
     def evaluate(self, images: EvaluationSet) -> dict[str, float]:
+        """Return the global model's scores on these images."""
         return score(self.logits(images), images.labels)
 
     def logits(self, images: EvaluationSet) -> torch.Tensor:
+        """Return the global model's logits for these images."""
         return self.backend.evaluate(self.state.weights, images.chunks())
 
-    def snapshot(self) -> RunState:
-        attributes: dict[str, Any] = {
-            role: attributes_of(each) for role, each in self.components.items()
-        }
-        return replace(self.state, **attributes)
-
-    def restore(self, state: RunState) -> None:
-        vars(self.state).update(vars(state), **{role: {} for role in self.components})
-        self.server.sync()
-        for role, component in self.components.items():
-            vars(component).update(getattr(state, role))
-
-    def extend(self, state: RunState) -> None:
-        """Go on from a shorter run, whose last round was tested even if that was not due."""
-        self.restore(state)
-        if not self.done and state.round % self.server.training.evaluate_every:
-            for name in TESTED + VALIDATED:
-                state.history.rows[-1].pop(name, None)
+    # The end
 
     def details(self) -> dict[str, ArrayLike]:
-        data, server = self.data, self.server
+        """Return the arrays that are stored with the finished run, by name."""
+        details = self.engines_details()
+        if self.state.round and not self.has_diverged:
+            self.seed_globals()
+            for component in (self.selector, self.method, self.optimiser):
+                with self.player.calling(component):
+                    details |= storable_details(component, component.details(self.server), details)
+        return details
+
+    def engines_details(self) -> dict[str, ArrayLike]:
+        """Return the details that come from no hook: who holds what, and the logged series."""
+        data = self.data
+        server = self.server
+        owners = self.partition.owners
         details: dict[str, ArrayLike] = {
-            "class_counts": class_counts(
-                self.partition.owners, data.train_labels, server.clients, server.classes
-            ),
+            "class_counts": class_counts(owners, data.train_labels, server.clients, server.classes),
             "sizes": server.sizes,
             "labelled": server.labelled,
             "classes": np.array(data.classes),
             "selections": self.state.history.selections,
-            **{name: np.array(series) for name, series in self.state.history.series.items()},
         }
-        if self.partition.scenario != "labelled-clients":  # the last row is the server's
-            owners = np.where(
-                self.partition.owners == SERVER, server.clients, self.partition.owners
-            )
-            known = self.partition.known(data.train_labels)
-            details["label_counts"] = class_counts(
-                owners, known, server.clients + 1, server.classes
-            )
+        for name, series in self.state.history.series.items():
+            details[name] = np.array(series)
+        if self.partition.scenario != "labelled-clients":
+            details["label_counts"] = label_counts(data, self.partition)
         if data.sites is not None:
-            firsts = [rows[0] for rows in self.partition.members(held_out=False)]
-            details["sites"] = np.array(data.site_names)[data.sites[firsts]]
+            first_rows = [rows[0] for rows in self.partition.members(held_out=False)]
+            details["sites"] = np.array(data.site_names)[data.sites[first_rows]]
         if data.shared_lesions is not None:
             details["shared_lesions"] = data.shared_lesions
-        if server.round and self.state.diverged_round is None:
-            self.seed_globals()
-            for component in (self.selector, self.method, self.optimiser):
-                with guarded(component, server):
-                    details |= kept(component, component.details(server), details)
         return details
+
+
+def partition_for(method: Method, partition: Partition, data: Prepared) -> Partition:
+    """Return the partition as a method sees it, which may be with fewer images or more labels."""
+    if method.ignores_unlabelled:
+        partition = partition.labelled_parts()
+    if method.sees_all_labels:
+        clients_labels = data.train_labels[partition.owners >= 0]
+        if (clients_labels < 0).any():
+            raise error_in(method, "needs every label, but some images have none")
+        partition = partition.with_every_label()
+    return partition
+
+
+def images_for_testing(data: Prepared, like: Images) -> EvaluationSet:
+    """Return the test set, on the device and in the layout of the training images."""
+    images = Images(data.test_images, data, like.training, like.pixels.device)
+    images.layout = like.layout
+    return EvaluationSet(images, np.arange(len(data.test_labels)), data.test_labels)
+
+
+def images_for_validation(
+    data: Prepared, partition: Partition, images: Images
+) -> EvaluationSet | None:
+    """Return the validation split of the training images, if the partition has one."""
+    rows = np.flatnonzero(partition.owners == VALIDATION)
+    if not len(rows):
+        return None
+    return EvaluationSet(images, rows, data.train_labels)
+
+
+def label_counts(data: Prepared, partition: Partition) -> ArrayLike:
+    """Return each client's number of known labels of each class. The last row is the server's."""
+    clients = len(partition.labelled)
+    owners = np.where(partition.owners == SERVER, clients, partition.owners)
+    known_labels = partition.known(data.train_labels)
+    return class_counts(owners, known_labels, clients + 1, len(data.classes))

@@ -15,7 +15,7 @@ from fedrepro.engine.hardware import processor_facts
 
 @cache
 def is_amd() -> bool:
-    """Some fast paths have been seen to win only on AMD's processors, and run only there."""
+    """Return whether the processor is AMD's. Some fast paths have been seen to win only there."""
     return "AuthenticAMD" in processor_facts()
 
 
@@ -25,7 +25,7 @@ def has_avx512() -> bool:
 
 @contextmanager
 def through_onednn() -> Iterator[None]:
-    """torch hands float32 products to oneDNN only with leave to round their factors to bfloat16."""
+    """Send float32 products to oneDNN, which torch does only with leave to round to bfloat16."""
     switch = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
     before = switch.fp32_precision
     switch.fp32_precision = "bf16"
@@ -36,7 +36,7 @@ def through_onednn() -> Iterator[None]:
 
 
 def onednn_keeps_every_bit() -> bool:
-    """It takes that leave only on processors with AMX, which is Intel's. This makes sure."""
+    """Return whether oneDNN forgoes that rounding. It rounds only with AMX, which is Intel's."""
     factor = torch.full((256, 256), 1 + 2**-23, dtype=torch.float32)
     with through_onednn():
         return torch.equal(factor @ torch.eye(256, dtype=torch.float32), factor)

@@ -7,32 +7,41 @@ from torch import Tensor
 from fedrepro.auc import auc, ranking_scores
 
 Labels = NDArray[np.int64]
-Scores = NDArray[np.float32]
+Floats = NDArray[np.float32]
 
 
-def log_probabilities(logits: Tensor) -> Scores:
-    """Classes × images, the layout in which sums over a few classes are fast."""
+def log_probabilities(logits: Tensor) -> Floats:
+    """Return them as classes × images, the layout in which sums over a few classes are fast."""
     return logits.T.contiguous().log_softmax(0).cpu().numpy()
 
 
-def cross_entropies(scores: Scores, labels: Labels) -> Scores:
-    return -scores[labels, np.arange(len(labels))]
+def cross_entropies(logs: Floats, labels: Labels) -> Floats:
+    """Return each image's cross-entropy, from what `log_probabilities` gives."""
+    return -logs[labels, np.arange(len(labels))]
 
 
 def image_losses(logits: Tensor, labels: Labels) -> NDArray[np.float64]:
-    """Cross-entropy. For the label -1, the entropy: what a calibrated model expects that to be."""
-    scores, unlabelled = log_probabilities(logits), labels < 0
-    losses = cross_entropies(scores, labels).astype(np.float64)
-    losses[unlabelled] = -(np.exp(scores[:, unlabelled]) * scores[:, unlabelled]).sum(0)
+    """Return each image's cross-entropy.
+
+    For the label -1 it is the entropy, which is the loss that a calibrated model expects.
+    """
+    logs = log_probabilities(logits)
+    losses = cross_entropies(logs, labels).astype(np.float64)
+    is_unlabelled = labels < 0
+    unlabelled_logs = logs[:, is_unlabelled]
+    losses[is_unlabelled] = -(np.exp(unlabelled_logs) * unlabelled_logs).sum(0)
     return losses
 
 
 def balanced_accuracy(correct: NDArray[np.bool_], labels: Labels) -> float:
-    counts = np.bincount(labels)
-    return float((np.bincount(labels, correct)[counts > 0] / counts[counts > 0]).mean())
+    """Return the mean recall of the classes that have any image."""
+    images = np.bincount(labels)
+    hits = np.bincount(labels, correct)
+    is_present = images > 0
+    return float((hits[is_present] / images[is_present]).mean())
 
 
-def class_recalls(logits: Scores, labels: Labels) -> NDArray[np.float64]:
+def class_recalls(logits: Floats, labels: Labels) -> NDArray[np.float64]:
     """Return the share of each class's images that are classed rightly, or NaN if it has none."""
     classes = logits.shape[1]
     is_answered = ~np.isnan(logits).any(1)  # or a model that diverged would be right on class 0
@@ -42,12 +51,16 @@ def class_recalls(logits: Scores, labels: Labels) -> NDArray[np.float64]:
 
 
 def score(logits: Tensor, labels: Labels) -> dict[str, float]:
-    values = logits.cpu().numpy()
-    scores, correct = ranking_scores(values), values.argmax(1) == labels
-    present = np.flatnonzero(np.bincount(labels))
+    """Return a model's scores, by the names of their columns in rounds.csv."""
+    on_host = logits.cpu().numpy()
+    correct = on_host.argmax(1) == labels
+    rankings = ranking_scores(on_host)
+    present_classes = np.flatnonzero(np.bincount(labels))
+    aucs = [auc(rankings[label], labels == label) for label in present_classes]
+    losses = cross_entropies(log_probabilities(logits), labels)
     return {
         "accuracy": float(correct.mean()),
         "balanced_accuracy": balanced_accuracy(correct, labels),
-        "auc": float(np.mean([auc(scores[label], labels == label) for label in present])),
-        "loss": float(cross_entropies(log_probabilities(logits), labels).mean(dtype=np.float64)),
+        "auc": float(np.mean(aucs)),
+        "loss": float(losses.mean(dtype=np.float64)),
     }

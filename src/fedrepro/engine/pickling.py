@@ -14,16 +14,22 @@ import torch
 
 
 def defaulting(default: object, items: dict[Any, Any]) -> defaultdict[Any, Any]:
+    """Return a defaultdict with a fixed default. Checkpoints name this function by its path."""
     return defaultdict(partial(deepcopy, default), items)
 
+
+# NumPy's pickles call these two functions, whose names are private.
+REBUILD_ARRAY = np.zeros(0).__reduce__()[0]
+REBUILD_NUMBER = np.float64(0).__reduce__()[0]
+DTYPE_CLASSES = {type(np.dtype(code)) for code in "?bBhHiIlLqQefdU"}
 
 # Beside tensors and Python's plain values, a state may hold NumPy's arrays and numbers.
 ALLOWED: list[Any] = [
     np.ndarray,
     np.dtype,
-    np.zeros(0).__reduce__()[0],
-    np.float64(0).__reduce__()[0],
-    *{type(np.dtype(code)) for code in "?bBhHiIlLqQefdU"},
+    REBUILD_ARRAY,
+    REBUILD_NUMBER,
+    *DTYPE_CLASSES,
     defaultdict,
     defaulting,
     deque,
@@ -32,7 +38,7 @@ ALLOWED: list[Any] = [
 
 
 def reduce_defaultdict(mapping: defaultdict[Any, Any]) -> tuple[Any, ...]:
-    """Its factory is code, so a checkpoint holds the value that the factory gives."""
+    """Pickle a defaultdict with the value that its factory gives, as the factory is code."""
     if mapping.default_factory is None:
         return defaultdict, (None, dict(mapping))
     return defaulting, (mapping.default_factory(), dict(mapping))
@@ -43,7 +49,7 @@ def reduce_deque(queue: deque[Any]) -> tuple[Any, ...]:
 
 
 class Pickler(pickle.Pickler):
-    """torch reads these containers only if they come whole, and not item by item."""
+    """This pickler writes defaultdicts and deques whole, as torch cannot read them item by item."""
 
     def reducer_override(self, value: object) -> Any:
         if type(value) is defaultdict:
@@ -54,9 +60,12 @@ class Pickler(pickle.Pickler):
 
 
 def encode(value: object, file: IO[bytes]) -> None:
-    torch.save(value, file, SimpleNamespace(__name__=__name__, Pickler=Pickler))
+    """Write a value to a file, in the form that `decode` reads."""
+    pickle_module = SimpleNamespace(__name__=__name__, Pickler=Pickler)
+    torch.save(value, file, pickle_module)
 
 
 def decode(source: Path | io.BytesIO, map_location: Any = None) -> Any:
+    """Return the value in a file, which may hold only tensors, plain values and `ALLOWED`."""
     with torch.serialization.safe_globals(ALLOWED):
         return torch.load(source, map_location, weights_only=True)

@@ -13,20 +13,22 @@ from typing import Any
 import torch
 from torch.backends import cudnn
 
-OF_CUDA = ["cudnn", "cudnn.conv", "cudnn.rnn", "cuda.matmul"]
-OF_CPU = ["mkldnn", "mkldnn.conv", "mkldnn.rnn", "mkldnn.matmul"]
-NEWER: list[Any] = [torch.backends, *attrgetter(*OF_CUDA, *OF_CPU)(torch.backends)]
-"""Each comes after those that it falls back on."""
+CUDA_BACKENDS = ["cudnn", "cudnn.conv", "cudnn.rnn", "cuda.matmul"]
+CPU_BACKENDS = ["mkldnn", "mkldnn.conv", "mkldnn.rnn", "mkldnn.matmul"]
+BACKENDS = [attrgetter(name)(torch.backends) for name in CUDA_BACKENDS + CPU_BACKENDS]
+NEWER_SWITCHES: list[Any] = [torch.backends, *BACKENDS]
+"""All that has an `fp32_precision`. Each comes after those that it falls back on."""
 
 
 def allow_tf32_in_cudnn(is_allowed: bool) -> None:
     cudnn.allow_tf32 = is_allowed
 
 
-OLDER: list[tuple[Callable[[], Any], Callable[[Any], None]]] = [
+OLDER_SWITCHES: list[tuple[Callable[[], Any], Callable[[Any], None]]] = [
     (torch.get_float32_matmul_precision, torch.set_float32_matmul_precision),
     (lambda: cudnn.allow_tf32, allow_tf32_in_cudnn),
 ]
+"""For each switch, the function that reads it and the one that sets it."""
 
 
 def forbid_tf32() -> None:
@@ -34,22 +36,23 @@ def forbid_tf32() -> None:
     os.environ.pop("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", None)
     torch.set_float32_matmul_precision("highest")
     allow_tf32_in_cudnn(False)
-    for switch in NEWER:
+    for switch in NEWER_SWITCHES:
         if switch.fp32_precision != "none":
             switch.fp32_precision = "ieee"
 
 
 @contextmanager
 def precision_as_found() -> Iterator[None]:
+    """After the block, put all the switches back as they were."""
     with ExitStack() as undo:  # which calls the last one first
-        for switch in reversed(NEWER):
-            undo.callback(restore, switch, switch.fp32_precision)
-        for read, write in OLDER:
+        for switch in reversed(NEWER_SWITCHES):
+            undo.callback(restore_switch, switch, switch.fp32_precision)
+        for read, write in OLDER_SWITCHES:
             with suppress(RuntimeError):
                 undo.callback(write, read())
         yield
 
 
-def restore(switch: Any, precision: str) -> None:
+def restore_switch(switch: Any, precision: str) -> None:
     if switch.fp32_precision != precision:
         switch.fp32_precision = precision

@@ -13,18 +13,19 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fedrepro.engine.draws import globals_as_found, seed_globals
-from fedrepro.engine.gradients import strays_of
+from fedrepro.engine.gradients import untrained_leaves
 from fedrepro.engine.logits import logits_in
 from fedrepro.engine.sgd import at_rest, descend
 from fedrepro.engine.training import Training
 from fedrepro.engine.weights import as_file, average, masks_of, weights_of
+from fedrepro.engine.working_copies import trainable_parameters
 from fedrepro.errors import InputError
 
 Shape = tuple[int, int, int]
 Builder = Callable[[Shape, int], nn.Module]
 
 IMAGES = 2
-"""The fewest that batch normalisation takes."""
+"""The size of a rehearsed batch, which is the smallest that batch normalisation takes."""
 RESHAPINGS = ("Squeeze", "Unsqueeze", "View", "Reshape", "Clone", "ToCopy", "Permute")
 """How the names of autograd's nodes begin, for operations that keep the values."""
 
@@ -39,7 +40,7 @@ class Unfit(InputError):
 
 @dataclass(frozen=True)
 class Fit:
-    """How a model has to be treated."""
+    """A fit is a rehearsal's outcome: how a model has to be treated."""
 
     layout: torch.memory_format = torch.channels_last
     is_copyable: bool = True
@@ -50,27 +51,34 @@ class Fit:
     @property
     def leaves_marks(self) -> bool:
         """Whether running it changes more than its weights."""
-        return bool({"edits its input", "remembers"}.intersection(self.quirks))
+        return "edits its input" in self.quirks or "remembers" in self.quirks
 
 
 def suits_channels_last(model: nn.Module) -> bool:
-    """torch has no such layout for five axes, and oneDNN's issue 6035 corrupts memory."""
-    corrupts = any(
-        layer.kernel_size == (1, 1) and layer.stride != (1, 1) and 2 <= layer.weight.shape[1] <= 15
-        for layer in model.modules()
-        if isinstance(layer, nn.Conv2d)
-    )
-    has_five_axes = any(tensor.ndim == 5 for tensor in (*model.parameters(), *model.buffers()))
-    return not (corrupts or has_five_axes)
+    """Return whether a model can lie channels-last. torch has no such layout for five axes."""
+    if any(map(meets_onednn_bug, model.modules())):
+        return False
+    tensors = [*model.parameters(), *model.buffers()]
+    return all(tensor.ndim != 5 for tensor in tensors)
+
+
+def meets_onednn_bug(layer: nn.Module) -> bool:
+    """Return whether oneDNN's issue 6035 corrupts memory when this layer lies channels-last."""
+    if not isinstance(layer, nn.Conv2d):
+        return False
+    input_channels = layer.weight.shape[1]
+    return layer.kernel_size == (1, 1) and layer.stride != (1, 1) and 2 <= input_channels <= 15
 
 
 def laid_out(model: nn.Module, layout: torch.memory_format) -> nn.Module:
+    """Put the model's tensors in a memory layout, and return the model."""
     if layout == torch.channels_last:
         model.to(memory_format=layout)
     return model
 
 
 def are_probabilities(output: Tensor) -> bool:
+    """Return whether an output comes from a softmax or a sigmoid, or looks as if it did."""
     last = output.grad_fn
     while last and last.name().startswith(RESHAPINGS):
         last = last.next_functions[0][0]
@@ -81,12 +89,14 @@ def are_probabilities(output: Tensor) -> bool:
 
 
 class WithoutTensors(pickle.Pickler):
+    """This pickler passes over tensors, so that trying it on a model is cheap."""
+
     def persistent_id(self, value: object) -> int | None:
         return id(value) if isinstance(value, Tensor) else None
 
 
 def is_copyable(model: nn.Module) -> bool:
-    """A deep copy shares any closure, which still reaches the original. Pickling refuses those."""
+    """Return whether a model pickles. If not, a deep copy may share a closure with the original."""
     try:
         WithoutTensors(io.BytesIO()).dump(deepcopy(model))
     except Exception:  # an object may refuse in any way
@@ -94,10 +104,18 @@ def is_copyable(model: nn.Module) -> bool:
     return True
 
 
+def share_parameters(first: nn.Module, second: nn.Module) -> bool:
+    first_ids = {id(parameter) for parameter in first.parameters()}
+    return any(id(parameter) in first_ids for parameter in second.parameters())
+
+
 def unstored_state(model: nn.Module) -> list[object]:
     """Return the numbers that a model holds beside its weights."""
     stored = model.state_dict().keys()
-    state: list[object] = [b.tolist() for name, b in model.named_buffers() if name not in stored]
+    state: list[object] = []
+    for name, buffer in model.named_buffers():
+        if name not in stored:
+            state.append(buffer.tolist())
     for layer in model.modules():
         state += [value for value in vars(layer).values() if type(value) in (int, float)]
     return state
@@ -105,7 +123,7 @@ def unstored_state(model: nn.Module) -> list[object]:
 
 @dataclass(frozen=True)
 class Blueprint:
-    """A model's builder, with the images and the classes that it is built for."""
+    """A blueprint is a model's builder, with the images and the classes that it is built for."""
 
     builder: Builder
     shape: Shape
@@ -118,23 +136,25 @@ class Blueprint:
             model = self.builder(self.shape, self.classes)
         if not isinstance(model, nn.Module):
             raise Unfit(self.name, "must return a torch.nn.Module.")
-        misfit = f"cannot take images of shape {self.shape}. Check its channels and `image_size`"
-        with self.trying(misfit, model), torch.no_grad():
+        problem = f"cannot take images of shape {self.shape}. Check its channels and `image_size`"
+        with self.trying(problem, model), torch.no_grad():
             output = model.eval()(torch.zeros(IMAGES, *self.shape))
         self.logits(output, IMAGES, model)
         return model
 
     def logits(self, output: object, images: int, model: nn.Module) -> Tensor:
-        misfit = f"must give one logit for each of the {self.classes} classes"
-        with self.trying(misfit, model):
+        """Return the logits in a model's output for so many images, or refuse the model."""
+        rule = f"must give one logit for each of the {self.classes} classes"
+        with self.trying(rule, model):
             logits = logits_in(output, self.classes)
         if logits.shape != (images, self.classes):
-            given = f"For {images} images, its output has the shape {tuple(logits.shape)}"
-            raise Unfit(self.name, f"{misfit}. {given}.", model)
+            fault = f"For {images} images, its output has the shape {tuple(logits.shape)}"
+            raise Unfit(self.name, f"{rule}. {fault}.", model)
         return logits
 
     @contextmanager
     def trying(self, problem: str, model: object = None) -> Iterator[None]:
+        """Refuse the model with this problem if the block raises an error."""
         try:
             yield
         except InputError:
@@ -145,7 +165,7 @@ class Blueprint:
 
 @contextmanager
 def any_kernels() -> Iterator[None]:
-    """A run on a GPU allows only deterministic kernels, but these here are the CPU's."""
+    """Allow all kernels in the block. A GPU's run forbids some, but these here are the CPU's."""
     with ExitStack() as undo:
         if torch.are_deterministic_algorithms_enabled():
             torch.use_deterministic_algorithms(False)
@@ -164,16 +184,16 @@ def rehearse(blueprint: Blueprint) -> Fit:
 
 
 class Rehearsal:
-    """All that training will do to a model, in one layout."""
+    """A rehearsal does to a model, in one layout, all that training will do."""
 
     def __init__(self, blueprint: Blueprint, layout: torch.memory_format) -> None:
         self.blueprint = blueprint
         self.layout = layout
-        self.model = self.built()
+        self.model = self.new_model()
         self.images = torch.randn(IMAGES, *blueprint.shape).contiguous(memory_format=layout)
         self.quirks: set[str] = set()
 
-    def built(self) -> nn.Module:
+    def new_model(self) -> nn.Module:
         seed_globals(0)
         return self.blueprint.build()
 
@@ -181,26 +201,28 @@ class Rehearsal:
         return Unfit(self.blueprint.name, problem, self.model)
 
     def play(self) -> Fit:
+        """Train and test the model, and return how it has to be treated."""
         model = laid_out(self.model, self.layout)
         self.check_weights()
-        template = laid_out(self.built(), self.layout)
-        if {*map(id, template.parameters())} & {*map(id, model.parameters())}:
+        unused_model = laid_out(self.new_model(), self.layout)
+        if share_parameters(model, unused_model):
             raise self.refusal("must build new layers at each call, as each client needs its own.")
-        before = unstored_state(model)
+        state_before = unstored_state(model)
         self.backward()
         self.step()
         for count in (IMAGES, 1):
             with torch.no_grad():
                 self.logits_of(model.eval(), self.images[:count])
-        if unstored_state(model) != before:
+        if unstored_state(model) != state_before:
             self.quirks.add("remembers")
         if masks_of(model):
             self.quirks.add("masks")
         if not suits_channels_last(model):
             self.quirks.add("plain layout")
-        return Fit(self.layout, is_copyable(template), tuple(sorted(self.quirks)))
+        return Fit(self.layout, is_copyable(unused_model), tuple(sorted(self.quirks)))
 
     def check_weights(self) -> None:
+        """Refuse a model whose weights cannot be trained, averaged, saved or loaded."""
         model = self.model
         for name, value in model.state_dict().items():
             if not isinstance(value, Tensor):
@@ -213,11 +235,12 @@ class Rehearsal:
             model.load_state_dict(safetensors.torch.load(as_file(mean)))
 
     def logits_of(self, model: nn.Module, images: Tensor) -> Tensor:
-        given = images.clone()
+        """Return the model's checked logits, and note if it has edited its input."""
+        copied_images = images.clone()
         mode = "training" if model.training else "evaluation"
         with self.blueprint.trying(f"fails on a batch of {len(images)} in {mode} mode", model):
-            output = model(given)
-        if not torch.equal(given, images):
+            output = model(copied_images)
+        if not torch.equal(copied_images, images):
             self.quirks.add("edits its input")
         logits = self.blueprint.logits(output, len(images), model)
         if are_probabilities(logits):
@@ -227,16 +250,18 @@ class Rehearsal:
 
     def loss(self) -> Tensor:
         logits = self.logits_of(self.model.train(), self.images)
-        return F.cross_entropy(logits.float(), torch.arange(IMAGES) % self.blueprint.classes)
+        labels = torch.arange(IMAGES) % self.blueprint.classes
+        return F.cross_entropy(logits.float(), labels)
 
     def backward(self) -> None:
-        """A stray that two passes share is meant to be learnt. Any other is made anew each time."""
-        earlier = strays_of(self.loss(), self.model.parameters())
+        """Find the gradients, and refuse a model that would leave a tensor of its own untrained."""
+        # A leaf that two passes share is meant to be learnt. Any other is made anew each time.
+        first_leaves = untrained_leaves(self.loss(), self.model.parameters())
         loss = self.loss()
-        for stray in strays_of(loss, self.model.parameters()):
-            if any(stray is other for other in earlier):
+        for leaf in untrained_leaves(loss, self.model.parameters()):
+            if any(leaf is first_leaf for first_leaf in first_leaves):
                 raise self.refusal(
-                    f"uses a tensor of shape {tuple(stray.shape)} that is none of its parameters, "
+                    f"uses a tensor of shape {tuple(leaf.shape)} that is none of its parameters, "
                     "and would never train. Keep layers in nn.ModuleList, tensors in nn.Parameter."
                 )
         with self.blueprint.trying("fails in the backward pass", self.model):
@@ -244,6 +269,6 @@ class Rehearsal:
 
     def step(self) -> None:
         training = Training()
-        parameters: list[Tensor] = [p for p in self.model.parameters() if p.requires_grad]
+        parameters = list(trainable_parameters(self.model).values())
         with self.blueprint.trying("cannot take a step", self.model):
             descend(parameters, at_rest(parameters, training), training.lr, training)

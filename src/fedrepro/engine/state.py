@@ -11,6 +11,8 @@ from fedrepro.engine.weights import Weights
 
 @dataclass
 class RunState:
+    """A run's state is its model, history and momenta, and where it has been trained so far."""
+
     phase: str
     weights: Weights
     history: History
@@ -27,6 +29,6 @@ class RunState:
     seconds: float = 0
     machines: list[str] = field(default_factory=list)
     rounding: str | None = None
-    """Stands for all that has decided its rounding so far, if that never changed."""
+    """A digest of all that has decided the run's rounding so far, if that never changed."""
     sources: list[str] = field(default_factory=list)
     """The reused folders that its warm-up or its earlier rounds came from."""

@@ -20,6 +20,7 @@ GREY = 127
 
 
 def enhancing(kernel: Callable[[Tensor, float], Tensor]) -> Operation:
+    """Return the operation that calls a kernel with a factor from 0.14 to 0.86, by level."""
     return lambda pixels, level: kernel(pixels, 0.05 + 0.09 * level)
 
 
@@ -56,35 +57,56 @@ SIGNED: dict[str, Operation] = {
     "translate y": lambda pixels, level: translated(pixels, 0, level),
 }
 OPERATIONS = [*FIXED.values(), *GRADED.values(), *SIGNED.values()]
+IDENTITY = 0
+"""The index of the operation that does nothing."""
 
 
 def draw(count: int, side: int, rng: np.random.Generator) -> Draws:
-    """An operation that is not applied is the identity. Unused levels and signs are alike."""
+    """Draw the distortions of `count` images. Each of an image's two has an even chance."""
     shape = (count, 2)
-    operations = rng.integers(len(OPERATIONS), size=shape) * rng.integers(2, size=shape)
-    levels, signs = rng.integers(1, 10, shape), rng.choice([-1, 1], shape)
-    levels *= np.where(operations < len(FIXED | GRADED), operations >= len(FIXED), signs)
+    candidates = rng.integers(len(OPERATIONS), size=shape)
+    is_applied = rng.integers(2, size=shape) == 1
+    operations = np.where(is_applied, candidates, IDENTITY)
+
+    # An unused level is 0 and an unused sign is +, so that like distortions have equal draws.
+    levels = rng.integers(1, 10, shape)
+    signs = rng.choice([-1, 1], shape)
+    is_fixed = operations < len(FIXED)
+    is_signed = operations >= len(FIXED) + len(GRADED)
+    levels[is_fixed] = 0
+    levels[is_signed] *= signs[is_signed]
+
     pairs = np.stack([operations, levels], axis=2).reshape(count, 4)
-    return np.column_stack([pairs, rng.integers(side, size=shape)])
+    centres = rng.integers(side, size=shape)
+    return np.column_stack([pairs, centres])
 
 
 def cut_out(pixels: Tensor, centres: Tensor) -> Tensor:
-    """A grey square about each (x, y). It is moved in at the near edges, and clipped at the far."""
+    """Paint a grey square about each image's (x, y).
+
+    The square is moved in at the near edges, and clipped at the far ones.
+    """
     side = pixels.shape[-1]
-    offsets = torch.arange(side) - (centres[..., None] - side // 4).clamp(0)
-    columns, rows = ((offsets >= 0) & (offsets <= side // 2)).unbind(1)
+    corners = (centres[..., None] - side // 4).clamp(0)
+    offsets = torch.arange(side) - corners
+    is_inside = (offsets >= 0) & (offsets <= side // 2)
+    columns, rows = is_inside.unbind(1)
     return pixels.masked_fill(rows[:, None, :, None] & columns[:, None, None, :], GREY)
 
 
+def apply_operations(pixels: Tensor, pairs: Draws) -> None:
+    """Change each image in place by its (operation, level). Those that are alike go together."""
+    distinct, group_of, sizes = np.unique(pairs, axis=0, return_inverse=True, return_counts=True)
+    by_group = torch.from_numpy(np.argsort(group_of.ravel(), kind="stable"))
+    groups = by_group.split(sizes.tolist())
+    for (operation, level), rows in zip(distinct.tolist(), groups, strict=True):
+        if operation != IDENTITY:
+            pixels[rows] = OPERATIONS[operation](pixels[rows], level)
+
+
 def distorted(pixels: Tensor, draws: Draws) -> Tensor:
-    """The images that drew one operation and level go through its kernel together."""
+    """Return a copy of the images, each with the two operations and the cutout that it drew."""
     pixels = pixels.clone(memory_format=torch.contiguous_format)
-    for slot in (draws[:, :2], draws[:, 2:4]):
-        kinds, groups, sizes = np.unique(slot, axis=0, return_inverse=True, return_counts=True)
-        members = torch.from_numpy(np.argsort(groups.ravel(), kind="stable"))
-        for (operation, level), rows in zip(
-            kinds.tolist(), members.split(sizes.tolist()), strict=True
-        ):
-            if operation:
-                pixels[rows] = OPERATIONS[operation](pixels[rows], level)
+    apply_operations(pixels, draws[:, 0:2])
+    apply_operations(pixels, draws[:, 2:4])
     return cut_out(pixels, torch.from_numpy(draws[:, 4:]))

@@ -82,7 +82,7 @@ class Training(Settings):
     """On a GPU, allow only kernels that repeat their bits. A few models, such as VGG, lack them."""
 
     def using(self, *groups: set[str]) -> "Training":
-        """With every setting outside `ALWAYS` and `groups` at a value that never changes."""
+        """Return a copy in which each setting outside `ALWAYS` and `groups` has a fixed value."""
         used = self.model_dump(include=ALWAYS.union(*groups))
         return Training.model_validate(as_before(Training) | used)
 
@@ -98,8 +98,16 @@ class Training(Settings):
     @property
     def moments(self) -> int:
         """How many tensors a client's optimiser has for each parameter."""
-        return bool(self.momentum) if self.client_optimiser == "sgd" else 2
+        if self.client_optimiser != "sgd":
+            return 2
+        return 1 if self.momentum else 0
+
+    def epochs(self, labelled: bool) -> int:
+        """Return the epochs in a turn of a labelled client, or of an unlabelled one."""
+        return self.local_epochs if labelled else self.unlabelled_epochs
 
     def rate(self, labelled: bool, round: int) -> float:
-        halvings = sum(round > after for after in self.lr_halved_after)
-        return (self.lr if labelled else self.unlabelled_lr) * 0.5**halvings
+        """Return a round's learning rate on a labelled client, or on an unlabelled one."""
+        first_rate = self.lr if labelled else self.unlabelled_lr
+        halvings = len([after for after in self.lr_halved_after if round > after])
+        return first_rate * 0.5**halvings

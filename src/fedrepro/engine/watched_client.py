@@ -8,25 +8,25 @@ from torch import Tensor
 from torch.optim.optimizer import Optimizer, register_optimizer_step_pre_hook
 from torch.utils.weak import WeakIdKeyDictionary
 
-from fedrepro.engine.algorithm import Optimiser
 from fedrepro.engine.client import Client, Turn
+from fedrepro.engine.correction import Corrector, bypass_problem
 from fedrepro.engine.feedback import Trace
-from fedrepro.engine.gradients import others_among, strays_of
-from fedrepro.engine.guard import refusal_here, uncorrected
+from fedrepro.engine.gradients import tensors_outside, untrained_leaves
+from fedrepro.engine.users_code import error_at_running_line
 from fedrepro.engine.weights import Weights, copy_of
 from fedrepro.engine.working_copies import WorkingCopies, WorkingCopy
 
-WITNESSES = WeakIdKeyDictionary()
-"""The witness of each lent parameter."""
-STRAYS = WeakIdKeyDictionary()
+WATCHERS = WeakIdKeyDictionary()
+"""The watcher of each parameter that is lent to a client."""
+UNTRAINED_VERSIONS = WeakIdKeyDictionary()
 """Each tensor that a step gave a gradient but did not train, with its version at the time."""
 
 
 @dataclass(eq=False)
-class Witness:
-    """Notices when a turn's model is trained other than by `Client.step`."""
+class TurnWatcher:
+    """A watcher notices when a turn's model is trained other than by `Client.step`."""
 
-    optimiser: Optimiser
+    optimiser: Corrector
     trace: Trace
 
     def note_gradient(self, gradient: Tensor) -> None:
@@ -34,19 +34,24 @@ class Witness:
 
     def note_step(self) -> None:
         if self.optimiser.overrides("correction"):
-            raise refusal_here(f"the method {uncorrected(self.optimiser)}")
+            raise error_at_running_line(f"the method {bypass_problem(self.optimiser)}")
         self.trace.steps += 1
 
 
-def tell_witnesses(optimiser: Optimizer, *arguments: object) -> None:
-    stepped = (parameter for group in optimiser.param_groups for parameter in group["params"])
-    for witness in {WITNESSES[parameter] for parameter in stepped if parameter in WITNESSES}:
-        witness.note_step()
+def tell_watchers(torch_optimiser: Optimizer, *arguments: object) -> None:
+    """Report a torch optimiser's step to the watcher of each model that it trains."""
+    watchers: set[TurnWatcher] = set()
+    for group in torch_optimiser.param_groups:
+        for parameter in group["params"]:
+            if parameter in WATCHERS:
+                watchers.add(WATCHERS[parameter])
+    for watcher in watchers:
+        watcher.note_step()
 
 
-@cache
+@cache  # so that the hook is registered once
 def listen_to_torch_optimisers() -> None:
-    register_optimizer_step_pre_hook(tell_witnesses)
+    register_optimizer_step_pre_hook(tell_watchers)
 
 
 def version_of(tensor: Tensor) -> int:
@@ -54,22 +59,38 @@ def version_of(tensor: Tensor) -> int:
     return int(tensor._version)  # noqa: SLF001
 
 
-def is_neglected(stray: Tensor) -> bool:
-    """Whoever trains a tensor changes it, or at least clears its gradient."""
-    is_unchanged = STRAYS.get(stray) == version_of(stray)
-    return is_unchanged and stray.grad is not None and bool(stray.grad.any())
+def is_neglected(tensor: Tensor) -> bool:
+    """Return whether nobody has changed a tensor, or cleared its gradient, since the last step."""
+    is_unchanged = UNTRAINED_VERSIONS.get(tensor) == version_of(tensor)
+    return is_unchanged and tensor.grad is not None and bool(tensor.grad.any())
+
+
+def check_trained_elsewhere(tensors: list[Tensor]) -> None:
+    """Refuse a tensor that gets gradients, if neither `Client.step` nor anyone else trains it."""
+    for tensor in tensors:
+        if is_neglected(tensor):
+            raise error_at_running_line(
+                f"the loss depends on a tensor of shape {tuple(tensor.shape)} that nothing "
+                "trains, as `client.step` trains only what was trainable when the model was "
+                "built. To train it, step it with a torch optimiser after each `client.step`. "
+                "To keep it fixed, as a teacher is, call `requires_grad_(False)` on it"
+            )
+        UNTRAINED_VERSIONS[tensor] = version_of(tensor)
 
 
 def laid_out_like(original: Tensor, tensor: Tensor) -> Tensor:
+    """Return the tensor's values, lying in memory as those of `original` do."""
     if tensor.stride() == original.stride():
         return tensor
     return torch.empty_like(original).copy_(tensor.detach())
 
 
 class WatchedClient(Client):
+    """This client checks each step, and notices those that are taken without it."""
+
     def __init__(self, turn: Turn, copies: WorkingCopies) -> None:
         super().__init__(turn, copies)
-        self._witness = Witness(turn.optimiser, turn.trace)
+        self._watcher = TurnWatcher(turn.optimiser, turn.trace)
         listen_to_torch_optimisers()
 
     @cached_property
@@ -77,9 +98,9 @@ class WatchedClient(Client):
         copy = self._borrow()
         self._turn.trace.weights = copy.model.state_dict()  # in case `weights` is never called
         for parameter in copy.parameters:
-            WITNESSES[parameter] = self._witness
-            if self._corrected:
-                parameter.register_hook(self._witness.note_gradient)
+            WATCHERS[parameter] = self._watcher
+            if self._is_corrected:
+                parameter.register_hook(self._watcher.note_gradient)
         return copy
 
     def weights(self) -> Weights:
@@ -88,29 +109,19 @@ class WatchedClient(Client):
     def _find_gradients(self, loss: Tensor | None) -> None:
         parameters = self._copy.parameters
         if loss is None:
-            self._check_strays(others_among(self.model.parameters(), parameters))
+            check_trained_elsewhere(tensors_outside(self.model.parameters(), parameters))
         else:
-            self._check_strays(strays_of(loss, parameters))
+            check_trained_elsewhere(untrained_leaves(loss, parameters))
             for parameter in parameters:
                 parameter.grad = None
             super()._find_gradients(loss)
         if all(parameter.grad is None for parameter in parameters):
-            raise refusal_here("this step has no gradient for any parameter of `client.model`")
+            problem = "this step has no gradient for any parameter of `client.model`"
+            raise error_at_running_line(problem)
         self._restore_layout()
 
-    def _check_strays(self, strays: list[Tensor]) -> None:
-        for stray in strays:
-            if is_neglected(stray):
-                raise refusal_here(
-                    f"the loss depends on a tensor of shape {tuple(stray.shape)} that nothing "
-                    "trains, as `client.step` trains only what was trainable when the model was "
-                    "built. To train it, step it with a torch optimiser after each `client.step`. "
-                    "To keep it fixed, as a teacher is, call `requires_grad_(False)` on it"
-                )
-            STRAYS[stray] = version_of(stray)
-
     def _restore_layout(self) -> None:
-        """A step reads memory as it lies, and users' code may have put other tensors in place."""
+        """Lay out any tensor that users' code has put in place. A step reads memory as it lies."""
         for parameter, original in zip(self._copy.parameters, self._copies.parameters, strict=True):
             parameter.data = laid_out_like(original, parameter.data)
             if parameter.grad is not None:

@@ -34,24 +34,31 @@ def as_file(weights: Weights) -> bytes:
 
 def average(models: Sequence[Weights], importance: Iterable[float] | None = None) -> Weights:
     """Return the weighted mean, batch-norm statistics included."""
-    given = [1.0] * len(models) if importance is None else [float(each) for each in importance]
-    total = sum(given)
-    if not (0 < total < inf and min(given) >= 0):
-        raise ValueError(f"average needs importances ≥ 0, and one above 0. It was given {given}")
-    counted = [model for model, weight in zip(models, given, strict=True) if weight]
-    shares = [weight / total for weight in given if weight]
-    return {name: mean_of([model[name] for model in counted], shares) for name in models[0]}
+    if importance is None:
+        importance = [1] * len(models)
+    amounts = [float(amount) for amount in importance]
+    total = sum(amounts)
+    if not (0 < total < inf and min(amounts) >= 0):
+        raise ValueError(f"average needs importances ≥ 0, and one above 0. It was given {amounts}")
+    counted = [model for model, amount in zip(models, amounts, strict=True) if amount]
+    shares = [amount / total for amount in amounts if amount]
+    mean = {}
+    for name in models[0]:
+        tensors = [model[name] for model in counted]
+        mean[name] = mean_of(tensors, shares)
+    return mean
 
 
 def mean_of(tensors: Sequence[Tensor], shares: Sequence[float]) -> Tensor:
-    """A constant stays exactly as it is, and an integer counter stays an integer."""
+    """Return the weighted mean. A constant stays exactly as it is, and an integer stays one."""
     import torch
 
     first, *others = tensors
     if all(torch.equal(first, other) for other in others):
         return first.clone()
     is_real = first.is_floating_point()
-    mean = torch.zeros_like(first, dtype=None if is_real else torch.float64)
+    dtype = first.dtype if is_real else torch.float64
+    mean = torch.zeros_like(first, dtype=dtype)
     for tensor, share in zip(tensors, shares, strict=True):
         mean.add_(tensor, alpha=share)
     return mean if is_real else mean.round().to(first.dtype)
@@ -66,6 +73,7 @@ def masks_of(model: nn.Module) -> set[str]:
 
 
 def is_finite(weights: Weights, masks: Collection[str] = ()) -> bool:
+    """Return whether all the tensors are finite, apart from those that `masks` names."""
     import torch
 
     sums = [tensor.sum().float() for name, tensor in weights.items() if name not in masks]

@@ -19,15 +19,21 @@ class Work:
     """The images that only pass forward."""
     python_seconds: float = 0
 
-    @property
-    def amounts(self) -> tuple[float, ...]:
-        return self.turns, self.trained, self.predicted, self.python_seconds
-
     def __add__(self, other: "Work") -> "Work":
-        return Work(*map(sum, zip(self.amounts, other.amounts, strict=True)))
+        return Work(
+            turns=self.turns + other.turns,
+            trained=self.trained + other.trained,
+            predicted=self.predicted + other.predicted,
+            python_seconds=self.python_seconds + other.python_seconds,
+        )
 
     def __rmul__(self, times: float) -> "Work":
-        return Work(*(times * amount for amount in self.amounts))
+        return Work(
+            turns=times * self.turns,
+            trained=times * self.trained,
+            predicted=times * self.predicted,
+            python_seconds=times * self.python_seconds,
+        )
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,9 @@ class Federation:
 
     @property
     def cohort(self) -> int:
+        """The number of clients that train in a round."""
         return self.training.clients_per_round or self.clients
 
     def loss_reports(self, clients: float) -> Work:
+        """Return the work of having so many clients report their losses."""
         return Work(predicted=self.scored_images * clients / self.clients)

@@ -16,12 +16,29 @@ from fedrepro.engine.weights import Weights, masks_of
 
 
 class WorkingCopy:
+    """A working copy is a model that one client at a time trains."""
+
     def __init__(self, model: nn.Module) -> None:
         self.model = model
-        self.named = {name: each for name, each in model.named_parameters() if each.requires_grad}
-        self.parameters = list(self.named.values())
+        self.named_parameters = trainable_parameters(model)
+        self.parameters = list(self.named_parameters.values())
         self.dropouts = [layer for layer in model.modules() if isinstance(layer, DrawnDropout)]
-        self.borrower: Callable[[], object] = lambda: None
+        self.borrower: weakref.ref[object] | None = None
+
+    @property
+    def is_lent(self) -> bool:
+        """Whether a client that has borrowed it still exists."""
+        return self.borrower is not None and self.borrower() is not None
+
+
+def trainable_parameters(model: nn.Module, remove_duplicate: bool = True) -> Weights:
+    """Return the parameters that need gradients, by name."""
+    parameters = model.named_parameters(remove_duplicate=remove_duplicate)
+    return {name: parameter for name, parameter in parameters if parameter.requires_grad}
+
+
+def has_batch_norm(model: nn.Module) -> bool:
+    return any(isinstance(layer, nn.modules.batchnorm._BatchNorm) for layer in model.modules())
 
 
 class WorkingCopies:
@@ -37,42 +54,49 @@ class WorkingCopies:
         self.model = self.copies[0].model
         self.parameters = self.copies[0].parameters
         stored = self.model.state_dict()
-        every = self.model.named_parameters(remove_duplicate=False)
-        self.trainable = [name for name, each in every if each.requires_grad and name in stored]
+        trainable = trainable_parameters(self.model, remove_duplicate=False)
+        self.trainable = [name for name in trainable if name in stored]
+        """The names in the state dict of all that is trained. A tied parameter has several."""
         self.masks = masks_of(self.model)
-        self.mixed = training.precision == "bfloat16"
+        self.is_bfloat16 = training.precision == "bfloat16"
         self.library: Callable[[], AbstractContextManager[None]] = nullcontext
-        """It gives the context in which the model's passes run."""
-        norm = nn.modules.batchnorm._BatchNorm
-        self.smallest_batch = 2 if any(isinstance(m, norm) for m in self.model.modules()) else 1
+        """Gives the context in which the model's passes run."""
+        self.smallest_batch = 2 if has_batch_norm(self.model) else 1
 
     def new_model(self) -> nn.Module:
+        """Return another model, without moving the global generators on."""
         with globals_as_found(self.device):
             return self.build()
 
-    def spare(self) -> WorkingCopy:
+    def free_copy(self) -> WorkingCopy:
         """Return a copy that no client has. A second is built only if a client is in mid-turn."""
-        if all(copy.borrower() for copy in self.copies):
-            self.copies.append(WorkingCopy(self.new_model()))
-        return next(copy for copy in self.copies if not copy.borrower())
+        for copy in self.copies:
+            if not copy.is_lent:
+                return copy
+        self.copies.append(WorkingCopy(self.new_model()))
+        return self.copies[-1]
 
     def holding(self, weights: Weights) -> WorkingCopy:
-        copy = self.spare()
+        """Return a copy that no client has, with these weights loaded into it."""
+        copy = self.free_copy()
         copy.model.load_state_dict(weights)
         return copy
 
     def lend(self, weights: Weights, client: object) -> WorkingCopy:
-        """The copy is the client's for as long as the client exists."""
+        """Return a copy with these weights, which is the client's as long as the client exists."""
         copy = self.holding(weights)
         copy.borrower = weakref.ref(client)
         copy.model.train()
         return copy
 
     def twin_of(self, model: nn.Module) -> nn.Module:
+        """Return a separate model with the same weights."""
         return deepcopy(model)
 
     def logits(self, images: Tensor, model: nn.Module) -> Tensor:
-        with self.library(), torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
+        """Return the model's logits in float32, computed at the run's precision."""
+        precision = torch.autocast(self.device.type, torch.bfloat16, enabled=self.is_bfloat16)
+        with self.library(), precision:
             output = model(images)
         return logits_in(output, self.classes).float()
 
@@ -105,9 +129,11 @@ class FreshCopies(WorkingCopies):
         self.is_copyable = is_copyable
 
     def new_model(self) -> nn.Module:
-        return deepcopy(self.model) if self.is_copyable else super().new_model()
+        if self.is_copyable:
+            return deepcopy(self.model)
+        return super().new_model()
 
-    def spare(self) -> WorkingCopy:
+    def free_copy(self) -> WorkingCopy:
         return WorkingCopy(self.new_model())
 
     def twin_of(self, model: nn.Module) -> nn.Module:

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedrepro.data.labels import Scenario
-from fedrepro.engine.algorithm import Cohort, Method, error_in
+from fedrepro.engine.algorithm import Cohort, Method
+from fedrepro.engine.users_code import error_in
 from fedrepro.engine.weights import Weights, average
 from fedrepro.semisupervised.connection import UNCONNECTED
 from fedrepro.semisupervised.warmup import warmup_with
@@ -27,7 +28,7 @@ TWO_KINDS = "it needs two kinds of client, with labels and without"
 
 @dataclass(frozen=True)
 class Update:
-    """What a client sends back."""
+    """An update is what a client sends back: its whole model, and its weight in the average."""
 
     client: int
     labelled: bool
@@ -36,7 +37,7 @@ class Update:
 
 
 class SemiSupervised(Method):
-    """Starts from the supervised warm-up. Subclasses say how a client without labels trains."""
+    """Such a method starts from the warm-up. Subclasses say how a client without labels trains."""
 
     unsuited: ClassVar[Mapping[Scenario, str]] = {
         "every-client": "it would pass over each client's own labels. A class that reads "
@@ -63,16 +64,18 @@ class SemiSupervised(Method):
         raise error_in(self, "needs a method train_unlabelled(server, client)")
 
     def aggregate(self, server: Server, updates: Sequence[Update]) -> Weights:
-        """The next global model."""
-        if not any(update.importance for update in updates):
+        """Return the next global model. By default it is the average by importance."""
+        importance = [update.importance for update in updates]
+        if not any(importance):
             return server.weights
-        return average([each.weights for each in updates], [each.importance for each in updates])
+        return average([update.weights for update in updates], importance)
 
     def round(self, server: Server, cohort: Cohort) -> Weights:
         updates = server.take_turns([*cohort, *server.itself], partial(self.update, server))
         return self.aggregate(server, updates)
 
     def update(self, server: Server, client: Client) -> Update:
+        """Train one client by the hook for its kind, and return what it sends back."""
         train = self.train_labelled if client.labelled else self.train_unlabelled
         importance = train(server, client)
         if importance is None or not 0 <= float(importance) < np.inf:
@@ -83,13 +86,13 @@ class SemiSupervised(Method):
 
 
 def with_true_labels(client: Client, pseudo_labels: Tensor) -> Tensor:
-    """Where every client has some labels, those take the place of pseudo labels."""
+    """Return the pseudo labels, with a true label in the place of each that the client knows."""
     known = client.known_labels
     return known.where(known >= 0, pseudo_labels)
 
 
 def raised_shares(updates: Sequence[Update], labelled_share: float) -> NDArray[np.float64]:
-    """Labelled clients together get `labelled_share`. Each side is split by importance."""
+    """Return shares of which labelled clients get `labelled_share`, each side by importance."""
     labelled = np.array([update.labelled for update in updates])
     shares = np.array([update.importance for update in updates])
     if shares[labelled].any() and shares[~labelled].any():
