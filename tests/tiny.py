@@ -1,7 +1,7 @@
 """Runs that fit in memory and take milliseconds, and plain PyTorch to compare them with."""
 
 from collections import Counter
-from copy import copy, deepcopy
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -158,11 +158,11 @@ def column(started, name):
 
 def turn(started, id, round=1):
     """A client's views and batches in some round, without disturbing the run."""
-    server = copy(started.server)
     history = deepcopy(started.state.history)
-    server._state = replace(started.state, round=round, turns=Counter(), history=history)
-    server.sync()
-    return server.client(id, discard=True)
+    state = replace(started.state, round=round, turns=Counter(), history=history)
+    dispatcher = replace(started.dispatcher, state=state)
+    [discarded] = dispatcher.begin_turns([id], discard=True)
+    return started.backend.client(discarded)
 
 
 def spy(monkeypatch, owner, name):

@@ -7,8 +7,8 @@ from fedrepro.api.training import train as train
 from fedrepro.engine.algorithm import Method as Method
 from fedrepro.engine.algorithm import Optimiser as Optimiser
 from fedrepro.engine.algorithm import Selector as Selector
-from fedrepro.engine.algorithm import Step as Step
 from fedrepro.engine.client import Client as Client
+from fedrepro.engine.correction import Step as Step
 from fedrepro.engine.feedback import Feedback as Feedback
 from fedrepro.engine.server import Server as Server
 from fedrepro.engine.weights import average as average

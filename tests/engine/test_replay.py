@@ -130,8 +130,8 @@ def test_a_turn_adds_up_the_same_steps_and_loss(gpu, name):
     def totals():
         chosen, options = tiny.case(name, device=gpu, **HALVED)
         run = tiny.begun(chosen, **options)
-        run.round.play(run.server, [0, 1, 2])
-        traces = [turn.trace for turn in run.server._turns]
+        run.player.play([0, 1, 2])
+        traces = [turn.trace for turn in run.dispatcher.turns]
         return [(int(trace.steps), float(trace.loss)) for trace in traces]
 
     assert totals() == unreplayed(totals)
@@ -142,7 +142,7 @@ def test_the_loss_is_the_sum_over_the_steps(gpu):
     run.server.train([1])
     batch_losses = [losses.mean() for losses in run.server.feedback()[1].losses()]
     assert len(batch_losses) == 20 // 5
-    [turn] = run.server._turns
+    [turn] = run.dispatcher.turns
     assert float(turn.trace.loss) == pytest.approx(sum(batch_losses), rel=1e-5)
 
 

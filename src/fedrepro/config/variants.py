@@ -19,8 +19,9 @@ from fedrepro.config.studies import Study, Text, elsewhere, repeated, study_of
 from fedrepro.data.labels import LabelSettings
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.spec import DataSpec
-from fedrepro.engine.algorithm import Component, Method, Optimiser, Selector, is_built_in
+from fedrepro.engine.algorithm import Component, Method, Optimiser, Selector
 from fedrepro.engine.training import LABELLED, ROUNDS, UNLABELLED, WARMUP, Training
+from fedrepro.engine.users_code import is_built_in
 from fedrepro.errors import InputError, suggestion, within
 from fedrepro.plugins.loading import Reference
 from fedrepro.selection.uniform import Uniform

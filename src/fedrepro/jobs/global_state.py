@@ -13,8 +13,9 @@ from types import FunctionType
 
 import numpy as np
 
-from fedrepro.engine.algorithm import Component, attributes_of, error_in, is_built_in
+from fedrepro.engine.algorithm import Component, attributes_of
 from fedrepro.engine.pickling import encode
+from fedrepro.engine.users_code import error_in, is_built_in
 from fedrepro.errors import InputError
 from fedrepro.plugins import loading
 

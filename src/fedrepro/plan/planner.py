@@ -22,8 +22,9 @@ from fedrepro.data import catalog
 from fedrepro.data.download.pretrained import users_weights
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.spec import DataSpec
-from fedrepro.engine.algorithm import Component, Optimiser, Shapes, is_built_in
+from fedrepro.engine.algorithm import Component, Optimiser, Shapes
 from fedrepro.engine.training import Training
+from fedrepro.engine.users_code import is_built_in
 from fedrepro.errors import InputError, within
 from fedrepro.files import checksum
 from fedrepro.jobs.job import Cost, Job

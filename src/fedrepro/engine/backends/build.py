@@ -5,7 +5,7 @@ from functools import partial
 import torch
 from torch import nn
 
-from fedrepro.engine.algorithm import Method, Optimiser, Selector, allows_trimming, is_built_in
+from fedrepro.engine.algorithm import Method, Optimiser, Selector, allows_trimming
 from fedrepro.engine.backends import stacked
 from fedrepro.engine.backends.general import Backend
 from fedrepro.engine.backends.replay_rules import is_replayed, lane_count
@@ -18,6 +18,7 @@ from fedrepro.engine.images import Images
 from fedrepro.engine.matmul import fastest_library
 from fedrepro.engine.rehearsal import Blueprint, Builder, Fit, laid_out, rehearse
 from fedrepro.engine.training import Training
+from fedrepro.engine.users_code import is_built_in
 from fedrepro.engine.working_copies import FreshCopies, WorkingCopies
 from fedrepro.streams import stream
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from fedrepro.engine.algorithm import Component, Method, Optimiser, is_built_in
+from fedrepro.engine.algorithm import Component, Method, Optimiser
 from fedrepro.engine.training import Training
+from fedrepro.engine.users_code import is_built_in
 
 REPLAYED_MODELS = {
     "cnn",
