@@ -42,11 +42,13 @@ class FedAdam(Optimiser):
         return (1 - self.settings.beta2) * squared + self.settings.beta2 * v
 
     def server_step(self, server: Server, update: Weights) -> Weights:
-        beta1, tau, step = self.settings.beta1, self.settings.tau, {}
+        beta1 = self.settings.beta1
+        tau = self.settings.tau
+        step = {}
         for name, delta in update.items():
-            m = self.m[name] = (1 - beta1) * delta + beta1 * self.m.get(name, 0)
-            v = self.v[name] = self.second_moment(self.v.get(name, tau**2), delta.square())
-            step[name] = self.settings.server_lr * m / (v.sqrt() + tau)
+            self.m[name] = (1 - beta1) * delta + beta1 * self.m.get(name, 0)
+            self.v[name] = self.second_moment(self.v.get(name, tau**2), delta.square())
+            step[name] = self.settings.server_lr * self.m[name] / (self.v[name].sqrt() + tau)
         return step
 
 

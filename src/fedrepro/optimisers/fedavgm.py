@@ -27,7 +27,8 @@ class FedAvgM(Optimiser):
     """Momentum on the server."""
 
     label = "FedAvgM"
-    extendable = is_linear = True
+    extendable = True
+    is_linear = True
     settings: FedAvgMSettings = FedAvgMSettings()
 
     def unused_settings(self) -> dict[str, str]:
@@ -37,10 +38,10 @@ class FedAvgM(Optimiser):
         self.m: Weights = {}
 
     def server_step(self, server: Server, update: Weights) -> Weights:
-        beta, step = self.settings.beta, {}
+        beta = self.settings.beta
+        step = {}
         for name, delta in update.items():
-            m = self.m[name] = delta + beta * self.m.get(name, 0)
-            step[name] = self.settings.server_lr * (
-                delta + beta * m if self.settings.nesterov else m
-            )
+            self.m[name] = delta + beta * self.m.get(name, 0)
+            direction = delta + beta * self.m[name] if self.settings.nesterov else self.m[name]
+            step[name] = self.settings.server_lr * direction
         return step

@@ -34,16 +34,19 @@ class Scaffold(AffineOptimiser):
     def offset(self, client: int) -> Weights:
         """Return c − c_i."""
         own = self.variates.get(client, {})
-        return {name: each - own.get(name, 0) for name, each in self.variate.items()}
+        return {name: shared - own.get(name, 0) for name, shared in self.variate.items()}
 
     def note_gradients(self, client: int, sums: Weights, steps: int | Tensor) -> None:
         totals = self.sums.setdefault(client, {})
         for name, more in sums.items():
-            totals[name] = totals[name].add_(more) if name in totals else more.clone()
+            if name in totals:
+                totals[name].add_(more)
+            else:
+                totals[name] = more.clone()
         self.steps[client] = self.steps.get(client, 0) + steps
 
     def observe(self, server: Server, cohort: Cohort) -> None:
-        """c_i⁺ is the mean raw gradient. The paper's cheaper form of it diverges under momentum."""
+        """Set c_i⁺ to the mean raw gradient. The paper's cheaper form diverges under momentum."""
         shares = server.objective_shares()
         for client, sums in self.sums.items():
             steps = int(self.steps[client])
@@ -53,5 +56,7 @@ class Scaffold(AffineOptimiser):
             for name, total in sums.items():
                 mean = total / steps
                 change = float(shares[client]) * (mean - own.get(name, 0))
-                self.variate[name], own[name] = change + self.variate.get(name, 0), mean
-        self.sums, self.steps = {}, {}
+                self.variate[name] = change + self.variate.get(name, 0)
+                own[name] = mean
+        self.sums = {}
+        self.steps = {}

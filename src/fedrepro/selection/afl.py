@@ -25,13 +25,14 @@ class AflSettings(Settings):
 
 
 def whole_part(share: float, total: int) -> int:
-    """⌊share × total⌋, although 0.58 × 50 is just under 29 in floating point."""
+    """Return ⌊share × total⌋, although 0.58 × 50 is just under 29 in floating point."""
     return int(round(share * total, 6))
 
 
 def softmax_sample(scores: NDArray[np.float64], count: int, rng: np.random.Generator) -> Cohort:
     """Draw without replacement ∝ exp(score). Gumbel's trick needs no exp, so nothing overflows."""
-    return np.argsort(-(scores + rng.gumbel(size=len(scores))))[:count]
+    perturbed = scores + rng.gumbel(size=len(scores))
+    return np.argsort(-perturbed)[:count]
 
 
 class Afl(Selector):
@@ -43,19 +44,22 @@ class Afl(Selector):
     settings: AflSettings = AflSettings()
 
     def unused_settings(self) -> dict[str, str]:
-        names = [] if self.settings.by_value else ["left_out", "sharpness"]
-        return dict.fromkeys(names, "`by_value` is 0")
+        if self.settings.by_value:
+            return {}
+        return dict.fromkeys(["left_out", "sharpness"], "`by_value` is 0")
 
     def start(self, server: Server) -> None:
         self.values = np.sqrt(server.sizes) * server.client_losses()
 
     def select(self, server: Server, count: int) -> Cohort:
-        rng, settings = server.rng(), self.settings
+        rng = server.rng()
+        settings = self.settings
         ranking = np.argsort(self.values, kind="stable")
         eligible = ranking[whole_part(settings.left_out, server.clients) :]
         scores = settings.sharpness * self.values[eligible]
-        valued = eligible[softmax_sample(scores, whole_part(settings.by_value, count), rng)]
-        others = np.setdiff1d(np.arange(server.clients), valued)
-        cohort = np.concatenate([valued, rng.choice(others, count - len(valued), replace=False)])
+        by_value = eligible[softmax_sample(scores, whole_part(settings.by_value, count), rng)]
+        others = np.setdiff1d(np.arange(server.clients), by_value)
+        uniform = rng.choice(others, count - len(by_value), replace=False)
+        cohort = np.concatenate([by_value, uniform])
         self.values[cohort] = np.sqrt(server.sizes[cohort]) * server.client_losses(cohort)
         return cohort

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -29,7 +30,8 @@ class ClusteredSettings(Settings):
 
 def pour(urns: Masses, clients: Iterable[int], masses: Masses, capacity: int) -> Masses:
     """Put each client's mass in the first urn with room, and let the overflow run into the next."""
-    room, urn = capacity - urns.sum(1), 0
+    room = capacity - urns.sum(1)
+    urn = 0
     for client in clients:
         left = masses[client]
         while left:
@@ -42,34 +44,41 @@ def pour(urns: Masses, clients: Iterable[int], masses: Masses, capacity: int) ->
 
 
 def urns_by_size(sizes: Masses, count: int) -> Masses:
+    """Return each client's mass in each of `count` urns, poured in from the largest down."""
     empty = np.zeros((count, len(sizes)), np.int64)
     return pour(empty, np.argsort(-sizes, kind="stable"), count * sizes, sizes.sum())
 
 
 def groups_within(tree: Array, masses: Masses, capacity: int) -> list[list[int]]:
-    """From the root down, split each node that would not fit in an urn. Heaviest first."""
-    nodes, groups = members(tree), []
+    """Return the largest subtrees that fit in an urn, as lists of clients, the heaviest first."""
+    nodes = members(tree)
+    groups = []
     open_nodes = [len(nodes) - 1]
     while open_nodes:
         node = open_nodes.pop()
         if masses[nodes[node]].sum() <= capacity:
             groups.append(nodes[node])
         else:
-            open_nodes += tree[node - len(masses), :2].astype(int).tolist()
+            children = tree[node - len(masses), :2]
+            open_nodes += children.astype(int).tolist()
     return sorted(groups, key=lambda group: (-masses[group].sum(), group))
 
 
 def urns_by_similarity(sizes: Masses, count: int, dissimilarity: Array) -> Masses:
-    capacity, urns = sizes.sum(), np.zeros((count, len(sizes)), np.int64)
-    whole, masses = np.divmod(count * sizes, capacity)  # a large client gets urns to itself
-    owners = np.repeat(np.arange(len(sizes)), whole)
+    """Return each client's mass in each of `count` urns, with alike clients in the same ones."""
+    capacity = sizes.sum()
+    urns = np.zeros((count, len(sizes)), np.int64)
+    own_urns, masses = np.divmod(count * sizes, capacity)  # a large client gets urns to itself
+    owners = np.repeat(np.arange(len(sizes)), own_urns)
     urns[np.arange(len(owners)), owners] = capacity
-    if not (shared := count - len(owners)):
+    shared_urns = count - len(owners)
+    if not shared_urns:
         return urns
     groups = groups_within(ward(dissimilarity), masses, capacity)
-    for urn, group in enumerate(groups[:shared], len(owners)):
+    for urn, group in enumerate(groups[:shared_urns], len(owners)):
         urns[urn, group] = masses[group]
-    return pour(urns, (id for group in groups[shared:] for id in group), masses, capacity)
+    other_clients = chain.from_iterable(groups[shared_urns:])
+    return pour(urns, other_clients, masses, capacity)
 
 
 class Clustered(Selector):
@@ -79,7 +88,8 @@ class Clustered(Selector):
     colour = "#56B4E9"
     asks_for_losses = False
     compares_all_pairs = True
-    extendable = brings_weights = True
+    extendable = True
+    brings_weights = True
     settings: ClusteredSettings = ClusteredSettings()
 
     def unused_settings(self) -> dict[str, str]:
@@ -100,10 +110,11 @@ class Clustered(Selector):
         else:
             urns = urns_by_similarity(server.sizes, count, angles(self.products))
         tickets = server.rng().integers(server.sizes.sum(), size=(count, 1))
-        drawn = Counter((urns.cumsum(1) > tickets).argmax(1).tolist())
-        return {id: times / count for id, times in drawn.items()}
+        drawn = (urns.cumsum(1) > tickets).argmax(1)
+        times_drawn = Counter(drawn.tolist())
+        return {id: times / count for id, times in times_drawn.items()}
 
     def observe(self, server: Server, cohort: Cohort) -> None:
         if self.settings.by == "similarity":
-            latest = {id: each.vector() for id, each in server.feedback().items()}
+            latest = {id: feedback.vector() for id, feedback in server.feedback().items()}
             remember(self.updates, self.products, latest)

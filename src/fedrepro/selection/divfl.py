@@ -26,18 +26,23 @@ class DivFlSettings(Settings):
 
 
 def mean_gradient(feedback: Feedback) -> Tensor:
-    """Up to its sign, under plain SGD."""
-    return feedback.vector() / ((feedback.lr * feedback.steps) or 1)
+    """Return the mean gradient of a client's steps, up to its sign, if they were plain SGD."""
+    summed_rates = feedback.lr * feedback.steps
+    return feedback.vector() / (summed_rates or 1)
 
 
 def representatives(distance: Array, count: int, tried: int, rng: np.random.Generator) -> Cohort:
     """Greedily lower the summed distance from each client to its nearest pick."""
-    nearest, left, picks = np.full(len(distance), np.inf), np.arange(len(distance)), []
+    nearest = np.full(len(distance), np.inf)
+    unpicked = np.arange(len(distance))
+    picks = []
     for _ in range(count):
-        candidates = np.sort(rng.permutation(left)[:tried])
+        candidates = np.sort(rng.permutation(unpicked)[:tried])
         costs = np.minimum(distance[candidates], nearest).sum(1)
-        picks.append(pick := candidates[costs.argmin()])
-        nearest, left = np.minimum(distance[pick], nearest), left[left != pick]
+        pick = candidates[costs.argmin()]
+        picks.append(pick)
+        nearest = np.minimum(distance[pick], nearest)
+        unpicked = unpicked[unpicked != pick]
     return np.array(picks)
 
 
@@ -52,7 +57,8 @@ class DivFl(Selector):
     settings: DivFlSettings = DivFlSettings()
 
     def kept_models(self, clients: int) -> float:
-        return clients * (3 if self.settings.gradients == "fresh" else 1)
+        models_per_client = 3 if self.settings.gradients == "fresh" else 1
+        return clients * models_per_client
 
     def selection_work(self, federation: Federation, round: Work) -> Work:
         if self.settings.gradients == "stale":
@@ -77,6 +83,7 @@ class DivFl(Selector):
             self.learn(server.feedback())
 
     def learn(self, feedback: dict[int, Feedback]) -> None:
-        latest = {id: mean_gradient(each) for id, each in feedback.items()}
+        """Remember the gradients of the clients that gave this feedback."""
+        latest = {id: mean_gradient(feedback[id]) for id in feedback}
         remember(self.gradients, self.products, latest)
         self.has_trained[list(latest)] = True

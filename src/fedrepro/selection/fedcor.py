@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 ADAM_STEP_SECONDS = 7e-5
 
+Sample = tuple[int, gp.Array]
+"""A round, and every client's loss change Δl in it. Checkpoints hold these as plain tuples."""
+
 
 class WarmupSettings(Settings):
     warmup_rounds: int = Field(15, ge=1, le=10_000)
@@ -71,12 +74,13 @@ class FedCor(Selector):
     settings: FedCorSettings = FedCorSettings()
 
     def unused_settings(self) -> dict[str, str]:
-        never = self.settings.refit_every == "never"
-        names = ["refit_steps", "history", "probes"] if never else []
-        return dict.fromkeys(names, "it never refits")
+        if self.settings.refit_every != "never":
+            return {}
+        return dict.fromkeys(["refit_steps", "history", "probes"], "it never refits")
 
     def selection_work(self, federation: Federation, round: Work) -> Work:
-        settings, rounds = self.settings, federation.training.rounds
+        settings = self.settings
+        rounds = federation.training.rounds
         losses = federation.loss_reports(federation.clients)
         early = min(settings.warmup_rounds, rounds)
         warmup = early * (losses + fitting_work(settings.warmup_steps))
@@ -93,7 +97,7 @@ class FedCor(Selector):
         rng = server.rng("embeddings")
         self.embeddings = gp.initial_embeddings(self.settings.dimensions, server.clients, rng)
         self.times_selected = np.zeros(server.clients, np.int64)  # τ
-        self.samples: list[tuple[int, gp.Array]] = []  # (round, Δl), oldest first
+        self.samples: list[Sample] = []  # oldest first
         self.losses = server.client_losses()
 
     def select(self, server: Server, count: int) -> Cohort:
@@ -104,28 +108,45 @@ class FedCor(Selector):
         return gp.select_clients(self.embeddings, server.shares, count, penalties, noise)
 
     def observe(self, server: Server, cohort: Cohort) -> None:
-        settings, round = self.settings, server.round
-        if round <= settings.warmup_rounds:
-            before, self.losses = self.losses, server.client_losses()
-            self.samples.append((round, self.losses - before))
-            if settings.warmup_fit == "each-round" or round == settings.warmup_rounds:
-                self.fit(self.recent(round, settings.warmup_history), settings.warmup_steps)
-        elif settings.refit_every != "never" and round % settings.refit_every == 0:
-            self.samples += [(round, each) for each in probe(server, len(cohort), settings.probes)]
-            self.samples = self.recent(round, settings.history)
-            self.fit(self.samples, settings.refit_steps)
+        settings = self.settings
+        if server.round <= settings.warmup_rounds:
+            self.observe_warmup_round(server)
+        elif settings.refit_every != "never" and server.round % settings.refit_every == 0:
+            self.probe_and_refit(server, len(cohort))
         else:
             self.times_selected[cohort] += 1
 
-    def recent(self, now: int, history: int | None) -> list[tuple[int, gp.Array]]:
-        rounds = sorted({round for round, _ in self.samples})
-        first = 0 if history is None else rounds[-history - 1 :][0]
-        latest = (each for each in self.samples if each[0] >= first)
-        return [each for each in latest if now - each[0] < (self.settings.max_age or np.inf)]
-
-    def fit(self, samples: list[tuple[int, gp.Array]], steps: int) -> None:
+    def observe_warmup_round(self, server: Server) -> None:
+        """Take the round's own loss changes as a sample, and fit the embeddings if that is due."""
         settings = self.settings
-        rounds, changes = map(np.array, zip(*samples, strict=True))
+        losses = server.client_losses()
+        self.samples.append((server.round, losses - self.losses))
+        self.losses = losses
+        if settings.warmup_fit == "each-round" or server.round == settings.warmup_rounds:
+            samples = self.recent_samples(server.round, settings.warmup_history)
+            self.fit(samples, settings.warmup_steps)
+
+    def probe_and_refit(self, server: Server, count: int) -> None:
+        """Take new samples from probes of `count` clients, and fit the embeddings again."""
+        for changes in probe(server, count, self.settings.probes):
+            self.samples.append((server.round, changes))
+        self.samples = self.recent_samples(server.round, self.settings.history)
+        self.fit(self.samples, self.settings.refit_steps)
+
+    def recent_samples(self, now: int, history: int | None) -> list[Sample]:
+        """Return the samples of the last sampled round and `history` more, unless too old."""
+        rounds = sorted({round for round, _ in self.samples})
+        if history is not None:
+            rounds = rounds[-(history + 1) :]
+        max_age = self.settings.max_age or np.inf
+        kept_rounds = {round for round in rounds if now - round < max_age}
+        return [(round, changes) for round, changes in self.samples if round in kept_rounds]
+
+    def fit(self, samples: list[Sample], steps: int) -> None:
+        """Fit the embeddings to these samples, and begin the annealing anew."""
+        settings = self.settings
+        rounds = np.array([round for round, _ in samples])
+        changes = np.array([loss_changes for _, loss_changes in samples])
         weights = settings.discount ** (rounds[-1] - rounds)
         if settings.centre:
             changes -= np.average(changes, 0, weights)
@@ -139,10 +160,15 @@ class FedCor(Selector):
 
 
 def probe(server: Server, count: int, cohorts: int) -> list[gp.Array]:
-    """Every client's loss change if a uniform cohort trained now, for each of some cohorts."""
-    rng, before = server.rng("probe"), server.client_losses()
-    trials = (server.trial(rng.choice(server.clients, count, False)) for _ in range(cohorts))
-    return [server.client_losses(weights=each) - before for each in trials]
+    """Return every client's loss change in a trial, for each of some uniform cohorts."""
+    rng = server.rng("probe")
+    before = server.client_losses()
+    changes = []
+    for _ in range(cohorts):
+        cohort = rng.choice(server.clients, count, replace=False)
+        after = server.client_losses(weights=server.trial(cohort))
+        changes.append(after - before)
+    return changes
 
 
 class FedCor2023(FedCor):

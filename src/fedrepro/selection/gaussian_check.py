@@ -23,10 +23,11 @@ class GaussianCheckSettings(Settings):
 
 
 def first_component(samples: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each row's coordinate along the direction of most variance."""
+    """Return each row's coordinate along the direction of most variance."""
     centred = samples - samples.mean(0)
     direction = np.linalg.svd(centred, full_matrices=False).Vh[0]
-    return np.asarray(centred @ direction * np.sign(direction[np.abs(direction).argmax()]))
+    largest_entry = direction[np.abs(direction).argmax()]  # its sign fixes the direction's
+    return np.asarray(centred @ direction * np.sign(largest_entry))
 
 
 class GaussianCheck(Uniform):
@@ -45,7 +46,8 @@ class GaussianCheck(Uniform):
     def details(self, server: Server) -> dict[str, ArrayLike]:
         trained = server.train(range(server.clients), discard=True)
         count = server.training.clients_per_round or server.clients
-        before, changes = server.client_losses(), []
+        before = server.client_losses()
+        changes = []
         for trial in range(self.settings.cohorts):
             cohort = uniform_cohort(server, count, f"trial {trial}")
             sizes = server.sizes[cohort] if server.training.averaging == "by-size" else None

@@ -15,12 +15,12 @@ def initial_embeddings(dimensions: int, clients: int, rng: np.random.Generator) 
 
 
 def capacitance(embeddings: Array, noise: float) -> Array:
-    """XXᵀ + σ²I, the d × d matrix through which Woodbury's identity inverts Σ."""
+    """Return XXᵀ + σ²I, the d × d matrix through which Woodbury's identity inverts Σ."""
     return embeddings @ embeddings.T + noise**2 * np.eye(len(embeddings))
 
 
 def log_likelihoods(embeddings: Array, loss_changes: Array, noise: float = 0.01) -> Array:
-    """log N(Δl; 0, Σ) for each row Δl of `loss_changes` (samples × N)."""
+    """Return log N(Δl; 0, Σ) for each row Δl of `loss_changes` (samples × N)."""
     dimensions, clients = embeddings.shape
     small = capacitance(embeddings, noise)
     latent = np.linalg.solve(small, embeddings @ loss_changes.T).T
@@ -33,7 +33,7 @@ def log_likelihoods(embeddings: Array, loss_changes: Array, noise: float = 0.01)
 def likelihood_gradient(
     embeddings: Array, loss_changes: Array, weights: Array, noise: float
 ) -> Array:
-    """The gradient in X of Σ_m w_m log N(Δl_m; 0, Σ), which is X Σ_m w_m (Σ⁻¹Δl Δlᵀ Σ⁻¹ − Σ⁻¹)."""
+    """Return ∇_X Σ_m w_m log N(Δl_m; 0, Σ), which is X Σ_m w_m (Σ⁻¹Δl Δlᵀ Σ⁻¹ − Σ⁻¹)."""
     solved = np.linalg.inv(capacitance(embeddings, noise)) @ embeddings  # X Σ⁻¹
     latent = solved @ loss_changes.T
     whitened = (loss_changes - latent.T @ embeddings) / noise**2  # rows are Σ⁻¹ Δl
@@ -52,12 +52,15 @@ def fit_embeddings(
     fitted = np.array(embeddings, np.float64)
     samples = np.atleast_2d(np.asarray(loss_changes, np.float64))
     weights = np.ones(len(samples)) if weights is None else np.asarray(weights, np.float64)
-    mean, square = np.zeros_like(fitted), np.zeros_like(fitted)
+    mean = np.zeros_like(fitted)
+    square = np.zeros_like(fitted)
     for step in range(1, steps + 1):
         gradient = likelihood_gradient(fitted, samples, weights, noise)
         mean += 0.1 * (gradient - mean)
         square += 0.001 * (gradient**2 - square)
-        fitted += lr / (1 - 0.9**step) * mean / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
+        step_size = lr / (1 - 0.9**step)
+        root_mean_square = np.sqrt(square / (1 - 0.999**step))
+        fitted += step_size * mean / (root_mean_square + 1e-8)
     return fitted
 
 
@@ -72,7 +75,8 @@ def select_clients(
 
     `shares` is p and `penalties` is β^τ. After each pick, Σ is conditioned on that client.
     """
-    x, p = np.asarray(embeddings, np.float64), np.asarray(shares, np.float64)
+    x = np.asarray(embeddings, np.float64)
+    p = np.asarray(shares, np.float64)
     if count > len(p):
         raise ValueError(f"cannot pick {count} of {len(p)} clients")
     annealing = 1.0 if penalties is None else np.asarray(penalties, np.float64)
@@ -83,7 +87,8 @@ def select_clients(
     for turn in range(count):
         scores = annealing * influence / np.sqrt(variances)
         scores[picks[:turn]] = -np.inf
-        pick = picks[turn] = scores.argmax()
+        pick = scores.argmax()
+        picks[turn] = pick
         column = x.T @ x[:, pick] - explained[:turn].T @ explained[:turn, pick]
         column[pick] += noise**2
         explained[turn] = column / np.sqrt(variances[pick])

@@ -29,7 +29,7 @@ class HicsSettings(Settings):
 
 
 def output_bias(shapes: Shapes, classes: int) -> str:
-    """The name of the last bias that has one number for each class."""
+    """Return the name of the last bias that has one number for each class."""
     for name in reversed(list(shapes)):
         if name.endswith("bias") and tuple(shapes[name]) == (classes,):
             return name
@@ -41,18 +41,19 @@ def log_softmax(values: Array) -> Array:
 
 
 def entropies(scaled: Array) -> Array:
-    """Eq. 7: the guess at each client's label entropy, from its Δb / T."""
+    """Return the guess at each client's label entropy, from its Δb / T (eq. 7)."""
     logs = log_softmax(scaled)
     return np.asarray(-(np.exp(logs) * logs).sum(1))
 
 
 def dissimilarity(scaled: Array, entropy: Array, weight: float) -> Array:
-    """Eq. 9."""
-    return np.asarray(angles(scaled @ scaled.T) + weight * np.abs(entropy[:, None] - entropy))
+    """Return each pair's angle, plus its weighted difference in entropy (eq. 9)."""
+    entropy_gaps = np.abs(entropy[:, None] - entropy)
+    return np.asarray(angles(scaled @ scaled.T) + weight * entropy_gaps)
 
 
 def clusters(matrix: Array, count: int) -> list[list[int]]:
-    """Ward's joins, stopped where `count` clusters are left."""
+    """Return the clusters that Ward's joins give, stopped where `count` of them are left."""
     if count == len(matrix):
         return [[id] for id in range(count)]
     joins = len(matrix) - count
@@ -65,11 +66,12 @@ def clusters(matrix: Array, count: int) -> list[list[int]]:
 def log_chances(
     groups: list[list[int]], entropy: Array, sizes: NDArray[np.int64], gamma: float
 ) -> Array:
-    """Eq. 10: a cluster by its mean entropy, and a client in it by size."""
+    """Return the log chances of drawing a cluster by entropy, then a client by size (eq. 10)."""
     logs = np.zeros(len(sizes))
-    of_groups = log_softmax(gamma * np.array([entropy[group].mean() for group in groups]))
-    for group, log in zip(groups, of_groups, strict=True):
-        logs[group] = log + np.log(sizes[group] / sizes[group].sum())
+    mean_entropies = np.array([entropy[group].mean() for group in groups])
+    group_logs = log_softmax(gamma * mean_entropies)
+    for group, group_log in zip(groups, group_logs, strict=True):
+        logs[group] = group_log + np.log(sizes[group] / sizes[group].sum())
     return logs
 
 
@@ -103,7 +105,7 @@ class Hics(Selector):
         for id, feedback in server.feedback().items():
             if self.settings.refresh or not self.has_trained[id]:
                 update = feedback.update()
-                shapes = {name: each.shape for name, each in update.items()}
+                shapes = {name: tensor.shape for name, tensor in update.items()}
                 bias = update[output_bias(shapes, server.classes)].cpu().numpy()
                 self.scaled[id] = bias / (self.settings.temperature * feedback.lr)
         self.has_trained[cohort] = True

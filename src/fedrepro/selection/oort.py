@@ -30,30 +30,36 @@ class OortSettings(Settings):
 
 
 def utility(size: int, losses: Sequence[Array]) -> float:
-    """Size × the root of a moving mean of the squared losses. With no batch it is 0."""
-    means = [float(np.mean(batch**2)) for batch in losses] or [0]
-    mean = means[0]
-    for each in means[1:]:
-        mean = 0.8 * mean + 0.2 * each
-    return float(size * np.sqrt(mean))
+    """Return size × the root of a moving mean of the batches' squared losses, or 0 with none."""
+    batch_means = [float(np.mean(batch**2)) for batch in losses]
+    if not batch_means:
+        return 0.0
+    moving_mean = batch_means[0]
+    for batch_mean in batch_means[1:]:
+        moving_mean = 0.8 * moving_mean + 0.2 * batch_mean
+    return float(size * np.sqrt(moving_mean))
 
 
 def exploited_count(round: int, count: int, explored: int, unexplored: int, decay: float) -> int:
+    """Return how many of a cohort of `count` are to be clients that have trained before."""
     exploration = max(0.9 * decay ** (round - 1), 0.2)  # ε
     return min(explored, max(whole_part(1 - exploration, count), count - unexplored))
 
 
 def scores(utilities: Array, last_rounds: NDArray[np.int64], round: int, clip: float) -> Array:
-    """Of the explored clients: the scaled utility, and a bonus for having trained long ago."""
-    explored, low = last_rounds > 0, 0.999 * utilities.min()
+    """Return each explored client's scaled utility, plus a bonus for having trained long ago."""
+    explored = last_rounds > 0
+    low = 0.999 * utilities.min()
     cap = np.sort(utilities)[whole_part(clip, len(utilities))]
     scaled = (np.minimum(utilities[explored], cap) - low) / max(utilities.max() - low, 1e-4)
-    return np.asarray(scaled + np.sqrt(0.1 * np.log(round) / last_rounds[explored]))
+    bonus = np.sqrt(0.1 * np.log(round) / last_rounds[explored])
+    return np.asarray(scaled + bonus)
 
 
 def shortlist(scored: Array, count: int, cutoff: float) -> NDArray[np.intp]:
-    least = cutoff * np.sort(scored)[-count - 1] if count < len(scored) else 0
-    return np.flatnonzero(scored >= least)
+    """Return the positions whose score is near the best that a top `count` would leave out."""
+    best_left_out = np.sort(scored)[-count - 1] if count < len(scored) else 0
+    return np.flatnonzero(scored >= cutoff * best_left_out)
 
 
 class Oort(Selector):
@@ -72,16 +78,30 @@ class Oort(Selector):
     def select(self, server: Server, count: int) -> Cohort:
         if server.round == 1:
             return uniform_cohort(server, count)
-        rng, settings, sizes = server.rng(), self.settings, server.sizes
-        old, new = np.flatnonzero(self.last_rounds), np.flatnonzero(self.last_rounds == 0)
-        exploit = exploited_count(server.round, count, len(old), len(new), settings.decay)
-        scored = scores(self.utilities, self.last_rounds, server.round, settings.clip)
-        kept = shortlist(scored, exploit, settings.cutoff)
-        exploited = old[kept[softmax_sample(np.log(scored[kept]), exploit, rng)]]
-        new = rng.permutation(new)
-        largest = new[np.argsort(-sizes[new], kind="stable")[: 5 * (count - exploit)]]
-        explored = largest[softmax_sample(np.log(sizes[largest]), count - exploit, rng)]
-        return np.concatenate([exploited, explored])
+        rng = server.rng()
+        exploited = self.draw_explored(server.round, count, rng)
+        newcomers = self.draw_unexplored(server.sizes, count - len(exploited), rng)
+        return np.concatenate([exploited, newcomers])
+
+    def draw_explored(self, round: int, count: int, rng: np.random.Generator) -> Cohort:
+        """Draw, by score, the part of a cohort of `count` that has trained before."""
+        settings = self.settings
+        explored = np.flatnonzero(self.last_rounds)
+        unexplored = len(self.last_rounds) - len(explored)
+        wanted = exploited_count(round, count, len(explored), unexplored, settings.decay)
+        scored = scores(self.utilities, self.last_rounds, round, settings.clip)
+        candidates = shortlist(scored, wanted, settings.cutoff)
+        drawn = softmax_sample(np.log(scored[candidates]), wanted, rng)
+        return explored[candidates[drawn]]
+
+    def draw_unexplored(
+        self, sizes: NDArray[np.int64], count: int, rng: np.random.Generator
+    ) -> Cohort:
+        """Draw `count` clients by size, from the largest of those that have never trained."""
+        unexplored = rng.permutation(np.flatnonzero(self.last_rounds == 0))
+        largest_first = unexplored[np.argsort(-sizes[unexplored], kind="stable")]
+        candidates = largest_first[: 5 * count]
+        return candidates[softmax_sample(np.log(sizes[candidates]), count, rng)]
 
     def observe(self, server: Server, cohort: Cohort) -> None:
         for id, feedback in server.feedback().items():

@@ -42,4 +42,5 @@ class PowD(Selector):
     def select(self, server: Server, count: int) -> Cohort:
         drawn = self.settings.candidates or min(2 * count, server.clients)
         candidates = server.rng().choice(server.clients, drawn, replace=False, p=server.shares)
-        return candidates[np.argsort(-server.client_losses(candidates), kind="stable")[:count]]
+        highest_loss_first = np.argsort(-server.client_losses(candidates), kind="stable")
+        return candidates[highest_loss_first[:count]]

@@ -20,7 +20,7 @@ CHUNK = 2**20
 
 
 def inner_products(some: Tensor, others: Tensor) -> Array:
-    """Of each row of `some` with each row of `others`, in float64."""
+    """Return the inner product of each row of `some` with each row of `others`, in float64."""
     width = max(CHUNK // len(others), 1)
     products = some.new_zeros(len(some), len(others)).double()
     for first, second in zip(some.split(width, 1), others.split(width, 1), strict=True):
@@ -38,7 +38,7 @@ def remember(vectors: Tensor, products: Array, latest: dict[int, Tensor]) -> Non
 
 
 def angles(products: Array) -> Array:
-    """Between vectors with these inner products. A zero vector is at 0 from all."""
+    """Return the angles between vectors with these inner products. A zero vector's are all 0."""
     norms = np.sqrt(products.diagonal())
     scale = np.outer(norms, norms)
     cosines = np.divide(products, scale, out=np.ones_like(scale), where=scale > 0)
@@ -47,12 +47,13 @@ def angles(products: Array) -> Array:
 
 
 def distances(products: Array) -> Array:
+    """Return the Euclidean distances between vectors with these inner products."""
     squares = products.diagonal()
     return np.asarray(np.sqrt(np.maximum(squares[:, None] + squares - 2 * products, 0)))
 
 
 def ward(matrix: Array) -> Array:
-    """SciPy's tree of joins. As in the releases, a client's point is its row of distances."""
+    """Return SciPy's tree of joins. As in the releases, a client's point is its row of `matrix`."""
     from scipy.cluster.hierarchy import linkage  # slow to import, and planning does not need it
     from scipy.spatial.distance import pdist
 
@@ -60,7 +61,7 @@ def ward(matrix: Array) -> Array:
 
 
 def members(tree: Array) -> list[list[int]]:
-    """The clients under each node: the leaves first, and then the joins in their order."""
+    """Return the clients under each node: the leaves first, and then the joins in their order."""
     nodes = [[id] for id in range(len(tree) + 1)]
     for left, right in tree[:, :2].astype(int):
         nodes.append(sorted(nodes[left] + nodes[right]))
@@ -68,6 +69,7 @@ def members(tree: Array) -> list[list[int]]:
 
 
 def sweep(server: Server, has_trained: NDArray[np.bool_], count: int) -> Cohort:
-    """Uniform among those that have never trained, and filled up uniformly from the rest."""
+    """Draw uniformly from the clients that have never trained, and fill up from the rest."""
     order = server.rng().permutation(server.clients)
-    return order[np.argsort(has_trained[order], kind="stable")[:count]]
+    untrained_first = np.argsort(has_trained[order], kind="stable")
+    return order[untrained_first[:count]]

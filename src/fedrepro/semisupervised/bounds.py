@@ -64,6 +64,7 @@ def epochs_for(steps: int, sizes: list[int], batch_size: int) -> int:
 
 
 def train_for(epochs: int, client: Client) -> Weights:
+    """Return a labelled client's model after so many epochs."""
     client.epochs = range(epochs)
     train_connected(client, UNCONNECTED)
     return client.weights()
@@ -97,13 +98,15 @@ class LowerBound(Method):
         return training.using(ROUNDS, LABELLED)
 
     def unused_settings(self) -> dict[str, str]:
-        names = ["local_epochs", "averaging"] if self.settings.steps_per_round else []
-        return dict.fromkeys(names, "the lower bound trains by its `steps_per_round`")
+        if not self.settings.steps_per_round:
+            return {}
+        reason = "the lower bound trains by its `steps_per_round`"
+        return dict.fromkeys(["local_epochs", "averaging"], reason)
 
     def round_work(self, federation: Federation) -> Work:
         training = federation.training
-        if steps := self.settings.steps_per_round:
-            return Work(turns=1, trained=steps * training.batch_size)
+        if self.settings.steps_per_round:
+            return Work(turns=1, trained=self.settings.steps_per_round * training.batch_size)
         images = training.local_epochs * federation.scattered_labels / federation.clients
         return federation.cohort * Work(turns=1, trained=images)
 
@@ -141,4 +144,5 @@ class Residual(Method):
 
 
 def without_rounds(training: Training) -> Training:
+    """Return the settings of a run that ends with its warm-up."""
     return training.using(WARMUP).model_copy(update={"rounds": 0})

@@ -74,11 +74,12 @@ class CbaFed(SemiSupervised):
         return self.settings.strong_view
 
     def warmup(self) -> Method:
-        return warmup_with(self.settings if self.settings.warmup_connection else UNCONNECTED)
+        connection = self.settings if self.settings.warmup_connection else UNCONNECTED
+        return warmup_with(connection)
 
     def unused_settings(self) -> dict[str, str]:
         settings = self.settings
-        unused = settings.unused(settings.server_connection)
+        unused = settings.unused(on_server=settings.server_connection)
         if not settings.local_connection:
             unused["warmup_connection"] = "`local_connection` is off"
         if not settings.server_connection:
@@ -88,7 +89,8 @@ class CbaFed(SemiSupervised):
         if settings.balanced_thresholds:
             unused["fixed_threshold"] = "`balanced_thresholds` is on"
         else:
-            unused["base_threshold"] = unused["max_threshold"] = "`balanced_thresholds` is off"
+            unused["base_threshold"] = "`balanced_thresholds` is off"
+            unused["max_threshold"] = "`balanced_thresholds` is off"
         if self.scenario == "every-client":
             unused["labelled_weight"] = "every client has some labels"
         return super().unused_settings() | unused
@@ -102,16 +104,19 @@ class CbaFed(SemiSupervised):
         self.counts = self.latest_counts()
 
     def latest_counts(self) -> NDArray[np.int64]:
-        """σ, over all clients. One cohort's would make the classes that it lacks look rare."""
+        """Return σ over all clients, as a cohort's would make the classes it lacks look rare."""
         return np.asarray(np.sum(list(self.latest.values()), 0))
+
+    def current_thresholds(self) -> NDArray[np.float64]:
+        """Return the confidence that a pseudo label of each class needs in this round."""
+        settings = self.settings
+        if settings.balanced_thresholds:
+            return class_thresholds(self.counts, settings.base_threshold, settings.max_threshold)
+        return np.full(len(self.counts), settings.fixed_threshold)
 
     def round(self, server: Server, cohort: Cohort) -> Weights:
         settings = self.settings
-        self.thresholds = (
-            class_thresholds(self.counts, settings.base_threshold, settings.max_threshold)
-            if settings.balanced_thresholds
-            else np.full(server.classes, settings.fixed_threshold)
-        )
+        self.thresholds = self.current_thresholds()
         self.tail = tail_classes(self.counts, settings.tail_cutoff) & settings.tail_classes
         server.log("thresholds", self.thresholds.astype(np.float32))
         weights = super().round(server, cohort)  # eq. 20, 21
@@ -136,13 +141,15 @@ class CbaFed(SemiSupervised):
         probabilities = client.predict(view)
         on_host = probabilities.cpu().numpy()
         chosen = pseudo_labels(on_host, self.thresholds, self.tail)
-        rescued = (chosen >= 0) & (chosen != on_host.argmax(1))
-        server.count("tail_images", int((rescued & (client.known_labels < 0).cpu().numpy()).sum()))
+        is_runner_up = (chosen >= 0) & (chosen != on_host.argmax(1))
+        is_unlabelled = (client.known_labels < 0).cpu().numpy()
+        server.count("tail_images", int((is_runner_up & is_unlabelled).sum()))
         labels = with_true_labels(client, sent_to(probabilities.device, chosen))
         client.report(labels)
         kept = labels[labels >= 0].cpu().numpy()  # now, so as not to wait for a GPU's training
         self.latest = {**self.latest, client.id: np.bincount(kept, minlength=server.classes)}
         for epoch in client.epochs:
-            view = client.strong_view(epoch) if self.settings.strong_view else view
+            if self.settings.strong_view:
+                view = client.strong_view(epoch)
             client.train_epoch(epoch, labels, view)
         return len(kept)

@@ -22,8 +22,11 @@ class ConnectionSettings(Settings):
     """s, the epochs or rounds between mixes."""
 
     def unused(self, on_server: bool = False) -> dict[str, str]:
+        """Return the settings that have no effect, each with the reason."""
+        if self.local_connection:
+            return {}
         names = ["local_alpha"] if on_server else ["local_alpha", "connect_every"]
-        return {} if self.local_connection else dict.fromkeys(names, "`local_connection` is off")
+        return dict.fromkeys(names, "`local_connection` is off")
 
 
 UNCONNECTED = ConnectionSettings(local_connection=False)
@@ -32,7 +35,7 @@ UNCONNECTED = ConnectionSettings(local_connection=False)
 def connect(
     step: int, weights: Weights, anchor: Weights | None, alpha: float, every: int
 ) -> tuple[Weights, Weights]:
-    """The model and the anchor after a step, counted from 1. Steps s + 1, 2s + 1, … mix."""
+    """Return the model and the anchor after a step, counted from 1. Steps s + 1, 2s + 1, … mix."""
     if anchor is None:
         return weights, weights
     if step == 1 or (step - 1) % every:
@@ -42,7 +45,7 @@ def connect(
 
 
 def train_connected(client: Client, settings: ConnectionSettings) -> None:
-    """A labelled client's epochs. The first anchor is its model after the first of them."""
+    """Train a labelled client for its epochs. The first anchor is its model after the first."""
     anchor = None
     for epoch in client.epochs:
         client.train_epoch(epoch)

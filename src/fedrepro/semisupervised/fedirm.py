@@ -46,29 +46,36 @@ def relation_matrix(logits: Tensor, labels: Tensor, temperature: float) -> Relat
     """Row c is the softmax of the mean logits of class c's images. Label -1 is in no class."""
     import torch
 
-    members = (labels == torch.arange(logits.shape[1], device=labels.device)[:, None]).float()
+    classes = torch.arange(logits.shape[1], device=labels.device)
+    members = (labels == classes[:, None]).float()
     counts = members.sum(1, keepdim=True)
-    return (members @ logits / counts.clamp_min(1) / temperature).softmax(1), counts[:, 0] > 0
+    mean_logits = members @ logits / counts.clamp_min(1)
+    is_present = counts[:, 0] > 0
+    return (mean_logits / temperature).softmax(1), is_present
 
 
 def mean_relation(relations: Sequence[Relation]) -> Relation:
-    """Each row's mean over the matrices that have it."""
+    """Return each row's mean over the matrices that have that row."""
     import torch
 
-    matrices, present = map(torch.stack, zip(*relations, strict=True))
+    matrices = torch.stack([matrix for matrix, _ in relations])
+    present = torch.stack([rows for _, rows in relations])
+    sums = (matrices * present[:, :, None]).sum(0)
     counts = present.sum(0)
-    return (matrices * present[:, :, None]).sum(0) / counts.clamp_min(1)[:, None], counts > 0
+    return sums / counts.clamp_min(1)[:, None], counts > 0
 
 
 def relation_loss(first: Relation, second: Relation) -> Tensor:
-    """The mean of the two KL divergences, over the rows that both have."""
-    (p, in_first), (q, in_second) = first, second
-    both = ((p - q) * (p.clamp_min(1e-12).log() - q.clamp_min(1e-12).log())).sum(1)
+    """Return the mean of the two KL divergences, over the rows that both matrices have."""
+    p, in_first = first
+    q, in_second = second
+    divergences = ((p - q) * (p.clamp_min(1e-12).log() - q.clamp_min(1e-12).log())).sum(1)
     shared = in_first & in_second
-    return (both * shared).sum() / (2 * shared.sum().clamp_min(1))
+    return (divergences * shared).sum() / (2 * shared.sum().clamp_min(1))
 
 
 def reliable_labels(probabilities: Tensor, min_confidence: float, max_entropy: float) -> Tensor:
+    """Return each image's likeliest class, or -1 where the model is too unsure of it."""
     import torch
 
     confidence, labels = probabilities.max(1)
@@ -77,7 +84,7 @@ def reliable_labels(probabilities: Tensor, min_confidence: float, max_entropy: f
 
 
 def ramp(t: int, length: int) -> float:
-    """w(t), with rounds counted from 0."""
+    """Return w(t), the weight of the unlabelled loss in round t, counted from 0."""
     return exp(-5 * (1 - min(t, length) / length) ** 2)
 
 
@@ -126,20 +133,24 @@ class FedIrm(SemiSupervised):
             client = server.client(id, discard=True)
             # Log probabilities are logits up to a shift, which the softmax ignores.
             logits = client.predict(client.view(0)).clamp_min(1e-30).log()
-            # Under batch norm, a client of one image has no batch.
-            batches: list[Tensor | slice] = [*client.batches(0)] or [slice(None)]
-            self.report(id, [self.relate(logits[batch], client.labels[batch]) for batch in batches])
+            batches: list[Tensor | slice] = list(client.batches(0))
+            if not batches:  # as for a client of one image, under batch norm
+                batches = [slice(None)]
+            relations = [self.relate(logits[batch], client.labels[batch]) for batch in batches]
+            self.report(id, relations)
         self.average_reports()
 
     def relate(self, logits: Tensor, labels: Tensor) -> Relation:
         return relation_matrix(logits, labels, self.settings.temperature)
 
     def report(self, id: int, batches: list[Relation]) -> None:
+        """Note the mean of the matrices of a labelled client's batches, if it had any."""
         if batches:
             self.reported.append((id, mean_relation(batches)))
 
     def average_reports(self) -> None:
-        """They are added up by id, as clients that train side by side end in another order."""
+        """Make the mean of the labelled clients' matrices the one that the others match."""
+        # They are added up by id, as clients that train side by side end in another order.
         by_id = sorted(self.reported, key=lambda report: report[0])
         self.relation = mean_relation([relation for _, relation in by_id])
         self.reported = []

@@ -46,13 +46,12 @@ class FixMatchSettings(ConsistencySettings):
 
 
 def hard_targets(probabilities: Tensor, threshold: float) -> Tensor:
-    """One-hot where the likeliest class passes the threshold, and otherwise all zero."""
+    """Return rows that are one-hot where the likeliest class passes the threshold, or else 0."""
     import torch
 
     confidence, labels = probabilities.max(1, keepdim=True)
-    return torch.zeros_like(probabilities).scatter(
-        1, labels, (confidence >= threshold).to(confidence)
-    )
+    is_confident = confidence >= threshold
+    return torch.zeros_like(probabilities).scatter(1, labels, is_confident.to(confidence))
 
 
 def unlabelled_loss(strong_logits: Tensor, targets: Tensor) -> Tensor:
@@ -63,7 +62,7 @@ def unlabelled_loss(strong_logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def labelled_batch(labelled: Tensor, size: int, rng: np.random.Generator) -> Tensor:
-    """Drawn with replacement, as a client may have fewer labels than a batch takes, or none."""
+    """Draw a batch with replacement, as a client may have fewer labels than it takes, or none."""
     if not len(labelled):
         return labelled
     draws = rng.integers(len(labelled), size=size)
@@ -73,9 +72,10 @@ def labelled_batch(labelled: Tensor, size: int, rng: np.random.Generator) -> Ten
 def pool_batches(
     client: Client, epoch: int, size: int, steps: int
 ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-    """Full batches with their weak and strong views. Each pass has a new order and new views."""
+    """Yield full batches with their weak and strong views. Each pass draws all of them anew."""
     for number in count(epoch * steps):
-        weak, strong = client.view(number), client.strong_view(number)
+        weak = client.view(number)
+        strong = client.strong_view(number)
         batches = client.batches(number, size=size)
         for batch in islice(batches, max(client.size // size, 1)):
             yield batch, weak[batch], strong[batch]
@@ -92,10 +92,11 @@ class Consistency(SemiSupervised):
     settings: ConsistencySettings = ConsistencySettings()
 
     def targets(self, local: Tensor, received: Tensor) -> Tensor:
-        """t, from both models' probabilities on the weak views. Zeros leave an image out."""
+        """Return t, from both models' probabilities on the weak views. Zeros leave an image out."""
         raise NotImplementedError
 
     def asks_received_model(self) -> bool:
+        """Return whether `targets` needs the probabilities of the model that was received."""
         return True
 
     def warmup(self) -> Method | None:
@@ -106,9 +107,11 @@ class Consistency(SemiSupervised):
     def adapt(self, training: Training) -> Training:
         if self.scenario != self.home:
             return training
-        used = training.using(ROUNDS, LABELLED, WARMUP if self.settings.warm_start else set())
-        same = {"unlabelled_lr": training.lr, "unlabelled_epochs": training.local_epochs}
-        return used.model_copy(update=same)
+        groups = [ROUNDS, LABELLED]
+        if self.settings.warm_start:
+            groups.append(WARMUP)
+        as_labelled = {"unlabelled_lr": training.lr, "unlabelled_epochs": training.local_epochs}
+        return training.using(*groups).model_copy(update=as_labelled)
 
     def unused_settings(self) -> dict[str, str]:
         unused = super().unused_settings()
@@ -131,25 +134,29 @@ class Consistency(SemiSupervised):
 
         if client.size < 2:  # batch norm takes no batch of one
             return 0
-        size, known = server.training.batch_size, client.known_labels
-        steps, labelled = max(client.size // size, 1), (known >= 0).nonzero().flatten()
-        received = client.twin() if self.asks_received_model() else None
-        latest = torch.full_like(known, -1)
+        size = server.training.batch_size
+        steps = max(client.size // size, 1)
+        known = client.known_labels
+        labelled = (known >= 0).nonzero().flatten()
+        received_model = client.twin() if self.asks_received_model() else None
+        latest_labels = torch.full_like(known, -1)
         for epoch in client.epochs:
             pool = pool_batches(client, epoch, self.settings.unlabelled_ratio * size, steps)
             for step, (batch, weak, strong) in enumerate(islice(pool, steps), epoch * steps):
                 drawn = labelled_batch(labelled, size, client.rng("labelled batch", step))
-                on_weak, on_strong, on_labelled = client.joint_logits(
-                    weak, strong, client.view(step, 1, drawn)[:]
-                )
+                drawn_images = client.view(step, which=1, among=drawn)[:]
+                on_weak, on_strong, on_labelled = client.joint_logits(weak, strong, drawn_images)
+
                 local = on_weak.detach().softmax(1)
-                theirs = local if received is None else client.predict(weak, received)
-                targets = self.targets(local, theirs)
+                received = local if received_model is None else client.predict(weak, received_model)
+                targets = self.targets(local, received)
+
                 loss = self.settings.strength * unlabelled_loss(on_strong, targets)
                 loss += F.cross_entropy(on_labelled, known[drawn], reduction="sum") / size
-                client.step_if(targets.any() | bool(len(drawn)), loss)
-                latest[batch] = torch.where(targets.any(1), targets.argmax(1), -1)
-            client.report(latest)
+                has_labels = len(drawn) > 0
+                client.step_if(targets.any() | has_labels, loss)
+                latest_labels[batch] = torch.where(targets.any(1), targets.argmax(1), -1)
+            client.report(latest_labels)
         return client.size
 
     def aggregate(self, server: Server, updates: Sequence[Update]) -> Weights:

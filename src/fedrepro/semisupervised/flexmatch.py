@@ -35,7 +35,7 @@ def flexible_thresholds(probabilities: Tensor, threshold: float) -> Tensor:
 
 
 def flexible_labels(probabilities: Tensor, thresholds: Tensor) -> Tensor:
-
+    """Return each image's likeliest class if that reaches its own threshold, or else -1."""
     confidence, labels = probabilities.max(1)
     return labels.where(confidence >= thresholds[labels], -1)
 

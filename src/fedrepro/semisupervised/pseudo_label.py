@@ -28,7 +28,7 @@ class PseudoLabelSettings(ThresholdSettings):
 
 
 def confident_labels(probabilities: Tensor, threshold: float) -> Tensor:
-
+    """Return each image's likeliest class if that passes the threshold, or else -1."""
     confidence, labels = probabilities.max(1)
     return labels.where(confidence > threshold, -1)
 
@@ -63,8 +63,9 @@ def train_per_batch(client: Client, threshold: float) -> Tensor:
 
     kept = []
     for epoch in client.epochs:
-        views = client.view(epoch), client.view(epoch, 1)
-        step = BatchStep(per_batch_step, *views, client.known_labels, threshold=threshold)
+        first = client.view(epoch)
+        second = client.view(epoch, which=1)
+        step = BatchStep(per_batch_step, first, second, client.known_labels, threshold=threshold)
         labels = torch.full_like(client.known_labels, -1)
         for batch, pseudo_labels in client.steps(step, epoch):
             labels[batch] = pseudo_labels
@@ -84,7 +85,8 @@ class PseudoLabel(SemiSupervised):
     settings: PseudoLabelSettings = PseudoLabelSettings()
 
     def train_unlabelled(self, server: Server, client: Client) -> float:
-        threshold, labelling = self.settings.threshold, self.settings.labelling
+        threshold = self.settings.threshold
+        labelling = self.settings.labelling
         if labelling == "per-batch":
             return int(train_per_batch(client, threshold))
         return int(train_fixed(client, threshold, relabel=labelling == "per-epoch"))

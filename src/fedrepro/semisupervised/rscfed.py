@@ -46,6 +46,7 @@ class RscFedSettings(Settings):
 
 
 def sharpened(probabilities: Tensor) -> Tensor:
+    """Return the probabilities at the temperature 1/2."""
     squared = probabilities.square()
     return squared / squared.sum(1, keepdim=True)
 
@@ -61,19 +62,21 @@ def consistency_step(
 
 
 def gap(first: Tensor, second: Tensor) -> Tensor:
-    return (first - second).masked_fill_(first == second, 0)  # also where a mask holds −inf
+    """Return the difference, which is 0 also where both are a mask's −inf."""
+    return (first - second).masked_fill_(first == second, 0)
 
 
 def distance(first: Weights, second: Weights) -> float:
-    """The sum of the L2 norms of the floating-point tensors' differences."""
+    """Return the sum of the L2 norms of the floating-point tensors' differences."""
     import torch
 
     names = [name for name, tensor in first.items() if tensor.is_floating_point()]
-    return float(torch.stack([gap(first[name], second[name]).norm() for name in names]).sum())
+    norms = [gap(first[name], second[name]).norm() for name in names]
+    return float(torch.stack(norms).sum())
 
 
 def reweighted(base: Array, distances: Array, sizes: Array, scale: float) -> Array:
-    """Shares ∝ base · exp(−β · distance / size), computed in log space."""
+    """Return shares ∝ base · exp(−β · distance / size), computed in log space."""
     logs = np.log(base) - scale * distances / sizes
     shares = np.exp(logs - logs.max())
     return np.asarray(shares / shares.sum())
@@ -113,7 +116,8 @@ class RscFed(SemiSupervised):
         self.teachers: Memory = {}
 
     def round(self, server: Server, cohort: Cohort) -> Weights:
-        rng, models = server.rng("subsets"), []
+        rng = server.rng("subsets")
+        models = []
         for _ in range(self.settings.subsets):
             subset = rng.choice(cohort, self.settings.subset_size, replace=False)
             models.append(super().round(server, subset))
@@ -124,7 +128,7 @@ class RscFed(SemiSupervised):
         strength = self.settings.strength
         client.lr *= self.settings.lr_factor
         for epoch in client.epochs:
-            views = client.view(epoch), client.view(epoch, 1)
+            views = [client.view(epoch), client.view(epoch, which=1)]
             step = BatchStep(consistency_step, *views, teacher=teacher.model, strength=strength)
             for _ in client.steps(step, epoch):
                 teacher.follow()
@@ -132,8 +136,9 @@ class RscFed(SemiSupervised):
         return client.size
 
     def aggregate(self, server: Server, updates: Sequence[Update]) -> Weights:
-        """One subset's consensus."""
-        settings, models = self.settings, [update.weights for update in updates]
+        """Return one subset's consensus, in which a model counts less the further out it lies."""
+        settings = self.settings
+        models = [update.weights for update in updates]
         base = raised_shares(updates, settings.labelled_share)
         centre = average(models, base)
         distances = np.array([distance(model, centre) for model in models])

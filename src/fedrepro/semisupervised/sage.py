@@ -20,7 +20,6 @@ class SageSettings(ConsistencySettings):
 
 def local_weight(local: Tensor, received: Tensor, sensitivity: float) -> Tensor:
     """λ = exp(−κ · |max p_l − max p_g|)."""
-
     return (-sensitivity * (local.amax(1, True) - received.amax(1, True)).abs()).exp()
 
 
@@ -33,7 +32,6 @@ class Sage(Consistency):
     settings: SageSettings = SageSettings()
 
     def targets(self, local: Tensor, received: Tensor) -> Tensor:
-
         threshold = self.settings.threshold
         weight = local_weight(local, received, self.settings.sensitivity)
         mixed = weight * hard_targets(local, 0) + (1 - weight) * hard_targets(received, 0)

@@ -16,11 +16,12 @@ Memory = dict[int, tuple[Weights, int]]
 
 
 def squared_distance(first: Tensor, second: Tensor) -> Tensor:
-    """Summed over classes, and averaged over the batch."""
+    """Return the squared difference, summed over the classes and averaged over the batch."""
     return (first - second).square().sum(1).mean()
 
 
 def teacher_decay(step: int, limit: float) -> float:
+    """Return a step's decay, which makes the teacher a plain mean until it reaches `limit`."""
     return min(1 - 1 / (step + 1), limit)
 
 

@@ -31,13 +31,14 @@ class Warmup(Method):
         return training.using(WARMUP)
 
     def round_work(self, federation: Federation) -> Work:
-        """Its length is counted in epochs, so this is the work of one."""
+        """Estimate the work of one epoch, as the warm-up's length is counted in those."""
         if federation.scattered_labels:
             return Work(turns=1, trained=federation.scattered_labels)
-        return federation.labelled_clients * Work(1, federation.labelled_client_images)
+        turn = Work(turns=1, trained=federation.labelled_client_images)
+        return federation.labelled_clients * turn
 
     def schedule(self, server: Server) -> list[int]:
-        """The last round is as short as it must be."""
+        """Return the epochs that are done after each round. The last round may be shorter."""
         epochs = 1 if len(server.with_labels) == 1 else server.training.warmup_round_epochs
         return [*range(0, server.training.warmup_epochs, epochs), server.training.warmup_epochs]
 
@@ -45,12 +46,16 @@ class Warmup(Method):
         self.anchor: Weights | None = None
 
     def round(self, server: Server, cohort: Cohort) -> Weights:
-        settings, models, sizes = self.settings, [], []
-        start, end = self.schedule(server)[server.round - 1 : server.round + 1]
+        settings = self.settings
+        schedule = self.schedule(server)
+        epochs = schedule[server.round] - schedule[server.round - 1]
+        local_connection = settings if epochs > 1 else UNCONNECTED
+        models = []
+        sizes = []
         for id in server.with_labels:
             client = server.client(id)
-            client.epochs = range(end - start)
-            train_connected(client, settings if len(client.epochs) > 1 else UNCONNECTED)
+            client.epochs = range(epochs)
+            train_connected(client, local_connection)
             models.append(client.weights())
             sizes.append(server.importance(id))
         weights = average(models, sizes)
@@ -62,6 +67,6 @@ class Warmup(Method):
 
 
 def warmup_with(settings: ConnectionSettings) -> Warmup:
-    """All methods without the connection share one warm-up, whatever their α₁."""
+    """Return a warm-up. All methods without the connection share one, whatever their α₁."""
     used = settings if settings.local_connection else UNCONNECTED
     return Warmup.create(used.model_dump(include=set(ConnectionSettings.model_fields)))
