@@ -63,7 +63,7 @@ class Turn:
 
 
 class Client:
-    """A client in its turn. A batch is a tensor of positions among its images."""
+    """A client in its turn trains a local model. A batch is a tensor of positions of its images."""
 
     def __init__(self, turn: Turn, copies: WorkingCopies) -> None:
         self.id = turn.id

@@ -42,7 +42,7 @@ def has_batch_norm(model: nn.Module) -> bool:
 
 
 class WorkingCopies:
-    """Our own code leaves a model as it found it, so one copy serves client after client."""
+    """These copies serve client after client, as our own code leaves a model as it found it."""
 
     def __init__(
         self, build: Callable[[], nn.Module], training: Training, device: torch.device, classes: int
@@ -115,7 +115,7 @@ class WorkingCopies:
 
 
 class FreshCopies(WorkingCopies):
-    """Users' code may do anything to a model or a batch, so it never gets one twice."""
+    """These copies are each used once, as users' code may do anything to a model or a batch."""
 
     def __init__(
         self,

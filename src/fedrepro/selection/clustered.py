@@ -104,7 +104,7 @@ class Clustered(Selector):
             self.products = np.zeros((server.clients, server.clients))
 
     def select(self, server: Server, count: int) -> dict[int, float]:
-        """A client that is drawn twice trains once, with twice the weight."""
+        """Draw from each urn. A client that is drawn twice trains once, with twice the weight."""
         if self.settings.by == "size":
             urns = urns_by_size(server.sizes, count)
         else:

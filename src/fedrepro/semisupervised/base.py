@@ -37,7 +37,7 @@ class Update:
 
 
 class SemiSupervised(Method):
-    """Such a method starts from the warm-up. Subclasses say how a client without labels trains."""
+    """A method for few labels starts from the warm-up, and says how unlabelled clients train."""
 
     unsuited: ClassVar[Mapping[Scenario, str]] = {
         "every-client": "it would pass over each client's own labels. A class that reads "

@@ -34,7 +34,7 @@ class FedConsist(SemiSupervised):
     settings: FedConsistSettings = FedConsistSettings()
 
     def unlabelled_work(self, images: float) -> Work:
-        """It steps on every image, and such a step costs 1.25 plain ones."""
+        """Count a step on every image, at 1.25 times the cost of a plain one."""
         return Work(trained=1.25 * images, predicted=images)
 
     def train_unlabelled(self, server: Server, client: Client) -> float:

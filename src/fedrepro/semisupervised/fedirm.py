@@ -123,7 +123,7 @@ class FedIrm(SemiSupervised):
         return clients  # teachers
 
     def unlabelled_work(self, images: float) -> Work:
-        """It steps on every image, and such a step costs 1.25 plain ones."""
+        """Count a step on every image, at 1.25 times the cost of a plain one."""
         return Work(trained=1.25 * images, predicted=images)
 
     def start(self, server: Server) -> None:

@@ -109,7 +109,7 @@ class RscFed(SemiSupervised):
         return self.settings.subsets * self.settings.subset_size * self.turn_work(federation)
 
     def unlabelled_work(self, images: float) -> Work:
-        """It steps on every image, and such a step costs 1.2 plain ones."""
+        """Count a step on every image, at 1.2 times the cost of a plain one."""
         return Work(trained=1.2 * images, predicted=images)
 
     def start(self, server: Server) -> None:

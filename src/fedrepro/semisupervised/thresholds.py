@@ -21,15 +21,17 @@ def class_thresholds(
 
 
 def tail_classes(counts: ArrayLike, cutoff: float = 0.03) -> NDArray[np.bool_]:
-    """The classes whose p̃ is below the cut-off."""
+    """Return whether each class's p̃ is below the cut-off."""
     return scaled_distribution(counts) < cutoff
 
 
 def pseudo_labels(
     probabilities: ArrayLike, thresholds: ArrayLike, tail: ArrayLike = False
 ) -> NDArray[np.int64]:
-    """Each row's likeliest class if it passes that class's threshold (eq. 14), else its runner-up
-    if that is a tail class (eq. 15–18), else -1. `probabilities` is images × classes.
+    """Return a label for each row of `probabilities`, which is images × classes.
+
+    It is the likeliest class if that passes its threshold (eq. 14), else the runner-up if that is
+    a tail class (eq. 15–18), else -1.
     """
     rows = np.asarray(probabilities)
     best, runner_up = np.argsort(-rows, axis=1, kind="stable")[:, :2].T
