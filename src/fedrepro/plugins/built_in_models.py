@@ -1,4 +1,4 @@
-"""What builds each of our models. They are named by strings, so that none imports another."""
+"""Names the function that builds each of our models, by a string, so that none is imported."""
 
 TIMM = "fedrepro.models.timm_model:timm_model"
 MODELS = {

@@ -1,203 +1,165 @@
-"""A digest of each source file that a job's code reaches, comments and formatting aside.
+"""A fingerprint has a digest of each source file that some code reaches through its imports.
 
 For a release, `python -m fedrepro.plugins.fingerprint` lists our files as they are in shipped.json.
 """
 
-import ast
-import sys
-import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cache
-from hashlib import sha256
 from pathlib import Path
 
 from fedrepro import PUBLIC
-from fedrepro.errors import InputError
-from fedrepro.files import read_json, stamp_of, write_json
+from fedrepro.files import read_json, write_json
 from fedrepro.paths import PACKAGE
 from fedrepro.plugins.installed import installed_digests
+from fedrepro.plugins.locations import import_folders as import_folders
+from fedrepro.plugins.locations import is_ours, module_files, users_files_of
+from fedrepro.plugins.locations import is_users as is_users
+from fedrepro.plugins.locations import package_root as package_root
+from fedrepro.plugins.syntax import mentioned_modules as mentioned_modules
+from fedrepro.plugins.syntax import outline_of, strings_in
+from fedrepro.plugins.syntax import parse as parse
 
 EXEMPT = (
-    *("fedrepro.config", "fedrepro.plan"),  # what these decide reaches a key as settings
-    *("fedrepro.runner", "fedrepro.store", "fedrepro.plugins", "fedrepro.paths"),
-    *(f"fedrepro.jobs.{name}" for name in ("job", "gpus", "provenance", "reads", "recorder")),
-    *("fedrepro.privacy", "fedrepro.data.catalog", "fedrepro.data.contact_sheet"),
-    "fedrepro.data.download.official",  # its sums are in a key, and a new mirror should not be
+    # What these two decide reaches a key as settings.
+    "fedrepro.config",
+    "fedrepro.plan",
+    # Its checksums are in a key, and a new mirror should not be.
+    "fedrepro.data.download.official",
+    # The rest only schedule, watch and store the work.
+    "fedrepro.data.catalog",
+    "fedrepro.data.contact_sheet",
+    "fedrepro.jobs.events",
+    "fedrepro.jobs.gpus",
+    "fedrepro.jobs.job",
+    "fedrepro.jobs.observer",
+    "fedrepro.jobs.provenance",
+    "fedrepro.jobs.read_log",
+    "fedrepro.jobs.reads",
+    "fedrepro.jobs.recorder",
+    "fedrepro.paths",
+    "fedrepro.plugins",
+    "fedrepro.privacy",
+    "fedrepro.runner",
+    "fedrepro.store",
 )
-"""The modules, with all below them, that cannot change what a job computes."""
+"""These modules, and all below them, cannot change what a job computes."""
 OWN = "own "
-"""In a key, it marks the digest of a file that we did not ship."""
+"""In a key, this prefix marks the digest of a file that we did not ship."""
 SHIPPED = Path(__file__).with_name("shipped.json")
-IMPORT_FOLDERS = ".import-folders"
-"""The suffix of a list of folders, which lies beside a file that was made from cells."""
-STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
-PLUGIN_PATHS: set[str] = set()
-"""The entries of `sys.path` that are there for some user's file, and so differ by process."""
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """A source file has a digest, and imports other files that belong in a fingerprint."""
+
+    digest: str
+    imports: list[Path]
 
 
 class Fingerprinter:
-    """Reads each file once, so make a new one to see edits."""
+    """A fingerprinter takes the fingerprint of sources: our modules by name, users' files by path.
+
+    It reads each file once, so make a new one to see edits.
+    """
 
     def __init__(self) -> None:
-        self.read: dict[Path, tuple[str, list[Path]]] = {}
-
-    def files(self, sources: Iterable[str | Path]) -> dict[Path, str]:
-        """The digest of each module of ours or user's file, and of all that they import."""
-        todo = [
-            file
-            for each in sources
-            for file in ([each] if isinstance(each, Path) else files_of(each))
-        ]
-        found: dict[Path, str] = {}
-        while todo:
-            path = todo.pop()
-            if path not in found:
-                if path not in self.read:
-                    self.read[path] = examine(path)
-                found[path], imported = self.read[path]
-                todo += imported
-        return found
+        self.source_file = cache(read_source_file)
 
     def __call__(self, sources: Iterable[str | Path]) -> dict[str, str]:
-        """The same, under names that do not depend on where the files lie."""
-        found = self.files(sources)
-        digests: dict[str, str] = {}
-        for name, digest in sorted((name_of(path), digest) for path, digest in found.items()):
-            digests[name] = digests.get(name, "") + digest  # users' files may share a name
-        own = filter(is_users, found)
-        return digests | installed_digests(name for path in own for name in importable_names(path))
+        """Return the fingerprint, whose names do not depend on where the files lie."""
+        files = self.files(sources)
+        named = [(portable_name(path), digest) for path, digest in files.items()]
+        fingerprint: dict[str, str] = {}
+        for name, digest in sorted(named):
+            # Users' files may share a name, which then gets all of their digests.
+            fingerprint[name] = fingerprint.get(name, "") + digest
+        modules: set[str] = set()
+        for path in filter(is_users, files):
+            modules |= importable_names(path)
+        return fingerprint | installed_digests(modules)
+
+    def files(self, sources: Iterable[str | Path]) -> dict[Path, str]:
+        """Return the digest of each source's file, and of every file that those come to import."""
+        waiting = []
+        for source in sources:
+            if isinstance(source, Path):
+                waiting.append(source)
+            else:
+                waiting += our_files_of(source)
+        digests: dict[Path, str] = {}
+        while waiting:
+            path = waiting.pop()
+            if path not in digests:
+                file = self.source_file(path)
+                digests[path] = file.digest
+                waiting += file.imports
+        return digests
+
+
+def read_source_file(path: Path) -> SourceFile:
+    """Return a file's digest and imports. A file that is as we shipped it imports no user's."""
+    outline = outline_of(path)
+    imports = []
+    for module in outline.modules:
+        imports += our_files_of(module)
+    if not is_shipped(portable_name(path), outline.digest):
+        for module in outline.modules:
+            imports += users_files_of(module, importer=path)
+    return SourceFile(outline.digest, imports)
+
+
+@cache
+def our_files_of(module: str) -> list[Path]:
+    """Return our files that count for a module, or for a public name such as `fedrepro.Method`."""
+    package, *parts = module.split(".")
+    if package != "fedrepro" or is_exempt(module):
+        return []
+    if parts and parts[0] in PUBLIC:
+        return our_files_of(PUBLIC[parts[0]])
+    return module_files(PACKAGE, parts)
+
+
+def is_exempt(module: str) -> bool:
+    return any(module == exempt or module.startswith(f"{exempt}.") for exempt in EXEMPT)
 
 
 def importable_names(path: Path) -> set[str]:
     """Return what a file imports, and its strings, which `import_module` may be given."""
     tree = parse(path)
-    constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
-    return {*mentioned_modules(tree), *(text for text in constants if isinstance(text, str))}
+    return {*mentioned_modules(tree), *strings_in(tree)}
 
 
-def name_of(path: Path) -> str:
-    return str(path.relative_to(PACKAGE.parent)) if path.is_relative_to(PACKAGE) else path.name
+def portable_name(path: Path) -> str:
+    """Return a file's name in a fingerprint, such as `fedrepro/engine/loop.py` or `mine.py`."""
+    if is_ours(path):
+        return str(path.relative_to(PACKAGE.parent))
+    return path.name
 
 
 @cache
-def shipped() -> dict[str, str]:
-    """The digest of each of our files, as released."""
+def shipped_digests() -> dict[str, str]:
+    """Return the digest of each of our files, as released."""
     return dict(read_json(SHIPPED))
 
 
-def own_code(files: dict[str, str]) -> dict[str, str]:
-    """Of a fingerprint, what we did not ship: users' files, and their edits to ours."""
-    return {name: digest for name, digest in files.items() if shipped().get(name) != digest}
+def is_shipped(name: str, digest: str) -> bool:
+    """Return whether an entry of a fingerprint is one of our files, as released."""
+    return shipped_digests().get(name) == digest
 
 
-@cache
-def is_library(path: Path) -> bool:
-    """Whether it is in the standard library, or where packages are installed."""
-    if path == STANDARD_LIBRARY or path.name in ("site-packages", "dist-packages"):
-        return True
-    installs = str(path) in sys.path and any(path.glob("*.dist-info"))  # as by `pip --target`
-    return installs or (path != path.parent and is_library(path.parent))
-
-
-def is_users(path: Path) -> bool:
-    return not (is_library(path) or path.is_relative_to(PACKAGE))
-
-
-def files_at(root: Path, parts: list[str]) -> list[Path]:
-    """The files that importing a module from `root` would run."""
-    stems = [root.joinpath(*parts[:n]) for n in range(1, len(parts) + 1)]
-    files = [file for stem in stems for file in (Path(f"{stem}.py"), stem / "__init__.py")]
-    return [file for file in files if file.is_file()]
-
-
-@cache
-def files_of(module: str) -> list[Path]:
-    """Our files for a module, or for one of the public names."""
-    package, *parts = module.split(".")
-    if package != "fedrepro" or any(f"{module}.".startswith(f"{each}.") for each in EXEMPT):
-        return []
-    if parts and parts[0] in PUBLIC:
-        return files_of(PUBLIC[parts[0]])
-    return files_at(PACKAGE, parts)
-
-
-def users_files_of(path: Path, module: str) -> list[Path]:
-    """The user's own files that importing `module` from `path` would run."""
-    dots = len(module) - len(module.lstrip("."))
-    searched = (Path(each).resolve() for each in sys.path if each not in PLUGIN_PATHS)
-    beside = [] if path.is_relative_to(PACKAGE) else [*import_folders(path), *package_root(path)]
-    roots = [path.parents[dots - 1]] if dots else [*beside, *filter(is_users, searched)]
-    found = (files_at(root, module.lstrip(".").split(".")) for root in roots)
-    return [file for file in next(filter(None, found), []) if not file.is_relative_to(PACKAGE)]
-
-
-def import_folders(path: Path) -> list[Path]:
-    """Return where a user's file finds its helpers: beside it, and where its notebook did."""
-    listing = path.with_suffix(IMPORT_FOLDERS)
-    listed = read_json(listing) if listing.exists() else []
-    return [path.parent, *map(Path, listed)]
-
-
-def package_root(path: Path) -> list[Path]:
-    """The first folder above `path` that is not itself a package."""
-    return [each for each in path.parents if not (each / "__init__.py").exists()][:1]
-
-
-def parse(path: Path) -> ast.Module:
-    try:
-        return ast.parse(path.read_bytes(), path)
-    except (SyntaxError, ValueError, OSError) as error:
-        raise InputError(f"{path}: {error}") from error
-
-
-def examine(path: Path) -> tuple[str, list[Path]]:
-    """A file's digest, and the files that it imports."""
-    digest, modules = outline(path, path.exists() and stamp_of(path))
-    imported = [file for module in modules for file in files_of(module)]
-    if own_code({name_of(path): digest}):
-        imported += [file for module in modules for file in users_files_of(path, module)]
-    return digest, imported
-
-
-@cache
-def outline(path: Path, stamp: object) -> tuple[str, set[str]]:
-    tree = parse(path)
-    return sha256(canonical(tree).encode()).hexdigest()[:16], set(mentioned_modules(tree))
-
-
-def mentioned_modules(tree: ast.AST) -> Iterator[str]:
-    for node in ast.walk(tree):
-        match node:
-            case ast.Import(names):
-                yield from (alias.name for alias in names)
-            case ast.ImportFrom(module, names, level):
-                prefix = "." * level + (f"{module}." if module else "")
-                yield from (prefix + alias.name for alias in names)
-                yield from [module] if module and not level else []
-            case ast.Attribute(ast.Name("fedrepro"), name):
-                yield f"fedrepro.{name}"
-
-
-def canonical(node: object) -> str:
-    """The syntax tree without docstrings, or the empty fields that differ between Pythons."""
-    match node:
-        case ast.Expr(ast.Constant(str())):
-            return ""
-        case ast.Constant(value):
-            return repr(value)
-        case ast.AST():
-            fields = ((name, canonical(value)) for name, value in ast.iter_fields(node))
-            listed = ",".join(f"{name}=[{text}]" for name, text in fields if text)
-            return f"{type(node).__name__}({listed})"
-        case list():
-            return ",".join(filter(None, (canonical(item) if item else "-" for item in node)))
-    return "" if node is None else repr(node)
+def own_code(fingerprint: dict[str, str]) -> dict[str, str]:
+    """Return the entries that we did not ship: users' files, and their edits to ours."""
+    return {name: digest for name, digest in fingerprint.items() if not is_shipped(name, digest)}
 
 
 def package_digests() -> dict[str, str]:
-    """Of every file of ours that a job can reach."""
-    files = (path.relative_to(PACKAGE.parent) for path in sorted(PACKAGE.rglob("*.py")))
-    return Fingerprinter()(".".join(path.with_suffix("").parts) for path in files)
+    """Return the fingerprint of every file of ours that a job can reach."""
+    modules = []
+    for path in sorted(PACKAGE.rglob("*.py")):
+        parts = path.relative_to(PACKAGE.parent).with_suffix("").parts
+        modules.append(".".join(parts))
+    return Fingerprinter()(modules)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
-"""A lab's own packages: those that pip installed from a path or from git, and not from an index.
+"""Digests a lab's own packages: those that pip installed from a path or git, not from an index.
 
-Their versions say little, so the hashes of their files stand for them in a key.
+PEP 610 calls such an install direct. Its version says little, so the hashes of its files stand
+for it in a key.
 """
 
 import json
@@ -14,51 +15,72 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 INSTALLED = "the package "
-"""It begins such a package's name in a fingerprint."""
-OURS = {"fedrepro", "numpy", "pillow", "pydantic", "scipy", "timm", "torch", "torchvision"}
+"""In a fingerprint, this prefix marks the name of a lab's own package."""
+ALWAYS_USED = {"fedrepro", "numpy", "pillow", "pydantic", "scipy", "timm", "torch", "torchvision"}
 """Every run uses these, and so they are in its provenance however they were installed."""
 
 
-def is_direct(package: Distribution) -> bool:
-    """An editable package's files count as a user's. conda's are marked as built from a path."""
-    origin = json.loads(package.read_text("direct_url.json") or "{}")
-    is_editable = origin.get("dir_info", {}).get("editable")
-    is_condas = (package.read_text("INSTALLER") or "").strip() == "conda"
-    return not (is_editable or is_condas)
-
-
-def direct_packages() -> dict[str, Distribution]:
-    """Return them by name. PEP 610 has pip note their origin in `direct_url.json`."""
-    notes = [note for entry in sys.path for note in Path(entry).glob("*.dist-info/direct_url.json")]
-    packages = [Distribution.at(note.parent) for note in reversed(notes)]  # the first one wins
-    named = {str(canonicalize_name(package.name)): package for package in packages}
-    return {name: named[name] for name in named.keys() - OURS if is_direct(named[name])}
-
-
-def contents(package: Distribution) -> dict[str, str]:
-    """Return the hash of each file that is the same wherever the package is installed."""
-    return {
-        str(file): file.hash.value if file.hash else ""
-        for file in package.files or ()
-        if not (file.parts[0] == ".." or file.parts[0].endswith(".dist-info"))
-        and file.suffix != ".pyc"
-    }
-
-
-def top_modules(package: Distribution) -> set[str]:
-    return {name.split("/")[0].split(".")[0] for name in contents(package)}
-
-
 def installed_digests(modules: Iterable[str]) -> dict[str, str]:
-    """Return a digest of each such package that these modules are in, or that one of them needs."""
+    """Return a digest of each of a lab's packages that has one of these modules, or is needed."""
     imported = {module.partition(".")[0] for module in modules}
-    packages = direct_packages() if imported else {}
-    waiting = [name for name, package in packages.items() if top_modules(package) & imported]
+    if not imported:
+        return {}
+    unvisited = labs_packages()
+    waiting = [name for name, package in unvisited.items() if top_modules(package) & imported]
     digests = {}
     while waiting:
         name = waiting.pop()
-        if package := packages.pop(name, None):
-            described = json.dumps([package.version, contents(package)], sort_keys=True)
-            digests[INSTALLED + name] = sha256(described.encode()).hexdigest()[:16]
-            waiting += [canonicalize_name(Requirement(r).name) for r in package.requires or ()]
+        if name in unvisited:
+            package = unvisited.pop(name)
+            digests[INSTALLED + name] = package_digest(package)
+            waiting += required_names(package)
     return digests
+
+
+def labs_packages() -> dict[str, Distribution]:
+    """Return a lab's own packages, by their canonical names."""
+    direct: dict[str, Distribution] = {}
+    for entry in sys.path:
+        for origin_file in Path(entry).glob("*.dist-info/direct_url.json"):
+            package = Distribution.at(origin_file.parent)
+            direct.setdefault(canonicalize_name(package.name), package)  # the first one is imported
+    return {name: package for name, package in direct.items() if is_a_labs(name, package)}
+
+
+def is_a_labs(name: str, package: Distribution) -> bool:
+    """Return whether a package that is marked as a direct install counts as a lab's own."""
+    if name in ALWAYS_USED:
+        return False
+    origin = json.loads(package.read_text("direct_url.json") or "{}")
+    if origin.get("dir_info", {}).get("editable"):  # its files count as a user's
+        return False
+    installer = package.read_text("INSTALLER") or ""
+    return installer.strip() != "conda"  # conda's packages are marked as built from a path
+
+
+def file_hashes(package: Distribution) -> dict[str, str]:
+    """Return the hash of each file that is the same wherever the package is installed."""
+    hashes = {}
+    for file in package.files or ():
+        top_folder = file.parts[0]
+        if top_folder == ".." or top_folder.endswith(".dist-info") or file.suffix == ".pyc":
+            continue
+        hashes[str(file)] = file.hash.value if file.hash else ""
+    return hashes
+
+
+def top_modules(package: Distribution) -> set[str]:
+    """Return the names under which a package's code is imported."""
+    top_entries = {file.partition("/")[0] for file in file_hashes(package)}
+    return {entry.partition(".")[0] for entry in top_entries}
+
+
+def required_names(package: Distribution) -> list[str]:
+    """Return the canonical names of the packages that a package depends on."""
+    requirements = map(Requirement, package.requires or ())
+    return [canonicalize_name(requirement.name) for requirement in requirements]
+
+
+def package_digest(package: Distribution) -> str:
+    description = json.dumps([package.version, file_hashes(package)], sort_keys=True)
+    return sha256(description.encode()).hexdigest()[:16]

@@ -1,4 +1,8 @@
-"""Runs users' files, so that no earlier version of one, nor another's helper, stands in for it."""
+"""Runs users' files, so that no earlier version of one, nor another's helper, stands in for it.
+
+A helper is a module of the user's that such a file imports. Python keeps one module for each name,
+so the helpers are taken out of `sys.modules` before the next file runs.
+"""
 
 import sys
 import traceback
@@ -12,46 +16,51 @@ from types import ModuleType
 from typing import Any
 
 from fedrepro.errors import InputError
-from fedrepro.paths import PACKAGE
-from fedrepro.plugins.calls import HelperFinder, execute
-from fedrepro.plugins.fingerprint import (
-    PLUGIN_PATHS,
-    Fingerprinter,
-    files_of,
-    import_folders,
-    is_users,
-)
+from fedrepro.plugins.compiling import HelperFinder, execute
+from fedrepro.plugins.fingerprint import Fingerprinter, our_files_of
+from fedrepro.plugins.locations import PLUGIN_PATHS, import_folders, is_ours, is_users
 
 LOADED: dict[Path, ModuleType] = {}
+"""These are the users' files that have been run since `forget`, with the module of each."""
 HELPERS: dict[Path, set[Path]] = {}
-"""For each of those files, the user's other modules that running it imported."""
+"""For each file that was run, these are the files of the helpers that it imported."""
 IMPORTED: set[str] = set()
+"""These are the names of the helpers in `sys.modules`, which go before another file runs."""
 DISPLACED: dict[str, ModuleType] = {}
-"""The modules of a notebook or a script that had to make way for new copies."""
+"""These modules of a notebook or a script had to make way for new copies."""
 
 
 @dataclass(frozen=True)
 class Reference:
-    """`module:name` in this package, or `file.py:name` in a user's `folder`."""
+    """A reference names code: `module:name` in our package, or `file.py:name` in a `folder`."""
 
     target: str
     folder: str | None = None
 
     @property
     def source(self) -> str | Path:
-        source = self.target.rpartition(":")[0]
-        return Path(self.folder, source) if self.folder else source
+        """This is the name of our module, or the path of the user's file."""
+        module_or_file = self.target.rpartition(":")[0]
+        if self.folder:
+            return Path(self.folder, module_or_file)
+        return module_or_file
 
     def load(self, *, afresh: bool = False) -> Any:
-        """Afresh, a user's file is run again, and what others have from it stays as it is."""
-        source, name = self.source, self.target.rpartition(":")[2]
-        module = import_file(source) if isinstance(source, Path) else import_module(source)
-        if afresh and isinstance(source, Path):
-            module = run_again(source, module)
+        """Return the class or the function that the reference names.
+
+        With `afresh`, a user's file is run again, and what others have from it stays as it is.
+        """
+        source = self.source
+        if isinstance(source, Path):
+            module = import_file(source)
+            if afresh:
+                module = run_again(source)
+        else:
+            module = import_module(source)
+        name = self.target.rpartition(":")[2]
         if not hasattr(module, name):
-            homes = {key: getattr(each, "__module__", None) for key, each in vars(module).items()}
-            own = ", ".join(key for key, home in homes.items() if home == module.__name__)
-            raise InputError(f"{source} defines no '{name}'. It has: {own or 'nothing'}.")
+            defined = ", ".join(names_defined_in(module)) or "nothing"
+            raise InputError(f"{source} defines no '{name}'. It has: {defined}.")
         return getattr(module, name)
 
     def describe(self, error: BaseException) -> str:
@@ -59,8 +68,16 @@ class Reference:
         return users_fault(error, [Path(self.source)]) or str(error) or repr(error)
 
 
+def names_defined_in(module: ModuleType) -> Iterator[str]:
+    """Yield the names of what a module defines itself, and has not imported."""
+    for name, value in vars(module).items():
+        if getattr(value, "__module__", None) == module.__name__:
+            yield name
+
+
 def users_reference(typed: str, base: Path) -> Reference | None:
-    file, colon, name = (part.strip() for part in typed.rpartition(":"))
+    """Read `file.py:name`, whose path starts at `base`. Return None for any other kind of text."""
+    file, colon, name = map(str.strip, typed.rpartition(":"))
     if not colon and typed.endswith(".py"):
         raise InputError(f"{typed}: add the name to use from it, as in {typed}:NAME.")
     if not file.endswith(".py"):
@@ -71,24 +88,75 @@ def users_reference(typed: str, base: Path) -> Reference | None:
     return Reference(f"{path.name}:{name}", str(path.parent))
 
 
-def forget() -> None:
-    """Each plan and each job starts with this, and so sees users' files as they are now."""
-    LOADED.clear()
-    files_of.cache_clear()
+def import_file(path: Path) -> ModuleType:
+    """Return the module of a user's file, which is run only once until `forget` is called."""
+    if path in LOADED:
+        return LOADED[path]
+    users_files = {file for file in Fingerprinter().files([path]) if not is_ours(file)}
+    earlier_folders = [entry for entry in sys.path if entry in PLUGIN_PATHS]
+    displace_namesakes(users_files - {path})
     forget_helpers()
-    PLUGIN_PATHS.clear()
+    module = empty_module(path)
+    sys.modules[module.__name__] = module
+    try:
+        with tracked():
+            search_first(import_folders(path))
+            execute(path, module)
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(users_fault(error, users_files) or f"{path}: {error}") from error
+    # The files that were run before this one may still import helpers in their functions.
+    sys.path += [folder for folder in earlier_folders if folder not in sys.path]
+    LOADED[path] = module
+    HELPERS[path] = set(users_modules(IMPORTED).values())
+    return module
 
 
-def forget_helpers() -> None:
-    while IMPORTED:
-        sys.modules.pop(IMPORTED.pop(), None)
-    sys.path[:] = [each for each in sys.path if each not in PLUGIN_PATHS]
-    invalidate_caches()
+def run_again(path: Path) -> ModuleType:
+    """Return a second module of a file that is loaded. It shares the first one's helpers."""
+    module = empty_module(path)
+    with tracked():
+        execute(path, module)
+    return module
+
+
+def empty_module(path: Path) -> ModuleType:
+    """Return a module for a user's file to run in, with a name that no other file gets."""
+    path_digest = sha256(bytes(path)).hexdigest()[:12]
+    module = ModuleType(f"fedrepro_user_{path_digest}")
+    module.__file__ = str(path)
+    return module
+
+
+def search_first(folders: list[Path]) -> None:
+    """Put folders at the front of `sys.path`, as Python does with the folder of a script."""
+    front = [str(folder) for folder in folders]
+    rest = [entry for entry in sys.path if entry not in front]
+    sys.path[:] = front + rest
+
+
+def displace_namesakes(helpers: set[Path]) -> None:
+    """Mark for removal the user's modules that are named like these helpers.
+
+    A notebook may have imported the helpers before, or other modules of the same names.
+    """
+    helper_names = {import_name(helper) for helper in helpers}
+    namesakes = [name for name in list(sys.modules) if name.rpartition(".")[2] in helper_names]
+    for name in users_modules(namesakes):
+        if name not in IMPORTED:
+            DISPLACED[name] = sys.modules[name]
+            IMPORTED.add(name)
+
+
+def import_name(file: Path) -> str:
+    """Return the last part of the name by which a file is imported."""
+    return file.parent.name if file.stem == "__init__" else file.stem
 
 
 @contextmanager
 def modules_as_found() -> Iterator[None]:
-    """After the block, a notebook has its own modules again, so that it can reload them."""
+    """After the block, give a notebook its displaced modules back, so that it can reload them."""
     DISPLACED.clear()
     try:
         yield
@@ -97,77 +165,64 @@ def modules_as_found() -> Iterator[None]:
         sys.modules.update(DISPLACED)
 
 
-def modules() -> list[ModuleType]:
-    """Users' files and their helpers, as far as they have been run."""
-    return [*LOADED.values(), *(sys.modules[name] for name in IMPORTED if name in sys.modules)]
-
-
-def users_modules(names: Iterable[str]) -> dict[str, Path]:
-    # vars(), because some libraries' modules import more when asked for any attribute.
-    modules = {name: sys.modules[name] for name in names}
-    files = {
-        name: vars(each).get("__file__")
-        for name, each in modules.items()
-        if isinstance(each, ModuleType)
-    }
-    paths = {name: Path(file).resolve() for name, file in files.items() if isinstance(file, str)}
-    return {name: path for name, path in paths.items() if is_users(path) and path.is_file()}
-
-
 @contextmanager
 def tracked() -> Iterator[None]:
-    """Note what the block adds to Python's modules and path, for `forget`."""
-    modules, path = set(sys.modules), set(sys.path)
+    """Load the helpers that the block imports in our way, and note them for `forget`."""
+    modules_before = set(sys.modules)
+    path_before = set(sys.path)
     sys.meta_path.insert(0, HelperFinder)
     try:
         yield
     finally:
         sys.meta_path.remove(HelperFinder)
-        IMPORTED.update(users_modules(sys.modules.keys() - modules))
-        PLUGIN_PATHS.update(set(sys.path) - path)
+        IMPORTED.update(users_modules(sys.modules.keys() - modules_before))
+        PLUGIN_PATHS.update(set(sys.path) - path_before)
 
 
 def is_running_users_code() -> bool:
     return HelperFinder in sys.meta_path
 
 
-def import_file(path: Path) -> ModuleType:
-    if path in LOADED:
-        return LOADED[path]
-    files = {file for file in Fingerprinter().files([path]) if not file.is_relative_to(PACKAGE)}
-    others = [each for each in sys.path if each in PLUGIN_PATHS]
-    if helpers := files - {path}:  # a notebook may have imported them, or namesakes, before
-        stems = {
-            helper.parent.name if helper.stem == "__init__" else helper.stem for helper in helpers
-        }
-        namesakes = users_modules(
-            name for name in list(sys.modules) if name.split(".")[-1] in stems
-        )
-        DISPLACED.update({name: sys.modules[name] for name in namesakes.keys() - IMPORTED})
-        IMPORTED.update(namesakes)
+def forget() -> None:
+    """Forget all users' files. Each plan and job starts so, to see the files as they are now."""
+    LOADED.clear()
+    our_files_of.cache_clear()
     forget_helpers()
-    module = ModuleType(f"fedrepro_user_{sha256(bytes(path)).hexdigest()[:12]}")
-    module.__file__, sys.modules[module.__name__] = str(path), module
-    try:
-        with tracked():
-            folders = list(map(str, import_folders(path)))  # they come first, as for a script
-            sys.path[:] = [*folders, *(each for each in sys.path if each not in folders)]
-            execute(path, module)
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise InputError(users_fault(error, files) or f"{path}: {error}") from error
-    sys.path += [each for each in others if each not in sys.path]
-    LOADED[path], HELPERS[path] = module, set(users_modules(IMPORTED).values())
-    return module
+    PLUGIN_PATHS.clear()
 
 
-def run_again(path: Path, loaded: ModuleType) -> ModuleType:
-    module = ModuleType(loaded.__name__)
-    module.__file__ = str(path)
-    with tracked():
-        execute(path, module)
-    return module
+def forget_helpers() -> None:
+    """Take the helpers out of `sys.modules`, and their folders out of `sys.path`."""
+    while IMPORTED:
+        sys.modules.pop(IMPORTED.pop(), None)
+    sys.path[:] = [entry for entry in sys.path if entry not in PLUGIN_PATHS]
+    invalidate_caches()
+
+
+def loaded_modules() -> list[ModuleType]:
+    """Return the modules of the users' files that have been run, and of their helpers."""
+    helpers = [sys.modules[name] for name in IMPORTED if name in sys.modules]
+    return [*LOADED.values(), *helpers]
+
+
+def users_modules(names: Iterable[str]) -> dict[str, Path]:
+    """Return the file of each of these imported modules that is a user's."""
+    modules = {name: sys.modules[name] for name in names}
+    files = {}
+    for name, module in modules.items():
+        file = file_of(module)
+        if file and is_users(file) and file.is_file():
+            files[name] = file
+    return files
+
+
+def file_of(module: object) -> Path | None:
+    """Return the file of an entry in `sys.modules`, if it is a module that has one."""
+    if not isinstance(module, ModuleType):
+        return None
+    # Some libraries' modules import more when they are asked for any attribute.
+    file = vars(module).get("__file__")
+    return Path(file).resolve() if isinstance(file, str) else None
 
 
 def users_line(error: BaseException, files: Iterable[Path]) -> str | None:
@@ -180,5 +235,8 @@ def users_line(error: BaseException, files: Iterable[Path]) -> str | None:
 
 
 def users_fault(error: BaseException, files: Iterable[Path]) -> str | None:
+    """Describe an error with its line in one of `files`, if it passed through any."""
     line = users_line(error, files)
-    return line and f"{line}: {type(error).__name__}: {error}"
+    if line is None:
+        return None
+    return f"{line}: {type(error).__name__}: {error}"
