@@ -1,8 +1,8 @@
-"""A stored run's model, with the preprocessing that it was tested with."""
+"""Rebuilds a stored run's model, so that it can classify new images."""
 
-from collections.abc import Iterable
 from contextlib import chdir
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import safetensors.torch
@@ -19,30 +19,32 @@ from fedrepro.jobs.recipe import builder_of
 from fedrepro.jobs.recorder import Recorder
 from fedrepro.plugins import loading
 from fedrepro.plugins.built_in_models import MODELS, TIMM
-from fedrepro.plugins.fingerprint import OWN, Fingerprinter, name_of, own_code
+from fedrepro.plugins.fingerprint import OWN, Fingerprinter, is_shipped, portable_name
 from fedrepro.plugins.installed import INSTALLED
 from fedrepro.plugins.loading import Reference
 from fedrepro.store.cache import CACHE, Artifact
 
 
 class Classifier:
+    """A classifier is a stored run's model, with the preprocessing that it was tested with."""
+
     def __init__(self, run: Artifact, classes: int) -> None:
         record = run.read_training_record()
         self.classes = classes
         self.channels, self.side, _ = record.input.shape
         self.scale, self.shift = scale_and_shift(record.input.mean, record.input.std)
-        self.mixed = record.provenance.precision == "bfloat16"
+        self.is_bfloat16 = record.provenance.precision == "bfloat16"
         self.batch_size = max(CHUNK_PIXELS // self.side**2, 1)
         self.model = rebuilt_model(run, (self.channels, self.side, self.side), classes).eval()
         self.model.load_state_dict(safetensors.torch.load_file(run.weights))
 
     @torch.no_grad()
     def logits(self, pixels: Pixels) -> NDArray[np.float32]:
-        """Images × classes."""
+        """Return the model's logits, as images × classes."""
         logits = []
         for batch in torch.from_numpy(pixels).split(self.batch_size):
             images = resized(batch, self.side).expand(-1, self.channels, -1, -1).float()
-            with torch.autocast("cpu", torch.bfloat16, enabled=self.mixed):
+            with torch.autocast("cpu", torch.bfloat16, enabled=self.is_bfloat16):
                 output = self.model((images * self.scale + self.shift).contiguous())
             logits.append(logits_in(output, self.classes).float())
         return torch.cat(logits).numpy()
@@ -50,32 +52,67 @@ class Classifier:
 
 @loading.modules_as_found()
 def rebuilt_model(run: Artifact, shape: tuple[int, int, int], classes: int) -> nn.Module:
-    """A stored run's architecture. It is refused if what that is made from has changed."""
-
-    def refuse(changed: Iterable[object]) -> None:
-        for file in changed:
-            raise InputError(f"{file} has changed since this run. Restore it, or train again.")
-
-    job, record = Job.read(run), run.read_training_record()
-    name, reference = job.settings["training"]["model"], job.references["model"]
-    project = next(each.parents[1] for each in run.folder.parents if each.name == CACHE.name)
-    if not reference.folder:  # ours may have moved since
-        reference = Reference(MODELS.get(name, TIMM))
-    elif (frozen := run.frozen_job) and frozen.place:  # and so may the project
-        reference = Reference(reference.target, str((project / frozen.place[0]).resolve().parent))
+    """Build a stored run's architecture, or raise if anything that it is made from has changed."""
+    job = Job.read(run)
+    record = run.read_training_record()
+    project = project_folder(run)
+    reference = present_model_reference(job, run, project)
 
     loading.forget()
-    files = Fingerprinter().files([reference.source])
-    for path, digest in files.items():
-        file = name_of(path)
-        is_own = own_code({file: digest}) or job.code.get(file, "").startswith(OWN)
-        refuse([path] if is_own and digest not in job.files.get(file, digest) else [])
-    digests = Fingerprinter()([reference.source])
-    packages = [name for name in digests.keys() & job.files.keys() if name.startswith(INSTALLED)]
-    refuse(package for package in packages if digests[package] != job.files[package])
-    now = replace(job, modules=[], references={"model": reference}, files=digests)
-    with chdir(project), (recorder := Recorder(now)).recording():
-        model = builder_of(reference, name)(shape, classes)
-    if record.place is not None:  # else nothing was recorded
-        refuse(file for file in recorder.opened if record.reads.get(file) != recorder.reads[file])
+    check_source_files(job, reference)
+    fingerprint = Fingerprinter()([reference.source])
+    check_installed_packages(job, fingerprint)
+
+    model_job = replace(job, modules=[], references={"model": reference}, files=fingerprint)
+    with chdir(project):
+        recorder = Recorder(model_job)
+        with recorder.recording():
+            build = builder_of(reference, job.settings["training"]["model"])
+            model = build(shape, classes)
+    were_reads_recorded = record.place is not None
+    if were_reads_recorded:
+        for name in recorder.log.opened:
+            if record.reads.get(name) != recorder.log.digests[name]:
+                raise changed_since_run(name)
     return model
+
+
+def project_folder(run: Artifact) -> Path:
+    """Return the folder that has the run in its `results/cache/`."""
+    cache = next(folder for folder in run.folder.parents if folder.name == CACHE.name)
+    return cache.parents[1]
+
+
+def present_model_reference(job: Job, run: Artifact, project: Path) -> Reference:
+    """Return where the model's code is now, as our modules and the project may both have moved."""
+    reference = job.references["model"]
+    if not reference.folder:
+        return Reference(MODELS.get(job.settings["training"]["model"], TIMM))
+    frozen_job = run.frozen_job
+    if frozen_job and frozen_job.place:
+        model_file = (project / frozen_job.place[0]).resolve()
+        return Reference(reference.target, str(model_file.parent))
+    return reference
+
+
+def check_source_files(job: Job, reference: Reference) -> None:
+    """Raise if own code that the model uses has changed. An upgrade of our files is no change."""
+    for path, digest in Fingerprinter().files([reference.source]).items():
+        name = portable_name(path)
+        was_own = job.code.get(name, "").startswith(OWN)
+        is_own = not is_shipped(name, digest)
+        # Files that share a name have their digests joined in one entry.
+        has_changed = name in job.files and digest not in job.files[name]
+        if (was_own or is_own) and has_changed:
+            raise changed_since_run(path)
+
+
+def check_installed_packages(job: Job, fingerprint: dict[str, str]) -> None:
+    """Raise if a lab's own package that the model uses has changed."""
+    for name in fingerprint.keys() & job.files.keys():
+        if name.startswith(INSTALLED) and fingerprint[name] != job.files[name]:
+            raise changed_since_run(name)
+
+
+def changed_since_run(name: str | Path) -> InputError:
+    return InputError(f"{name} has changed since this run. Restore it, or train again.")

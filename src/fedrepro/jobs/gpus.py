@@ -1,4 +1,8 @@
-"""This machine's GPUs, found without importing torch, and shared out among jobs."""
+"""Finds this machine's GPUs without importing torch, and shares them out among jobs.
+
+A GPU has `runs_per_gpu` seats, each with an equal part of its memory. A job takes as many as it
+needs, by holding their lock files.
+"""
 
 import os
 import shutil
@@ -17,29 +21,34 @@ from filelock import FileLock, Timeout
 
 from fedrepro.jobs.job import Job
 
-MOST_RUNS = 32
-"""The most runs that can share a GPU. It has that many lock files."""
+LOCKS_PER_GPU = 32
+"""This is also the most runs that can share a GPU."""
 CONTEXT_MB = 1000
-"""What CUDA and its libraries hold on the GPU, in each process."""
-LARGEST_SLICING = 8  # a MIG instance has at least an eighth of its card's memory
+"""CUDA and its libraries hold this much of the GPU's memory in each process."""
+MOST_MIG_SLICES = 8
+"""A MIG instance has at least an eighth of its card's memory."""
+NO_GPU_NAMES = ("", "-1", "NoDevFiles")
+"""In CUDA_VISIBLE_DEVICES, these stand for no GPU."""
 
-version = cache(metadata.version)  # which parses a file, and is asked for each job
+# Finding a package's version parses a file, and it is asked for each job.
+version = cache(metadata.version)
 
 
 @cache
-def nvidia_smi(fact: str) -> list[str]:
-    """One fact of each GPU in the machine."""
+def nvidia_smi(field: str) -> list[str]:
+    """Return one of nvidia-smi's fields, such as `uuid`, for each GPU in the machine."""
     if not shutil.which("nvidia-smi"):
         return []
-    query = ["nvidia-smi", f"--query-gpu={fact}", "--format=csv,noheader,nounits"]
+    query = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader,nounits"]
     listing = subprocess.run(query, capture_output=True, text=True)
     return listing.stdout.split() if listing.returncode == 0 else []
 
 
 def gpus() -> list[str]:
-    """The ones that are meant for us, by the names that CUDA knows."""
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [name for name in visible.split(",") if name not in ("", "-1", "NoDevFiles")]
+    """Return the GPUs that are meant for us, by the names that CUDA knows."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is not None:
+        return [name for name in visible.split(",") if name not in NO_GPU_NAMES]
     # A node's GPUs are not ours unless given, and who installs torch for CPUs wants none.
     if "SLURM_JOB_ID" in os.environ or version("torch").endswith("+cpu"):
         return []
@@ -47,50 +56,75 @@ def gpus() -> list[str]:
 
 
 def wanted_device(setting: str) -> str:
-    """Where `auto` has a GPU, it must use that, and never the CPU in its place."""
-    return setting if setting != "auto" else "cuda" if gpus() else "cpu"
+    """Return `cpu` or `cuda`. Where `auto` has a GPU, it must use that and never fall back."""
+    if setting != "auto":
+        return setting
+    return "cuda" if gpus() else "cpu"
 
 
 def seats(job: Job) -> int:
-    """How many of a GPU's `runs_per_gpu` seats a job takes. Each has a like part of the memory."""
+    """Return how many of a GPU's seats a job takes."""
     if job.device == "cpu":
         return 0
-    count = job.runs_per_gpu
-    if count == 1:
+    if job.runs_per_gpu == 1:
         return 1
-    sizes = [int(each) for each in nvidia_smi("memory.total") if each.isdecimal()]
-    slices = LARGEST_SLICING if any(name.startswith("MIG-") for name in gpus()) else 1
-    needed = job.cost.memory_mb + job.cost.replay_mb + CONTEXT_MB
-    return min(ceil(needed * count * slices / min(sizes)), count) if sizes else 1
+    card_sizes_mb = [int(size) for size in nvidia_smi("memory.total") if size.isdecimal()]
+    if not card_sizes_mb:
+        return 1
+    has_mig = any(name.startswith("MIG-") for name in gpus())
+    slices = MOST_MIG_SLICES if has_mig else 1
+    needed_mb = job.cost.memory_mb + job.cost.replay_mb + CONTEXT_MB
+    needed_seats = ceil(needed_mb * job.runs_per_gpu * slices / min(card_sizes_mb))
+    return min(needed_seats, job.runs_per_gpu)
 
 
 def lock_of(gpu: str, number: int) -> FileLock:
-    """Slurm numbers every job's own GPUs from 0, so a name means something only within one."""
-    scope = (os.getenv(name, "") for name in ("SLURM_JOB_ID", "SLURM_STEP_ID"))
-    name = "-".join([str(os.getuid()), *scope, gpu.replace("/", "-")])
-    return FileLock(Path(gettempdir(), f"fedrepro-gpu-{name}", str(number)), timeout=0)
+    """Return one of a GPU's locks, which raises `Timeout` at once if it is taken."""
+    # Slurm numbers every job's own GPUs from 0, so a GPU's name means something only within one.
+    slurm_job = os.getenv("SLURM_JOB_ID", "")
+    slurm_step = os.getenv("SLURM_STEP_ID", "")
+    gpu_name = gpu.replace("/", "-")
+    folder = f"fedrepro-gpu-{os.getuid()}-{slurm_job}-{slurm_step}-{gpu_name}"
+    return FileLock(Path(gettempdir(), folder, str(number)), timeout=0)
 
 
-def take_seats(gpu: str, wanted: int, count: int) -> ExitStack | None:
-    """All or none. Seats divide the same locks, whichever `count` another driver has."""
-    with ExitStack() as taken:
-        for seat in range(count):
-            with suppress(Timeout), ExitStack() as locks:
-                for number in range(seat, MOST_RUNS, count):
-                    locks.enter_context(lock_of(gpu, number))
-                taken.enter_context(locks.pop_all())
-                if not (wanted := wanted - 1):
-                    return taken.pop_all()
+def take_seat(gpu: str, seat: int, seat_count: int) -> ExitStack | None:
+    """Return a seat's locks, held, or None if any is taken.
+
+    Seats always divide up the same locks, so drivers with other counts still exclude each other.
+    """
+    with suppress(Timeout), ExitStack() as locks:
+        for number in range(seat, LOCKS_PER_GPU, seat_count):
+            locks.enter_context(lock_of(gpu, number))
+        return locks.pop_all()
+    return None
+
+
+def take_seats(gpu: str, wanted: int, seat_count: int) -> ExitStack | None:
+    """Return the locks of as many seats as are wanted, held, or None if too few are free."""
+    taken = 0
+    with ExitStack() as locks:
+        for seat in range(seat_count):
+            seat_locks = take_seat(gpu, seat, seat_count)
+            if seat_locks is None:
+                continue
+            locks.enter_context(seat_locks)
+            taken += 1
+            if taken == wanted:
+                return locks.pop_all()
     return None
 
 
 @contextmanager
 def own_gpu(job: Job) -> Iterator[None]:
-    """Wait for a GPU with room for this job, and hide the rest."""
+    """Wait for a GPU with room for a job that wants one, hold its seats, and hide the others."""
+    wanted = seats(job)
+    candidates = gpus() if wanted else []
     with ExitStack() as held:
-        for gpu in cycle(gpus() if (wanted := seats(job)) else []):
-            if taken := take_seats(gpu, wanted, job.runs_per_gpu):
-                held.enter_context(taken)
+        for gpu in cycle(candidates):
+            locks = take_seats(gpu, wanted, job.runs_per_gpu)
+            if locks:
+                held.enter_context(locks)
                 os.environ["CUDA_VISIBLE_DEVICES"] = gpu
                 break
             time.sleep(0.1)

@@ -1,4 +1,4 @@
-"""A job as the driver freezes it. A step reads this, and never the configuration."""
+"""Defines a job, which the driver freezes as job.json. A step reads that, and never the YAML."""
 
 import json
 import os
@@ -31,68 +31,78 @@ StatedData = Annotated[
 
 
 def digest(value: object) -> str:
+    """Return a short digest of a value that JSON can hold."""
     return sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
 class Cost:
+    """A cost is the planner's estimate of the time, memory and disk that a job takes."""
+
     seconds: float = 1
-    """On one core."""
+    """This is the time on one core."""
     memory_mb: int = 500
     disk_mb: float = 0
     suits_gpu: bool = False
     rounds: int = 0
-    """Or the epochs of a supervised warm-up."""
+    """For a supervised warm-up, this counts epochs."""
     gpu_seconds: float | None = None
-    """If `fedrepro doctor` has timed a GPU."""
+    """This is known only once `fedrepro doctor` has timed a GPU."""
     state_mb: int = 0
-    """The part of the memory that grows with the clients and the model's size."""
+    """This part of the memory grows with the number of clients and the model's size."""
     replay_mb: int = 0
-    """What replaying takes of a GPU's memory, beyond `memory_mb`."""
+    """Replaying takes this much of a GPU's memory, beyond `memory_mb`."""
     checkpoint_mb: float = 0
 
 
 @dataclass(frozen=True)
 class Job:
-    """The first four fields make its signature. The rest do not change its result."""
+    """A job is one piece of work that is stored by itself, such as a partition or a run.
+
+    The first four fields make its signature, and the others do not change its result. Users'
+    caches hold all the fields by name.
+    """
 
     kind: Kind
     settings: dict[str, Any]
     code: dict[str, str]
+    """These digests stand for the job's code: fixed ids, corrections and own code."""
     inputs: dict[str, str]
-    """Each input's kind and signature, by its role."""
+    """For each role, such as `data`, this has the kind and the signature of the input."""
+
     title: str
     modules: list[str]
-    """Where the fingerprint starts, beside the code in `references`."""
+    """The job's fingerprint starts at these modules of ours, and at `references`."""
     references: dict[str, Reference] = field(default_factory=dict)
+    """For each role, such as `model`, this names the class or the function that plays it."""
     cost: Cost = field(default_factory=Cost)
     as_before: list[str] = field(default_factory=list)
-    """The added settings that the signature leaves out, such as `training.name`."""
+    """The signature leaves out these added settings, each of which is written as `group.name`."""
     files: dict[str, str] = field(default_factory=dict)
-    """The fingerprint of the code that it was planned with."""
+    """This is the fingerprint of the code that the job was planned with."""
     corrections: list[str] = field(default_factory=list)
-    """Those that concern it or its inputs."""
+    """These are the names of the corrections that concern the job or its inputs."""
     weights_file: str | None = None
-    """The checksum of its pretrained weights, if they are a user's file."""
+    """This is the checksum of the pretrained weights, if they are a user's file."""
     key: str = ""
-    """The name of its folder: the signature, unless users' files also decide its result."""
+    """The key names the job's folder. It is the signature, unless users' files also matter."""
     needs: dict[str, str] = field(default_factory=dict)
-    """Each input's folder in the cache. The role `state` has a checkpoint to go on from."""
+    """This has each input's folder in the cache. The role `state` is a checkpoint to go on from."""
     again: str | None = None
-    """Identifies the command that asked for it to be made even if it is stored."""
+    """This identifies the command, if any, that asked for the job even if its result is stored."""
     is_built_in: bool = False
-    """Whether its data, code and weights are ours, and those of all its inputs too."""
+    """This says whether the data, code and weights of the job and of all its inputs are ours."""
     closed: int = 0
-    """The permissions that its files must lack, as its data lacks them."""
+    """The job's files must lack these permission bits, because its data lacks them."""
     traits: list[str] = field(default_factory=list)
-    """What the planner learnt of its data or its model, for the corrections to ask about."""
+    """These are facts about the job's data or model that the corrections ask about."""
 
     # For the jobs that fetch, prepare and deal data.
     dataset: StatedData | None = None
     data_dir: Path | None = None
     keeps_every_label: bool = True
     dealing: Dealing | None = None
-    """What a user's own partition gave. The settings have its digest."""
+    """This is what a user's own partition gave. The settings have its digest."""
 
     # For the jobs that train.
     device: Literal["auto", "cpu", "cuda"] = "cpu"
@@ -100,24 +110,26 @@ class Job:
     checkpoint_seconds: float | None = None
     labelled_clients: int = 0
     shared_rounds: int = 0
-    """The first rounds, which it takes from a GP warm-up."""
+    """The run takes this many first rounds from a GP warm-up."""
     extendable: bool = False
-    """Whether a longer run can go on from its last state."""
+    """This says whether a longer run can go on from this one's last state."""
     is_shortened: bool = False
-    """Whether it has fewer rounds than its preset."""
+    """This says whether the run has fewer rounds than its preset."""
     last_state_mb: float | None = None
 
     @cached_property
     def signature(self) -> str:
-        """All that is known to decide its result, before it has run."""
+        """The signature is a digest of all that is known to decide the result before a job runs."""
         settings = dict(self.settings)
-        for group, _, name in (each.partition(".") for each in self.as_before):
+        for setting in self.as_before:
+            group, _, name = setting.partition(".")
             settings[group] = dict(settings[group])
             del settings[group][name]
         return digest([self.kind, settings, self.code, self.inputs])
 
     @property
     def name(self) -> str:
+        """The name is the path of the job's folder within the cache."""
         return f"{self.kind}/{self.key}"
 
     @cached_property
@@ -126,33 +138,44 @@ class Job:
 
     @property
     def done(self) -> bool:
+        """A job is done once its result is stored, and was made again if that was asked for."""
         if not self.artifact.complete:
             return False
         return self.again is None or self.again == self.artifact.read_record().again
 
     @property
     def workplace(self) -> Artifact:
-        """Where it writes. A trained result or checkpoint stays until its replacement is whole."""
-        own, apart = self.artifact, self.artifact.replacement
-        begun_apart = apart.checkpoint.exists() and not own.checkpoint.exists()
-        return apart if self.kind in TRAINING and (self.again or begun_apart) else own
+        """The job writes here, so that a trained result stays until its replacement is whole."""
+        if self.kind not in TRAINING:
+            return self.artifact
+        replacement = self.artifact.replacement
+        is_half_replaced = replacement.checkpoint.exists() and not self.artifact.checkpoint.exists()
+        if self.again or is_half_replaced:
+            return replacement
+        return self.artifact
 
     @property
     def waits_for(self) -> list[str]:
-        """With a state to go on from, it can do without its warm-up."""
+        """These jobs must be done first. A run with a state to go on from needs no warm-up."""
+        needless_roles = {"state"}
         has_state = "state" in self.needs or is_whole(self.workplace.checkpoint)
-        spared = ("state", "warmup") if has_state and not self.again else ("state",)
-        return [name for role, name in self.needs.items() if role not in spared]
+        if has_state and not self.again:
+            needless_roles.add("warmup")
+        return [name for role, name in self.needs.items() if role not in needless_roles]
 
     def input(self, role: str) -> Artifact:
+        """Return the input that has this role, or raise if it is no longer stored."""
         artifact = Artifact(CACHE / self.needs[role])
-        if not (is_whole(artifact.checkpoint) if role == "state" else artifact.complete):
+        is_stored = is_whole(artifact.checkpoint) if role == "state" else artifact.complete
+        if not is_stored:
             raise InputError(f"Its input {artifact.folder} is gone. Run the same command again.")
         return artifact
 
     @property
     def sources(self) -> list[str | Path]:
-        return [*self.modules, *(each.source for each in self.references.values())]
+        """The job's fingerprint starts at these modules of ours and files of the user's."""
+        referenced = [reference.source for reference in self.references.values()]
+        return [*self.modules, *referenced]
 
     @property
     def users_files(self) -> list[Path]:
@@ -164,7 +187,7 @@ class Job:
 
     @property
     def place(self) -> list[str]:
-        """The same code reads other files where it lies elsewhere."""
+        """The user's files lie at these paths. The same code may read other files elsewhere."""
         return [os.path.relpath(path) for path in self.users_files]
 
     @property
@@ -176,19 +199,23 @@ class Job:
         return int(self.settings["training"]["threads"])
 
     def lasting(self, rounds: int) -> Self:
+        """Return the same job with another number of rounds."""
         training = self.settings["training"] | {"rounds": rounds}
         return replace(self, settings=self.settings | {"training": training})
 
     def keeps_last_state(self, megabytes: float, seconds: float) -> bool:
-        """By default a large state is kept only where a longer run is likely, and would be dear."""
+        """Return whether to keep a last state of this size, after a run that took so long."""
         if not self.extendable:
             return False
         if self.last_state_mb is not None:
             return megabytes <= self.last_state_mb
-        return megabytes <= SMALL_STATE_MB or (self.is_shortened and seconds > LONG_RUN_SECONDS)
+        # By default, a large state is kept only where a longer run is likely, and would be dear.
+        is_worth_any_size = self.is_shortened and seconds > LONG_RUN_SECONDS
+        return megabytes <= SMALL_STATE_MB or is_worth_any_size
 
     @property
     def identity(self) -> Identity:
+        """The identity has the fields by which a stored result is matched with its job."""
         return Identity(
             kind=self.kind,
             key=self.key,
@@ -201,29 +228,36 @@ class Job:
         )
 
     def check_code(self) -> None:
-        """Refuse to store one version's result under another's key."""
-        now = Fingerprinter()(self.sources)
-        if changed := sorted({name for name, _ in now.items() ^ self.files.items()}):
+        """Raise if the code has changed since planning, as the result would get the wrong key."""
+        present = Fingerprinter()(self.sources)
+        all_names = present.keys() | self.files.keys()
+        changed = sorted(name for name in all_names if present.get(name) != self.files.get(name))
+        if changed:
             raise InputError(
                 f"{', '.join(changed)} changed after this job was planned, so it did not run. "
                 "Run the same command again."
             )
 
     def freeze(self, artifact: Artifact | None = None) -> None:
-        stored = self.identity.model_dump() | JOB.dump_python(self, mode="json")
-        update_text((artifact or self.artifact).job, json.dumps(with_checksum(stored), indent=1))
+        """Write the job as job.json, to its own artifact unless another is given."""
+        artifact = artifact or self.artifact
+        fields = self.identity.model_dump() | JOB.dump_python(self, mode="json")
+        update_text(artifact.job, json.dumps(with_checksum(fields), indent=1))
         self.close(artifact)
 
     def make_folder(self, artifact: Artifact) -> None:
+        """Make an artifact's folder, with no more permissions than the job's data has."""
         artifact.folder.mkdir(parents=True, exist_ok=True)
         self.close(artifact)
 
     def close(self, artifact: Artifact | None = None) -> None:
-        """Leave what it stores no more open than its data."""
-        privacy.close((artifact or self.artifact).folder, self.closed)
+        """Take from the job's folder, or another artifact's, any permission that its data lacks."""
+        artifact = artifact or self.artifact
+        privacy.close(artifact.folder, self.closed)
 
     @staticmethod
     def read(artifact: Artifact) -> "Job":
+        """Return the job that is frozen in an artifact."""
         with reading(artifact.job):
             return JOB.validate_python(artifact.read_job())
 

@@ -1,4 +1,4 @@
-"""Which code, libraries and machine made a result."""
+"""Describes the code, the libraries and the machine that made a result."""
 
 import os
 import platform
@@ -16,36 +16,52 @@ from fedrepro.engine.backends import KERNELS
 from fedrepro.engine.loop import Run
 from fedrepro.jobs.job import Job, digest
 from fedrepro.paths import ROOT
-from fedrepro.plugins.fingerprint import Fingerprinter, is_users, mentioned_modules, parse
+from fedrepro.plugins.fingerprint import Fingerprinter
+from fedrepro.plugins.locations import is_users
+from fedrepro.plugins.syntax import outline_of
 from fedrepro.store.record import Provenance
 
 LIBRARIES = ("numpy", "pillow", "scipy", "timm", "torch", "torchvision")
 
 
 def commit() -> str | None:
+    """Return the git commit of this copy of fedrepro, if it is known."""
     if not ((ROOT / ".git").exists() and shutil.which("git")):
         return os.getenv("FEDREPRO_COMMIT") or None  # as tools/gpu-check's copy has no history
     command = ["git", "-C", str(ROOT), "describe", "--always", "--dirty", "--exclude=*"]
     return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
 
 
-def own_libraries(job: Job) -> set[str]:
-    """The installed packages that users' code names in an import."""
-    files = (path for path in Fingerprinter().files(job.sources) if is_users(path))
-    imported = (name for path in files for name in mentioned_modules(parse(path)))
-    tops = {name.partition(".")[0] for name in imported if not name.startswith(".")}
-    tops -= {"fedrepro", *sys.stdlib_module_names}
-    packages = packages_distributions() if tops - set(LIBRARIES) else {}
-    return {package.lower() for top in tops for package in packages.get(top, ())}
+def modules_imported_by_user(job: Job) -> set[str]:
+    """Return the top-level modules that users' code imports, other than Python's and ours."""
+    modules: set[str] = set()
+    for path in filter(is_users, Fingerprinter().files(job.sources)):
+        modules |= outline_of(path).modules
+    top_modules = {name.partition(".")[0] for name in modules if not name.startswith(".")}
+    return top_modules - {"fedrepro"} - sys.stdlib_module_names
+
+
+def users_libraries(job: Job) -> set[str]:
+    """Return the names of the installed packages that users' code imports."""
+    modules = modules_imported_by_user(job)
+    if modules.issubset(LIBRARIES):  # these are listed anyway, and the search below is slow
+        return set()
+    packages_by_module = packages_distributions()
+    packages = []
+    for module in modules:
+        packages += packages_by_module.get(module, [])
+    return {package.lower() for package in packages}
 
 
 @cache
-def versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
+def library_versions() -> dict[str, str]:
+    versions = {name: version(name) for name in LIBRARIES}
+    return {"python": platform.python_version()} | versions
 
 
 def our_libraries(device: torch.device) -> dict[str, str]:
-    return versions() | hardware.builds(device)
+    """Return the versions of Python and of the libraries that every run on this device uses."""
+    return library_versions() | hardware.builds(device)
 
 
 def rounding(device: torch.device) -> str:
@@ -54,16 +70,21 @@ def rounding(device: torch.device) -> str:
 
 
 def provenance(job: Job, run: Run) -> Provenance:
+    """Return what a run's record says of where the run came from."""
     libraries = our_libraries(run.device)
-    libraries |= {name: version(name) for name in sorted(own_libraries(job) - libraries.keys())}
-    libraries |= job.input("data").read_record().libraries  # it may have been prepared earlier
-    is_pretrained = "weights" in job.inputs
+    for name in sorted(users_libraries(job) - libraries.keys()):
+        libraries[name] = version(name)
+    # The data may have been prepared earlier, with other versions.
+    libraries |= job.input("data").read_record().libraries
+    pretrained_checksum = None
+    if "weights" in job.inputs:
+        pretrained_checksum = job.input("weights").read_record().sha256
     return Provenance(
         version=__version__,
         commit=commit(),
         code=digest(job.code),
         data_checksum=run.data.checksum,
-        pretrained_checksum=job.input("weights").read_record().sha256 if is_pretrained else None,
+        pretrained_checksum=pretrained_checksum,
         libraries=libraries,
         hardware="; ".join(run.state.machines),
         device=run.device.type,

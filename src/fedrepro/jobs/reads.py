@@ -1,4 +1,7 @@
-"""The names under which a run records what users' code reads, and the digests of those things."""
+"""Names the things that users' code reads, as a run's record lists them, and digests them.
+
+A name is a `file`, the listing of a `folder/`, a whole `folder/**`, or a `$VARIABLE`.
+"""
 
 import ast
 import os
@@ -8,85 +11,129 @@ from pathlib import Path
 
 from fedrepro.engine.algorithm import ROLES
 from fedrepro.errors import InputError
-from fedrepro.files import checksum, stamp_of
+from fedrepro.files import checksum
 from fedrepro.jobs.job import Job, digest
 from fedrepro.plugins import loading
-from fedrepro.plugins.fingerprint import Fingerprinter, is_users, name_of, outline, own_code, parse
+from fedrepro.plugins.fingerprint import Fingerprinter, own_code, portable_name
+from fedrepro.plugins.locations import is_users
+from fedrepro.plugins.syntax import outline_of, parse, strings_in
 
-NOTHING = "nothing"
+VARIABLE = "$"
+LISTING = "/"
 WHOLE = "/**"
-"""It ends the name of a folder that counts with all that is in it."""
-
-
-def files_in(folder: Path) -> list[Path]:
-    inside = (path for path in folder.rglob("*") if "__pycache__" not in path.parts)
-    return sorted(path for path in inside if path.is_file())
+NOTHING = "nothing"
+"""This stands for the digest of something that is missing, or cannot be read."""
 
 
 def content(name: str) -> str:
-    """Digest a file, the names in a `folder/`, a whole `folder/**`, or a `$VARIABLE`."""
-    if name.startswith("$"):
-        return digest(dict(os.environ).get(name[1:]))
+    """Return the present digest of the thing that a name stands for."""
+    if name.startswith(VARIABLE):
+        # A look-up in the real environment might itself be recorded.
+        variables = dict(os.environ)
+        return digest(variables.get(name.removeprefix(VARIABLE)))
     path = Path(name)
     with suppress(OSError):
         if name.endswith(WHOLE):
-            files = files_in(path.parent)
-            return digest({str(file.relative_to(path.parent)): checksum(file) for file in files})
-        if name.endswith("/"):
-            return digest(sorted({each.name for each in path.iterdir()} - {"__pycache__"}))
+            return folder_digest(path.parent)
+        if name.endswith(LISTING):
+            return listing_digest(path)
         if path.is_dir():
             return "folder"
         if path.is_file():
-            with suppress(InputError):
-                if path.suffix == ".py":
-                    return outline(path.absolute(), stamp_of(path))[0]
-            return checksum(path)[:16]
+            return file_digest(path)
     return NOTHING
 
 
 def changed(reads: dict[str, str]) -> list[str]:
-    return [name for name, was in reads.items() if content(name) != was]
+    """Return the names of the things whose digests are no longer as recorded."""
+    return [name for name, recorded in reads.items() if content(name) != recorded]
 
 
-def spelt_out(tree: ast.AST) -> Iterator[str]:
-    """Each string, and the paths that `folder / "a" / "b"` or `join(folder, "a", "b")` make."""
+def files_in(folder: Path) -> list[Path]:
+    """Return all files in a folder and below it, except for Python's cached bytecode."""
+    paths = [path for path in folder.rglob("*") if "__pycache__" not in path.parts]
+    return sorted(path for path in paths if path.is_file())
+
+
+def folder_digest(folder: Path) -> str:
+    checksums = {str(file.relative_to(folder)): checksum(file) for file in files_in(folder)}
+    return digest(checksums)
+
+
+def listing_digest(folder: Path) -> str:
+    names = [path.name for path in folder.iterdir() if path.name != "__pycache__"]
+    return digest(sorted(names))
+
+
+def file_digest(file: Path) -> str:
+    """Return the digest of a Python file's logic, or else of a file's bytes."""
+    if file.suffix == ".py":
+        with suppress(InputError):
+            return outline_of(file.absolute()).digest
+    return checksum(file)[:16]
+
+
+def spelt_out_paths(tree: ast.AST) -> Iterator[str]:
+    """Yield each string, and the paths that `folder / "a" / "b"` or `join("a", "b")` make."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Constant | ast.BinOp | ast.Call):
-            constants = [each for each in ast.walk(node) if isinstance(each, ast.Constant)]
-            constants.sort(key=lambda each: (each.lineno, each.col_offset))
-            yield "/".join(each.value for each in constants if isinstance(each.value, str))
+            yield "/".join(strings_in(node))
 
 
 class OwnCode:
-    """A job's files that we did not ship, and the paths that they and its settings spell out."""
+    """A job's own code is its files that we did not ship. It knows the paths that they mention."""
 
     def __init__(self, job: Job) -> None:
-        self.job, own = job, own_code(job.files)
-        self.files = {path for path in Fingerprinter().files(job.sources) if name_of(path) in own}
-        texts = [text for path in self.files for text in spelt_out(parse(path))]
-        texts += [value for role in ROLES for value in job.settings.get(role, {}).values()]
-        self.texts = {each for each in texts if isinstance(each, str) and each.isprintable()}
-        self.absolute = tuple(text for text in self.texts if text.startswith("/") and text[1:])
+        self.job = job
+        own_names = own_code(job.files)
+        all_files = Fingerprinter().files(job.sources)
+        self.files = {path for path in all_files if portable_name(path) in own_names}
+        self.strings = self.printable_strings()
+        self.absolute_paths = tuple(text for text in self.strings - {"/"} if text.startswith("/"))
+
+    def printable_strings(self) -> set[str]:
+        """Return the texts that may name a file or a variable, in the code or in its settings."""
+        values: list[object] = []
+        for path in self.files:
+            values += spelt_out_paths(parse(path))
+        for role in ROLES:
+            values += self.job.settings.get(role, {}).values()
+        return {value for value in values if isinstance(value, str) and value.isprintable()}
 
     def name(self, path: str | Path) -> str:
-        """From the current folder, so that a project can move, unless the code says otherwise."""
-        path = os.path.abspath(path)  # noqa: PTH100 (a link may come to point elsewhere)
-        name = path if path.startswith(self.absolute) else os.path.relpath(path)
-        return f"./{name}" if name.startswith("$") else name  # or it would pass for a variable
+        """Return a path's name in a record.
 
-    def mentioned(self) -> set[str]:
-        folders = {Path(), *(path.parent for path in self.files)}
-        return {self.name(folder / text) for folder in folders for text in self.texts}
+        It is relative, so that a project can move, unless the code spells out an absolute path.
+        """
+        absolute = os.path.abspath(path)  # noqa: PTH100 (a link may come to point elsewhere)
+        if absolute.startswith(self.absolute_paths):
+            return absolute
+        relative = os.path.relpath(absolute)
+        if relative.startswith(VARIABLE):
+            return f"./{relative}"  # or it would pass for a variable
+        return relative
+
+    def mentioned_names(self) -> set[str]:
+        """Return the name of each string as a path, from the current folder and from the code's."""
+        folders = {path.parent for path in self.files}
+        folders.add(Path())
+        names: set[str] = set()
+        for folder in folders:
+            names.update(self.name(folder / text) for text in self.strings)
+        return names
 
     def read_on_import(self) -> set[str]:
-        """An edited file of ours may have been imported before the recording began."""
+        """Return what an edited file of ours may have read on import, before any recording."""
         if all(map(is_users, self.files)):
             return set()
-        return {name for name in self.mentioned() if content(name) != NOTHING}
+        return {name for name in self.mentioned_names() if content(name) != NOTHING}
 
     def foreseen(self) -> set[str]:
-        """What it may read, as far as is known here without running it."""
-        helpers = (each for path in self.job.users_files for each in loading.HELPERS.get(path, ()))
-        named = self.mentioned()
-        whole = (name + WHOLE for name in named)
-        return named.union(whole, map(self.name, helpers), (f"${text}" for text in self.texts))
+        """Return the names of all that the code may read, as far as is known without running it."""
+        paths = self.mentioned_names()
+        whole_folders = {name + WHOLE for name in paths}
+        variables = {VARIABLE + text for text in self.strings}
+        helpers: set[str] = set()
+        for file in self.job.users_files:
+            helpers.update(map(self.name, loading.HELPERS.get(file, ())))
+        return paths | whole_folders | variables | helpers

@@ -1,4 +1,4 @@
-"""From a frozen job to the objects that it names."""
+"""Turns a frozen job into the objects that it names."""
 
 from functools import partial
 from pathlib import Path
@@ -13,28 +13,39 @@ from fedrepro.plugins.loading import Reference
 
 
 def builder_of(reference: Reference, model: str, weights: Path | None = None) -> Builder:
+    """Return the function that builds a model from an image's shape and the number of classes."""
     builder: Builder = reference.load()
-    source, _, name = model.partition("/")
-    options: dict[str, Any] = {"name": name, "weights": weights} if source == "timm" else {}
+    library, _, name = model.partition("/")
+    options: dict[str, Any] = {}
+    if library == "timm":
+        options = {"name": name, "weights": weights}
     return partial(builder, **options)
 
 
 def component_of(job: Job, role: str) -> Any:
-    values = {name: value for name, value in job.settings[role].items() if name != "class"}
-    return job.references[role].load().create(values)
+    """Return the job's selector, method or optimiser, with its settings."""
+    settings = {name: value for name, value in job.settings[role].items() if name != "class"}
+    return job.references[role].load().create(settings)
+
+
+def with_pretrained_normalisation(training: Training) -> Training:
+    """Fill in any `mean` or `std` that is not set with the one that the weights were trained on."""
+    from fedrepro.models.timm_model import normalisation  # timm takes seconds to import
+
+    published = normalisation(training.model.removeprefix("timm/"))
+    unset = {name: value for name, value in published.items() if getattr(training, name) is None}
+    return training.model_copy(update=unset)
 
 
 def recipe_of(job: Job) -> Recipe:
+    """Return all that the engine needs to train a job, other than its data."""
     weights = job.input("weights").weights if "weights" in job.inputs else None
     training = Training(**job.settings["training"])
     if weights:
-        from fedrepro.models.timm_model import normalisation  # timm takes seconds to import
-
-        theirs = normalisation(training.model.removeprefix("timm/"))
-        unset = {name: value for name, value in theirs.items() if getattr(training, name) is None}
-        training = training.model_copy(update=unset)
+        training = with_pretrained_normalisation(training)
     builder = builder_of(job.references["model"], training.model, weights)
     components = {role: component_of(job, role) for role in ROLES if role in job.settings}
-    if scenario := job.settings.get("scenario"):
+    scenario = job.settings.get("scenario")
+    if scenario:
         components["method"].scenario = scenario
     return Recipe(job.settings["seed"], training, builder, **components)
