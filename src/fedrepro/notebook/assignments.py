@@ -16,77 +16,111 @@ from fedrepro.notebook.imports import is_importable
 from fedrepro.notebook.likeness import is_alike
 
 # An assignment is run again to see if it still holds, so it may call only what has no side effect.
-HARMLESS_CLASSES = (
-    *("argparse", "collections", "functools", "pathlib", "types"),
-    *("torch.nn", "torchvision.transforms"),
+HARMLESS_PACKAGES = (
+    "argparse",
+    "collections",
+    "functools",
+    "pathlib",
+    "types",
+    "torch.nn",
+    "torchvision.transforms",
 )
+"""Their classes may be called, but not their functions."""
 HARMLESS_BUILTINS = (dict, float, frozenset, int, list, range, set, str, tuple)
 HARMLESS_FUNCTIONS = (
-    *("collections:namedtuple", "numpy:array"),
-    *("torch:device", "torch:tensor", "torch.cuda:is_available"),
+    "collections:namedtuple",
+    "numpy:array",
+    "torch:device",
+    "torch:tensor",
+    "torch.cuda:is_available",
 )
 
 
 def global_names(text: str, *, in_functions: bool) -> list[str]:
-    """Return the names that a text takes from outside, in all of it or just as it is defined."""
+    """Return the names that some code takes from outside.
+
+    Without `in_functions`, these are only the names that it needs as it is defined.
+    """
     names = set()
     tables = [symtable.symtable(text, "a cell", "exec")]
     while tables:
         table = tables.pop()
-        used = [symbol for symbol in table.get_symbols() if symbol.is_referenced()]
-        names |= {symbol.get_name() for symbol in used if symbol.is_global()}
-        tables += [t for t in table.get_children() if in_functions or t.get_type() == "class"]
+        for symbol in table.get_symbols():
+            if symbol.is_referenced() and symbol.is_global():
+                names.add(symbol.get_name())
+        for inner_table in table.get_children():
+            if in_functions or inner_table.get_type() == "class":
+                tables.append(inner_table)
     return sorted(names)
 
 
-def assignment_of(name: str, scope: Scope, pending: tuple[str, ...] = ()) -> str | None:
-    """Return the latest one that still gives its value. `pending` are the names that need it."""
+def assignment_of(name: str, scope: Scope, dependants: tuple[str, ...] = ()) -> str | None:
+    """Return the text of the latest assignment that still gives a variable's value, if any does.
+
+    `dependants` are the variables whose own assignments need this one, which rules out a circle.
+    """
     for file, node in nodes_in(sources_of(scope)):
-        if not (isinstance(node, ast.Assign | ast.AnnAssign) and node.value):
-            continue
-        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-        if name not in map(ast.unparse, targets):
+        expression = expression_assigned_to(name, node)
+        if expression is None:
             continue
         with suppress(Exception):  # it may need a variable that is gone
-            if is_plain(node.value, scope, (*pending, name)):
-                value = eval(compile(ast.Expression(node.value), file, "eval"), dict(scope))
-                if is_alike(value, scope[name]):
-                    return f"{name} = {ast.unparse(node.value)}"
+            if not is_safe_to_rerun(expression, scope, (*dependants, name)):
+                continue
+            code = compile(ast.Expression(expression), file, "eval")
+            if is_alike(eval(code, dict(scope)), scope[name]):
+                return f"{name} = {ast.unparse(expression)}"
     return None
 
 
-def is_plain(expression: ast.expr, scope: Scope, pending: tuple[str, ...]) -> bool:
+def expression_assigned_to(name: str, node: ast.AST) -> ast.expr | None:
+    """Return the right-hand side, if the node is an assignment to this name."""
+    if not isinstance(node, ast.Assign | ast.AnnAssign):
+        return None
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+    if name in map(ast.unparse, targets):
+        return node.value
+    return None
+
+
+def is_safe_to_rerun(expression: ast.expr, scope: Scope, dependants: tuple[str, ...]) -> bool:
+    """Return whether an expression has no side effect, and uses no data."""
     for node in ast.walk(expression):
         if isinstance(node, ast.GeneratorExp):  # nothing shows how far it has been used up
             return False
-        if isinstance(node, ast.Call) and not is_harmless(named_by(node.func, scope)):
+        if isinstance(node, ast.Call) and not is_harmless(value_named_by(node.func, scope)):
             return False
     names = global_names(ast.unparse(expression), in_functions=True)
-    return all(needs_no_data(name, scope, pending) for name in names if name in scope)
+    return all(needs_no_data(name, scope, dependants) for name in names if name in scope)
 
 
-def needs_no_data(name: str, scope: Scope, pending: tuple[str, ...]) -> bool:
-    if name in pending:
+def needs_no_data(name: str, scope: Scope, dependants: tuple[str, ...]) -> bool:
+    """Return whether a variable can be written as code: an import, a number or a definition."""
+    if name in dependants:
         return False
     value = scope[name]
     if isinstance(value, ModuleType | int | float) or is_importable(value) or is_code(value):
         return True
-    return assignment_of(name, scope, pending) is not None
+    return assignment_of(name, scope, dependants) is not None
 
 
-def named_by(node: ast.expr, scope: Scope) -> Any:
+def value_named_by(node: ast.expr, scope: Scope) -> Any:
     """Return what a name such as `nn.Linear` stands for, and None for any other expression."""
     if isinstance(node, ast.Name):
-        return (vars(builtins) | scope).get(node.id)
+        return scope.get(node.id, getattr(builtins, node.id, None))
     if isinstance(node, ast.Attribute):
-        return getattr(named_by(node.value, scope), node.attr, None)
+        return getattr(value_named_by(node.value, scope), node.attr, None)
     return None
 
 
 def is_harmless(called: Any) -> bool:
-    if isinstance(called, type):
-        is_a_record = dataclasses.is_dataclass(called) or issubclass(called, BaseModel)
-        homes = tuple(f"{module}." for module in HARMLESS_CLASSES)
-        if is_a_record or called in HARMLESS_BUILTINS or f"{called.__module__}.".startswith(homes):
-            return True
+    """Return whether calling a class or a function is known to have no side effect."""
+    if isinstance(called, type) and is_harmless_class(called):
+        return True
     return any(called is resolve_name(name) for name in HARMLESS_FUNCTIONS)
+
+
+def is_harmless_class(called: type) -> bool:
+    is_a_record = dataclasses.is_dataclass(called) or issubclass(called, BaseModel)
+    if is_a_record or called in HARMLESS_BUILTINS:
+        return True
+    return any(f"{called.__module__}.".startswith(f"{package}.") for package in HARMLESS_PACKAGES)

@@ -24,13 +24,14 @@ def load():
 
 
 def folder_for(content: object) -> Path:
+    """Make a private folder that is named by the digest of its content, and return it."""
     folder = NOTEBOOK_DATA.absolute() / digest_of(content)[:16]
     folder.mkdir(0o700, parents=True, exist_ok=True)
     return folder
 
 
 def data_file(data: Any) -> str:
-    """Take what a `load()` would return, and name a `load()` that returns the same."""
+    """Save what a user's `load()` would return, and name a `load()` that reads it back."""
     given = Given(*sides_and_extras(data))
     folder = folder_for([checksums(given), given.extras])
     save(given, folder)
@@ -39,7 +40,7 @@ def data_file(data: Any) -> str:
 
 
 def partition_file(lists: Any) -> str:
-    """Take each client's positions, and name a file that has them."""
+    """Save the positions of each client's images, and return the file's path."""
     clients = as_clients(lists)
     path = folder_for(clients) / "clients.json"
     update_text(path, json.dumps(clients))

@@ -15,18 +15,21 @@ from types import FunctionType
 from typing import Any
 
 from fedrepro.errors import InputError
-from fedrepro.notebook.likeness import as_written, is_alike
+from fedrepro.notebook.likeness import is_alike, undecorated
 
-Defined = type | FunctionType
-Node = ast.ClassDef | ast.FunctionDef | ast.Lambda
+Code = type | FunctionType
+DefiningNode = ast.ClassDef | ast.FunctionDef | ast.Lambda
 Scope = dict[str, Any]
+"""A scope has the value of each variable that some code can see."""
 LAMBDA = "<lambda>"
 
 
 @dataclass(frozen=True)
 class Definition:
+    """A definition is a `class`, a `def` or a `lambda` in the text of a cell or a file."""
+
     file: str
-    node: Node
+    node: DefiningNode
 
     @property
     def name(self) -> str:
@@ -34,17 +37,19 @@ class Definition:
 
     @property
     def text(self) -> str:
-        """It keeps its comments, unless it is only a part of its lines or is indented."""
-        if isinstance(self.node, ast.Lambda) or self.node.col_offset:
+        """The text keeps its comments, unless it is indented or only a part of its lines."""
+        is_indented = self.node.col_offset > 0
+        if isinstance(self.node, ast.Lambda) or is_indented:
             return ast.unparse(self.node)
-        first = min(part.lineno for part in [self.node, *self.node.decorator_list])
-        lines = linecache.getlines(self.file)[first - 1 : self.node.end_lineno]
+        first_line = min(node.lineno for node in [self.node, *self.node.decorator_list])
+        lines = linecache.getlines(self.file)[first_line - 1 : self.node.end_lineno]
         return "".join(lines).rstrip()
 
     def run(self, scope: Scope) -> Any:
-        """Return what it would define now. The scope stays as it is."""
+        """Return what the definition would give now. The scope stays as it is."""
         scope = dict(scope)
-        flags = getattr(scope.get("annotations"), "compiler_flag", 0)  # from __future__
+        # `from __future__ import annotations` leaves its compiler flag in the scope.
+        flags = getattr(scope.get("annotations"), "compiler_flag", 0)
         if isinstance(self.node, ast.Lambda):
             return eval(compile(ast.Expression(self.node), self.file, "eval", flags), scope)
         exec(compile(ast.Module([self.node], []), self.file, "exec", flags), scope)
@@ -52,71 +57,88 @@ class Definition:
 
 
 def is_code(value: object) -> bool:
-    return isinstance(as_written(value), type | FunctionType)
+    """Return whether a value is a class, or a function with or without decorators."""
+    return isinstance(undecorated(value), Code)
 
 
-def functions_in(defined: Defined) -> list[FunctionType]:
+def functions_in(code: Code) -> list[FunctionType]:
     """Return a function itself, or the methods that were written in a class's body."""
-    members = vars(defined).values() if isinstance(defined, type) else [defined]
-    functions = [member for member in map(as_written, members) if inspect.isfunction(member)]
-    name = defined.__qualname__
+    members = vars(code).values() if isinstance(code, type) else [code]
+    functions = filter(inspect.isfunction, map(undecorated, members))
+    name = code.__qualname__
     return [function for function in functions if function.__code__.co_qualname.startswith(name)]
 
 
-def scope_of(defined: Defined, otherwise: Scope) -> Scope:
-    """Return what the names in a definition stand for now."""
-    functions = functions_in(defined)
-    module = sys.modules.get(defined.__module__)
-    scope = dict(vars(module) if module else otherwise)
+def scope_of(code: Code, fallback: Scope) -> Scope:
+    """Return what the names in a definition stand for now. `fallback` stands in for its module."""
+    functions = functions_in(code)
+    module = sys.modules.get(code.__module__)
+    module_scope = vars(module) if module else fallback
+    scope = dict(module_scope)
     for function in functions:
         scope |= function.__globals__
-    scope |= enclosing_variables(defined)
+    scope |= enclosing_variables(code)
     for function in functions:
-        cells = function.__closure__ or ()
-        for name, cell in zip(function.__code__.co_freevars, cells, strict=True):
-            with suppress(ValueError):  # it has no value yet
-                scope[name] = cell.cell_contents
+        scope |= closure_variables(function)
     return scope
 
 
-def enclosing_variables(defined: Defined) -> Scope:
-    """Return the variables of the function that made it, if that function is still running."""
-    maker = defined.__qualname__.rpartition(".<locals>.")[0]
-    frames = (info.frame for info in inspect.stack(context=0))
-    return next((dict(frame.f_locals) for frame in frames if frame.f_code.co_qualname == maker), {})
+def enclosing_variables(code: Code) -> Scope:
+    """Return the variables of the function that defined some code, if that is still running."""
+    enclosing_function = code.__qualname__.rpartition(".<locals>.")[0]
+    for caller in inspect.stack(context=0):
+        if caller.frame.f_code.co_qualname == enclosing_function:
+            return dict(caller.frame.f_locals)
+    return {}
+
+
+def closure_variables(function: FunctionType) -> Scope:
+    variables = {}
+    cells = function.__closure__ or ()
+    for name, cell in zip(function.__code__.co_freevars, cells, strict=True):
+        with suppress(ValueError):  # it has no value yet
+            variables[name] = cell.cell_contents
+    return variables
 
 
 def sources_of(scope: Scope) -> list[str]:
     """Return the names of a script's file, and of the cells that were run, the latest first."""
-    cells = [name for name, entry in linecache.cache.items() if entry[1:2] == (None,)]  # undated
-    script = [scope["__file__"]] if "__file__" in scope else []
-    return [*script, *reversed(cells)]
+    sources = []
+    if "__file__" in scope:
+        sources.append(scope["__file__"])
+    for name, entry in reversed(list(linecache.cache.items())):
+        match entry:
+            case (_, None, *_):  # a file has a date after its size, and a cell has none
+                sources.append(name)
+    return sources
 
 
 def nodes_in(files: list[str]) -> Iterator[tuple[str, ast.AST]]:
+    """Yield every node of these files or cells, with the name of the one that it is in."""
     for file in files:
-        with suppress(SyntaxError):  # a cell that failed is kept too
+        try:
             tree = ast.parse("".join(linecache.getlines(file)))
-            yield from ((file, node) for node in ast.walk(tree))
+        except SyntaxError:  # a cell that failed is kept too
+            continue
+        for node in ast.walk(tree):
+            yield file, node
 
 
-def definition_of(defined: Defined, scope: Scope) -> Definition:
-    name = defined.__name__
-    files = dict.fromkeys(function.__code__.co_filename for function in functions_in(defined))
-    nodes = nodes_in(list(files) or sources_of(scope))
-    definitions = [Definition(file, node) for file, node in nodes if isinstance(node, Node)]
-    namesakes = [definition for definition in definitions if definition.name == name]
-    if not namesakes:
+def definition_of(code: Code, scope: Scope) -> Definition:
+    """Return the definition that gives this very class or function when it is run again."""
+    name = code.__name__
+    candidates = definitions_named_like(code, scope)
+    if not candidates:
         raise InputError(
             f"Python has not kept the text of {name}. Define it in a cell of Jupyter or IPython "
             "with no %%magic, or in a file, by `class` or `def`."
         )
     if name == LAMBDA:
-        namesakes = on_its_line(namesakes, functions_in(defined)[0])
+        candidates = lambdas_on_line_of(functions_in(code)[0], candidates)
     cause = "it, or something that its definition used, was changed after it was defined"
-    for definition in namesakes:
+    for definition in candidates:
         try:
-            if is_alike(definition.run(scope), defined):
+            if is_alike(definition.run(scope), code):
                 return definition
         except Exception as error:
             cause = f"its definition now raises {error!r}"
@@ -126,9 +148,20 @@ def definition_of(defined: Defined, scope: Scope) -> Definition:
     )
 
 
-def on_its_line(lambdas: list[Definition], function: FunctionType) -> list[Definition]:
+def definitions_named_like(code: Code, scope: Scope) -> list[Definition]:
+    """Return the definitions with the code's name, from wherever its text may be."""
+    files = [function.__code__.co_filename for function in functions_in(code)]
+    distinct_files = list(dict.fromkeys(files))
+    # A class without methods says nothing of its file.
+    nodes = nodes_in(distinct_files or sources_of(scope))
+    definitions = [Definition(file, node) for file, node in nodes if isinstance(node, DefiningNode)]
+    return [definition for definition in definitions if definition.name == code.__name__]
+
+
+def lambdas_on_line_of(function: FunctionType, lambdas: list[Definition]) -> list[Definition]:
+    """Return the lambda, if any, on the line where a function starts. Several are refused."""
     line = function.__code__.co_firstlineno
-    found = [definition for definition in lambdas if definition.node.lineno == line]
-    if len(found) > 1:
+    on_line = [definition for definition in lambdas if definition.node.lineno == line]
+    if len(on_line) > 1:
         raise InputError(f"line {line} has several lambdas. Give each a name of its own, by `def`.")
-    return found
+    return on_line

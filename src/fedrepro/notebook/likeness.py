@@ -3,14 +3,16 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from types import FunctionType, ModuleType
 from typing import Any
 
 Identify = Callable[[FunctionType], object]
+"""Two functions count as the same if this gives equal values for them."""
 ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
-def as_written(value: Any) -> Any:
+def undecorated(value: Any) -> Any:
     """Return a function without its decorators, and anything else as it is."""
     if isinstance(value, property):
         return value.fget
@@ -18,63 +20,81 @@ def as_written(value: Any) -> Any:
 
 
 def by_line(function: FunctionType) -> object:
-    """Each version of a cell has a file name of its own, so this tells versions apart."""
+    """Identify a function by its file and line. Each version of a cell has its own file name."""
     return function.__code__.co_filename, function.__code__.co_firstlineno
 
 
 def by_name(function: FunctionType) -> object:
-    """This holds for a module's function even after `%autoreload` has compiled it again."""
+    """Identify a function by its module and name, which stay when `%autoreload` recompiles it."""
     return function.__globals__.get("__name__"), function.__name__
 
 
-def is_alike(one: object, other: object, identify: Identify = by_line) -> bool:
-    waiting = [(one, other)]
-    compared = {}  # which keeps each pair alive, so that no other gets its ids
+@dataclass(frozen=True)
+class Anatomy:
+    """A value's anatomy has a summary to compare at once, and parts to compare in turn."""
+
+    summary: object
+    parts: dict[Any, Any] = field(default_factory=dict)
+
+
+def is_alike(first: object, second: object, identify: Identify = by_line) -> bool:
+    """Return whether two values are the same in all of their parts, wherever they lie in memory."""
+    waiting = [(first, second)]
+    compared = {}
     while waiting:
-        pair = waiting.pop()
-        ids = tuple(map(id, pair))
-        if pair[0] is pair[1] or ids in compared:
+        left, right = waiting.pop()
+        ids = (id(left), id(right))
+        if left is right or ids in compared:
             continue
-        compared[ids] = pair
-        summary, parts = taken_apart(pair[0], identify)
-        other_summary, other_parts = taken_apart(pair[1], identify)
-        if summary != other_summary or parts.keys() != other_parts.keys():
+        compared[ids] = (left, right)  # this keeps them alive, so that no others get their ids
+        of_left = anatomy_of(left, identify)
+        of_right = anatomy_of(right, identify)
+        if of_left.summary != of_right.summary or of_left.parts.keys() != of_right.parts.keys():
             return False
-        waiting += [(parts[name], other_parts[name]) for name in parts]
+        for name in of_left.parts:
+            waiting.append((of_left.parts[name], of_right.parts[name]))
     return True
 
 
-def taken_apart(value: Any, identify: Identify) -> tuple[object, dict[Any, Any]]:
-    """Return what can be compared at once, and the parts that are to be compared in turn."""
-    value = as_written(value)
-    kind = type(value).__name__
+def anatomy_of(value: Any, identify: Identify) -> Anatomy:
+    value = undecorated(value)
+    type_name = type(value).__name__
     if isinstance(value, FunctionType):
-        defaults = value.__defaults__, value.__kwdefaults__
-        return identify(value), {"__defaults__": defaults, **vars(value)}
+        defaults = (value.__defaults__, value.__kwdefaults__)
+        return Anatomy(identify(value), {"__defaults__": defaults, **vars(value)})
     if isinstance(value, type):
-        return value.__name__, members_of(value)
+        return Anatomy(value.__name__, members_of(value))
     if isinstance(value, Mapping):
-        return (kind, list(map(shown, value))), dict(enumerate(value.values()))
+        keys = [steady_repr(key) for key in value]
+        return Anatomy((type_name, keys), dict(enumerate(value.values())))
     if isinstance(value, list | tuple):
-        return kind, dict(enumerate(value))
+        return Anatomy(type_name, dict(enumerate(value)))
     if isinstance(value, set | frozenset):
-        return sorted(map(shown, value)), {}
-    if hasattr(value, "shape") and hasattr(value, "tolist"):  # whose own text leaves out the middle
-        return (str(value.dtype), shown(value.tolist())), {}
+        return Anatomy(sorted(map(steady_repr, value)))
+    if hasattr(value, "shape") and hasattr(value, "tolist"):
+        # An array's own text leaves out its middle.
+        return Anatomy((str(value.dtype), steady_repr(value.tolist())))
     if isinstance(value, ModuleType):
-        return value.__name__, {}
-    return shown(value), dict(getattr(value, "__dict__", {}))
+        return Anatomy(value.__name__)
+    return Anatomy(steady_repr(value), dict(getattr(value, "__dict__", {})))
 
 
-def shown(value: object) -> str:
+def steady_repr(value: object) -> str:
+    """Return a value's `repr` without any address in memory."""
     return ADDRESS.sub("", repr(value))
 
 
-def members_of(kind: type) -> dict[str, object]:
-    members: dict[str, object] = {"__bases__": kind.__bases__}
-    for name, member in vars(kind).items():
+def members_of(cls: type) -> dict[str, object]:
+    """Return a class's bases, its own methods and attributes, and any fields of pydantic's."""
+    members: dict[str, object] = {"__bases__": cls.__bases__}
+    for name, member in vars(cls).items():
         if inspect.isfunction(member) or not name.startswith("__"):
             members[name] = member
-    for name, field in vars(kind).get("__pydantic_fields__", {}).items():
-        members[name] = field.annotation, field.default, field.default_factory, field.metadata
+    for name, setting in vars(cls).get("__pydantic_fields__", {}).items():
+        members[name] = (
+            setting.annotation,
+            setting.default,
+            setting.default_factory,
+            setting.metadata,
+        )
     return members

@@ -1,4 +1,4 @@
-"""Runs take a user's modules from their files. So the notebook's copies must be as those are."""
+"""Checks that a notebook's copies of the user's modules match their files, which runs use."""
 
 import sys
 from importlib.util import module_from_spec
@@ -8,16 +8,19 @@ from typing import Any
 
 from fedrepro.errors import InputError
 from fedrepro.notebook.likeness import by_name, is_alike
-from fedrepro.plugins.fingerprint import Fingerprinter, parse
+from fedrepro.plugins.fingerprint import Fingerprinter
 from fedrepro.plugins.loading import users_modules
+from fedrepro.plugins.syntax import parse
 
 
-def check_helpers(plugin: Path) -> None:
-    """Refuse a file if a cell has changed its module, or one that it imports."""
-    files = Fingerprinter().files([plugin])
+def check_modules_match_files(plugin: Path) -> None:
+    """Refuse a plug-in if a cell has changed its module, or one that it imports."""
+    used_files = Fingerprinter().files([plugin])
     for name, file in users_modules(list(sys.modules)).items():
         module = sys.modules[name]
-        changed = changed_names(module) if file in files and module.__spec__ else []
+        if file not in used_files or not module.__spec__:
+            continue
+        changed = changed_names(module)
         if changed:
             raise InputError(
                 f"{name}.{changed[0]} is not as {file.name} now has it, and runs use the file. "
@@ -26,15 +29,19 @@ def check_helpers(plugin: Path) -> None:
 
 
 def changed_names(module: ModuleType) -> list[str]:
-    """A value that differs each time its file runs, such as the time, is no sign of a change."""
-    fresh = run_again(module)
-    held = vars(module)
-    changed = [name for name in fresh if not is_alike(fresh[name], held.get(name), by_name)]
-    again = run_again(module) if changed else {}
-    return [name for name in changed if is_alike(fresh[name], again.get(name))]
+    """Return the names whose values in a module are not what running its file gives now."""
+    fresh = fresh_variables(module)
+    in_memory = vars(module)
+    different = [name for name in fresh if not is_alike(fresh[name], in_memory.get(name), by_name)]
+    if not different:
+        return []
+    # A value that differs each time its file runs, such as the time, is no sign of a change.
+    fresh_again = fresh_variables(module)
+    return [name for name in different if is_alike(fresh[name], fresh_again.get(name))]
 
 
-def run_again(module: ModuleType) -> dict[str, Any]:
+def fresh_variables(module: ModuleType) -> dict[str, Any]:
+    """Return the variables that a module's file defines when it is run again, apart from it."""
     assert module.__spec__
     assert module.__file__
     scope = vars(module_from_spec(module.__spec__))

@@ -1,4 +1,4 @@
-"""The values that a cell's code reads. What a cell spells out is code, and all else is data."""
+"""Writes the values that a cell's code reads: as code if a cell spells them out, else as data."""
 
 import ast
 import io
@@ -26,16 +26,16 @@ def literal_of(value: object, scope: Scope) -> str | None:
         return repr(value)
     if type(value) not in (str, bytes, tuple, list, set, dict):
         return None
-    shown = repr(value)
+    wanted = repr(value)
     for _, node in nodes_in(sources_of(scope)):
         with suppress(ValueError, TypeError):  # it is no literal
-            if isinstance(node, ast.expr) and repr(ast.literal_eval(node)) == shown:
+            if isinstance(node, ast.expr) and repr(ast.literal_eval(node)) == wanted:
                 return ast.unparse(node)
     return None
 
 
 class SteadyPickler(pickle.Pickler):
-    """It gives the same bytes in each session, which torch's way with tensors does not."""
+    """This pickler gives the same bytes in each process, unlike torch's way with tensors."""
 
     def reducer_override(self, value: Any) -> Any:
         torch = sys.modules.get("torch")
@@ -47,6 +47,7 @@ class SteadyPickler(pickle.Pickler):
 
 
 def pickled(name: str, value: object) -> bytes:
+    """Return a variable's value as a pickle, or refuse it if no other process could read it."""
     content = io.BytesIO()
     try:
         SteadyPickler(content).dump(value)
