@@ -4,9 +4,10 @@ from torch import Tensor, nn
 
 
 def accepting_grey(model: nn.Module) -> nn.Module:
-    model.register_forward_pre_hook(three_channels)
+    """Make a model repeat a grey image's one channel three times, and return the model."""
+    model.register_forward_pre_hook(expand_to_three_channels)
     return model
 
 
-def three_channels(_: nn.Module, inputs: tuple[Tensor]) -> tuple[Tensor]:
+def expand_to_three_channels(_: nn.Module, inputs: tuple[Tensor]) -> tuple[Tensor]:
     return (inputs[0].expand(-1, 3, -1, -1),)

@@ -1,4 +1,4 @@
-"""FedCor's model for Fashion-MNIST."""
+"""Builds FedCor's model for Fashion-MNIST."""
 
 from math import prod
 

@@ -1,4 +1,4 @@
-"""CBAFed's model: torchvision's ResNet-18 with its ImageNet stem."""
+"""Builds CBAFed's model: torchvision's ResNet-18 with its ImageNet stem."""
 
 import torchvision
 from torch import nn

@@ -1,4 +1,4 @@
-"""A stand-in for ResNet-18 that a CPU trains quickly. It is in neither paper."""
+"""Builds a stand-in for ResNet-18 that a CPU trains quickly. It is in neither paper."""
 
 from math import ceil
 
@@ -11,5 +11,6 @@ def small_cnn(shape: tuple[int, int, int], classes: int) -> nn.Module:
     for width, kernel in ((16, 5), (32, 3), (64, 3)):
         convolution = nn.Conv2d(channels, width, kernel, 2, kernel // 2, bias=False)
         layers += [convolution, nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
-        channels, side = width, ceil(side / 2)
+        channels = width
+        side = ceil(side / 2)
     return nn.Sequential(*layers, nn.Flatten(), nn.Linear(channels * side**2, classes))
