@@ -1,7 +1,7 @@
-"""The ways of training a cohort: the general path, and the fast paths.
+"""A backend trains a cohort, by the general path or by one of the fast paths.
 
 May import the rest of `engine`, but for the server and the loop.
 """
 
 KERNELS = 3
-"""The version of our own arithmetic. Raise it with any change that rounds a run otherwise."""
+"""This is the version of our arithmetic. Raise it with any change to how a run rounds."""

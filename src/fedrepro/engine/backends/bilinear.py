@@ -1,4 +1,4 @@
-"""Ways to convolve a row of pixels with fewer products than the definition takes.
+"""These algorithms convolve a row of pixels with fewer products than the definition takes.
 
 Each has the form y = Aᵀ[(G w) ⊙ (Bᵀ x)] of Lavin and Gray (CVPR 2016), for taps w and pixels x.
 """
@@ -14,7 +14,7 @@ Matrix = NDArray[np.floating[Any]]
 
 @dataclass(frozen=True)
 class Bilinear:
-    """Three matrices that turn one tile of pixels into one tile of outputs."""
+    """A bilinear algorithm is three matrices that turn a tile of pixels into a tile of outputs."""
 
     of_taps: Matrix
     """This is G. Each row makes the first factor of one product."""
@@ -25,10 +25,12 @@ class Bilinear:
 
     @property
     def pixels(self) -> int:
+        """One tile takes in this many pixels."""
         return len(self.of_pixels.T)
 
     @property
     def outputs(self) -> int:
+        """One tile gives this many outputs."""
         return len(self.sums)
 
     def without_margin(self, margin: int) -> "Bilinear":

@@ -32,19 +32,23 @@ def build_backend(
     selector: Selector,
     optimiser: Optimiser,
 ) -> Backend:
-    training, device = images.training, images.pixels.device
+    """Return the fastest backend that suits a run, with the run's first model in it."""
+    training = images.training
+    device = images.pixels.device
     components = [method, selector, optimiser]
     blueprint = Blueprint(builder, images.shape, classes, training.model)
     fit = rehearse(blueprint) if training.has_foreign_model else Fit()
     images.layout = fit.layout
 
     def build() -> nn.Module:
-        seed_globals(int(stream(seed, "weights").integers(2**63)), device)
+        weights_seed = int(stream(seed, "weights").integers(2**63))
+        seed_globals(weights_seed, device)
         model = laid_out(blueprint.build().to(device), fit.layout)
         if training.model == "mlp":
             draw_dropout(model)
         for shortcut in shortcuts_for(training, method, optimiser, device):
-            take_shortcut(shortcut, model, torch.zeros(1, *images.shape, device=device))
+            example = torch.zeros(1, *images.shape, device=device)
+            take_shortcut(shortcut, model, example)
         return model
 
     copies: WorkingCopies
@@ -53,7 +57,7 @@ def build_backend(
         copies = FreshCopies(build, training, device, classes, fit.is_copyable)
     else:
         copies = WorkingCopies(build, training, device, classes)
-    if tunes_the_cpu(training, method, optimiser, device):
+    if may_tune_for_cpu(training, method, optimiser, device):
         copies.library = fastest_library
     if stacked.applies(training, optimiser, device):
         return stacked.StackedMlp(copies)
@@ -62,10 +66,13 @@ def build_backend(
     return Backend(copies)
 
 
-def tunes_the_cpu(
+def may_tune_for_cpu(
     training: Training, method: Method, optimiser: Optimiser, device: torch.device
 ) -> bool:
-    """Users' code rules it out, as that may look inside the model or at torch's switches."""
+    """Return whether a run may swap in the layers and the library that are fastest on this CPU.
+
+    Users' code rules that out, as it may look inside the model or at torch's switches.
+    """
     is_ours = is_built_in(method) and is_built_in(optimiser) and not training.has_users_model
     return training.fast_paths and is_ours and device.type == "cpu"
 
@@ -73,11 +80,12 @@ def tunes_the_cpu(
 def shortcuts_for(
     training: Training, method: Method, optimiser: Optimiser, device: torch.device
 ) -> list[Shortcut]:
+    """Return the shortcuts that a run's model takes, in the order in which to apply them."""
     shortcuts: list[Shortcut] = []
     # Adam would not merely rescale the idle taps.
-    is_trimmable = (training.model, training.client_optimiser) == ("resnet18", "sgd")
+    is_trimmable = training.model == "resnet18" and training.client_optimiser == "sgd"
     if training.fast_paths and is_trimmable and allows_trimming(method, optimiser):
         shortcuts.append(trimmed)
-    if tunes_the_cpu(training, method, optimiser, device) and not training.has_foreign_model:
+    if may_tune_for_cpu(training, method, optimiser, device) and not training.has_foreign_model:
         shortcuts.append(partial(tiled, is_bfloat16=training.precision == "bfloat16"))
     return shortcuts

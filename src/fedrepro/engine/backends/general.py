@@ -1,4 +1,4 @@
-"""The general path, for any `nn.Module`: clients train one after another, with autograd."""
+"""The general path suits any `nn.Module`. Its clients train one after another, with autograd."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
@@ -14,19 +14,24 @@ Result = TypeVar("Result")
 
 
 def train_supervised(client: Client) -> Weights:
+    """Train a labelled client for its local epochs, and return its model."""
     for epoch in client.epochs:
         client.train_epoch(epoch)
     return client.weights()
 
 
 class Backend:
+    """A backend trains clients and evaluates models. The fast paths are subclasses of this one."""
+
     def __init__(self, copies: WorkingCopies) -> None:
         self.copies = copies
 
     def evaluate(self, weights: Weights, chunks: Iterable[Tensor]) -> Tensor:
+        """Return the logits that a model with these weights gives for the chunks of images."""
         return self.copies.predict(chunks, self.copies.holding(weights).model)
 
     def client(self, turn: Turn) -> Client:
+        """Return the client that takes a turn. In a run with users' code, its steps are checked."""
         if isinstance(self.copies, FreshCopies):
             return WatchedClient(turn, self.copies)
         return Client(turn, self.copies)

@@ -22,7 +22,8 @@ SMALL_BATCH_PIXELS = 2**17
 
 
 def is_replayed(training: Training, components: Iterable[Component]) -> bool:
-    """A replayed step runs no Python, so it would miss users' code and any correction."""
+    """Return whether a GPU would replay a run's steps."""
+    # A replayed step runs no Python, so it would miss users' code and any correction.
     for component in components:
         corrects = isinstance(component, Optimiser) and component.overrides("correction")
         if corrects or not is_built_in(component):

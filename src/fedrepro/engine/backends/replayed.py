@@ -1,4 +1,4 @@
-"""A fast path for a GPU: steps are replayed from CUDA graphs, and clients train side by side.
+"""On this fast path a GPU replays steps from CUDA graphs, and trains clients side by side.
 
 On small images, Python takes far longer to launch a step's kernels than a GPU takes to run them.
 Even a replayed step leaves most of the GPU idle, so several clients train at once, each in a lane.
@@ -18,7 +18,7 @@ from greenlet import getcurrent, greenlet
 from torch import Tensor
 
 from fedrepro.engine.backends.general import Backend, Result
-from fedrepro.engine.backends.replaying_client import ReplayingClient, Replays
+from fedrepro.engine.backends.replaying_client import Pause, ReplayingClient, Replays
 from fedrepro.engine.client import Client, Turn
 from fedrepro.engine.images import Images
 from fedrepro.engine.working_copies import WorkingCopies
@@ -26,13 +26,13 @@ from fedrepro.engine.working_copies import WorkingCopies
 
 @dataclass
 class Lane:
-    """A CUDA stream, with working copies of its own."""
+    """A lane is a CUDA stream with working copies of its own, where one client trains at a time."""
 
     stream: torch.cuda.Stream
     copies: WorkingCopies
 
 
-def side_by_side(lanes: list[Lane], serve: Callable[[Lane, Callable[[], object]], None]) -> None:
+def side_by_side(lanes: list[Lane], serve: Callable[[Lane, Pause], None]) -> None:
     """Call `serve` with each lane, on that lane's stream, and with a function that pauses it."""
     main_stream = torch.cuda.current_stream()
     for lane in lanes:
@@ -52,14 +52,17 @@ def side_by_side(lanes: list[Lane], serve: Callable[[Lane, Callable[[], object]]
 
 
 def hold_report(held: list[Tensor], labels: Tensor) -> None:
-    held.append(labels.clone())  # a method may go on to change them
+    """Keep a copy of the labels that a client reports, as its method may go on to change them."""
+    held.append(labels.clone())
 
 
-def length_of(turn: Turn) -> int:
+def images_to_train_on(turn: Turn) -> int:
     return len(turn.epochs) * turn.size
 
 
 class Replayed(Backend):
+    """This backend gives each client a lane, and replays the client's steps there."""
+
     def __init__(self, copies: WorkingCopies, images: Images, most_lanes: int) -> None:
         super().__init__(copies)
         self.training = images.training
@@ -67,31 +70,34 @@ class Replayed(Backend):
         self.replays = Replays()
         self.lanes = [Lane(torch.cuda.Stream(), copies)]
         if images.augments:
-            _ = images.enlarged  # or one lane would make them while another reads them
+            # These are made on first use, when one lane might make them while another reads them.
+            _ = images.enlarged
 
     def client(self, turn: Turn) -> Client:
         return ReplayingClient(turn, self.copies, self.replays, pause=lambda: None)
 
     def take_turns(self, turns: Iterable[Turn], work: Callable[[Client], Result]) -> list[Result]:
-        """The longest turns start first. What `work` does must not depend on the order."""
+        """Take the turns side by side, the longest first. `work` must not depend on the order."""
         cohort = list(turns)
-        waiting = sorted(range(len(cohort)), key=lambda place: length_of(cohort[place]))
+        waiting = sorted(range(len(cohort)), key=lambda index: images_to_train_on(cohort[index]))
         results: dict[int, Result] = {}
         reports: list[list[Tensor]] = [[] for _ in cohort]
 
-        def serve(lane: Lane, pause: Callable[[], object]) -> None:
+        def serve(lane: Lane, pause: Pause) -> None:
             while waiting:
-                place = waiting.pop()
-                turn = replace(cohort[place], report=partial(hold_report, reports[place]))
-                results[place] = work(ReplayingClient(turn, lane.copies, self.replays, pause))
+                index = waiting.pop()
+                turn = replace(cohort[index], report=partial(hold_report, reports[index]))
+                results[index] = work(ReplayingClient(turn, lane.copies, self.replays, pause))
 
         side_by_side(self.open_lanes(len(cohort)), serve)
-        for turn, reported in zip(cohort, reports, strict=True):  # the history minds their order
+        # The history depends on the order of the reports, so they are passed on in the cohort's.
+        for turn, reported in zip(cohort, reports, strict=True):
             for labels in reported:
                 turn.report(labels)
-        return [results[place] for place in range(len(cohort))]
+        return [results[index] for index in range(len(cohort))]
 
     def open_lanes(self, clients: int) -> list[Lane]:
+        """Return the lanes for a cohort of this size, and make any that are still missing."""
         count = min(clients, self.most_lanes)
         first = self.copies
         build = partial(deepcopy, first.model)

@@ -1,4 +1,4 @@
-"""A client whose steps on whole batches are replayed from a recording."""
+"""Records a client's step the first time that it is taken, and replays it on each whole batch."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,7 +7,13 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor, nn
 
-from fedrepro.engine.backends.recording import Outputs, Recording, are_identical, outcome, undone
+from fedrepro.engine.backends.recording import (
+    Recording,
+    StepOutputs,
+    are_identical,
+    dry_run,
+    restoring,
+)
 from fedrepro.engine.batch_step import BatchStep
 from fedrepro.engine.client import Client, Turn
 from fedrepro.engine.feedback import Trace
@@ -17,13 +23,16 @@ from fedrepro.engine.transfer import copy_all
 from fedrepro.engine.weights import Weights
 from fedrepro.engine.working_copies import WorkingCopies, WorkingCopy
 
+Pause = Callable[[], object]
+"""A client calls this after each replayed step, to let the clients in other lanes take one."""
+
 
 @dataclass
 class Graphs:
-    """What one working copy has recorded, and the state that those graphs read and write."""
+    """These are one working copy's recordings, with the state that they read and write."""
 
     stream: torch.cuda.Stream
-    """They are recorded on it. cuBLAS has a workspace for each stream, which they then keep."""
+    """The graphs are recorded on this stream, and then keep cuBLAS's workspace for it."""
     velocities: Velocities
     steps: Tensor
     loss: Tensor
@@ -31,10 +40,10 @@ class Graphs:
     twin: nn.Module | None = None
     recordings: dict[object, Recording] = field(default_factory=dict)
     constants: dict[object, object] = field(default_factory=dict)
-    """The Python values, such as the rate, that each recording has built in."""
+    """Each recording has these Python values, such as the learning rate, built in."""
 
     def forget(self) -> None:
-        """Drop all of them, because torch frees their workspace as soon as any one goes."""
+        """Drop all recordings, because torch frees their workspace as soon as any one goes."""
         torch.cuda.synchronize()
         self.recordings.clear()
         self.constants.clear()
@@ -42,12 +51,13 @@ class Graphs:
 
 @dataclass
 class Replays:
-    """All of a run's graphs. Nothing in here refers to the run, so they are freed with it."""
+    """This holds all of a run's graphs. It never refers to the run, so they are freed with it."""
 
     graphs: dict[WorkingCopy, Graphs] = field(default_factory=dict)
     is_given_up: bool = False
 
     def give_up(self, reason: str) -> None:
+        """Free the graphs, and have the rest of the run take ordinary steps."""
         print(f"This run goes on without replaying, and so more slowly: {reason}.", flush=True)
         self.is_given_up = True
         torch.cuda.synchronize()
@@ -59,22 +69,24 @@ def momentum_buffers(velocities: Velocities) -> list[Tensor]:
 
 
 class ReplayingClient(Client):
-    """It launches the same kernels as any client does, so it gives the same bits."""
+    """This client replays the same kernels that any other launches, so it gives the same bits."""
 
-    def __init__(
-        self, turn: Turn, copies: WorkingCopies, replays: Replays, pause: Callable[[], object]
-    ) -> None:
+    def __init__(self, turn: Turn, copies: WorkingCopies, replays: Replays, pause: Pause) -> None:
         super().__init__(turn, copies)
         self._replays = replays
-        self._pause = pause  # which lets other clients take a step
-        self._logits = torch.empty(0)  # of the latest training pass, for a recording to keep
+        self._pause = pause
+        self._latest_logits = torch.empty(0)
+        """These are from the latest training pass, for a recording to keep."""
 
     def twin(self, weights: Weights | None = None) -> nn.Module:
-        """Graphs need it at a fixed address. Our methods ask for it before they train."""
+        """Return the working copy's one twin, as graphs need it at a fixed address.
+
+        Our methods ask for it before they train.
+        """
         graphs = self._graphs()
         if graphs.twin is None:
             graphs.twin = super().twin()
-        # Another stream may have made them, and must not reuse their memory until they are read.
+        # Another stream may have made the weights, and must keep their memory until they are read.
         for tensor in (weights or {}).values():
             tensor.record_stream(torch.cuda.current_stream())
         graphs.twin.load_state_dict(weights or self._turn.received)
@@ -83,14 +95,16 @@ class ReplayingClient(Client):
     def steps(
         self, step: BatchStep, epoch: int, among: Tensor | None = None
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        size = self._training.batch_size
+        """Take an epoch's steps, by replaying them where that is possible."""
+        batch_size = self._training.batch_size
         positions = torch.arange(self.size, device=self._copies.device) if among is None else among
-        is_strong = any(isinstance(whole, StrongView) for whole in step.per_image)
-        if len(positions) < size or is_strong or self._replays.is_given_up:
+        is_strong = any(isinstance(argument, StrongView) for argument in step.per_image)
+        if len(positions) < batch_size or is_strong or self._replays.is_given_up:
             yield from super().steps(step, epoch, among)
             return
         with self._at_fixed_addresses() as graphs:
-            if recording := self._recording(graphs, step, positions[:size]):
+            recording = self._recording(graphs, step, positions[:batch_size])
+            if recording:
                 yield from self._replayed(recording, step, self.batches(epoch, among))
             else:
                 yield from super().steps(step, epoch, among)
@@ -98,6 +112,7 @@ class ReplayingClient(Client):
     def _replayed(
         self, recording: Recording, step: BatchStep, batches: Iterator[Tensor]
     ) -> Iterator[tuple[Tensor, Tensor]]:
+        """Replay the step on each whole batch, and take it as usual on a shorter one."""
         table = recording.load(step)
         for batch in batches:
             if len(batch) < self._training.batch_size:
@@ -111,26 +126,29 @@ class ReplayingClient(Client):
 
     @contextmanager
     def _at_fixed_addresses(self) -> Iterator[Graphs]:
-        """For one epoch, the turn's momentum and totals lie where the graphs expect them."""
-        own, graphs = self._turn, self._graphs()
-        copy_all(momentum_buffers(graphs.velocities), momentum_buffers(own.velocities))
-        graphs.steps.fill_(own.trace.steps)
-        graphs.loss.fill_(own.trace.loss)
-        graphs.loss_count.fill_(own.trace.loss_count)
+        """Within the block, keep the turn's momentum and totals where the graphs expect them."""
+        turn = self._turn
+        graphs = self._graphs()
+        copy_all(momentum_buffers(graphs.velocities), momentum_buffers(turn.velocities))
+        graphs.steps.fill_(turn.trace.steps)
+        graphs.loss.fill_(turn.trace.loss)
+        graphs.loss_count.fill_(turn.trace.loss_count)
         trace = Trace(self.lr, graphs.steps, graphs.loss, graphs.loss_count)
-        self._turn = replace(own, velocities=graphs.velocities, trace=trace)
+        self._turn = replace(turn, velocities=graphs.velocities, trace=trace)
         try:
             yield graphs
         finally:
-            self._turn = own
-            copy_all(momentum_buffers(own.velocities), momentum_buffers(graphs.velocities))
-            own.trace.lr = self.lr
-            own.trace.steps = graphs.steps.clone()
-            own.trace.loss = graphs.loss.clone()
-            own.trace.loss_count = graphs.loss_count.clone()
+            self._turn = turn
+            copy_all(momentum_buffers(turn.velocities), momentum_buffers(graphs.velocities))
+            turn.trace.lr = self.lr
+            turn.trace.steps = graphs.steps.clone()
+            turn.trace.loss = graphs.loss.clone()
+            turn.trace.loss_count = graphs.loss_count.clone()
 
     def _graphs(self) -> Graphs:
-        copy, device = self._copy, self._copies.device
+        """Return the graphs of the client's working copy, which has none at first."""
+        copy = self._copy
+        device = self._copies.device
         if copy not in self._replays.graphs:
             self._replays.graphs[copy] = Graphs(
                 stream=torch.cuda.Stream(),
@@ -142,10 +160,11 @@ class ReplayingClient(Client):
         return self._replays.graphs[copy]
 
     def _recording(self, graphs: Graphs, step: BatchStep, batch: Tensor) -> Recording | None:
-        """Find or make the step's recording. Labelled clients have a rate of their own."""
-        kind = step.function, self.labelled
-        constants = [self.lr, *(v for v in step.shared.values() if not torch.is_tensor(v))]
-        if graphs.constants.get(kind, constants) != constants:
+        """Find or make the step's recording. Return None if the run has to give up replaying."""
+        kind = (step.function, self.labelled)  # labelled clients have a rate of their own
+        shared_constants = [value for value in step.shared.values() if not torch.is_tensor(value)]
+        constants = [self.lr, *shared_constants]
+        if kind in graphs.constants and graphs.constants[kind] != constants:
             graphs.forget()  # the rate has been halved
         if kind not in graphs.recordings:
             try:
@@ -162,22 +181,27 @@ class ReplayingClient(Client):
         return graphs.recordings[kind]
 
     def _record(self, graphs: Graphs, step: BatchStep, batch: Tensor) -> tuple[Recording, bool]:
-        """It is recorded on made-up inputs and checked on real ones, so a stale value shows."""
+        """Record a step, and return the recording and whether it gives an ordinary step's bits.
+
+        It is recorded on made-up inputs and checked on real ones, so that a stale value shows.
+        """
         model = [tensor.detach() for tensor in (*self.model.parameters(), *self.model.buffers())]
         totals = [graphs.steps, graphs.loss, graphs.loss_count]
         state = [*model, *momentum_buffers(graphs.velocities), *totals]
         recording = Recording(step, len(batch))
         sibling = next(iter(graphs.recordings.values()), None)
-        with undone(state):
-            recording.record(self._take, graphs.stream, sibling)
-        ordinary = outcome(lambda: self._take(step, batch), state)
-        replayed = outcome(lambda: recording.replay(recording.load(step), batch), state)
-        return recording, not self._training.deterministic or are_identical(ordinary, replayed)
+        with restoring(state):
+            recording.record(self._take_step, graphs.stream, sibling)
+        ordinary = dry_run(lambda: self._take_step(step, batch), state)
+        replayed = dry_run(lambda: recording.replay(recording.load(step), batch), state)
+        if not self._training.deterministic:  # then even two ordinary steps may differ
+            return recording, True
+        return recording, are_identical(ordinary, replayed)
 
-    def _take(self, step: BatchStep, batch: Tensor | slice) -> Outputs:
+    def _take_step(self, step: BatchStep, batch: Tensor | slice) -> StepOutputs:
         result = step(self, batch)
-        return result, self._logits
+        return StepOutputs(result, self._latest_logits)
 
     def _noted(self, logits: Tensor) -> Tensor:
-        self._logits = logits.detach()
+        self._latest_logits = logits.detach()
         return super()._noted(logits)

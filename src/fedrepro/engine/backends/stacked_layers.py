@@ -1,4 +1,4 @@
-"""Linear layers of a whole cohort at once, which take their own steps of SGD.
+"""These linear layers hold a whole cohort's weights at once, and take their own steps of SGD.
 
 Every tensor has the clients on its first axis. A step may concern only the first few of them.
 Deltas are the loss's gradients by a layer's outputs, already multiplied by −lr.
@@ -14,15 +14,15 @@ from fedrepro.engine.matmul import fastest_library
 
 
 @dataclass
-class Stacked:
-    """One parameter y of each client. A step is y ← decay · y + push + change."""
+class StackedParameter:
+    """This holds one parameter y for each client. A step is y ← decay · y + push + change."""
 
     value: Tensor
     decay: float
     push: Tensor | None = None
-    """It comes from the optimiser's correction, and is the same in every step."""
+    """The push comes from the optimiser's correction, and is the same in every step."""
     changes: Tensor | None = None
-    """Their sum so far, where the optimiser asks for the clients' gradients."""
+    """This is the sum of the changes so far, if the optimiser asks for the clients' gradients."""
 
     def step(self, change: Tensor) -> None:
         clients = len(change)
@@ -34,16 +34,18 @@ class Stacked:
             self.changes[:clients] += change
 
 
-class Linear:
-    def __init__(self, weight: Stacked, bias: Stacked) -> None:
+class StackedLinear:
+    """This is a later layer of the MLP. It keeps its latest inputs, which `step` needs."""
+
+    def __init__(self, weight: StackedParameter, bias: StackedParameter) -> None:
         self.weight = weight
         self.bias = bias
 
     def forward(self, inputs: Tensor) -> Tensor:
-        self.inputs, clients = inputs, len(inputs)
-        return torch.baddbmm(
-            self.bias.value[:clients, None], inputs, self.weight.value[:clients].mT
-        )
+        self.inputs = inputs
+        clients = len(inputs)
+        bias = self.bias.value[:clients, None]
+        return torch.baddbmm(bias, inputs, self.weight.value[:clients].mT)
 
     def backward(self, deltas: Tensor) -> Tensor:
         """Return the deltas of the inputs."""
@@ -55,15 +57,16 @@ class Linear:
 
 
 class FirstLayer:
-    """It holds the images as (client, image, pixel), and takes their positions as its inputs."""
+    """The first layer holds the images as (client, image, pixel), and is given their positions."""
 
-    def __init__(self, weight: Stacked, bias: Stacked, pixels: Tensor) -> None:
+    def __init__(self, weight: StackedParameter, bias: StackedParameter, pixels: Tensor) -> None:
         self.weight = weight
         self.bias = bias
         self.pixels = pixels
 
     def forward(self, positions: Tensor) -> Tensor:
-        self.inputs, clients = rows_of(self.pixels, positions), len(positions)
+        self.inputs = rows_of(self.pixels, positions)
+        clients = len(positions)
         with fastest_library():
             outputs = torch.bmm(self.inputs, self.weight.value[:clients].mT)
         return outputs.add_(self.bias.value[:clients, None])
@@ -78,30 +81,40 @@ class FirstLayer:
 
 
 class DualFirstLayer(FirstLayer):
-    """The same layer in dual form, which is cheaper for clients with fewer images than pixels.
+    """This is the first layer in dual form, which is cheaper with fewer images than pixels.
 
     Every change to the weights is a sum of images. So after t steps they are
     W = decayᵗ · W₀ + (1 + decay + … + decayᵗ⁻¹) · push + AᵀX, where A has a row for each image.
     A step then needs only A and the Gram matrix XXᵀ, and W is put together once, at the end.
     """
 
-    def __init__(self, weight: Stacked, bias: Stacked, pixels: Tensor, grams: Tensor) -> None:
+    def __init__(
+        self, weight: StackedParameter, bias: StackedParameter, pixels: Tensor, grams: Tensor
+    ) -> None:
         super().__init__(weight, bias, pixels)
         self.grams = grams
         self.steps = 0
+        self.pushed_outputs: Tensor | None = None
+        self.summed_deltas: Tensor | None = None
         with fastest_library():
             self.first_outputs = pixels @ weight.value.mT
-            self.pushed_outputs = None if weight.push is None else pixels @ weight.push.mT
+            if weight.push is not None:
+                self.pushed_outputs = pixels @ weight.push.mT
         self.coefficients = torch.zeros_like(self.first_outputs)  # A
-        self.summed_deltas = None if weight.changes is None else self.coefficients.clone()
+        if weight.changes is not None:
+            self.summed_deltas = self.coefficients.clone()
 
     def shares(self, steps: int) -> tuple[float, float]:
         """Return how much of W₀, and how much of the push, the weights hold after so many steps."""
         decay = self.weight.decay
-        return decay**steps, steps if decay == 1 else (1 - decay**steps) / (1 - decay)
+        of_first = decay**steps
+        if decay == 1:
+            return of_first, steps
+        return of_first, (1 - of_first) / (1 - decay)
 
     def forward(self, positions: Tensor) -> Tensor:
-        self.positions, clients = positions, len(positions)
+        self.positions = positions
+        clients = len(positions)
         of_first, of_push = self.shares(self.steps)
         with fastest_library():
             outputs = torch.bmm(rows_of(self.grams, positions), self.coefficients[:clients])
@@ -120,7 +133,8 @@ class DualFirstLayer(FirstLayer):
 
     def finish(self, steps: Sequence[int]) -> None:
         weight = self.weight
-        of_first, of_push = torch.tensor([self.shares(each) for each in steps]).T[..., None, None]
+        shares_by_client = [self.shares(count) for count in steps]
+        of_first, of_push = torch.tensor(shares_by_client).T[..., None, None]
         weight.value *= of_first
         if weight.push is not None:
             weight.value.addcmul_(weight.push, of_push)
@@ -131,10 +145,11 @@ class DualFirstLayer(FirstLayer):
 
 
 def rows_of(per_image: Tensor, positions: Tensor) -> Tensor:
-    """Positions count through all clients' images, one client after another."""
+    """Return the rows at these positions, which count through one client's images after another."""
     rows = per_image.flatten(0, 1).index_select(0, positions.flatten())
     return rows.view(*positions.shape, -1)
 
 
 def add_rows(per_image: Tensor, positions: Tensor, rows: Tensor) -> None:
+    """Add rows at these positions, which count as in `rows_of`."""
     per_image.flatten(0, 1).index_add_(0, positions.flatten(), rows.flatten(0, 1))

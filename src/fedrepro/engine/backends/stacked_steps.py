@@ -12,28 +12,38 @@ from fedrepro.engine.client import Turn
 from fedrepro.engine.dropout import HIDDEN, dropout_masks
 
 
-class Batch(NamedTuple):
-    """Each tensor has the clients on its first axis, and their images on its second."""
+class StackedBatch(NamedTuple):
+    """This holds many batches. Its leading axes are clients, steps or both, and then images."""
 
     positions: Tensor
-    """They count through all clients' images, as if each client had as many as the first."""
+    """These count through all clients' images, as if each client had as many as the first."""
     labels: Tensor
     masks: Tensor
+    """Dropout multiplies each hidden unit by its mask, which is 0 or 2."""
     weights: Tensor
-    """An image's weight in its client's loss. It is 0 where a short batch is padded."""
+    """This is an image's weight in its client's loss. It is 0 where a short batch is padded."""
 
 
-class Steps:
+class CohortSteps:
+    """These are the batches of all steps of some turns, of which the longest must come first."""
+
     def __init__(self, turns: Sequence[Turn]) -> None:
         longest = turns[0].size
         self.lr = turns[0].lr
         self.batch_size = min(turns[0].images.training.batch_size, longest)
         by_client = [batches_of(turn, self.batch_size) for turn in turns]
         self.counts = [len(batches.weights) for batches in by_client]
-        self.stacked = Batch(*map(padded, zip(*by_client, strict=True)))
-        self.stacked.positions.add_(longest * torch.arange(len(turns))[:, None, None])
+        """Each client takes this many steps."""
+        self.stacked = StackedBatch(
+            positions=padded([batches.positions for batches in by_client]),
+            labels=padded([batches.labels for batches in by_client]),
+            masks=padded([batches.masks for batches in by_client]),
+            weights=padded([batches.weights for batches in by_client]),
+        )
+        first_positions = longest * torch.arange(len(turns))
+        self.stacked.positions.add_(first_positions[:, None, None])
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[StackedBatch]:
         """Yield each step's batches, without what would be padding for every client.
 
         Their weights are multiplied by −lr, so that gradients come out as changes.
@@ -44,9 +54,9 @@ class Steps:
         clients_by_step = is_real.any(2).sum(0).tolist()
         images_by_step = is_real.any(0).sum(1).tolist()
         for step, (clients, images) in enumerate(zip(clients_by_step, images_by_step, strict=True)):
-            part = slice(clients), step, slice(images)
+            part = np.s_[:clients, step, :images]
             rows = positions[part].contiguous()
-            yield Batch(rows, labels[part], masks[part].float(), rates[part])
+            yield StackedBatch(rows, labels[part], masks[part].float(), rates[part])
 
     def summed_losses(self, logits: Sequence[Tensor]) -> list[float]:
         """Return the sum of each client's losses, given the logits of each step."""
@@ -56,7 +66,7 @@ class Steps:
         return (-of_labels * self.stacked.weights).sum((1, 2)).tolist()
 
 
-def batches_of(turn: Turn, batch_size: int) -> Batch:
+def batches_of(turn: Turn, batch_size: int) -> StackedBatch:
     """Return one client's batches, with its steps on the first axis."""
     slots = ceil(turn.size / batch_size) * batch_size
     positions = torch.zeros(len(turn.epochs), slots, dtype=torch.int64)
@@ -66,7 +76,7 @@ def batches_of(turn: Turn, batch_size: int) -> Batch:
     masks = torch.cat([dropout_masks(turn.rng, epoch, slots) for epoch in turn.epochs])
     is_real = np.arange(slots).reshape(-1, batch_size) < turn.size
     weights = is_real / is_real.sum(1, keepdims=True)
-    return Batch(
+    return StackedBatch(
         positions,
         turn.true_labels.take(positions),
         masks.view(-1, batch_size, sum(HIDDEN)),
@@ -80,5 +90,6 @@ def padded(tensors: Sequence[Tensor]) -> Tensor:
         return torch.stack(list(tensors))
     stack = tensors[0].new_zeros(len(tensors), *tensors[0].shape)
     for slot, tensor in zip(stack, tensors, strict=True):
-        slot[tuple(map(slice, tensor.shape))] = tensor
+        corner = tuple(map(slice, tensor.shape))
+        slot[corner] = tensor
     return stack

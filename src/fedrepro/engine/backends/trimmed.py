@@ -1,4 +1,4 @@
-"""A fast path for ResNet-18 on small images.
+"""This fast path leaves out the weights of ResNet-18 that small images never reach.
 
 At 32 px its last stage has maps of one pixel, so most of its weights only ever meet padding.
 """
@@ -11,9 +11,9 @@ from torch import Tensor, nn
 
 
 class TrimmedConv(nn.Module):
-    """A convolution with one output pixel, as a product with the taps that touch the image.
+    """This layer computes a convolution's one output pixel from the live taps, which meet the map.
 
-    The other taps get no gradient, so weight decay, momentum and averaging only rescale them.
+    The idle taps get no gradient, so weight decay, momentum and averaging only rescale them.
     One number, their norm, follows that. The state dict is the stock convolution's.
     """
 
@@ -25,13 +25,15 @@ class TrimmedConv(nn.Module):
         self.weight = nn.Parameter(self.live(weight).flatten(1).clone())
         self.idle_norm = nn.Parameter(weight.new_zeros(()))
         self.idle_direction = torch.empty_like(weight)
-        self.take(weight)
+        self.load_weight(weight)
 
     def live(self, weight: Tensor) -> Tensor:
+        """Return a view of the live taps in a stock weight, with the input channels last."""
         return weight[:, :, self.taps, self.taps].permute(0, 2, 3, 1)
 
     @torch.no_grad()
-    def take(self, weight: Tensor) -> None:
+    def load_weight(self, weight: Tensor) -> None:
+        """Split a stock weight into the live taps, and the norm and direction of the idle ones."""
         self.weight.copy_(self.live(weight).flatten(1))
         idle = self.idle_direction.copy_(weight)
         self.live(idle).zero_()
@@ -51,9 +53,10 @@ class TrimmedConv(nn.Module):
         destination[prefix + "weight"] = weight
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *_: Any, **__: Any) -> None:
-        self.take(state_dict[prefix + "weight"])
+        self.load_weight(state_dict[prefix + "weight"])
 
 
 def trimmed(convolution: nn.Conv2d, maps: Tensor) -> nn.Module | None:
+    """Return a trimmed layer if the convolution makes one pixel of these maps, or else None."""
     has_one_pixel = convolution.forward(maps).shape[-1] == 1
     return TrimmedConv(convolution, maps.shape[-1]) if has_one_pixel else None
