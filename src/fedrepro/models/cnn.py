@@ -25,9 +25,10 @@ def cnn(shape: tuple[int, int, int], classes: int) -> nn.Module:
     )
     # Pooling drops the last row and column of an odd map, so some pixels never reach the output.
     used_side = ((last_side + 2) * 2 + 2) * 2 + 2
-    model.register_forward_pre_hook(partial(crop_to_top_left, used_side))
+    model.register_forward_pre_hook(partial(top_left, used_side))
     return model
 
 
-def crop_to_top_left(side: int, _: nn.Module, inputs: tuple[Tensor]) -> tuple[Tensor]:
+def top_left(side: int, _: nn.Module, inputs: tuple[Tensor]) -> tuple[Tensor]:
+    """Crop a model's images to their top left corner, as a hook before its forward pass."""
     return (inputs[0][:, :, :side, :side],)

@@ -95,7 +95,7 @@ class Recording:
         stream: torch.cuda.Stream,
         sibling: "Recording | None",
     ) -> None:
-        """Record `take_step`. The graph shares memory with `sibling`, so only one may run."""
+        """Record `take_step`. Its graph shares memory with `sibling`, which never runs with it."""
         torch.cuda.synchronize()
         with torch.cuda.stream(stream):
             for _ in range(WARM_UP_STEPS):

@@ -32,7 +32,7 @@ class Graphs:
     """These are one working copy's recordings, with the state that they read and write."""
 
     stream: torch.cuda.Stream
-    """The graphs are recorded on this stream, and then keep cuBLAS's workspace for it."""
+    """The graphs are recorded on this stream. They keep the workspace that cuBLAS has for it."""
     velocities: Velocities
     steps: Tensor
     loss: Tensor
