@@ -16,9 +16,10 @@ from fedrepro.data.partition import (
     VALIDATION,
     Partition,
     PartitionSettings,
-    choose_labelled,
+    drawing,
     make_partition,
 )
+from fedrepro.data.partition.labelled_clients import choose_labelled
 from fedrepro.errors import InputError
 
 SCHEMES = ["iid", "shards", "dirichlet-clients", "dirichlet-classes"]
@@ -184,7 +185,7 @@ def test_all_of_100_classes_are_dealt():
 
 
 def test_a_partition_is_drawn_up_to_100_times(monkeypatch):
-    monkeypatch.setattr(partition, "DRAWS_OF_A_REMEDY", 0)  # the script has no draws for those
+    monkeypatch.setattr(drawing, "DRAWS_OF_A_REMEDY", 0)  # the script has no draws for those
     labels, chosen = np.zeros(4, int), PartitionSettings(partition="dirichlet-classes")
     draws = [[1, 0]] * 100 + [[0.5, 0.5]]
     assert partition.deal(labels, 2, chosen, Scripted(*draws[1:])).tolist() == [0, 0, 1, 1]
@@ -194,7 +195,7 @@ def test_a_partition_is_drawn_up_to_100_times(monkeypatch):
 
 @pytest.mark.parametrize("scheme", SCHEMES[2:])
 def test_a_hopeless_dirichlet_is_refused(monkeypatch, scheme):
-    monkeypatch.setattr(partition, "MAX_DRAWS", 10)  # for speed
+    monkeypatch.setattr(drawing, "MAX_DRAWS", 10)  # for speed
     with pytest.raises(InputError, match=r"20 clients at least 10 .* `partition: iid`"):
         split(
             labels_of([20] * 10),

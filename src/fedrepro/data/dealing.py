@@ -1,4 +1,4 @@
-"""Which client holds each training image, where a user has decided that."""
+"""Says which client holds each training image, where a user has decided that."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,10 @@ Clients = dict[str, list[int]]
 
 @dataclass(frozen=True)
 class Dealing:
+    """A dealing is a user's own partition, once it has been checked against the data."""
+
     names: list[str]
+    """The clients' names."""
     owners: list[int]
     """For each training image: an index into `names`, or NOBODY."""
 
@@ -22,6 +25,7 @@ class Dealing:
 
 
 def dealing_of(clients: Clients, images: int) -> Dealing:
+    """Return who holds each of so many images. Refuse a position that is taken, or is none."""
     names = list(clients)
     owners = [NOBODY] * images
     for client, positions in enumerate(clients.values()):

@@ -1,4 +1,4 @@
-"""Where the labels lie when few images have one, and which images those are."""
+"""Says where the labels lie when few images have one, and which images those are."""
 
 from typing import Literal, Self
 
@@ -15,6 +15,8 @@ Scenario = Literal["labelled-clients", "every-client", "server"]
 
 
 class LabelSettings(Settings):
+    """These settings say how few images keep their label, and who holds those."""
+
     at: Literal["every-client", "server"]
     """Who holds the labelled images. All other images have their labels hidden."""
     per_class: PositiveInt | None = None
@@ -29,26 +31,31 @@ class LabelSettings(Settings):
         return self
 
     def describe(self) -> str:
-        place = "at the server" if self.at == "server" else "spread over the clients"
+        """Return a few words for a caption."""
+        where = "at the server" if self.at == "server" else "spread over the clients"
         if self.share:
-            return f"labels for {100 * self.share:g} % of each class {place}"
-        return f"{self.per_class:,} labels a class {place}" if self.per_class else f"labels {place}"
+            return f"labels for {100 * self.share:g} % of each class {where}"
+        if self.per_class:
+            return f"{self.per_class:,} labels a class {where}"
+        return f"labels {where}"
 
     def kept_of(self, count: int) -> int:
-        """How many of a class's images keep their label."""
+        """Return how many of a class's `count` images keep their label."""
         if self.share:
-            return min(max(int(round(self.share * count, 6)), 1), count)
+            wanted = int(round(self.share * count, 6))  # or 0.29 × 100 would give 28
+            return min(max(wanted, 1), count)
         return self.per_class or count
 
 
 def draw_labelled(
     labels: Ids, classes: list[str], settings: LabelSettings, rng: Generator
 ) -> NDArray[np.bool_]:
-    """The images that keep their label. Those of a smaller amount are among them."""
+    """Draw the images that keep their label. Those of a smaller amount are among them."""
     kept = np.zeros(len(labels), bool)
     for label, name in enumerate(classes):
         members = rng.permutation(np.flatnonzero(labels == label))
-        if (count := settings.kept_of(len(members))) > len(members):
+        count = settings.kept_of(len(members))
+        if count > len(members):
             raise InputError(
                 f"labels: per_class is {count}, but the class '{name}' has only {len(members)} "
                 "labelled images to train on. Lower it, or give a `share`."
