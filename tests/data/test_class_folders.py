@@ -6,7 +6,7 @@ import pytest
 import tiny
 from PIL import Image
 
-from fedrepro.data.image_files import inspection, reader
+from fedrepro.data.image_files import reader
 from fedrepro.data.image_files.pictures import read_picture
 from fedrepro.data.image_files.rendering import Rendering
 from fedrepro.data.partition import VALIDATION, PartitionSettings, make_partition
@@ -118,7 +118,7 @@ def test_identity_follows_content_and_not_place_or_time(bench, scans):
 
 def test_only_changed_files_are_read_again(bench, scans, monkeypatch):
     bench.identify(images=scans)
-    calls = tiny.spy(monkeypatch, inspection, "file_info")
+    calls = tiny.spy(monkeypatch, reader, "inspect_file")
     changed = bench.image("scans/a/0.png", 99, size=(30, 30))
     bench.identify(images=scans)
     assert [given for given, _ in calls] == [(changed.read_bytes(),)]

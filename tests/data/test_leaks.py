@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from fedrepro.data import catalog
-from fedrepro.data.image_files.repeats import agreement
+from fedrepro.data.image_files.groups.agreement import agreement
 from fedrepro.data.readers import idx
 from fedrepro.data.spec import DataSpec
 

@@ -1,4 +1,4 @@
-"""Take named files out of an archive. No path inside the archive is ever written to."""
+"""Takes named files out of an archive. No path inside the archive is ever written to."""
 
 import gzip
 import tarfile
@@ -8,25 +8,39 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-DAMAGE = (ValueError, EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError, zipfile.BadZipFile)
+DAMAGE_ERRORS = (
+    ValueError,
+    EOFError,
+    zlib.error,
+    gzip.BadGzipFile,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+)
+"""What reading a damaged archive may raise."""
 
 
 def members(archive: Path, known_as: str = "") -> Iterator[tuple[str, IO[bytes] | gzip.GzipFile]]:
-    """Each plain file's base name and content. A damaged archive raises one of DAMAGE."""
-    own = PurePosixPath(known_as or archive.name)
-    if own.name.endswith(".tar.gz"):
+    """Yield the base name and the content of each plain file in an archive.
+
+    The archive's kind follows from its name, or from `known_as` if that is given. A file that is
+    no archive is its own only member.
+    """
+    archive_name = PurePosixPath(known_as or archive.name)
+    if archive_name.name.endswith(".tar.gz"):
         with tarfile.open(archive) as tar:
-            for entry in tar:
-                if entry.isfile() and (content := tar.extractfile(entry)):
-                    yield PurePosixPath(entry.name).name, content
-    elif own.suffix == ".zip":
+            for member in tar:
+                if member.isfile():
+                    content = tar.extractfile(member)
+                    assert content is not None
+                    yield PurePosixPath(member.name).name, content
+    elif archive_name.suffix == ".zip":
         with zipfile.ZipFile(archive) as zipped:
             for name in zipped.namelist():
                 with zipped.open(name) as content:
                     yield PurePosixPath(name).name, content
-    elif own.suffix == ".gz":
+    elif archive_name.suffix == ".gz":
         with gzip.open(archive) as unzipped:
-            yield own.stem, unzipped
+            yield archive_name.stem, unzipped
     else:
         with archive.open("rb") as content:
-            yield own.name, content
+            yield archive_name.name, content

@@ -1,45 +1,58 @@
-"""Remember what was learnt from a user's files, for as long as they stay as they were."""
+"""Remembers what was learnt from a user's files, for as long as they stay as they were."""
 
 import hashlib
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fedrepro.errors import Damaged
 from fedrepro.files import read_json, write_text
 
 ENTRIES = "/files, with thumbnails"
-"""It changes with what is learnt, so that a memo which lacks some of that is learnt again."""
+"""The file's one key. Change it when more is to be learnt, so that older memos are not used."""
 
 
 def digest_of(value: object) -> str:
+    """Return the SHA-256 of a value's JSON."""
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
 
-def memo_files(source: Path, folder: Path) -> tuple[Path, Path]:
-    """All that is kept about the data at `source`: its memo, and its list of problems."""
+class MemoFiles(NamedTuple):
+    """These files hold all that is kept about some data."""
+
+    memo: Path
+    problems: Path
+
+
+def memo_files(source: Path, folder: Path) -> MemoFiles:
+    """Return the paths of the memo and of the list of problems, for the data at `source`."""
     name = digest_of(str(source))[:16]
-    return folder / f"{name}.json", folder / f"problems-{name}.txt"
+    return MemoFiles(folder / f"{name}.json", folder / f"problems-{name}.txt")
 
 
 class Memo:
+    """A memo keeps what was learnt of each file, with the stamp that the file had then."""
+
     def __init__(self, entries: dict[str, list[Any]]) -> None:
         self.entries = entries
 
     def recall(self, name: str, stamp: str, learn: Callable[[], Any]) -> Any:
-        """What `learn` last returned for this name and stamp. Failures are not remembered."""
+        """Return what `learn` gave for this name and stamp, or call it. Failures are not kept."""
         key = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:24]  # names are private
-        if key not in self.entries or self.entries[key][0] != stamp:
-            self.entries[key] = [stamp, learn()]
-        return self.entries[key][1]
+        earlier_stamp, learnt = self.entries.get(key, (None, None))
+        if earlier_stamp != stamp:
+            learnt = learn()
+            self.entries[key] = [stamp, learnt]
+        return learnt
 
 
 @contextmanager
 def memo_of(source: Path, folder: Path) -> Iterator[Memo]:
-    """The memo of the data at `source`, saved even if the block fails or is interrupted."""
-    path, before = memo_files(source, folder)[0], {}
+    """Open the memo of the data at `source`, and save it even if the block fails or is stopped."""
+    path = memo_files(source, folder).memo
+    before = {}
     with suppress(OSError, Damaged, KeyError):  # all of it can be learnt again
         before = read_json(path)[ENTRIES]
     memo = Memo(dict(before))

@@ -1,4 +1,4 @@
-"""A data set as training reads it: arrays that stay on disk until they are touched."""
+"""Loads a data set as training reads it."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,10 +13,14 @@ UNLABELLED = -1
 
 Pixels = NDArray[np.uint8]  # (count, channels, height, width), with 1 or 3 channels
 Integers = NDArray[np.int64]
+ImageSizes = tuple[int, int]
+"""The side, in pixels, of a training image and of a test image."""
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """A prepared data set has arrays of images, which stay on disk until they are touched."""
+
     train_images: Pixels
     test_images: Pixels
     train_labels: Integers
@@ -41,12 +45,12 @@ class Prepared:
 
     @property
     def side(self) -> int:
-        """That of a test image."""
+        """Return the side of a test image, in pixels."""
         return int(self.test_images.shape[-1])
 
     @property
     def decoding(self) -> dict[str, Any]:
-        """How another image file becomes what a test image is."""
+        """Return what it takes to turn another image file into pixels like a test image's."""
         return {"side": self.side, "channels": self.test_images.shape[1], **self.rendering}
 
     @classmethod

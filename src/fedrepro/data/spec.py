@@ -1,4 +1,4 @@
-"""What users type under `dataset:`."""
+"""Checks and describes what users type under `dataset:`."""
 
 import re
 from collections.abc import Iterator
@@ -20,12 +20,36 @@ FORMATS = {
 }
 TITLES = FORMATS | {SAMPLE: "Fashion-MNIST sample"}
 OWN_IMAGES = "own images"
-MAY_HOLD_NAMES = {
-    *("name", "format", "title", "path", "images", "arrays", "table", "ignore", "test_folder")
+NAMING_SETTINGS = {
+    "name",
+    "format",
+    "title",
+    "path",
+    "images",
+    "arrays",
+    "table",
+    "ignore",
+    "test_folder",
 }
-NAMES_ARRAYS = re.compile(r".+\.(npz|py(:\s*\w*)?)", re.IGNORECASE)
+"""The settings that name the data, or some of its files."""
+SETTINGS_FOR_IMAGE_FILES = {
+    "ignore",
+    "subfolders",
+    "folders",
+    "test_folder",
+    "group_in_name",
+    "as_listed",
+}
+SETTINGS_FOR_OWN_LABELS = {"unlabelled", "multi_label"}
+ARRAYS_SOURCE = re.compile(r".+\.(npz|py(:\s*\w*)?)", re.IGNORECASE)
+"""The name of an `.npz` file, or of a Python file and perhaps a function in it."""
 
-OneOrMore = BeforeValidator(lambda typed: typed if isinstance(typed, list | tuple) else [typed])
+
+def _as_list(typed: object) -> object:
+    return typed if isinstance(typed, list | tuple) else [typed]
+
+
+OneOrMore = BeforeValidator(_as_list)
 Names = Annotated[tuple[str, ...], OneOrMore]
 
 
@@ -98,16 +122,17 @@ class DataSpec(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _name_alone(cls, value: object) -> object:
+    def _expand_short_forms(cls, value: object) -> object:
+        """Take a text that stands alone for `name`, and a name such as `a.npz` for `arrays`."""
         typed = {"name": value} if isinstance(value, str) else value
-        if isinstance(typed, dict) and NAMES_ARRAYS.fullmatch(str(typed.get("name")).strip()):
+        if isinstance(typed, dict) and ARRAYS_SOURCE.fullmatch(str(typed.get("name")).strip()):
             typed = dict(typed)
             typed["arrays"] = typed.pop("name").strip()
         return typed
 
     @field_validator("name", "format")
     @classmethod
-    def _known(cls, typed: str | None) -> str | None:
+    def _check_built_in_name(cls, typed: str | None) -> str | None:
         if typed is None:
             return None
         name = typed.strip().lower()
@@ -119,14 +144,17 @@ class DataSpec(Settings):
         return name
 
     @model_validator(mode="after")
-    def _one_form(self) -> Self:
-        if mistakes := [*self._wrong_forms(), *self._misplaced_settings()]:
+    def _check_combination(self) -> Self:
+        mistakes = [*self._wrong_forms(), *self._misplaced_settings()]
+        if mistakes:
             raise ValueError(" ".join(mistakes))
         return self
 
     def _wrong_forms(self) -> Iterator[str]:
+        """Yield what is wrong with the settings that say which data this is."""
         forms = (self.name, self.format, self.images, self.arrays)
-        if sum(form is not None for form in forms) != 1:
+        stated_forms = [form for form in forms if form is not None]
+        if len(stated_forms) != 1:
             yield "Give exactly one of `name`, `format` (with `path`), `images` and `arrays`."
         if (self.format is None) != (self.path is None):
             yield "`format` and `path` go together."
@@ -134,16 +162,18 @@ class DataSpec(Settings):
             yield "The sample's format is 'fashion-mnist'."
         if self.arrays and self.arrays.suffix == ".py":
             yield f"Add the function to call, as in {self.arrays}:load."
-        elif self.arrays and not NAMES_ARRAYS.fullmatch(self.arrays.name):
+        elif self.arrays and not ARRAYS_SOURCE.fullmatch(self.arrays.name):
             yield "`arrays` is an .npz file, or file.py:function."
 
     def _misplaced_settings(self) -> Iterator[str]:
+        """Yield a sentence for each setting that is of no use with this form of data."""
         stated = self.model_fields_set
         is_isic = self.kind == "isic2018"
-        for_files = {"ignore", "subfolders", "folders", "test_folder", "group_in_name", "as_listed"}
-        misplaced = set() if self.images else for_files & stated
+        misplaced = set()
+        if not self.images:
+            misplaced |= SETTINGS_FOR_IMAGE_FILES & stated
         if not self.is_own:
-            misplaced |= {"unlabelled", "multi_label"} & stated
+            misplaced |= SETTINGS_FOR_OWN_LABELS & stated
         if misplaced:
             yield f"`{min(misplaced)}` is for your own `images`."
         if self.table and not self.images:
@@ -164,37 +194,45 @@ class DataSpec(Settings):
 
     @property
     def kind(self) -> str:
-        """Which reader this data needs: a built-in name, `images` or `arrays`."""
-        return self.name or self.format or ("arrays" if self.arrays else "images")
+        """Return which reader this data needs: a built-in name, `images` or `arrays`."""
+        own_kind = "arrays" if self.arrays else "images"
+        return self.name or self.format or own_kind
 
     @property
     def is_own(self) -> bool:
-        """Whether these are a user's images, in none of the official formats."""
+        """Return whether these are a user's images, in none of the official formats."""
         return bool(self.images or self.arrays)
 
     @property
     def keeps_every_image(self) -> bool:
+        """Return whether the images stay in their order, and copies stay among them."""
         return self.as_listed or bool(self.arrays)
 
     @property
     def official_name(self) -> str | None:
-        """The official data set that these images come from, if any."""
+        """Return the official data set that these images come from, if any."""
         return "fashion-mnist" if self.name == SAMPLE else self.name
 
     @property
     def by_lesion(self) -> bool:
+        """Return whether this is ISIC, with each lesion on one side of the split."""
         return self.kind == "isic2018" and self.split_by != "image"
 
     @property
     def unused_with_a_given_split(self) -> list[str]:
-        drawn = {"test_share"} if self.max_train or self.max_test else {"test_share", "split_seed"}
-        return sorted(drawn & self.model_fields_set)
+        """Return the stated settings that have no effect if the data has its own test set."""
+        unused = {"test_share"}
+        draws_a_subset = self.max_train or self.max_test
+        if not draws_a_subset:
+            unused.add("split_seed")
+        return sorted(unused & self.model_fields_set)
 
     def as_published(self) -> Self:
+        """Return the same data, split as in CBAFed's paper, which split ISIC image by image."""
         return self.model_copy(update={"split_by": "image"}) if self.by_lesion else self
 
     def resolved(self, base: Path) -> Self:
-        """The same data, with paths made absolute against the folder `base`."""
+        """Return the same data, with paths made absolute against the folder `base`."""
 
         def absolute(path: Path) -> Path:
             return (base / path.expanduser()).resolve()
@@ -206,14 +244,14 @@ class DataSpec(Settings):
         return self.model_copy(update=changes)
 
     def in_brief(self) -> str:
-        """Name it by its settings, such as `cifar10 max_train=400`, but by no file's name."""
-        values = self.model_dump(mode="json", exclude_defaults=True, exclude=MAY_HOLD_NAMES)
+        """Name the data by its settings, as in `cifar10 max_train=400`, but by no file's name."""
+        values = self.model_dump(mode="json", exclude_defaults=True, exclude=NAMING_SETTINGS)
         settings = [f"{key}={value}" for key, value in values.items()]
         return " ".join([self.name or self.shown_title, *settings])
 
     @property
     def shown_title(self) -> str:
-        """A folder's name may be a patient's, so it is in no title."""
+        """Return what reports call the data. That is no folder's name, which may be a patient's."""
         if self.title:
             return self.title
         if self.is_own:
@@ -223,11 +261,12 @@ class DataSpec(Settings):
         return TITLES[self.kind]
 
     def describe(self) -> str:
-        """A few words for a table's caption."""
+        """Return a few words for a table's caption."""
         words = [self.shown_title]
         if self.by_lesion:
             words.append("split by lesion")
         limits = {"training": self.max_train, "test": self.max_test}
-        if kept := [f"{count:,} {side}" for side, count in limits.items() if count]:
+        kept = [f"{count:,} {side}" for side, count in limits.items() if count]
+        if kept:
             words.append(f"subset of at most {' and '.join(kept)} images")
         return ", ".join(words)

@@ -1,4 +1,7 @@
-"""Data that a user hands over as arrays: in an `.npz` file, or from a function.
+"""Opens data that a user hands over as arrays.
 
-May import `image_files`, whose checks it shares. Start at `readers/own_arrays.py`.
+They come in an `.npz` file (`npz.py`), from a function (`function.py`) or from a notebook's memory
+(`saved.py`). `readers/own_arrays.py` then checks and splits them.
+
+May import `image_files`, whose checks it shares.
 """

@@ -1,4 +1,4 @@
-"""Call a user's `load()`."""
+"""Calls a user's `load()`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -10,13 +10,14 @@ from fedrepro.plugins import loading
 
 
 def open_function(target: Path, *, afresh: bool = False) -> Given:
-    """`target` ends in `file.py:name`. Afresh, the file is run again, as in another process."""
+    """Call the function at `file.py:name`. Afresh, its file is run again, as in another process."""
     reference = loading.users_reference(target.name, target.parent)
     assert reference
     try:
         load: Callable[[], Any] = reference.load(afresh=afresh)
         with loading.tracked():
-            return Given(*sides_and_extras(load()), describe=reference.describe)
+            sides, extras = sides_and_extras(load())
+            return Given(sides, extras, describe_error=reference.describe)
     except InputError:
         raise
     except (Exception, SystemExit) as error:

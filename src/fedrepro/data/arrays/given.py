@@ -1,29 +1,39 @@
-"""The sides of a data set as a user gives them, to be read an image at a time."""
+"""Checks the sides of a data set as a user gives them, and reads them an image at a time."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
-from fedrepro.data.arrays.items import name_of, picture_of
-from fedrepro.data.image_files.listing import TEST, TRAIN, VALIDATION
+from fedrepro.data.arrays.items import as_name, picture_of
 from fedrepro.data.image_files.pictures import Picture
+from fedrepro.data.image_files.sides import TEST, TRAIN, VALIDATION
 from fedrepro.errors import InputError, suggestion
 
 SIDES = {"train": TRAIN, "val": VALIDATION, "test": TEST}
-"""By the names that users give them."""
-PER_IMAGE = ("groups", "sites")
-EXTRAS = ["classes", *(f"{side}_{extra}" for side in SIDES for extra in PER_IMAGE)]
+"""The sides of a split, by the names that users give them."""
+EXTRAS = (
+    "classes",
+    "train_groups",
+    "train_sites",
+    "val_groups",
+    "val_sites",
+    "test_groups",
+    "test_sites",
+)
+"""The lists that a user may give beside the sides."""
 
 
-class Item(NamedTuple):
+class LabelledPicture(NamedTuple):
+    """This is one item of a side, in our own form."""
+
     picture: Picture
     label: str
 
 
 @dataclass(frozen=True)
-class Pairs:
-    """An array of images beside an array of labels."""
+class ZippedArrays:
+    """This makes an array of images and an array of labels look like one list of pairs."""
 
     images: Any
     labels: Any
@@ -37,67 +47,98 @@ class Pairs:
 
 @dataclass(frozen=True)
 class Given:
+    """This is a user's data set, of which no image has been read yet."""
+
     sides: dict[str, Any]
-    """Each has a length, and its items are an image and a label."""
+    """Each side has a length, and its items are an image and a label."""
     extras: dict[str, list[str]]
     """The classes, and each side's groups and sites, as far as they are given."""
     unused: list[str] = field(default_factory=list)
-    describe: Callable[[Exception], str] = str
+    """The names of a file's arrays that have no role."""
+    describe_error: Callable[[Exception], str] = str
     """Says what an error in reading is, and where in the user's code."""
 
-    def items(self, side: str) -> Iterator[Item]:
-        count, position = len(self.sides[side]), 0
+    def items(self, side: str) -> Iterator[LabelledPicture]:
+        """Yield a side's items, of which there must be as many as its length says."""
+        count = len(self.sides[side])
+        position = 0
         try:
             for item in islice(self.sides[side], count):
-                yield as_item(item)
+                yield _as_labelled_picture(item)
                 position += 1
         except Exception as error:
-            raise InputError(f"{side}[{position}]: {self.describe(error)}.") from error
+            name = name_of_item(side, position)
+            raise InputError(f"{name}: {self.describe_error(error)}.") from error
         if position < count:
             raise InputError(f"`{side}` has a length of {count:,}, but ends at item {position:,}.")
 
 
-def as_item(item: Any) -> Item:
+def name_of_item(side: str, position: int) -> str:
+    """Return what messages and listings call an image that has no file."""
+    return f"{side}[{position}]"
+
+
+def _as_labelled_picture(item: Any) -> LabelledPicture:
     if not isinstance(item, tuple | list):
         raise ValueError(f"it is a {type(item).__name__}, and not a pair of an image and a label")
     if len(item) != 2:
         raise ValueError(f"it has {len(item)} parts, and not just an image and a label")
-    return Item(picture_of(item[0]), name_of(item[1]))
+    image, label = item
+    return LabelledPicture(picture_of(image), as_name(label))
 
 
 def sides_and_extras(data: Any) -> tuple[dict[str, Any], dict[str, list[str]]]:
-    """Check all that can be checked of a user's dict without reading an image."""
+    """Return the sides and the extras of a user's dict, checked as far as needs no image."""
     if not isinstance(data, Mapping):
         raise InputError(f"it gives a {type(data).__name__}, and not a dict of `train` and `test`.")
     data = {name: value for name, value in data.items() if value is not None}
+    _check_keys(data)
+    _check_same_classes(data.values())
+    sides = {side: _as_side(side, data[side]) for side in SIDES if side in data}
+    extras = {name: _as_names(name, data[name]) for name in EXTRAS if name in data}
+    _check_extras(extras, sides)
+    return sides, extras
+
+
+def _check_keys(data: dict[Any, Any]) -> None:
     known = [*SIDES, *EXTRAS]
-    if unknown := [str(name) for name in data if name not in known]:
-        raise InputError(f"'{unknown[0]}' has no meaning. {suggestion(unknown[0], known)}")
-    if lacking := {"train", "test"} - data.keys():
+    for name in data:
+        if name not in known:
+            raise InputError(f"'{name!s}' has no meaning. {suggestion(str(name), known)}")
+    lacking = {"train", "test"} - data.keys()
+    if lacking:
         raise InputError(f"it gives no `{min(lacking)}`.")
-    own_classes = {str(data[side].classes) for side in data if hasattr(data[side], "classes")}
-    if len(own_classes) > 1:
+
+
+def _check_same_classes(datasets: Iterable[Any]) -> None:
+    """Refuse data sets, such as torchvision's, that number their classes in different ways."""
+    class_lists = {str(dataset.classes) for dataset in datasets if hasattr(dataset, "classes")}
+    if len(class_lists) > 1:
         raise InputError(
             "its data sets have different `classes`, so one number would stand for two of them. "
             "Give each the same, or read class folders with `dataset: {images: FOLDER}`."
         )
-    sides = {side: as_side(side, data[side]) for side in SIDES if side in data}
-    extras = {name: as_names(name, data[name]) for name in EXTRAS if name in data}
+
+
+def _check_extras(extras: dict[str, list[str]], sides: dict[str, Any]) -> None:
     for name, values in extras.items():
-        side = name.partition("_")[0]
+        if name == "classes":
+            continue
+        side, _ = name.split("_")
         count = len(sides.get(side, ()))
-        if side in SIDES and len(values) != count:
+        if len(values) != count:
             raise InputError(f"`{name}` has {len(values):,} values, for {count:,} images.")
     classes = extras.get("classes", [])
     if len(set(classes) - {""}) < len(classes):
         raise InputError("`classes` must give each class a name of its own.")
-    return sides, extras
 
 
-def as_side(name: str, side: Any) -> Any:
+def _as_side(name: str, side: Any) -> Any:
+    """Return a pair of arrays, or a data set, as something that has a length and yields pairs."""
     has_two_parts = isinstance(side, tuple | list) and len(side) == 2
     is_pair = has_two_parts and not isinstance(side[0], tuple)  # or it lists just two items
-    if not all(isinstance(part, Sized) for part in (side if is_pair else [side])):
+    parts = side if is_pair else [side]
+    if not all(isinstance(part, Sized) for part in parts):
         raise InputError(
             f"`{name}` must be a pair of images and labels, or a data set that has a length."
         )
@@ -105,17 +146,18 @@ def as_side(name: str, side: Any) -> Any:
         images, labels = side
         if len(images) != len(labels):
             raise InputError(f"`{name}` has {len(images):,} images, but {len(labels):,} labels.")
-        # Going through a DataFrame would give its headings.
-        side = Pairs(images, labels.to_numpy() if hasattr(labels, "to_numpy") else labels)
-    if not len(side):
+        if hasattr(labels, "to_numpy"):  # going through a DataFrame would give its headings
+            labels = labels.to_numpy()
+        side = ZippedArrays(images, labels)
+    if len(side) == 0:
         raise InputError(f"`{name}` has no images.")
     return side
 
 
-def as_names(name: str, values: Any) -> list[str]:
+def _as_names(name: str, values: Any) -> list[str]:
     if isinstance(values, str | Mapping | set) or not isinstance(values, Iterable):
         raise InputError(f"`{name}` must be a list, and not a {type(values).__name__}.")
     try:
-        return list(map(name_of, values))
+        return [as_name(value) for value in values]
     except ValueError as error:
         raise InputError(f"`{name}`: {error}.") from error

@@ -1,4 +1,4 @@
-"""Turn one image or one label, as NumPy, torch and Pillow hold them, into our own form.
+"""Turns one image or one label, as NumPy, torch and Pillow hold them, into our own form.
 
 Each function raises ValueError with what is wrong, and what would mend it.
 """
@@ -11,13 +11,15 @@ from PIL import Image
 
 from fedrepro.data.image_files.pictures import Picture, as_picture
 
-CHANNELS = (1, 3)
+CHANNEL_COUNTS = (1, 3)
 FEW_LEVELS = 32
+"""An image that is really almost black has no more distinct values than this."""
 ROUNDING = 1e-3
 """How far resizing or half precision may put a float outside 0 to 1."""
 
 
 def picture_of(image: Any) -> Picture:
+    """Return a PIL image, an array or a tensor as a picture."""
     if isinstance(image, Picture):
         return image
     if isinstance(image, Image.Image):
@@ -28,22 +30,25 @@ def picture_of(image: Any) -> Picture:
             f"its image is a {type(image).__name__} of {array.dtype}. Give a PIL image, or an "
             "array or a tensor of numbers"
         )
-    array = channels_last(array, is_tensor=type(image).__module__.startswith("torch"))
+    is_tensor = type(image).__module__.startswith("torch")
+    array = _channels_last(array, is_tensor=is_tensor)
     is_grey = array.ndim == 2
-    if array.dtype.kind in "ui" and array.dtype.itemsize == 2:
+    has_16_bits = array.dtype.kind in "ui" and array.dtype.itemsize == 2
+    if has_16_bits:
         return Picture(array.astype(np.int32), is_grey)
-    return Picture(Image.fromarray(as_bytes(array)), is_grey)
+    return Picture(Image.fromarray(_as_8_bits(array)), is_grey)
 
 
-def channels_last(array: NDArray[Any], *, is_tensor: bool) -> NDArray[Any]:
+def _channels_last(array: NDArray[Any], *, is_tensor: bool) -> NDArray[Any]:
     """Return the rows and columns, with the channels after them if there are three."""
     if array.ndim == 2 and array.size:
         return array
     if array.ndim == 3 and array.size:
-        is_first, is_last = array.shape[0] in CHANNELS, array.shape[2] in CHANNELS
-        if is_first and (is_tensor or not is_last):
+        may_be_first = array.shape[0] in CHANNEL_COUNTS
+        may_be_last = array.shape[2] in CHANNEL_COUNTS
+        if may_be_first and (is_tensor or not may_be_last):
             array = array.transpose(1, 2, 0)
-        if is_first or is_last:
+        if may_be_first or may_be_last:
             return array[:, :, 0] if array.shape[2] == 1 else array
     raise ValueError(
         f"its image has the shape {array.shape}. An image is (height, width), or has 1 or 3 "
@@ -51,10 +56,12 @@ def channels_last(array: NDArray[Any], *, is_tensor: bool) -> NDArray[Any]:
     )
 
 
-def as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
+def _as_8_bits(array: NDArray[Any]) -> NDArray[np.uint8]:
+    """Return whole numbers from 0 to 255, or floats from 0 to 1, as bytes."""
     if array.dtype == np.uint8:
         return array
-    least, greatest = array.min(), array.max()
+    least = array.min()
+    greatest = array.max()
     if array.dtype.kind != "f":
         if least < 0 or greatest > 255:
             raise ValueError(f"its pixels are {least} to {greatest}, and not within 0 to 255")
@@ -69,7 +76,7 @@ def as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
     return np.rint(array.astype(np.float32) * 255).astype(np.uint8)
 
 
-def name_of(value: Any) -> str:
+def as_name(value: Any) -> str:
     """Return a label, a group or a site as text. It is a whole number or a name."""
     array = np.asarray(value)
     if array.size != 1:

@@ -1,38 +1,43 @@
-"""Read an `.npz` file with MedMNIST's names or Keras's. Nothing is unpickled."""
+"""Reads an `.npz` file with MedMNIST's names or Keras's. Nothing is unpickled."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 from math import prod
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from zipfile import ZipFile
 
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from fedrepro.data.archives import DAMAGE
+from fedrepro.data.archives import DAMAGE_ERRORS
 from fedrepro.data.arrays.given import EXTRAS, SIDES, Given, sides_and_extras
 from fedrepro.errors import InputError, few_of
 
-FORMS_OF_NAMES = (("{}_images", "{}_labels"), ("x_{}", "y_{}"))
+
+class NpyHeader(NamedTuple):
+    """This is what the start of an `.npy` file says of its array."""
+
+    shape: tuple[int, ...]
+    is_by_columns: bool
+    dtype: np.dtype[Any]
 
 
 @dataclass(frozen=True)
 class StoredArray:
-    """An array in the file, which is read a row at a time."""
+    """This is an array in the file, which is read a row at a time."""
 
     path: Path
     member: str
 
     def __len__(self) -> int:
         with ZipFile(self.path) as archive, archive.open(self.member) as file:
-            return self._header(file)[0][0]
+            return self._read_header(file).shape[0]
 
     def __iter__(self) -> Iterator[NDArray[Any]]:
         with ZipFile(self.path) as archive, archive.open(self.member) as file:
-            shape, is_by_columns, dtype = self._header(file)
+            shape, is_by_columns, dtype = self._read_header(file)
             if is_by_columns:  # each of its rows is strewn over the whole file
                 yield from np.frombuffer(file.read(), dtype).reshape(shape, order="F")
                 return
@@ -40,7 +45,7 @@ class StoredArray:
             for _ in range(shape[0]):
                 yield np.frombuffer(file.read(row_bytes), dtype).reshape(shape[1:])
 
-    def _header(self, file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    def _read_header(self, file: IO[bytes]) -> NpyHeader:
         is_first_version = npy.read_magic(file) == (1, 0)
         read = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
         shape, is_by_columns, dtype = read(file)
@@ -50,32 +55,38 @@ class StoredArray:
             )
         if not shape:
             raise InputError(f"{self.member} is one value, and not an array.")
-        return shape, is_by_columns, dtype
+        return NpyHeader(shape, is_by_columns, dtype)
 
 
 def open_npz(path: Path) -> Given:
+    """Find the sides and the extras among a file's arrays, without reading an image."""
     try:
         with ZipFile(path) as archive:
             members = archive.namelist()
         arrays = {name.removesuffix(".npy").lower(): StoredArray(path, name) for name in members}
-        data = {name: arrays[name] for name in EXTRAS if name in arrays}
-        pairs = _pairs_among(list(arrays))
-        sides = {side: [arrays[name] for name in pair] for side, pair in pairs.items()}
-        unused = arrays.keys() - data.keys() - set(chain(*pairs.values()))
-        return Given(*sides_and_extras(data | sides), unused=sorted(unused))
-    except (OSError, *DAMAGE) as error:
+        names = list(arrays)
+        data: dict[str, Any] = {name: arrays.pop(name) for name in EXTRAS if name in names}
+        for side in SIDES:
+            pair = _names_of_side(side, names)
+            if pair:
+                data[side] = [arrays.pop(name) for name in pair]
+        sides, extras = sides_and_extras(data)
+    except (OSError, *DAMAGE_ERRORS) as error:
         raise InputError(f"it cannot be read as an .npz file: {error}.") from error
+    return Given(sides, extras, unused=sorted(arrays))
 
 
-def _pairs_among(names: list[str]) -> dict[str, list[str]]:
-    """Return the names of each side's images and labels."""
-    pairs = {}
-    for side in SIDES:
-        possible = [[form.format(side) for form in forms] for forms in FORMS_OF_NAMES]
-        begun = [pair for pair in possible if set(pair) & set(names)]
-        if len(begun) == 1 and set(begun[0]) <= set(names):
-            pairs[side] = begun[0]
-        elif begun or side != "val":
-            wanted = ", or else ".join(" and ".join(pair) for pair in possible)
-            raise InputError(f"it needs {wanted}. It has: {few_of(names, 20)}.")
-    return pairs
+def _names_of_side(side: str, names: list[str]) -> tuple[str, str] | None:
+    """Return the names of a side's images and labels, or None if there is no validation split."""
+    medmnist_names = (f"{side}_images", f"{side}_labels")
+    keras_names = (f"x_{side}", f"y_{side}")
+    present = {*medmnist_names, *keras_names} & set(names)
+    for pair in (medmnist_names, keras_names):
+        if present == set(pair):
+            return pair
+    if side == "val" and not present:
+        return None
+    raise InputError(
+        f"it needs {' and '.join(medmnist_names)}, or else {' and '.join(keras_names)}. "
+        f"It has: {few_of(names, 20)}."
+    )

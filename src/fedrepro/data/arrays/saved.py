@@ -1,4 +1,4 @@
-"""A copy on disk of data that was given in memory, for other processes to read."""
+"""Keeps a copy on disk of data that was given in memory, for other processes to read."""
 
 import pickle
 from collections.abc import Iterator
@@ -11,11 +11,13 @@ from fedrepro.data.image_files.pictures import Picture
 from fedrepro.files import read_json, write_json, written_whole
 
 CONTENTS = "contents.json"
-"""It is written last, and so shows that the copy is whole."""
+"""This file is written last, and so shows that the copy is whole."""
 
 
 @dataclass(frozen=True)
 class SavedSide:
+    """This is one side of the copy: a file with one pickle for each image."""
+
     path: Path
     count: int
 
@@ -25,22 +27,24 @@ class SavedSide:
     def __iter__(self) -> Iterator[tuple[Picture, str]]:
         with self.path.open("rb") as file:
             for _ in range(self.count):
-                *picture, label = pickle.load(file)
-                yield Picture(*picture), label
+                *picture_fields, label = pickle.load(file)
+                yield Picture(*picture_fields), label
 
 
-def save(given: Given, folder: Path) -> None:
+def save(arrays: Given, folder: Path) -> None:
+    """Write the copy, unless the folder has it already."""
     if (folder / CONTENTS).exists():
         return
-    for side in given.sides:
+    for side in arrays.sides:
         with written_whole(folder / side) as scratch, scratch.open("wb") as file:
-            for picture, label in given.items(side):
+            for picture, label in arrays.items(side):
                 pickle.dump((*picture, label), file)
-    counts = {side: len(items) for side, items in given.sides.items()}
-    write_json(folder / CONTENTS, {"counts": counts, "extras": given.extras})
+    counts = {side: len(items) for side, items in arrays.sides.items()}
+    write_json(folder / CONTENTS, {"counts": counts, "extras": arrays.extras})
 
 
 def load_saved(folder: Path) -> dict[str, Any]:
+    """Return the copy as a user's `load()` would return the data."""
     contents = read_json(folder / CONTENTS)
     sides = {side: SavedSide(folder / side, count) for side, count in contents["counts"].items()}
     return {**sides, **contents["extras"]}

@@ -1,4 +1,4 @@
-"""The built-in data sets: their files, the sums that pin them, and where they are published."""
+"""Lists the built-in data sets' files, the sums that pin them, and where they are published."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Download:
-    """A published file, and the sums of what it holds once unpacked.
+    """A download is a published file, with the sums of what it holds once unpacked.
 
     Mirrors and Debian pack the same bytes in different ways, so a sum of the whole would not do.
     """
@@ -17,13 +17,15 @@ class Download:
 
 @dataclass(frozen=True)
 class Photographs:
-    """A ZIP file of JPEGs with no known sum, pinned by all else that is known of it."""
+    """This is a ZIP file of JPEGs with no known sum, pinned by all else that is known of it."""
 
     folder: str
     zip_bytes: int
     pattern: str
+    """The form of an image's name, with a gap for each of the `numbers`."""
     numbers: range
     size: tuple[int, int]
+    """Each image's width and height."""
 
     @property
     def name(self) -> str:
@@ -32,10 +34,13 @@ class Photographs:
 
 @dataclass(frozen=True)
 class Official:
+    """This is all that is known of a built-in data set without its files."""
+
     train: int
     test: int
     """0 where the publisher gives no split."""
     classes: str
+    """The classes and their sizes, in words."""
     downloads: tuple[Download, ...]
     class_count: int = 10
     channels: int = 3
@@ -47,14 +52,20 @@ class Official:
     """The folder and the archive of the version that torchvision keeps, if it is another."""
 
 
-def _gzipped(*sums: str) -> tuple[Download, ...]:
-    kinds = ("images-idx3", "labels-idx1")
-    names = [f"{side}-{kind}-ubyte" for side in ("train", "t10k") for kind in kinds]
+def _idx_files(*sums: str) -> tuple[Download, ...]:
+    """Return the four gzipped IDX files, given the SHA-256 of each once it is unpacked."""
+    names = (
+        "train-images-idx3-ubyte",
+        "train-labels-idx1-ubyte",
+        "t10k-images-idx3-ubyte",
+        "t10k-labels-idx1-ubyte",
+    )
     pairs = zip(names, sums, strict=True)
-    return tuple(Download(f"{name}.gz", {name: f"sha256:{sha256}"}) for name, sha256 in pairs)
+    return tuple(_one_file(name, sha256, packed_in=f"{name}.gz") for name, sha256 in pairs)
 
 
-def _single(name: str, sha256: str, packed_in: str | None = None) -> Download:
+def _one_file(name: str, sha256: str, packed_in: str | None = None) -> Download:
+    """Return a download that holds one file, or is that file."""
     return Download(packed_in or name, {name: f"sha256:{sha256}"})
 
 
@@ -64,7 +75,7 @@ OFFICIAL = {
         test=2_000,
         classes="10, of 1,200 images each",
         channels=1,
-        downloads=_gzipped(
+        downloads=_idx_files(
             "d33512cfdc636a0d8972818e6659995be209a88891df7fa2109d7895922c8985",
             "620cb8e3b9348037c5ff9a07b02d773ab165330e072dfd19e0d21c59f8042dcf",
             "15a92dd1e9b16ea361928086e77df4dfa890c255c00b5a8c8162c1040ce8eef1",
@@ -76,7 +87,7 @@ OFFICIAL = {
         test=10_000,
         classes="10, of 7,000 images each",
         channels=1,
-        downloads=_gzipped(
+        downloads=_idx_files(
             "c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888",
             "bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9",
             "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b",
@@ -139,11 +150,11 @@ OFFICIAL = {
         test=26_032,
         classes="the 10 digits",
         downloads=(
-            _single(
+            _one_file(
                 "train_32x32.mat",
                 "435e94d69a87fde4fd4d7f3dd208dfc32cb6ae8af2240d066de1df7508d083b8",
             ),
-            _single(
+            _one_file(
                 "test_32x32.mat",
                 "cdce80dfb2a2c4c6160906d0bd7c68ec5a99d7ca4831afa54f09182025b6a75b",
             ),
@@ -160,12 +171,12 @@ OFFICIAL = {
         classes="AKIEC (327), BCC (514), BKL (1,099), DF (115), MEL (1,113), NV (6,705), "
         "VASC (142)",
         downloads=(
-            _single(
+            _one_file(
                 "ISIC2018_Task3_Training_GroundTruth.csv",
                 "6cc39a6c579a5bd90639705c6a1ad4a326cb3df0626682be1cc693ec30a20ff6",
                 packed_in="ISIC2018_Task3_Training_GroundTruth.zip",
             ),
-            _single(
+            _one_file(
                 "ISIC2018_Task3_Training_LesionGroupings.csv",
                 "b0352393dc54843e39a7c108781c54cc8a0ef282240330ac239a88c46ea0cc0f",
             ),

@@ -1,4 +1,4 @@
-"""Pretrained weights, fetched ahead like any other input so that training needs no network."""
+"""Fetches pretrained weights ahead, like any other input, so that training needs no network."""
 
 from pathlib import Path
 
@@ -16,8 +16,11 @@ PINNED = {
 
 
 def users_weights(timm_name: str, data_dir: Path | None) -> Path | None:
-    file = data_dir / f"{timm_name}.safetensors" if data_dir else None
-    return file if file and file.exists() else None
+    """Return the user's own file of a model's weights, if `data_dir` has one."""
+    if data_dir is None:
+        return None
+    file = data_dir / f"{timm_name}.safetensors"
+    return file if file.exists() else None
 
 
 def fetch_weights(timm_name: str, data_dir: Path | None, target: Path) -> None:
@@ -48,10 +51,10 @@ def _download(timm_name: str) -> Path:
             f"Could not download https://huggingface.co/{config.hf_hub_id}/resolve/main/"
             f"model.safetensors: {error}\n{remedy}"
         ) from error
-    found = checksum(file)
-    if PINNED.get(timm_name, found) != found:
+    sha256 = checksum(file)
+    if timm_name in PINNED and PINNED[timm_name] != sha256:
         raise InputError(
-            f"{file} is not the file that fedrepro was tested with: its SHA-256 is {found}. "
+            f"{file} is not the file that fedrepro was tested with: its SHA-256 is {sha256}. "
             f"Delete it if it is damaged. To use it as it is: {remedy}"
         )
     return file

@@ -1,4 +1,8 @@
-"""Where image files lie: in a folder or a ZIP file. Names are relative, with forward slashes."""
+"""Finds and reads the image files in a container, which is a folder or a ZIP file.
+
+An image's name is its path within the container, with forward slashes. A folder's prefix is what
+the names in it start with, such as `train/cat/`.
+"""
 
 # ruff: noqa: PTH110, PTH112, PTH116, PTH123
 # With 100,000 files, making a Path of each would take longer than all else.
@@ -9,102 +13,153 @@ import zipfile
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
 
 from fedrepro.data.image_files.findings import Findings
-from fedrepro.data.image_files.pictures import SUFFIXES, is_image
+from fedrepro.data.image_files.pictures import IMAGE_SUFFIXES, is_image
 from fedrepro.files import stamp_from
 from fedrepro.privacy import closed_bits
 
+ALREADY_READ = "links to a folder that is already read"
+
 
 def is_hidden(part: str) -> bool:
+    """Return whether a file or folder of this name is one that systems keep out of sight."""
     return part.startswith(".") or part == "__MACOSX"
 
 
 def fits(name: str, pattern: str) -> bool:
-    """Whether the pattern fits the file, or any folder on its way."""
-    parts, wanted = name.split("/"), pattern.removeprefix("./").strip("/").split("/")
-    starts = range(len(parts) - len(wanted) + 1)
-    return any(all(map(fnmatchcase, parts[start:], wanted)) for start in starts)
+    """Return whether the pattern fits the file, or any folder on the way to it."""
+    parts = name.split("/")
+    pattern_parts = pattern.removeprefix("./").strip("/").split("/")
+    for start in range(len(parts) - len(pattern_parts) + 1):
+        if all(map(fnmatchcase, parts[start:], pattern_parts)):
+            return True
+    return False
+
+
+class QueuedFolder(NamedTuple):
+    """A queued folder is still to be listed.
+
+    Several ways may lead to one folder, and only the first counts. So these fields are in an order
+    that sorts a way which is ignored, or which goes through a link, after one that is not.
+    """
+
+    is_ignored: bool
+    is_linked: bool
+    prefix: str
+    real_path: Path
 
 
 class Folder:
+    """This container is a folder on disk, with all the folders below it."""
+
     def __init__(self, path: Path, findings: Findings, ignore: Sequence[str] = ()) -> None:
-        self.path, self.ignore, self.used_patterns = path, ignore, set[str]()
+        self.path = path
+        self.ignore = ignore
         self.names: list[str] = []
-        """Its images, ignored ones too."""
-        self.folders: dict[Path, str] = {}
-        """For each folder's real path, the prefix of the names in it."""
-        self.linked: set[Path] = set()
-        self.statuses: dict[tuple[int, int], os.stat_result] = {}
+        """The names of all images, ignored ones too."""
+        self.prefixes: dict[Path, str] = {}
+        """The prefix of each folder, by its real path."""
+        self._used_patterns: set[str] = set()
+        self._folders_of_linked_images: set[Path] = set()
+        self._statuses: dict[tuple[int, int], os.stat_result] = {}
+        """The status of one stamped image for each mode and group of users."""
+
         self._walk(findings)
         self.names.sort()
         for pattern in ignore:
-            if pattern not in self.used_patterns:
-                findings.without_effect("ignore", f"no file or folder fits '{pattern}'")
+            if pattern not in self._used_patterns:
+                findings.add_needless_setting("ignore", f"no file or folder fits '{pattern}'")
 
     def ignores(self, name: str) -> bool:
+        """Return whether the user's setting `ignore` leaves out this file or folder."""
         return any(fits(name, pattern) for pattern in self.ignore)
-
-    def _walk(self, findings: Findings) -> None:
-        """Each folder once, by its own name rather than by a link's."""
-        queue = [(False, False, "", self.path.resolve())]
-        while queue:
-            ignored, linked, prefix, real = heapq.heappop(queue)
-            if real in self.folders:
-                findings.pass_over("links to a folder that is already read")
-                continue
-            self.folders[real] = prefix
-            try:
-                entries = list(os.scandir(real))
-            except OSError as error:
-                findings.problem(
-                    "Folders that cannot be listed. Open them, or name them in `ignore`",
-                    *([] if ignored else [f"{prefix or '.'}: {error.strerror}"]),
-                )
-                continue
-            for entry in entries:
-                name, is_link = prefix + entry.name, entry.is_symlink()
-                self.used_patterns.update(each for each in self.ignore if fits(name, each))
-                if is_hidden(entry.name):
-                    findings.pass_over("hidden files and folders")
-                elif os.path.isdir(entry) if is_link else entry.is_dir():
-                    target = Path(os.path.realpath(entry) if is_link else entry)
-                    if real.is_relative_to(target) or self.path.is_relative_to(target):
-                        findings.pass_over("links to a folder that is already read")
-                    else:
-                        order = (self.ignores(name), linked or is_link)
-                        heapq.heappush(queue, (*order, f"{name}/", target))
-                elif is_image(entry.path):
-                    self.names.append(name)
-                    if is_link and os.path.exists(entry):
-                        self.linked.add(Path(os.path.realpath(entry)).parent)
-                else:
-                    findings.pass_over("files that are not images")
 
     def read(self, name: str) -> bytes:
         with open(f"{self.path}/{name}", "rb") as file:
             return file.read()
 
     def stamp(self, name: str) -> str:
+        """Return a text that changes whenever the image does, and note who may read the image."""
         status = os.stat(f"{self.path}/{name}")
-        self.statuses[status.st_mode, status.st_gid] = status
+        self._statuses[status.st_mode, status.st_gid] = status
         return stamp_from(status)
 
-    def closed(self, cache: Path) -> int:
-        """Once its images have been stamped."""
-        used = {real for real, prefix in self.folders.items() if not self.ignores(prefix)}
-        return closed_bits(self.statuses.values(), used | self.linked, cache)
+    def withheld_permissions(self, cache: Path) -> int:
+        """Return the permissions that a copy in `cache` of the stamped images must lack."""
+        used = {path for path, prefix in self.prefixes.items() if not self.ignores(prefix)}
+        return closed_bits(self._statuses.values(), used | self._folders_of_linked_images, cache)
 
-
-class Zip:
-    def __init__(self, path: Path) -> None:
-        self.path, self.folders = path, dict[Path, str]()
-        self.archive = zipfile.ZipFile(path)
-        self.names = sorted(
-            name
-            for name in self.archive.namelist()
-            if name.lower().endswith(SUFFIXES) and not any(map(is_hidden, name.split("/")))
+    def _walk(self, findings: Findings) -> None:
+        """List each folder once, under its own name rather than a link's."""
+        top = QueuedFolder(
+            is_ignored=False, is_linked=False, prefix="", real_path=self.path.resolve()
         )
+        queue = [top]
+        while queue:
+            folder = heapq.heappop(queue)
+            if folder.real_path in self.prefixes:
+                findings.pass_over(ALREADY_READ)
+                continue
+            self.prefixes[folder.real_path] = folder.prefix
+            for subfolder in self._list(folder, findings):
+                heapq.heappush(queue, subfolder)
+
+    def _list(self, folder: QueuedFolder, findings: Findings) -> list[QueuedFolder]:
+        """Note the images that lie directly in a folder, and return its subfolders."""
+        subfolders = []
+        for child in _children_of(folder, findings):
+            name = folder.prefix + child.name
+            is_link = child.is_symlink()
+            for pattern in self.ignore:
+                if fits(name, pattern):
+                    self._used_patterns.add(pattern)
+            if is_hidden(child.name):
+                findings.pass_over("hidden files and folders")
+            elif _is_folder(child):
+                target = Path(os.path.realpath(child)) if is_link else Path(child)
+                if folder.real_path.is_relative_to(target) or self.path.is_relative_to(target):
+                    findings.pass_over(ALREADY_READ)
+                    continue
+                is_linked = folder.is_linked or is_link
+                subfolders.append(QueuedFolder(self.ignores(name), is_linked, f"{name}/", target))
+            elif is_image(child.path):
+                self.names.append(name)
+                if is_link and os.path.exists(child):
+                    self._folders_of_linked_images.add(Path(os.path.realpath(child)).parent)
+            else:
+                findings.pass_over("files that are not images")
+        return subfolders
+
+
+def _children_of(folder: QueuedFolder, findings: Findings) -> list[os.DirEntry[str]]:
+    """Return what is in a folder, or nothing if it cannot be listed."""
+    try:
+        return list(os.scandir(folder.real_path))
+    except OSError as error:
+        if not folder.is_ignored:
+            findings.add_problem(
+                "Folders that cannot be listed. Open them, or name them in `ignore`",
+                f"{folder.prefix or '.'}: {error.strerror}",
+            )
+        return []
+
+
+def _is_folder(child: os.DirEntry[str]) -> bool:
+    if child.is_symlink():
+        return os.path.isdir(child)  # unlike `is_dir`, it raises nothing if the link is bad
+    return child.is_dir()
+
+
+class ZipContainer:
+    """This container is a ZIP file. It has the methods of a folder, and ignores nothing."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.archive = zipfile.ZipFile(path)
+        self.names = sorted(filter(_is_visible_image, self.archive.namelist()))
+        self.prefixes: dict[Path, str] = {}
 
     def ignores(self, name: str) -> bool:
         return False
@@ -113,11 +168,15 @@ class Zip:
         return self.archive.read(name)
 
     def stamp(self, name: str) -> str:
-        entry = self.archive.getinfo(name)
-        return f"{entry.file_size} {entry.CRC} {entry.header_offset}"
+        member = self.archive.getinfo(name)
+        return f"{member.file_size} {member.CRC} {member.header_offset}"
 
-    def closed(self, cache: Path) -> int:
+    def withheld_permissions(self, cache: Path) -> int:
         return closed_bits([self.path.stat()], [self.path.resolve().parent], cache)
 
 
-Container = Folder | Zip
+def _is_visible_image(name: str) -> bool:
+    return name.lower().endswith(IMAGE_SUFFIXES) and not any(map(is_hidden, name.split("/")))
+
+
+Container = Folder | ZipContainer

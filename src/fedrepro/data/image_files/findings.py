@@ -1,128 +1,84 @@
-"""What reading a user's data comes across. All that stops it is said at once."""
+"""Collects what is wrong with a user's data, so that one message can say all of it."""
 
-import json
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from fedrepro.data.image_files.questions import Answer, Questions, question_lines
 from fedrepro.errors import InputError
 from fedrepro.files import write_text
 
-SHOWN = 20
-PLAIN_WORD = re.compile(r"(?i)(?!(null|true|false|yes|no|on|off)$)[a-z][\w/]*")
-
-
-class Answer(NamedTuple):
-    """A value for a setting under `dataset`, and what it means in reply to a question."""
-
-    setting: str
-    value: Any
-    meaning: str
+MOST_CASES_SHOWN = 20
 
 
 class Findings:
+    """The findings are the problems, the open questions and the unused parts of some data."""
+
     def __init__(self, source: Path, stated: Mapping[str, Any] | None = None) -> None:
-        """`stated` has the settings that the user gave, which an answer must not undo."""
         self.source = source
         self.stated = stated or {}
+        """The settings that the user gave, which an answer must not undo."""
         self.problems: defaultdict[str, list[str]] = defaultdict(list)
-        self.questions: dict[str, tuple[Answer, ...]] = {}
+        """The cases of each problem."""
+        self.questions: Questions = {}
         self.passed_over: Counter[str] = Counter()
         """How many things were not used, by the reason. Reports show this, so it names no file."""
         self.has_left_rows_out = False
 
-    def problem(self, problem: str, *cases: str) -> None:
-        """Record cases of one problem, which is worded to say what to change."""
+    def add_problem(self, problem: str, *cases: str) -> None:
+        """Record the cases of a problem, if there are any. Its words say what to change."""
         if cases:
             self.problems[problem] += cases
 
+    def add_needless_setting(self, setting: str, reason: str) -> None:
+        """Record the problem that a setting which the user gave has no effect."""
+        self.add_problem("Settings that have no effect. Leave them out", f"{setting}: {reason}")
+
     def ask(self, question: str, *answers: Answer) -> None:
+        """Record a question, which the user has to settle with one of these answers."""
         self.questions[question] = answers
 
     def offers(self, answer: Answer) -> bool:
+        """Return whether some question has this answer already."""
         return any(answer in answers for answers in self.questions.values())
 
     def pass_over(self, reason: str, count: int = 1) -> None:
+        """Count things that are not used, which is no problem."""
         if count:
             self.passed_over[reason] += count
 
     def leave_rows_out(self, reason: str, count: int = 1) -> None:
-        """Pass over images that the data lists, which moves all later ones up."""
+        """Pass over images that the data lists, which changes the positions of all later ones."""
         self.pass_over(reason, count)
-        self.has_left_rows_out |= count > 0
-
-    def without_effect(self, setting: str, reason: str) -> None:
-        self.problem("Settings that have no effect. Leave them out", f"{setting}: {reason}")
+        if count > 0:
+            self.has_left_rows_out = True
 
     @property
     def is_clean(self) -> bool:
-        return not (self.problems or self.questions)
+        """Return whether there is neither a problem nor a question."""
+        return not self.problems and not self.questions
 
-    def refuse_if_any(self, overflow: Path) -> None:
-        """`overflow` is the file for lists that are too long to show."""
-        overflow.unlink(missing_ok=True)
+    def refuse_unless_clean(self, problems_file: Path) -> None:
+        """Raise all problems and questions. If they are too many to show, the file gets them."""
+        problems_file.unlink(missing_ok=True)
         if self.is_clean:
             return
-        message, whole = self._text(SHOWN), self._text(None)
-        if message != whole:
-            write_text(overflow, whole + "\n", private=True)
-            message += f"\nThe whole list is in {overflow}"
+        message = self._message(MOST_CASES_SHOWN)
+        whole_message = self._message(most_cases=None)
+        if message != whole_message:
+            write_text(problems_file, whole_message + "\n", private=True)
+            message += f"\nThe whole list is in {problems_file}"
         raise InputError(message)
 
-    def _text(self, limit: int | None) -> str:
+    def _message(self, most_cases: int | None) -> str:
         lines = [f"The data in {self.source} cannot be used as it is."]
         for problem, cases in self.problems.items():
-            shown = cases[:limit]
-            lines += [f"- {problem} ({len(cases):,}):", *(f"    {case}" for case in shown)]
+            shown = cases[:most_cases]
+            lines.append(f"- {problem} ({len(cases):,}):")
+            lines += [f"    {case}" for case in shown]
             if len(shown) < len(cases):
                 lines.append(f"    and {len(cases) - len(shown):,} more")
         if self.questions:
-            lines += self._questions()
+            lines += question_lines(self.questions, self.stated)
         return "\n".join(lines)
-
-    def _questions(self) -> Iterator[str]:
-        yield (
-            "Answer each question with one of its lines, under `dataset`. It takes the place of "
-            "any line that you have for that setting."
-        )
-        for question, answers in self.questions.items():
-            yield f"- {question}"
-            for answer in answers:
-                yield f"    {self._line(answer)}    # {answer.meaning}"
-        firsts = defaultdict(list)
-        for first, *_ in self.questions.values():
-            firsts[first.setting].append(first)
-        for setting, together in firsts.items():
-            if len(together) > 1:
-                yield f"Join your answers for `{setting}` in one line, as in this example:"
-                yield f"    {self._line(*together)}"
-
-    def _line(self, *answers: Answer) -> str:
-        """Write answers for one setting as they would be typed, with what is stated of it."""
-        setting = answers[0].setting
-        value = self.stated.get(setting)
-        for answer in answers:
-            value = merged(value, answer.value, setting)
-        return f"{setting}: {as_yaml(value)}"
-
-
-def merged(earlier: Any, later: Any, setting: str) -> Any:
-    """Mappings are joined, and so are lists of what to ignore. Any other value is replaced."""
-    if isinstance(earlier, dict):
-        return earlier | {name: merged(earlier.get(name), later[name], name) for name in later}
-    if setting == "ignore" and earlier and later:
-        return [*earlier, *later]
-    return later
-
-
-def as_yaml(value: Any) -> str:
-    if isinstance(value, dict):
-        entries = (f"{name}: {as_yaml(inner)}" for name, inner in value.items())
-        return f"{{{', '.join(entries)}}}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(as_yaml, value))}]"
-    if isinstance(value, str) and PLAIN_WORD.fullmatch(value):
-        return value
-    return json.dumps(value, ensure_ascii=False)

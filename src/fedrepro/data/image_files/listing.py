@@ -1,43 +1,48 @@
-"""A list of images, with what is known of each."""
+"""Holds the list of a data set's images, with what is known of each."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-TRAIN, VALIDATION, TEST = "train", "validation", "test"
-SIDE = re.compile(
-    r"(?:(?P<train>train(?:ing|[ _-]?val)?)|(?P<test>test(?:ing)?)"
-    r"|(?P<validation>val(?:id(?:ation)?)?))[ _-]?(?:set|data|images|imgs|dir)?"
-)
+from fedrepro.data.image_files.sides import TEST
+
+SUBFOLDER = "subfolder"
+"""The `group_noun` of a listing whose groups are its subfolders."""
+
+Unit = tuple[str, str]
+"""A unit is a set of images that a drawn split keeps on one side. This is its id."""
 
 
 class Entry(NamedTuple):
-    """One image. An empty string stands for what is not known."""
+    """An entry describes one image. An empty string stands for what is not known."""
 
     name: str
     label: str
-    split: str = ""
+    side: str = ""
+    """The side of the split on which the data itself puts the image."""
     group: str = ""
+    """The patient or the like, as the user's settings name it."""
     site: str = ""
     implied_group: str = ""
-    """Its subfolder, or its patient by a column that no setting names."""
-    picture: str = ""
-    """What it shows, which is the same for all its copies."""
+    """The image's subfolder, or its patient by a column or a part of its name that we found."""
+    picture_id: str = ""
+    """A digest that the image shares with all its copies."""
 
     @property
-    def unit(self) -> tuple[str, str]:
-        """What it must stay with when a split is drawn."""
+    def unit(self) -> Unit:
+        """Return the id of the image's group, or else of its copies, or else of itself alone."""
         if self.group:
             return self.group, ""
-        return "", self.implied_group or self.picture or self.name
+        return "", self.implied_group or self.picture_id or self.name
 
 
 @dataclass(frozen=True)
 class Listing:
+    """A listing has an entry for each image, and what is known of the images as a whole."""
+
     entries: list[Entry]
-    together: str = ""
-    """What its groups are, such as `subfolder`."""
+    group_noun: str = ""
+    """What the summary calls a group, such as `subfolder` or a column's heading."""
     lesions: dict[str, str] = field(default_factory=dict)
     """Each image's lesion, where the split is to ignore that."""
     classes: list[str] = field(default_factory=list)
@@ -46,44 +51,30 @@ class Listing:
     """Each image's row, if there is a table."""
     unused_columns: dict[str, int] = field(default_factory=dict)
     """The position of each column that has no role, by its heading."""
-    possible_labels: list[str] = field(default_factory=list)
-    """The headings of those that could be the labels, while the user is asked which is."""
+    possible_label_columns: list[str] = field(default_factory=list)
+    """The headings of the unused columns that could be the labels, while the user is asked."""
 
-    def cells(self, heading: str) -> list[str]:
+    @property
+    def has_named_groups(self) -> bool:
+        return any(entry.group for entry in self.entries)
+
+    def unused_cells(self, heading: str) -> list[str]:
         """Return each entry's cell in an unused column."""
         column = self.unused_columns[heading]
-        rows = (self.rows[entry.name] for entry in self.entries)
-        return [row[column] if column < len(row) else "" for row in rows]
+        return [cell_of(self.rows[entry.name], column) for entry in self.entries]
 
 
-def side_said(text: str) -> str:
-    """The side that a cell such as `Training set` stands for, or an empty string."""
-    found = SIDE.fullmatch(text.casefold())
-    return found.lastgroup or "" if found else ""
-
-
-def words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
-
-
-def side_mentioned(name: str) -> str:
-    """The one side that a name such as `seg_train` or `isTest` mentions, or an empty string."""
-    sides = set(filter(None, map(side_said, [name] if side_said(name) else words(name))))
-    return sides.pop() if len(sides) == 1 else ""
-
-
-def count_sides(names: Iterable[str]) -> int:
-    return len(set(map(side_mentioned, names)) - {""})
+def cell_of(row: list[str], column: int) -> str:
+    """Return a row's cell in a column, or an empty string if the row is too short."""
+    return row[column] if column < len(row) else ""
 
 
 def has_test_set(entries: Iterable[Entry]) -> bool:
-    return any(entry.split == TEST for entry in entries)
+    """Return whether the data itself says which images are for testing."""
+    return any(entry.side == TEST for entry in entries)
 
 
-def in_order(names: Iterable[str]) -> list[str]:
-    """Distinct names as people sort them: whatever their case, and 2 before 10."""
-
-    def key(name: str) -> tuple[str, str]:
-        return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold()), name
-
-    return sorted(set(names) - {""}, key=key)
+def with_implied_groups(entries: list[Entry], groups: list[str]) -> list[Entry]:
+    """Return the entries, each with its implied group from a list in the same order."""
+    pairs = zip(entries, groups, strict=True)
+    return [entry._replace(implied_group=group) for entry, group in pairs]

@@ -1,21 +1,14 @@
-"""Divide a list of images into training, validation and test."""
+"""Divides a list of images into training, validation and test."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fedrepro.data.image_files.findings import Findings
-from fedrepro.data.image_files.listing import (
-    TEST,
-    TRAIN,
-    VALIDATION,
-    Entry,
-    Listing,
-    has_test_set,
-    in_order,
-)
+from fedrepro.data.image_files.listing import Entry, Listing, Unit
+from fedrepro.data.image_files.sides import TEST, TRAIN, VALIDATION
+from fedrepro.data.names import sorted_names
 from fedrepro.data.prepared import UNLABELLED, Integers
 from fedrepro.data.spec import DataSpec
 from fedrepro.data.subset import subset
@@ -24,6 +17,8 @@ from fedrepro.data.summary import left_by_subset
 
 @dataclass(frozen=True)
 class Split:
+    """A split has the images of each side, and the classes that their labels name."""
+
     train: list[Entry]
     validation: list[Entry]
     test: list[Entry]
@@ -33,107 +28,157 @@ class Split:
     def entries(self) -> list[Entry]:
         return self.train + self.validation + self.test
 
-    def labels(self, entries: list[Entry]) -> Integers:
-        return indices([entry.label for entry in entries], self.classes)
+    def label_numbers(self, entries: list[Entry]) -> Integers:
+        """Return the index of each entry's class, or UNLABELLED."""
+        return indices_in(self.classes, [entry.label for entry in entries])
+
+
+def indices_in(names: list[str], values: list[str]) -> Integers:
+    """Return the index of each value among the names, or -1 for one that is not there."""
+    index_of = {name: index for index, name in enumerate(names)}
+    indices = [index_of.get(value, UNLABELLED) for value in values]
+    return np.array(indices, np.int64)
 
 
 def make_split(listing: Listing, spec: DataSpec, findings: Findings) -> Split:
-    # Sorted, the order of a table's rows does not matter.
-    entries = listing.entries if spec.keeps_every_image else sorted(listing.entries)
-    sides = {side: [e for e in entries if e.split == side] for side in (TEST, VALIDATION, TRAIN)}
-    if has_test_set(entries):
-        for setting in spec.unused_with_a_given_split:
-            findings.without_effect(setting, "the data gives its own split")
-    elif sides[VALIDATION] or not sides[TRAIN]:
-        pool = [entry for entry in entries if entry.split != VALIDATION]
-        held_out = _held_out(pool, spec.test_share, spec.split_seed)
-        sides[TRAIN] = [entry for entry in pool if entry.unit not in held_out]
-        sides[TEST] = [entry for entry in pool if entry.unit in held_out and entry.label]
-        lost = len(pool) - len(sides[TRAIN]) - len(sides[TEST])
-        findings.pass_over("unlabelled images of a group that is tested on", lost)
-
+    """Take the split that the data gives, or else draw one. Then check it, and cut it down."""
+    entries = listing.entries
     if not spec.keeps_every_image:
-        sides = _without_copies(sides, findings)
-
-    classes = listing.classes or in_order(entry.label for entry in entries)
-    whole = Split(sides[TRAIN], sides[VALIDATION], sides[TEST], classes)
-    _check(whole, findings)
-    train, test = (
-        [members[i] for i in subset(whole.labels(members), limit, spec.split_seed)]
-        for members, limit in ((whole.train, spec.max_train), (whole.test, spec.max_test))
+        entries = sorted(entries)  # so that the order of a table's rows does not matter
+    split = Split(
+        train=[entry for entry in entries if entry.side == TRAIN],
+        validation=[entry for entry in entries if entry.side == VALIDATION],
+        test=[entry for entry in entries if entry.side == TEST],
+        classes=listing.classes or sorted_names(entry.label for entry in entries),
     )
-    findings.passed_over.update(left_by_subset(len(whole.train + whole.test) - len(train + test)))
-    return Split(train, whole.validation, test, classes)
+
+    # Data that names only a training side is left with no test set, and refused for that.
+    names_only_training = split.train and not split.validation
+    if split.test:
+        for setting in spec.unused_with_a_given_split:
+            findings.add_needless_setting(setting, "the data gives its own split")
+    elif not names_only_training:
+        split = _with_drawn_test_set(split, entries, spec, findings)
+    if not spec.keeps_every_image:
+        split = _without_copies(split, findings)
+
+    # Rows refused for other reasons are absent, which would make the counts misleading.
+    if findings.is_clean:
+        _check_counts(split, findings)
+    _check_entries(split, findings)
+    return _cut_down(split, spec, findings)
 
 
-def _without_copies(sides: dict[str, list[Entry]], findings: Findings) -> dict[str, list[Entry]]:
-    """Leave each picture only on the first side that has it."""
-    seen: set[str] = set()
-    kept = {}
-    for side, members in sides.items():
-        kept[side] = [entry for entry in members if entry.picture not in seen]
-        findings.pass_over("copies of a test or validation image", len(members) - len(kept[side]))
-        seen.update(entry.picture for entry in members if entry.picture)
+def _with_drawn_test_set(
+    split: Split, entries: list[Entry], spec: DataSpec, findings: Findings
+) -> Split:
+    """Divide all the images that are not for validation into training and test."""
+    pool = [entry for entry in entries if entry.side != VALIDATION]
+    test_units = _draw_test_units(pool, spec.test_share, spec.split_seed)
+    train = [entry for entry in pool if entry.unit not in test_units]
+    test = [entry for entry in pool if entry.unit in test_units and entry.label]
+    left_out = len(pool) - len(train) - len(test)
+    findings.pass_over("unlabelled images of a group that is tested on", left_out)
+    return replace(split, train=train, test=test)
+
+
+def _draw_test_units(entries: list[Entry], share: float, seed: int) -> set[Unit]:
+    """Draw whole units until each class has its share. A unit counts for its commonest class."""
+    labels_by_unit: defaultdict[Unit, list[str]] = defaultdict(list)
+    for entry in entries:
+        if entry.label:
+            labels_by_unit[entry.unit].append(entry.label)
+
+    units = list(labels_by_unit)
+    shuffled_units_by_class = defaultdict(list)
+    for index in np.random.default_rng(seed).permutation(len(units)).tolist():
+        unit = units[index]
+        shuffled_units_by_class[_commonest(labels_by_unit[unit])].append(unit)
+
+    test_units = set()
+    for class_units in shuffled_units_by_class.values():
+        image_count = sum(len(labels_by_unit[unit]) for unit in class_units)
+        still_wanted = max(1, round(share * image_count))
+        for unit in class_units[:-1]:  # one is always left to learn from
+            if still_wanted <= 0:
+                break
+            test_units.add(unit)
+            still_wanted -= len(labels_by_unit[unit])
+    return test_units
+
+
+def _commonest(labels: list[str]) -> str:
+    if len(labels) == 1:  # the usual case, for which a Counter would be slow
+        return labels[0]
+    counts = Counter(labels)
+    return max(counts, key=lambda label: counts[label])
+
+
+def _without_copies(split: Split, findings: Findings) -> Split:
+    """Leave each picture on one side: test if it is there, or else validation."""
+    tested = picture_ids(split.test)
+    validation = [entry for entry in split.validation if entry.picture_id not in tested]
+    tested |= picture_ids(validation)
+    train = [entry for entry in split.train if entry.picture_id not in tested]
+    kept = replace(split, train=train, validation=validation)
+    left_out = len(split.entries) - len(kept.entries)
+    findings.pass_over("copies of a test or validation image", left_out)
     return kept
 
 
-def _held_out(entries: list[Entry], share: float, seed: int) -> set[tuple[str, str]]:
-    """Draw whole groups until each class has its share. A group counts for its commonest class."""
-    labels: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    for entry in entries:
-        if entry.label:
-            labels[entry.unit].append(entry.label)
-    units = list(labels)
-    queues = defaultdict(list)
-    for i in np.random.default_rng(seed).permutation(len(units)).tolist():
-        own = labels[units[i]]
-        queues[own[0] if len(own) == 1 else Counter(own).most_common(1)[0][0]].append(units[i])
-    held_out = set()
-    for queue in queues.values():
-        wanted = max(1, round(share * sum(len(labels[unit]) for unit in queue)))
-        for unit in queue[:-1]:  # one is always left to learn from
-            if wanted > 0:
-                held_out.add(unit)
-                wanted -= len(labels[unit])
-    return held_out
+def picture_ids(entries: list[Entry]) -> set[str]:
+    """Return the ids of the pictures that the entries show, as far as those are known."""
+    return {entry.picture_id for entry in entries} - {""}
 
 
-def _check(split: Split, findings: Findings) -> None:
-    train, validation, test = split.train, split.validation, split.test
-    # Rows refused for other reasons are absent, which would make these counts misleading.
-    if findings.is_clean:
-        if len(split.classes) < 2:
-            findings.problem("At least two classes are needed", f"found: {split.classes}")
-        elif not test:
-            findings.problem(
-                "There is no test set. Mark some images `test`, or give no split and at least "
-                "two different images or groups of a class",
-                f"{len(train):,} training images in {len(split.classes):,} classes",
-            )
-        findings.problem(
-            "Classes with no training image, other than copies of tested ones. Add some, or "
-            "change the split",
-            *sorted(set(split.classes) - {entry.label for entry in train}),
+def _check_counts(split: Split, findings: Findings) -> None:
+    """Refuse a split that has too few classes, or too few images on a side."""
+    if len(split.classes) < 2:
+        findings.add_problem("At least two classes are needed", f"found: {split.classes}")
+    elif not split.test:
+        findings.add_problem(
+            "There is no test set. Mark some images `test`, or give no split and at least "
+            "two different images or groups of a class",
+            f"{len(split.train):,} training images in {len(split.classes):,} classes",
         )
-    findings.problem(
-        "Test and validation images need a label",
-        *(entry.name for entry in test + validation if not entry.label),
+    trained_classes = {entry.label for entry in split.train}
+    findings.add_problem(
+        "Classes with no training image, other than copies of tested ones. Add some, or "
+        "change the split",
+        *sorted(set(split.classes) - trained_classes),
     )
-    sides = Counter(g for side in (train, validation, test) for g in {e.group for e in side} if g)
-    findings.problem(
+
+
+def _check_entries(split: Split, findings: Findings) -> None:
+    """Refuse the images that lack a label or a site, and the groups that are on several sides."""
+    unlabelled = [entry.name for entry in split.test + split.validation if not entry.label]
+    findings.add_problem("Test and validation images need a label", *unlabelled)
+
+    side_counts: Counter[str] = Counter()
+    for entries in (split.train, split.validation, split.test):
+        groups = {entry.group for entry in entries if entry.group}
+        side_counts.update(groups)
+    crossing = sorted(group for group, count in side_counts.items() if count > 1)
+    findings.add_problem(
         "Groups in both training and test, or in validation too. Move each to one side, or give "
         "no split",
-        *sorted(group for group, count in sides.items() if count > 1),
+        *crossing,
     )
-    if any(entry.site for entry in train):
-        findings.problem("Training images need a site", *(e.name for e in train if not e.site))
+
+    if any(entry.site for entry in split.train):
+        without_site = [entry.name for entry in split.train if not entry.site]
+        findings.add_problem("Training images need a site", *without_site)
 
 
-def numbered(units: Iterable[Hashable]) -> list[int]:
-    numbers: dict[Hashable, int] = {}
-    return [numbers.setdefault(unit, len(numbers)) for unit in units]
+def _cut_down(split: Split, spec: DataSpec, findings: Findings) -> Split:
+    """Apply the settings `max_train` and `max_test`."""
 
+    def at_most(limit: int | None, entries: list[Entry]) -> list[Entry]:
+        indices = subset(split.label_numbers(entries), limit, spec.split_seed)
+        return [entries[index] for index in indices]
 
-def indices(values: list[str], names: list[str]) -> Integers:
-    index = {name: i for i, name in enumerate(names)}
-    return np.array([index.get(value, UNLABELLED) for value in values], np.int64)
+    train = at_most(spec.max_train, split.train)
+    test = at_most(spec.max_test, split.test)
+    kept = replace(split, train=train, test=test)
+    findings.passed_over.update(left_by_subset(len(split.entries) - len(kept.entries)))
+    return kept

@@ -1,198 +1,128 @@
-"""All that is known of a listed data set before its images are resized."""
+"""Holds all that is known of a data set before its images are resized, and writes the data set."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fedrepro.data.image_files.copies import copies_among
 from fedrepro.data.image_files.findings import Findings
 from fedrepro.data.image_files.inspection import ImageInfo
-from fedrepro.data.image_files.listing import Entry, Listing, has_test_set, in_order
+from fedrepro.data.image_files.listing import Entry, Listing
 from fedrepro.data.image_files.pictures import Picture
-from fedrepro.data.image_files.rendering import (
-    Rendering,
-    black_and_white,
-    deep_levels,
-    whole_range,
-)
-from fedrepro.data.image_files.split import Split, indices, make_split, numbered
-from fedrepro.data.memo import Memo, digest_of
+from fedrepro.data.image_files.rendering import Rendering
+from fedrepro.data.image_files.split import Split, indices_in, make_split
+from fedrepro.data.names import numbered, sorted_names
+from fedrepro.data.prepared import ImageSizes
 from fedrepro.data.spec import DataSpec
-from fedrepro.data.summary import GIVEN_SPLIT, NO_SITE, Summary, with_counts
-from fedrepro.data.writing import Side, write_prepared
+from fedrepro.data.writing import ImagesToWrite, write_prepared
 
-
-def with_pictures(entries: list[Entry], infos: dict[str, ImageInfo], memo: Memo) -> list[Entry]:
-    """Give the entries that are copies of each other the same `picture`."""
-    stamp = digest_of([info.pixel_digest for info in infos.values()])
-    originals = memo.recall("/copies", stamp, partial(copies_among, list(infos.values())))
-    digests = [infos[entry.name].pixel_digest for entry in entries]
-    return [
-        entry._replace(picture=originals.get(digest, digest))
-        for entry, digest in zip(entries, digests, strict=True)
-    ]
+PictureSource = Callable[[list[Entry]], Iterable[Picture]]
+"""A function that decodes the pictures of some entries, in their order."""
 
 
 @dataclass(frozen=True)
 class Survey:
+    """A survey is a data set that has been listed, inspected and split, and has no problem."""
+
     spec: DataSpec
     listing: Listing
     split: Split
     infos: dict[str, ImageInfo]
+    """What each image is like, by its name."""
     passed_over: dict[str, int]
-    lacks_rows: bool
+    has_left_rows_out: bool
 
     @cached_property
-    def used(self) -> list[ImageInfo]:
+    def used_infos(self) -> list[ImageInfo]:
+        """Return what the images that are on some side of the split are like."""
         return [self.infos[entry.name] for entry in self.split.entries]
 
     @cached_property
     def rendering(self) -> Rendering:
-        return Rendering.suiting(self.used)
+        return Rendering.for_images(self.used_infos)
 
     @cached_property
-    def stored(self) -> list[Entry]:
-        """A given validation split is stored with the training images, like one that is drawn."""
+    def train_and_validation(self) -> list[Entry]:
+        """Return the images that are stored for training, which a validation split is among."""
         return self.split.train + self.split.validation
 
     @cached_property
     def named_groups(self) -> list[int] | None:
-        if not any(entry.group for entry in self.stored):
+        """Number those images by the groups that the user named, if there are any."""
+        entries = self.train_and_validation
+        if not any(entry.group for entry in entries):
             return None
-        return numbered(entry.group or (entry.name,) for entry in self.stored)
+        # An image with no group is one by itself. As a tuple, its name can equal no group's.
+        return numbered(entry.group or (entry.name,) for entry in entries)
 
     @cached_property
     def groups(self) -> list[int] | None:
-        numbers = numbered(entry.unit for entry in self.stored)
-        return numbers if len(set(numbers)) < len(numbers) else self.named_groups
+        """Number those images by all that keeps them together, if anything does."""
+        units = numbered(entry.unit for entry in self.train_and_validation)
+        some_share_a_unit = len(set(units)) < len(units)
+        return units if some_share_a_unit else self.named_groups
 
-    def summary(self, closed: int) -> Summary:
-        split, train = self.split, self.split.train
-        by_class = Counter(entry.label for entry in split.entries)
-        by_site = Counter(entry.site for entry in train)
-        clients = {(entry.site, bool(entry.label)) for entry in train if entry.site}
-        only_named = self.groups == self.named_groups
-        return Summary(
-            self.digest(),
-            len(train),
-            len(split.test),
-            classes=with_counts({name: by_class[name] for name in split.classes}),
-            split=self.split_in_words(),
-            has_fixed_positions=has_test_set(self.listing.entries) and not self.lacks_rows,
-            class_count=len(split.classes),
-            channels=self.rendering.channels,
-            validation=len(split.validation),
-            unlabelled=by_class[""],
-            sites={name: by_site[name] for name in in_order(by_site)},
-            test_sites=self.test_sites(),
-            labelled_sites=in_order(entry.site for entry in train if entry.label),
-            clients=len(clients) or None,
-            labels=split.labels(train).tolist(),
-            copies=self.copies_in_words(),
-            passed_over=self.passed_over,
-            traits=self.traits(),
-            implied_groups=None if only_named else digest_of(self.groups),
-            closed=closed,
-        )
-
-    def write(
-        self,
-        folder: Path,
-        lengths: tuple[int, int],
-        pictures_of: Callable[[list[Entry]], Iterable[Picture]],
-    ) -> None:
-        """Write what training reads. `lengths` are the sides of its training and test images."""
-        split, stored, rendering = self.split, self.stored, self.rendering
-
-        def resized(entries: list[Entry], length: int) -> Side:
-            batches = (rendering.render(picture, length) for picture in pictures_of(entries))
-            return Side(split.labels(entries), (rendering.channels, length, length), batches)
-
-        sites = in_order(entry.site for entry in split.train)
+    def write(self, folder: Path, image_sizes: ImageSizes, pictures_of: PictureSource) -> None:
+        """Resize the images, and write what training reads."""
+        train_size, test_size = image_sizes
+        site_names = sorted_names(entry.site for entry in self.split.train)
         write_prepared(
             folder,
-            resized(stored, lengths[0]),
-            resized(split.test, lengths[1]),
-            split.classes,
-            site_names=sites,
-            shared_lesions=self.shared_lesions(),
-            rendering=asdict(rendering),
-            sites=indices([entry.site for entry in stored], sites) if sites else None,
-            groups=None if self.groups is None else np.array(self.groups, np.int64),
-            validation=np.arange(len(stored)) >= len(split.train) if split.validation else None,
+            self._resized(self.train_and_validation, train_size, pictures_of),
+            self._resized(self.split.test, test_size, pictures_of),
+            self.split.classes,
+            site_names=site_names,
+            shared_lesions=self._shared_lesions(),
+            rendering=asdict(self.rendering),
+            per_image=self._per_image_arrays(site_names),
         )
 
-    def digest(self) -> str:
-        split, infos = self.split, self.infos
-        content = [
-            [(infos[entry.name].checksum, entry.label, entry.site) for entry in self.stored],
-            [(infos[entry.name].checksum, entry.label) for entry in split.test],
-            split.classes,
-            self.named_groups,
-        ]
-        return digest_of([*content, len(split.validation)] if split.validation else content)
+    def _resized(self, entries: list[Entry], size: int, source: PictureSource) -> ImagesToWrite:
+        rendering = self.rendering
+        batches = (rendering.render(picture, size) for picture in source(entries))
+        shape = (rendering.channels, size, size)
+        return ImagesToWrite(self.split.label_numbers(entries), shape, batches)
 
-    def traits(self) -> list[str]:
-        levels, deep = self.rendering.levels, deep_levels(self.used)
-        found = {
-            "rescaled": levels or any(info.inverted for info in self.used),
-            "stray pixels": deep and levels != black_and_white(*whole_range(deep)),
-            "deep colour": levels and any(info.levels and not info.grey for info in self.used),
-            "transparent": any(info.ink is not None for info in self.used),
-        }
-        return [trait for trait, has in found.items() if has]
+    def _per_image_arrays(self, site_names: list[str]) -> dict[str, NDArray[np.generic]]:
+        """Return those optional arrays of `Prepared` that this data has."""
+        entries = self.train_and_validation
+        arrays: dict[str, NDArray[np.generic]] = {}
+        if site_names:
+            arrays["sites"] = indices_in(site_names, [entry.site for entry in entries])
+        if self.groups is not None:
+            arrays["groups"] = np.array(self.groups, np.int64)
+        if self.split.validation:
+            arrays["validation"] = np.arange(len(entries)) >= len(self.split.train)
+        return arrays
 
-    def split_in_words(self) -> str:
-        together = self.listing.together
-        kept = f", with each {together} on one side" if together else ""
-        if has_test_set(self.listing.entries):
-            return GIVEN_SPLIT if together == "subfolder" else GIVEN_SPLIT + kept
-        return f"drawn with seed {self.spec.split_seed}{kept or ', image by image'}"
-
-    def copies_in_words(self) -> str:
-        split = self.split
-        pictures = [entry.picture for entry in split.entries if entry.picture]
-        if not (copies := len(pictures) - len(set(pictures))):
-            return ""
-        words = f"images that are the same as another, or nearly: {copies:,}"
-        tested = {entry.picture for entry in split.test + split.validation}
-        if leaked := sum(entry.picture in tested for entry in split.train):
-            words += f"; training images that are kept, though tested on: {leaked:,}"
-        return words
-
-    def test_sites(self) -> dict[str, list[int]]:
-        sites = [entry.site for entry in self.split.test]
-        if not any(sites):
-            return {}
-        positions: dict[str, list[int]] = {site: [] for site in in_order(sites)}
-        for position, site in enumerate(sites):
-            positions.setdefault(site or NO_SITE, []).append(position)
-        return positions
-
-    def shared_lesions(self) -> float | None:
+    def _shared_lesions(self) -> float | None:
         """Return the share of the test images that show a lesion from training."""
-        if not (lesions := self.listing.lesions):
+        lesions = self.listing.lesions
+        if not lesions:
             return None
         trained = {lesions.get(entry.name) for entry in self.split.train} - {None}
-        return float(np.mean([lesions.get(entry.name) in trained for entry in self.split.test]))
+        is_shared = [lesions.get(entry.name) in trained for entry in self.split.test]
+        return float(np.mean(is_shared))
 
 
-def surveyed(
+def make_survey(
     spec: DataSpec,
     listing: Listing,
     infos: dict[str, ImageInfo],
     findings: Findings,
-    overflow: Path,
+    problems_file: Path,
 ) -> Survey:
-    """Split the images, or else refuse them for all that was found."""
+    """Split the images, or else refuse them with all that any step has found."""
     split = make_split(listing, spec, findings)
-    colours = {info.flat for info in infos.values()}
-    if findings.is_clean and len(colours) == 1 and None not in colours:
-        findings.problem("Every image is the same flat colour. Check how they were saved", *infos)
-    findings.refuse_if_any(overflow)
+    colours = {info.flat_colour for info in infos.values()}
+    is_one_flat_colour = len(colours) == 1 and None not in colours
+    if findings.is_clean and is_one_flat_colour:
+        findings.add_problem(
+            "Every image is the same flat colour. Check how they were saved", *infos
+        )
+    findings.refuse_unless_clean(problems_file)
     passed_over = dict(sorted(findings.passed_over.items()))
     return Survey(spec, listing, split, infos, passed_over, findings.has_left_rows_out)

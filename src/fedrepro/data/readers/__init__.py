@@ -1,4 +1,5 @@
-"""One module for each format, with a `READER` as `catalog.Reader` describes it.
+"""Has one module for each format, with a `READER` as `catalog.Reader` describes it.
 
-May import `image_files` and the modules of `data` itself.
+`idx.py`, `cifar.py` and `svhn.py` share `whole_arrays.py`. `own.py` and `isic.py` build on
+`image_files`, and `own_arrays.py` on `arrays`. May import those, and the modules of `data` itself.
 """
