@@ -11,7 +11,7 @@ def folded(text: str) -> str:
 
 
 def sorted_names(names: Iterable[str]) -> list[str]:
-    """Return each name but the empty one, once, as people sort: by no case, and 2 before 10."""
+    """Return each name but the empty one, once, sorted whatever its case and with 2 before 10."""
 
     def key(name: str) -> tuple[str, str]:
         padded = re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold())

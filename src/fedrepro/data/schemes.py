@@ -54,7 +54,10 @@ def smallest_sizes(mixtures: Floats, counts: Ids) -> Floats | None:
 
 
 def dirichlet_clients(labels: Ids, clients: int, concentration: float, rng: Generator) -> Ids:
-    """Deal as FedCor's Dir does: each client draws its mix of classes, and sizes are most even."""
+    """Deal as FedCor's Dir does: each client draws its mix of classes.
+
+    The clients' sizes are then as even as they can be.
+    """
     classes, counts = np.unique(labels, return_counts=True)
     mixtures = rng.dirichlet(concentration * counts / counts.sum(), clients)
     sizes = smallest_sizes(mixtures, counts)

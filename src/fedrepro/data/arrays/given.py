@@ -58,7 +58,7 @@ class Given:
     describe_error: Callable[[Exception], str] = str
     """Says what an error in reading is, and where in the user's code."""
 
-    def items(self, side: str) -> Iterator[LabelledPicture]:
+    def read_side(self, side: str) -> Iterator[LabelledPicture]:
         """Yield a side's items, of which there must be as many as its length says."""
         count = len(self.sides[side])
         position = 0

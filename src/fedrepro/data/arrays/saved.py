@@ -37,14 +37,17 @@ def save(arrays: Given, folder: Path) -> None:
         return
     for side in arrays.sides:
         with written_whole(folder / side) as scratch, scratch.open("wb") as file:
-            for picture, label in arrays.items(side):
+            for picture, label in arrays.read_side(side):
                 pickle.dump((*picture, label), file)
     counts = {side: len(items) for side, items in arrays.sides.items()}
     write_json(folder / CONTENTS, {"counts": counts, "extras": arrays.extras})
 
 
 def load_saved(folder: Path) -> dict[str, Any]:
-    """Return the copy as a user's `load()` would return the data."""
+    """Return the copy as a user's `load()` would return the data.
+
+    Files in users' caches import this function, so its name and its module's have to stay.
+    """
     contents = read_json(folder / CONTENTS)
     sides = {side: SavedSide(folder / side, count) for side, count in contents["counts"].items()}
     return {**sides, **contents["extras"]}

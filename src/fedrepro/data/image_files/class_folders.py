@@ -1,6 +1,5 @@
 """Lists images that lie in class folders, perhaps within or around folders for sites or a split."""
 
-import posixpath
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -112,8 +111,9 @@ def _images_in_classes(
     )
 
     def sort_key(name: str) -> tuple[str, ...]:
-        folder, file = posixpath.split(name)
-        return images[name].site, images[name].label, folder, file
+        meaning = images[name]
+        folder, _, file = name.rpartition("/")
+        return meaning.site, meaning.label, folder, file
 
     return {name: images[name] for name in sorted(images, key=sort_key)}
 

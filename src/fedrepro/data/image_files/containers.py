@@ -117,7 +117,7 @@ class Folder:
                     self._used_patterns.add(pattern)
             if is_hidden(child.name):
                 findings.pass_over("hidden files and folders")
-            elif _is_folder(child):
+            elif _is_folder(child, is_link):
                 target = Path(os.path.realpath(child)) if is_link else Path(child)
                 if folder.real_path.is_relative_to(target) or self.path.is_relative_to(target):
                     findings.pass_over(ALREADY_READ)
@@ -146,8 +146,8 @@ def _children_of(folder: QueuedFolder, findings: Findings) -> list[os.DirEntry[s
         return []
 
 
-def _is_folder(child: os.DirEntry[str]) -> bool:
-    if child.is_symlink():
+def _is_folder(child: os.DirEntry[str], is_link: bool) -> bool:
+    if is_link:
         return os.path.isdir(child)  # unlike `is_dir`, it raises nothing if the link is bad
     return child.is_dir()
 

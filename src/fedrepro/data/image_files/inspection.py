@@ -45,6 +45,7 @@ def inspect_file(data: bytes) -> ImageInfo:
 
 
 def inspect_picture(picture: Picture, checksum: str) -> ImageInfo:
+    """Note what a decoded picture is like, given the checksum of its source."""
     levels = None
     if isinstance(picture.pixels, Image.Image):
         image = _shrunk(picture.pixels)

@@ -29,6 +29,7 @@ class Levels(NamedTuple):
 
 
 def levels_of(values: DeepPixels) -> Levels:
+    """Return a picture's extreme values, with and without its stray pixels."""
     last = values.size - 1
     strays = min(ceil(STRAY_PIXELS * values.size), last // 2)
     ranks = [0, strays, last - strays, last]

@@ -32,6 +32,7 @@ def multi_labels_to_skip(labels: list[str], spec: DataSpec, findings: Findings) 
 
 
 def ask_about_multi_labels(observation: str, findings: Findings) -> None:
+    """Ask what to do with images of several labels. `observation` says why there seem to be any."""
     findings.ask(
         f"{observation}, and an image can have only one class here. What is to be done?",
         Answer("multi_label", "skip", "leave those images out"),

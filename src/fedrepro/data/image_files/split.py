@@ -174,6 +174,8 @@ def _cut_down(split: Split, spec: DataSpec, findings: Findings) -> Split:
     """Apply the settings `max_train` and `max_test`."""
 
     def at_most(limit: int | None, entries: list[Entry]) -> list[Entry]:
+        if limit is None:
+            return entries
         indices = subset(split.label_numbers(entries), limit, spec.split_seed)
         return [entries[index] for index in indices]
 

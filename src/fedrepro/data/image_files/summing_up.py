@@ -13,6 +13,7 @@ from fedrepro.data.summary import GIVEN_SPLIT, NO_SITE, Summary, with_counts
 
 
 def sum_up(survey: Survey, withheld_permissions: int) -> Summary:
+    """Return the survey's summary. Copies of the data must lack these permissions."""
     split = survey.split
     images_by_class = Counter(entry.label for entry in split.entries)
     class_sizes = {name: images_by_class[name] for name in split.classes}

@@ -122,7 +122,7 @@ def _checked_labelled_count(images: ImagesToDeal, settings: PartitionSettings) -
 def with_labels_only_at_chosen_sites(
     images: ImagesToDeal, settings: PartitionSettings
 ) -> ImagesToDeal:
-    """Choose `labelled_clients` among the sites that have any label, and hide all others'."""
+    """Choose `labelled_clients` among the sites that have labels, and hide the others' labels."""
     data = images.data
     sites = _clients_by_site(data, images.with_label)
     labels = data.train_labels[images.with_label]

@@ -106,7 +106,7 @@ def _inspect(arrays: Given) -> Contents:
     contents: Contents = {}
     for side in arrays.sides:
         contents[side] = []
-        for picture, label in with_progress(arrays.items(side), "Checking images"):
+        for picture, label in with_progress(arrays.read_side(side), "Checking images"):
             contents[side].append((label, inspect_picture(picture, _checksum_of(picture))))
     return contents
 
@@ -124,8 +124,8 @@ def checksums(arrays: Given) -> dict[str, Checksums]:
     """Return each image's label and checksum, by side. Only these tell if a function changed."""
     by_side = {}
     for side in arrays.sides:
-        sample = _checksums_of(islice(arrays.items(side), ITEMS_READ_TWICE))
-        by_side[side] = _checksums_of(with_progress(arrays.items(side), "Reading images"))
+        sample = _checksums_of(islice(arrays.read_side(side), ITEMS_READ_TWICE))
+        by_side[side] = _checksums_of(with_progress(arrays.read_side(side), "Reading images"))
         _check_same(side, sample, by_side[side][:ITEMS_READ_TWICE], "each time it is read")
     return by_side
 
@@ -206,7 +206,7 @@ def _pictures_of(arrays: Given, entries: list[Entry]) -> Iterator[Picture]:
     for side in arrays.sides:
         if SIDES[side] not in wanted_sides:
             continue
-        for position, item in enumerate(with_progress(arrays.items(side), "Resizing images")):
+        for position, item in enumerate(with_progress(arrays.read_side(side), "Resizing images")):
             if name_of_item(side, position) in wanted_names:
                 yield item.picture
 

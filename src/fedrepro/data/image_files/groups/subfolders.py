@@ -62,6 +62,8 @@ def folders_of(entries: list[Entry]) -> list[PathParts]:
 
 def _groups_of(entries: list[Entry], subfolders: list[PathParts]) -> list[str]:
     """Return each image's group, or an empty string. One name is one group, in whichever class."""
+    if not any(subfolders):  # the usual case, and there may be many images
+        return [""] * len(entries)
     labels = [entry.label for entry in entries]
     paths_by_class = defaultdict(set)
     for label, path in zip(labels, subfolders, strict=True):
