@@ -1,11 +1,12 @@
 # The doctor's visit to a node. It is a workflow, so that it gets there the way that every job does.
 
-from fedrepro.runner import slurm
+from fedrepro.runner.slurm.executor import install_executor
 
-slurm.install()
+install_executor()
 
 
 rule visit:
+    """Run the doctor on a node, with the resources that the real jobs would ask for."""
     output:
         touch(config["marker"]),
     log:

@@ -15,7 +15,7 @@ from fedrepro.api.training import make
 from fedrepro.config.studies import load_config
 from fedrepro.plan.planner import make_plan
 from fedrepro.runner.board import live_board, update_board
-from fedrepro.runner.board.places import folder_names
+from fedrepro.runner.board.folders import folder_names
 
 RANDOM = SELECTION | {"methods": ["random"]}
 COUNTING = """

@@ -2,88 +2,88 @@
 
 
 rule fetch:
-    """Everything that needs the network."""
+    """Do everything that needs the network."""
     input:
-        driver.downloads,
+        inputs.all_data_and_weights,
     localrule: True
 
 
 rule download:
     """Find a data set on this machine or download it, and verify it."""
     output:
-        f"{JOBS}/download.{{dataset}}.{{key}}.done",
+        marker("download.{dataset}.{key}"),
     log:
-        f"{JOBS}/download.{{dataset}}.{{key}}.log",
+        log_file("download.{dataset}.{key}"),
     retries: 0
     localrule: True
     conda:
         "../envs/fedrepro.yaml"
     params:
         python=driver.python,
-        job=driver.begin,
+        folder=driver.begin_job,
     shell:
-        logged("{params.python:q} -m fedrepro.steps.download {params.job} {output}")
+        logged("{params.python:q} -m fedrepro.steps.download {params.folder} {output}")
 
 
 rule download_weights:
-    """The same for a pretrained model."""
+    """Find or download a pretrained model, and store it in results/cache/weights/KEY/."""
     output:
-        f"{JOBS}/download_weights.{{model}}.{{key}}.done",
+        marker("download_weights.{model}.{key}"),
     log:
-        f"{JOBS}/download_weights.{{model}}.{{key}}.log",
+        log_file("download_weights.{model}.{key}"),
     retries: 0
     localrule: True
     conda:
         "../envs/fedrepro.yaml"
     params:
         python=driver.python,
-        job=driver.begin,
+        folder=driver.begin_job,
     shell:
-        logged("{params.python:q} -m fedrepro.steps.weights {params.job} {output}")
+        logged("{params.python:q} -m fedrepro.steps.weights {params.folder} {output}")
 
 
 rule prepare:
-    """Turn the files into arrays."""
+    """Turn a data set's files into arrays, in results/cache/data/KEY/."""
     input:
-        driver.inputs,
+        download=inputs.download,
     output:
-        f"{JOBS}/prepare.{{dataset}}.{{key}}.done",
+        marker("prepare.{dataset}.{key}"),
     log:
-        f"{JOBS}/prepare.{{dataset}}.{{key}}.log",
+        log_file("prepare.{dataset}.{key}"),
     retries: 0
     localrule: True
     conda:
         "../envs/fedrepro.yaml"
     params:
         python=driver.python,
-        job=driver.begin,
+        folder=driver.begin_job,
     shell:
-        "exec {params.python:q} -m fedrepro.steps.prepare {params.job} {output} {log}"
+        "exec {params.python:q} -m fedrepro.steps.prepare {params.folder} {output} {log}"
 
 
 rule partition:
-    """Deal the training images to clients, and choose who has labels."""
+    """Deal the images to clients and choose who has labels, in results/cache/partition/KEY/."""
     input:
-        driver.inputs,
+        data=inputs.prepared_data,
     output:
-        f"{JOBS}/partition.{{partition}}.{{key}}.done",
+        marker("partition.{partition}.{key}"),
     log:
-        f"{JOBS}/partition.{{partition}}.{{key}}.log",
+        log_file("partition.{partition}.{key}"),
     retries: 0
     localrule: True
     conda:
         "../envs/fedrepro.yaml"
     params:
         python=driver.python,
-        job=driver.begin,
+        folder=driver.begin_job,
     shell:
-        "exec {params.python:q} -m fedrepro.steps.partition {params.job} {output} {log}"
+        "exec {params.python:q} -m fedrepro.steps.partition {params.folder} {output} {log}"
 
 
 rule ready:
     """Hold all training back until every data set and partition is known to be good."""
     input:
-        driver.awaited_data,
+        data=inputs.all_data,
     output:
-        touch(f"{JOBS}/ready.{{data}}.done"),
+        touch(marker("ready.{data}")),
     localrule: True

@@ -4,95 +4,95 @@
 rule collect:
     """Seal the runs in the results folder, and write the tables of runs and of rounds."""
     input:
-        driver.before("collect"),
+        inputs.stage("collect", after=["train"]),
     output:
         runs=f"{RESULTS}/runs.csv",
         rounds=f"{RESULTS}/rounds.csv",
-        done=touch(f"{driver.jobs}/collect.done"),
+        done=touch(marker("collect", STAGES)),
     log:
-        f"{driver.jobs}/collect.log",
+        log_file("collect", STAGES),
     localrule: True
     conda:
         "../envs/fedrepro.yaml"
     params:
         python=driver.python,
-        folder=driver.open_folder,
+        folder=driver.open_results,
     shell:
         logged("{params.python:q} -m fedrepro.steps.present collect {params.folder:q}")
 
 
 rule tables:
-    """Every table that the results allow."""
+    """Write every table that the results allow, in results/NAME/tables/."""
     input:
-        driver.before("tables"),
-        driver.shown_tables,
+        inputs.stage("tables", after=["collect"]),
+        inputs.current_tables,  # only so that `snakemake --report` shows them
     output:
-        touch(f"{driver.jobs}/tables.done"),
+        touch(marker("tables", STAGES)),
     log:
-        f"{driver.jobs}/tables.log",
+        log_file("tables", STAGES),
     localrule: True
     conda:
         "../envs/fedrepro.yaml"
     params:
         python=driver.python,
-        folder=driver.open_folder,
+        folder=driver.open_results,
     shell:
         logged("{params.python:q} -m fedrepro.steps.present tables {params.folder:q}")
 
 
 rule figures:
-    """Every figure that the results allow."""
+    """Draw every figure that the results allow, in results/NAME/figures/."""
     input:
-        driver.before("figures"),
-        driver.shown_figures,
+        inputs.stage("figures", after=["collect"]),
+        inputs.current_figures,  # only so that `snakemake --report` shows them
     output:
-        touch(f"{driver.jobs}/figures.done"),
+        touch(marker("figures", STAGES)),
     log:
-        f"{driver.jobs}/figures.log",
+        log_file("figures", STAGES),
     localrule: True
     conda:
         "../envs/fedrepro.yaml"
     params:
         python=driver.python,
-        folder=driver.open_folder,
+        folder=driver.open_results,
     shell:
         logged("{params.python:q} -m fedrepro.steps.present figures {params.folder:q}")
 
 
 rule report:
-    """The tables and figures in one page, with a verdict on each claim that they test."""
+    """Put the tables and figures in one page, with a verdict on each claim that they test."""
     input:
-        driver.before("report"),
+        inputs.stage("report", after=["tables", "figures"]),
     output:
         f"{RESULTS}/report.html",
     log:
-        f"{driver.jobs}/report.log",
+        log_file("report", STAGES),
     localrule: True
     conda:
         "../envs/fedrepro.yaml"
     params:
         python=driver.python,
-        folder=driver.open_folder,
+        folder=driver.open_results,
     shell:
         logged("{params.python:q} -m fedrepro.steps.present report {params.folder:q}")
 
 
 rule table:
-    """One table, from just the runs that it shows."""
+    """Write one table, from just the runs that it shows."""
     input:
-        driver.tabulated,
+        runs=inputs.runs_of_table,
     output:
         update(f"{RESULTS}/tables/{{table}}.csv"),
         update(f"{RESULTS}/tables/{{table}}.md"),
         update(f"{RESULTS}/tables/{{table}}.tex"),
     log:
-        f"{driver.jobs}/table.{{table}}.log",
+        log_file("table.{table}", STAGES),
     localrule: True
     conda:
         "../envs/fedrepro.yaml"
     params:
         python=driver.python,
-        folder=driver.open_folder,
+        folder=driver.open_results,
     shell:
         logged(
             "{params.python:q} -m fedrepro.steps.present tables {params.folder:q} {wildcards.table}"
@@ -100,21 +100,21 @@ rule table:
 
 
 rule figure:
-    """One figure, from just the runs that it shows."""
+    """Draw one figure, from just the runs that it shows."""
     input:
-        driver.drawn,
+        runs=inputs.runs_of_figure,
     output:
         update(f"{RESULTS}/figures/{{figure}}.pdf"),
         update(f"{RESULTS}/figures/{{figure}}.png"),
         update(f"{RESULTS}/figures/{{figure}}.tex"),
     log:
-        f"{driver.jobs}/figure.{{figure}}.log",
+        log_file("figure.{figure}", STAGES),
     localrule: True
     conda:
         "../envs/fedrepro.yaml"
     params:
         python=driver.python,
-        folder=driver.open_folder,
+        folder=driver.open_results,
     shell:
         logged(
             "{params.python:q} -m fedrepro.steps.present figures {params.folder:q} {wildcards.figure}"

@@ -1,14 +1,18 @@
-# Each paper has a warm-up, which runs share, and then its runs. All go through one round loop.
+# Each paper has a warm-up, which runs share, and then its runs. All go through one round loop, so
+# the four rules that train are one rule under four names. Each goes on from any checkpoint it has.
 
 
 rule selector_run:
-    """Train a run or a warm-up, from its checkpoint if it has one."""
+    """Train a run in which every client has all its labels, in results/cache/run/KEY/."""
     input:
-        driver.inputs,
+        ready=inputs.ready,
+        partition=inputs.partition,
+        weights=inputs.weights,  # if the model is pretrained
+        warmup=inputs.warmup,  # if the algorithm has one
     output:
-        f"{JOBS}/selector_run.{{study}}.{{method}}.{{seed}}.{{key}}.done",
+        marker("selector_run.{study}.{method}.{seed}.{key}"),
     log:
-        f"{JOBS}/selector_run.{{study}}.{{method}}.{{seed}}.{{key}}.log",
+        log_file("selector_run.{study}.{method}.{seed}.{key}"),
     priority: driver.priority
     group:
         driver.group
@@ -18,42 +22,45 @@ rule selector_run:
     resources:
         **driver.resources,
     params:
-        job=driver.begin,
-        python=driver.training_python,  # after `begin`, which may start a fork server
+        folder=driver.begin_job,
+        python=driver.training_python,  # after `begin_job`, which may start a fork server
     shell:
-        "exec {params.python:q} -m fedrepro.steps.train {params.job} {output} {log}"
+        "exec {params.python:q} -m fedrepro.steps.train {params.folder} {output} {log}"
 
 
-# FedCor's first rounds: random cohorts, whose loss changes train its Gaussian process.
 use rule selector_run as gp_warmup with:
+    """Train FedCor's first rounds, in results/cache/gp-warmup/KEY/.
+
+    Their cohorts are random, and the changes in their losses train the Gaussian process.
+    """
     output:
-        f"{JOBS}/gp_warmup.{{warmup}}.{{key}}.done",
+        marker("gp_warmup.{warmup}.{key}"),
     log:
-        f"{JOBS}/gp_warmup.{{warmup}}.{{key}}.log",
+        log_file("gp_warmup.{warmup}.{key}"),
     priority: 1
 
 
-# CBAFed's first stage, in which only the labelled clients train.
 use rule selector_run as supervised_warmup with:
+    """Train on the labelled clients alone, as CBAFed does first, in results/cache/warmup/KEY/."""
     output:
-        f"{JOBS}/supervised_warmup.{{warmup}}.{{key}}.done",
+        marker("supervised_warmup.{warmup}.{key}"),
     log:
-        f"{JOBS}/supervised_warmup.{{warmup}}.{{key}}.log",
+        log_file("supervised_warmup.{warmup}.{key}"),
     priority: 1
 
 
-# Federated training with unlabelled clients, by CBAFed, a rival or a bound.
 use rule selector_run as semi_supervised_run with:
+    """Train a run with few labels, by CBAFed, a rival or a bound, in results/cache/run/KEY/."""
     output:
-        f"{JOBS}/semi_supervised_run.{{study}}.{{method}}.{{seed}}.{{key}}.done",
+        marker("semi_supervised_run.{study}.{method}.{seed}.{key}"),
     log:
-        f"{JOBS}/semi_supervised_run.{{study}}.{{method}}.{{seed}}.{{key}}.log",
+        log_file("semi_supervised_run.{study}.{method}.{seed}.{key}"),
 
 
 rule train:
-    """Every run. In -R and --set-resources, its name stands for both of the rules for runs."""
+    """Train every run. In -R and --set-resources, this name stands for both rules for runs."""
     input:
-        driver.trained,
+        runs=inputs.all_runs,
     output:
-        touch(f"{driver.jobs}/train.done"),
+        touch(marker("train", STAGES)),
     localrule: True

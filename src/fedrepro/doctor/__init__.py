@@ -1,4 +1,4 @@
-"""`fedrepro doctor`: checks that a machine can run a configuration, and times its models.
+"""`fedrepro doctor` checks that a machine can run a configuration, and times its models.
 
-May import all but `cli` and `api`. It stores nothing but the speeds.
+It may import all but `cli` and `api`. It stores nothing but the speeds.
 """

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from fedrepro.data.download.pretrained import users_weights
 from fedrepro.data.download.search import find
-from fedrepro.data.spec import SAMPLE
+from fedrepro.data.spec import SAMPLE, DataSpec
 from fedrepro.engine import hardware
 from fedrepro.errors import InputError
 from fedrepro.jobs.gpus import gpus
@@ -23,16 +23,17 @@ TRAINING_LIBRARIES = ("torch", "torchvision", "timm", "numpy", "scipy", "pandas"
 DRAWING_LIBRARIES = ("matplotlib", "seaborn", "sklearn")
 
 
-class Note(str):
-    """A finding that stops nothing, but that calls for something."""
+class Advice(str):
+    """This marks a finding that stops nothing, but that calls for something."""
 
 
 def libraries(plan: Plan) -> Iterator[str]:
+    """Check that each library loads, and list their versions."""
     check_tensorboard(plan.config)
     versions = [f"Python {platform.python_version()}"]
     for name in (*TRAINING_LIBRARIES, *DRAWING_LIBRARIES):
         if name in DRAWING_LIBRARIES and not find_spec(name):
-            yield Note(f"{name} is not installed, so no report can be drawn here")
+            yield Advice(f"{name} is not installed, so no report can be drawn here")
             continue
         try:
             versions.append(f"{name} {import_module(name).__version__}")
@@ -42,45 +43,66 @@ def libraries(plan: Plan) -> Iterator[str]:
 
 
 def processor(plan: Plan) -> Iterator[str]:
-    name, memory = hardware.describe(hardware.chosen_device("cpu")), machine.memory_mb()
-    yield f"{name}, {machine.cores()} cores, {memory / 1000:.1f} GB of memory"
+    """Describe the processor and the memory, and name the largest job if it may not fit."""
+    name = hardware.describe(hardware.chosen_device("cpu"))
+    memory_mb = machine.memory_mb()
+    yield f"{name}, {machine.cores()} cores, {memory_mb / 1000:.1f} GB of memory"
     largest = max(plan.unfinished(), key=lambda job: job.cost.memory_mb, default=None)
-    if largest and largest.cost.memory_mb > memory:
-        yield Note(f"{largest.title} may need {largest.cost.memory_mb / 1000:.1f} GB")
+    if largest and largest.cost.memory_mb > memory_mb:
+        yield Advice(f"{largest.title} may need {largest.cost.memory_mb / 1000:.1f} GB")
 
 
 def gpu(plan: Plan) -> Iterator[str]:
-    wanted = {job.device for job in plan.jobs.values() if job.kind in TRAINING}
-    if wanted == {"cpu"}:
+    """Check that a GPU computes, if a run would use one."""
+    devices = {job.device for job in plan.jobs.values() if job.kind in TRAINING}
+    if devices == {"cpu"}:
         yield "no run would use one"
-    elif gpus() or "cuda" in wanted:
-        yield f"{hardware.describe(hardware.chosen_device('cuda'))} computes. In all: {len(gpus())}"
+    elif gpus() or "cuda" in devices:
+        name = hardware.describe(hardware.chosen_device("cuda"))
+        yield f"{name} computes. In all: {len(gpus())}"
     else:
         yield "none is here, so runs train on the CPU"
 
 
 def data(plan: Plan) -> Iterator[str]:
-    data_dir, jobs = plan.config.settings.data_dir, plan.with_inputs(plan.targets)
-    fetch = "is not at hand. `fedrepro fetch` downloads it"
-    folders = [each for each in (data_dir, CACHE / "downloads") if each]
-    specs = {job.dataset: job.done for job in jobs if job.dataset}
-    for title, (spec, is_done) in {each.describe(): (each, specs[each]) for each in specs}.items():
-        with TemporaryDirectory() as scratch:
-            name = None if is_done or spec.name == SAMPLE else spec.name
-            is_missing = name and not find(name, folders, Path(scratch))
-        yield Note(f"{title} {fetch}") if is_missing else f"{title} is at hand"
-    for job in (each for each in jobs if each.kind == "weights"):
-        is_here = job.done or users_weights(job.settings["name"], data_dir)
-        title = f"The pretrained {job.settings['name']}"
-        yield f"{title} is at hand" if is_here else Note(f"{title} {fetch}")
+    """Say of each data set and pretrained model whether it must still be downloaded."""
+    data_dir = plan.config.settings.data_dir
+    jobs = plan.with_inputs(plan.targets)
+    data_sets = {job.dataset.describe(): job for job in jobs if job.dataset}
+    for title, job in data_sets.items():
+        assert job.dataset
+        yield availability(title, job.done or needs_no_download(job.dataset, data_dir))
+    for job in jobs:
+        if job.kind == "weights":
+            name = job.settings["name"]
+            is_at_hand = job.done or bool(users_weights(name, data_dir))
+            yield availability(f"The pretrained {name}", is_at_hand)
+
+
+def needs_no_download(spec: DataSpec, data_dir: Path | None) -> bool:
+    """Say whether a data set is the user's own, comes with fedrepro, or is on this machine."""
+    if not spec.name or spec.name == SAMPLE:
+        return True
+    folders = [CACHE / "downloads"]
+    if data_dir:
+        folders.insert(0, data_dir)
+    with TemporaryDirectory() as scratch:
+        return bool(find(spec.name, folders, Path(scratch)))
+
+
+def availability(title: str, is_at_hand: bool) -> str:
+    if is_at_hand:
+        return f"{title} is at hand"
+    return Advice(f"{title} is not at hand. `fedrepro fetch` downloads it")
 
 
 def disk(plan: Plan) -> Iterator[str]:
+    """Check that the cache can be written to, and has room for the results."""
     CACHE.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=CACHE, prefix="."):  # fails if it cannot be written to
         free = shutil.disk_usage(CACHE).free / 1e9
     needed = sum(job.cost.disk_mb for job in plan.unfinished()) / 1000
-    words = f"{free:,.1f} GB is free for {CACHE}, and the results need about {needed:,.1f} GB"
+    finding = f"{free:,.1f} GB is free for {CACHE}, and the results need about {needed:,.1f} GB"
     if needed > free:
-        raise InputError(words)
-    yield words
+        raise InputError(finding)
+    yield finding

@@ -12,6 +12,7 @@ from fedrepro.engine.hardware import keep_freed_memory
 from fedrepro.engine.training import Training
 from fedrepro.errors import InputError
 from fedrepro.jobs.gpus import wanted_device
+from fedrepro.jobs.job import Job
 from fedrepro.jobs.recipe import component_of
 from fedrepro.plan.cost import Algorithm, as_timed
 from fedrepro.plan.planner import Plan, make_plan
@@ -23,54 +24,80 @@ from fedrepro.store.cache import MEMO, TRAINING
 Check = Callable[[Plan], Iterator[str]]
 
 
-def speeds(plan: Plan) -> Iterator[str]:
-    """On the CPU always, as the estimate for one core decides which jobs are worth a GPU."""
+def algorithm_of(job: Job) -> Algorithm:
+    optimiser = component_of(job, "optimiser") if "optimiser" in job.settings else Optimiser()
+    return Algorithm(component_of(job, "method"), component_of(job, "selector"), optimiser)
+
+
+def channels_of(job: Job, plan: Plan) -> int:
+    """Return how many channels the images have that a job trains on."""
+    [spec] = [earlier.dataset for earlier in plan.inputs_of(job) if earlier.dataset]
+    return catalog.summary(spec, MEMO).channels
+
+
+def time_models(plan: Plan) -> Iterator[str]:
+    """Time each of the plan's workloads once on each device, and store the speeds.
+
+    The CPU is always timed, as the estimate for one core decides which jobs are worth a GPU.
+    """
     keep_freed_memory()
-    known, seen = Speeds.load(), set()
-    known.import_seconds = import_seconds()
-    for job in (each for each in plan.with_inputs(plan.targets) if each.kind in TRAINING):
-        optimiser = component_of(job, "optimiser") if "optimiser" in job.settings else Optimiser()
-        algorithm = Algorithm(component_of(job, "method"), component_of(job, "selector"), optimiser)
-        [spec] = (each.dataset for each in plan.inputs_of(job) if each.dataset)
-        for device in dict.fromkeys(["cpu", wanted_device(job.device)]):
+    speeds = Speeds.load()
+    speeds.import_seconds = import_seconds()
+    timed = set()
+    training_jobs = [job for job in plan.with_inputs(plan.targets) if job.kind in TRAINING]
+    for job in training_jobs:
+        algorithm = algorithm_of(job)
+        for device in ("cpu", wanted_device(job.device)):
             training = as_timed(Training(**job.settings["training"]), algorithm, device)
-            if (device, name := workload(training)) not in seen:
-                seen.add((device, name))
-                speed = measure(job, training, device, catalog.summary(spec, MEMO).channels)
-                getattr(known, device)[name] = speed
-                known.save()
-                where = "CPU" if device == "cpu" else "GPU"
-                yield f"{name}: trains on {1 / speed.train:,.0f} images a second on the {where}"
+            name = workload(training)
+            if (device, name) in timed:
+                continue
+            timed.add((device, name))
+            speed = measure(job, training, device, channels_of(job, plan))
+            getattr(speeds, device)[name] = speed
+            speeds.save()
+            where = "CPU" if device == "cpu" else "GPU"
+            yield f"{name}: trains on {1 / speed.train:,.0f} images a second on the {where}"
 
 
 def passes(heading: str, check: Check, plan: Plan) -> bool:
+    """Run a check, print what it finds under this heading, and say whether it met no problem."""
+
     def say(verdict: str, text: object) -> None:
         print(f"{verdict:8} {heading}: {text}", flush=True)
 
     try:
         for finding in check(plan):
-            say("note" if isinstance(finding, checks.Note) else "ok", finding)
+            verdict = "note" if isinstance(finding, checks.Advice) else "ok"
+            say(verdict, finding)
     except (InputError, OSError) as error:
         say("PROBLEM", error)
         return False
     return True
 
 
-def examine(config: Config, in_a_job: list[str] | None) -> bool:
-    """Whether all is well. `in_a_job` has the arguments with which Slurm is to run it too."""
-    plan, is_visiting = make_plan(config), cluster.VISITING in os.environ
+def examine(config: Config, node_arguments: list[str] | None) -> bool:
+    """Run the checks, and say whether all is well.
+
+    With `node_arguments`, Slurm runs the doctor with those, and its nodes are timed instead.
+    """
+    plan = make_plan(config)
+    is_on_a_node = cluster.VISITING in os.environ
     chosen: dict[str, Check] = {"Libraries": checks.libraries, "Disk": checks.disk}
-    if not is_visiting:  # it is the driver that reads the data
+    if not is_on_a_node:  # it is the driver that reads the data
         chosen["Data"] = checks.data
-    if in_a_job is None:
-        chosen |= {"Processor": checks.processor, "GPU": checks.gpu, "Speed": speeds}
+    if node_arguments is None:
+        chosen |= {"Processor": checks.processor, "GPU": checks.gpu, "Speed": time_models}
     results = [passes(heading, check, plan) for heading, check in chosen.items()]
-    if is_visiting:
+    if is_on_a_node:
         return all(results)
-    if in_a_job is not None or CLUSTER_FILE.exists():
-        results.append(passes("Slurm", cluster.settings, make_plan(config)))
-    if in_a_job is not None and results[-1]:
-        results.append(cluster.visit(plan, in_a_job))
+
+    # Each new plan has the speeds that have been stored by then.
+    if node_arguments is not None or CLUSTER_FILE.exists():
+        takes_the_jobs = passes("Slurm", cluster.check_requests, make_plan(config))
+        results.append(takes_the_jobs)
+        if takes_the_jobs and node_arguments is not None:
+            results.append(cluster.visit_nodes(plan, node_arguments))
     plan = make_plan(config)
     print(f"\n{estimate(plan, plan.targets, plan.manifest.name)}")
     return all(results)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from functools import cache
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -24,66 +25,127 @@ from fedrepro.selection.uniform import Uniform
 SECONDS = 0.8
 """Each kind of work is repeated for this long."""
 MOST_PIXELS = 2**19
-"""In a batch on a CPU, where larger batches are no faster for each image."""
+"""A batch on a CPU has no more, as larger batches are no faster there for each image."""
+GUESSED_GPU_GAIN = 20
+CLASSES = 10
+
+
+class TrialSizes(NamedTuple):
+    """These are the sizes of the made-up work that is timed."""
+
+    batch: int
+    """A small client holds so many images."""
+    large_client: int
+    cohort: int
+    """There are so many small clients, and as many large ones."""
+    test_images: int
 
 
 @cache
 def import_seconds(*modules: str) -> float:
-    """In a new process, as a job starts."""
+    """Time the imports with which a job starts, and these others, in a new process."""
     names = ", ".join(["fedrepro.steps.train", "fedrepro.jobs.trainer", *modules])
     command = [sys.executable, "-P", "-c", f"import gc; gc.disable(); import {names}; gc.freeze()"]
-    return timed(lambda: subprocess.run(command, check=True))
+    return median_seconds(lambda: subprocess.run(command, check=True))
 
 
-def timed(work: Callable[[], object]) -> float:
-    """The median seconds. The first call sets things up, and is left out."""
-    times: list[float] = []
-    while len(times) < 2 or sum(times[1:]) < SECONDS:
-        start = time.perf_counter()
-        work()
-        if torch.cuda.is_initialized():
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    return median(times[1:])
+def median_seconds(work: Callable[[], object]) -> float:
+    """Repeat some work, and return the median of its times."""
+    time_once(work)  # the first call sets things up, and is left out
+    times = [time_once(work)]
+    while sum(times) < SECONDS:
+        times.append(time_once(work))
+    return median(times)
 
 
-def made_up(sizes: list[int], tested: int, channels: int, side: int) -> tuple[Prepared, Partition]:
-    rng, count = np.random.default_rng(0), sum(sizes)
-    shapes = [(each, channels, side, side) for each in (count, tested)]
-    train, test = (rng.integers(0, 256, shape, np.uint8) for shape in shapes)
-    labels = np.arange(count) % 10, np.arange(tested) % 10
-    spread = [0.5] * channels, [0.3] * channels
-    data = Prepared(train, test, *labels, list("0123456789"), *spread, None, [], None, "")
-    owners = np.repeat(np.arange(len(sizes)), sizes)
-    return data, Partition(owners, np.zeros(count, bool), np.ones(len(sizes), bool))
+def time_once(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
 
 
-def measure(job: Job, training: Training, wanted: str, channels: int) -> Speed:
-    """Clients of one batch and of several tell the cost of a turn from that of its images."""
-    batch, side = training.batch_size, training.image_size
-    if wanted == "cpu":
-        batch = min(batch, max(MOST_PIXELS // side**2, 2))
-    step = batch * guessed(training).train / (1 if wanted == "cpu" else 20)
-    cohort = min(training.clients_per_round or 1, 10) if training.model == "mlp" else 1
-    batches = int(np.clip(0.5 / step, 2, 8))
-    small, large, tested = batch, batches * batch, int(np.clip(0.5 / step, 1, 50)) * batch
-    changes = {"batch_size": batch, "local_epochs": 1, "clients_per_round": None}
+def trial_sizes(training: Training, device: str) -> TrialSizes:
+    """Choose sizes at which a large client's turn takes about half a second, by our guess."""
+    batch = training.batch_size
+    if device == "cpu":
+        batch = min(batch, max(MOST_PIXELS // training.image_size**2, 2))
+    step_seconds = batch * guessed(training).train
+    if device != "cpu":
+        step_seconds /= GUESSED_GPU_GAIN
+    steps = 0.5 / step_seconds
+    cohort = 1
+    if training.model == "mlp":  # whose fast path trains a cohort at once
+        cohort = min(training.clients_per_round or 1, 10)
+    return TrialSizes(
+        batch=batch,
+        large_client=int(np.clip(steps, 2, 8)) * batch,
+        cohort=cohort,
+        test_images=int(np.clip(steps, 1, 50)) * batch,
+    )
+
+
+def made_up_data(train_count: int, test_count: int, channels: int, side: int) -> Prepared:
+    rng = np.random.default_rng(0)
+    return Prepared(
+        train_images=rng.integers(0, 256, (train_count, channels, side, side), np.uint8),
+        test_images=rng.integers(0, 256, (test_count, channels, side, side), np.uint8),
+        train_labels=np.arange(train_count) % CLASSES,
+        test_labels=np.arange(test_count) % CLASSES,
+        classes=[str(label) for label in range(CLASSES)],
+        mean=[0.5] * channels,
+        std=[0.3] * channels,
+        sites=None,
+        site_names=[],
+        groups=None,
+        checksum="",
+    )
+
+
+def made_up_partition(client_sizes: list[int]) -> Partition:
+    clients = len(client_sizes)
+    return Partition(
+        owners=np.repeat(np.arange(clients), client_sizes),
+        held_out=np.zeros(sum(client_sizes), bool),
+        labelled=np.ones(clients, bool),
+    )
+
+
+def trial_run(job: Job, training: Training, device: str, channels: int, sizes: TrialSizes) -> Run:
+    """Return a run of FedAvg with the job's model. Its small clients come before its large ones."""
+    changes = {"batch_size": sizes.batch, "local_epochs": 1, "clients_per_round": None}
     training = training.model_copy(update=changes)
-    device, model = hardware.set_up(wanted, training), job.references["model"]
-    builder = builder_of(model, job.settings["training"]["model"])
+    torch_device = hardware.set_up(device, training)
+    builder = builder_of(job.references["model"], job.settings["training"]["model"])
     recipe = Recipe(0, training, builder, Method.create({}), Uniform.create({}))
+    client_sizes = [sizes.batch] * sizes.cohort + [sizes.large_client] * sizes.cohort
+    side = training.image_size + training.crop_margin
+    data = made_up_data(sum(client_sizes), sizes.test_images, channels, side)
+    return Run(recipe, data, made_up_partition(client_sizes), torch_device)
 
-    sizes = [small] * cohort + [large] * cohort
-    run = Run(recipe, *made_up(sizes, tested, channels, side + training.crop_margin), device)
+
+def measure(job: Job, training: Training, device: str, channels: int) -> Speed:
+    """Time a job's model. Small and large clients tell a turn's cost from that of its images."""
+    sizes = trial_sizes(training, device)
+    run = trial_run(job, training, device, channels, sizes)
+    small_clients = range(sizes.cohort)
+    large_clients = range(sizes.cohort, 2 * sizes.cohort)
     with hardware.explaining_determinism():
-        short = timed(lambda: run.server.fedavg(range(cohort)))
-        long = timed(lambda: run.server.fedavg(range(cohort, 2 * cohort)))
-    # Noise could otherwise leave either part with less than nothing.
-    most = long / large
-    train = float(np.clip((long - short) / (large - small), most / 4, most)) / cohort
+        short_round = median_seconds(lambda: run.server.fedavg(small_clients))
+        long_round = median_seconds(lambda: run.server.fedavg(large_clients))
+
+    slope = (long_round - short_round) / (sizes.large_client - sizes.batch)
+    # Noise could otherwise leave the turn or its images with less than no time.
+    steepest = long_round / sizes.large_client
+    image_seconds = float(np.clip(slope, steepest / 4, steepest)) / sizes.cohort
+    turn_seconds = long_round / sizes.cohort - sizes.large_client * image_seconds
+
+    model = job.references["model"]
+    model_modules = [] if model.folder else [str(model.source)]
     return Speed(
-        start=import_seconds(*([] if model.folder else [str(model.source)])),
-        turn=max(long / cohort - large * train, 0),
-        train=train,
-        predict=timed(lambda: run.evaluate(run.test)) / tested,
+        start=import_seconds(*model_modules),
+        turn=max(turn_seconds, 0),
+        train=image_seconds,
+        predict=median_seconds(lambda: run.evaluate(run.test)) / sizes.test_images,
     )

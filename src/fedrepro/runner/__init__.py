@@ -1,4 +1,7 @@
-"""Hands a plan to Snakemake, here or on Slurm, and explains how that ended.
+"""The runner hands a plan to Snakemake, here or on Slurm, and explains how that ended.
 
-May import all but `cli`, `api` and `doctor`. Nothing else imports Snakemake.
+`launch.py` starts Snakemake in a process of its own, `child.py`. There the Snakefile opens the
+driver, `driver.py`, which answers the rules' questions about each job.
+
+It may import all but `cli`, `api` and `doctor`. Nothing else imports Snakemake.
 """

@@ -1,8 +1,10 @@
-"""Snakemake as `fedrepro run` starts it: brief about mistakes, and gone when its parent is."""
+"""This is Snakemake as `fedrepro run` starts it: brief about mistakes, and gone with its parent.
+
+Its arguments are the parent's process id, and then Snakemake's own.
+"""
 
 import atexit
 import gc
-import logging
 import os
 import re
 import signal
@@ -18,24 +20,13 @@ from snakemake.logging import logger
 
 from fedrepro.errors import InputError
 from fedrepro.hangup import outlive_the_terminal
+from fedrepro.runner.log_filter import is_worth_showing
 
-CHATTER = (
-    *("Select jobs", "Execute ", "Finished jobid", "Touching output", "Provided resources"),
-    *("Rules claiming", "Using shell", "Assuming unrestricted", "RuleException:\nCalledProcess"),
-    *("Activating conda", "MinJobAge "),
-    *("Exiting because a job", "WorkflowError:\nAt least one job", "Conda environments: ignored"),
-)
 OWN_OPTIONS = ("--only", "--data-dir", "--reuse", "--slurm")
 
 
-def is_news(record: logging.LogRecord) -> bool:
-    """Each step says what it did and why it failed, so Snakemake's account of that is left out."""
-    counts_steps = getattr(record, "event", None) == "progress"
-    return not (counts_steps or str(record.msg).startswith(CHATTER))
-
-
-def strict_parser() -> ArgumentParser:
-    """Snakemake's, which would print a hundred lines of usage before its complaint."""
+def raising_parser() -> ArgumentParser:
+    """Return Snakemake's parser, made to raise where it would print a hundred lines of usage."""
 
     def refuse(message: str) -> NoReturn:
         raise InputError(message)
@@ -46,50 +37,60 @@ def strict_parser() -> ArgumentParser:
 
 
 def needs_value(option: str) -> bool:
+    """Say whether this option of Snakemake's must be followed by a value."""
     try:
-        strict_parser().parse_known_args([option])
+        raising_parser().parse_known_args([option])
     except InputError:
         return True
     return False
 
 
-def check_options(words: list[str]) -> None:
-    parser = strict_parser()
-    for word in parser.parse_known_args(words)[1]:
-        if not word.startswith("-"):
-            raise InputError(f"'{word}' follows no option that takes it. Name targets first.")
-        known = [*re.findall(r"--[\w-]+", parser.format_usage()), *OWN_OPTIONS]
-        close = get_close_matches(option := word.partition("=")[0], known, n=1)
-        hint = f"Did you mean {close[0]}?" if close else "See `fedrepro run --help`."
-        raise InputError(f"Neither fedrepro nor Snakemake has the option {option}. {hint}")
+def check_options(arguments: list[str]) -> None:
+    """Refuse the first argument that Snakemake does not know."""
+    parser = raising_parser()
+    _, unknown = parser.parse_known_args(arguments)
+    if not unknown:
+        return
+    argument = unknown[0]
+    if not argument.startswith("-"):
+        raise InputError(f"'{argument}' follows no option that takes it. Name targets first.")
+    option = argument.partition("=")[0]
+    known = [*re.findall(r"--[\w-]+", parser.format_usage()), *OWN_OPTIONS]
+    matches = get_close_matches(option, known, n=1)
+    hint = f"Did you mean {matches[0]}?" if matches else "See `fedrepro run --help`."
+    raise InputError(f"Neither fedrepro nor Snakemake has the option {option}. {hint}")
 
 
-def stop_once(*_: object) -> None:
-    """Ctrl-C comes from the terminal and again from the parent, and must not break the tidying."""
+def interrupt_once(*_: object) -> None:
+    """Act on the first Ctrl-C only. The parent sends another, which must not break the tidying."""
     signal.signal(signal.SIGINT, lambda *_: None)
     raise KeyboardInterrupt
 
 
-def end_with(parent: int) -> None:
-    """A killed command must not leave a driver that holds the lock."""
-    while os.getppid() == parent:
+def die_with(parent_id: int) -> None:
+    """Kill this process once its parent is gone, so that no driver is left to hold the lock."""
+    while os.getppid() == parent_id:
         time.sleep(0.2)
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-if __name__ == "__main__":
+def main() -> None:
     outlive_the_terminal()
-    parent, *words = sys.argv[1:]
-    Thread(target=end_with, args=[int(parent)], daemon=True).start()
-    signal.signal(signal.SIGINT, stop_once)
-    logger.addFilter(is_news)
+    parent_id, *arguments = sys.argv[1:]
+    Thread(target=die_with, args=[int(parent_id)], daemon=True).start()
+    signal.signal(signal.SIGINT, interrupt_once)
+    logger.addFilter(is_worth_showing)
     # Planning imports torch, and collecting among its many objects would slow the start and exit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
-        check_options(words)
-        cli.main(words)
+        check_options(arguments)
+        cli.main(arguments)
     except InputError as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

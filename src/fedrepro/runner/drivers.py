@@ -1,4 +1,7 @@
-"""Who is at work in this folder. Snakemake's lock names no owner, so each driver leaves a note."""
+"""Which drivers are at work in this folder.
+
+Snakemake's lock names no owner, so each driver leaves a note that names its process.
+"""
 
 import atexit
 import os
@@ -10,16 +13,23 @@ from pathlib import Path
 from fedrepro.errors import InputError
 from fedrepro.process import Process
 
-LOCKS, DRIVERS = Path(".snakemake/locks"), Path(".snakemake/drivers")
+LOCKS = Path(".snakemake/locks")
+DRIVERS = Path(".snakemake/drivers")
 
 
-def notes() -> dict[Path, Process]:
-    return {path: driver for path in DRIVERS.glob("[!.]*.json") if (driver := Process.read(path))}
+def noted_drivers() -> dict[Path, Process]:
+    """Return each driver that has left a note, by that note's path."""
+    drivers = {}
+    for note in DRIVERS.glob("[!.]*.json"):
+        driver = Process.read(note)
+        if driver:
+            drivers[note] = driver
+    return drivers
 
 
-def others() -> dict[Path, Process]:
+def other_live_drivers() -> dict[Path, Process]:
     """Return the other drivers that may be alive, by their notes."""
-    alive = {path: driver for path, driver in notes().items() if not driver.is_dead}
+    alive = {note: driver for note, driver in noted_drivers().items() if not driver.is_dead}
     alive.pop(own_note(), None)
     return alive
 
@@ -33,38 +43,47 @@ def is_locked() -> bool:
 
 
 def has_live_driver() -> bool:
-    return is_locked() and bool(others())
+    """Say whether another driver may be running jobs here."""
+    return is_locked() and bool(other_live_drivers())
 
 
 def sign_in() -> None:
-    """Do this before planning, so that `clean` deletes nothing that the plan counts on."""
+    """Leave this driver's note. Do so before planning, so that `clean` spares what is planned."""
     Process.this_one().write(own_note())
     atexit.register(own_note().absolute().unlink, missing_ok=True)
 
 
 def settle_locks() -> None:
     """Clear a lock if all who may hold it died on this machine, and explain any other."""
-    dead = [path for path, driver in notes().items() if driver.is_dead]
-    if is_locked() and dead and not others():
+    if is_locked():
+        alive = other_live_drivers()
+        has_one_died = any(driver.is_dead for driver in noted_drivers().values())
+        if alive or not has_one_died:
+            explain_lock(list(alive.values()))
+            return
         shutil.rmtree(LOCKS)
         print("Cleared the lock of a driver that died on this machine.", file=sys.stderr)
-    elif is_locked():
-        who = " or ".join(map(str, others().values()))
-        print(
-            f"Files here are locked by {who or 'an unknown driver'}, and work on them must wait. "
-            "If you know that it has ended, run this command with --unlock, then again without.",
-            file=sys.stderr,
-        )
-    if not is_locked():  # so a driver on another machine has ended too, or has been unlocked
-        elsewhere = [path for path, driver in notes().items() if not driver.is_on_this_machine]
-        for path in dead + elsewhere:
-            path.unlink(missing_ok=True)
+    # There is no lock, so a driver on another machine has ended too, or has been unlocked.
+    for note, driver in noted_drivers().items():
+        if driver.is_dead or not driver.is_on_this_machine:
+            note.unlink(missing_ok=True)
+
+
+def explain_lock(possible_owners: list[Process]) -> None:
+    owner = " or ".join(map(str, possible_owners)) or "an unknown driver"
+    print(
+        f"Files here are locked by {owner}, and work on them must wait. "
+        "If you know that it has ended, run this command with --unlock, then again without.",
+        file=sys.stderr,
+    )
 
 
 def refuse_while_one_lives() -> None:
-    if alive := others():
-        path, driver = alive.popitem()
+    """Refuse to delete anything while another driver may be alive."""
+    alive = other_live_drivers()
+    if alive:
+        note, driver = alive.popitem()
         raise InputError(
             f"A command is at work here, as {driver}, and may need what is unused now. "
-            f"Nothing was deleted. If you know that it has ended, delete {path}."
+            f"Nothing was deleted. If you know that it has ended, delete {note}."
         )

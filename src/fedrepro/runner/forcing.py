@@ -8,14 +8,25 @@ from fedrepro.jobs.job import digest
 
 
 class Forcing:
-    """A forced job's record names its forcing, and so that forcing never trains it twice."""
+    """A forcing is a request to run some jobs again, and is kept in a file until all have run.
 
-    def __init__(self, folder: Path, forced_jobs: list[str]) -> None:
+    A forced job's record names its forcing, and so that forcing never trains it twice.
+    """
+
+    def __init__(self, folder: Path) -> None:
         self.path = (folder / "forcing.json").absolute()
-        self.request = digest(sorted(forced_jobs)) if forced_jobs else None
-        unfinished = optional(self.path)
-        goes_on = self.request and unfinished.get("request") == self.request
-        self.name = str(unfinished["name"]) if goes_on else uuid4().hex[:16]
+        self.request: str | None = None
+        """This is a digest of the forced jobs, if there are any."""
+        self.name = uuid4().hex[:16]
+
+    def identify(self, forced_jobs: list[str]) -> str:
+        """Name the forcing of these jobs. The name is new, unless a stopped command forced them."""
+        if forced_jobs:
+            self.request = digest(sorted(forced_jobs))
+            stopped = optional(self.path)
+            if stopped.get("request") == self.request:
+                self.name = str(stopped["name"])
+        return self.name
 
     def begin(self) -> None:
         if self.request:

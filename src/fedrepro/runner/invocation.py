@@ -15,6 +15,9 @@ from fedrepro.config.studies import Config, load_config
 from fedrepro.errors import InputError
 from fedrepro.paths import config_file
 
+Wildcards = Any
+"""Snakemake hands a job's wildcards to each function of its rule, as attributes."""
+
 
 def lists_studies(values: Mapping[str, Any]) -> bool:
     return "studies" in values or "studies_of" in values
@@ -22,32 +25,44 @@ def lists_studies(values: Mapping[str, Any]) -> bool:
 
 @dataclass(frozen=True)
 class Invocation:
+    """An invocation is one start of Snakemake, with its options and its targets."""
+
     workflow: Any
     rules: Any
     values: Mapping[str, Any]
-    """The Snakefile's `config`. In a module, that is what its `config:` gives."""
+    """This is the Snakefile's `config`. In a module, that is what its `config:` gives."""
 
     def configuration(self) -> Config:
-        """A file is read again by our own rules, and its paths start from where it lies."""
+        """Load the configuration: from our own file, from a host workflow, or else the demo's.
+
+        A file is read again by our own rules, and its paths start from where it lies.
+        """
         files = {Path(path).absolute(): load_configfile(path) for path in self.workflow.configfiles}
-        # A file is ours if all its keys came through, and the host's if our config is a part of it.
-        ours = [path for path, held in files.items() if held.keys() <= self.values.keys()]
-        if len(ours) > 1:  # those of the command line come first, and override `configfile:`
-            ours = [path for path in ours if lists_studies(files[path])]
-        if len(set(ours) & set(self.workflow.config_settings.configfiles)) > 1:
-            raise InputError("Give one configuration file, with all your studies in it.")
-        if ours:
-            held = files[ours[0]]
-            changed = {name: each for name, each in self.values.items() if each != held.get(name)}
-            return load_config(ours[0], changed)
+        path = self.own_file(files)
+        if path:
+            stated = files[path]
+            overrides = {key: new for key, new in self.values.items() if new != stated.get(key)}
+            return load_config(path, overrides)
         if files or lists_studies(self.values):
             host = Path(self.workflow.main_snakefile).absolute()
             return load_config(host, self.values, is_inline=True)
         return load_config(config_file("demo"), self.values)
 
+    def own_file(self, files: dict[Path, Mapping[str, Any]]) -> Path | None:
+        """Return the one of Snakemake's configuration files that is ours, if any is."""
+        # A file is ours if all its keys came through, and the host's if our config is a part of it.
+        ours = [path for path, stated in files.items() if stated.keys() <= self.values.keys()]
+        if len(ours) > 1:
+            ours = [path for path in ours if lists_studies(files[path])]
+        on_command_line = set(ours) & set(self.workflow.config_settings.configfiles)
+        if len(on_command_line) > 1:
+            raise InputError("Give one configuration file, with all your studies in it.")
+        # Those of the command line come first, and override `configfile:`.
+        return ours[0] if ours else None
+
     @property
     def is_driver(self) -> bool:
-        """Otherwise it was started for one job, as on a cluster's node."""
+        """This is false if Snakemake was started for one job, as on a cluster's node."""
         return bool(self.workflow.is_main_process)
 
     @property
@@ -56,7 +71,7 @@ class Invocation:
 
     @property
     def is_executing(self) -> bool:
-        """Stands in for `onstart`, which Snakemake does not call in a module."""
+        """Whether jobs are really run. It stands in for `onstart`, which a module does not get."""
         return self.workflow.scheduler is not None and not (self.is_dry_run or self.workflow.touch)
 
     @property
@@ -65,6 +80,7 @@ class Invocation:
 
     @property
     def submits(self) -> bool:
+        """Whether jobs go to a cluster's scheduler."""
         return not self.workflow.local_exec
 
     @property
@@ -77,17 +93,22 @@ class Invocation:
         return bool(self.workflow.deployment_settings.deployment_method)
 
     def hand_down_resources(self, rule: str, heirs: Iterable[str]) -> None:
-        """What --set-resources gives one rule holds for these too, beneath what it gives them."""
-        given = self.workflow.resource_settings.overwrite_resources
-        for heir in heirs if rule in given else ():
-            own, given[heir] = given.get(heir, {}), deepcopy(given[rule])
-            given[heir].update(own)
+        """Give these heirs what --set-resources gives one rule, beneath what it gives them."""
+        resources = self.workflow.resource_settings.overwrite_resources
+        if rule not in resources:
+            return
+        for heir in heirs:
+            merged = deepcopy(resources[rule])
+            merged.update(resources.get(heir, {}))
+            resources[heir] = merged
 
-    def default_resource(self, name: str, wildcards: Any, **facts: Any) -> str:
+    def default_resource(self, name: str, wildcards: Wildcards, **job_facts: Any) -> str:
         """Return what `--default-resources` gives a job, as text, which groups do not add up."""
-        if name not in (defaults := self.default_resources):
+        defaults = self.default_resources
+        if name not in defaults:
             return ""
-        return str(defaults[name].evaluate(wildcards, **facts).value or "")
+        value = defaults[name].evaluate(wildcards, **job_facts).value
+        return str(value or "")
 
     @property
     def default_resources(self) -> Any:
@@ -96,52 +117,66 @@ class Invocation:
     # Snakemake knows the following only once it has read the Snakefile.
 
     def forces(self, rules: Iterable[str], output: Path) -> bool:
-        """Whether -F, -R or -f names one of these rules, or this output."""
-        asked = self.workflow.dag_settings
-        named = {*asked.forcerun, *(asked.targets if asked.forcetargets else ())}
-        if asked.forceall or not named:
-            return bool(asked.forceall)
-        # The workflow that uses a module may rename its rules.
-        names = {getattr(self.rules, each).rule.name for each in rules if self.rules.has(each)}
-        return bool(names & named) or output.absolute() in {Path(each).absolute() for each in named}
+        """Say whether -F, -R or -f names one of these rules, or this output."""
+        settings = self.workflow.dag_settings
+        if settings.forceall:
+            return True
+        forced = set(settings.forcerun)
+        if settings.forcetargets:
+            forced.update(settings.targets)
+        if not forced:
+            return False
+        if any(self.name_in_workflow(rule) in forced for rule in rules):
+            return True
+        return any(Path(target).absolute() == output.absolute() for target in forced)
+
+    def name_in_workflow(self, rule: str) -> str | None:
+        """Return the name of one of our rules. A workflow that uses it may rename or omit it."""
+        if not self.rules.has(rule):
+            return None
+        return str(getattr(self.rules, rule).rule.name)
 
     @property
     def fetches(self) -> bool:
         """Whether the rule `fetch` is a target."""
-        name = self.rules.has("fetch") and self.rules.fetch.rule.name
-        return name in self.workflow.dag_settings.targets
+        return self.name_in_workflow("fetch") in self.workflow.dag_settings.targets
 
     @property
     def compares_histories(self) -> bool:
-        """Without our profile, Snakemake runs a job again if its rule or list of inputs changes."""
-        return bool(set(self.workflow.dag_settings.rerun_triggers) - {RerunTrigger.MTIME})
+        """Whether a change to a job's rule or list of inputs reruns it, as without our profile."""
+        triggers = self.workflow.dag_settings.rerun_triggers
+        return any(trigger != RerunTrigger.MTIME for trigger in triggers)
 
-    def join(self, group: str, count: int) -> None:
+    @property
+    def has_done_all(self) -> bool:
+        """Whether Snakemake came to the end of its jobs, with none of them failed."""
+        dag = self.workflow.dag
+        return dag is not None and not self.is_dry_run and not any(dag.needrun_jobs())
+
+    def submit_together(self, group: str, count: int) -> None:
         """Submit so many jobs of this group together, as `--group-components` does."""
         settings = self.workflow.group_settings
         settings.group_components = {**settings.group_components, group: count}
 
     def force(self, outputs: Iterable[Path]) -> None:
-        """As `--forcerun` does, but without making them targets."""
+        """Have these files made again, as `--forcerun` does, but without making them targets."""
         self.workflow.dag.forcefiles.update(map(str, outputs))
 
-    @property
-    def has_done_all(self) -> bool:
-        """Whether it came to the end of its jobs, with none of them failed."""
-        dag = self.workflow.dag
-        return dag is not None and not self.is_dry_run and not any(dag.needrun_jobs())
-
-    def forget(self, output: Path) -> None:
-        """As `--cleanup-metadata` does."""
-        self.workflow.persistence.cleanup_metadata(IOFile(output))
+    def forget(self, outputs: Iterable[Path]) -> None:
+        """Drop Snakemake's record of how these files were made, as `--cleanup-metadata` does."""
+        for output in outputs:
+            self.workflow.persistence.cleanup_metadata(IOFile(output))
 
     def lift_rate_limit(self) -> None:
-        """Works around a bug in Snakemake 9.27's `JobScheduler.schedule`.
+        """Remove the default rate limit, for a bug in Snakemake 9.27's `JobScheduler.schedule`.
 
         Under a rate limit, each pass of its loop sets a timer for another. So each job that ends
         adds an endless poll, until the scheduler fills a core. No option removes the default limit.
         """
         settings = self.workflow.scheduling_settings
-        limit = settings and settings.max_jobs_per_timespan
-        if limit and (limit.max_jobs, limit.timespan) == (100, 1):
+        if not (settings and settings.max_jobs_per_timespan):
+            return
+        limit = settings.max_jobs_per_timespan
+        is_the_default = limit.max_jobs == 100 and limit.timespan == 1
+        if is_the_default:
             settings.max_jobs_per_timespan = None

@@ -1,14 +1,15 @@
-"""`fedrepro run` and `fedrepro fetch`: Snakemake, with flags added and the outcome explained."""
+"""`fedrepro run` and `fedrepro fetch` start Snakemake, add its options, and explain the outcome."""
 
 import json
 import os
 import signal
 import subprocess
 import sys
-from contextlib import chdir, suppress
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NoReturn
 
 import psutil
 
@@ -19,99 +20,132 @@ from fedrepro.hangup import outlive_the_terminal
 from fedrepro.jobs.gpus import gpus
 from fedrepro.paths import ROOT
 from fedrepro.runner import machine
-from fedrepro.runner.outcomes import OUTCOMES, Outcomes
+from fedrepro.runner.outcomes import OUTCOMES_VARIABLE, Outcomes
 from fedrepro.runner.resources import SLURM_PROFILE
 
 QUIET = ("--quiet", "rules", "host", "reason")
 
 
 def flags(config: Config, overrides: dict[str, Any], slurm: bool) -> list[str]:
-    words = ["--snakefile", str(ROOT / "Snakefile"), "--configfile", str(config.path)]
+    """Return the options with which Snakemake runs this configuration."""
+    options = ["--snakefile", str(ROOT / "Snakefile"), "--configfile", str(config.path)]
     if overrides:
-        # Quoted, or Snakemake would read the name 1.10 as a number.
-        quoted = {key: json.dumps(value, ensure_ascii=False) for key, value in overrides.items()}
-        words += ["--config", *(f"{key}={value}" for key, value in quoted.items())]
+        options.append("--config")
+        for key, value in overrides.items():
+            # It is quoted, or Snakemake would read the name 1.10 as a number.
+            options.append(f"{key}={json.dumps(value, ensure_ascii=False)}")
     if slurm:
-        words += ["--profile", str(SLURM_PROFILE)]
+        options += ["--profile", str(SLURM_PROFILE)]
     else:
-        limits, seats = [f"mem_mb={machine.memory_mb()}"], config.settings.runs_per_gpu
-        limits += [f"gpu_seats={len(cards) * seats}"] if (cards := gpus()) else []
-        words += ["--cores", str(machine.cores()), "--resources", *limits]
-    return [*words, *QUIET]
+        options += local_limits(config)
+    return [*options, *QUIET]
+
+
+def local_limits(config: Config) -> list[str]:
+    """Return the options that keep Snakemake within this machine's cores, memory and GPUs."""
+    options = ["--cores", str(machine.cores()), "--resources", f"mem_mb={machine.memory_mb()}"]
+    gpu_count = len(gpus())
+    if gpu_count:
+        options.append(f"gpu_seats={gpu_count * config.settings.runs_per_gpu}")
+    return options
 
 
 def launch(arguments: list[str], slurm: bool) -> None:
-    start = Path.cwd()
+    """Run Snakemake and explain how it ended. On Slurm, start it again while that helps."""
+    typed_in = Path.cwd()
     while True:
-        code, outcomes = snakemake(arguments)
+        exit_code, outcomes = run_snakemake(arguments)
         if not outcomes.directory:  # it ran nothing, and has said why
-            sys.exit(code)
+            sys.exit(exit_code)
         with chdir(outcomes.directory):
-            if not (code and slurm and (outcomes.has_advanced() or outcomes.has_freed_a_job())):
-                return conclude(code, outcomes, start)
+            if exit_code == 0:
+                conclude_success(outcomes, typed_in)
+                return
+            can_go_on = slurm and (outcomes.has_advanced() or outcomes.has_freed_a_job())
+            if not can_go_on:
+                conclude_failure(outcomes, typed_in)
         print("Some unfinished jobs can go on, so they are submitted again.", flush=True)
 
 
-def snakemake(arguments: list[str]) -> tuple[int, Outcomes]:
+def run_snakemake(arguments: list[str]) -> tuple[int, Outcomes]:
+    """Run Snakemake once, and return its exit code and the outcomes. Exit if a signal ends it."""
     outlive_the_terminal()
-    signals: list[int] = []
     with TemporaryDirectory() as scratch:
         path = Path(scratch, "outcomes.json")
         child = subprocess.Popen(
             [sys.executable, "-P", "-m", "fedrepro.runner.child", str(os.getpid()), *arguments],
-            env=os.environ | {OUTCOMES: str(path)},
+            env=os.environ | {OUTCOMES_VARIABLE: str(path)},
         )
-        earlier = {
-            number: signal.signal(number, lambda number, _: signals.append(number))
-            for number in (signal.SIGINT, signal.SIGTERM)
-        }
+        was_stopped = wait_or_stop(child)
+        outcomes = Outcomes(**optional(path))
+    if was_stopped:
+        with chdir(outcomes.directory or "."):
+            lines = ["Stopped. The same command carries on from here.", *outcomes.left_at_work()]
+        sys.exit("\n".join(lines))
+    if child.returncode < 0:
+        sys.exit(f"error: Snakemake ended on {signal.Signals(-child.returncode).name}.")
+    return child.returncode, outcomes
+
+
+def wait_or_stop(child: subprocess.Popen[bytes]) -> bool:
+    """Wait for Snakemake to end, and stop it if we are told to stop. Say whether we were."""
+    with catching_stop_signals() as signals:
         while child.poll() is None:
             with suppress(psutil.Error, subprocess.TimeoutExpired):
                 if signals:
                     stop(psutil.Process(child.pid))
                 child.wait(0.25)
-        for number, handler in earlier.items():
+    return bool(signals)
+
+
+@contextmanager
+def catching_stop_signals() -> Iterator[list[int]]:
+    """Yield a list, to which SIGINT and SIGTERM are added where they would have ended us."""
+    caught: list[int] = []
+    handlers_before = {}
+    for number in (signal.SIGINT, signal.SIGTERM):
+        handlers_before[number] = signal.signal(number, lambda number, _: caught.append(number))
+    try:
+        yield caught
+    finally:
+        for number, handler in handlers_before.items():
             signal.signal(number, handler)
-        outcomes = Outcomes(**optional(path))
-        if signals:
-            with chdir(outcomes.directory or "."):
-                others = outcomes.left_at_work()
-            sys.exit("\n".join(["Stopped. The same command carries on from here.", *others]))
-        if child.returncode < 0:
-            sys.exit(f"error: Snakemake ended on {signal.Signals(-child.returncode).name}.")
-        return child.returncode, outcomes
 
 
 def stop(child: psutil.Process) -> None:
-    """Snakemake cancels the jobs that it has submitted, but only waits for local ones."""
+    """Stop Snakemake and its local jobs. By itself, it cancels only those that it has submitted."""
     child.send_signal(signal.SIGINT)
     for process in child.children(recursive=True):
         if any(word.startswith("fedrepro.steps.") for word in process.cmdline()):
             process.terminate()
 
 
-def conclude(code: int, outcomes: Outcomes, start: Path) -> None:
-    folder = Path(outcomes.report)
-    if code:
-        outcomes.mark_killed()
-        if outcomes.report and outcomes.has_trained():
-            rebuild(folder, start)
-        sys.exit("\n".join(outcomes.failures()) or "error: a step failed, for the reason above.")
-    if outcomes.report and Ledger(folder).has("report"):
-        show(folder, start)
+def conclude_success(outcomes: Outcomes, typed_in: Path) -> None:
+    folder = Path(outcomes.report_folder)
+    if outcomes.report_folder and Ledger(folder).has("report"):
+        print_summary(folder, typed_in)
 
 
-def rebuild(folder: Path, start: Path) -> None:
+def conclude_failure(outcomes: Outcomes, typed_in: Path) -> NoReturn:
+    """Make the report from whatever was trained, and exit with the causes of failure."""
+    outcomes.mark_killed()
+    if outcomes.report_folder and outcomes.has_trained():
+        rebuild(Path(outcomes.report_folder), typed_in)
+    sys.exit("\n".join(outcomes.failures()) or "error: a step failed, for the reason above.")
+
+
+def rebuild(folder: Path, typed_in: Path) -> None:
+    """Bring a results folder's tables, figures and report up to date, and print its summary."""
     from fedrepro.steps.present import bring_up_to_date  # pandas is slow to import
 
     bring_up_to_date(folder)
-    show(folder, start)
+    print_summary(folder, typed_in)
 
 
-def show(folder: Path, start: Path) -> None:
-    """`start` is where the command was typed."""
+def print_summary(folder: Path, typed_in: Path) -> None:
+    """Print the main tables, and a path to the report that holds where the command was typed."""
     summary = (folder / SUMMARY).read_text("utf-8")
     page = folder / "report.html"
-    if start != Path.cwd():
+    if typed_in != Path.cwd():
         page = page.absolute()
     print(f"\n{summary}\n\nThe report is {page}", flush=True)

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+from collections import defaultdict
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,104 +13,150 @@ from fedrepro.jobs.execution import at_work
 from fedrepro.jobs.job import Job
 from fedrepro.store.cache import CACHE, TRAINING, Artifact
 
-OUTCOMES = "FEDREPRO_OUTCOMES"
-"""The variable that names the file in which the driver leaves them for `fedrepro run`."""
-CRASHES = {
+OUTCOMES_VARIABLE = "FEDREPRO_OUTCOMES"
+"""This variable names the file in which the driver leaves the outcomes for `fedrepro run`."""
+CRASH_SIGNALS = {
     "Segmentation": signal.SIGSEGV,
     "Aborted": signal.SIGABRT,
     "Bus": signal.SIGBUS,
     "Illegal": signal.SIGILL,
     "Floating": signal.SIGFPE,
 }
-"""The word that faulthandler logs for each."""
+"""These are the signals of a crash, by the first word that faulthandler logs for each."""
+CRASH = re.compile(rf"^Fatal Python error: (?P<word>{'|'.join(CRASH_SIGNALS)})", re.MULTILINE)
+STACK_FRAME = re.compile(r'File "(?P<file>.*)", line (?P<line>\d+)')
 
 
-def written(path: Path) -> int | None:
+def outcomes_file() -> Path | None:
+    """Return the file for the outcomes, if it was `fedrepro run` that started this Snakemake."""
+    path = os.getenv(OUTCOMES_VARIABLE)
+    return Path(path) if path else None
+
+
+def time_written(path: Path) -> int | None:
     return path.stat().st_mtime_ns if path.exists() else None
 
 
 def cause_of_death(log: str) -> str:
-    if crash := re.search(rf"^Fatal Python error: ({'|'.join(CRASHES)})", log, re.M):
-        line = re.search(r'File "(.*)", line (\d+)', log[crash.end() :])
-        where = f", at {line[1]}, line {line[2]}" if line else ""
-        return f"It crashed with {CRASHES[crash[1]].name}{where}."
-    return "It was killed, perhaps for lack of memory or time."
+    """Say why a job ended that gave no reason itself, as far as its log shows."""
+    crash = CRASH.search(log)
+    if not crash:
+        return "It was killed, perhaps for lack of memory or time."
+    signal_name = CRASH_SIGNALS[crash["word"]].name
+    frame = STACK_FRAME.search(log, crash.end())
+    if not frame:
+        return f"It crashed with {signal_name}."
+    return f"It crashed with {signal_name}, at {frame['file']}, line {frame['line']}."
+
+
+def failure_message(cause: str, jobs: list[Job]) -> str:
+    """Return one message for all the jobs that failed for this cause."""
+    first, *others = jobs
+    title = first.title
+    if others:
+        title += f" (and {len(others)} more)"
+    message = f"error: {title}: {cause}"
+    if first.artifact.log.exists():
+        message += f"\n  The log is {first.artifact.log}"
+    return message
 
 
 @dataclass
 class Outcomes:
+    """The driver notes here how its jobs stood at first, and `fedrepro run` sees what changed."""
+
     directory: str = ""
-    """Where Snakemake worked. Other paths start from there."""
-    report: str = ""
-    """The results folder, if its report was to be made."""
-    names: list[str] = field(default_factory=list)
-    before: dict[str, int | None] = field(default_factory=dict)
-    found_busy: list[str] = field(default_factory=list)
+    """This is where Snakemake worked. Other paths start from there."""
+    report_folder: str = ""
+    """This is the results folder, if its report was to be made."""
+    job_names: list[str] = field(default_factory=list)
+    times_before: dict[str, int | None] = field(default_factory=dict)
+    """These are the times at which the jobs' logs and checkpoints had last been written."""
+    busy_before: list[str] = field(default_factory=list)
     """These jobs were in the hands of another command's processes."""
     refusals: list[str] = field(default_factory=list)
     """These are the reasons for which jobs could not be submitted."""
 
+    # In the driver.
+
     def expect(self, jobs: list[Job]) -> None:
-        self.names = [job.name for job in jobs]
-        self.found_busy = [job.name for job in jobs if job.artifact.busy]
-        files = [path for job in jobs for path in (job.artifact.log, job.workplace.checkpoint)]
-        self.before = {str(path): written(path) for path in files}
+        """Note how these jobs stand before they run, and forget their earlier failures."""
+        self.job_names = [job.name for job in jobs]
+        self.busy_before = [job.name for job in jobs if job.artifact.busy]
         for job in jobs:
+            for path in (job.artifact.log, job.workplace.checkpoint):
+                self.times_before[str(path)] = time_written(path)
             job.artifact.failure.unlink(missing_ok=True)
 
     def hand_over(self) -> None:
-        if path := os.getenv(OUTCOMES):
-            write_json(Path(path), asdict(self))
+        """Write the outcomes where `fedrepro run` will read them."""
+        path = outcomes_file()
+        if path:
+            write_json(path, asdict(self))
+
+    # In `fedrepro run`, once Snakemake has ended.
 
     @cached_property
     def jobs(self) -> list[Job]:
-        artifacts = (Artifact(CACHE / name) for name in self.names)
-        return [Job.read(each) for each in artifacts if each.job.exists()]
+        artifacts = [Artifact(CACHE / name) for name in self.job_names]
+        return [Job.read(artifact) for artifact in artifacts if artifact.job.exists()]
 
-    def rewritten(self, path: Path) -> bool:
-        return written(path) not in (None, self.before.get(str(path)))
+    def was_written(self, path: Path) -> bool:
+        """Say whether a file has been written since the jobs started."""
+        now = time_written(path)
+        return now is not None and now != self.times_before.get(str(path))
 
-    def tried(self) -> list[Job]:
-        return [job for job in self.jobs if self.rewritten(job.artifact.log)]
+    def tried_jobs(self) -> list[Job]:
+        return [job for job in self.jobs if self.was_written(job.artifact.log)]
+
+    def unfinished_jobs(self) -> list[Job]:
+        return [job for job in self.jobs if not job.done]
 
     def has_trained(self) -> bool:
-        return any(job.kind in TRAINING for job in self.tried())
+        return any(job.kind in TRAINING for job in self.tried_jobs())
 
     def has_advanced(self) -> bool:
         """Say whether a job that is still unfinished has saved a new checkpoint."""
-        unfinished = (job.workplace for job in self.jobs if not job.done)
-        return any(self.rewritten(artifact.checkpoint) for artifact in unfinished)
+        return any(self.was_written(job.workplace.checkpoint) for job in self.unfinished_jobs())
 
     def has_freed_a_job(self) -> bool:
         """Say whether a job was held back only because a pack fails if any job in it does."""
-        if self.refusals or not any(job.done and job.kind in TRAINING for job in self.tried()):
+        tried = self.tried_jobs()
+        has_finished_training = any(job.done and job.kind in TRAINING for job in tried)
+        if self.refusals or not has_finished_training:
             return False  # starting over would change nothing
-        tried = {job.name for job in self.tried()}
-        unfinished = {job.name: job for job in self.jobs if not job.done}
-        untried = (job for name, job in unfinished.items() if name not in tried)
-        return any(unfinished.keys().isdisjoint(job.waits_for) for job in untried)
+        unfinished = self.unfinished_jobs()
+        unfinished_names = {job.name for job in unfinished}
+        tried_names = {job.name for job in tried}
+        untried = [job for job in unfinished if job.name not in tried_names]
+        return any(unfinished_names.isdisjoint(job.waits_for) for job in untried)
 
     def left_at_work(self) -> list[str]:
         """Name the processes of another command, which stopping this one does not end."""
-        jobs = (job for job in self.jobs if job.name in self.found_busy)
-        holders = ((job, at_work(job.artifact)) for job in jobs)
-        return [f"{job.title} is still running, as {holder}." for job, holder in holders if holder]
+        lines = []
+        for job in self.jobs:
+            if job.name not in self.busy_before:
+                continue
+            holder = at_work(job.artifact)
+            if holder:
+                lines.append(f"{job.title} is still running, as {holder}.")
+        return lines
 
     def mark_killed(self) -> None:
-        """A job that was killed could not say so itself."""
-        for artifact in (job.artifact for job in self.tried() if not job.done):
-            if not (artifact.busy or artifact.failure.exists()):
+        """Write the cause of failure for each job that was killed, and could not do so itself."""
+        for job in self.tried_jobs():
+            artifact = job.artifact
+            if not (job.done or artifact.busy or artifact.failure.exists()):
                 log = artifact.log.read_text("utf-8", "replace")
                 write_text(artifact.failure, cause_of_death(log))
 
     def failures(self) -> list[str]:
-        """One message for each distinct cause."""
-        causes: dict[str, list[Job]] = {}
+        """Return one message for each distinct cause of failure."""
+        jobs_by_cause: dict[str, list[Job]] = defaultdict(list)
         for job in self.jobs:
             if job.artifact.failure.exists():
-                causes.setdefault(job.artifact.failure.read_text("utf-8"), []).append(job)
-        return [f"error: {reason}" for reason in self.refusals] + [
-            f"error: {first.title}{f' (and {len(rest)} more)' if rest else ''}: {cause}"
-            + (f"\n  The log is {first.artifact.log}" if first.artifact.log.exists() else "")
-            for cause, (first, *rest) in causes.items()
-        ]
+                cause = job.artifact.failure.read_text("utf-8")
+                jobs_by_cause[cause].append(job)
+        messages = [f"error: {reason}" for reason in self.refusals]
+        messages += [failure_message(cause, jobs) for cause, jobs in jobs_by_cause.items()]
+        return messages

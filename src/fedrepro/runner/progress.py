@@ -10,52 +10,68 @@ from fedrepro.plan.cost import duration
 from fedrepro.plan.planner import Plan
 from fedrepro.plan.status import share_left
 
-NEWS_SECONDS = 60
+SECONDS_BETWEEN_LINES = 60
 
 
-class Progress:
+class TrainingProgress:
+    """This watches the jobs that have started, from a thread, and prints how much is left."""
+
     def __init__(self, plan: Plan, jobs: list[Job]) -> None:
-        self.plan, self.count = plan, len(jobs)
-        self.left = {job.name: self.seconds_left(job) for job in jobs}
-        """In estimated seconds of one core, for each job that has not ended."""
-        self.work = sum(self.left.values())
+        self.plan = plan
+        self.job_count = len(jobs)
+        self.seconds_left = {job.name: self.estimate_seconds_left(job) for job in jobs}
+        """These are the estimated seconds of one core, for each job that has not ended."""
+        self.total_seconds = sum(self.seconds_left.values())
         self.watched: dict[str, Job] = {}
-        self.thread = Thread(target=self.tell, daemon=True)
+        self.thread = Thread(target=self.print_until_done, daemon=True)
 
-    def seconds_left(self, job: Job) -> float:
+    def estimate_seconds_left(self, job: Job) -> float:
         return job.cost.seconds * share_left(job, self.plan)
 
     def watch(self, job: Job) -> None:
-        if job.name in self.left:
+        """Follow a job that is about to start."""
+        if job.name in self.seconds_left:
             self.watched[job.name] = job
-            if not self.thread.ident:
+            if self.thread.ident is None:
                 self.thread.start()
 
-    def look(self) -> None:
+    def update(self) -> None:
+        """Read how far each watched job has got."""
         for name, job in list(self.watched.items()):
             if job.done:
-                del self.watched[name], self.left[name]
+                del self.watched[name]
+                del self.seconds_left[name]
             else:
-                self.left[name] = min(self.left[name], self.seconds_left(job))
+                estimate = self.estimate_seconds_left(job)
+                self.seconds_left[name] = min(self.seconds_left[name], estimate)
 
     def line(self, elapsed: float) -> str:
-        """The pace so far allows for this machine's speed, and for how many jobs run at once."""
-        left = sum(self.left.values())
-        done, ended = self.work - left, self.count - len(self.left)
-        words = f"Progress: {int(100 * done / self.work)} % of the training"
-        words += f" ({ended} of {self.count} jobs)"
-        return words + (f", roughly {duration(elapsed * left / done)} left." if done else ".")
+        """Return the line to print, so many seconds after the first job started."""
+        left = sum(self.seconds_left.values())
+        done = self.total_seconds - left
+        percent = int(100 * done / self.total_seconds)
+        ended = self.job_count - len(self.seconds_left)
+        text = f"Progress: {percent} % of the training ({ended} of {self.job_count} jobs)"
+        if not done:
+            return f"{text}."
+        # The pace so far allows for this machine's speed, and for how many jobs run at once.
+        return f"{text}, roughly {duration(elapsed * left / done)} left."
 
-    def tell(self) -> None:
-        """When a job ends, and in between when there is something new."""
-        started = told = time.monotonic()
-        last = ""
-        while unfinished := len(self.left):
+    def print_until_done(self) -> None:
+        """Print a line when a job ends, and now and then in between if the line has changed."""
+        started = time.monotonic()
+        printed_at = started
+        last_line = ""
+        while self.seconds_left:
+            jobs_left = len(self.seconds_left)
             time.sleep(1 + len(self.watched) / 50)  # spares a cluster's file system
             with suppress(OSError):  # a job may remove a file just as it is read
-                self.look()
-            line = self.line((now := time.monotonic()) - started)
-            is_due = len(self.left) < unfinished or now - told >= NEWS_SECONDS
-            if self.left and is_due and line != last:
+                self.update()
+            now = time.monotonic()
+            line = self.line(now - started)
+            has_a_job_ended = len(self.seconds_left) < jobs_left
+            is_due = has_a_job_ended or now - printed_at >= SECONDS_BETWEEN_LINES
+            if self.seconds_left and is_due and line != last_line:
                 print(f"{line}\n", end="", file=sys.stderr, flush=True)
-                told, last = now, line
+                printed_at = now
+                last_line = line

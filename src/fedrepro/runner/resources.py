@@ -18,10 +18,17 @@ from fedrepro.settings import Settings
 CLUSTER_FILE = Path("slurm.yaml")
 SLURM_PROFILE = ROOT / "workflow/profiles/slurm"
 SHORT_SECONDS = 90
-GPU_GAIN = 15  # a guess, until the doctor has timed one
+"""A job that takes no longer on one core is worth neither a GPU nor a submission of its own."""
+GPU_GAIN = 15
+"""This is a guess at how much faster a GPU is, until the doctor has timed one."""
+GPU_EXTRA_MB = 2000
+SLACK_MINUTES = 3
+MINUTES_IN_UNIT = {"m": 1, "h": 60, "d": 1440}
 
 
 class Cluster(Settings):
+    """These are the settings of slurm.yaml, from which each job's request follows."""
+
     account: str | None = Field(None, coerce_numbers_to_str=True)
     """The account that jobs are charged to. Null: your default."""
     partition: str | None = None
@@ -40,50 +47,67 @@ class Cluster(Settings):
     def _has_unit(cls, typed: object) -> str:
         # YAML reads 12:00:00 as the number 43200, so a bare number could mean anything.
         text = str(typed).replace(" ", "").lower()
-        if not (text[:-1].isdecimal() and int(text[:-1]) and text[-1] in "mhd"):
+        number = text[:-1]
+        if not (number.isdecimal() and int(number) > 0 and text[-1] in MINUTES_IN_UNIT):
             raise ValueError("write a whole number with a unit, as in 90m, 12h or 2d.")
         return text
 
     @classmethod
     def load(cls) -> Self:
+        """Read slurm.yaml, or return the defaults if there is none."""
         values = read_yaml(CLUSTER_FILE) if CLUSTER_FILE.exists() else {}
         with within(str(CLUSTER_FILE)):
             return validated(cls, values)
 
     def uses_gpu(self, job: Job) -> bool:
-        device = job.device
-        worthwhile = device == "cuda" or (device == "auto" and job.cost.seconds > SHORT_SECONDS)
-        return self.gpus == "always" or (self.gpus == "auto" and worthwhile)
+        """Say whether a job asks for a GPU."""
+        if self.gpus != "auto":
+            return self.gpus == "always"
+        if job.device == "auto":
+            return job.cost.seconds > SHORT_SECONDS
+        return job.device == "cuda"
 
     @property
     def limit_minutes(self) -> int:
-        return int(self.time_limit[:-1]) * {"m": 1, "h": 60, "d": 1440}[self.time_limit[-1]]
+        unit = self.time_limit[-1]
+        return int(self.time_limit[:-1]) * MINUTES_IN_UNIT[unit]
 
     def seconds(self, job: Job, pack_size: int = 1) -> float:
-        """At worst, the jobs of a pack take turns at its GPU."""
+        """Estimate how long a job takes. At worst, the jobs of a pack take turns at its GPU."""
         if self.uses_gpu(job) and job.device != "cpu":
-            return pack_size * (job.cost.gpu_seconds or job.cost.seconds / GPU_GAIN)
+            alone = job.cost.gpu_seconds or job.cost.seconds / GPU_GAIN
+            return pack_size * alone
         return job.cost.seconds
 
     def round_seconds(self, job: Job, pack_size: int) -> float:
+        """Estimate how long one round of a job takes."""
         return self.seconds(job, pack_size) / max(job.cost.rounds, 1)
 
     def minutes(self, job: Job, attempt: int, pack_size: int = 1) -> int:
         """Ask for twice the estimate and some slack, and double that at each retry."""
         estimate = self.seconds(job, pack_size) / 60
-        return min(ceil((estimate + 3) * 2.0**attempt), self.limit_minutes)
+        minutes = ceil((estimate + SLACK_MINUTES) * 2.0**attempt)
+        return min(minutes, self.limit_minutes)
 
     def memory_mb(self, job: Job, attempt: int) -> int:
-        return round((job.cost.memory_mb + 2000 * self.uses_gpu(job)) * (1 + (attempt - 1) / 2))
+        """Ask for the estimate, and add half of it at each retry."""
+        estimate = job.cost.memory_mb
+        if self.uses_gpu(job):
+            estimate += GPU_EXTRA_MB
+        retries = attempt - 1
+        return round(estimate * (1 + retries / 2))
 
     def gres_of(self, job: Job) -> str:
         return self.gres if self.uses_gpu(job) else ""
 
     def partition_of(self, job: Job) -> str:
-        return (self.uses_gpu(job) and self.gpu_partition) or self.partition or ""
+        if self.gpu_partition and self.uses_gpu(job):
+            return self.gpu_partition
+        return self.partition or ""
 
 
 def check_submitting() -> None:
+    """Refuse --slurm where no job could be submitted."""
     if not shutil.which("sbatch"):
         raise InputError("--slurm needs Slurm's sbatch, which is not on the PATH.")
     if " " in sys.executable:

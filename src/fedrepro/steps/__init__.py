@@ -1,4 +1,4 @@
-"""One thin script for each of Snakemake's rules, run with `python -m`.
+"""A step is the thin script for one of Snakemake's rules, run with `python -m`.
 
-May import `jobs`, `analysis` and all that those may. Never `config` or `plan`.
+Steps may import `jobs`, `analysis` and all that those may, but never `config` or `plan`.
 """

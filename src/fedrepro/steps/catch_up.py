@@ -12,22 +12,30 @@ from fedrepro.store.manifest import Manifest
 
 
 def catch_up(folder: Path) -> None:
-    """It imports torch and matplotlib only if there is something to do."""
-    cache = cache_beside(folder).absolute()
-    keys = Manifest.read(folder).keys
-    runs = (run_artifact(root, key) for key in keys for root in (cache, cache / REUSED))
-    for run in runs:
-        if is_whole(run.logits) or not (run.complete and (data := run.prepared_data).complete):
-            continue
-        try:
-            if "sides" in data.read_record().settings and not data.contact_sheet.exists():
-                from fedrepro.data.contact_sheet import draw_contact_sheet
+    """Add what is lacking for each cached run of a results folder.
 
-                draw_contact_sheet(Prepared.load(data.folder), data.contact_sheet)
-            if is_whole(run.weights) and not run.read_training_record().diverged_round:
-                write_logits(run, Prepared.load(data.folder))
-        except (InputError, OSError) as error:
-            print(f"{run.folder} gets no results by class: {error}", file=sys.stderr)
+    This imports torch and matplotlib only if there is something to do.
+    """
+    cache = cache_beside(folder).absolute()
+    for key in Manifest.read(folder).keys:
+        for root in (cache, cache / REUSED):
+            run = run_artifact(root, key)
+            if not is_whole(run.logits) and run.complete and run.prepared_data.complete:
+                catch_up_run(run)
+
+
+def catch_up_run(run: Artifact) -> None:
+    data = run.prepared_data
+    try:
+        is_from_image_files = "sides" in data.read_record().settings
+        if is_from_image_files and not data.contact_sheet.exists():
+            from fedrepro.data.contact_sheet import draw_contact_sheet
+
+            draw_contact_sheet(Prepared.load(data.folder), data.contact_sheet)
+        if is_whole(run.weights) and not run.read_training_record().diverged_round:
+            write_logits(run, Prepared.load(data.folder))
+    except (InputError, OSError) as error:
+        print(f"{run.folder} gets no results by class: {error}", file=sys.stderr)
 
 
 def write_logits(run: Artifact, data: Prepared) -> None:

@@ -9,15 +9,18 @@ from fedrepro.jobs.job import Job
 
 
 def partition(job: Job) -> dict[str, Any]:
+    """Store the job's partition, and return the facts for its record."""
     data = Prepared.load(job.input("data").folder)
     settings = PartitionSettings(**job.settings["partition"])
-    seed, dealing = job.settings["seed"], job.dealing
-    made = make_partition(data, settings, seed, every_label=job.keeps_every_label, dealing=dealing)
-    made.save(job.artifact.folder)
-    if unused := int((made.owners == UNUSED).sum()):
-        why = "are dealt to no client" if dealing else "fill no shard"
+    dealt = make_partition(
+        data, settings, job.settings["seed"], every_label=job.keeps_every_label, dealing=job.dealing
+    )
+    dealt.save(job.artifact.folder)
+    unused = int((dealt.owners == UNUSED).sum())
+    if unused:
+        why = "are dealt to no client" if job.dealing else "fill no shard"
         say(job, f"{unused} images {why} or have no label, and are left over")
-    return {"clients": len(made.labelled), "unused_images": unused}
+    return {"clients": len(dealt.labelled), "unused_images": unused}
 
 
 if __name__ == "__main__":

@@ -3,12 +3,11 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 
 from joblib import parallel_config
 
-from fedrepro.analysis.collect import collect
+from fedrepro.analysis.collect import collect, write_long_tables
 from fedrepro.analysis.ledger import STAGES, Ledger
 from fedrepro.analysis.results import Results, load_results
 from fedrepro.errors import InputError
@@ -17,55 +16,82 @@ from fedrepro.steps.catch_up import catch_up
 from fedrepro.store.manifest import Manifest
 
 EVERY_CORE = -1
-WRITERS = {
-    "collect": [("collect", "write_long_tables")],
-    "tables": [("tables", "write_tables")],
-    "figures": [("figures", "write_figures")],
-    "report": [("report", "write_report"), ("terminal", "write_summary")],
-}
-"""Each stage's functions are named, so that it waits for no other stage's libraries."""
 
 
-def present(folder: Path, stages: Sequence[str] = STAGES, *name: str) -> Results:
-    """Write these stages' files. `name` singles out a table or a figure of the last one."""
-    with opened(folder, collects="collect" in stages) as ledger:
+def present(folder: Path, stages: Sequence[str] = STAGES, exhibit: str = "") -> Results:
+    """Write these stages' files. `exhibit` singles out one table or figure."""
+    with locked_for_writing(folder):
+        if "collect" in stages:
+            collect_runs(folder)
+        ledger = Ledger(folder)
         results = load_results(folder)
         for stage in stages:
-            write(results, ledger, stage, *(() if stage == "collect" else name))
+            write_stage(results, ledger, stage, exhibit)
     return results
 
 
 def bring_up_to_date(folder: Path) -> None:
     """Collect the runs, and write the files of each stage that would not just repeat them."""
-    with opened(folder, collects=True) as ledger, parallel_config(n_jobs=EVERY_CORE):
+    with locked_for_writing(folder):
+        collect_runs(folder)
+        ledger = Ledger(folder)
         results = None
-        for stage in STAGES:
-            if not ledger.would_repeat(stage):
-                results = results or load_results(folder)
-                write(results, ledger, stage)
+        with parallel_config(n_jobs=EVERY_CORE):
+            for stage in STAGES:
+                if ledger.would_repeat(stage):
+                    continue
+                if results is None:
+                    results = load_results(folder)
+                write_stage(results, ledger, stage)
 
 
 @contextmanager
-def opened(folder: Path, collects: bool) -> Iterator[Ledger]:
+def locked_for_writing(folder: Path) -> Iterator[None]:
     Manifest.read(folder)  # so that no lock is left in a folder that is not ours
     with locked(folder / ".lock"):
-        if collects:
-            catch_up(folder)
-            collect(folder)
-        yield Ledger(folder)
+        yield
 
 
-def write(results: Results, ledger: Ledger, stage: str, *name: str) -> None:
-    for module, function in WRITERS[stage]:
-        writer = getattr(import_module(f"fedrepro.analysis.{module}"), function)
-        writer(results, *name)
-    ledger.add(stage, *name)
+def collect_runs(folder: Path) -> None:
+    catch_up(folder)
+    collect(folder)
+
+
+def write_stage(results: Results, ledger: Ledger, stage: str, exhibit: str = "") -> None:
+    """Write a stage's files, and note them in the ledger.
+
+    Each stage imports its own writers, so that it waits for no other stage's libraries.
+    """
+    if stage == "collect":
+        write_long_tables(results)
+        ledger.add(stage)
+    elif stage == "tables":
+        from fedrepro.analysis.tables import write_tables
+
+        write_tables(results, exhibit)
+        ledger.add(stage, exhibit)
+    elif stage == "figures":
+        from fedrepro.analysis.figures import write_figures
+
+        write_figures(results, exhibit)
+        ledger.add(stage, exhibit)
+    else:
+        from fedrepro.analysis.report import write_report
+        from fedrepro.analysis.terminal import write_summary
+
+        write_report(results)
+        write_summary(results)
+        ledger.add(stage)
+
+
+def main(stage: str, folder: str, exhibit: str = "") -> None:
+    # A single table or figure waits for no rule `collect`, which would wait for every run.
+    stages = ["collect", stage] if exhibit else [stage]
+    try:
+        present(Path(folder), stages, exhibit)
+    except InputError as error:
+        sys.exit(f"error: {error}")
 
 
 if __name__ == "__main__":
-    wanted, folder_name, *exhibit = sys.argv[1:]
-    try:
-        # A single table or figure waits for no rule `collect`, which would wait for every run.
-        present(Path(folder_name), ["collect", wanted] if exhibit else [wanted], *exhibit)
-    except InputError as error:
-        sys.exit(f"error: {error}")
+    main(*sys.argv[1:])

@@ -11,6 +11,7 @@ from fedrepro.jobs.recorder import Recorder
 
 
 def train(job: Job) -> dict[str, Any]:
+    """Train the job to its end, and return the facts for its record."""
     recorder = Recorder(job)
     with own_gpu(job), recorder.recording():
         gc.disable()  # collecting while torch's many objects are made adds a third to the start

@@ -10,8 +10,10 @@ from fedrepro.jobs.job import Job
 
 
 def weights(job: Job) -> dict[str, Any]:
+    """Store the job's weights, and return the facts for its record."""
     fetch_weights(job.settings["name"], job.data_dir, job.artifact.weights)
-    if job.weights_file not in (None, sha256 := checksum(job.artifact.weights)):
+    sha256 = checksum(job.artifact.weights)
+    if job.weights_file is not None and job.weights_file != sha256:
         raise InputError(
             "The weights changed after this job was planned. Run the same command again."
         )

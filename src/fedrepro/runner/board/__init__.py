@@ -34,9 +34,9 @@ def live_board(plan: Plan, *, keeps_unlisted: bool = False) -> Iterator[None]:
         return
     check_tensorboard(plan.config)
     check_destination(plan)
-    from fedrepro.runner.board.watcher import Watcher
+    from fedrepro.runner.board.watcher import RoundsWatcher
 
-    with Watcher(plan, keeps_unlisted).watching():
+    with RoundsWatcher(plan, keeps_unlisted).watching():
         yield
 
 
@@ -44,6 +44,6 @@ def update_board(plan: Plan) -> None:
     """Bring the event files up to date once, if the configuration asks for them."""
     if plan.config.settings.tensorboard:
         check_tensorboard(plan.config)
-        from fedrepro.runner.board.watcher import Watcher
+        from fedrepro.runner.board.watcher import RoundsWatcher
 
-        Watcher(plan).update()
+        RoundsWatcher(plan).update()

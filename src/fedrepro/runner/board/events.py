@@ -22,17 +22,17 @@ from fedrepro.files import optional, update_bytes, write_json
 from fedrepro.store.rounds import Row, numbers, rows_of_csv
 
 EVENT_FILE = "events.out.tfevents.{}.fedrepro"
-NOTE = ".fedrepro.json"
+CONTENTS_FILE = ".fedrepro.json"
 
 
-class Note(BaseModel):
-    """What a folder's last event file holds."""
+class EventFileContents(BaseModel):
+    """This is our record of what a folder's last event file holds."""
 
     place: str
-    """Where we put the folder. One that lies elsewhere is a user's copy."""
+    """This is where we put the folder. One that lies elsewhere is a user's copy."""
     key: str
     rounds: str
-    """The rows, as in rounds.csv."""
+    """These are the rows, as in rounds.csv."""
     size: int
     """The event file has another size if writing it was cut short."""
 
@@ -43,47 +43,57 @@ class Note(BaseModel):
 
 @dataclass(frozen=True)
 class RunFolder:
+    """This is the folder of one run's event files."""
+
     root: Path
-    place: Path
+    relative_path: Path
 
     @property
     def path(self) -> Path:
-        return self.root / self.place
+        return self.root / self.relative_path
 
     def event_files(self) -> list[Path]:
-        """Return ours, in the order in which TensorBoard reads them."""
+        """Return the event files that we wrote, in the order in which TensorBoard reads them."""
         return sorted(self.path.glob(EVENT_FILE.format("[0-9]" * 20)))
 
-    def read_note(self) -> Note | None:
+    def read_contents(self) -> EventFileContents | None:
         with suppress(ValidationError):
-            return Note.model_validate(optional(self.path / NOTE))
+            return EventFileContents.model_validate(optional(self.path / CONTENTS_FILE))
         return None
 
     def show(self, key: str, rounds: bytes) -> None:
         """Make TensorBoard show just these rows. With none, it keeps what it has of this key."""
-        note = self.read_note()
-        if not rounds and (not note or note.key == key):
+        shown = self.read_contents()
+        if not rounds and (shown is None or shown.key == key):
             return
         text = rounds.decode()
         rows = rows_of_csv(rounds)
-        files = self.event_files()
-        is_whole = note and files and files[-1].stat().st_size == note.size
-        if note and is_whole and text.startswith(note.rounds):
-            if text == note.rounds and key == note.key:
-                return
-            file = files[-1]
-            append(file, events_of(rows[len(note.rows) :]))
+        if shown is None:
+            file = self.start_over(shown=[])
+        elif not (text.startswith(shown.rounds) and self.is_intact(shown)):
+            file = self.start_over(shown.rows)
+        elif text == shown.rounds and key == shown.key:
+            return
         else:
-            file = self.start_over(note.rows if note else [])
-            append(file, events_of(rows))
-        note = Note(place=str(self.place), key=key, rounds=text, size=file.stat().st_size)
-        write_json(self.path / NOTE, note.model_dump())
+            file = self.event_files()[-1]
+            rows = rows[len(shown.rows) :]
+        append(file, events_of(rows))
+        contents = EventFileContents(
+            place=str(self.relative_path), key=key, rounds=text, size=file.stat().st_size
+        )
+        write_json(self.path / CONTENTS_FILE, contents.model_dump())
+
+    def is_intact(self, contents: EventFileContents) -> bool:
+        """Say whether the last event file is there, with the size that we left it at."""
+        files = self.event_files()
+        return bool(files) and files[-1].stat().st_size == contents.size
 
     def start_over(self, shown: list[Row]) -> Path:
         """Take back the rows that were shown, and return a new event file."""
         number = time.time_ns()
         for old in self.event_files():
-            number = max(number, int(old.name.split(".")[3]) + 1)  # clocks differ on a cluster
+            old_number = int(old.name.split(".")[3])
+            number = max(number, old_number + 1)  # clocks differ on a cluster
             if old.stat().st_size:
                 append(old, erasures_of(shown))  # which only a loader that has it open will see
                 update_bytes(old, b"")
@@ -96,25 +106,28 @@ class RunFolder:
 
     def delete(self) -> None:
         """Delete our files, and the folders that this leaves empty."""
-        for file in (*self.event_files(), self.path / NOTE):
+        for file in (*self.event_files(), self.path / CONTENTS_FILE):
             file.unlink()
         with suppress(OSError):
-            for place in (self.place, *self.place.parents[:-1]):
-                (self.root / place).rmdir()
+            folder = self.path
+            while folder != self.root:
+                folder.rmdir()
+                folder = folder.parent
 
 
 def delete_unlisted(root: Path, listed: set[Path]) -> None:
     """Delete the runs that we wrote here and no longer list. No link is followed."""
     for parent, _, names in os.walk(root):
         folder = RunFolder(root, Path(parent).relative_to(root))
-        if NOTE in names and folder.place not in listed:
-            note = folder.read_note()
-            if note and Path(note.place) == folder.place:
+        if CONTENTS_FILE in names and folder.relative_path not in listed:
+            contents = folder.read_contents()
+            if contents and Path(contents.place) == folder.relative_path:
                 folder.delete()
 
 
 def scalars_of(row: Row) -> dict[str, float]:
-    """A supervised warm-up counts epochs and not rounds, so it has curves of its own."""
+    """Return a row's numbers by the names of their curves."""
+    # A supervised warm-up counts epochs and not rounds, so it has curves of its own.
     prefix = "warmup/" if row["phase"] == "warmup" else ""
     columns = numbers(row)
     del columns["round"]
@@ -141,7 +154,7 @@ def erasures_of(rows: list[Row]) -> Iterator[Event]:
 
 
 def append(file: Path, events: Iterable[Event]) -> None:
-    """The library's other writers keep a thread for each file, and would import TensorFlow."""
+    # The library's other writers keep a thread for each file, and would import TensorFlow.
     with file.open("ab") as stream:
         writer = RecordWriter(stream)
         for event in events:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from threading import Event, Thread
 
@@ -13,7 +14,7 @@ from fedrepro.files import locked, stamp_of
 from fedrepro.jobs.job import Job
 from fedrepro.plan.planner import Plan
 from fedrepro.runner.board.events import RunFolder, delete_unlisted
-from fedrepro.runner.board.places import places_by_key
+from fedrepro.runner.board.folders import folders_by_key
 from fedrepro.store.cache import CACHE, Artifact
 from fedrepro.store.unfinished import rounds_so_far
 
@@ -23,18 +24,21 @@ PAUSE_FOR_A_SECOND_OF_WORK = 20
 """With many runs it looks less often, which spares the driver and a cluster's file system."""
 
 
-class Watcher:
+class RoundsWatcher:
+    """This keeps the event files of a plan's runs up to date, once or from a thread."""
+
     def __init__(self, plan: Plan, keeps_unlisted: bool = False) -> None:
         self.plan = plan
         self.workdir = Path.cwd()
         self.root = self.workdir / plan.config.folder / "tensorboard"
-        self.places = places_by_key(plan.manifest)
+        self.folders = folders_by_key(plan.manifest)
         self.watched = [run for run in plan.unfinished(plan.runs) if run.kind == "run"]
         self.stamps: dict[str, list[str | None]] = {}
+        """These show how each watched run's files stood when they were last looked at."""
         self.due = {run.key: run for run in (*self.watched, *plan.runs)}
-        """The runs whose event files may be behind."""
-        self.must_tidy = not keeps_unlisted
-        self.faults: set[type[Exception]] = set()
+        """These are the runs whose event files may be behind."""
+        self.must_delete_unlisted = not keeps_unlisted
+        self.logged_faults: set[type[Exception]] = set()
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -57,15 +61,16 @@ class Watcher:
             self.update()
 
     def update(self) -> None:
-        with self.telling_faults():
-            self.look()
+        """Copy whatever is new to the event files."""
+        with self.logging_faults():
+            self.find_due()
             if self.due:
                 self.root.mkdir(parents=True, exist_ok=True)
                 with locked(self.root / ".lock"):  # `report` may be typed while `run` is at work
-                    self.tidy()
+                    self.delete_unlisted_once()
                     self.copy_due()
 
-    def look(self) -> None:
+    def find_due(self) -> None:
         """Find the runs that have written something since the last look."""
         stamp = cache(stamp_if_there)  # many runs share a warm-up
         for run in self.watched:
@@ -75,31 +80,32 @@ class Watcher:
                 self.stamps[run.key] = stamps
                 self.due[run.key] = run
 
-    def tidy(self) -> None:
-        if self.must_tidy:
-            self.must_tidy = False
-            with self.telling_faults():
-                delete_unlisted(self.root, set[Path]().union(*self.places.values()))
+    def delete_unlisted_once(self) -> None:
+        if self.must_delete_unlisted:
+            self.must_delete_unlisted = False
+            with self.logging_faults():
+                listed = set(chain.from_iterable(self.folders.values()))
+                delete_unlisted(self.root, listed)
 
     def copy_due(self) -> None:
-        """A run that could not be copied stays due, so it is tried again."""
+        """Copy the rounds of each run that is due. If that fails, it stays due for another try."""
         for key, run in list(self.due.items()):
-            if self.is_away:
+            if self.has_left_workdir:
                 return
-            with self.telling_faults():
+            with self.logging_faults():
                 rounds = self.rounds_of(run)
-                for place in self.places[key]:
-                    RunFolder(self.root, place).show(key, rounds)
-                if not self.is_away:
+                for folder in self.folders[key]:
+                    RunFolder(self.root, folder).show(key, rounds)
+                if not self.has_left_workdir:
                     del self.due[key]
 
     @property
-    def is_away(self) -> bool:
-        """The cache's path is relative, and `snakemake -d` goes back to its first folder."""
+    def has_left_workdir(self) -> bool:
+        """Whether `snakemake -d` is back in its first folder, where the cache's path is wrong."""
         return Path.cwd() != self.workdir
 
     def rounds_of(self, run: Job) -> bytes:
-        """Return those of the training that is under way, or else those that are stored."""
+        """Return the rounds of the training that is under way, or else those that are stored."""
         if not (run.done or self.plan.is_elsewhere(run)):
             for artifact in training_folders(run):
                 rounds = rounds_so_far(artifact)
@@ -114,17 +120,20 @@ class Watcher:
         return b""
 
     @contextmanager
-    def telling_faults(self) -> Iterator[None]:
-        """No fault here may cost a run. Each kind is told once, as it may concern thousands."""
+    def logging_faults(self) -> Iterator[None]:
+        """Print any error of the block and go on, as no fault here may cost a run.
+
+        Each kind of error is printed once, as it may concern thousands of runs.
+        """
         try:
             yield
         except Exception as error:
-            if type(error) not in self.faults:
-                self.faults.add(type(error))
+            if type(error) not in self.logged_faults:
+                self.logged_faults.add(type(error))
                 cause = f"{type(error).__name__}: {error}"
-                news = f"{self.root} is not up to date, which affects no run. {cause}"
+                warning = f"{self.root} is not up to date, which affects no run. {cause}"
                 with suppress(OSError):  # the log may be on the disk that is full
-                    print(f"{news}\n", end="", file=sys.stderr, flush=True)
+                    print(f"{warning}\n", end="", file=sys.stderr, flush=True)
 
 
 def pause_after(work_seconds: float) -> float:

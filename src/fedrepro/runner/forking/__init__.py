@@ -7,7 +7,8 @@ Those two import no other code of ours, so each job still reads that as it is wh
 import signal
 
 SOCKET = "jobs.socket"
-"""It is opened from within its folder, as a socket's path must be short."""
+"""The server's socket is opened from within its folder, as a socket's path must be short."""
 SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
-"""Those that a job acts on."""
+"""These are the signals that a job acts on."""
 STREAMS = [0, 1, 2]
+"""These are the descriptors of standard input, output and error."""

@@ -1,4 +1,4 @@
-"""The driver's hold on a fork server."""
+"""Starts and ends a fork server, for the driver."""
 
 import atexit
 import os
@@ -15,21 +15,27 @@ ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "
 
 
 def can_be_forked(job: Job) -> bool:
-    """Neither threads nor a GPU can be set up before a fork, and only on Linux is one safe."""
+    """Say whether a job trains on one core of a Linux machine.
+
+    Neither threads nor a GPU can be set up before a fork, and only on Linux is one safe.
+    """
     if job.kind not in TRAINING or sys.platform != "linux":
         return False
     return job.threads == 1 and wanted_device(job.device) == "cpu"
 
 
 class ForkServer:
+    """This is the driver's handle on a running server."""
+
     def __init__(self, python: list[str], folder: Path) -> None:
-        """Whoever can enter `folder` can have the server run code, so it must be private."""
+        """Start a server. `folder` must be private, as whoever can enter it can have code run."""
         command = [*python, "-m", "fedrepro.runner.forking.server", str(folder)]
         self.process = Popen(command, stdin=PIPE, stdout=PIPE, env=os.environ | ONE_THREAD)
         self.stand_in = [*python, "-m", "fedrepro.runner.forking.stand_in", str(folder)]
+        """A job's command has this in the place of `python`."""
         assert self.process.stdout
-        with self.process.stdout as news:
-            news.readline()  # which it prints once it listens
+        with self.process.stdout as output:
+            output.readline()  # the server prints a line once it listens
         atexit.register(self.close)
 
     def close(self) -> None:
@@ -39,4 +45,5 @@ class ForkServer:
         self.process.wait()
 
     def takes(self, job: Job) -> bool:
+        """Say whether this job can be forked, and the server is still there to do it."""
         return can_be_forked(job) and self.process.poll() is None

@@ -1,4 +1,4 @@
-"""Imports the libraries once, and is then copied for each job. It runs no job itself.
+"""The server imports the libraries once, and is copied for each job. It runs no job itself.
 
 For each stand-in it forks a keeper, which forks the job and stays with it. So a job goes on if the
 server ends, as it does with its driver.
@@ -21,8 +21,14 @@ from typing import NoReturn
 from fedrepro.runner.forking import SIGNALS, SOCKET, STREAMS
 
 LIBRARIES = (
-    *("torch", "numpy.random", "safetensors.torch", "threadpoolctl"),
-    *("pydantic.main", "filelock", "psutil", "unittest.mock"),
+    "torch",
+    "numpy.random",
+    "safetensors.torch",
+    "threadpoolctl",
+    "pydantic.main",
+    "filelock",
+    "psutil",
+    "unittest.mock",
 )
 
 
@@ -35,51 +41,59 @@ def import_libraries() -> None:
 
 
 def await_stand_in(listener: socket.socket) -> socket.socket:
-    """Return only in a new keeper. The server ends when the driver's pipe to it closes."""
+    """Fork a keeper for each stand-in that connects, and in that keeper return the connection.
+
+    The server itself never returns. It ends when the driver's pipe to it closes.
+    """
     while True:
         ready, _, _ = select([listener, sys.stdin], [], [])
-        bury_keepers()
+        reap_keepers()
         if sys.stdin in ready:
             os._exit(0)
         connection, _ = listener.accept()
-        if not os.fork():
+        is_keeper = os.fork() == 0
+        if is_keeper:
             return connection
         connection.close()
 
 
-def bury_keepers() -> None:
+def reap_keepers() -> None:
+    """Reap the keepers that have ended."""
     with suppress(ChildProcessError):
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
 
 
 def fork_job(connection: socket.socket) -> list[str]:
-    """Return only in the job, with its module and its arguments."""
+    """Fork the job, and in it return its module and arguments. The keeper never returns."""
     _, streams, _, _ = socket.recv_fds(connection, 1, len(STREAMS))
     with connection, connection.makefile() as messages:
-        if not (line := messages.readline()):
+        line = messages.readline()
+        if not line:
             os._exit(0)  # the stand-in was stopped as it started
         request = json.loads(line)
-        if job := os.fork():
-            keep(job, connection, messages)
+        job_pid = os.fork()
+        if job_pid:
+            keep(job_pid, connection, messages)
     for theirs, ours in zip(streams, STREAMS, strict=True):
         os.dup2(theirs, ours)
         os.close(theirs)
     os.environ.update(request["variables"])
-    return list(request["words"])
+    return list(request["arguments"])
 
 
-def keep(job: int, connection: socket.socket, signals: Iterable[str]) -> NoReturn:
+def keep(job_pid: int, connection: socket.socket, signals: Iterable[str]) -> NoReturn:
     """Pass the stand-in's signals to the job, and the job's exit status back."""
 
-    def pass_on() -> None:
+    def pass_on_signals() -> None:
         with suppress(OSError):
             for number in signals:
-                os.kill(job, int(number))
-            os.kill(job, signal.SIGKILL)  # as the stand-in was killed
+                os.kill(job_pid, int(number))
+            os.kill(job_pid, signal.SIGKILL)  # as the stand-in was killed
 
-    Thread(target=pass_on, daemon=True).start()
-    code = os.waitstatus_to_exitcode(os.waitpid(job, 0)[1])
+    Thread(target=pass_on_signals, daemon=True).start()
+    _, wait_status = os.waitpid(job_pid, 0)
+    code = os.waitstatus_to_exitcode(wait_status)
     status = code if code >= 0 else 128 - code  # as a shell reports a signal
     with suppress(ConnectionError):
         connection.sendall(bytes([status]))

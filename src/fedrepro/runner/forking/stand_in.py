@@ -1,4 +1,4 @@
-"""Takes the place of `python -m MODULE …`: the job gets its streams, variables and signals."""
+"""A stand-in replaces `python -m MODULE …`. The job gets its streams, variables and signals."""
 
 import json
 import os
@@ -10,8 +10,8 @@ from contextlib import chdir, suppress
 from fedrepro.runner.forking import SIGNALS, SOCKET, STREAMS
 
 
-def run_forked(folder: str, words: list[str]) -> int:
-    """Return the job's exit status."""
+def run_forked(folder: str, arguments: list[str]) -> int:
+    """Have the server in this folder run a module, and return that job's exit status."""
     with socket.socket(socket.AF_UNIX) as connection:
 
         def send(message: object) -> None:
@@ -21,15 +21,16 @@ def run_forked(folder: str, words: list[str]) -> int:
         with chdir(folder):
             connection.connect(SOCKET)
         socket.send_fds(connection, [b"."], STREAMS)
-        send({"words": words, "variables": dict(os.environ)})
+        send({"arguments": arguments, "variables": dict(os.environ)})
         for number in SIGNALS:
             signal.signal(number, lambda number, _: send(number))
         with suppress(ConnectionError):
-            if status := connection.recv(1):
+            status = connection.recv(1)
+            if status:
                 return status[0]
     return 1
 
 
 if __name__ == "__main__":
-    folder, _, *words = sys.argv[1:]
-    sys.exit(run_forked(folder, words))
+    folder, _dash_m, *arguments = sys.argv[1:]
+    sys.exit(run_forked(folder, arguments))

@@ -1,4 +1,4 @@
-"""Where each run lies under `tensorboard/`, which is also its name in TensorBoard."""
+"""Names each run's folder under `tensorboard/`. TensorBoard shows the run by that name."""
 
 import unicodedata
 from collections import Counter, defaultdict
@@ -12,15 +12,16 @@ RESERVED = '/\\:*?"<>|~'
 LONGEST_NAME_BYTES = 200
 
 
-def places_by_key(manifest: Manifest) -> dict[str, list[Path]]:
+def folders_by_key(manifest: Manifest) -> dict[str, list[Path]]:
     """Return STUDY/LABEL/seed-N for each study and label that lists a run."""
-    places = defaultdict(list)
-    studies = folder_names([study.name for study in manifest.studies])
+    folders = defaultdict(list)
+    study_folders = folder_names([study.name for study in manifest.studies])
     for study in manifest.studies:
-        labels = folder_names([variant.label for variant in study.variants])
+        label_folders = folder_names([variant.label for variant in study.variants])
         for run in study.runs:
-            places[run.key].append(Path(studies[study.name], labels[run.label], f"seed-{run.seed}"))
-    return dict(places)
+            folder = Path(study_folders[study.name], label_folders[run.label], f"seed-{run.seed}")
+            folders[run.key].append(folder)
+    return dict(folders)
 
 
 def folder_names(names: list[str]) -> dict[str, str]:
@@ -36,11 +37,18 @@ def folder_names(names: list[str]) -> dict[str, str]:
 
 
 def made_safe(name: str) -> str:
-    letters = ["_" if letter in RESERVED or not letter.isprintable() else letter for letter in name]
-    start = "".join(letters).encode()[:LONGEST_NAME_BYTES]
-    return start.decode(errors="ignore").strip(". ") or "_"
+    """Return a name as any file system would take it."""
+    safe = "".join(map(safe_character, name))
+    shortened = safe.encode()[:LONGEST_NAME_BYTES].decode(errors="ignore")
+    return shortened.strip(". ") or "_"
+
+
+def safe_character(character: str) -> str:
+    if character in RESERVED or not character.isprintable():
+        return "_"
+    return character
 
 
 def folded(name: str) -> str:
-    """macOS tells apart neither cases nor two ways to write an accent."""
+    """Return a name as macOS compares it, ignoring case and how an accent is written."""
     return unicodedata.normalize("NFD", name).casefold()

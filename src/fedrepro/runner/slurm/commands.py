@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from snakemake_executor_plugin_slurm.validation import validate_or_get_slurm_job_id
 
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 NO_ANSWER = re.compile(
     "Unable to contact slurm controller|Socket timed out|Zero Bytes were transmitted"
     "|in standby mode|Resource temporarily unavailable"
@@ -15,7 +15,8 @@ NO_ANSWER = re.compile(
 SUBMIT_LIMIT = re.compile(r"\wSubmitJob")
 """This matches the names of all such limits, like AssocGrpSubmitJobsLimit."""
 LIMIT_ON_ONE_USER = re.compile("AssocMaxSubmitJobLimit|QOSMaxSubmitJobPerUserLimit")
-FIND_THE_CLUSTER = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
+CLUSTER_VARIABLES = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
+"""Slurm's commands need these to reach the cluster."""
 OWN_JOB = os.getenv("SLURM_JOB_ID")
 """This is the job that the driver is in, if any."""
 
@@ -37,16 +38,16 @@ def leave_own_job() -> None:
     if not OWN_JOB:
         return
     for name in list(os.environ):
-        if name.startswith("SLURM_") and not name.startswith(FIND_THE_CLUSTER):
+        if name.startswith("SLURM_") and not name.startswith(CLUSTER_VARIABLES):
             del os.environ[name]
 
 
-def queue(field: str, *filters: str) -> dict[str, str]:
+def squeue(field: str, *filters: str) -> dict[str, str]:
     """Return one of squeue's fields, by the id of each job that passes these filters."""
     # Without --all, only root sees the jobs of a hidden partition.
     command = ["squeue", "--all", "--noheader", "--array", f"--format=%i {field}", *filters]
     try:
-        listing = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+        listing = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_SECONDS)
     except subprocess.TimeoutExpired as error:
         raise NoAnswer(error) from error
     if listing.returncode:
@@ -56,13 +57,16 @@ def queue(field: str, *filters: str) -> dict[str, str]:
 
 def states(name: str) -> dict[str, str]:
     """Return the state of each job of this name, by its id."""
-    return queue("%T", "--states=all", f"--name={name}")
+    return squeue("%T", "--states=all", f"--name={name}")
 
 
 def queued_job(name: str, comment: str) -> str | None:
     """Return the id of the waiting or running job with this name and comment, if there is one."""
-    comments = queue("%k", "--states=PENDING,RUNNING", f"--name={name}")
-    return next((job_id for job_id, each in comments.items() if each == comment), None)
+    comments = squeue("%k", "--states=PENDING,RUNNING", f"--name={name}")
+    for job_id, its_comment in comments.items():
+        if its_comment == comment:
+            return job_id
+    return None
 
 
 def submit(command: str, script: str) -> str:
@@ -70,7 +74,7 @@ def submit(command: str, script: str) -> str:
     with suppress(Refused, NoRoom):
         return sbatch(command, script)
     # Only a second answer counts, from a controller that is seen to be up.
-    jobs_that_will_end = queue("%T", f"--user={os.getuid()}").keys() - {OWN_JOB}
+    jobs_that_will_end = squeue("%T", f"--user={os.getuid()}").keys() - {OWN_JOB}
     try:
         return sbatch(command, script)
     except NoRoom as error:
@@ -80,17 +84,18 @@ def submit(command: str, script: str) -> str:
 
 
 def sbatch(command: str, script: str) -> str:
+    """Run an `sbatch` command once. Return the job's id, or raise what its complaint means."""
     answer = subprocess.run(command, shell=True, input=script, capture_output=True, text=True)
     if not answer.returncode:
         first_field = answer.stdout.strip().partition(";")[0]
         return str(validate_or_get_slurm_job_id(first_field, answer.stdout))
-    words = one_line(answer.stderr)
-    if NO_ANSWER.search(words):
-        raise NoAnswer(words)
-    if SUBMIT_LIMIT.search(words):
-        raise NoRoom(words)
-    raise Refused(words)
+    complaint = one_line(answer.stderr)
+    if NO_ANSWER.search(complaint):
+        raise NoAnswer(complaint)
+    if SUBMIT_LIMIT.search(complaint):
+        raise NoRoom(complaint)
+    raise Refused(complaint)
 
 
-def one_line(words: str) -> str:
-    return " ".join(words.split())
+def one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -11,7 +11,7 @@ from snakemake_executor_plugin_slurm.submit_string import get_submit_command
 from snakemake_executor_plugin_slurm.utils import get_job_wildcards, set_gres_string
 from snakemake_executor_plugin_slurm.validation import validate_slurm_extra
 
-from fedrepro.runner.packing import PACK
+from fedrepro.runner.packing import PACK_PREFIX
 
 NOT_ADDED_UP = ("nodes", "tasks", "tasks_per_gpu", "gpu", "mem_mb_per_cpu")
 """Snakemake would add these up over a pack, which is one task on one node, with one GPU."""
@@ -25,51 +25,61 @@ trap : TERM
 
 @dataclass(frozen=True)
 class Submission:
+    """A submission is the `sbatch` command and the script for one job or group."""
+
     executor: Any
     job: Any
 
     @property
     def title(self) -> str:
-        return f"{'group' if self.job.is_group() else 'rule'}_{self.job.name}"
+        kind = "group" if self.job.is_group() else "rule"
+        return f"{kind}_{self.job.name}"
 
     @property
     def comment(self) -> str:
-        """This tells it from the driver's other jobs, which all have the same name."""
+        """This tells the job from the driver's other jobs, which all have the same name."""
         wildcards = get_job_wildcards(self.job)
         return f"{self.title}_wildcards_{wildcards}" if wildcards else self.title
 
     def log(self, job_id: str = "%j") -> Path:
+        """Return the path of the job's log. Slurm puts the job's id in the place of %j."""
         folder = Path(self.executor.slurm_logdir, self.title, get_job_wildcards(self.job))
         return folder / f"{job_id}.log"
 
-    @property
     def script(self) -> str:
+        """Return the script that runs on the node, which starts a Snakemake for just this job."""
         snakemake = self.executor.format_job_exec(self.job)
         return SCRIPT.format(snakemake=snakemake, cores=self.job.threads)
 
-    @property
     def demands(self) -> Any:
-        """These are the job's threads and resources."""
+        """Return an object with the `threads` and `resources` to ask for."""
         job = self.job
-        if not (job.is_group() and job.groupid.startswith(PACK)):
+        is_pack = job.is_group() and job.groupid.startswith(PACK_PREFIX)
+        if not is_pack:
             return job
         resources = dict(job.resources.items())
         for name in resources.keys() & NOT_ADDED_UP:
-            resources[name] = max(each.resources.get(name, 0) for each in job)
+            resources[name] = max(member.resources.get(name, 0) for member in job)
         return SimpleNamespace(threads=job.threads, resources=ResourceList(fromdict=resources))
 
-    def command(self, avoided_nodes: set[str]) -> str:
-        executor, job = self.executor, self.job
-        validate_slurm_extra(job)
-        account = job.resources.get("slurm_account")  # sbatch judges it, or chooses the default
+    def account_option(self) -> str:
+        """Return the option for the job's account. sbatch judges that, or chooses the default."""
+        account = self.job.resources.get("slurm_account")
+        return f"--account={shlex.quote(str(account))}" if account else ""
+
+    def command(self) -> str:
+        """Return the `sbatch` command, as the plugin words it."""
+        executor = self.executor
+        validate_slurm_extra(self.job)
         request = {
             "run_uuid": executor.run_uuid,
             "slurm_logfile": self.log(),
             "comment_str": self.comment,
-            "account": f"--account={shlex.quote(str(account))}" if account else "",
-            "partition": executor.get_partition_arg(job),
+            "account": self.account_option(),
+            "partition": executor.get_partition_arg(self.job),
             "workdir": executor.workflow.workdir_init,
         }
-        demands = self.demands
-        sbatch = get_submit_command(demands, request, executor.executor_settings, avoided_nodes)
+        demands = self.demands()
+        settings = executor.executor_settings
+        sbatch = get_submit_command(demands, request, settings, executor.avoided_nodes)
         return str(sbatch + set_gres_string(demands))
