@@ -1,4 +1,4 @@
-"""The rows that time whole commands, on all cores, each in a folder with no cache."""
+"""These rows time whole commands, on all cores, each in a folder with no cache."""
 
 import os
 from collections.abc import Iterator
@@ -15,8 +15,9 @@ JOINT = "all-published", "--reuse", PUBLISHED
 
 
 def measured(*arguments: str) -> str:
-    seconds, megabytes = ours.process("-m", "fedrepro", *arguments)
-    return f"{seconds:.1f} s, and {megabytes:.0f} MB in its largest process"
+    """Run a command of fedrepro's, and describe its time and memory."""
+    usage = ours.measure_python("-m", "fedrepro", *arguments)
+    return f"{usage.seconds:.1f} s, and {usage.megabytes:.0f} MB in its largest process"
 
 
 def empty_folder() -> chdir[str]:

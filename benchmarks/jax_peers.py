@@ -1,6 +1,7 @@
 """The same Rand rounds in FedJAX, Google's simulator, and as one jitted JAX loop."""
 
 from collections.abc import Callable
+from math import ceil
 
 import fedjax
 import jax
@@ -14,7 +15,7 @@ from fedrepro.engine.loop import Run
 jax.tree_map = jax.tree.map  # FedJAX still calls it by this name
 
 Layers = list[tuple[Array, Array]]
-"""The MLP's weights and biases."""
+"""These are the MLP's weights and biases."""
 Examples = tuple[np.ndarray, np.ndarray]
 
 
@@ -29,7 +30,7 @@ def arrays(examples: plain.Examples) -> Examples:
 
 
 def logits(layers: Layers, images: Array, key: Array | None = None) -> Array:
-    """With a key, half of the hidden units are dropped."""
+    """Return the MLP's output. With a key, half of the hidden units are dropped."""
     *hidden, (last_weight, last_bias) = layers
     for depth, (weight, bias) in enumerate(hidden):
         images = jax.nn.relu(images @ weight + bias)
@@ -40,7 +41,7 @@ def logits(layers: Layers, images: Array, key: Array | None = None) -> Array:
 
 def loss(layers: Layers, images: Array, labels: Array, key: Array, decay: float) -> Array:
     scores = jax.nn.log_softmax(logits(layers, images, key))
-    squares = sum(jnp.sum(each**2) for each in jax.tree.leaves(layers))
+    squares = sum(jnp.sum(tensor**2) for tensor in jax.tree.leaves(layers))
     return -jnp.take_along_axis(scores, labels[:, None], 1).mean() + decay / 2 * squares
 
 
@@ -50,11 +51,13 @@ def accuracy(layers: Layers, images: Array, labels: Array) -> Array:
 
 
 def fedjax_rounds(run: Run) -> Callable[[], float]:
-    """Each call is a round of FedJAX's own `fed_avg`, and returns the test accuracy."""
-    data, settings = plain.Tensors.of(run), run.server.training
-    clients = [
-        fedjax.ClientDataset(dict(zip("xy", arrays(each), strict=True))) for each in data.clients
-    ]
+    """Return a function that plays a round of FedJAX's `fed_avg`, and returns the accuracy."""
+    data = plain.Tensors.of(run)
+    settings = run.server.training
+    clients = []
+    for examples in data.clients:
+        images, labels = arrays(examples)
+        clients.append(fedjax.ClientDataset({"x": images, "y": labels}))
     test = jax.device_put(arrays(data.test))
 
     def gradient(layers: Layers, batch: dict[str, Array], key: Array) -> Layers:
@@ -66,7 +69,8 @@ def fedjax_rounds(run: Run) -> Callable[[], float]:
         fedjax.optimizers.sgd(1),
         fedjax.ShuffleRepeatBatchHParams(settings.batch_size, settings.local_epochs),
     )
-    state, rng = algorithm.init(first_layers(run)), np.random.default_rng(0)
+    state = algorithm.init(first_layers(run))
+    rng = np.random.default_rng(0)
 
     def round() -> float:
         nonlocal state
@@ -79,11 +83,13 @@ def fedjax_rounds(run: Run) -> Callable[[], float]:
 
 
 def loop_rounds(run: Run) -> Callable[[], float]:
-    """Each call is a round whose local steps are one compiled loop. Clients have one size."""
-    data, settings = plain.Tensors.of(run), run.server.training
-    clients = [jax.device_put(arrays(each)) for each in data.clients]
-    test, size = jax.device_put(arrays(data.test)), int(run.server.sizes[0])
-    steps = -(-size * settings.local_epochs // settings.batch_size)
+    """Return the same with the local steps as one compiled loop. Clients must have one size."""
+    data = plain.Tensors.of(run)
+    settings = run.server.training
+    clients = [jax.device_put(arrays(examples)) for examples in data.clients]
+    test = jax.device_put(arrays(data.test))
+    size = int(run.server.sizes[0])
+    steps = ceil(size * settings.local_epochs / settings.batch_size)
 
     @jax.jit
     def train(layers: Layers, images: Array, labels: Array, batches: Array, seed: int) -> Layers:
@@ -94,25 +100,27 @@ def loop_rounds(run: Run) -> Callable[[], float]:
             )
             return jax.tree.map(lambda old, slope: old - settings.lr * slope, layers, slopes), None
 
-        return jax.lax.scan(step, layers, (batches, jax.random.split(jax.random.key(seed), steps)))[
-            0
-        ]
+        keys = jax.random.split(jax.random.key(seed), steps)
+        trained, _ = jax.lax.scan(step, layers, (batches, keys))
+        return trained
 
     @jax.jit
     def mean(models: list[Layers]) -> Layers:
         return jax.tree.map(lambda *tensors: sum(tensors) / len(tensors), *models)
 
-    layers, rng = first_layers(run), np.random.default_rng(0)
+    layers = first_layers(run)
+    rng = np.random.default_rng(0)
 
     def batches() -> np.ndarray:
-        """As in FedJAX, the epochs run into each other, so that every batch is whole."""
+        """Draw a turn's batches. As in FedJAX, epochs run into each other, so all are whole."""
         orders = [rng.permutation(size) for _ in range(settings.local_epochs + 1)]
         return np.concatenate(orders)[: steps * settings.batch_size].reshape(steps, -1)
 
     def round() -> float:
         nonlocal layers
         ids = rng.choice(len(clients), settings.clients_per_round, replace=False)
-        layers = mean([train(layers, *clients[id], batches(), rng.integers(2**31)) for id in ids])
+        trained = [train(layers, *clients[id], batches(), rng.integers(2**31)) for id in ids]
+        layers = mean(trained)
         return float(accuracy(layers, *test))
 
     return round

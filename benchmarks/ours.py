@@ -1,4 +1,4 @@
-"""fedrepro's side of each comparison, reached as a job reaches it."""
+"""This is fedrepro's side of each comparison, reached as a job reaches it."""
 
 import os
 import subprocess
@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -20,6 +20,13 @@ from fedrepro.jobs.trainer import Trainer
 from fedrepro.plan.planner import make_plan
 
 
+class Usage(NamedTuple):
+    """This is what a process took: its time, and the peak memory of its largest part."""
+
+    seconds: float
+    megabytes: float
+
+
 def write_config(study: dict[str, Any], name: str = "benchmark", **settings: Any) -> Path:
     path = Path(f"{name}.yaml").absolute()
     content = {"data_dir": os.environ.get("DATA_DIR"), "studies": [{"seeds": [1], **study}]}
@@ -29,7 +36,7 @@ def write_config(study: dict[str, Any], name: str = "benchmark", **settings: Any
 
 
 def ready_job(study: dict[str, Any]) -> Job:
-    """A study's first run, with all its inputs made."""
+    """Return a study's first run, with all its inputs made."""
     plan = make_plan(load_config(write_config(study)))
     run = plan.targets[0]
     for job in plan.unfinished([run])[:-1]:
@@ -49,9 +56,10 @@ def started_run(study: dict[str, Any]) -> Run:
     return trainer.run
 
 
-def whole_run(job: Job) -> float:
-    """Its seconds from round 0, so that FedCor's warm-up is part of them."""
-    run, start = trainer_of(job).run, time.perf_counter()
+def whole_run_seconds(job: Job) -> float:
+    """Time a run from round 0, so that FedCor's warm-up is included."""
+    run = trainer_of(job).run
+    start = time.perf_counter()
     run.begin()
     while not run.done:
         run.advance()
@@ -59,28 +67,28 @@ def whole_run(job: Job) -> float:
 
 
 def selector_seconds(run: Run, rounds: int) -> list[float]:
-    """In each of some rounds."""
+    """Play so many rounds, and return the time that the selector took in each."""
     seconds: list[float] = []
 
     def timed(hook: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any) -> Any:
-            start, result = time.perf_counter(), hook(*arguments)
+            start = time.perf_counter()
+            result = hook(*arguments)
             seconds[-1] += time.perf_counter() - start
             return result
 
         return call
 
-    vars(run.selector).update(
-        select=timed(run.selector.select), observe=timed(run.selector.observe)
-    )
+    run.selector.select = timed(run.selector.select)
+    run.selector.observe = timed(run.selector.observe)
     for _ in range(rounds):
         seconds.append(0)
         run.advance()
     return seconds
 
 
-def process(*arguments: str) -> tuple[float, float]:
-    """The seconds and the peak megabytes of a new Python process."""
+def measure_python(*arguments: str) -> Usage:
+    """Run a new Python process with these arguments, and return what it took."""
     # A child starts with its parent's peak, so a small process in between does the measuring.
     measure = (
         "import resource, subprocess, sys;"
@@ -89,14 +97,16 @@ def process(*arguments: str) -> tuple[float, float]:
     )
     start = time.perf_counter()
     kilobytes = subprocess.check_output([sys.executable, "-c", measure, sys.executable, *arguments])
-    return time.perf_counter() - start, int(kilobytes) * 1024 / 1e6
+    return Usage(seconds=time.perf_counter() - start, megabytes=int(kilobytes) * 1024 / 1e6)
 
 
-def workflow(config: Path, cores: int) -> float:
-    """The seconds until its last run has finished."""
-    return process("-m", "fedrepro", "run", str(config), "train", f"-c{cores}", "-q", "all")[0]
+def workflow_seconds(config: Path, cores: int) -> float:
+    """Time the workflow until its last run has finished."""
+    arguments = ["run", str(config), "train", f"-c{cores}", "-q", "all"]
+    return measure_python("-m", "fedrepro", *arguments).seconds
 
 
-def step(job: Job, module: str = "train") -> tuple[float, float]:
+def measure_step(job: Job, module: str = "train") -> Usage:
+    """Run a job again as its rule would, and return what it took."""
     job.artifact.record.unlink(missing_ok=True)
-    return process("-m", f"fedrepro.steps.{module}", str(job.artifact.folder))
+    return measure_python("-m", f"fedrepro.steps.{module}", str(job.artifact.folder))

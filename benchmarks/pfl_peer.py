@@ -26,10 +26,12 @@ SERVERS = {
     "fedavgm": partial(torch.optim.SGD, lr=1, momentum=0.9),
     "fedadam": partial(torch.optim.Adam, lr=0.01, betas=(0.9, 0.99), eps=0.001),
 }
-"""It has no FedYogi, and its SCAFFOLD has a wrong sign."""
+"""These are the server's optimisers. pfl has no FedYogi, and its SCAFFOLD has a wrong sign."""
 
 
 class Wrapped(nn.Module):
+    """This gives a network the two methods that pfl calls."""
+
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
@@ -42,13 +44,18 @@ class Wrapped(nn.Module):
 
 
 class Reshuffled(Dataset):
+    """This is a client's data, in a new order for each epoch."""
+
     def iter(self, batch_size: int) -> Iterable[plain.Examples]:
         return plain.batches(self.raw_data, batch_size)
 
 
 class Tester(TrainingProcessCallback):
+    """This tests the model after each round, and notes the time."""
+
     def __init__(self, network: nn.Module, test: plain.Examples) -> None:
-        self.network, self.test = network, test
+        self.network = network
+        self.test = test
         self.times: list[float] = []
 
     def after_central_iteration(self, *_: Any, **__: Any) -> tuple[bool, Metrics]:
@@ -61,11 +68,12 @@ class Tester(TrainingProcessCallback):
 def random_rounds(
     run: Run, network: nn.Module, rounds: int, name: str = "fedavg"
 ) -> Callable[[], float]:
-    """Each call gives the seconds a round, over `rounds` rounds.
+    """Return a function that plays so many rounds, and returns their mean seconds.
 
     One more round comes first and is not timed, because in it pfl also evaluates its clients.
     """
-    data, settings = plain.Tensors.of(run), run.server.training
+    data = plain.Tensors.of(run)
+    settings = run.server.training
     sampler = get_user_sampler("random", list(range(len(data.clients))))
     clients = FederatedDataset(lambda client: Reshuffled(data.clients[client]), sampler)
     model = PyTorchModel(
@@ -76,9 +84,15 @@ def random_rounds(
 
     def block() -> float:
         tester = Tester(network, data.test)
-        schedule, is_prox = (rounds + 1, 10**9, settings.clients_per_round, None), name == "fedprox"
-        (FedProx if is_prox else FederatedAveraging)().run(
-            FedProxParams(*schedule, 0.01) if is_prox else NNAlgorithmParams(*schedule),
+        schedule = (rounds + 1, 10**9, settings.clients_per_round, None)
+        if name == "fedprox":
+            algorithm = FedProx()
+            parameters = FedProxParams(*schedule, 0.01)
+        else:
+            algorithm = FederatedAveraging()
+            parameters = NNAlgorithmParams(*schedule)
+        algorithm.run(
+            parameters,
             SimulatedBackend(clients, None),
             model,
             NNTrainHyperParams(

@@ -16,29 +16,29 @@ Examples = tuple[Tensor, Tensor]
 
 @dataclass
 class Tensors:
-    """A run's clients and test set, normalised and resized ahead of time."""
+    """These are a run's clients and test set, normalised and resized ahead of time."""
 
     clients: list[Examples]
     test: Examples
 
     @classmethod
     def of(cls, run: Run, channels: int | None = None) -> "Tensors":
-        scale, shift, training = run.test.images.scale, run.test.images.shift, run.server.training
+        scale = run.test.images.scale
+        shift = run.test.images.shift
 
         def examples(images: Tensor, labels: Tensor, side: int) -> Examples:
-            images, labels = images.to(run.device), labels.to(run.device)
-            images = F.interpolate(images * scale + shift, side, mode="bilinear")
-            return images.expand(-1, channels or -1, -1, -1).contiguous(), labels
+            images = F.interpolate(images.to(run.device) * scale + shift, side, mode="bilinear")
+            return images.expand(-1, channels or -1, -1, -1).contiguous(), labels.to(run.device)
 
-        data, side = run.data, training.image_size
-        images, labels = torch.tensor(data.train_images), torch.tensor(data.train_labels)
-        return cls(
-            [
-                examples(images[rows], labels[rows], side + training.crop_margin)
-                for rows in run.partition.members(held_out=False)
-            ],
-            examples(torch.tensor(data.test_images), torch.tensor(data.test_labels), side),
-        )
+        side = run.server.training.image_size
+        train_side = side + run.server.training.crop_margin
+        images = torch.tensor(run.data.train_images)
+        labels = torch.tensor(run.data.train_labels)
+        members = run.partition.members(held_out=False)
+        clients = [examples(images[rows], labels[rows], train_side) for rows in members]
+        test_images = torch.tensor(run.data.test_images)
+        test_labels = torch.tensor(run.data.test_labels)
+        return cls(clients, examples(test_images, test_labels, side))
 
 
 def copied(model: nn.Module) -> Weights:
@@ -47,10 +47,11 @@ def copied(model: nn.Module) -> Weights:
 
 def mean(models: list[Weights], sizes: list[float]) -> Weights:
     shares = [size / sum(sizes) for size in sizes]
-    return {
-        name: sum(model[name] * share for model, share in zip(models, shares, strict=True))
-        for name in models[0]
-    }
+    weighted = list(zip(models, shares, strict=True))
+    averaged = {}
+    for name in models[0]:
+        averaged[name] = sum(model[name] * share for model, share in weighted)
+    return averaged
 
 
 @torch.no_grad()
@@ -60,7 +61,8 @@ def predict(model: nn.Module, images: Tensor) -> Tensor:
 
 
 def accuracy(model: nn.Module, test: Examples) -> float:
-    return (predict(model, test[0]).argmax(1) == test[1]).float().mean().item()
+    images, labels = test
+    return (predict(model, images).argmax(1) == labels).float().mean().item()
 
 
 def batches(examples: Examples, size: int) -> Iterable[Examples]:
@@ -92,11 +94,13 @@ def stock_cnn() -> nn.Module:
 
 
 def random_rounds(run: Run, model: nn.Module) -> Callable[[], float]:
-    """Each call is a round of FedAvg with a uniform cohort, and returns the test accuracy."""
-    data, settings = Tensors.of(run), run.server.training
+    """Return a function that plays a round of FedAvg, and returns the test accuracy."""
+    data = Tensors.of(run)
+    settings = run.server.training
 
     def round() -> float:
-        start, trained = copied(model), []
+        start = copied(model)
+        trained = []
         for client in torch.randperm(len(data.clients))[: settings.clients_per_round]:
             model.load_state_dict(start)
             sgd = torch.optim.SGD(
@@ -112,41 +116,51 @@ def random_rounds(run: Run, model: nn.Module) -> Callable[[], float]:
 
 
 def augmented(images: Tensor, side: int) -> Tensor:
+    """Crop each image at random, and flip half of them."""
     top, left = torch.randint(images.shape[-1] - side + 1, (2, len(images)))
     crops = images.unfold(2, side, 1).unfold(3, side, 1)[torch.arange(len(images)), :, top, left]
-    return torch.where(torch.rand(len(images), 1, 1, 1).to(images) < 0.5, crops.flip(3), crops)
+    is_flipped = torch.rand(len(images), 1, 1, 1).to(images) < 0.5
+    return torch.where(is_flipped, crops.flip(3), crops)
 
 
 def cbafed_rounds(run: Run) -> Callable[[], float]:
-    """Each call is a round of CBAFed with torchvision's ResNet-18 that keeps every pseudo label."""
-    data, settings = Tensors.of(run, channels=3), run.server.training
+    """Return a function that plays a round of CBAFed, and keeps every pseudo label."""
+    data = Tensors.of(run, channels=3)
+    settings = run.server.training
     model = torchvision.models.resnet18(num_classes=run.server.classes).to(run.device)
     rates = [settings.rate(labelled, 1) for labelled in run.server.labelled]
     optimisers = [
         torch.optim.SGD(model.parameters(), rate, settings.momentum, 0, settings.weight_decay)
         for rate in rates
     ]
-    rest = settings.batch_size, settings.clip_norm
+    sizes = [len(labels) for _, labels in data.clients]
+
+    def train_labelled(sgd: torch.optim.SGD, images: Tensor, labels: Tensor) -> None:
+        for epoch in range(settings.local_epochs):
+            views = augmented(images, settings.image_size)
+            train(model, sgd, (views, labels), settings.batch_size, settings.clip_norm)
+            if epoch == 0:
+                anchor = copied(model)
+            elif epoch % 5 == 0:
+                anchor = mean([anchor, copied(model)], [0.8, 0.2])
+                model.load_state_dict(anchor)
+
+    def train_unlabelled(sgd: torch.optim.SGD, images: Tensor) -> None:
+        views = augmented(images, settings.image_size)
+        pseudo_labels = predict(model, views).argmax(1)
+        train(model, sgd, (views, pseudo_labels), settings.batch_size, settings.clip_norm)
 
     def round() -> float:
-        start, trained = copied(model), []
-        for (images, labels), labelled, sgd in zip(
-            data.clients, run.server.labelled, optimisers, strict=True
-        ):
+        start = copied(model)
+        trained = []
+        for client, (images, labels) in enumerate(data.clients):
             model.load_state_dict(start)
-            if labelled:
-                for epoch in range(settings.local_epochs):
-                    train(model, sgd, (augmented(images, settings.image_size), labels), *rest)
-                    if epoch == 0:
-                        anchor = copied(model)
-                    elif epoch % 5 == 0:
-                        anchor = mean([anchor, copied(model)], [0.8, 0.2])
-                        model.load_state_dict(anchor)
+            if run.server.labelled[client]:
+                train_labelled(optimisers[client], images, labels)
             else:
-                views = augmented(images, settings.image_size)
-                train(model, sgd, (views, predict(model, views).argmax(1)), *rest)
+                train_unlabelled(optimisers[client], images)
             trained.append(copied(model))
-        model.load_state_dict(mean(trained, [len(labels) for _, labels in data.clients]))
+        model.load_state_dict(mean(trained, sizes))
         return accuracy(model, data.test)
 
     return round

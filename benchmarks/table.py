@@ -32,7 +32,7 @@ SHARDS = {"extends": "fedcor/fashion-mnist-2spc", "methods": ["random"], "device
 RESNET = {"extends": "cbafed/cifar10", "warmup_epochs": 1, "device": "cpu"}
 KEEP_ALL = {"method": "cbafed", "base_threshold": 0, "max_threshold": 0}
 TURNS = 11
-"""Of a short race. Their median leaves out the first, in which JAX compiles."""
+"""A short race has so many turns. Their median leaves out the first, in which JAX compiles."""
 RIVALS = ["fed-consist", "fedirm", "rscfed"]
 
 
@@ -41,6 +41,8 @@ def device() -> torch.device:
 
 
 def timer(work: Callable[[], Any], times: int = 1) -> Timer:
+    """Return a function that does some work so many times, and returns the mean seconds."""
+
     def seconds() -> float:
         start = time.perf_counter()
         for _ in range(times):
@@ -53,19 +55,26 @@ def timer(work: Callable[[], Any], times: int = 1) -> Timer:
 
 
 def race(repeats: int, *timers: Timer) -> list[float]:
-    """Each contender's median, over turns taken in rotation."""
-    turns = [[each() for each in timers] for _ in range(repeats)]
-    return [median(column) for column in zip(*turns, strict=True)]
+    """Return each contender's median time, over turns taken in rotation."""
+    times: list[list[float]] = [[] for _ in timers]
+    for _ in range(repeats):
+        for own_times, contender in zip(times, timers, strict=True):
+            own_times.append(contender())
+    return [median(own_times) for own_times in times]
 
 
 def faster(work: str, rival: str, theirs: float, own: float) -> Row:
-    times = [f"{each:.1f} s" if own > 1 else f"{each * 1000:.0f} ms" for each in (own, theirs)]
-    return work, f"{theirs / own:.2f}× as fast as {rival} ({times[0]} against {times[1]})"
+    """Return the row that compares our seconds with a rival's."""
+    if own > 1:
+        times = f"{own:.1f} s against {theirs:.1f} s"
+    else:
+        times = f"{own * 1000:.0f} ms against {theirs * 1000:.0f} ms"
+    return work, f"{theirs / own:.2f}× as fast as {rival} ({times})"
 
 
 @contextmanager
 def on_one_core() -> Iterator[None]:
-    """JAX has no switch for the number of its threads."""
+    """Keep this process on one core, as JAX has no switch for the number of its threads."""
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [max(cores)])
     try:
@@ -99,28 +108,33 @@ def optimisers(repeats: int) -> Iterator[Row]:
     rivals = [
         pfl_peer.random_rounds(runs[0], mlp((1, 28, 28), 10), 10, name) for name in pfl_peer.SERVERS
     ]
-    times = race(TURNS * repeats, *(timer(run.advance, 10) for run in runs), *rivals)
-    pfl = dict(zip(pfl_peer.SERVERS, times[len(runs) :], strict=True))
-    for name, run, own in zip(OPTIMISERS, runs, times, strict=False):
-        measured = f"{own * 1000:.0f} ms, which is {own / times[0]:.2f}× FedAvg's time"
-        theirs = f". pfl takes {pfl[name] * 1000:.0f} ms" if name in pfl else ""
-        yield f"Rand round with {run.optimiser.label}", measured + theirs
+    timers = [timer(run.advance, 10) for run in runs]
+    times = race(TURNS * repeats, *timers, *rivals)
+    own_times = times[: len(runs)]
+    pfl_times = dict(zip(pfl_peer.SERVERS, times[len(runs) :], strict=True))
+    fedavg_time = own_times[0]
+    for name, run, own in zip(OPTIMISERS, runs, own_times, strict=True):
+        measured = f"{own * 1000:.0f} ms, which is {own / fedavg_time:.2f}× FedAvg's time"
+        if name in pfl_times:
+            measured += f". pfl takes {pfl_times[name] * 1000:.0f} ms"
+        yield f"Rand round with {run.optimiser.label}", measured
 
 
 def selectors(_: int) -> Iterator[Row]:
-    """Once every client has trained. It includes the losses and the probes that it asks for."""
+    """Time each selector, with the losses and probes it asks for, once all clients have trained."""
     study = SHARDS | {"clients": 1000, "clients_per_round": 100, "local_epochs": 1}
     slowest = {}
     for name in ("afl", "powd", "fedcor", "clustered", "divfl", "oort", "hics"):
         run = ours.started_run(study | {"methods": [name]})
-        slowest[run.selector.label] = max(ours.selector_seconds(run, 20)[10:])
+        seconds = ours.selector_seconds(run, 20)
+        slowest[run.selector.label] = max(seconds[10:])
     measured = ", ".join(f"{label} {seconds * 1000:.0f} ms" for label, seconds in slowest.items())
     yield "A selector's slowest round, 100 of 1,000 clients", measured
 
 
 def fedcor(repeats: int) -> Iterator[Row]:
     jobs = [ours.ready_job(SHARDS | {"methods": [method]}) for method in ("fedcor", "random")]
-    own, uniform = race(repeats, *(partial(ours.whole_run, job) for job in jobs))
+    own, uniform = race(repeats, *(partial(ours.whole_run_seconds, job) for job in jobs))
     measured = f"{own / uniform:.2f}× the time of Rand ({own:.1f} s against {uniform:.1f} s)"
     yield "FedCor run of 500 rounds", measured
 
@@ -128,10 +142,12 @@ def fedcor(repeats: int) -> Iterator[Row]:
 def resnet_rounds(repeats: int, study: dict[str, Any], data: str) -> Iterator[Row]:
     precisions = ["float32", "bfloat16"] if has_bfloat16(device()) else ["float32"]
     study = RESNET | study | {"methods": [KEEP_ALL], "device": device().type}
-    runs = [ours.started_run(study | {"precision": each}) for each in precisions]
-    rounds = [plain.cbafed_rounds(runs[0]), *(run.advance for run in runs)]
-    for each in rounds if device().type == "cuda" else ():  # the first loads kernels
-        each()
+    runs = [ours.started_run(study | {"precision": precision}) for precision in precisions]
+    rounds = [plain.cbafed_rounds(runs[0])]
+    rounds += [run.advance for run in runs]
+    if device().type == "cuda":
+        for play_round in rounds:  # the first round loads kernels
+            play_round()
     loop, *own = race(repeats, *map(timer, rounds))
     for precision, seconds in zip(precisions, own, strict=True):
         work = f"CBAFed round, ResNet-18, {data}, {precision}"
@@ -153,7 +169,7 @@ def resnet_fashion(repeats: int) -> Iterator[Row]:
 
 
 def gpu_sized() -> tuple[dict[str, Any], str]:
-    """A CPU only rehearses the rows that are meant for a GPU."""
+    """Return the study for a GPU's rows, and its description. A CPU only rehearses them."""
     images = 60_000 if device().type == "cuda" else 600
     return fashion(images), f"{images:,} Fashion-MNIST images"
 
@@ -163,13 +179,14 @@ def replay(repeats: int) -> Iterator[Row]:
 
 
 def rivals(repeats: int) -> Iterator[Row]:
-    """CBAFed's rivals, and FedCor's CNN. A first round would include the recording of its steps."""
+    """Time CBAFed's rivals and FedCor's CNN, after a first round that records their steps."""
     study, data = gpu_sized()
     study = RESNET | study | {"device": device().type}
     cnn = {"extends": "fedcor/cifar10-2spc", "methods": ["random"]}
     cnn |= {"dataset": study["dataset"], "device": device().type}
     studies = {f"{name} round, ResNet-18": study | {"methods": [name]} for name in RIVALS}
-    for work, settings in (studies | {"Rand round, FedCor's CNN": cnn}).items():
+    studies["Rand round, FedCor's CNN"] = cnn
+    for work, settings in studies.items():
         run = ours.started_run(settings)
         run.advance()
         [seconds] = race(repeats, timer(run.advance))
@@ -177,7 +194,7 @@ def rivals(repeats: int) -> Iterator[Row]:
 
 
 def strong_view(repeats: int) -> Iterator[Row]:
-    """A pass over a client of SAGE's size."""
+    """Time the strong views for one pass over a client of SAGE's size."""
     data = {"name": "cifar10", "max_train": 2500, "max_test": 10}
     study = {"dataset": data, "clients": 1, "methods": ["fedavg-upper"], "device": device().type}
     client = ours.started_run(RESNET | study).server.client(0)
@@ -196,14 +213,17 @@ def strong_view(repeats: int) -> Iterator[Row]:
 
 
 def sharing(_: int) -> Iterator[Row]:
-    """On a CPU, this shows what further cores give."""
-    images, rounds = (12_000, 20) if device().type == "cuda" else (1200, 2)
-    study = RESNET | fashion(images) | {"methods": ["fedavg-upper"], "rounds": rounds}
+    """Time four runs that share a GPU. On a CPU, this shows what further cores give."""
+    study = RESNET | {"methods": ["fedavg-upper"]}
+    if device().type == "cuda":
+        study |= fashion(12_000) | {"rounds": 20}
+    else:
+        study |= fashion(1200) | {"rounds": 2}
     seconds = []
     for count in (1, 4):
         seeds = {"seeds": list(range(10 * count, 10 * count + 4)), "device": device().type}
         path = ours.write_config(study | seeds, f"sharing-{count}", runs_per_gpu=count)
-        seconds.append(ours.workflow(path, min(count, machine.cores())))
+        seconds.append(ours.workflow_seconds(path, min(count, machine.cores())))
     work = f"Four ResNet-18 runs, {min(4, machine.cores())} at once"
     yield faster(work, "one after another", *seconds)
 
@@ -219,6 +239,8 @@ def cifar(repeats: int) -> Iterator[Row]:
 
 
 def process(repeats: int) -> Iterator[Row]:
+    """Measure how FedCor's Gaussian process scales with the number of clients."""
+
     def fit_and_select(clients: int) -> None:
         rng = np.random.default_rng(0)
         changes = rng.normal(0, 0.1, (11, clients))
@@ -233,7 +255,8 @@ def process(repeats: int) -> Iterator[Row]:
         return peak
 
     sizes = 1000, 10_000
-    few, many = race(3 * repeats, *(timer(lambda n=n: fit_and_select(n)) for n in sizes))
+    timers = [timer(partial(fit_and_select, clients)) for clients in sizes]
+    few, many = race(3 * repeats, *timers)
     small, large = map(megabytes, sizes)
     measured = (
         f"from 1,000: {many / few:.1f}× the time ({many * 1000:.0f} ms), "
@@ -248,25 +271,25 @@ def scaling(repeats: int) -> Iterator[Row]:
 
     small = RESNET | {"model": "small-cnn", "methods": [KEEP_ALL]}
     runs = [ours.started_run(small | fashion(images)) for images in (6000, 60_000)]
-    yield ratio(
-        "images (small-cnn, 6,000 to 60,000)", *race(repeats, *(timer(r.advance) for r in runs))
-    )
+    timers = [timer(run.advance) for run in runs]
+    yield ratio("images (small-cnn, 6,000 to 60,000)", *race(repeats, *timers))
     jobs = [ours.ready_job(SHARDS | {"methods": ["fedcor"], "rounds": n}) for n in (100, 1000)]
-    (one, short), (ten, long) = map(ours.step, jobs)
-    yield ratio("rounds (a FedCor job, 100 to 1,000)", one, ten)
-    yield "The same jobs' peak memory", f"{short:.0f} MB and {long:.0f} MB"
+    short, long = map(ours.measure_step, jobs)
+    yield ratio("rounds (a FedCor job, 100 to 1,000)", short.seconds, long.seconds)
+    yield "The same jobs' peak memory", f"{short.megabytes:.0f} MB and {long.megabytes:.0f} MB"
     seconds = []
     for count in (2, 20):
         study = SHARDS | {"rounds": 20, "seeds": list(range(100 * count, 101 * count))}
         path = ours.write_config(study, f"runs-{count}")
-        seconds.append(ours.workflow(path, 1))
+        seconds.append(ours.workflow_seconds(path, 1))
     yield ratio("runs (the workflow up to its last run, 2 to 20)", *seconds)
 
 
 def memory(_: int) -> Iterator[Row]:
-    """All the data is loaded and checkpoints are written, but clients train on a twentieth."""
+    """Measure a job that loads all the data and writes checkpoints, but trains on a twentieth."""
     study = RESNET | {"rounds": 6, "local_epochs": 1, "holdout": 0.95, "evaluate_every": 6}
-    peak = ours.step(ours.ready_job(study | {"methods": ["fedirm"]}))[1] / 1000
+    job = ours.ready_job(study | {"methods": ["fedirm"]})
+    peak = ours.measure_step(job).megabytes / 1000
     work = "Peak memory: FedIRM, which keeps most, with ResNet-18 on CIFAR-10"
     yield work, f"{peak:.2f} GB"
 
@@ -281,16 +304,28 @@ def start(repeats: int) -> Iterator[Row]:
         ("a training job with ResNet-18", large, "train"),
         ("a partition job", partition, "partition"),
     ):
-        seconds = median(ours.step(job, module)[0] for _ in range(repeats))
+        seconds = median(ours.measure_step(job, module).seconds for _ in range(repeats))
         yield f"Fixed cost of {work}", f"{seconds:.2f} s"
 
 
 ROWS = {
-    each.__name__.replace("_", "-"): each
-    for each in (
-        *(rand, optimisers, selectors, fedcor, resnet, resnet_fashion, sharing, cifar),
-        *(replay, rivals, strong_view, process, scaling, memory, start, commands, verify),
-    )
+    "rand": rand,
+    "optimisers": optimisers,
+    "selectors": selectors,
+    "fedcor": fedcor,
+    "resnet": resnet,
+    "resnet-fashion": resnet_fashion,
+    "sharing": sharing,
+    "cifar": cifar,
+    "replay": replay,
+    "rivals": rivals,
+    "strong-view": strong_view,
+    "process": process,
+    "scaling": scaling,
+    "memory": memory,
+    "start": start,
+    "commands": commands,
+    "verify": verify,
 }
 
 
@@ -302,7 +337,8 @@ def main() -> None:
     parser.add_argument("--device", default="cpu", help="cuda, for the rows with ResNet-18")
     args = parser.parse_args()
     os.environ["DEVICE"] = args.device
-    if unknown := set(args.rows) - ROWS.keys():
+    unknown = set(args.rows) - ROWS.keys()
+    if unknown:
         parser.error(f"there is no row {min(unknown)}")
     if args.data_dir:
         os.environ["DATA_DIR"] = str(args.data_dir.resolve())

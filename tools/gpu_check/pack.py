@@ -14,7 +14,7 @@ import zipapp
 from argparse import ArgumentParser
 from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from importlib.metadata import Distribution, distribution
+from importlib.metadata import Distribution, PackagePath, distribution
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,11 +26,11 @@ from fedrepro.data.spec import DataSpec
 from fedrepro.jobs.provenance import commit
 from fedrepro.paths import ROOT
 
-LIMIT = 64 * 2**20
-THERE = ["torch", "torchvision", "numpy"]
-NEWER = ["filelock", "typing-extensions"]
+LIMIT_BYTES = 64 * 2**20
+PREINSTALLED = ["torch", "torchvision", "numpy"]
+PERHAPS_TOO_OLD = ["filelock", "typing-extensions"]
 """These come with torch, but perhaps too old."""
-SPARED = ["matplotlib", "seaborn", "scikit-learn", "huggingface-hub"]
+NOT_NEEDED = ["matplotlib", "seaborn", "scikit-learn", "huggingface-hub"]
 """Nothing is drawn or downloaded there."""
 CODE = [
     "src",
@@ -44,54 +44,77 @@ CODE = [
 ]
 PLATFORMS = [f"manylinux_2_{minor}_x86_64" for minor in range(17, 29)] + ["manylinux2014_x86_64"]
 UNUSED = ["**/tests", "**/*.pyi", "**/*.pyx", "**/*.a", "*.dist-info/RECORD", "pulp/solverdir"]
-"""The last is a solver that our scheduler does not call."""
+"""These files are left out. The last is a solver that our scheduler does not call."""
 
 
 def needed_by(requirements: Iterable[str], but: Collection[str] = ()) -> dict[str, Distribution]:
-    """As installed here, with all that they need in turn."""
-    found, todo = {}, [Requirement(each) for each in requirements]
-    while todo:
-        name = canonicalize_name(todo.pop().name)
-        if name not in found and name not in but:
-            found[name] = distribution(name)
-            needs = map(Requirement, found[name].requires or ())
-            todo += [
-                each for each in needs if not each.marker or each.marker.evaluate({"extra": ""})
-            ]
-    return found
-
-
-def add_libraries(site: Path, python: str, there: list[str]) -> None:
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    present = needed_by(THERE).keys() - set(NEWER) | set(map(canonicalize_name, there))
-    compiled = []
-    for name, each in needed_by([*project["dependencies"], "pytest"], [*present, *SPARED]).items():
-        files = [file for file in each.files or () if ".." not in file.parts]
-        if any(file.suffix == ".so" for file in files):
-            compiled.append(f"{name}=={each.version}")
+    """Return these packages as they are installed here, with all that they need in turn."""
+    packages = {}
+    pending = [Requirement(text) for text in requirements]
+    while pending:
+        name = canonicalize_name(pending.pop().name)
+        if name in packages or name in but:
             continue
-        for file in (file for file in files if file.suffix != ".pyc"):  # some have no wheel
+        packages[name] = distribution(name)
+        for text in packages[name].requires or ():
+            requirement = Requirement(text)
+            if not requirement.marker or requirement.marker.evaluate({"extra": ""}):
+                pending.append(requirement)
+    return packages
+
+
+def add_libraries(site: Path, python: str, also_installed: list[str]) -> None:
+    """Put in `site` the libraries that the other machine lacks."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    left_out = needed_by(PREINSTALLED).keys() - set(PERHAPS_TOO_OLD)
+    left_out.update(map(canonicalize_name, also_installed))
+    left_out.update(NOT_NEEDED)
+    compiled = []
+    for name, package in needed_by([*project["dependencies"], "pytest"], but=left_out).items():
+        files = [file for file in package.files or () if ".." not in file.parts]
+        if any(file.suffix == ".so" for file in files):
+            compiled.append(f"{name}=={package.version}")
+        else:
+            copy_installed(files, site)  # as some packages have no wheel
+    install_wheels(compiled, site, python)
+    delete_unused(site)
+
+
+def copy_installed(files: list[PackagePath], site: Path) -> None:
+    for file in files:
+        if file.suffix != ".pyc":
             (site / file).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file.locate(), site / file)
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
-    target = [f"--target={site}", "--only-binary=:all:", f"--python-version={python}"]
-    subprocess.run(
-        [*pip, *target, *(f"--platform={each}" for each in PLATFORMS), *compiled], check=True
-    )
-    for path in [path for pattern in UNUSED for path in site.glob(pattern)]:
-        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
+
+def install_wheels(requirements: list[str], site: Path, python: str) -> None:
+    """Install the wheels that are built for the other machine's Python."""
+    command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
+    command += [f"--target={site}", "--only-binary=:all:", f"--python-version={python}"]
+    command += [f"--platform={platform}" for platform in PLATFORMS]
+    subprocess.run([*command, *requirements], check=True)
+
+
+def delete_unused(site: Path) -> None:
+    for pattern in UNUSED:
+        for path in list(site.glob(pattern)):
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
 
 
 def add_code(folder: Path) -> None:
     listing = ["git", "-C", str(ROOT), "ls-files", "-z", *CODE]
-    for name in filter(None, subprocess.check_output(listing, text=True).split("\0")):
+    names = subprocess.check_output(listing, text=True).split("\0")
+    for name in filter(None, names):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, folder / name)
     (folder / "COMMIT").write_text(commit() or "")
 
 
 def add_data(folder: Path, sample: Path, data_dir: Path | None) -> None:
-    """Unzipped, and the sample beside the whole, so that xz stores its images only once."""
+    """Add Fashion-MNIST, and move the sample beside it. Unzipped, xz stores their images once."""
     with TemporaryDirectory() as downloads:
         source = catalog.fetch(DataSpec(name="fashion-mnist"), data_dir, Path(downloads))
         shutil.copytree(source, folder)
@@ -102,7 +125,8 @@ def add_data(folder: Path, sample: Path, data_dir: Path | None) -> None:
 
 
 def compress(folder: Path, into: Path) -> None:
-    target, filters = into / f"{folder.name}.tar.xz", [{"id": lzma.FILTER_LZMA2, "preset": 9}]
+    target = into / f"{folder.name}.tar.xz"
+    filters = [{"id": lzma.FILTER_LZMA2, "preset": 9}]
     if folder.name == "site":
         filters.insert(0, {"id": lzma.FILTER_X86})
     with lzma.open(target, "wb", filters=filters) as file, tarfile.open(None, "w|", file) as tar:
@@ -120,7 +144,10 @@ def main() -> None:
     add("--has", nargs="+", default=[], metavar="PACKAGE", help="leave out what is there already")
     args = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        code, site, data, app = (Path(scratch, name) for name in ("code", "site", "data", "app"))
+        code = Path(scratch, "code")
+        site = Path(scratch, "site")
+        data = Path(scratch, "data")
+        app = Path(scratch, "app")
         app.mkdir()
         add_code(code)
         add_data(data, code / catalog.SAMPLE_FOLDER.relative_to(ROOT), args.data_dir)
@@ -129,7 +156,8 @@ def main() -> None:
             list(pool.map(compress, [code, data, site], [app] * 3))
         shutil.copyfile(Path(__file__).with_name("there.py"), app / "__main__.py")
         zipapp.create_archive(app, args.out)
-    if (size := args.out.stat().st_size) >= LIMIT:
+    size = args.out.stat().st_size
+    if size >= LIMIT_BYTES:
         sys.exit(f"error: {args.out} has {size / 2**20:.1f} MiB. Leave something out with --has.")
     print(f"{args.out}: {size / 2**20:.1f} MiB. There, run: python3 {args.out.name} --minutes 60")
 

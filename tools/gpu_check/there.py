@@ -10,19 +10,30 @@ import tarfile
 import time
 import zipfile
 from argparse import ArgumentParser, Namespace
+from enum import Enum, auto
 from pathlib import Path
 from threading import Timer
 
 STAGES = ["replay", "doctor", "tests", "benchmark", "programme"]
+GPU_STAGES = ["replay", "doctor"]
+"""If one of these fails, there may be no GPU to check."""
 ROWS = ["rivals", "sharing", "fedcor", "process", "scaling"]
-ORDER = [
+PROGRAMME = [
     ["seed=1", "method=fedavg-lower", "method=fedavg-residual", "method=cbafed"],
     ["method=fedavg-lower", "method=fedavg-residual", "method=cbafed"],
     [],
 ]
-"""Of CBAFed's Table 1 on Fashion-MNIST: three rows at one seed, then at all, then every row."""
+"""This trains three rows of CBAFed's Table 1 at one seed, then at all seeds, and then all rows."""
 SAVING_SECONDS = 60
-"""What is allowed for the last checkpoints."""
+"""This much time is left for the last checkpoints."""
+
+
+class Ending(Enum):
+    """This is how a command ended."""
+
+    SUCCEEDED = auto()
+    FAILED = auto()
+    OUT_OF_TIME = auto()
 
 
 def unpack(work: Path) -> None:
@@ -36,11 +47,16 @@ def unpack(work: Path) -> None:
 
 
 class Check:
+    """A check unpacks the archive, and has a method for each stage that says if it passed."""
+
     def __init__(self, args: Namespace) -> None:
-        self.args, self.out, self.work = args, args.out.resolve(), args.work.resolve()
+        self.args = args
+        self.out = args.out.resolve()
+        self.work = args.work.resolve()
         self.out.mkdir(parents=True, exist_ok=True)
         unpack(self.work)
-        self.code, self.data = self.work / "code", f"--data-dir={self.work / 'data'}"
+        self.code = self.work / "code"
+        self.data_option = f"--data-dir={self.work / 'data'}"
         self.environment = os.environ | {
             "PYTHONPATH": f"{self.code / 'src'}{os.pathsep}{self.work / 'site'}",
             "FEDREPRO_COMMIT": (self.code / "COMMIT").read_text(),
@@ -54,8 +70,8 @@ class Check:
             f"studies: [{{extends: cbafed/fashion-mnist, device: {args.device}}}]\n"
         )
 
-    def python(self, stage: str, *words: str, folder: Path, seconds: float = 1e6) -> bool | None:
-        """Whether it succeeded, or None if its time ran out."""
+    def python(self, stage: str, *words: str, folder: Path, seconds: float = 1e6) -> Ending:
+        """Run Python for at most so many seconds, and copy its output to the stage's log."""
         process = subprocess.Popen(
             [sys.executable, *words],
             cwd=folder,
@@ -64,7 +80,8 @@ class Check:
             stderr=subprocess.STDOUT,
             text=True,
         )
-        timer, end = Timer(seconds, process.send_signal, [signal.SIGTERM]), time.time() + seconds
+        deadline = time.time() + seconds
+        timer = Timer(seconds, process.send_signal, [signal.SIGTERM])
         timer.daemon = True
         timer.start()
         with (self.out / f"{stage}.txt").open("a", buffering=1) as log:
@@ -72,28 +89,37 @@ class Check:
                 print(line, end="", flush=True)
                 log.write(line)
         timer.cancel()
-        return True if not process.wait() else None if time.time() >= end else False
+        if process.wait() == 0:
+            return Ending.SUCCEEDED
+        if time.time() >= deadline:
+            return Ending.OUT_OF_TIME
+        return Ending.FAILED
 
-    def fedrepro(self, stage: str, command: str, *words: str, seconds: float = 1e6) -> bool | None:
-        words = ("-m", "fedrepro", command, str(self.study), *words, self.data)
+    def fedrepro(self, stage: str, command: str, *words: str, seconds: float = 1e6) -> Ending:
+        words = ("-m", "fedrepro", command, str(self.study), *words, self.data_option)
         return self.python(stage, *words, folder=self.work, seconds=seconds)
 
     def pytest(self, stage: str, *files: str) -> bool:
-        """A rehearsal runs on the stand-in what a GPU would run for real."""
+        """Run these tests. A rehearsal runs on the stand-in what a GPU would run for real."""
         left_out = "stand-in" if self.args.device == "cuda" else "real"
         words = ["-m", "pytest", "-q", "-k", f"not {left_out}", *files]
-        return bool(self.python(stage, *words, folder=self.code))
+        return self.python(stage, *words, folder=self.code) is Ending.SUCCEEDED
 
     def measure(self, stage: str, *rows: str) -> bool:
-        options = [self.data, f"--device={self.args.device}", f"--repeats={self.args.repeats}"]
-        return bool(self.python(stage, "benchmarks/table.py", *options, *rows, folder=self.code))
+        options = [
+            self.data_option,
+            f"--device={self.args.device}",
+            f"--repeats={self.args.repeats}",
+        ]
+        ending = self.python(stage, "benchmarks/table.py", *options, *rows, folder=self.code)
+        return ending is Ending.SUCCEEDED
 
     def replay(self) -> bool:
         has_passed = self.pytest("replay", "tests/engine/test_replay.py")
         return has_passed and self.measure("replay", "replay")
 
     def doctor(self) -> bool:
-        return bool(self.fedrepro("doctor", "doctor"))
+        return self.fedrepro("doctor", "doctor") is Ending.SUCCEEDED
 
     def tests(self) -> bool:
         engine = ["tests/engine/test_devices.py", "tests/engine/test_stand_in_gpu.py"]
@@ -103,15 +129,20 @@ class Check:
         return self.measure("benchmark", *self.args.rows)
 
     def programme(self) -> bool:
-        end, outcome = time.time() + 60 * self.args.minutes - SAVING_SECONDS, True
-        for chosen in ORDER:
-            if outcome and (left := end - time.time()) > 0:
-                only = [f"--only={each}" for each in chosen]
-                outcome = self.fedrepro("programme", "run", "train", *only, seconds=left)
+        """Train for the minutes that were given, and copy what is trained to the output folder."""
+        deadline = time.time() + 60 * self.args.minutes - SAVING_SECONDS
+        ending = Ending.SUCCEEDED
+        for conditions in PROGRAMME:
+            seconds_left = deadline - time.time()
+            if ending is not Ending.SUCCEEDED or seconds_left <= 0:
+                break
+            only = [f"--only={condition}" for condition in conditions]
+            ending = self.fedrepro("programme", "run", "train", *only, seconds=seconds_left)
         for kind in ("run", "warmup"):
-            if (trained := self.work / "results/cache" / kind).exists():
+            trained = self.work / "results/cache" / kind
+            if trained.exists():
                 shutil.copytree(trained, self.out / "cache" / kind, dirs_exist_ok=True)
-        return outcome is not False
+        return ending is not Ending.FAILED
 
 
 def main() -> None:
@@ -133,12 +164,17 @@ def main() -> None:
     for stage in args.stages:
         print(f"\n== {stage}", flush=True)
         passed[stage] = getattr(check, stage)()
-        if stage in STAGES[:2] and not passed[stage]:  # then there may be no GPU to check
+        if stage in GPU_STAGES and not passed[stage]:
             break
-    print("\n" + ", ".join(f"{k}: {'passed' if ok else 'FAILED'}" for k, ok in passed.items()))
+    verdicts = []
+    for stage, has_passed in passed.items():
+        verdict = "passed" if has_passed else "FAILED"
+        verdicts.append(f"{stage}: {verdict}")
+    print("\n" + ", ".join(verdicts))
     if "programme" in passed:
         print(f"Take {args.out} home, and pass it to `fedrepro run paper --reuse`.")
-    sys.exit(not all(passed.values()))
+    if not all(passed.values()):
+        sys.exit(1)
 
 
 if __name__ == "__main__":
