@@ -66,21 +66,20 @@ def write_stage(results: Results, ledger: Ledger, stage: str, exhibit: str = "")
         write_long_tables(results)
         ledger.add(stage)
     elif stage == "tables":
-        from fedrepro.analysis.tables import write_tables
+        from fedrepro.analysis import tables
 
-        write_tables(results, exhibit)
+        tables.write_tables(results, exhibit)
         ledger.add(stage, exhibit)
     elif stage == "figures":
-        from fedrepro.analysis.figures import write_figures
+        from fedrepro.analysis import figures
 
-        write_figures(results, exhibit)
+        figures.write_figures(results, exhibit)
         ledger.add(stage, exhibit)
     else:
-        from fedrepro.analysis.report import write_report
-        from fedrepro.analysis.terminal import write_summary
+        from fedrepro.analysis import report, terminal
 
-        write_report(results)
-        write_summary(results)
+        report.write_report(results)
+        terminal.write_summary(results)
         ledger.add(stage)
 
 
