@@ -1,30 +1,34 @@
-"""Each change that a release made to results: what `plan` calls it, and which jobs it concerns.
+"""Lists each change that a release made to results, with the jobs that it concerns.
 
-A name is part of those jobs' keys. So it is never reworded or removed, and its condition reads
-only what the planner put in the job.
+A correction's name is what `plan` prints, and is part of those jobs' keys. So it is never reworded
+or removed. Its condition reads only what the planner put in the job's draft: not the code, the
+inputs or the key.
 """
 
 from collections.abc import Callable
 
 from fedrepro.jobs.job import Job
 
-PLAIN_FEDAVG = (  # as ids.json names them
+PLAIN_FEDAVG = (
     "fedrepro.engine.parts:Method",
     "fedrepro.engine.central:Central",
     "fedrepro.semisupervised.bounds:UpperBound",
 )
+"""These methods have no round of their own. They are named as in ids.json."""
 
 
 def took_the_general_path(job: Job) -> bool:
+    """Return whether the job trains the MLP in a way that its fast path could not."""
     training = job.settings.get("training", {})
     if training.get("model") != "mlp":
         return False
-    extras = any(training[name] for name in ("momentum", "clip_norm", "crop_margin", "flip"))
-    stacks = training["fast_paths"] and training["precision"] == "float32" and not extras
-    return not (stacks and job.settings["method"]["class"] in PLAIN_FEDAVG)
+    has_extras = any(training[name] for name in ("momentum", "clip_norm", "crop_margin", "flip"))
+    is_stackable = training["fast_paths"] and training["precision"] == "float32" and not has_extras
+    return not (is_stackable and job.settings["method"]["class"] in PLAIN_FEDAVG)
 
 
 def overshot_its_epochs(job: Job) -> bool:
+    """Return whether the job is a federated warm-up whose epochs do not fill its last round."""
     if job.kind != "warmup" or job.labelled_clients == 1:
         return False
     training = job.settings["training"]
@@ -32,13 +36,14 @@ def overshot_its_epochs(job: Job) -> bool:
 
 
 def had_an_extra_test(job: Job) -> bool:
-    shared = job.shared_rounds
-    return bool(
-        shared and shared < job.rounds and shared % job.settings["training"]["evaluate_every"]
-    )
+    """Return whether the job goes on from a GP warm-up that ends between two of its tests."""
+    if not job.shared_rounds or job.shared_rounds >= job.rounds:
+        return False
+    return bool(job.shared_rounds % job.settings["training"]["evaluate_every"])
 
 
 def misused_pretrained_weights(job: Job) -> bool:
+    """Return whether the job takes a user's pretrained weights, or the weights' mean or std."""
     training = job.settings.get("training", {})
     if not training.get("pretrained"):
         return False
@@ -46,7 +51,7 @@ def misused_pretrained_weights(job: Job) -> bool:
 
 
 def having(trait: str) -> Callable[[Job], bool]:
-    """For what the planner learnt from the data or the model."""
+    """Return the condition that the planner found this trait in a job's data, model or code."""
     return lambda job: trait in job.traits
 
 

@@ -1,4 +1,4 @@
-"""A configuration and its studies as the manifest names and describes them."""
+"""Describes a configuration and its studies, as entries of the manifest."""
 
 import os
 from pathlib import Path
@@ -20,6 +20,7 @@ from fedrepro.config.variants import PROBLEM, DataNames, Variant, problem_values
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.spec import DataSpec
 from fedrepro.data.summary import Summary
+from fedrepro.declarations import Output
 from fedrepro.engine.algorithm import Selector
 from fedrepro.engine.training import Training
 from fedrepro.jobs.job import Job
@@ -33,10 +34,13 @@ from fedrepro.store.manifest import (
     joint_uses,
 )
 
-IN_RUNS = {"methods", "method_settings", "optimiser"}
+DESCRIBED_ELSEWHERE = {"methods", "method_settings", "optimiser", "dataset", "baseline", "note"}
+"""A study's entry has these settings in its runs or in fields of their own."""
 ROUNDING = {"threads", "fast_paths", "deterministic"}
-SCIENCE = {*PartitionSettings.model_fields, *Training.model_fields, "partition_seed"}
-SCIENCE -= {"precision", *ROUNDING}
+"""These settings change only how a run rounds."""
+EXPERIMENTAL = {*PartitionSettings.model_fields, *Training.model_fields, "partition_seed"}
+EXPERIMENTAL -= {"precision", *ROUNDING}
+"""A study that changes one of these departs from its paper's experiment."""
 SCENARIO = {
     *("labels", "labelled_images", "labelled_clients"),
     *("partition", "concentration", "concentrations", "shards_per_client"),
@@ -47,24 +51,23 @@ SCENARIO = {
 def study_entry(
     study: Study, variants: list[Variant], runs: dict[str, dict[int, Job]], summaries: Summaries
 ) -> StudyEntry:
-    """`runs` has each run's job, by its label and its seed."""
+    """Describe a study. `runs` has each run's job, by its label and its seed."""
     study = with_default_metric(study, variants)
     problems = posed_problems(variants, summaries)
     tuned = tuned_sweeps(problems)
     baseline = baseline_labels(study, problems)
     check_metric(study, problems, baseline)
-    entries = {
-        variant.label: dict(variant_entry(variant, problem, position))
-        for position, problem in enumerate(problems)
-        for variant in problem.variants
-    }
+
     data = summaries(study.dataset)
     settings = settings_of(study, data)
     published = load_study({"extends": study.extends}, Path())
     changed = changed_settings(study, settings, published)
-    has_other_data = study.dataset.official_name != published.dataset.name
-    methods = {variant.name for variant in variants}
-    has_a_paper = not is_plain(study.extends)
+    if is_plain(study.extends):  # so there is no paper to depart from
+        departures = []
+        is_own = True
+    else:
+        departures = reductions(study, changed, published, variants)
+        is_own = not has_same_data(study, published) or not SCENARIO.isdisjoint(changed)
     return StudyEntry(
         **dict(data_entry(study.dataset, data, problems)),
         name=study.name,
@@ -72,28 +75,36 @@ def study_entry(
         preset=study.extends,
         experiment=preset(study.extends)[1],
         paper_dataset=published.dataset.kind,
-        reductions=reductions(study, changed, published, methods) if has_a_paper else [],
+        reductions=departures,
         changed=list(changed),
-        own=not has_a_paper or has_other_data or not SCENARIO.isdisjoint(changed),
+        own=is_own,
         settings=settings,
         problems=problem_entries(study, problems),
         baseline=baseline,
         tuned=tuned,
-        runs=[
-            RunEntry(
-                **entries[variant.label],
-                key=job.key,
-                seed=seed,
-                is_built_in=job.is_built_in,
-            )
-            for variant in variants
-            for seed, job in runs[variant.label].items()
-        ],
+        runs=run_entries(variants, problems, runs),
     )
 
 
+def run_entries(
+    variants: list[Variant], problems: list[PosedProblem], runs: dict[str, dict[int, Job]]
+) -> list[RunEntry]:
+    """Describe each run, in the order of the variants and then of the seeds."""
+    fields_by_label = {}
+    for position, problem in enumerate(problems):
+        for variant in problem.variants:
+            fields_by_label[variant.label] = dict(variant_entry(variant, problem, position))
+    entries = []
+    for variant in variants:
+        fields = fields_by_label[variant.label]
+        for seed, job in runs[variant.label].items():
+            entries.append(RunEntry(**fields, key=job.key, seed=seed, is_built_in=job.is_built_in))
+    return entries
+
+
 def settings_of(study: Study, data: Summary) -> Values:
-    settings = study.model_dump(mode="json", exclude=IN_RUNS | {"dataset", "baseline", "note"})
+    """Return the study's settings as they take effect on its data, which may name the clients."""
+    settings = study.model_dump(mode="json", exclude=DESCRIBED_ELSEWHERE)
     if data.sites:
         settings |= {"partition": "sites", "clients": len(data.sites)}
         for name in ("shards_per_client", "concentration", "concentrations", "min_client_size"):
@@ -105,8 +116,12 @@ def settings_of(study: Study, data: Summary) -> Values:
 
 def variant_entry(variant: Variant, problem: PosedProblem, position: int) -> VariantEntry:
     """Describe a variant by what its parts declare of themselves."""
-    study, method = variant.study, variant.method
-    named = type(variant.parts["method"].component)
+    study = variant.study
+    method = variant.method
+    named_class = type(variant.parts["method"].component)
+    outputs: list[Output] = []
+    for component in variant.components:
+        outputs += component.shown_outputs
     has_selector = not study.has_few_labels or "selector" in variant.parts
     return VariantEntry(
         method=variant.name,
@@ -125,49 +140,64 @@ def variant_entry(variant: Variant, problem: PosedProblem, position: int) -> Var
         mixing_period=method.mixing_period(),
         selector=selector_name(variant),
         selects=has_selector and study.clients_per_round is not None,
-        role=named.compared_as,
-        colour=vars(named).get("colour", ""),
+        role=named_class.compared_as,
+        colour=vars(named_class).get("colour", ""),  # a subclass does not inherit it
         round_name=method.round_name,
-        outputs=[output for part in variant.components for output in part.shown_outputs],
+        outputs=outputs,
         has_own_code=variant.has_own_code,
         has_personal_models=method.has_personal_models,
     )
 
 
 def selector_name(variant: Variant) -> str:
-    """A selector may be named as an entry's `method`, or beside it."""
-    named = (part.name for part in variant.parts.values() if isinstance(part.component, Selector))
-    return next(named, DEFAULTS["selector"])
+    """Return the name of the selector, which an entry may give as its `method` or beside that."""
+    for part in variant.parts.values():
+        if isinstance(part.component, Selector):
+            return part.name
+    return DEFAULTS["selector"]
 
 
 def hidden_overrides(variant: Variant) -> Values:
     """Return the study's settings that a variant changes, and that its label leaves out."""
-    of_the_study = (PROBLEM | Training.model_fields.keys()) - variant.parts["method"].plain.keys()
+    methods_own = variant.parts["method"].plain.keys()
+    of_the_study = (PROBLEM | Training.model_fields.keys()) - methods_own
     hidden = of_the_study - ROUNDING - variant.naming.values.keys()
     return {name: value for name, value in variant.changes.items() if name in hidden}
 
 
 def problem_entries(study: Study, problems: list[PosedProblem]) -> list[ProblemEntry]:
-    posed = [problem.variants[0].problem for problem in problems]
-    varying = [name for name, first in posed[0].items() if any(p[name] != first for p in posed)]
+    """Describe each of a study's problems by the settings in which they differ."""
+    values_of_problems = [problem.variants[0].problem for problem in problems]
+    varying = varying_settings(values_of_problems)
     entries = []
-    for problem, values in zip(problems, posed, strict=True):
-        entry = ProblemEntry(
-            settings={name: values[name] for name in varying},
-            is_the_studys=values == problem_values(study, DataNames()),
-        )
+    for problem, values in zip(problems, values_of_problems, strict=True):
+        settings = {name: values[name] for name in varying}
+        is_the_studys = values == problem_values(study, DataNames())
+        entry = ProblemEntry(settings=settings, is_the_studys=is_the_studys)
         if problem.study.dataset != study.dataset:
             entry.other_data = data_entry(problem.study.dataset, problem.data, problems)
         entries.append(entry)
     return entries
 
 
+def varying_settings(problems: list[Values]) -> list[str]:
+    """Return the names of the settings that are not the same in all the problems."""
+    names = []
+    for name, first_value in problems[0].items():
+        if any(problem[name] != first_value for problem in problems):
+            names.append(name)
+    return names
+
+
 def data_entry(spec: DataSpec, data: Summary, problems: list[PosedProblem]) -> DataEntry:
-    uses = [use_of_data(each.study, data) for each in problems if each.study.dataset == spec]
+    """Describe a data set, with the use that the problems make of it."""
+    studies = [problem.study for problem in problems if problem.study.dataset == spec]
+    uses = [use_of_data(study, data) for study in studies]
+    built_in = spec.model_dump(mode="json", exclude_defaults=True) if spec.name else None
     return DataEntry(
         dataset=spec.describe(),
         data_title=spec.shown_title,
-        built_in=spec.model_dump(mode="json", exclude_defaults=True) if spec.name else None,
+        built_in=built_in,
         own_images=spec.is_own,
         splits_lesions=spec.split_by == "image",
         data=data.in_words(),
@@ -177,59 +207,79 @@ def data_entry(spec: DataSpec, data: Summary, problems: list[PosedProblem]) -> D
 
 
 def use_of_data(study: Study, data: Summary) -> dict[str, str]:
-    """The lines of a data set's summary that depend on the study."""
-    partition = Path(study.partition).name
-    how = "as given" if study.has_own_partition else "simulated"
-    clients = "one a site" if data.sites else f"{study.clients:,} {how} ({partition})"
-    if labels := study.labels:
-        clients += f", with {labels.describe()}"
-    elif study.labelled_clients is not None:
-        clients += f", {labelled_count(study, data):,} with labels"
-    elif data.unlabelled:
-        clients += ", without the unlabelled images"
-    lines = {"Clients": clients}
+    """Return the lines of a data set's summary that depend on the study, by heading."""
+    lines = {"Clients": clients_in_words(study, data) + labels_in_words(study, data)}
     if study.validation:
         count = round(study.validation * (data.train - data.unlabelled))
         lines["Validation"] = f"about {count:,} of the training images, drawn for each seed"
     return lines
 
 
-def changed_settings(study: Study, ours: Values, published: Study) -> dict[str, str]:
+def clients_in_words(study: Study, data: Summary) -> str:
+    if data.sites:
+        return "one a site"
+    how = "as given" if study.has_own_partition else "simulated"
+    return f"{study.clients:,} {how} ({Path(study.partition).name})"
+
+
+def labels_in_words(study: Study, data: Summary) -> str:
+    """Return a clause on where the labels lie, or "" if every image has one."""
+    if study.labels:
+        return f", with {study.labels.describe()}"
+    if study.labelled_clients is not None:
+        return f", {labelled_count(study, data):,} with labels"
+    if data.unlabelled:
+        return ", without the unlabelled images"
+    return ""
+
+
+def has_same_data(study: Study, published: Study) -> bool:
+    return study.dataset.official_name == published.dataset.name
+
+
+def changed_settings(study: Study, settings: Values, published: Study) -> dict[str, str]:
     """Say of each setting that is not the paper's what it is, and what the paper's is."""
-    has_same_data = study.dataset.official_name == published.dataset.name
-    compared = SCIENCE if has_same_data else SCIENCE - {"mean", "std"}
-    theirs = published.model_dump(mode="json", include=compared)
-    return {
-        name: f"{ours[name]}, not {value}"
-        for name, value in theirs.items()
-        if ours.get(name, value) != value
-    }
+    compared = EXPERIMENTAL
+    if not has_same_data(study, published):
+        compared = EXPERIMENTAL - {"mean", "std"}
+    changes = {}
+    for name, papers_value in published.model_dump(mode="json", include=compared).items():
+        if name in settings and settings[name] != papers_value:
+            changes[name] = f"{settings[name]}, not {papers_value}"
+    return changes
 
 
 def reductions(
-    study: Study, changed: dict[str, str], published: Study, methods: set[str]
+    study: Study, changed: dict[str, str], published: Study, variants: list[Variant]
 ) -> list[str]:
     """Return each way in which a study is not the paper's experiment."""
-    found = []
-    if study.dataset != (data := published.dataset.as_published()):
-        found.append(f"data: {study.dataset.describe()}, not {data.describe()}")
-    found += [f"{name}: {change}" for name, change in changed.items()]
+    lines = []
+    papers_data = published.dataset.as_published()
+    if study.dataset != papers_data:
+        lines.append(f"data: {study.dataset.describe()}, not {papers_data.describe()}")
+    lines += [f"{name}: {change}" for name, change in changed.items()]
+    methods = {variant.name for variant in variants}
     for method in sorted(methods):
-        plain = published.method_settings.get(method, {})
-        for key, value in study.method_settings.get(method, {}).items():
-            if key not in plain or plain[key] != value:
-                found.append(f"{key} of {method}: {value}")
-    return found
+        papers_settings = published.method_settings.get(method, {})
+        for name, value in study.method_settings.get(method, {}).items():
+            if name not in papers_settings or papers_settings[name] != value:
+                lines.append(f"{name} of {method}: {value}")
+    return lines
 
 
 def typed_name(config: Config) -> str:
-    """The scale's name, or the way to the file from the current folder."""
+    """Return the scale's name, or the way to the file from the current folder."""
     path = config.path
-    return path.stem if path.parent == CONFIG and path.stem in SCALES else os.path.relpath(path)
+    if path.parent == CONFIG and path.stem in SCALES:
+        return path.stem
+    return os.path.relpath(path)
 
 
 def command_of(config: Config) -> str:
+    """Return the command that runs the configuration. It names no folder above the current one."""
     if config.is_inline:
         return "snakemake"
     name = typed_name(config)
-    return f"fedrepro run {quote(config.path.name if name.startswith(os.pardir) else name)}"
+    if name.startswith(os.pardir):
+        name = config.path.name
+    return f"fedrepro run {quote(name)}"

@@ -1,22 +1,23 @@
-"""A plan's results folder: whether it may be written, and what is put there before any job runs."""
+"""Checks that a plan may write its results folder, and prepares that before any job runs."""
 
 from contextlib import suppress
 from pathlib import Path
 
 from fedrepro.errors import Damaged, InputError
 from fedrepro.paths import config_file
-from fedrepro.plan.finder import Found
 from fedrepro.plan.planner import Plan
 from fedrepro.store.cache import CACHE, Artifact
-from fedrepro.store.copies import CheckpointCopy
-from fedrepro.store.folder import ResultsFolder
 from fedrepro.store.manifest import Manifest, is_results_folder
 from fedrepro.store.rounds import first_difference, rows_of_csv
+from fedrepro.store.sealed import EndedRun
+from fedrepro.store.stored_copy import CheckpointCopy
 
 
 def earlier_manifest(folder: Path) -> Manifest | None:
+    """Return the manifest that the folder has now, if that is ours and is whole."""
     with suppress(Damaged):
-        return Manifest.read(folder) if is_results_folder(folder) else None
+        if is_results_folder(folder):
+            return Manifest.read(folder)
     return None
 
 
@@ -29,8 +30,10 @@ def check_destination(plan: Plan) -> None:
     if not (earlier and earlier.config):
         return
     owner = config_file(earlier.config)
-    is_its_own = owner.exists() and config.path.exists() and owner.samefile(config.path)
-    if owner.exists() and not is_its_own:
+    if not owner.exists():
+        return
+    is_same_file = config.path.exists() and owner.samefile(config.path)
+    if not is_same_file:
         raise InputError(
             f"{config.folder} holds the results of {earlier.config}. Give {plan.manifest.config} "
             f"a `name` of its own, as in `name: {config.settings.name}-2`."
@@ -38,47 +41,61 @@ def check_destination(plan: Plan) -> None:
 
 
 def holds_all_results(plan: Plan) -> bool:
-    """Whether the folder is of this plan, and has sealed just the runs that have ended."""
+    """Return whether the folder is of this plan, and has sealed just the runs that have ended."""
     if earlier_manifest(plan.config.folder) != plan.manifest:
         return False
-    sealed = plan.finder.sealed
+    sealed = plan.finder.sealed_records
     return all(sealed.get(run.key) == plan.finder.record(run) for run in plan.runs)
 
 
 def open_destination(plan: Plan) -> None:
-    """Say what the folder is about to hold, and hand it the runs that are reused."""
-    finder, folder = plan.finder, plan.finder.folder
+    """Write down what the folder is about to hold, and hand it the runs that are reused."""
+    folder = plan.finder.folder
     folder.upgrade()
     plan.manifest.write(folder.path)
+    protect_inputs(plan)
+    take_stand_ins(plan)
+    take_reused_checkpoints(plan)
+
+
+def protect_inputs(plan: Plan) -> None:
+    """Freeze each unfinished job that has a stored input, so that `clean` keeps that input."""
     for job in plan.unfinished(plan.runs):
-        starts = (CACHE / name for name in job.needs.values())
-        if not job.artifact.job.exists() and any(map(Path.exists, starts)):
-            job.freeze()  # so that `clean` keeps what it will start from
+        if job.artifact.job.exists():
+            continue
+        if any((CACHE / name).exists() for name in job.needs.values()):
+            job.freeze()
+
+
+def take_stand_ins(plan: Plan) -> None:
+    """Give the folder the runs that are borrowed, and mend the cache from the runs that it has."""
+    finder = plan.finder
     for run in filter(plan.is_elsewhere, plan.runs):
-        found = finder.elsewhere[run.name]
-        if found.is_borrowed:
-            folder.put(found.read_run())
+        stand_in = finder.stand_ins[run.name]
+        if stand_in.is_borrowed:
+            finder.folder.put(stand_in.read_run())
             finder.copy_weights(run)
         elif run.artifact.damage:
-            mend(run.artifact, found)
+            mend(run.artifact, stand_in.read_run())
+
+
+def take_reused_checkpoints(plan: Plan) -> None:
+    """Give the folder its runs' reused checkpoints, so that publishing it again loses no rounds."""
     listed = set(plan.manifest.keys)
-    for copy in finder.states.values():
-        if isinstance(copy, CheckpointCopy) and copy.source and copy.run_key in listed:
-            hand_over(copy, folder)
+    for copy in plan.finder.checkpoints.values():
+        if isinstance(copy, CheckpointCopy) and copy.is_reused and copy.run_key in listed:
+            run = copy.folder.unfinished(copy.run_key)
+            if run:
+                plan.finder.folder.put_if_further(run)
 
 
-def hand_over(copy: CheckpointCopy, folder: ResultsFolder) -> None:
-    """Give the folder a reused checkpoint, so that publishing it again loses no headway."""
-    if run := copy.folder.unfinished(copy.run_key):
-        folder.put_if_further(run)
-
-
-def mend(artifact: Artifact, found: Found) -> None:
-    """Restore a damaged run in the cache from the folder's copy, if that is of the same weights."""
-    run = found.read_run()
+def mend(damaged: Artifact, good: EndedRun) -> None:
+    """Restore a damaged run in the cache from a good copy, if that is of the same weights."""
     with suppress(OSError, ValueError, LookupError, TypeError):
-        is_same_training = artifact.training_record == run.record
-        if is_same_training or not first_difference(
-            run.rows(), rows_of_csv(artifact.rounds.read_bytes())
-        ):
-            artifact.restore(run)
+        if damaged.training_record == good.record or has_same_rounds(damaged, good):
+            damaged.restore(good)
+
+
+def has_same_rounds(artifact: Artifact, run: EndedRun) -> bool:
+    cached_rows = rows_of_csv(artifact.rounds.read_bytes())
+    return not first_difference(run.rows(), cached_rows)

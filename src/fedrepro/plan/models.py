@@ -1,4 +1,4 @@
-"""What only building a model can tell. That takes torch, so the planner seldom asks."""
+"""Finds out what only building a model can tell. That takes torch, so the planner seldom asks."""
 
 import inspect
 from dataclasses import dataclass
@@ -16,12 +16,24 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class PlannedModel:
-    """A study's model, with the images and the classes that it will get."""
+    """A planned model is a study's model, with the images and the classes that it will get."""
 
     reference: Reference
-    name: str
+    typed_name: str
+    """The study's setting `model`."""
+    timm_name: str | None
+    """The name that timm has for it, if it is one of timm's."""
     shape: tuple[int, int, int]
+    """The channels, height and width of an image."""
     classes: int
+
+    @property
+    def name(self) -> str:
+        return f"timm/{self.timm_name}" if self.timm_name else self.typed_name
+
+    @property
+    def is_users(self) -> bool:
+        return bool(self.reference.folder)
 
     @property
     def description(self) -> str:
@@ -31,31 +43,37 @@ class PlannedModel:
         from fedrepro.engine.rehearsal import Blueprint
         from fedrepro.jobs.recipe import builder_of
 
-        return Blueprint(builder_of(self.reference, self.name), self.shape, self.classes, self.name)
+        builder = builder_of(self.reference, self.name)
+        return Blueprint(builder, self.shape, self.classes, self.name)
 
     def quirks(self) -> list[str]:
-        """Rehearse the model, so that an unfit one is refused before any job starts."""
+        """Rehearse the model and return its quirks, or refuse it before any job starts."""
         from fedrepro.engine.rehearsal import Unfit, rehearse
 
         try:
             return list(rehearse(self.blueprint()).quirks)
         except Unfit as unfit:
-            if not self.reference.folder:
+            if not self.is_users:
                 raise
             raise InputError(f"{unfit}\n  See {self.line_at_fault(unfit)}.") from unfit
 
     def line_at_fault(self, unfit: "Unfit") -> str:
         """Return the user's line that failed, or else that of their `forward` or their builder."""
-        files = set(filter(is_users, Fingerprinter().files([self.reference.source])))
-        if unfit.__cause__ and (line := users_line(unfit.__cause__, files)):
-            return line
+        all_files = Fingerprinter().files([self.reference.source])
+        users_files = set(filter(is_users, all_files))
+        if unfit.__cause__:
+            failed_line = users_line(unfit.__cause__, users_files)
+            if failed_line:
+                return failed_line
+        forward = getattr(unfit.model, "forward", None)
         builder = self.reference.load()
-        for function in (getattr(unfit.model, "forward", None), builder):
-            code = getattr(inspect.unwrap(function), "__code__", None) if function else None
-            if code and Path(code.co_filename) in files:
+        for function in filter(None, [forward, builder]):
+            code = getattr(inspect.unwrap(function), "__code__", None)
+            if code and Path(code.co_filename) in users_files:
                 return f"{code.co_filename}, line {code.co_firstlineno}"
         return str(self.reference.source)
 
     def parameter_shapes(self) -> Shapes:
+        """Build the model, and return the shape of each parameter that is trained."""
         parameters = self.blueprint().build().named_parameters()
-        return {name: each.shape for name, each in parameters if each.requires_grad}
+        return {name: tensor.shape for name, tensor in parameters if tensor.requires_grad}

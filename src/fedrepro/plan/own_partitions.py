@@ -1,4 +1,4 @@
-"""Deals by a user's own partition while planning, so that a key can stand for what it gives."""
+"""Applies a user's own partition while planning, so that a key can stand for what it gives."""
 
 from collections.abc import Callable
 from functools import cache
@@ -16,6 +16,8 @@ from fedrepro.store.cache import CACHE, MEMO
 
 
 class OwnPartitions:
+    """This reads each file of clients once, and calls each function once for each seed."""
+
     def __init__(self, summary: Callable[[DataSpec], Summary], data_dir: Path | None) -> None:
         self.summary = summary
         self.data_dir = data_dir
@@ -24,12 +26,16 @@ class OwnPartitions:
         self.labels = cache(self._labels)
 
     def of(self, study: Study, seed: int) -> Dealing | None:
-        """Return None for a built-in partition, and where sites are the clients."""
+        """Return the images that the user's partition gives each client.
+
+        Return None for a built-in partition, and where sites are the clients.
+        """
         if not study.has_own_partition or self.summary(study.dataset).sites:
             return None
         with within(f"partition: {study.partition}"):
-            if reference := users_reference(study.partition, study.base):
-                return self.from_function(reference, study.dataset, study.clients, seed)
+            function = users_reference(study.partition, study.base)
+            if function:
+                return self.from_function(function, study.dataset, study.clients, seed)
             return self.from_file(study.partition_file, study.dataset)
 
     def _from_file(self, path: Path, spec: DataSpec) -> Dealing:
@@ -46,5 +52,5 @@ class OwnPartitions:
         return dealing_of(call_deal(deal, labels, clients, seed), len(labels))
 
     def _labels(self, spec: DataSpec) -> list[int]:
-        found = self.summary(spec)
-        return catalog.training_labels(spec, found, self.data_dir, CACHE / "downloads", MEMO)
+        data = self.summary(spec)
+        return catalog.training_labels(spec, data, self.data_dir, CACHE / "downloads", MEMO)

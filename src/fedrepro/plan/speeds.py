@@ -1,4 +1,4 @@
-"""How fast a model trains: as `fedrepro doctor` has timed it, or else by a guess."""
+"""Says how fast a model trains: as `fedrepro doctor` has timed it, or else by a guess."""
 
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -12,81 +12,98 @@ from fedrepro.store.cache import CACHE
 
 SPEEDS = CACHE / "speeds.json"
 IMPORT_SECONDS = 1.5
-"""What importing a job's code takes on the processor that the guesses are for."""
+"""Importing a job's code takes this long on the processor that the guesses are for."""
 BFLOAT16_GAIN = 1.7
-MLP_GAIN = 3
-"""Of its fast path."""
 
 
 @dataclass(frozen=True)
 class Speed:
-    """The seconds of each kind of work."""
+    """A speed gives the seconds that each kind of work takes."""
 
     start: float
-    """Of a job."""
+    """Starting a job."""
     turn: float
     """Sending the model to a client, and averaging what comes back."""
     train: float
+    """Training on one image."""
     predict: float
-    """These two are for one image."""
+    """Predicting one image."""
 
 
-class Profile(NamedTuple):
+class ModelProfile(NamedTuple):
+    """A profile has all that the estimates know of an architecture."""
+
     images_a_second: float
+    """Its training speed on one core of an AMD EPYC with AVX-512."""
     side: int
+    """The side of the images that the speed was measured on."""
     megabytes: float
-    pixel_bytes: int  # what a step holds for a pixel: twice or more what autograd keeps of it
-    growth: float = 2  # time goes as this power of the side
+    pixel_bytes: int
+    """What a step holds for a pixel: twice or more what autograd keeps of it."""
+    growth: float = 2
+    """Its time goes as this power of the side."""
+    suits_gpu: bool = True
+    stacking_gain: float | None = None
+    """How many times faster the stacked path trains it, if that path takes this model."""
 
 
-# Training speeds on one core of an AMD EPYC with AVX-512. Other models are taken as ViT-Tiny.
 PROFILES = {
-    "mlp": Profile(250_000, 28, 0.2, 25),
-    "cnn": Profile(3000, 32, 0.5, 700),
-    "small-cnn": Profile(8000, 32, 0.15, 140),
-    "lenet": Profile(15_000, 28, 0.18, 150),
-    "hics-cnn": Profile(3500, 28, 0.13, 1100),
-    "resnet8": Profile(300, 32, 4.9, 5000),
-    "resnet18": Profile(450, 32, 45, 1200, growth=1.9),
-    "vit-tiny": Profile(12, 224, 22, 1200),
+    "mlp": ModelProfile(250_000, 28, 0.2, 25, suits_gpu=False, stacking_gain=3),
+    "cnn": ModelProfile(3000, 32, 0.5, 700),
+    "small-cnn": ModelProfile(8000, 32, 0.15, 140),
+    "lenet": ModelProfile(15_000, 28, 0.18, 150),
+    "hics-cnn": ModelProfile(3500, 28, 0.13, 1100),
+    "resnet8": ModelProfile(300, 32, 4.9, 5000),
+    "resnet18": ModelProfile(450, 32, 45, 1200, growth=1.9),
+    "vit-tiny": ModelProfile(12, 224, 22, 1200),
 }
 
 
-def profile_of(training: Training) -> Profile:
+def profile_of(training: Training) -> ModelProfile:
+    """Return the model's profile. A model that has none is taken to be like ViT-Tiny."""
     return PROFILES.get(training.model, PROFILES["vit-tiny"])
 
 
 def guessed(training: Training) -> Speed:
+    """Guess the speed on one CPU core from the model's profile."""
     profile = profile_of(training)
     train = (training.image_size / profile.side) ** profile.growth / profile.images_a_second
-    train *= MLP_GAIN if training.model == "mlp" and not training.fast_paths else 1
-    train /= BFLOAT16_GAIN if training.precision == "bfloat16" else 1
+    if profile.stacking_gain and not training.fast_paths:
+        train *= profile.stacking_gain
+    if training.precision == "bfloat16":
+        train /= BFLOAT16_GAIN
     return Speed(start=4, turn=profile.megabytes / 500, train=train, predict=0.3 * train)
 
 
 def workload(training: Training) -> str:
-    """Names all that a speed depends on, but for the device."""
+    """Return a name for all that a speed depends on, but for the device."""
     words = [training.model, f"{training.image_size} px", f"batches of {training.batch_size}"]
-    seldom = {
-        "bfloat16": training.precision == "bfloat16",
-        f"{training.threads} threads": training.threads > 1,
-        "augmented": training.crop_margin or training.flip,
-        "momentum" if training.client_optimiser == "sgd" else "Adam": training.moments,
-        "no fast path": not training.fast_paths,
-    }
-    return ", ".join(words + [word for word, applies in seldom.items() if applies])
+    if training.precision == "bfloat16":
+        words.append("bfloat16")
+    if training.threads > 1:
+        words.append(f"{training.threads} threads")
+    if training.crop_margin or training.flip:
+        words.append("augmented")
+    if training.moments:
+        kind = "momentum" if training.client_optimiser == "sgd" else "Adam"
+        words.append(kind)
+    if not training.fast_paths:
+        words.append("no fast path")
+    return ", ".join(words)
 
 
 @dataclass
 class Speeds:
+    """These are the speeds that the doctor has timed, for each device by workload."""
+
     import_seconds: float = IMPORT_SECONDS
     cpu: dict[str, Speed] = field(default_factory=dict)
     cuda: dict[str, Speed] = field(default_factory=dict)
-    """These two are by workload."""
 
     @classmethod
     def load(cls) -> Self:
-        with suppress(ValidationError):  # only estimates depend on it
+        """Read the stored speeds. Only estimates depend on them, so a bad file counts as none."""
+        with suppress(ValidationError):
             return TypeAdapter(cls).validate_python(optional(SPEEDS))
         return cls()
 
@@ -95,7 +112,7 @@ class Speeds:
 
     @property
     def slowness(self) -> float:
-        """Scales the work that Python itself does, such as drawing."""
+        """The factor by which this machine is slower at Python's own work, such as drawing."""
         return self.import_seconds / IMPORT_SECONDS
 
     def on_cpu(self, training: Training) -> Speed:

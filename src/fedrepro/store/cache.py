@@ -1,4 +1,4 @@
-"""The cache: one folder a job, named by its key."""
+"""Reads and writes the cache, which has one folder for each job, named by the job's key."""
 
 import fcntl
 import os
@@ -22,8 +22,9 @@ from fedrepro.store.upgrade.jobs import checked_rounds, upgraded_job, upgraded_r
 RESULTS = Path("results")
 CACHE = RESULTS / "cache"
 MEMO = CACHE / "file-digests"
+"""What has been learnt of users' data files is kept here, so that each is read once."""
 NOTEBOOKS = CACHE / "notebooks"
-"""What Python handed to `run` or `train`, as files. A dict is there as `NAME.yaml`."""
+"""What Python handed to `run` or `train` is kept here as files. A dict is `NAME.yaml`."""
 NOTEBOOK_CODE = NOTEBOOKS / "code"
 NOTEBOOK_DATA = NOTEBOOKS / "data"
 REUSED = "reused"
@@ -31,7 +32,7 @@ REUSED = "reused"
 TRAINING = ("run", "warmup", "gp-warmup")
 """The kinds of job that train."""
 
-NEEDED = {
+RESULT_FILES = {
     "data": ("train_images.npy", "test_images.npy", "labels.npz", "dataset.json"),
     "weights": ("weights.safetensors",),
     "partition": ("partition.npz",),
@@ -39,13 +40,14 @@ NEEDED = {
     "gp-warmup": ("checkpoint.pt",),
     "run": ("rounds.csv", "details.npz"),
 }
+"""The files that each kind of job must have written, beside its record."""
 
 AnyRecord = TypeVar("AnyRecord", bound=Record | TrainingRecord)
 
 
 @dataclass(frozen=True)
 class File:
-    """An attribute that gives the path of a file in its artifact's folder."""
+    """This descriptor gives the path of one file in an artifact's folder."""
 
     name: str
 
@@ -55,28 +57,40 @@ class File:
 
 @dataclass(frozen=True)
 class Artifact:
-    """One job's folder. Its `record` is written last."""
+    """An artifact is one job's folder. The job has finished once its `record` is there."""
 
     folder: Path
 
+    # What the job is.
     job = File("job.json")
     record = File("record.json")
-    source_files = File("source.txt")  # says where a data set's files are, until it is prepared
     reused_from = File("source.json")
-    pin = File("pinned")  # marks a run as in use, though no results folder lists it
+    pin = File("pinned")
+    """It marks a run as in use, though no results folder lists it."""
+
+    # What the job keeps as it runs.
     lock = File("lock")
-    holder = File("holder.json")  # names the process that has the lock
+    holder = File("holder.json")
+    """It names the process that has the lock."""
     log = File("log.txt")
-    failure = File("failure.txt")  # why it last failed
+    failure = File("failure.txt")
+    """It says why the job last failed."""
+    source_files = File("source.txt")
+    """It says where a data set's files are, until they are prepared."""
     progress = File("progress.json")
     rounds_so_far = File("progress.csv")
-    reads = File("reads.json")  # what users' code had read by the last checkpoint
     checkpoint = File("checkpoint.pt")
+    reads = File("reads.json")
+    """It lists what users' code had read by the last checkpoint."""
+    rounds_before = File("before.csv")
+    """It has the rounds of the run that this one is to replace."""
+
+    # What the job makes.
     rounds = File("rounds.csv")
-    rounds_before = File("before.csv")  # those of the run that this one is to replace
     details = File("details.npz")
     weights = File("weights.safetensors")
-    logits = File("logits.npz")  # the last model's, on the test set
+    logits = File("logits.npz")
+    """It has the last model's logits on the test set."""
     contact_sheet = File("contact-sheet.png")
 
     @property
@@ -90,23 +104,26 @@ class Artifact:
     # Whether it is whole.
 
     @property
-    def needed(self) -> list[Path]:
-        return [self.record, *(self.folder / name for name in NEEDED[self.kind])]
+    def required_files(self) -> list[Path]:
+        results = [self.folder / name for name in RESULT_FILES[self.kind]]
+        return [self.record, *results]
 
     @property
     def complete(self) -> bool:
-        """Whether it has finished and is whole. One that is damaged is made again."""
+        """Whether the job has finished and is whole. One that is damaged is made again."""
         return self.record.exists() and not self.damage
 
     @property
     def damage(self) -> Path | None:
-        """A finished job's first file that is missing or not whole."""
+        """The first file of a finished job that is missing or not whole, if there is one."""
         if not self.record.exists():
             return None
-        return _damage(self, tuple(path.is_file() and stamp_of(path) for path in self.needed))
+        stamps = [stamp_of(path) for path in self.required_files if path.is_file()]
+        return _first_damaged_file(self, tuple(stamps))
 
     def check(self) -> None:
-        for path in self.needed:
+        """Raise Damaged unless all the files of a finished job can be read."""
+        for path in self.required_files:
             if not is_whole(path):
                 raise Damaged(path)
         if self.kind == "run":
@@ -116,7 +133,7 @@ class Artifact:
         else:
             self.read_record()
 
-    # Each `read_` raises Damaged.
+    # Each of these raises Damaged if it cannot read its file.
 
     def read_record(self) -> Record:
         return self.read_record_as(Record)
@@ -141,7 +158,7 @@ class Artifact:
         check_details(details, self.details)
         return EndedRun(record, rounds, details)
 
-    # What can be done without is None, or empty, if it is missing or damaged.
+    # Each of these is None, or empty, if its file is missing or damaged.
 
     @property
     def training_record(self) -> TrainingRecord | None:
@@ -174,12 +191,12 @@ class Artifact:
 
     @property
     def source(self) -> str:
-        """Where it was copied from. It is empty if it was made here."""
+        """The folder that it was copied from. It is empty if it was made here."""
         return str(optional(self.reused_from).get("source", ""))
 
     @property
     def files_read(self) -> dict[str, str]:
-        """What its own code has read, by its end or by its last checkpoint."""
+        """A digest of each file that its own code had read by its end or its last checkpoint."""
         if not self.record.exists():
             return optional(self.reads) or optional(self.replacement.reads)
         record = self.training_record
@@ -187,15 +204,17 @@ class Artifact:
 
     @property
     def prepared_data(self) -> "Artifact":
-        """What a run was trained and tested on, in the cache that the run is in."""
+        """The data that a run was trained and tested on, in the cache that the run is in."""
         root = self.folder.parents[1]
         if root.name == REUSED:
             root = root.parent
-        return Artifact(root / "data" / Path(self.needs.get("data", "unknown")).name)
+        data_key = Path(self.needs.get("data", "unknown")).name
+        return Artifact(root / "data" / data_key)
 
     @property
     def busy(self) -> bool:
-        """Asks without filelock, with which two that asked at once would see each other."""
+        """Whether a process is running the job."""
+        # With filelock, two processes that asked at once would take each other for the job.
         try:
             with self.lock.open() as lock:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -229,16 +248,17 @@ class Artifact:
 
     @property
     def replacement(self) -> "Artifact":
-        """Where a job is trained when that is forced."""
+        """The folder in which the job is trained when it is forced to train again."""
         return Artifact(self.folder / "again")
 
     def take_replacement(self) -> None:
-        """Do so if that is whole. If this is interrupted, doing it again finishes it."""
+        """Move a finished replacement's files in. If interrupted, a second call finishes it."""
         new = self.replacement
         if not new.record.exists():
             return
         self.record.unlink(missing_ok=True)
-        for path in sorted(new.folder.iterdir(), key=lambda path: path == new.record):
+        results = [path for path in new.folder.iterdir() if path != new.record]
+        for path in [*results, new.record]:
             path.replace(self.folder / path.name)
         new.folder.rmdir()
 
@@ -251,7 +271,8 @@ class Artifact:
 
 
 @cache
-def _damage(artifact: Artifact, stamps: tuple[object, ...]) -> Path | None:
+def _first_damaged_file(artifact: Artifact, stamps: tuple[str, ...]) -> Path | None:
+    """Check an artifact once for each state of its files, which `stamps` stands for."""
     try:
         artifact.check()
     except Damaged as error:
@@ -265,12 +286,13 @@ def run_artifact(cache: Path, key: str) -> Artifact:
 
 def cache_beside(folder: Path) -> Path:
     """Return the cache that a results folder's runs were trained in."""
-    named = folder.resolve() if folder.name in ("", "..") else folder
-    return named.parent / CACHE.name
+    if folder.name in ("", ".."):  # such a path does not show its parent
+        folder = folder.resolve()
+    return folder.parent / CACHE.name
 
 
 def with_weights(record: TrainingRecord, *caches: Path) -> Artifact | None:
-    """Return the folder that has the weights of this very training."""
+    """Return the artifact that has the weights of the very training that the record is of."""
     for cache_folder in caches:
         for root in (cache_folder, cache_folder / REUSED):
             artifact = run_artifact(root.absolute(), record.key)
@@ -280,7 +302,12 @@ def with_weights(record: TrainingRecord, *caches: Path) -> Artifact | None:
 
 
 def artifacts_in(folder: Path) -> list[Artifact]:
-    """Only a folder that is named by a key is ours. A colleague's may be closed to us."""
-    paths = sorted(folder.iterdir()) if folder.is_dir() else []
-    keyed = (path for path in paths if KEY.fullmatch(path.name) and path.is_dir())
-    return [Artifact(path) for path in keyed if os.access(path, os.R_OK | os.X_OK)]
+    """Return the jobs' folders in `folder`. Only a folder that is named by a key is one."""
+    if not folder.is_dir():
+        return []
+    artifacts = []
+    for path in sorted(folder.iterdir()):
+        is_a_jobs = KEY.fullmatch(path.name) and path.is_dir()
+        if is_a_jobs and os.access(path, os.R_OK | os.X_OK):  # we may not enter a colleague's
+            artifacts.append(Artifact(path))
+    return artifacts

@@ -1,4 +1,4 @@
-"""The folder code/ of a published folder. Its configuration begins by listing the other files."""
+"""Keeps code/ in a published folder. The configuration there begins by listing the other files."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ def published_files(code: Path) -> set[Path]:
     if code.is_symlink() or not configuration.is_file():
         return set()
     lines = configuration.read_text("utf-8", "replace").splitlines()
-    if lines[:1] != [HEADING]:
+    if not lines or lines[0] != HEADING:
         return set()
     listed = {code / line.removeprefix(COPIED) for line in lines if line.startswith(COPIED)}
     return {configuration, *listed.intersection(code.rglob("*.py"))}
@@ -30,16 +30,22 @@ def published_files(code: Path) -> set[Path]:
 def replace_code(folder: Path, files: dict[Path, bytes]) -> None:
     """Put these files in place of the published ones, and delete no file of the user's."""
     code = folder / CODE
-    for path in published_files(code):
-        path.unlink()
-        for compiled in path.parent.glob(f"__pycache__/{path.stem}.*.pyc"):
-            compiled.unlink()
-    for path in [*sorted(code.rglob("*"), reverse=True), code]:
-        if path.is_dir() and not path.is_symlink() and not any(path.iterdir()):
-            path.rmdir()
+    delete_published(code)
     for path in sorted(code.glob("*")):
         print(f"{path.relative_to(folder)} was not written by `publish`, and stays in the copy.")
     for name, content in files.items():
         if code.is_symlink() or (code / name).exists():
             raise InputError(f"The published folder has a {CODE / name} of yours. Move it away.")
         update_bytes(code / name, content)
+
+
+def delete_published(code: Path) -> None:
+    """Delete the files that publishing wrote, their compiled forms, and any folder left empty."""
+    for path in published_files(code):
+        path.unlink()
+        for compiled in path.parent.glob(f"__pycache__/{path.stem}.*.pyc"):
+            compiled.unlink()
+    deepest_first = sorted(code.rglob("*"), reverse=True)
+    for path in [*deepest_first, code]:
+        if path.is_dir() and not path.is_symlink() and not any(path.iterdir()):
+            path.rmdir()

@@ -1,257 +1,197 @@
-"""Every stored copy of a job, finished or not: the user's own, and others' that are reused."""
+"""Finds every stored copy of a job, finished or not: the user's own, and others' that are reused.
+
+A store is a cache or a results folder.
+"""
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from fedrepro.errors import Damaged, InputError, Missing
-from fedrepro.files import copy_file, update_bytes
-from fedrepro.store.cache import NEEDED, TRAINING, Artifact, artifacts_in
+from fedrepro.store.cache import RESULT_FILES, TRAINING, Artifact, artifacts_in
 from fedrepro.store.folder import ResultsFolder
-from fedrepro.store.integrity import is_whole
-from fedrepro.store.manifest import Manifest, has_sealed_runs, is_results_folder
-from fedrepro.store.record import KEY, TrainingRecord
-from fedrepro.store.sealed import EndedRun
+from fedrepro.store.manifest import RUN_IT_AGAIN, Manifest, has_sealed_runs, is_results_folder
+from fedrepro.store.record import KEY, MANIFEST, FrozenJob, TrainingRecord
+from fedrepro.store.stored_copy import CachedCopy, CheckpointCopy, Copy, EndedCopy, Origin
 
 
-@dataclass(frozen=True)
-class Facts:
-    """What tells apart the jobs of one signature. Of a damaged copy, only its key is known."""
+class CopyIndex:
+    """The index lists the copies in some stores by signature.
 
-    signature: str
-    place: list[str] | None = None
-    """Where its own code lay, if what that read is known."""
-    reads: dict[str, str] = field(default_factory=dict)
-    weights_file: str | None = None
-    """The checksum of the pretrained weights, if they were a user's file."""
-    weights: str | None = None
-    """Their checksum, wherever they came from."""
-    rounds: int | None = None
-    flaw: str | None = None
-
-
-@dataclass(frozen=True)
-class Copy:
-    key: str
-    facts: Facts
-    finished: bool
-    source: str
-    """It is empty if the copy is the user's own."""
-
-    def checked_record(self) -> TrainingRecord:
-        """Return the record of a finished copy, if all of that is whole. Raises Damaged."""
-        raise NotImplementedError
-
-    def read_run(self) -> EndedRun:
-        raise NotImplementedError
-
-    @property
-    def reached(self) -> int:
-        return self.facts.rounds or 0
-
-    def has_checkpoint(self) -> bool:
-        """Raises Damaged."""
-        return False
-
-    def copy_checkpoint(self, target: Path) -> None:
-        raise NotImplementedError
-
-
-@dataclass(frozen=True)
-class CachedCopy(Copy):
-    artifact: Artifact
-
-    def checked_record(self) -> TrainingRecord:
-        if damage := self.artifact.damage:
-            raise Damaged(damage)
-        return self.artifact.read_training_record()
-
-    def read_run(self) -> EndedRun:
-        return self.artifact.read_run()
-
-    @property
-    def reached(self) -> int:
-        if self.finished:
-            return super().reached
-        position = self.artifact.position
-        return position.saved_round if position else 0
-
-    def has_checkpoint(self) -> bool:
-        checkpoint = self.artifact.checkpoint
-        if checkpoint.exists() and not is_whole(checkpoint):
-            raise Damaged(checkpoint)
-        return checkpoint.exists()
-
-    def copy_checkpoint(self, target: Path) -> None:
-        copy_file(self.artifact.checkpoint, target)
-
-
-@dataclass(frozen=True)
-class EndedCopy(Copy):
-    """A run that has ended, in a results folder."""
-
-    folder: ResultsFolder
-
-    def checked_record(self) -> TrainingRecord:
-        record = self.folder.record(self.key)
-        if not record:
-            raise Damaged(self.folder.file_of(self.key))
-        return record
-
-    def read_run(self) -> EndedRun:
-        run = self.folder.ended(self.key)
-        if not run:
-            raise Damaged(self.folder.file_of(self.key))
-        return run
-
-
-@dataclass(frozen=True)
-class CheckpointCopy(Copy):
-    """The job that an unfinished run of a results folder is in, with its checkpoint."""
-
-    folder: ResultsFolder
-    run_key: str
-    round: int
-
-    @property
-    def reached(self) -> int:
-        return self.round
-
-    def has_checkpoint(self) -> bool:
-        return bool(self.read_checkpoint())
-
-    def copy_checkpoint(self, target: Path) -> None:
-        update_bytes(target, self.read_checkpoint())
-
-    def read_checkpoint(self) -> bytes:
-        run = self.folder.unfinished(self.run_key)
-        return run.checkpoint if run else b""
-
-
-class Copies:
-    """Those of a signature are listed in the order in which their folders were added."""
+    A store's `source` is its name in reports, and is empty if the store is the user's own.
+    """
 
     def __init__(self) -> None:
         self.by_signature: dict[str, list[Copy]] = defaultdict(list)
-        self.lengths: set[int] = set()
-        """Each number of rounds for which some run has a checkpoint."""
-        self.manifests: list[Manifest] = []
+        self.checkpointed_lengths: set[int] = set()
+        """Each length, in rounds, of which some job has a checkpoint."""
+        self.reused_manifests: list[Manifest] = []
         self.records: dict[str, TrainingRecord] = {}
-        """Those that the results folders hold, by key."""
+        """The records that the results folders hold, by key."""
+
+    def with_signature(self, signature: str) -> list[Copy]:
+        """Return the copies with this signature, in the order in which their stores were added."""
+        return self.by_signature.get(signature, [])
+
+    def add_reused(self, folder: Path) -> None:
+        """Add the stores in a folder to reuse. Caches come first, as they have weights."""
+        for store in sorted(stores_in(folder, "reuse"), key=is_results_folder):
+            if is_results_folder(store):
+                self.reused_manifests.append(Manifest.read(store))
+                self.add_folder(ResultsFolder(store), source_of(store))
+            else:
+                self.add_cache(store, source_of(store))
 
     def add_cache(self, cache: Path, source: str = "") -> None:
+        """Add a cache's training jobs and, if it is the user's own, its pretrained weights."""
         kinds = TRAINING if source else (*TRAINING, "weights")
         for kind in kinds:
             for artifact in artifacts_in(cache / kind):
-                facts = cached_facts(artifact)
-                self.add(
-                    CachedCopy(artifact.key, facts, artifact.record.exists(), source, artifact)
-                )
-                if facts.rounds and artifact.checkpoint.exists():
-                    self.lengths.add(facts.rounds)
+                origin = origin_of_artifact(artifact)
+                is_finished = artifact.record.exists()
+                self.add(CachedCopy(artifact.key, origin, is_finished, source, artifact))
+                if origin.rounds and artifact.checkpoint.exists():
+                    self.checkpointed_lengths.add(origin.rounds)
 
     def add_folder(self, folder: ResultsFolder, source: str = "") -> None:
+        """Add a results folder's runs. A damaged one is added too, and is named if it is needed."""
         for key in folder.ended_keys:
-            facts = Facts(signature=key)
-            with suppress(Damaged):  # it is named if it is needed
-                if record := folder.record(key):
-                    facts = recorded_facts(record)
-                    self.records.setdefault(key, record)
-            self.add(EndedCopy(key, facts, True, source, folder))
+            self.add_ended(folder, key, source)
         for key in folder.unfinished_keys:
             self.add_unfinished(folder, key, source)
 
-    def add_unfinished(self, folder: ResultsFolder, key: str, source: str) -> None:
-        """Only a built-in job's checkpoint is sealed, and such a job's key is its signature."""
-        try:
-            run = folder.unfinished(key)
-        except Damaged:
-            self.add(CheckpointCopy(key, Facts(key), False, source, folder, key, 0))
-            return
-        if run and run.checkpoint:
-            job_key, reached = run.standing.job_key, run.standing.saved_round
-            facts = Facts(job_key, rounds=run.standing.rounds)
-            self.add(CheckpointCopy(job_key, facts, False, source, folder, key, reached))
-            self.lengths.add(facts.rounds or 0)
+    def add_ended(self, folder: ResultsFolder, key: str, source: str) -> None:
+        origin = Origin(signature=key)
+        with suppress(Damaged):
+            record = folder.record(key)
+            if record:
+                origin = origin_of_record(record)
+                self.records.setdefault(key, record)
+        self.add(EndedCopy(key, origin, finished=True, source=source, folder=folder))
 
-    def add_reused(self, folder: Path) -> None:
-        found = stores_in(folder, "reuse")
-        for path in sorted(found, key=is_results_folder):  # a cache has the weights too
-            if is_results_folder(path):
-                self.manifests.append(Manifest.read(path))
-                self.add_folder(ResultsFolder(path), source_of(path))
-            else:
-                self.add_cache(path, source_of(path))
+    def add_unfinished(self, folder: ResultsFolder, run_key: str, source: str) -> None:
+        """Add the run's checkpoint, if the folder has one.
+
+        Only a built-in job's checkpoint is sealed, and such a job's key is its signature.
+        """
+        try:
+            run = folder.unfinished(run_key)
+        except Damaged:
+            origin = Origin(signature=run_key)
+            saved_round = 0
+        else:
+            if not (run and run.checkpoint):
+                return
+            origin = Origin(signature=run.standing.job_key, rounds=run.standing.rounds)
+            saved_round = run.standing.saved_round
+            self.checkpointed_lengths.add(origin.rounds or 0)
+        copy = CheckpointCopy(
+            key=origin.signature,
+            origin=origin,
+            finished=False,
+            source=source,
+            folder=folder,
+            run_key=run_key,
+            round=saved_round,
+        )
+        self.add(copy)
 
     def add(self, copy: Copy) -> None:
-        self.by_signature[copy.facts.signature].append(copy)
+        self.by_signature[copy.origin.signature].append(copy)
 
 
-def recorded_facts(record: TrainingRecord) -> Facts:
-    return Facts(
-        record.signature,
-        record.place,
-        record.reads,
-        record.weights_file,
-        record.provenance.pretrained_checksum or record.weights_file,
-        record.rounds,
-        record.flaw,
+# What a copy was made from.
+
+
+def origin_of_record(record: TrainingRecord) -> Origin:
+    return Origin(
+        signature=record.signature,
+        code_paths=record.place,
+        reads=record.reads,
+        weights_file=record.weights_file,
+        weights=record.provenance.pretrained_checksum or record.weights_file,
+        rounds=record.rounds,
+        flaw=record.flaw,
     )
 
 
-def cached_facts(artifact: Artifact) -> Facts:
-    if record := artifact.training_record:
-        return recorded_facts(record)
+def origin_of_artifact(artifact: Artifact) -> Origin:
+    """Read the origin from the job's record, or else from its frozen job, or else from its key."""
+    record = artifact.training_record
+    if record:
+        return origin_of_record(record)
     job = artifact.frozen_job
     if not job:
-        return Facts(artifact.key, weights=fetched_checksum(artifact))
-    is_finished = artifact.record.exists()
-    fetched = artifact
-    weights_key = job.needs.get("weights", "").removeprefix("weights/")
-    if KEY.fullmatch(weights_key):
-        fetched = Artifact(artifact.folder.parents[1] / "weights" / weights_key)
-    return Facts(
-        job.signature,
-        None if is_finished else job.place,  # what it read is lost with a damaged record
-        artifact.files_read,
-        job.weights_file,
-        fetched_checksum(fetched) or job.weights_file,
-        job.rounds,
+        return Origin(signature=artifact.key, weights=fetched_checksum(artifact))
+    # What a finished job's code read is lost with its record.
+    code_paths = None if artifact.record.exists() else job.place
+    return Origin(
+        signature=job.signature,
+        code_paths=code_paths,
+        reads=artifact.files_read,
+        weights_file=job.weights_file,
+        weights=fetched_checksum(weights_artifact(artifact, job)) or job.weights_file,
+        rounds=job.rounds,
     )
+
+
+def weights_artifact(artifact: Artifact, job: FrozenJob) -> Artifact:
+    """Return the folder of the job's pretrained weights. A job that fetches them is its own."""
+    key = job.needs.get("weights", "").removeprefix("weights/")
+    if not KEY.fullmatch(key):
+        return artifact
+    return Artifact(artifact.folder.parents[1] / "weights" / key)
 
 
 def fetched_checksum(weights: Artifact) -> str | None:
+    """Return the checksum of the pretrained weights that a job fetched, if it has done so."""
     with suppress(Damaged):
         return weights.read_record().sha256
     return None
 
 
+# Where the stores are.
+
+
 def stores_in(folder: Path, purpose: str) -> list[Path]:
-    """`folder` is a results folder, a cache, or a folder of either."""
+    """Return the folder if it is a store, or else the stores in it. `purpose` begins any error."""
     if not folder.is_dir():
         raise InputError(f"{purpose}: {folder} is not a folder.")
-    found = list(stores([folder])) or list(stores(sorted(folder.glob("[!.]*"))))
-    if not found:
+    if is_store(folder):
+        return [folder]
+    stores = [path for path in sorted(folder.glob("[!.]*")) if is_store(path)]
+    if not stores:
         raise InputError(f"{purpose}: {folder} is no results folder or cache, and holds none.")
-    return found
+    return stores
 
 
-def stores(paths: list[Path]) -> Iterator[Path]:
-    for path in paths:
-        if is_results_folder(path) or any(artifacts_in(path / kind) for kind in NEEDED):
-            yield path
-        elif has_sealed_runs(path):
-            raise Missing(path / "manifest.json", "Running its configuration writes it again.")
+def is_store(path: Path) -> bool:
+    """Return whether this is a store. Raise Missing for a results folder without its manifest."""
+    if is_results_folder(path) or any(artifacts_in(path / kind) for kind in RESULT_FILES):
+        return True
+    if has_sealed_runs(path):
+        raise Missing(path / MANIFEST, RUN_IT_AGAIN)
+    return False
 
 
 def source_of(folder: Path) -> str:
-    """Return enough of its path to know it by, as this goes into reports."""
-    here, home = Path.cwd(), Path.home()
-    start = home if folder.is_relative_to(home) and not here.is_relative_to(home) else here
-    parts = [part for part in Path(os.path.relpath(folder, start)).parts if part != os.pardir]
-    homes = [i + 2 for i, part in enumerate(parts) if part in ("home", "Users", home.parent.name)]
-    parts = parts[max(homes, default=0) :]  # a home folder bears its owner's name
-    return "/".join(parts[-3:]) or folder.resolve().name
+    """Return just enough of a store's path to know it by, as this goes into reports."""
+    start = Path.cwd()
+    home = Path.home()
+    if folder.is_relative_to(home) and not start.is_relative_to(home):
+        start = home
+    relative = Path(os.path.relpath(folder, start))
+    parts = [part for part in relative.parts if part != os.pardir]
+    last_parts = below_any_home(parts)[-3:]
+    return "/".join(last_parts) or folder.resolve().name
+
+
+def below_any_home(parts: list[str]) -> list[str]:
+    """Return the parts of a path that follow its last home folder, which bears its owner's name."""
+    parents_of_homes = ("home", "Users", Path.home().parent.name)
+    start = 0
+    for position, part in enumerate(parts):
+        if part in parents_of_homes:
+            start = position + 2
+    return parts[start:]

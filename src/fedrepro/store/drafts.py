@@ -17,13 +17,13 @@ def replaced_whole(target: Path) -> Iterator[Path]:
     The draft's path ends as the target's does, and is on its disk, so that a rename moves it.
     """
     parent = target.parent
-    workshop = parent / ".draft"
-    draft = workshop / parent.name / target.name
-    earlier = workshop / "earlier" / target.name
+    scratch = parent / ".draft"
+    draft = scratch / parent.name / target.name
+    earlier = scratch / "earlier" / target.name
     parent.mkdir(exist_ok=True)
     with locked(parent.with_name(f".{parent.name}.lock")), exiting_on_sigterm():
         try:
-            tidy(workshop)  # after a command that was killed outright
+            tidy(scratch)  # after a command that was killed outright
             draft.parent.mkdir(parents=True)
             earlier.parent.mkdir()
             if target.exists():
@@ -33,23 +33,23 @@ def replaced_whole(target: Path) -> Iterator[Path]:
                 target.rename(earlier)
             draft.rename(target)
         finally:
-            tidy(workshop)
+            tidy(scratch)
 
 
-def tidy(workshop: Path) -> None:
+def tidy(scratch: Path) -> None:
     """Put back a folder whose draft never took its place, and delete the rest."""
-    for earlier in workshop.glob("earlier/*"):
-        target = workshop.parent / earlier.name
+    for earlier in scratch.glob("earlier/*"):
+        target = scratch.parent / earlier.name
         if not target.exists():
             earlier.rename(target)
-    shutil.rmtree(workshop, ignore_errors=True)
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 @contextmanager
 def exiting_on_sigterm() -> Iterator[None]:
-    """By default, `kill` ends Python at once, and nothing is tidied."""
-    earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    """Let `kill` raise SystemExit. By default it ends Python at once, and nothing is tidied."""
+    handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, earlier)
+        signal.signal(signal.SIGTERM, handler)

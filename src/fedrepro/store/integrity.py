@@ -24,11 +24,12 @@ UNREADABLE = (
     *(ValueError, TypeError, LookupError, AttributeError, EOFError, OSError, RuntimeError),
     *(csv.Error, zipfile.BadZipFile, zlib.error, SafetensorError),
 )
+"""Reading a damaged file may raise any of these."""
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Name `path` in any failure to make sense of it."""
+    """Turn any failure to make sense of a file into Damaged, which names the file."""
     try:
         yield
     except UNREADABLE as error:
@@ -55,11 +56,13 @@ def without_checksum(stored: Stored, path: Path) -> Stored:
 
 
 def is_whole(path: Path) -> bool:
+    """Return whether a file is there, and can be opened as what its suffix says it is."""
     return path.is_file() and _is_whole(path.absolute(), stamp_of(path))
 
 
 @cache
 def _is_whole(path: Path, stamp: str) -> bool:
+    """Open a file once for each of its states, which `stamp` stands for."""
     try:
         match path.suffix:
             case ".json":
@@ -68,7 +71,7 @@ def _is_whole(path: Path, stamp: str) -> bool:
                 np.load(path, mmap_mode="r")
             case ".npz":
                 with path.open("rb") as file:
-                    dict(np.load(file))
+                    dict(np.load(file))  # which reads every array
             case ".safetensors":
                 safe_open(path, framework="numpy")
             case ".pt":  # these are large, so their sums are checked only as they are loaded

@@ -1,4 +1,7 @@
-"""What is written down about a job: before it starts, as it trains, and when it has ended."""
+"""Defines what is written down about a job: before it starts, as it trains, and at its end.
+
+The names of these fields are on users' disks, so they never change.
+"""
 
 import re
 from typing import Annotated, Any, Literal
@@ -6,8 +9,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 FORMAT = 2
+"""The version of all stored files. `upgrade/` reads the earlier ones."""
+MANIFEST = "manifest.json"
 INVENTORY = "inventory.txt"
-"""Lists a results folder's sealed files, so that a deleted run does not pass for a pending one."""
+"""It lists a results folder's sealed files, so that a deleted run does not pass for pending."""
 KEY = re.compile("[0-9a-f]{16}")
 Key = Annotated[str, Field(pattern=f"^{KEY.pattern}$")]
 
@@ -16,7 +21,7 @@ Kind = Literal["data", "weights", "partition"] | TrainingKind
 
 
 class Identity(BaseModel):
-    """What a later plan knows a job by. Its frozen job and its record both begin with this."""
+    """A later plan knows a job by these fields. Its frozen job and its record begin with them."""
 
     format: int = FORMAT
     kind: Kind
@@ -24,12 +29,13 @@ class Identity(BaseModel):
     signature: Key
     settings: dict[str, Any]
     corrections: list[str] = Field(default_factory=list)
+    """The names of the corrections that concern it or its inputs."""
     weights_file: str | None = None
     """The checksum of its pretrained weights, if they are a user's file."""
     again: str | None = None
-    """Identifies the command that forced it."""
+    """An id of the command that forced it to be made again, if one did."""
     place: list[str] | None = None
-    """Where its own code lay, if it ran any and what that read was recorded."""
+    """The paths of its own code. None if it ran none, or if what that read was not recorded."""
 
     @property
     def rounds(self) -> int | None:
@@ -39,23 +45,25 @@ class Identity(BaseModel):
 
 
 class FrozenJob(Identity):
-    """The part of job.json that tells how a stored job came about. `Job` reads all of it."""
+    """This is the part of job.json that tells how a stored job came about. `Job` reads it all."""
 
     title: str
     code: dict[str, str]
+    """What stands for code in its key."""
     needs: dict[str, str]
     """The folders that it starts from, by their roles."""
     traits: list[str] = Field(default_factory=list)
+    """What the planner learnt of its data, model or code, for the corrections to ask about."""
     dataset: dict[str, Any] | None = None
 
 
 class Position(BaseModel):
-    """How far a job has trained."""
+    """A position says how far a job has trained. It is the content of progress.json."""
 
     round: int
     rounds: int
     unsaved: int = 0
-    """The last rounds, which its checkpoint lacks."""
+    """How many of the latest rounds its checkpoint lacks."""
 
     @property
     def saved_round(self) -> int:
@@ -63,17 +71,17 @@ class Position(BaseModel):
 
 
 class Record(Identity, extra="allow"):
-    """What a finished job says of itself."""
+    """A record is what any finished job says of itself in record.json."""
 
     seconds: float
     libraries: dict[str, str] = Field(default_factory=dict)
-    """The versions that prepared a data set."""
+    """The versions of the libraries that prepared a data set."""
     sha256: str | None = None
     """The checksum of the weights that were fetched."""
 
 
 class Provenance(BaseModel):
-    """Which code, data and machine made a result."""
+    """A provenance says which code, data and machine made a result."""
 
     version: str
     commit: str | None
@@ -86,22 +94,24 @@ class Provenance(BaseModel):
     precision: str
     threads: int
     kernels: int | None
-    """The version of our own kernels. None where `rounding` is."""
+    """The version of our own kernels. It is None whenever `rounding` is None."""
     rounding: str | None
     """A digest of the processor, the libraries and our kernels. None if unknown, or if mixed."""
 
 
 class ModelInput(BaseModel):
+    """This is the shape of the images that a model takes, and how they are normalised."""
+
     shape: list[int]
     mean: list[float]
     std: list[float]
 
 
 class TrainingRecord(Identity):
-    """What a finished run or warm-up says of itself."""
+    """A training record is what a finished run or warm-up says of itself in record.json."""
 
     seconds: float
-    """These include its warm-up's."""
+    """The time that it took, with that of its warm-up."""
     diverged_round: int | None
     partition: dict[str, Any]
     """The settings of the job that dealt its images."""
@@ -110,8 +120,9 @@ class TrainingRecord(Identity):
     """How an image file becomes its model's input."""
     provenance: Provenance
     rows: int | None = None
+    """The number of rows in its rounds.csv."""
     rounds_checksum: str | None = None
-    """These two describe its rounds.csv."""
+    """The checksum of its rounds.csv."""
     reads: dict[str, str] = Field(default_factory=dict)
     """A digest of each file that its own code read."""
     source: str = ""
@@ -122,24 +133,27 @@ class TrainingRecord(Identity):
     """A correction that it lacks, and that its key cannot show."""
 
     def read_other_files_than(self, other: "TrainingRecord") -> bool:
-        """Two caches can give one key to runs whose own code read different content."""
+        """Return whether a file that both runs' own code read had different content.
+
+        Two caches can give one key to such runs.
+        """
         shared = self.reads.keys() & other.reads.keys()
         return any(self.reads[name] != other.reads[name] for name in shared)
 
 
 class Standing(BaseModel):
-    """Where an unfinished run stands."""
+    """A standing says how far an unfinished run has got, in a results folder."""
 
     format: int = FORMAT
     key: Key
+    # The job that the run is in, which is its own or its warm-up.
     job_kind: TrainingKind
     job_key: Key
-    """These two name the job that it is in, which is its own or its warm-up's."""
     has_failed: bool = False
+    # That job's `Position`, if it has one.
     round: int | None = None
     rounds: int | None = None
     unsaved: int = 0
-    """These three are as in `Position`."""
 
     @property
     def saved_round(self) -> int:

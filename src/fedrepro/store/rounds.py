@@ -1,4 +1,4 @@
-"""A run's rounds, as the rows of its rounds.csv."""
+"""Reads, writes and compares a run's rounds, as the rows of its rounds.csv."""
 
 import csv
 import io
@@ -25,6 +25,7 @@ def rows_of_csv(content: bytes) -> list[Row]:
 
 
 def numbers(row: Row) -> dict[str, float]:
+    """Return a row's cells as numbers, without its phase and its empty cells."""
     measured = {name: float(cell) for name, cell in row.items() if name != "phase" and cell != ""}
     return measured | {"round": int(row["round"])}
 
@@ -40,6 +41,7 @@ def is_same_number(one: float, other: float) -> bool:
 
 
 def differing_columns(row: Row, other: Row) -> list[str]:
+    """Return the columns in which both rows have a number, and not the same one."""
     ours = numbers(row)
     theirs = numbers(other)
     shared = [name for name in ours if name in theirs]
@@ -51,4 +53,6 @@ def first_difference(rows: list[Row], others: list[Row]) -> Row | None:
     for row, other in zip(rows, others, strict=False):
         if differing_columns(row, other):
             return row
-    return None if len(rows) == len(others) else rows[-1]
+    if len(rows) != len(others):
+        return rows[-1]
+    return None

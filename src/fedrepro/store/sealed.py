@@ -1,11 +1,11 @@
-"""A run as one sealed file: a zip archive, whose comment is a checksum of all that is in it."""
+"""Stores a run as one sealed file: a zip archive, whose comment is a checksum of its content."""
 
 import io
 import json
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import numpy as np
@@ -19,16 +19,21 @@ from fedrepro.store.record import Standing, TrainingRecord
 from fedrepro.store.rounds import Row, rows_of_csv
 
 Members = dict[str, bytes]
+"""The content of each file in an archive, by name."""
 ARRAYS_OF_EVERY_RUN = {"classes", "class_counts", "labelled", "selections"}
 
 
 def seal_of(members: Members) -> bytes:
-    """An archive manager mends a zip's own sums after an edit, but it cannot mend this."""
+    """Return a checksum of all the members.
+
+    An archive manager mends a zip's own sums after an edit, but it cannot mend this one.
+    """
     lines = [f"{checksum_of(members[name])}  {name}\n" for name in sorted(members)]
     return checksum_of("".join(lines).encode()).encode()
 
 
 def seal(path: Path, members: Members) -> None:
+    """Write the members as a sealed file."""
     with written_whole(path) as scratch, ZipFile(scratch, "w") as archive:
         for name, content in members.items():
             undated = ZipInfo(name)  # so that equal runs give equal files
@@ -38,6 +43,7 @@ def seal(path: Path, members: Members) -> None:
 
 
 def unseal(path: Path) -> Members:
+    """Return a sealed file's members. Raise Damaged if any has changed."""
     with reading(path), ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
         if archive.comment != seal_of(members):
@@ -54,6 +60,7 @@ def arrays_in(details: bytes) -> dict[str, NDArray[Any]]:
 
 
 def check_details(details: bytes, path: Path) -> None:
+    """Raise Damaged for `path`, unless its content has the arrays that every run stores."""
     with reading(path):
         if not arrays_in(details).keys() >= ARRAYS_OF_EVERY_RUN:
             raise Damaged(path)
@@ -61,7 +68,7 @@ def check_details(details: bytes, path: Path) -> None:
 
 @dataclass(frozen=True)
 class EndedRun:
-    """All the numbers of a run that has finished or diverged. Its weights stay in the cache."""
+    """These are the numbers of a finished or diverged run. Its weights stay in the cache."""
 
     record: TrainingRecord
     rounds: bytes
@@ -110,30 +117,40 @@ def sealed_record(path: Path) -> TrainingRecord:
 
 @cache
 def _sealed_record(path: Path, checksum: str) -> TrainingRecord:
-    """A plan asks for it again for each configuration that reuses the folder."""
+    """Unseal a file once, as a plan asks again for each configuration that reuses its folder."""
     return EndedRun.read(path).record
+
+
+class Headway(NamedTuple):
+    """Headway orders two copies of an unfinished run. The greater is the better to keep."""
+
+    has_checkpoint: bool
+    is_past_warmup: bool
+    round: int
 
 
 @dataclass(frozen=True)
 class UnfinishedRun:
-    """A run that is pending or has failed, as far as it has got."""
+    """This is a run that is pending or has failed, as far as it has got."""
 
     standing: Standing
     rounds: bytes = b""
     checkpoint: bytes = b""
-    """It is empty unless anyone may have it."""
+    """The content of its checkpoint, or nothing if that is too large or may not be passed on."""
 
     @property
     def key(self) -> str:
         return self.standing.key
 
     @property
-    def headway(self) -> tuple[bool, bool, int]:
-        """Of two copies of a run, the one with more of this is the better to keep."""
-        is_past_warmup = self.standing.job_kind == "run"
-        if self.checkpoint:
-            return True, is_past_warmup, self.standing.saved_round
-        return False, is_past_warmup, self.standing.round or 0
+    def headway(self) -> Headway:
+        standing = self.standing
+        reached = standing.saved_round if self.checkpoint else standing.round
+        return Headway(
+            has_checkpoint=bool(self.checkpoint),
+            is_past_warmup=standing.job_kind == "run",
+            round=reached or 0,
+        )
 
     def write(self, path: Path) -> None:
         members = {"standing.json": as_json(self.standing), "rounds.csv": self.rounds}

@@ -1,4 +1,4 @@
-"""An unfinished run, as a results folder takes it from the cache."""
+"""Reads an unfinished run from the cache, in the form in which a results folder keeps it."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -11,25 +11,27 @@ from fedrepro.store.rounds import numbers, rows_of_csv
 from fedrepro.store.sealed import UnfinishedRun
 
 LARGEST_CHECKPOINT = 2_000_000
-"""In bytes. A larger one does not belong in version control."""
+"""A checkpoint of this many bytes or more does not belong in version control."""
 
 
 def as_cached(cache: Path, key: str, with_checkpoint: bool) -> UnfinishedRun | None:
-    """Return None if the cache knows nothing of the run."""
+    """Return the run as far as it has got, or None if the cache knows nothing of it."""
     if not run_artifact(cache, key).folder.exists():
         return None
     job = current_job(cache, key)
+    fields = {
+        "key": key,
+        "job_kind": job.kind,
+        "job_key": job.key,
+        "has_failed": job.failure.exists(),
+    }
+    checkpoint = b""
     position = job.position
-    standing = Standing.model_validate(
-        {
-            "key": key,
-            "job_kind": job.kind,
-            "job_key": job.key,
-            "has_failed": job.failure.exists(),
-            **(position.model_dump() if position else {}),
-        }
-    )
-    checkpoint = small_checkpoint(job) if with_checkpoint and position else b""
+    if position:
+        fields |= position.model_dump()
+        if with_checkpoint:
+            checkpoint = small_checkpoint(job)
+    standing = Standing.model_validate(fields)
     return UnfinishedRun(standing, rounds_so_far(job), checkpoint)
 
 
@@ -44,7 +46,8 @@ def current_job(cache: Path, key: str) -> Artifact:
 
 
 def rounds_so_far(job: Artifact) -> bytes:
-    with suppress(*UNREADABLE):  # they are only drawn, so they can be done without
+    """Return the job's rounds as CSV, or nothing if they are not whole. They are only drawn."""
+    with suppress(*UNREADABLE):
         content = job.rounds_so_far.read_bytes()
         if content.endswith(b"\n") and all(map(numbers, rows_of_csv(content))):
             return content
@@ -52,6 +55,7 @@ def rounds_so_far(job: Artifact) -> bytes:
 
 
 def small_checkpoint(job: Artifact) -> bytes:
+    """Return the job's checkpoint, or nothing if that is large, damaged or missing."""
     for _ in range(2):  # a running job has none for an instant, as it saves the next
         with suppress(FileNotFoundError):
             if job.checkpoint.stat().st_size >= LARGEST_CHECKPOINT:
@@ -62,7 +66,7 @@ def small_checkpoint(job: Artifact) -> bytes:
 
 
 def furthest(newer: UnfinishedRun | None, older: UnfinishedRun | None) -> UnfinishedRun | None:
-    """Return the copy that has got further. Whether the run has failed is the newer one's news."""
+    """Return the copy that has got further. Only the newer one knows if the run has failed."""
     if not (newer and older):
         return newer or older
     if newer.headway >= older.headway:

@@ -4,62 +4,73 @@ Nothing in such a folder has a checksum. So a run's rounds are put back in order
 only if they give what runs.csv says of them.
 """
 
-import csv
-import gzip
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean
+from typing import NamedTuple
 
 from fedrepro.errors import Damaged
 from fedrepro.files import optional
 from fedrepro.store.integrity import CHECKSUM, UNREADABLE, Stored, reading
-from fedrepro.store.record import INVENTORY, KEY, Standing, TrainingRecord
-from fedrepro.store.rounds import Row, first_difference, rows_as_csv
+from fedrepro.store.record import INVENTORY, KEY, MANIFEST, TrainingRecord
+from fedrepro.store.rounds import Row, rows_as_csv
 from fedrepro.store.sealed import EndedRun, UnfinishedRun, check_details
-from fedrepro.store.upgrade.jobs import are_plausible, checked_rounds, in_order, upgraded_record
+from fedrepro.store.upgrade.files import is_format_1
+from fedrepro.store.upgrade.jobs import checked_rounds, in_order, upgraded_record
+from fedrepro.store.upgrade.tables import (
+    Rounds,
+    equal_copies,
+    is_borne_out,
+    plausible_copies,
+    readable_rows,
+    rounds_in,
+    standing_of,
+)
 
-IDENTITY = ("study", "method", "label", "seed", "key")
-USUAL_COLUMNS = {
-    *("accuracy", "balanced_accuracy", "auc", "loss", "validation_accuracy"),
-    *("client_trainings", "loss_reports", "pseudo_share", "pseudo_precision", "tail_images"),
-}
 ROUNDS_TABLES = (".rounds.csv", "rounds.csv", "rounds.csv.gz")
-"""The hidden spare comes first, as nobody opens it."""
+"""The hidden backup comes first, as nobody opens it."""
 RUNS_TABLES = (".runs.csv", "runs.csv")
-SUMMARY_PRECISION = 2e-6
-
-Copies = dict[str, list[list[Row]]]
-"""The copies of each run's rounds, by its key."""
 
 
-def is_of_format_1(folder: Path) -> bool:
-    """Its manifest tells, if that can be read."""
-    manifest = optional(folder / "manifest.json")
+def is_format_1_folder(folder: Path) -> bool:
+    """Return whether a folder is of format 1, by its manifest if that can be read."""
+    manifest = optional(folder / MANIFEST)
     if "format" in manifest:
-        return manifest["format"] == 1 and CHECKSUM not in manifest
+        return is_format_1(manifest)
     return not (folder / INVENTORY).exists()
 
 
+class Recovery(NamedTuple):
+    """A recovery has the runs that can be believed, and an error for each of the others."""
+
+    runs: list[EndedRun]
+    lost: list[Damaged]
+
+
 class Format1Folder:
-    """A folder of a later format has no runs here."""
+    """This reads the runs that a results folder holds in format 1. A later folder has none."""
 
     def __init__(self, path: Path, cache: Path) -> None:
         self.path = path
         self.cache = cache
-        self.is_due = is_of_format_1(path)
+        self.needs_upgrade = is_format_1_folder(path)
+
+    # Which runs it has.
 
     @cached_property
     def records(self) -> Stored:
+        """The records of its runs by key, unless records.json is some other program's."""
         records = optional(self.path / "records.json")
-        return records if all(map(KEY.fullmatch, records)) else {}
+        is_ours = all(map(KEY.fullmatch, records))
+        return records if is_ours else {}
 
     def keyed(self, pattern: str) -> list[Path]:
-        paths = sorted(self.path.glob(pattern)) if self.is_due else []
-        return [path for path in paths if KEY.fullmatch(path.stem)]
+        """Return the paths that match the pattern, and are named by a key."""
+        if not self.needs_upgrade:
+            return []
+        return [path for path in sorted(self.path.glob(pattern)) if KEY.fullmatch(path.stem)]
 
     @cached_property
     def set_aside(self) -> list[Path]:
@@ -67,19 +78,62 @@ class Format1Folder:
         return [path for path in self.keyed("unlisted/*") if (path / "record.json").exists()]
 
     @cached_property
-    def tabled(self) -> list[str]:
+    def keys_in_tables(self) -> list[str]:
         """The keys of the runs in its tables, which their details show if records.json is lost."""
-        if not self.is_due:
+        if not self.needs_upgrade:
             return []
-        return list(self.records) or [path.stem for path in self.keyed("details/*.npz")]
+        if self.records:
+            return list(self.records)
+        return [path.stem for path in self.keyed("details/*.npz")]
 
     @cached_property
     def keys(self) -> set[str]:
-        return {*self.tabled, *(path.name for path in self.set_aside)}
+        """The keys of all its ended runs."""
+        aside = {path.name for path in self.set_aside}
+        return aside.union(self.keys_in_tables)
+
+    # Its tables.
+
+    @cached_property
+    def rounds(self) -> dict[str, list[Rounds]]:
+        """The copies of each ended run's rounds, by key."""
+        return rounds_in([self.path / name for name in ROUNDS_TABLES])
+
+    @cached_property
+    def summaries(self) -> dict[str, list[Row]]:
+        """The rows of runs.csv and of its backup, by key."""
+        rows_by_key = defaultdict(list)
+        if self.needs_upgrade:
+            for name in RUNS_TABLES:
+                for row in readable_rows(self.path / name):
+                    rows_by_key[row["key"]].append(row)
+        return rows_by_key
+
+    @property
+    def rounds_table(self) -> Path:
+        """The table of rounds that the user knows of."""
+        plain = self.path / "rounds.csv"
+        compressed = self.path / "rounds.csv.gz"
+        if compressed.exists() and not plain.exists():
+            return compressed
+        return plain
+
+    # Recovering its runs.
+
+    def recover(self, but_for: set[str]) -> Recovery:
+        """Read all its ended runs, but for those with these keys."""
+        recovery = Recovery(runs=[], lost=[])
+        for key in sorted(self.keys - but_for):
+            try:
+                recovery.runs.append(self.run(key))
+            except Damaged as error:
+                recovery.lost.append(error)
+        return recovery
 
     def run(self, key: str) -> EndedRun:
+        """Return an ended run from the tables, or else from where it was set aside."""
         aside = self.path / "unlisted" / key
-        if key not in self.tabled:
+        if key not in self.keys_in_tables:
             return run_in(aside)
         try:
             return self.from_tables(key)
@@ -88,17 +142,8 @@ class Format1Folder:
                 return run_in(aside)
             raise
 
-    def recover(self, but_for: set[str]) -> tuple[list[EndedRun], list[Damaged]]:
-        """Return the runs that can be believed, and an error for each of the others."""
-        recovered, lost = [], []
-        for key in sorted(self.keys - but_for):
-            try:
-                recovered.append(self.run(key))
-            except Damaged as error:
-                lost.append(error)
-        return recovered, lost
-
     def from_tables(self, key: str) -> EndedRun:
+        """Put a run together from the tables, and from the cache if that has the same training."""
         cached = None
         with suppress(Damaged):
             cached = run_in(self.cache / "run" / key)
@@ -115,55 +160,39 @@ class Format1Folder:
         scores = optional(self.path / "scores" / f"{key}.json")
         return EndedRun(record, rows_as_csv(rows), details, scores)
 
-    def believed_rows(self, record: TrainingRecord, cached: EndedRun | None) -> list[Row]:
+    def believed_rows(self, record: TrainingRecord, cached: EndedRun | None) -> Rounds:
         """Of the copies that runs.csv bears out, return the one that most others agree with."""
-        copies = plausible(self.rounds[record.key], record)
+        copies = plausible_copies(self.rounds[record.key], record)
         if cached:
             copies.insert(0, cached.rows())
 
-        def support(rows: list[Row]) -> int:
-            return sum(not first_difference(rows, other) for other in copies)
+        def support(rows: Rounds) -> int:
+            return len(equal_copies(rows, copies))
 
-        summaries = [each for each in self.summaries[record.key] if each.get("final_accuracy")]
-        borne_out = [rows for rows in copies if not summaries or gives_any(rows, summaries)]
+        summaries = [row for row in self.summaries[record.key] if row.get("final_accuracy")]
+        borne_out = [rows for rows in copies if is_borne_out(rows, summaries)]
         if borne_out:
             return max(borne_out, key=support)
         if cached and support(copies[0]) > 1:  # so it is runs.csv that was edited
             return copies[0]
-        is_compressed = not (self.path / "rounds.csv").exists() and self.has("rounds.csv.gz")
-        table = self.path / ("rounds.csv.gz" if is_compressed else "rounds.csv")
         doubt = "It contradicts runs.csv. If you edited only that, delete it." if copies else ""
-        raise Damaged(table, doubt)
-
-    def has(self, name: str) -> bool:
-        return (self.path / name).exists()
-
-    @cached_property
-    def rounds(self) -> Copies:
-        return rounds_in([self.path / name for name in ROUNDS_TABLES])
-
-    @cached_property
-    def summaries(self) -> dict[str, list[Row]]:
-        """The rows of runs.csv and of its spare, by key."""
-        found = defaultdict(list)
-        for name in RUNS_TABLES if self.is_due else ():
-            for row in readable_rows(self.path / name):
-                found[row["key"]].append(row)
-        return found
+        raise Damaged(self.rounds_table, doubt)
 
     @cached_property
     def unfinished(self) -> dict[str, UnfinishedRun]:
-        """The runs that had begun or had failed when it was last collected."""
-        found = {}
-        rounds = rounds_in([self.path / "unfinished-rounds.csv"] if self.is_due else [])
+        """The runs that had begun or had failed when it was last collected, by key."""
+        if not self.needs_upgrade:
+            return {}
+        runs = {}
+        rounds = rounds_in([self.path / "unfinished-rounds.csv"])
         for key, summaries in self.summaries.items():
             with suppress(*UNREADABLE):  # the run then shows as not begun, and loses no result
                 standing = standing_of(summaries[0])
-                has_ended = summaries[0]["status"] not in ("pending", "failed")
-                if not has_ended and standing.has_begun:
+                is_unfinished = summaries[0]["status"] in ("pending", "failed")
+                if is_unfinished and standing.has_begun:
                     rows = in_order(rounds[key][0]) if rounds[key] else []
-                    found[key] = UnfinishedRun(standing, rows_as_csv(rows))
-        return found
+                    runs[key] = UnfinishedRun(standing, rows_as_csv(rows))
+        return runs
 
     @property
     def way_out(self) -> str:
@@ -173,16 +202,23 @@ class Format1Folder:
             f"details/ and unlisted/ in {self.path}: its other runs are safe in runs/."
         )
 
+    # Once its runs are sealed.
+
     def delete_records(self) -> None:
-        """This comes last, as upgrading the manifest reads them."""
-        if self.tabled or self.summaries:
+        """Delete records.json. This comes last, as upgrading the manifest reads it."""
+        if self.keys_in_tables or self.summaries:
             (self.path / "records.json").unlink(missing_ok=True)
 
     def delete_files(self) -> None:
         """Delete what held its runs, once they are all sealed. The user's own files stay."""
-        spares = [self.path / ".rounds.csv", self.path / ".runs.csv"]
-        markers = self.path.glob(".collected-*")
-        for path in [*self.keyed("details/*.npz"), *self.keyed("scores/*.json"), *spares, *markers]:
+        paths = [
+            *self.keyed("details/*.npz"),
+            *self.keyed("scores/*.json"),
+            self.path / ".rounds.csv",
+            self.path / ".runs.csv",
+            *self.path.glob(".collected-*"),
+        ]
+        for path in paths:
             path.unlink(missing_ok=True)
         for folder in self.keyed("unlisted/*"):
             shutil.rmtree(folder)
@@ -196,6 +232,7 @@ def has_format_1_runs(folder: Path) -> bool:
 
 
 def record_of(stored: Stored | None, key: str, path: Path) -> TrainingRecord:
+    """Return the record of format 1 that `path` has for this key, or raise Damaged."""
     if not stored or CHECKSUM in stored:
         raise Damaged(path)
     with reading(path):
@@ -218,72 +255,3 @@ def run_in(folder: Path) -> EndedRun:
     rounds = checked_rounds(folder / "rounds.csv", record)
     details = details_in(folder / "details.npz")
     return EndedRun(record, rounds, details, optional(folder / "scores.json"))
-
-
-def readable_rows(table: Path) -> Iterator[Row]:
-    """Yield a table's rows as far as they can be read. A run that lacks some is then named."""
-    opener = gzip.open if table.suffix == ".gz" else open
-    with suppress(*UNREADABLE), opener(table, "rt", encoding="utf-8-sig", newline="") as file:
-        for row in csv.DictReader(file):
-            if None not in row and None not in row.values():
-                yield row | {"key": row["key"].removeprefix("'")}
-
-
-def rounds_in(tables: list[Path]) -> Copies:
-    """Each table has a copy of a run for each label of each study that lists it."""
-    copies: Copies = defaultdict(list)
-    for table in tables:
-        by_listing = defaultdict(list)
-        for row in readable_rows(table):
-            listing = row["key"], row.get("study"), row.get("label")
-            by_listing[listing].append({name: row[name] for name in row if name not in IDENTITY})
-        for (key, *_), rows in by_listing.items():
-            copies[key].append(without_others_columns(rows))
-    return copies
-
-
-def without_others_columns(rows: list[Row]) -> list[Row]:
-    own = [name for name in rows[0] if name in USUAL_COLUMNS or any(row[name] for row in rows)]
-    return [{name: row[name] for name in own} for row in rows]
-
-
-def plausible(copies: list[list[Row]], record: TrainingRecord) -> list[list[Row]]:
-    found = []
-    for rows in copies:
-        with suppress(*UNREADABLE):
-            if are_plausible(in_order(rows), record):
-                found.append(in_order(rows))
-    return found
-
-
-def gives_any(rows: list[Row], summaries: list[Row]) -> bool:
-    return any(gives(rows, summary) for summary in summaries)
-
-
-def gives(rows: list[Row], summary: Row) -> bool:
-    """Whether a finished run's rounds give its row of runs.csv, as those releases computed it."""
-    with suppress(*UNREADABLE):
-        last = rows[-1]
-        tested = [row for row in rows if row["phase"] == last["phase"] and row["accuracy"]]
-        trained = [float(row["accuracy"]) for row in tested if int(row["round"])]
-        measures = {f"final_{name}": float(last[name]) for name in USUAL_COLUMNS if last.get(name)}
-        measures["best_accuracy"] = max(float(row["accuracy"]) for row in tested)
-        if trained:
-            measures["mean_accuracy"] = fmean(trained)
-        stated = {name: float(summary[name]) for name in measures if summary.get(name)}
-        return not any(abs(measures[name] - stated[name]) > SUMMARY_PRECISION for name in stated)
-    return False
-
-
-def standing_of(summary: Row) -> Standing:
-    """The path of its log names the job that it was in. A published folder has no such path."""
-    log = Path(summary["log"] or f"run/{summary['key']}/log.txt")
-    return Standing.model_validate(
-        {
-            "key": summary["key"],
-            "job_kind": log.parts[-3],
-            "job_key": log.parts[-2],
-            "has_failed": summary["status"] == "failed",
-            "round": summary["round"] or None,
-        }
-    )

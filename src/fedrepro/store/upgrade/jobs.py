@@ -9,9 +9,11 @@ from fedrepro.store.record import FORMAT, TrainingRecord
 from fedrepro.store.rounds import Row, numbers, rows_as_csv, rows_of_csv
 
 SHARES = ("accuracy", "balanced_accuracy", "auc", "pseudo_share", "pseudo_precision")
+"""These columns of rounds.csv lie between 0 and 1."""
 
 
 def upgraded_record(record: Stored, folder: Path) -> Stored:
+    """Return a record of format 1 with today's fields, and with any flaw that it has."""
     upgraded = {"signature": record["key"]} | record | {"format": FORMAT}
     if "provenance" not in record:
         return upgraded
@@ -23,8 +25,9 @@ def upgraded_record(record: Stored, folder: Path) -> Stored:
 
 
 def upgraded_job(job: Stored, folder: Path) -> Stored:
-    unstated = {"signature": folder.name, "files": job["code"], "needs": job["inputs"]}
-    return {**unstated, **job["local"], **job, "key": folder.name}
+    """Return a frozen job of format 1 with today's fields. It kept some under `local`."""
+    defaults = {"signature": folder.name, "files": job["code"], "needs": job["inputs"]}
+    return {**defaults, **job["local"], **job, "key": folder.name}
 
 
 def is_of_271c721(record: Stored) -> bool:
@@ -32,13 +35,16 @@ def is_of_271c721(record: Stored) -> bool:
 
 
 def lacks_its_pin(run_folder: Path) -> bool:
-    """Whether `fedrepro.train` made the run in 271c721, which left neither a pin nor a log."""
+    """Return whether 271c721's `fedrepro.train` made the run. That left no pin and no log."""
     record = optional(run_folder / "record.json")
     return bool(record) and is_of_271c721(record) and not (run_folder / "log.txt").exists()
 
 
 def checked_rounds(path: Path, record: TrainingRecord) -> bytes:
-    """Return the content of a cached run's rounds.csv. Format 1 has no checksum for it."""
+    """Return the content of a cached run's rounds.csv, or raise Damaged.
+
+    Format 1 has no checksum for the file, so its rows are only checked for being plausible.
+    """
     with reading(path):
         content = path.read_bytes()
         if record.rounds_checksum:
@@ -58,14 +64,16 @@ def in_order(rows: list[Row]) -> list[Row]:
 
 
 def are_plausible(rows: list[Row], record: TrainingRecord) -> bool:
-    """Whether the rows hold numbers that can be, with one row for each round of the run."""
+    """Return whether the rows hold possible numbers, with one row for each round of the run."""
     for measured in map(numbers, rows):
         shares = (measured[name] for name in SHARES if name in measured)
         if any(share < 0 or share > 1 for share in shares):
             return False
     warmup = [int(row["round"]) for row in rows if row["phase"] == "warmup"]
     train = [int(row["round"]) for row in rows if row["phase"] == "train"]
-    if train != list(range(len(train))) or len(set(warmup)) + len(train) != len(rows):
+    has_every_round = train == list(range(len(train)))
+    has_other_rows = len(set(warmup)) + len(train) != len(rows)
+    if not has_every_round or has_other_rows:
         return False
     if record.rows is not None:
         return len(rows) == record.rows
@@ -73,14 +81,20 @@ def are_plausible(rows: list[Row], record: TrainingRecord) -> bool:
 
 
 def reach_the_end(warmup: list[int], train: list[int], record: TrainingRecord) -> bool:
-    """271c721 did not count a run's rows, so its settings must tell which are due."""
+    """Return whether these warm-up epochs and rounds are all that the run's settings call for.
+
+    This is for 271c721, which did not count a run's rows.
+    """
+    if not (warmup or train):
+        return False
     training = record.settings["training"]
     step = warmup[1] if len(warmup) > 1 else training["warmup_round_epochs"]
-    if warmup != list(range(0, step * len(warmup), step)) or not (warmup or train):
+    if warmup != list(range(0, step * len(warmup), step)):
         return False
     if record.diverged_round:
-        gap = record.diverged_round - (train or warmup)[-1]
-        return bool(0 < gap <= (1 if train else step))
+        if train:
+            return record.diverged_round == train[-1] + 1
+        return bool(warmup[-1] < record.diverged_round <= warmup[-1] + step)
     if train or training["rounds"]:
         return bool(len(train) == training["rounds"] + 1)
     return bool(warmup[-1] >= training["warmup_epochs"])

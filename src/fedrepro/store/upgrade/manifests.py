@@ -7,8 +7,8 @@ So this module alone reads a caption.
 import re
 import shlex
 from collections import defaultdict
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from fedrepro.data.spec import FORMATS, OWN_IMAGES, TITLES
 from fedrepro.files import optional
@@ -19,11 +19,14 @@ PROBLEM = {
     *("min_client_size", "labelled_clients", "labelled_images", "holdout", "validation"),
     *("labels", "labels.at", "labels.per_class", "labels.share"),
 }
+"""These settings pose a problem."""
 SCENARIO = {
     *("labels", "labelled_images", "labelled_clients"),
     *("partition", "concentration", "concentrations", "shards_per_client"),
 }
+"""A study that changes one of these is the user's own."""
 UNNAMED = {"device", "threads", "fast_paths", "deterministic"}
+"""No table mentions that a variant changes one of these."""
 LABELS = ["pseudo labels"]
 METHODS: dict[str, Stored] = {
     "random": {"colour": "#555555"},
@@ -50,177 +53,256 @@ METHODS: dict[str, Stored] = {
     "fixmatch": {"colour": "#7B3FA0", "outputs": LABELS},
     "sage": {"colour": "#117733", "outputs": LABELS},
 }
+"""This is what the classes of those releases' methods would declare today."""
 SELECTORS = {
     *("random", "afl", "powd", "fedcor", "fedcor-2023"),
     *("clustered", "divfl", "oort", "hics", "gaussian-check"),
 }
 CONNECTIONS = {"fedavg-residual": "local_connection", "cbafed": "server_connection"}
+"""These methods have a residual connection, unless this setting of theirs turns it off."""
 
 
 def upgraded_manifest(manifest: Stored, folder: Path) -> Stored:
+    """Return a manifest of format 1 with today's fields."""
     records = optional(folder / "records.json")
-    studies = [
-        study if "problems" in study else upgraded_study(study, records)
-        for study in map(without_folder_name, manifest["studies"])
-    ]
-    config = manifest.get("config", shlex.split(manifest["command"])[-1])
-    return manifest | {"studies": studies, "config": config}
+    studies = []
+    for study in map(without_folder_name, manifest["studies"]):
+        if "problems" not in study:
+            study = upgraded_study(study, records)
+        studies.append(study)
+    last_word = shlex.split(manifest["command"])[-1]
+    return manifest | {"studies": studies, "config": manifest.get("config", last_word)}
 
 
 def without_folder_name(study: Stored) -> Stored:
-    """Format 1 called a user's images by their folder, whose name may be a patient's."""
-    named = re.match(r"own images \(.*\)", study["dataset"], re.DOTALL)
-    if not named:
+    """Return the study without the name of its folder of images, which may be a patient's."""
+    match = re.match(r"own images \(.*\)", study["dataset"], re.DOTALL)
+    if not match:
         return study
+    name = match[0]
+    study = dict(study)
+    for field in ("dataset", "data_title"):
+        if field in study:
+            study[field] = study[field].replace(name, OWN_IMAGES)
+    study["reductions"] = [text.replace(name, OWN_IMAGES) for text in study["reductions"]]
+    return study
 
-    def unnamed(text: str) -> str:
-        return text.replace(named[0], OWN_IMAGES)
 
-    captions = {name: unnamed(study[name]) for name in ("dataset", "data_title") if name in study}
-    return study | captions | {"reductions": list(map(unnamed, study["reductions"]))}
+def suffixes_written(entry: Stored, suffixes: list[str]) -> list[str]:
+    """Return the suffixes of the files that were written for an entry in the index of figures.
 
-
-def suffixes_written(entry: dict[str, Any], suffixes: list[str]) -> list[str]:
-    """271c721 wrote no `.tex` for a figure, so one of that name is a user's."""
-    is_bare_figure = "caption" in entry and "float" not in entry
-    return [suffix for suffix in suffixes if not (is_bare_figure and suffix == ".tex")]
+    271c721 wrote no `.tex` for a figure, so one of that name is a user's.
+    """
+    is_figure_of_271c721 = "caption" in entry and "float" not in entry
+    if is_figure_of_271c721:
+        return [suffix for suffix in suffixes if suffix != ".tex"]
+    return suffixes
 
 
 def upgraded_study(study: Stored, records: Stored) -> Stored:
-    problems, positions = problems_of(study)
-    runs = [
-        run
-        | names_of(run, study)
-        | declared(run, study)
-        | {"problem": position, "selector": selector_of(run, records)}
-        for run, position in zip(study["runs"], positions, strict=True)
-    ]
+    """Return a study of format 1 with today's fields. `records` has its folder's, by key."""
+    problems = distinct_problems(study)
+    runs = []
+    for run in study["runs"]:
+        position = problems.index(problem_of(study["settings"], run["changes"]))
+        added = {"problem": position, "selector": selector_of(run, records)}
+        runs.append(run | names_of(run, study) | declarations_of(run, study) | added)
     keep_rows_distinct(runs, study)
-    baseline_rows = {run["row"] for run in runs if run["label"] in study.get("baseline", [])}
-    baseline = dict.fromkeys(run["label"] for run in runs if run["row"] in baseline_rows)
-    upgraded = {"problems": problems, "runs": runs, "baseline": list(baseline)}
+    upgraded = {
+        "problems": problem_entries(problems, study),
+        "runs": runs,
+        "baseline": baseline_labels(runs, study),
+    }
     return study | data_of(study) | departures_of(study) | upgraded
 
 
+# A study's data.
+
+
 def data_of(study: Stored) -> Stored:
+    """Return the typed facts that the caption of a study's data stands for."""
     caption = study["dataset"]
     title = caption.partition(",")[0]
     is_isic = "ISIC 2018" in caption and not study.get("own_images")
     splits_lesions = is_isic and "by lesion" not in caption
+    names_by_title = {shown: name for name, shown in TITLES.items()}
     built_in = None
-    for name in (name for name in TITLES if TITLES[name] == title):
-        built_in = {"name": name} | limits_in(caption)
+    if title in names_by_title:
+        built_in = {"name": names_by_title[title]} | limits_in(caption)
         if splits_lesions:
             built_in["split_by"] = "image"
     return {"data_title": title, "built_in": built_in, "splits_lesions": splits_lesions}
 
 
 def limits_in(caption: str) -> Stored:
+    """Return `max_train` and `max_test`, where a caption such as `1,000 training` gives them."""
     limits = re.findall(r"([\d,]+) (train|test)", caption)
     return {f"max_{side}": int(count.replace(",", "")) for count, side in limits}
 
 
 def departures_of(study: Stored) -> Stored:
-    named = [reduction.partition(":")[0] for reduction in study["reductions"]]
-    changed = [name for name in named if name.isidentifier() and name != "data"]
+    """Return which settings a study changed, and whether that makes it the user's own."""
+    subjects = [reduction.partition(":")[0] for reduction in study["reductions"]]
+    changed = [name for name in subjects if name.isidentifier() and name != "data"]
     data = study["dataset"].partition(",")[0].removesuffix(" sample")
     has_other_data = data != FORMATS[study["paper_dataset"]]
     return {"changed": changed, "own": has_other_data or not SCENARIO.isdisjoint(changed)}
 
 
+# A study's problems.
+
+
 def problem_of(settings: Stored, changes: Stored) -> Stored:
+    """Return the values that pose the problem of a variant with these changes."""
     values = settings | changes
     labels = dict(values.get("labels") or {})
-    if "labels.per_class" in changes or "labels.share" in changes:
+    if "labels.per_class" in changes or "labels.share" in changes:  # either replaces the other
         labels = {"at": labels.get("at")}
     dotted = {f"labels.{name}": labels.get(name) for name in ("at", "per_class", "share")}
     values = dotted | values
     return {name: values.get(name) for name in sorted(PROBLEM - {"labels"})}
 
 
-def problems_of(study: Stored) -> tuple[list[Stored], list[int]]:
-    """Return the study's problems, and the position of each run's among them."""
-    posed = [problem_of(study["settings"], run["changes"]) for run in study["runs"]]
-    own = problem_of(study["settings"], {})
-    distinct = list({repr(problem): problem for problem in posed}.values()) or [own]
-    varying = [name for name in own if any(p[name] != distinct[0][name] for p in distinct)]
-    problems = [
-        {"settings": {name: problem[name] for name in varying}, "is_the_studys": problem == own}
-        for problem in distinct
-    ]
-    return problems, [distinct.index(problem) for problem in posed]
+def distinct_problems(study: Stored) -> list[Stored]:
+    """Return each problem that the study's runs pose, or the study's own if it has no runs."""
+    by_text = {}
+    for run in study["runs"]:
+        problem = problem_of(study["settings"], run["changes"])
+        by_text[repr(problem)] = problem
+    return list(by_text.values()) or [problem_of(study["settings"], {})]
 
 
-def without(label: str, values: Stored) -> str:
+def problem_entries(problems: list[Stored], study: Stored) -> list[Stored]:
+    """Describe each problem by the settings in which the problems differ."""
+    varying = []
+    for name, first_value in problems[0].items():
+        if any(problem[name] != first_value for problem in problems):
+            varying.append(name)
+    studys_own = problem_of(study["settings"], {})
+    entries = []
+    for problem in problems:
+        settings = {name: problem[name] for name in varying}
+        entries.append({"settings": settings, "is_the_studys": problem == studys_own})
+    return entries
+
+
+# A run's names.
+
+
+def names_of(run: Stored, study: Stored) -> Stored:
+    """Return a run's title, its row, and the changes that its label leaves out."""
+    label = run["label"]
+    values = run["changes"] | run["sweep"]
+    problem_values = {name: value for name, value in values.items() if name in PROBLEM}
+    overridable = (study["settings"].keys() | PROBLEM) - UNNAMED
+    overrides = {}
+    for name, value in run["changes"].items():
+        if name in overridable and f", {name}=" not in label:
+            overrides[name] = value
+    return {
+        "title": without_values(label, run["sweep"]),
+        "row": without_values(sweep_or_label(label, study), problem_values),
+        "overrides": overrides,
+    }
+
+
+def sweep_or_label(label: str, study: Stored) -> str:
+    """Return the name of the tuned sweep that has this label, or else the label."""
+    for name, labels in study.get("tuned", {}).items():
+        if label in labels:
+            return str(name)
+    return label
+
+
+def without_values(label: str, values: Stored) -> str:
+    """Return a label without its `, name=value` for each of these values."""
     for name, value in values.items():
         label = re.sub(re.escape(f", {name}={value}") + "(?=, |$)", "", label)
     return label
 
 
-def names_of(run: Stored, study: Stored) -> Stored:
-    label, values = run["label"], run["changes"] | run["sweep"]
-    grids = (name for name, labels in study.get("tuned", {}).items() if label in labels)
-    posed = {name: value for name, value in values.items() if name in PROBLEM}
-    overridable = (study["settings"].keys() | PROBLEM) - UNNAMED
-    return {
-        "title": without(label, run["sweep"]),
-        "row": without(next(grids, label), posed),
-        "overrides": {
-            name: value
-            for name, value in run["changes"].items()
-            if name in overridable and f", {name}=" not in label
-        },
-    }
-
-
 def keep_rows_distinct(runs: list[Stored], study: Stored) -> None:
     """Give a run its whole label for a row, if its problem has another of the same short name."""
-    tuned = {label for labels in study.get("tuned", {}).values() for label in labels}
-    labels = defaultdict(set)
+    tuned = set(chain.from_iterable(study.get("tuned", {}).values()))
+    labels_by_row = defaultdict(set)
     for run in runs:
-        labels[run["problem"], run["row"]].add(run["label"])
+        labels_by_row[run["problem"], run["row"]].add(run["label"])
     for run in runs:
-        if len(labels[run["problem"], run["row"]]) > 1 and run["label"] not in tuned:
+        shares_its_row = len(labels_by_row[run["problem"], run["row"]]) > 1
+        if shares_its_row and run["label"] not in tuned:
             run["row"] = run["label"]
 
 
-def declared(run: Stored, study: Stored) -> Stored:
-    """Return what the run's method, selector and optimiser would declare today."""
-    method, changes = run["method"], run["changes"]
-    settings = study["settings"] | changes
-    facts = dict(METHODS.get(method, {}))
-    selector = METHODS.get(changes.get("selector", ""), {})
-    facts["outputs"] = facts.get("outputs", []) + selector.get("outputs", [])
-    parts = [method, changes.get("selector", ""), changes.get("optimiser", "")]
-    facts["has_own_code"] = any(".py" in name for name in parts)
+def baseline_labels(runs: list[Stored], study: Stored) -> list[str]:
+    """Return the baseline's label in each problem, which is any that shares a row with it."""
+    rows = {run["row"] for run in runs if run["label"] in study.get("baseline", [])}
+    labels = [run["label"] for run in runs if run["row"] in rows]
+    return list(dict.fromkeys(labels))
 
-    has_few_labels = study["preset"].startswith("cbafed/") or bool(
-        settings.get("labels") or settings.get("labelled_clients") is not None
-    )
-    is_every_client = problem_of(study["settings"], changes)["labels.at"] == "every-client"
-    starts_cold = method == "fedavg-upper" or (
-        is_every_client and method in ("fedavg-lower", "fixmatch", "sage")
-    )
-    facts["has_warmup"] = has_few_labels and not starts_cold
-    ends_with_warmup = facts["has_warmup"] and method in ("fedavg-lower", "fedavg-residual")
-    facts["rounds"] = 0 if ends_with_warmup else settings["rounds"]
-    facts["evaluate_every"] = settings.get("evaluate_every", 1)
-    has_selector = not has_few_labels or "selector" in changes
-    facts["selects"] = has_selector and settings.get("clients_per_round", 0) is not None
-    facts["mixing_period"] = mixing_period(method, changes, study["reductions"])
-    return facts
+
+# A run's method.
+
+
+def declarations_of(run: Stored, study: Stored) -> Stored:
+    """Return what the run's method, selector and optimiser would declare today."""
+    method = run["method"]
+    changes = run["changes"]
+    selector = changes.get("selector", "")
+    optimiser = changes.get("optimiser", "")
+    settings = study["settings"] | changes
+    of_method = METHODS.get(method, {})
+    of_selector = METHODS.get(selector, {})
+
+    few_labels = has_few_labels(study["preset"], settings)
+    has_warmup = few_labels and not skips_warmup(run, study)
+    ends_with_warmup = has_warmup and method in ("fedavg-lower", "fedavg-residual")
+    rounds = 0 if ends_with_warmup else settings["rounds"]
+    has_selector = not few_labels or "selector" in changes
+    return of_method | {
+        "outputs": of_method.get("outputs", []) + of_selector.get("outputs", []),
+        "has_own_code": any(".py" in name for name in (method, selector, optimiser)),
+        "has_warmup": has_warmup,
+        "rounds": rounds,
+        "evaluate_every": settings.get("evaluate_every", 1),
+        "selects": has_selector and settings.get("clients_per_round", 0) is not None,
+        "mixing_period": mixing_period(method, changes, study["reductions"]),
+    }
+
+
+def has_few_labels(preset: str, settings: Stored) -> bool:
+    if preset.startswith("cbafed/") or settings.get("labels"):
+        return True
+    return settings.get("labelled_clients") is not None
+
+
+def skips_warmup(run: Stored, study: Stored) -> bool:
+    """Return whether a run with few labels does without the supervised warm-up."""
+    if run["method"] == "fedavg-upper":
+        return True
+    problem = problem_of(study["settings"], run["changes"])
+    is_every_client = problem["labels.at"] == "every-client"
+    return is_every_client and run["method"] in ("fedavg-lower", "fixmatch", "sage")
 
 
 def selector_of(run: Stored, records: Stored) -> str:
-    """Only a finished run's record tells whether a user's class is a selector."""
-    recorded = records.get(run["key"], {}).get("settings", {}).get("selector", {}).get("class", "")
-    is_named_alone = run["method"] in SELECTORS or ".py:" in recorded
-    return str(run["changes"].get("selector", run["method"] if is_named_alone else "random"))
+    """Return the name of the run's selector.
+
+    Only a finished run's record tells whether a user's class is a selector.
+    """
+    if "selector" in run["changes"]:
+        return str(run["changes"]["selector"])
+    recorded_settings = records.get(run["key"], {}).get("settings", {})
+    recorded_class = recorded_settings.get("selector", {}).get("class", "")
+    if run["method"] in SELECTORS or ".py:" in recorded_class:
+        return str(run["method"])
+    return "random"
 
 
 def mixing_period(method: str, changes: Stored, reductions: list[str]) -> int | None:
+    """Return the steps between the mixes of a method's residual connection, if it has one."""
     if method not in CONNECTIONS:
         return None
+    # Only the study's reductions show its settings for the method, as in `name of method: value`.
     stated = dict(re.findall(rf"^(\w+) of {method}: (.*)$", "\n".join(reductions), re.M))
     settings = stated | changes
     if str(settings.get(CONNECTIONS[method])) == "False":
