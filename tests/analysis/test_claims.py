@@ -321,7 +321,7 @@ def test_models_sent(experiment, theirs, expected):
     experiment.study("cbafed/svhn", "table-1")
     experiment.finals("cbafed", [50], client_trainings=10)
     experiment.finals("rscfed", [50], client_trainings=theirs)
-    assert cbafed.models_sent(*experiment.studies()).direction == expected
+    assert cbafed.sends_fewer_models(*experiment.studies()).direction == expected
 
 
 def race(experiment, ours, seeds=20):

@@ -9,7 +9,7 @@ from analysis.made_up import PENDING, STUDY, MadeUp, level
 from scipy import stats
 
 from fedrepro.analysis.collect import write_long_tables
-from fedrepro.analysis.measuring import measures
+from fedrepro.analysis.measuring import measure_run
 from fedrepro.analysis.tables.formats import as_latex, as_markdown
 from fedrepro.analysis.terminal import summary
 from fedrepro.errors import InputError
@@ -121,7 +121,7 @@ def test_a_sum_has_what_the_warm_up_spent(experiment):
     rounds = pd.read_csv(artifact.rounds)
     rounds.loc[1, "client_trainings"] = 3
     [variant] = experiment.studies()[0].variants
-    assert measures(rounds, False, variant.entry, variant.problem)["client_trainings_sum"] == 13
+    assert measure_run(rounds, False, variant.entry, variant.problem)["client_trainings_sum"] == 13
 
 
 def test_a_run_gains_nothing_by_how_often_it_is_tested(made_up):

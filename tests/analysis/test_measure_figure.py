@@ -37,7 +37,10 @@ def test_the_column_is_drawn_beside_the_accuracy(experiment, over, expected):
     [line] = drawn("s_curves", found).axes[0].lines
     assert line.get_ydata().tolist() == [10, 20, 30, 40]
     exhibits = figures_of(experiment.collect().manifest).values()
-    assert [shown.name for shown in exhibits if shown.place == "lead"] == ["s_measure", "s_curves"]
+    assert [shown.name for shown in exhibits if shown.placement == "lead"] == [
+        "s_measure",
+        "s_curves",
+    ]
 
 
 @pytest.mark.parametrize(("column", "total"), [("bytes_sent", 13), ("accuracy", 0.9)])

@@ -67,6 +67,9 @@ def test_a_users_own_study_has_its_title_and_nothing_of_the_papers_claims(experi
     [
         ("fedavg/cifar10", "random", set()),
         ("fedavg/cifar10", "fedcor", {"FedCor"}),
+        ("fedavg/cifar10", "fedcor-2023", {"FedCor"}),
+        ("fedavg/cifar10", "pseudo-label", {"CBAFed"}),
+        ("fedavg/cifar10", "central", set()),
         ("cbafed/cifar10", "rscfed", {"CBAFed"}),
     ],
 )

@@ -1,16 +1,10 @@
-"""Each client's accuracy at the last round, with the model that it would use."""
-
-from collections.abc import Mapping
-from math import nan
-from typing import Any
+"""Computes each client's accuracy at the last round, with the model that the client would use."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fedrepro.analysis.scores import ALL, Scores, clients_of
-
-Details = Mapping[str, NDArray[Any]]
-Floats = NDArray[np.float64]
+from fedrepro.analysis.scores import ALL, Arrays, Scores, clients_of
+from fedrepro.analysis.statistics import Floats
 
 
 def on_class_mixes(recalls: Floats, class_counts: NDArray[np.int64]) -> Floats:
@@ -18,19 +12,19 @@ def on_class_mixes(recalls: Floats, class_counts: NDArray[np.int64]) -> Floats:
 
     `recalls` has one row for all clients, or a row for each. A client with no such class gets NaN.
     """
-    tested = np.where(np.isnan(recalls), 0, class_counts)
-    hits = (tested * np.nan_to_num(recalls)).sum(axis=1)
+    tested_counts = np.where(np.isnan(recalls), 0, class_counts)
+    hits = (tested_counts * np.nan_to_num(recalls)).sum(axis=1)
     with np.errstate(invalid="ignore"):
-        return np.asarray(hits / tested.sum(axis=1))
+        return np.asarray(hits / tested_counts.sum(axis=1))
 
 
 def client_accuracies(
-    details: Details, scores: dict[str, Scores], sites: list[str], is_personal: bool
+    details: Arrays, scores: dict[str, Scores], sites: list[str], is_personal: bool
 ) -> Floats:
-    """Score a client on its site's test images, or else on its mix of classes.
+    """Score each client on its site's test images, or else on its mix of classes.
 
-    `sites` are those with test images. There are no accuracies if the run lacks what they need,
-    as neither the global model nor a mix may stand in for that.
+    `sites` are those with test images. The result is empty if the run lacks a score that it
+    needs, as neither the global model nor a mix of classes may stand in for that.
     """
     recalls = details.get("client_recalls")
     if not is_personal and ALL in scores:
@@ -46,7 +40,7 @@ def client_accuracies(
     return accuracies[~np.isnan(accuracies)]
 
 
-def validation_accuracies(details: Details) -> Floats:
+def validation_accuracies(details: Arrays) -> Floats:
     """Score each client on its mix of the validation split's classes."""
     if "validation_client_recalls" not in details:
         return np.empty(0)
@@ -54,6 +48,6 @@ def validation_accuracies(details: Details) -> Floats:
     return accuracies[~np.isnan(accuracies)]
 
 
-def mean_of(accuracies: Floats) -> float:
-    """Each client counts once, however few its images."""
-    return float(accuracies.mean()) if len(accuracies) else nan
+def mean_over_clients(accuracies: Floats) -> float:
+    """Return the mean in which each client counts once, however few its images."""
+    return float(accuracies.mean()) if len(accuracies) else np.nan

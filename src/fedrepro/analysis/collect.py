@@ -1,4 +1,4 @@
-"""Seals a manifest's runs in its results folder, and writes the tables of runs and of rounds."""
+"""The stage `collect` seals a manifest's runs in its folder, and writes runs.csv and rounds.csv."""
 
 import gzip
 import sys
@@ -14,54 +14,70 @@ from fedrepro.errors import Damaged
 from fedrepro.files import update_bytes
 from fedrepro.store.cache import run_artifact
 from fedrepro.store.folder import UNFINISHED, ResultsFolder, is_published
-from fedrepro.store.manifest import Manifest
+from fedrepro.store.manifest import Manifest, RunEntry
 from fedrepro.store.sealed import EndedRun, UnfinishedRun
 from fedrepro.store.unfinished import as_cached, furthest
 
 
-def collect(folder: Path) -> None:
-    """It loses no run: one that the manifest no longer lists stays sealed."""
-    held = ResultsFolder(folder)
-    held.upgrade()
-    stored = Manifest.read(folder)
-    manifest = stored.without_paths()
-    for run in latest_runs(held, manifest):
-        held.put(run)
-    for key in set(manifest.keys) - set(held.ended_keys):
+def collect(path: Path) -> None:
+    """Seal the latest copy of each listed run. A run that is no longer listed stays sealed."""
+    folder = ResultsFolder(path)
+    folder.upgrade()
+    stored_manifest = Manifest.read(path)
+    manifest = stored_manifest.without_paths()
+    for run in latest_runs(folder, manifest):
+        folder.put(run)
+    remove_damaged_unfinished_runs(folder, manifest)
+    if manifest != stored_manifest:
+        manifest.write(path)
+    folder.take_inventory()
+
+
+def remove_damaged_unfinished_runs(folder: ResultsFolder, manifest: Manifest) -> None:
+    """Remove those files, which held no result. `latest_runs` has warned of each."""
+    for key in set(manifest.keys) - set(folder.ended_keys):
         try:
-            held.unfinished(key)
-        except Damaged:  # it has been named, and held no result
-            held.file_of(key, UNFINISHED).unlink(missing_ok=True)
-    if manifest != stored:
-        manifest.write(folder)
-    held.take_inventory()
+            folder.unfinished(key)
+        except Damaged:
+            folder.file_of(key, UNFINISHED).unlink(missing_ok=True)
 
 
 def latest_runs(folder: ResultsFolder, manifest: Manifest) -> Iterator[EndedRun | UnfinishedRun]:
     """Yield the best copy that the folder or its cache has of each run that has begun."""
     sites = sites_by_run(manifest)
-    for key, entry in {run.key: run for run in manifest.runs}.items():
-        if damage := run_artifact(folder.cache, key).damage:
-            pass_over(Damaged(damage))
-        run = folder.latest(key, pass_over)
-        if run:
-            yield with_scores(run, sites[key], folder.cache)
+    entries = {entry.key: entry for entry in manifest.runs}
+    for key, entry in entries.items():
+        damage = run_artifact(folder.cache, key).damage
+        if damage:
+            warn_of_damage(Damaged(damage))
+        ended = folder.latest(key, warn_of_damage)
+        if ended:
+            yield with_scores(ended, sites[key], folder.cache)
             continue
-        held = None
-        try:
-            held = folder.unfinished(key)
-        except Damaged as error:
-            pass_over(error)
-        unfinished = furthest(as_cached(folder.cache, key, entry.is_built_in), held)
-        if unfinished and (held or unfinished.standing.has_begun):
+        unfinished = furthest_unfinished(folder, entry)
+        if unfinished:
             yield unfinished
 
 
-def pass_over(error: Damaged) -> None:
+def furthest_unfinished(folder: ResultsFolder, entry: RunEntry) -> UnfinishedRun | None:
+    """Return the further of the folder's copy and the cache's, or None if the run has not begun."""
+    try:
+        sealed = folder.unfinished(entry.key)
+    except Damaged as error:
+        warn_of_damage(error)
+        sealed = None
+    run = furthest(as_cached(folder.cache, entry.key, entry.is_built_in), sealed)
+    if run and (sealed or run.standing.has_begun):
+        return run
+    return None
+
+
+def warn_of_damage(error: Damaged) -> None:
     print(f"{error.fault}, and was not used.", file=sys.stderr)
 
 
 def write_long_tables(results: Results) -> None:
+    """Write runs.csv and rounds.csv, and unfinished-rounds.csv if there are any such rounds."""
     folder = results.folder
     update_bytes(folder / "runs.csv", as_csv(results.runs))
     rounds = as_csv(results.rounds)
@@ -76,7 +92,9 @@ def write_long_tables(results: Results) -> None:
 
 
 def as_csv(frame: pd.DataFrame) -> bytes:
+    """Return the frame as a CSV file, in which no spreadsheet takes any text for a formula."""
     safe = frame.copy()
     for name, cells in frame.select_dtypes(exclude=["number", "boolean"]).items():
-        safe[name] = cells.map({text: for_spreadsheet(text) for text in cells.unique()})
+        escaped = {text: for_spreadsheet(text) for text in cells.unique()}
+        safe[name] = cells.map(escaped)
     return safe.to_csv(index=False, lineterminator="\n").encode()

@@ -1,6 +1,6 @@
-"""The one comparison, which decides what is paired, missing, best, ranked and significant.
+"""The one comparison decides what is paired, missing, best, ranked and significant.
 
-Claims, tables and figures all ask it. `problems.py` fixes the horizon that it shares, and
+Claims, tables and figures all ask it. `problems.py` fixes the horizon that its runs share, and
 `tuning.py` chooses the value of a tuned row.
 """
 
@@ -10,44 +10,49 @@ from functools import cached_property
 from math import inf, nan
 from typing import Self
 
-import pandas as pd
-
 from fedrepro.analysis import verdicts
 from fedrepro.analysis.metrics import Metric
 from fedrepro.analysis.problems import Problem
 from fedrepro.analysis.statistics import Interval, highest, holm, paired_p, ranks, t_interval
-from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.studies import BySeed, StudyResults, VariantResults, no_values
 from fedrepro.analysis.tuning import Tuning
 from fedrepro.analysis.verdicts import Assessment, Gain, Verdict
 from fedrepro.declarations import Role
+from fedrepro.store.manifest import VariantEntry
 
 SIGNIFICANCE = 0.05
 
 
-def values(variant: VariantResults | None, metric: Metric) -> "pd.Series[float]":
+def values(variant: VariantResults | None, metric: Metric) -> BySeed:
     """Return what a table or a figure may show of a variant, by seed.
 
-    A run may have failed because it was the worst, so the others then stand for nothing.
+    That is nothing if a run has failed. It may have been the worst, so the others would mislead.
     """
     if not variant or variant.seeds("failed"):
-        return pd.Series(dtype=float)
+        return no_values()
     return variant.outcomes(metric)
 
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """One contender: a variant, or a tuned sweep that enters at its chosen value."""
+    """A row is one contender: a variant, or a tuned sweep that enters at its chosen value."""
 
     candidates: list[VariantResults]
+    """The one variant, or all the values of the tuned sweep."""
     tuning: Tuning | None = None
 
     @property
+    def entry(self) -> VariantEntry:
+        """The first candidate's entry in the manifest, which stands for all of them."""
+        return self.candidates[0].entry
+
+    @property
     def name(self) -> str:
-        return self.candidates[0].entry.row
+        return self.entry.row
 
     @property
     def role(self) -> Role:
-        return self.candidates[0].entry.role
+        return self.entry.role
 
     @property
     def problem(self) -> Problem:
@@ -55,71 +60,78 @@ class Row:
 
     @property
     def variant(self) -> VariantResults | None:
-        """It is None while a tuned sweep is unfinished."""
+        """The variant that is compared. There is none while a tuned sweep is unfinished."""
         if self.tuning:
             return self.tuning.chosen
-        [only] = self.candidates
-        return only
+        [variant] = self.candidates
+        return variant
 
     @property
     def label(self) -> str:
+        """The variant's label, or the name of the sweep while its value is not yet chosen."""
         if self.variant:
             return self.variant.label
-        grids = self.problem.study.tuned
-        return next(name for name in grids if self.candidates[0].label in grids[name])
+        sweeps = self.problem.study.tuned
+        return next(name for name, labels in sweeps.items() if self.entry.label in labels)
 
     @property
     def can_lead(self) -> bool:
+        """Whether the row may count as the best. The upper bound and a check may not."""
         return self.role in ("rival", "lower bound")
 
     @property
     def is_ranked(self) -> bool:
-        """Bounds are not, and nor is a method outside the scenario that it was made for."""
-        return self.role == "rival" and not self.candidates[0].entry.adapted
+        """Whether the row is a rival, and is in the scenario that its method was made for."""
+        return self.role == "rival" and not self.entry.adapted
 
 
 @dataclass(frozen=True)
 class Difference:
-    """A row's metric less the baseline's, over the seeds at which both have ended."""
+    """A difference is a row's metric less the baseline's, over the seeds that both have."""
 
     row: Row
     estimate: Interval
     steady: Interval
-    """The same by the metric's steady twin."""
+    """The estimate by the metric's steady twin."""
     wins: int
+    """The number of seeds at which the row is the better."""
     p: float
     holm_p: float
+    """The p value after Holm's correction for the number of rows."""
     verdict: Verdict
     """Whether the row is better than the baseline."""
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Some rows of one problem, and the metric that they are compared by."""
+    """A comparison is some rows of one problem, and the metric that they are compared by."""
 
     rows: list[Row]
     metric: Metric
     spans_problems: bool = False
-    """Only a claim about the very difference between two problems says so."""
+    """Only a claim about the very difference between two problems sets this."""
 
     def __post_init__(self) -> None:
-        if len({row.problem for row in self.rows}) > 1 and not self.spans_problems:
+        problems = {row.problem for row in self.rows}
+        if len(problems) > 1 and not self.spans_problems:
             raise ValueError("Runs of different problems cannot be compared.")
 
     @classmethod
     def among(
         cls, variants: Iterable[VariantResults | None], metric: Metric, spans_problems: bool = False
     ) -> Self:
-        """Compare just these variants, as far as they exist, each as it is."""
-        present = dict.fromkeys(filter(None, variants))
-        return cls([Row([variant]) for variant in present], metric, spans_problems)
+        """Compare those of these variants that exist, each in a row of its own and untuned."""
+        distinct = dict.fromkeys(variants)
+        rows = [Row([variant]) for variant in distinct if variant]
+        return cls(rows, metric, spans_problems)
 
     def by(self, metric: Metric) -> Self:
+        """Return the comparison of the same rows by another metric."""
         return replace(self, metric=metric)
 
     @cached_property
     def steady(self) -> Self:
-        """The same comparison by the metric's steady twin. It is this one if there is none."""
+        """The same comparison by the metric's steady twin, or this one if there is no twin."""
         return self.by(self.metric.steady) if self.metric.steady else self
 
     @property
@@ -132,81 +144,89 @@ class Comparison:
 
     @property
     def variants(self) -> list[VariantResults]:
-        """Each row's variant, as far as that is chosen."""
+        """The variant of each row that has one."""
         return [row.variant for row in self.rows if row.variant]
 
     @cached_property
     def awaited(self) -> list[VariantResults]:
         """The variants that have a run which is pending or has failed."""
-        return [each for row in self.rows for each in row.candidates if not each.has_ended]
+        awaited = []
+        for row in self.rows:
+            awaited += [variant for variant in row.candidates if not variant.has_ended]
+        return awaited
 
-    def outcomes(self, variant: VariantResults | None) -> "pd.Series[float]":
-        return variant.outcomes(self.metric) if variant else pd.Series(dtype=float)
+    def outcomes(self, variant: VariantResults | None) -> BySeed:
+        """Return a variant's metric at each seed whose run has ended."""
+        return variant.outcomes(self.metric) if variant else no_values()
 
-    def gains(
-        self, ours: VariantResults | None, rival: VariantResults | None
-    ) -> "pd.Series[float]":
+    def gains(self, ours: VariantResults | None, rival: VariantResults | None) -> BySeed:
         """Return by how much `ours` is the better, at each seed where both have ended."""
-        return self.metric.sign * (self.outcomes(ours) - self.outcomes(rival)).dropna()
+        differences = self.outcomes(ours) - self.outcomes(rival)
+        return self.metric.sign * differences.dropna()
 
-    def assess(self, judge: Callable[[Self], Assessment | None]) -> Assessment | None:
-        """Have `judge` answer a question, by the metric and by its steady twin.
+    def assess(self, question: Callable[[Self], Assessment | None]) -> Assessment | None:
+        """Answer a question by the metric and by its steady twin.
 
-        The answer waits until all runs are in, as the slowest come last. There is none if `judge`
-        finds nothing to measure.
+        The answer waits until all runs are in, as the slowest come last. There is none if the
+        question finds nothing to measure.
         """
-        assessment = judge(self)
+        assessment = question(self)
         if not assessment:
             return None
         if self.awaited:
-            return Assessment([runs_in(variant) for variant in self.awaited], "unfinished")
-        if self.steady is self:
+            progress = [progress_line(variant) for variant in self.awaited]
+            return Assessment(progress, "unfinished")
+        if not self.metric.steady:
             return assessment
-        steady = judge(self.steady) or Assessment([], "inconclusive")
-        return verdicts.agreed(assessment, steady, self.steady.metric)
+        steady_assessment = question(self.steady) or Assessment([], "inconclusive")
+        return verdicts.agreed(assessment, steady_assessment, self.metric.steady)
 
     @cached_property
-    def merits(self) -> dict[Row, float]:
+    def signed_means(self) -> dict[Row, float]:
         """Each row's mean, signed so that more is better. There are none while a run is missing.
 
         A row that has no mean because a run of it diverged comes last.
         """
         if self.awaited:
             return {}
-        merits = {}
+        means = {}
         for row in self.rows:
             outcomes = self.outcomes(row.variant)
+            has_diverged = row.variant and row.variant.seeds("diverged")
             if len(outcomes):
-                merits[row] = self.metric.sign * outcomes.mean()
-            elif self.metric.withholds_diverged and row.variant and row.variant.seeds("diverged"):
-                merits[row] = -inf
-        return merits
+                means[row] = self.metric.sign * outcomes.mean()
+            elif has_diverged and self.metric.withholds_diverged:
+                means[row] = -inf
+        return means
 
     @property
     def best_first(self) -> list[Row]:
-        """The rows by their means. While a run is missing, they stay as they are listed."""
-        return sorted(self.merits, key=self.merits.__getitem__, reverse=True) or self.rows
+        """The rows in the order of their means, or as they are listed while a run is missing."""
+        means = self.signed_means
+        if not means:
+            return self.rows
+        return sorted(means, key=lambda row: means[row], reverse=True)
 
     @property
     def lacks_a_rival(self) -> bool:
-        """Whether a rival's runs did not record the metric. That one may be the best."""
+        """Whether a rival's runs did not record the metric. That rival may be the best."""
         rivals = [variant for variant in self.variants if variant.entry.role == "rival"]
         return any(variant.lacking(self.metric) for variant in rivals)
 
     @cached_property
     def leaders(self) -> list[Row]:
-        """The rows with the best mean. None leads if all tie, or if a rival lacks the metric."""
+        """The rows with the best mean. No row leads if all tie, or if a rival lacks the metric."""
         if self.lacks_a_rival:
             return []
-        contenders = {row: merit for row, merit in self.merits.items() if row.can_lead}
+        contenders = {row: mean for row, mean in self.signed_means.items() if row.can_lead}
         best = highest(contenders, self.metric.resolution)
         return best if len(best) < len(contenders) else []
 
     @cached_property
     def winners(self) -> list[Row]:
-        """The rows that tables set in bold: they lead by the metric and by its steady twin.
+        """The rows that tables set in bold, which lead by the metric and by its steady twin.
 
-        The best of an untuned sweep's values may just be the luckiest on the test set.
+        No value of an untuned sweep wins, as it may just be the luckiest on the test set.
         """
         leaders = [row for row in self.leaders if row in self.steady.leaders]
         return [row for row in leaders if row.name not in row.problem.untuned]
@@ -217,82 +237,104 @@ class Comparison:
     def ranks(self, names: list[str]) -> list[float]:
         """Rank these rows among themselves. 1 is the best, and ties share their ranks."""
         rows = [self.by_name[name] for name in names]
-        if any(row not in self.merits for row in rows):
+        if any(row not in self.signed_means for row in rows):
             return [nan] * len(rows)
-        return list(ranks([self.merits[row] for row in rows], self.metric.resolution))
+        means = [self.signed_means[row] for row in rows]
+        return list(ranks(means, self.metric.resolution))
 
     @property
     def baseline(self) -> Row | None:
-        return self.by_name.get(self.problem.baseline or "")
+        name = self.problem.baseline
+        return self.by_name.get(name) if name else None
 
     def against(self, baseline: Row) -> list[Difference]:
         """Set each other row against this one, with Holm's correction for their number."""
-        rows = [row for row in self.rows if row is not baseline]
-        pairs = [Pair([row, baseline], self.metric) for row in rows]
-        ps = [pair.p_value for pair in pairs]
-        return [pair.difference(corrected) for pair, corrected in zip(pairs, holm(ps), strict=True)]
+        pairs = [Pair([row, baseline], self.metric) for row in self.rows if row is not baseline]
+        p_values = [pair.p_value for pair in pairs]
+        return [pair.difference(p) for pair, p in zip(pairs, holm(p_values), strict=True)]
 
 
 class Pair(Comparison):
-    """A comparison of just two rows, in which the first is set against the second."""
+    """A pair is a comparison of just two rows, in which the first is set against the second."""
 
     @cached_property
-    def paired(self) -> tuple["pd.Series[float]", "pd.Series[float]"]:
+    def paired_values(self) -> tuple[BySeed, BySeed]:
         """The values of the two rows, at the seeds that both have."""
         first, second = (values(row.variant, self.metric) for row in self.rows)
         return first.align(second, join="inner")
 
     @cached_property
-    def largest_tie(self) -> float:
-        return float(self.metric.resolution.between(*self.paired).max(initial=0))
-
-    @cached_property
-    def gaps(self) -> "pd.Series[float]":
+    def gaps(self) -> BySeed:
         """The first row's values less the second's, by seed. A tie is 0."""
-        first, second = self.paired
+        first, second = self.paired_values
         gaps = first - second
         return gaps.where(gaps.abs() > self.metric.resolution.between(first, second), 0)
 
+    @property
+    def first_rows_gains(self) -> BySeed:
+        """The gaps, signed so that they are positive where the first row is the better."""
+        return self.metric.sign * self.gaps
+
     @cached_property
     def p_value(self) -> float:
-        return nan if self.awaited else paired_p(self.gaps, self.largest_tie)
+        """The p value of a paired t test. It is NaN while a run is missing."""
+        if self.awaited:
+            return nan
+        largest_tie = self.metric.resolution.between(*self.paired_values).max(initial=0)
+        return paired_p(self.gaps, float(largest_tie))
 
-    def is_first_better(self) -> Assessment | None:
+    def assess_first_row(self) -> Assessment | None:
+        """Judge whether the first row is the better, by this metric alone."""
         if self.gaps.empty and not self.awaited:
             return None
-        gain = Gain(self.rows[1].name, t_interval(self.metric.sign * self.gaps))
+        gain = Gain(self.rows[1].name, t_interval(self.first_rows_gains))
         return Assessment([], verdicts.direction([gain]))
 
     def difference(self, holm_p: float) -> Difference:
-        assessment = self.assess(Pair.is_first_better)
+        """Sum up the first row against the second, given the corrected p value."""
+        assessment = self.assess(Pair.assess_first_row)
         verdict = assessment.direction if assessment else "not run"
         if holm_p >= SIGNIFICANCE:
             verdict = "inconclusive"
-        wins = int((self.metric.sign * self.gaps > 0).sum())
-        estimate, steady = t_interval(self.gaps), t_interval(self.steady.gaps)
-        return Difference(self.rows[0], estimate, steady, wins, self.p_value, holm_p, verdict)
+        return Difference(
+            row=self.rows[0],
+            estimate=t_interval(self.gaps),
+            steady=t_interval(self.steady.gaps),
+            wins=int((self.first_rows_gains > 0).sum()),
+            p=self.p_value,
+            holm_p=holm_p,
+            verdict=verdict,
+        )
 
 
-def runs_in(variant: VariantResults) -> str:
-    ended = len(variant.seeds("finished", "diverged"))
-    return f"{variant.label}: {ended} of {len(variant.runs)} runs are in"
+def progress_line(variant: VariantResults) -> str:
+    return f"{variant.label}: {len(variant.ended_seeds)} of {len(variant.runs)} runs are in"
 
 
 def comparisons(study: StudyResults) -> list[Comparison]:
     """Return a comparison for each of a study's problems, by the study's metric."""
-    grouped: dict[Problem, dict[str, list[VariantResults]]] = {}
+    by_problem: dict[Problem, list[VariantResults]] = {}
     for variant in study.variants:
-        grouped.setdefault(variant.problem, {}).setdefault(variant.entry.row, []).append(variant)
-    found = []
-    for problem, candidates in grouped.items():
-        rows = [
-            Row(variants, Tuning(variants, study.metric) if name in problem.tuned else None)
-            for name, variants in candidates.items()
-        ]
-        found.append(Comparison(rows, study.metric))
-    return found
+        by_problem.setdefault(variant.problem, []).append(variant)
+    return [comparison_of(variants, study.metric) for variants in by_problem.values()]
+
+
+def comparison_of(variants: list[VariantResults], metric: Metric) -> Comparison:
+    """Compare the variants of one problem, with all the values of a tuned sweep in one row."""
+    by_row: dict[str, list[VariantResults]] = {}
+    for variant in variants:
+        by_row.setdefault(variant.entry.row, []).append(variant)
+    tuned_rows = variants[0].problem.tuned
+    rows = []
+    for name, candidates in by_row.items():
+        tuning = Tuning(candidates, metric) if name in tuned_rows else None
+        rows.append(Row(candidates, tuning))
+    return Comparison(rows, metric)
 
 
 def chosen_variants(study: StudyResults) -> list[VariantResults]:
     """Return a study's variants, with each tuned sweep at its chosen value alone."""
-    return [variant for comparison in comparisons(study) for variant in comparison.variants]
+    variants = []
+    for comparison in comparisons(study):
+        variants += comparison.variants
+    return variants

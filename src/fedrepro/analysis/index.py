@@ -7,17 +7,25 @@ from fedrepro.files import read_json, write_json
 from fedrepro.store.upgrade.manifests import suffixes_written
 
 IndexEntry = dict[str, str]
+"""An entry describes one table or figure. It has at least its `name` and its `title`."""
+
+INDEX = "index.json"
 SUFFIXES = {"tables": [".csv", ".md", ".tex"], "figures": [".pdf", ".png", ".tex"]}
 
 
 def read_index(folder: Path) -> list[IndexEntry]:
-    path = folder / "index.json"
-    entries = read_json(path) if path.exists() else []
-    if not (
-        isinstance(entries, list) and all(isinstance(e, dict) and "name" in e for e in entries)
-    ):
+    """Return the entries of a folder's index, or none if it has no index."""
+    path = folder / INDEX
+    if not path.exists():
+        return []
+    entries = read_json(path)
+    if not isinstance(entries, list) or not all(map(is_entry, entries)):
         raise not_ours(path)
     return entries
+
+
+def is_entry(stored: object) -> bool:
+    return isinstance(stored, dict) and "name" in stored
 
 
 def not_ours(path: Path) -> InputError:
@@ -25,42 +33,58 @@ def not_ours(path: Path) -> InputError:
 
 
 class Index:
+    """An index is kept up to date while its folder's files are written.
+
+    Call `add` before writing each table or figure, and `close` after the last.
+    """
+
     def __init__(self, folder: Path) -> None:
-        self.folder, self.suffixes, self.entries = folder, SUFFIXES[folder.name], list[IndexEntry]()
+        self.folder = folder
+        self.path = folder / INDEX
+        self.added: list[IndexEntry] = []
+        self.stored: list[IndexEntry] = []
+        # Without its index, nothing tells a folder's files from a user's, so all count as ours.
+        self.was_lost = (folder.parent / "report.html").exists() and not self.path.exists()
         try:
-            self.earlier = read_index(folder)
-            has_report = (folder.parent / "report.html").exists()
-            self.lost = has_report and not (folder / "index.json").exists()
+            self.stored = read_index(folder)
         except Damaged as error:
             print(error, "It is made again.")
-            self.earlier, self.lost = [], True
-
-    def files(self, entries: list[IndexEntry]) -> set[str]:
-        return {
-            entry["name"] + suffix
-            for entry in entries
-            for suffix in suffixes_written(entry, self.suffixes)
-        }
+            self.was_lost = True
 
     def add(self, entry: IndexEntry) -> None:
-        """Before its files are written, or an interruption would leave them as a user's."""
-        self.entries.append(entry)
-        if self.lost or not (new := self.files([entry]) - self.files(self.earlier)):
+        """List an entry, and refuse it if one of its files would replace a user's.
+
+        It is listed before its files are written, or an interruption would leave them as a user's.
+        """
+        self.added.append(entry)
+        new_files = self.file_names([entry]) - self.file_names(self.stored)
+        if self.was_lost or not new_files:
             return
-        for name in sorted(new):
+        for name in sorted(new_files):
             if (self.folder / name).exists():
                 raise not_ours(self.folder / name)
-        self.earlier = [each for each in self.earlier if each["name"] != entry["name"]] + [entry]
-        write_json(self.folder / "index.json", self.earlier)
+        others = [other for other in self.stored if other["name"] != entry["name"]]
+        self.stored = [*others, entry]
+        write_json(self.path, self.stored)
 
     def close(self, only: str = "") -> None:
-        """Remove what was written earlier and no longer applies, unless `only` one was to be."""
-        if only and not self.entries:
-            raise InputError(f"The runs that have finished give no {self.folder / only}.")
+        """Remove the files that no longer apply, and store the index.
+
+        If `only` names the one table or figure that was asked for, the others stay as they are.
+        """
         if only:
+            if not self.added:
+                raise InputError(f"The runs that have finished give no {self.folder / only}.")
             return
-        stale = self.files(self.earlier) - self.files(self.entries)
+        stale_files = self.file_names(self.stored) - self.file_names(self.added)
         for path in list(self.folder.glob("*")):
-            if path.name in stale:
+            if path.name in stale_files:
                 path.unlink()
-        write_json(self.folder / "index.json", self.entries)
+        write_json(self.path, self.added)
+
+    def file_names(self, entries: list[IndexEntry]) -> set[str]:
+        names = set()
+        for entry in entries:
+            for suffix in suffixes_written(entry, SUFFIXES[self.folder.name]):
+                names.add(entry["name"] + suffix)
+        return names

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from fedrepro.analysis.index import SUFFIXES, read_index
+from fedrepro.analysis.index import INDEX, SUFFIXES, read_index
 from fedrepro.analysis.toolchain import code_in, drawing_tools, software
 from fedrepro.errors import InputError
 from fedrepro.files import checksum, optional, write_json
@@ -19,7 +19,7 @@ from fedrepro.store.record import INVENTORY
 
 STAGES = ("collect", "tables", "figures", "report")
 SUMMARY = ".summary.txt"
-"""The main tables, as a command prints them at its end."""
+"""This file has the main tables, as a command prints them at its end."""
 
 
 def files_of(folder: Path, stage: str, name: str = "") -> list[Path]:
@@ -31,7 +31,7 @@ def files_of(folder: Path, stage: str, name: str = "") -> list[Path]:
         return [folder / "runs.csv", folder / rounds, folder / "unfinished-rounds.csv"]
     if name:
         return [folder / stage / f"{name}{suffix}" for suffix in SUFFIXES[stage]]
-    files = [folder / stage / "index.json"]
+    files = [folder / stage / INDEX]
     with suppress(InputError):
         for entry in read_index(folder / stage):
             files += files_of(folder, stage, entry["name"])
@@ -42,20 +42,24 @@ def digest_of(words: Iterable[str]) -> str:
     return checksum_of(" ".join(words).encode(errors="replace"))[:16]
 
 
-def joint_checksum(paths: Iterable[Path]) -> str:
-    return digest_of(checksum(path) if path.is_file() else "missing" for path in paths)
+def digest_of_files(paths: Iterable[Path]) -> str:
+    return digest_of(map(checksum_if_present, paths))
 
 
-def source_of(folder: Path) -> str:
+def checksum_if_present(path: Path) -> str:
+    return checksum(path) if path.is_file() else "missing"
+
+
+def digest_of_source(folder: Path) -> str:
     """Return a digest of the stored runs, and of the code that presents them."""
-    held = ResultsFolder(folder)
-    stored = [folder / "manifest.json", folder / INVENTORY]
-    stored += held.files(ENDED) + held.files(UNFINISHED)
-    return joint_checksum([*stored, *code_in(PACKAGE / "analysis")])
+    results = ResultsFolder(folder)
+    runs = results.files(ENDED) + results.files(UNFINISHED)
+    code = code_in(PACKAGE / "analysis")
+    return digest_of_files([folder / "manifest.json", folder / INVENTORY, *runs, *code])
 
 
 class Ledger:
-    """An output's note has three digests: of its source, of itself, and of its toolchain.
+    """A ledger has a note for each output, of three digests: its source, itself and its toolchain.
 
     Open it before reading the runs. If they change meanwhile, the outputs are then out of date.
     """
@@ -63,41 +67,45 @@ class Ledger:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.path = folder / ".made.json"
-        self.entries = optional(self.path)
-        self.source = source_of(folder)
-
-    @cached_property
-    def software(self) -> str:
-        return digest_of(software())
-
-    def toolchain(self, stage: str) -> str:
-        parts = [self.software]
-        if stage == "figures":
-            parts += drawing_tools()
-        if stage == "report":  # which holds a copy of each figure
-            parts.append(joint_checksum(files_of(self.folder, "figures")))
-        return digest_of(parts)
-
-    def notes(self, stage: str, name: str = "", toolchain: str = "") -> dict[str, str]:
-        notes = {}
-        for path in files_of(self.folder, stage, name):
-            note = f"{self.source} {joint_checksum([path])} {toolchain}"
-            notes[str(path.relative_to(self.folder))] = note
-        return notes
+        self.stored_notes = optional(self.path)
+        self.source = digest_of_source(folder)
 
     def has(self, stage: str, name: str = "") -> bool:
-        """Whether a stage's files are of these runs and unedited, whichever toolchain made them.
+        """Return whether a stage's files are of these runs and unedited, by whichever toolchain.
 
         Snakemake asks this, as its jobs may run in another environment than its own.
         """
-        notes = self.notes(stage, name).items()
-        return all(str(self.entries.get(path)).startswith(note) for path, note in notes)
+        starts = self.current_notes(stage, name, toolchain="")
+        return all(str(self.stored_notes.get(path)).startswith(starts[path]) for path in starts)
 
     def would_repeat(self, stage: str) -> bool:
-        """Whether a stage's files are as this very process would write them."""
-        return self.notes(stage, toolchain=self.toolchain(stage)).items() <= self.entries.items()
+        """Return whether a stage's files are as this very process would write them."""
+        notes = self.current_notes(stage, name="", toolchain=self.digest_of_toolchain(stage))
+        return all(self.stored_notes.get(path) == note for path, note in notes.items())
 
     def add(self, stage: str, name: str = "") -> None:
-        current = {path: note for path, note in self.entries.items() if self.source in str(note)}
-        self.entries = current | self.notes(stage, name, self.toolchain(stage))
-        write_json(self.path, self.entries)
+        """Note the files that a stage has just written, and forget those of another source."""
+        kept = {path: note for path, note in self.stored_notes.items() if self.source in str(note)}
+        self.stored_notes = kept | self.current_notes(stage, name, self.digest_of_toolchain(stage))
+        write_json(self.path, self.stored_notes)
+
+    def current_notes(self, stage: str, name: str, toolchain: str) -> dict[str, str]:
+        """Return the notes that a stage's files would get now, by their paths in the folder."""
+        notes = {}
+        for path in files_of(self.folder, stage, name):
+            note = f"{self.source} {digest_of_files([path])} {toolchain}"
+            notes[str(path.relative_to(self.folder))] = note
+        return notes
+
+    def digest_of_toolchain(self, stage: str) -> str:
+        parts = [self.digest_of_software]
+        if stage == "figures":
+            parts += drawing_tools()
+        if stage == "report":
+            # The report holds a copy of each figure.
+            parts.append(digest_of_files(files_of(self.folder, "figures")))
+        return digest_of(parts)
+
+    @cached_property
+    def digest_of_software(self) -> str:
+        return digest_of(software())

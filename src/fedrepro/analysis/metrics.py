@@ -1,24 +1,28 @@
-"""The numbers by which runs are compared. `measuring.py` computes them from a run's rounds."""
+"""Describes the numbers by which runs are compared. `measuring.py` computes them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fedrepro.analysis.columns import TESTED
+from fedrepro.analysis.columns import FINAL, TESTED
 from fedrepro.analysis.statistics import Resolution
+
+PER_CENT = 100
 
 
 @dataclass(frozen=True)
 class Metric:
-    """A column of runs.csv, with all that is needed to compare it and to show it."""
+    """A metric is a column of runs.csv, with all that is needed to compare it and to show it."""
 
     words: str
+    """What a sentence calls it."""
     column: str
-    scale: float = 100
+    scale: float = PER_CENT
+    """The column is multiplied by this before it is compared or shown."""
     digits: int | None = 1
     """The decimals that are shown. None suits them to the size of each number."""
     sign: int = 1
-    """It is negative if less is better."""
+    """1 if more is better, and -1 if less is."""
     if_diverged: float | None = 0
     """What a diverged run counts as, since leaving it out would flatter its method."""
     steady: "Metric | None" = None
@@ -39,7 +43,10 @@ class Metric:
 
     @property
     def resolution(self) -> Resolution:
-        """Fractions are stored to six decimals. Numbers of any size tie within a millionth."""
+        """How close two values must be to tie.
+
+        Fractions are stored to six decimals. Numbers of any size tie within a millionth.
+        """
         if self.is_of_a_column:
             return Resolution(relative=1e-6)
         return Resolution(absolute=2.5e-6 * self.scale)
@@ -51,32 +58,43 @@ class Metric:
 
     @property
     def heading(self) -> str:
+        """What a table's column or a figure's axis calls it."""
         capitalised = self.words[0].upper() + self.words[1:]
-        return f"{capitalised} (%)" if self.scale == 100 else capitalised
+        return f"{capitalised} (%)" if self.scale == PER_CENT else capitalised
 
     @property
     def in_units(self) -> str:
-        return ", in points" if self.scale == 100 else ""
+        """The words that give the unit of a difference in it, if that has one."""
+        return ", in points" if self.scale == PER_CENT else ""
 
 
-def at_last_round(words: str, curve: str, scale: float = 100, digits: int = 1) -> Metric:
+def at_last_round(words: str, curve: str, scale: float = PER_CENT, digits: int = 1) -> Metric:
+    """Return the metric of a score at the last round, whose steady twin is the last tenth."""
     tenth = Metric(f"{words} over the last tenth", f"last_tenth_{curve}", scale, digits)
-    return Metric(words, f"final_{curve}", scale, digits, steady=tenth, curve=curve)
+    return Metric(words, FINAL[curve], scale, digits, steady=tenth, curve=curve)
 
 
-def cost(words: str, column: str, digits: int = 0) -> Metric:
-    return Metric(words, column, 1, digits, sign=-1, if_diverged=None, tests_global_model=False)
+def cost_of_a_round(words: str, column: str, digits: int) -> Metric:
+    return Metric(
+        words, column, scale=1, digits=digits, sign=-1, if_diverged=None, tests_global_model=False
+    )
 
 
 def up_to_target(words: str, column: str, reached: str, steady: Metric | None = None) -> Metric:
-    """A diverged run needs no stand-in here, as it is stored as one that never got there."""
-    return Metric(words, column, 1, 0, -1, if_diverged=None, steady=steady, reached=reached)
+    """Return the metric of a count up to the target.
+
+    A diverged run needs no stand-in here, as it is stored as one that never got there.
+    """
+    return Metric(
+        words, column, scale=1, digits=0, sign=-1, if_diverged=None, steady=steady, reached=reached
+    )
 
 
 ACCURACY = at_last_round("accuracy", "accuracy")
 BALANCED_ACCURACY = at_last_round("balanced accuracy", "balanced_accuracy")
 AUC = at_last_round("macro AUC", "auc", scale=1, digits=3)
-LAST_TENTH = ACCURACY.steady or ACCURACY
+assert ACCURACY.steady
+LAST_TENTH = ACCURACY.steady
 MEAN_ACCURACY = Metric("mean accuracy over the rounds", "mean_accuracy")
 EARLY_ACCURACY = Metric("early accuracy", "mean_accuracy_first_100")
 BEST_ACCURACY = Metric("best accuracy", "best_accuracy")
@@ -97,8 +115,8 @@ CLIENT_TRAININGS = up_to_target(
 LOSS_REPORTS = up_to_target("loss reports to target", "loss_reports_to_target", "reached_target")
 
 MEAN_FALL = Metric("mean fall", "mean_fall", digits=2, sign=-1, if_diverged=None)
-MODELS_SENT = cost("models sent per round", "models_sent_per_round", digits=1)
-STEPS = cost("steps per round", "steps_per_round")
+MODELS_SENT = cost_of_a_round("models sent per round", "models_sent_per_round", digits=1)
+STEPS = cost_of_a_round("steps per round", "steps_per_round", digits=0)
 PSEUDO_SHARE = Metric("unlabelled images kept", "final_pseudo_share", if_diverged=None)
 PSEUDO_PRECISION = Metric("their labels' precision", "final_pseudo_precision", if_diverged=None)
 
@@ -111,18 +129,19 @@ CHOICES = {
     "client_accuracy": CLIENT_ACCURACY,
     "rounds_to_target": ROUNDS_TO_TARGET,
 }
-"""What a study's `metric` can name."""
+"""A study's `metric` can name any of these."""
 OVER_WORDS = {"last": "last", "mean": "mean", "sum": "total"}
+SIGNS = {"higher": 1, "lower": -1}
 
 
-def of_column(column: str, over: str, better: str) -> Metric:
+def metric_of_column(column: str, over: str, better: str) -> Metric:
     """Return the metric that a study makes of a column of rounds.csv, in that column's units."""
     metric = Metric(
         f"{OVER_WORDS[over]} {column}",
         f"{column}_{over}",
         scale=1,
         digits=None,
-        sign=1 if better == "higher" else -1,
+        sign=SIGNS[better],
         if_diverged=None,
         curve=column,
         needs_every_run=True,
@@ -137,4 +156,6 @@ def of_column(column: str, over: str, better: str) -> Metric:
 def metric_of(settings: Mapping[str, Any]) -> Metric:
     """Return the metric of a study with these settings."""
     stated = settings.get("metric", "accuracy")
-    return CHOICES[stated] if isinstance(stated, str) else of_column(**stated)
+    if isinstance(stated, str):
+        return CHOICES[stated]
+    return metric_of_column(**stated)

@@ -1,4 +1,4 @@
-"""What the papers print: the names of their rows, and their accuracies."""
+"""Describes what the papers print: their tables, the rows of those, and their accuracies."""
 
 from __future__ import annotations
 
@@ -6,14 +6,24 @@ import csv
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
-from math import inf, nan
-from typing import TYPE_CHECKING, Any
+from itertools import product
+from math import nan
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fedrepro.store.manifest import StudyEntry, VariantEntry
 
 if TYPE_CHECKING:  # so that planning does not wait for pandas
     from fedrepro.analysis.studies import StudyResults, VariantResults
 
+NAMES = {
+    "fedcor": "FedCor",
+    "cbafed": "CBAFed",
+    "hics": "HiCS-FL",
+    "niid-bench": "NIID-Bench",
+    "few-labels": "Few labels",
+    "sage": "SAGE",
+}
+"""The report gives these names to the files of presets."""
 DATASETS = {
     "svhn": "SVHN",
     "cifar10": "CIFAR-10",
@@ -24,25 +34,21 @@ DATASETS = {
 PARTITIONS = {"2spc": "2SPC", "1spc": "1SPC", "dir": "Dir"}
 FEDCOR_DATA = ["fashion-mnist", "cifar10"]
 FEDCOR_PARTITIONS = {
-    f"fedcor/{data}-{partition}": name
-    for data in FEDCOR_DATA
-    for partition, name in PARTITIONS.items()
+    f"fedcor/{dataset}-{partition}": PARTITIONS[partition]
+    for dataset, partition in product(FEDCOR_DATA, PARTITIONS)
 }
-"""The partition of each preset of FedCor's main comparison."""
-NAMES = {
-    "fedcor": "FedCor",
-    "cbafed": "CBAFed",
-    "hics": "HiCS-FL",
-    "niid-bench": "NIID-Bench",
-    "few-labels": "Few labels",
-    "sage": "SAGE",
-}
-"""For each file of presets."""
+"""This names the partition of each preset of FedCor's main comparison."""
+
+REPEATS = {"fedcor/refit-sweep", "fedcor/anneal-sweep", "fedcor/gaussian-check"}
+"""These experiments repeat the partition and the embeddings of FedCor's main comparison."""
+SCENARIOS = "few-labels/scenarios"
+SENSITIVITY_EXPERIMENT = "cbafed/figure-4"
+OUR_TARGET = "A preset's target is this project's choice, and not the paper's."
 
 
 @dataclass(frozen=True)
 class PaperRow:
-    """A row of a paper's table or a line of its figure, known by method and changes."""
+    """A row of a paper's table, or a line of its figure, is known by its method and changes."""
 
     name: str
     method: str
@@ -50,12 +56,23 @@ class PaperRow:
     printed_as: str = ""
     """Its name in published.csv, if that is not the method's."""
 
+    def matches(self, variant: VariantEntry) -> bool:
+        return variant.method == self.method and variant.changes == self.changes
+
     def variant(self, study: StudyResults) -> VariantResults | None:
-        return study.find(self.method, **self.changes)
+        """Return the study's variant that is this row, whatever its label."""
+        for variant in study.variants:
+            if self.matches(variant.entry):
+                return variant
+        return None
 
 
 FEDCOR = PaperRow("FedCor", "fedcor")
-SELECTORS = [FEDCOR, PaperRow("Pow-d", "powd"), PaperRow("AFL", "afl"), PaperRow("Rand", "random")]
+POWD = PaperRow("Pow-d", "powd")
+AFL = PaperRow("AFL", "afl")
+RAND = PaperRow("Rand", "random")
+FEDCORS_RIVALS = [POWD, AFL, RAND]
+SELECTORS = [FEDCOR, *FEDCORS_RIVALS]
 CENTRAL = PaperRow("Central training", "central")
 GAUSSIAN_CHECK = PaperRow("Gaussian check", "gaussian-check")
 
@@ -71,12 +88,13 @@ METHODS = [UPPER, LOWER, RESIDUAL, FEDIRM, CONSIST, CONSIST_FIXED, RSCFED, CBAFE
 
 _NO_CONNECTION = {"local_connection": False, "server_connection": False}
 _NO_TAIL = {"tail_classes": False, **_NO_CONNECTION}
-ABLATION = [
-    PaperRow("Fixed labels", "cbafed", {"balanced_thresholds": False, **_NO_TAIL}, "fixed labels"),
-    PaperRow("With thresholds", "cbafed", _NO_TAIL, "+ thresholds"),
-    PaperRow("With tail classes", "cbafed", _NO_CONNECTION, "+ tail"),
-    PaperRow("With connections", "cbafed", {}, "+ connection"),
-]
+_NO_THRESHOLDS = {"balanced_thresholds": False, **_NO_TAIL}
+FIXED_LABELS = PaperRow("Fixed labels", "cbafed", _NO_THRESHOLDS, "fixed labels")
+WITH_THRESHOLDS = PaperRow("With thresholds", "cbafed", _NO_TAIL, "+ thresholds")
+WITH_TAIL = PaperRow("With tail classes", "cbafed", _NO_CONNECTION, "+ tail")
+WITH_CONNECTIONS = PaperRow("With connections", "cbafed", {}, "+ connection")
+PARTS_OF_CBAFED = [FIXED_LABELS, WITH_THRESHOLDS, WITH_TAIL]
+ABLATION = [*PARTS_OF_CBAFED, WITH_CONNECTIONS]
 
 FLEXMATCH = PaperRow("FlexMatch's thresholds", "flexmatch")
 WITH_FEW_LABELS = [LOWER, CBAFED]
@@ -96,134 +114,176 @@ OTHER_STRATEGIES = [
     ),
 ]
 
-# Figure 4's symbol for each setting, and its divisor: the paper's cut-off is β over ten classes.
+
+class PrintedSetting(NamedTuple):
+    """This is how CBAFed's Figure 4 gives one of our settings."""
+
+    symbol: str
+    divisor: int = 1
+    """The paper's value over this is ours."""
+
+
 SENSITIVITY = {
-    "base_threshold": ("tau", 1),
-    "max_threshold": ("tau_h", 1),
-    "tail_cutoff": ("beta", 10),
+    "base_threshold": PrintedSetting("tau"),
+    "max_threshold": PrintedSetting("tau_h"),
+    # The paper's cut-off is β over ten classes.
+    "tail_cutoff": PrintedSetting("beta", divisor=10),
 }
 
 
 @dataclass(frozen=True, eq=False)
 class PaperTable:
+    """A paper's table has some rows, which the report fills with our results."""
+
     name: str
     experiment: str
     title: str
     rows: list[PaperRow]
     source: str = ""
     """Its name in published.csv."""
+    counts_rounds: bool = False
+    """Whether it gives the rounds to a target, and not accuracies."""
 
 
 def cbafed_table(number: int, subject: str, rows: list[PaperRow]) -> PaperTable:
-    title = f"CBAFed's Table {number}: {subject}"
     return PaperTable(
-        f"cbafed-table-{number}", f"cbafed/table-{number}", title, rows, f"table {number}"
+        name=f"cbafed-table-{number}",
+        experiment=f"cbafed/table-{number}",
+        title=f"CBAFed's Table {number}: {subject}",
+        rows=rows,
+        source=f"table {number}",
     )
 
 
 FEDCOR_TABLE = PaperTable(
-    "fedcor-rounds-to-target", "fedcor/comparison", "FedCor: rounds to target", SELECTORS
+    name="fedcor-rounds-to-target",
+    experiment="fedcor/comparison",
+    title="FedCor: rounds to target",
+    rows=SELECTORS,
+    counts_rounds=True,
+)
+CENTRAL_TABLE = PaperTable(
+    name="fedcor-central",
+    experiment="fedcor/central",
+    title="FedCor: central training",
+    rows=[CENTRAL],
+    source="section 5.1",
 )
 TABLE_1 = cbafed_table(1, "one labelled client", METHODS)
+TABLE_2 = cbafed_table(2, "ViT-Tiny", METHODS)
+TABLE_3 = cbafed_table(3, "two labelled clients", METHODS)
 TABLE_4 = cbafed_table(4, "adding one part at a time", ABLATION)
-TABLES = [
-    FEDCOR_TABLE,
-    PaperTable(
-        "fedcor-central", "fedcor/central", "FedCor: central training", [CENTRAL], "section 5.1"
-    ),
-    TABLE_1,
-    cbafed_table(2, "ViT-Tiny", METHODS),
-    cbafed_table(3, "two labelled clients", METHODS),
-    TABLE_4,
-]
-REPEATS = {"fedcor/refit-sweep", "fedcor/anneal-sweep", "fedcor/gaussian-check"}
-"""Experiments whose partition and embeddings repeat those of FedCor's main comparison."""
-SCENARIOS = "few-labels/scenarios"
-OUR_TARGET = "A preset's target is this project's choice, and not the paper's."
+TABLES = [FEDCOR_TABLE, CENTRAL_TABLE, TABLE_1, TABLE_2, TABLE_3, TABLE_4]
 
 
-def shows_toy_case(studies: list[StudyEntry]) -> bool:
-    """It trains nothing, so it goes with the studies that test FedCor's other claims."""
-    papers = (each for each in studies if each.paper == "fedcor" and not each.own)
-    return any(is_row(run, [FEDCOR]) for study in papers for run in study.runs)
+# Which studies and variants stand for the papers'
 
 
 def is_row(variant: VariantEntry, rows: list[PaperRow]) -> bool:
-    return any((variant.method, variant.changes) == (row.method, row.changes) for row in rows)
+    """Return whether a variant is one of these rows."""
+    return any(row.matches(variant) for row in rows)
+
+
+def has_row(study: StudyEntry, rows: list[PaperRow]) -> bool:
+    return any(is_row(variant, rows) for variant in study.variants)
+
+
+def shows_toy_case(studies: list[StudyEntry]) -> bool:
+    """Return whether a study tests FedCor. The toy case trains nothing, so it goes with those."""
+    fedcors = [study for study in studies if study.paper == "fedcor" and not study.own]
+    return any(has_row(study, [FEDCOR]) for study in fedcors)
 
 
 def having(studies: list[StudyEntry], experiment: str, rows: list[PaperRow]) -> list[StudyEntry]:
     """Return the studies that stand for an experiment of the papers, and have one of these rows."""
-    standing = [study for study in studies if study.experiment == experiment and not study.own]
-    return [study for study in standing if any(is_row(each, rows) for each in study.variants)]
+    candidates = [study for study in studies if study.experiment == experiment and not study.own]
+    return [study for study in candidates if has_row(study, rows)]
 
 
 def tabulated(studies: list[StudyEntry], table: PaperTable) -> list[StudyEntry]:
-    """Return the studies that have a place in one of the papers' tables."""
-    found = having(studies, table.experiment, table.rows)
-    if table is FEDCOR_TABLE:
-        return [study for study in found if study.settings.get("target") is not None]
-    if table is TABLE_4:  # Its rows may also be run beside those of Table 1.
-        return found + having(studies, TABLE_1.experiment, ABLATION[:-1])
-    return found
-
-
-@cache
-def _printed() -> dict[tuple[str, str, str], float]:
-    lines = (files("fedrepro.analysis") / "published.csv").read_text("utf-8").splitlines()
-    return {
-        (row["source"], row["dataset"], row["row"]): float(row["accuracy_percent"])
-        for row in csv.DictReader(lines)
-    }
-
-
-def printed(experiment: str, dataset: str, row: PaperRow) -> float:
-    """The paper's accuracy in per cent, or NaN where it gives none."""
-    source = next((table.source for table in TABLES if table.experiment == experiment), "")
-    key = (source, dataset, row.printed_as or row.method)
-    return _printed().get(key, nan)
-
-
-def printed_sweep(setting: str) -> dict[float, float]:
-    """CBAFed's Figure 4: the accuracy in per cent at each value of a setting."""
-    symbol, divisor = SENSITIVITY[setting]
-    return {
-        round(float(row.partition("=")[2]) / divisor, 9): accuracy
-        for (_, _, row), accuracy in _printed().items()
-        if row.startswith(f"{symbol}=")
-    }
-
-
-def published(study: StudyResults, variant: VariantResults) -> float:
-    """The paper's accuracy in per cent for this variant at these very settings, or NaN."""
-    experiment, dataset = study.entry.experiment, study.entry.paper_dataset
-    if study.entry.own or study.entry.reductions:
-        return nan
-    if experiment == "cbafed/figure-4":
-        for setting in SENSITIVITY:
-            if variant in sweep_of(study, setting):
-                return printed_sweep(setting).get(variant.entry.sweep[setting], nan)
-    for row in ABLATION if experiment == "cbafed/table-4" else [*METHODS, CENTRAL]:
-        if is_row(variant.entry, [row]):
-            return printed(experiment, dataset, row)
-    return nan
-
-
-def by_labelled_images(study: StudyResults, row: PaperRow) -> dict[int | str, VariantResults]:
-    """From the fewest up to `all`."""
-    variants = sweep_of(study, "labelled_images", row.method)
-    found = {variant.entry.sweep["labelled_images"]: variant for variant in variants}
-    return {
-        count: found[count]
-        for count in sorted(found, key=lambda count: inf if count == "all" else count)
-    }
+    """Return the studies that belong in one of the papers' tables."""
+    members = having(studies, table.experiment, table.rows)
+    if table.counts_rounds:
+        members = [study for study in members if study.settings.get("target") is not None]
+    if table is TABLE_4:
+        # Its rows may also be run beside those of Table 1.
+        members += having(studies, TABLE_1.experiment, PARTS_OF_CBAFED)
+    return members
 
 
 def sweep_of(study: StudyResults, setting: str, method: str = "cbafed") -> list[VariantResults]:
-    """The variants that sweep one setting of a method and change nothing else."""
-    return [
-        variant
-        for variant in study.variants
-        if variant.entry.method == method
-        if set(variant.entry.changes) <= set(variant.entry.sweep) == {setting}
-    ]
+    """Return the variants that sweep one setting of a method, and change nothing else."""
+    variants = []
+    for variant in study.variants:
+        entry = variant.entry
+        sweeps_only_this = set(entry.sweep) == {setting} and set(entry.changes) <= {setting}
+        if entry.method == method and sweeps_only_this:
+            variants.append(variant)
+    return variants
+
+
+def by_labelled_images(study: StudyResults, row: PaperRow) -> dict[int | str, VariantResults]:
+    """Return a method's variants by their number of labelled images, from the fewest to `all`."""
+    variants = sweep_of(study, "labelled_images", row.method)
+    by_count = {variant.entry.sweep["labelled_images"]: variant for variant in variants}
+    counts = sorted(count for count in by_count if count != "all")
+    if "all" in by_count:
+        counts.append("all")
+    return {count: by_count[count] for count in counts}
+
+
+# The accuracies that the papers print, in per cent
+
+
+class PrintedCell(NamedTuple):
+    """This locates one accuracy in published.csv."""
+
+    source: str
+    dataset: str
+    row: str
+
+
+@cache
+def printed_accuracies() -> dict[PrintedCell, float]:
+    text = (files("fedrepro.analysis") / "published.csv").read_text("utf-8")
+    accuracies = {}
+    for line in csv.DictReader(text.splitlines()):
+        cell = PrintedCell(line["source"], line["dataset"], line["row"])
+        accuracies[cell] = float(line["accuracy_percent"])
+    return accuracies
+
+
+def printed(experiment: str, dataset: str, row: PaperRow) -> float:
+    """Return the paper's accuracy for a row of one of its tables, or NaN where it gives none."""
+    for table in TABLES:
+        if table.experiment == experiment:
+            cell = PrintedCell(table.source, dataset, row.printed_as or row.method)
+            return printed_accuracies().get(cell, nan)
+    return nan
+
+
+def printed_sweep(setting: str) -> dict[float, float]:
+    """Return the accuracy at each value of a setting, from CBAFed's Figure 4."""
+    in_paper = SENSITIVITY[setting]
+    accuracies = {}
+    for cell, accuracy in printed_accuracies().items():
+        symbol, _, value = cell.row.partition("=")
+        if symbol == in_paper.symbol:
+            accuracies[round(float(value) / in_paper.divisor, 9)] = accuracy
+    return accuracies
+
+
+def published(study: StudyResults, variant: VariantResults) -> float:
+    """Return the paper's accuracy for this variant at these very settings, or NaN."""
+    if study.entry.own or study.entry.reductions:
+        return nan
+    experiment = study.entry.experiment
+    if experiment == SENSITIVITY_EXPERIMENT:
+        for setting in SENSITIVITY:
+            if variant in sweep_of(study, setting):
+                return printed_sweep(setting).get(variant.entry.sweep[setting], nan)
+    rows = ABLATION if experiment == TABLE_4.experiment else [*METHODS, CENTRAL]
+    for row in rows:
+        if row.matches(variant.entry):
+            return printed(experiment, study.entry.paper_dataset, row)
+    return nan

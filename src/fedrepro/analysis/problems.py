@@ -1,19 +1,21 @@
-"""A study's problems, with all that its plan fixes about how their variants are compared."""
+"""Describes a study's problems, with all that the plan fixes about how their runs are compared."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, lcm
 
-from fedrepro.analysis.names import settings_text, sweep_identity
+from fedrepro.analysis.names import settings_text, sweeps_among
 from fedrepro.store.manifest import ProblemEntry, StudyEntry, VariantEntry
 
 EARLY_ROUNDS = 100
-STEADY_SPAN, FEWEST_TESTS = 10, 3
+STEADY_SPAN = 10
+"""The steady count takes its mean over at most so many rounds."""
+FEWEST_STEADY_TESTS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """The variants that share their data, their partition and where the labels lie."""
+    """A problem has the variants that share their data, partition and where the labels lie."""
 
     study: StudyEntry
     entry: ProblemEntry
@@ -21,12 +23,18 @@ class Problem:
 
     @property
     def name(self) -> str:
-        """Such as `concentration=0.1`. It is empty in a study of one problem."""
+        """Its name is such as `concentration=0.1`, or is empty in a study of one problem."""
         return settings_text(self.entry.settings)
+
+    def further_overrides(self, variant: VariantEntry) -> str:
+        """Return, as text, those of a variant's overrides that the problem's name does not give."""
+        named = self.entry.settings
+        further = {name: value for name, value in variant.overrides.items() if name not in named}
+        return settings_text(further)
 
     @cached_property
     def rows(self) -> dict[str, list[VariantEntry]]:
-        """The variants of each row. Only a tuned sweep has several."""
+        """The variants of each row, by the row's name. Only a tuned sweep has several."""
         rows: dict[str, list[VariantEntry]] = {}
         for variant in self.variants:
             rows.setdefault(variant.row, []).append(variant)
@@ -35,23 +43,29 @@ class Problem:
     @cached_property
     def tuned(self) -> set[str]:
         """The names of the rows whose value is chosen on the validation split."""
-        labels = {label for grid in self.study.tuned.values() for label in grid}
+        labels = set()
+        for grid in self.study.tuned.values():
+            labels.update(grid)
         return {variant.row for variant in self.variants if variant.label in labels}
 
     @cached_property
     def untuned(self) -> set[str]:
         """The names of the rows that are values of a sweep, with no validation split to choose."""
-        sweeps: dict[str, dict[str, str]] = {}
-        for variant in self.variants:
-            if variant.sweep and variant.row not in self.tuned:
-                sweeps.setdefault(sweep_identity(variant), {})[variant.row] = repr(variant.sweep)
-        return {row for rows in sweeps.values() if len(set(rows.values())) > 1 for row in rows}
+        variants = [variant for variant in self.variants if variant.row not in self.tuned]
+        names: set[str] = set()
+        for sweep in sweeps_among(variants):
+            value_of_row = {variant.row: repr(variant.sweep) for variant in sweep}
+            if len(set(value_of_row.values())) > 1:
+                names.update(value_of_row.keys())
+        return names
 
     @cached_property
     def baseline(self) -> str | None:
         """The name of the baseline's row, if this problem has it."""
-        labels = set(self.study.baseline)
-        return next((variant.row for variant in self.variants if variant.label in labels), None)
+        for variant in self.variants:
+            if variant.label in self.study.baseline:
+                return variant.row
+        return None
 
     @cached_property
     def horizon(self) -> int:
@@ -63,15 +77,18 @@ class Problem:
         """
         stated = int(self.study.settings["rounds"])
         baseline = self.rows[self.baseline] if self.baseline else []
-        lengths = lengths_of(baseline) or lengths_of(self.variants) or [stated]
+        lengths = lengths_of(baseline) or lengths_of(self.variants)
+        if not lengths:
+            return stated
         if stated > max(lengths):
             return max(lengths)
         return max(stated, min(lengths))
 
     @cached_property
     def test_period(self) -> int:
-        """The rounds between the tests that all its variants have."""
-        return lcm(*(variant.evaluate_every for variant in self.variants))
+        """The number of rounds between the tests that all its variants have."""
+        periods = [variant.evaluate_every for variant in self.variants]
+        return lcm(*periods)
 
     @cached_property
     def tested_rounds(self) -> list[int]:
@@ -80,6 +97,7 @@ class Problem:
 
     @property
     def early_rounds(self) -> int:
+        """The number of rounds over which the early accuracy is taken."""
         return min(EARLY_ROUNDS, self.horizon)
 
     @property
@@ -88,30 +106,36 @@ class Problem:
 
         They span a tenth of the rounds, but at most ten. Rare tests must not leave just one.
         """
-        rounds = min(ceil(self.horizon / 10), STEADY_SPAN)
-        return max(ceil(rounds / self.test_period), min(rounds, FEWEST_TESTS), 1)
+        span = min(ceil(self.horizon / 10), STEADY_SPAN)
+        tests_in_span = ceil(span / self.test_period)
+        fewest = min(span, FEWEST_STEADY_TESTS)
+        return max(tests_in_span, fewest, 1)
 
     def mixing_period(self, variant: VariantEntry) -> int | None:
-        """Return the variant's own, or else the shortest of those that end in the same phase."""
-        if variant.mixing_period:
-            return variant.mixing_period
-        return self.shortest_periods.get(bool(variant.rounds))
+        """Return a variant's mixing period, or else the shortest of those that end in its phase."""
+        return variant.mixing_period or self.shortest_periods.get(last_phase(variant))
 
     @cached_property
-    def shortest_periods(self) -> dict[bool, int]:
-        """The shortest mixing period of the variants that have rounds, and of those with none."""
-        periods: dict[bool, list[int]] = {}
+    def shortest_periods(self) -> dict[str, int]:
+        """The shortest mixing period of the variants that end in each phase, if any of them mix."""
+        periods: dict[str, list[int]] = {}
         for variant in self.variants:
             if variant.mixing_period:
-                periods.setdefault(bool(variant.rounds), []).append(variant.mixing_period)
-        return {has_rounds: min(found) for has_rounds, found in periods.items()}
+                periods.setdefault(last_phase(variant), []).append(variant.mixing_period)
+        return {phase: min(periods[phase]) for phase in periods}
+
+
+def last_phase(variant: VariantEntry) -> str:
+    return "train" if variant.rounds else "warmup"
 
 
 def lengths_of(variants: list[VariantEntry]) -> list[int]:
+    """Return the number of rounds of each variant that has any."""
     return [variant.rounds for variant in variants if variant.rounds]
 
 
 def problems_of(study: StudyEntry) -> list[Problem]:
+    """Return a study's problems in the manifest's order, so that `variant.problem` indexes them."""
     problems = [Problem(study, entry, []) for entry in study.problems]
     for variant in study.variants:
         problems[variant.problem].variants.append(variant)

@@ -1,39 +1,34 @@
-"""Compact copies of results folders, fit for version control, and one page over all of them."""
+"""Makes a compact copy of a results folder, fit for version control."""
 
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import quote
 
 from fedrepro.analysis.collect import latest_runs, write_long_tables
-from fedrepro.analysis.exhibits import tables_of
 from fedrepro.analysis.figures import write_figures
-from fedrepro.analysis.instructions import instructions
-from fedrepro.analysis.report import provenance, write_report
-from fedrepro.analysis.results import Results, load_results
+from fedrepro.analysis.published_readme import refresh_overview as refresh_overview
+from fedrepro.analysis.report import write_report
+from fedrepro.analysis.results import load_results
 from fedrepro.analysis.tables import write_tables
-from fedrepro.analysis.text import counted, for_markdown
+from fedrepro.analysis.text import counted
 from fedrepro.errors import Damaged, InputError
-from fedrepro.files import write_text
 from fedrepro.privacy import without_paths
 from fedrepro.store.code import replace_code
 from fedrepro.store.drafts import replaced_whole
 from fedrepro.store.folder import PUBLISHED, UNFINISHED, ResultsFolder, is_published
-from fedrepro.store.manifest import Manifest, is_results_folder
+from fedrepro.store.manifest import Manifest
 from fedrepro.store.record import TrainingRecord
-from fedrepro.store.sealed import EndedRun
+from fedrepro.store.sealed import EndedRun, UnfinishedRun
 
-HEADING = "# Published results\n\n`fedrepro publish` writes this page from the folders here.\n"
-JOINING = """Each folder has a report of its own. For one report over several, with no training,
-give `fedrepro report` a file that lists their studies, and `--reuse results/published`.
-The scale `all-published` is that file for the folders that come with fedrepro.
-"""
+Runs = list[EndedRun | UnfinishedRun]
+
+HIDDEN_PATH = "elsewhere"
+"""This stands in for a private path. No file matches it, so its run is never reused by mistake."""
 
 
 def publish(folder: Path, code: dict[Path, bytes] | None = None) -> Path:
     """Copy the folder's runs without any path of this machine, and build all else from the copy.
 
-    `code` has the files for its folder code/, if it is to have one.
+    `code` has the files for the copy's folder code/, if it is to have one.
     """
     manifest = Manifest.read(folder).without_paths().model_copy(update={"config": ""})
     folder = folder.resolve()
@@ -43,107 +38,97 @@ def publish(folder: Path, code: dict[Path, bytes] | None = None) -> Path:
     runs = list(latest_runs(ResultsFolder(folder), manifest))
     with replaced_whole(target) as draft:
         ResultsFolder(target).reserve()
-        ended = {run.key for run in runs if isinstance(run, EndedRun)}
-        check_nothing_is_lost(ResultsFolder(target), ended, manifest)
+        check_nothing_is_lost(ResultsFolder(target), runs, manifest)
         copy = ResultsFolder(draft)
         copy.upgrade()
         manifest.write(draft)
         replace_code(draft, code or {})
-        has_own_data = keys_with_own_data(manifest)
-        for run in runs:
-            if isinstance(run, EndedRun):
-                record = public_record(
-                    with_first_source(run.record, target), run.key in has_own_data
-                )
-                copy.put(replace(run, record=record))
-            else:
-                copy.put_if_further(run)
-        for key in set(copy.unfinished_keys) - set(manifest.keys):
-            copy.file_of(key, UNFINISHED).unlink(missing_ok=True)
-        copy.take_inventory()
-        results = load_results(draft)
-        for write in (write_long_tables, write_tables, write_figures, write_report):
-            write(results)
+        seal_public_runs(copy, runs, manifest, target)
+        write_outputs(draft)
     refresh_overview(target)
     return target
 
 
-def check_nothing_is_lost(target: ResultsFolder, ended: set[str], manifest: Manifest) -> None:
-    """A checkpoint counts too, unless its run is still listed, and so stays."""
-    lost = set(target.ended_keys) - ended
+def check_nothing_is_lost(target: ResultsFolder, runs: Runs, manifest: Manifest) -> None:
+    """Refuse to replace a published folder that holds a run which the new copy would lack.
+
+    A checkpoint counts too, unless its run is still listed, and so stays.
+    """
+    ended_keys = {run.key for run in runs if isinstance(run, EndedRun)}
+    lost_keys = set(target.ended_keys) - ended_keys
     for key in set(target.unfinished_keys) - set(manifest.keys):
         unfinished = target.unfinished(key)
         if unfinished and unfinished.checkpoint:
-            lost.add(key)
-    if lost:
+            lost_keys.add(key)
+    if lost_keys:
         raise InputError(
-            f"{target.path} holds {counted(len(lost), 'run')} that the new copy lacks, and was "
-            "left as it is. To replace it, move or delete it first."
+            f"{target.path} holds {counted(len(lost_keys), 'run')} that the new copy lacks, and "
+            "was left as it is. To replace it, move or delete it first."
         )
 
 
+def seal_public_runs(copy: ResultsFolder, runs: Runs, manifest: Manifest, target: Path) -> None:
+    """Seal the runs in the copy that will replace `target`, with nothing private in a record."""
+    private_keys = keys_with_own_data(manifest)
+    for run in runs:
+        if isinstance(run, EndedRun):
+            record = with_first_source(run.record, target)
+            record = public_record(record, has_own_data=run.key in private_keys)
+            copy.put(replace(run, record=record))
+        else:
+            copy.put_if_further(run)
+    for key in set(copy.unfinished_keys) - set(manifest.keys):
+        copy.file_of(key, UNFINISHED).unlink(missing_ok=True)
+    copy.take_inventory()
+
+
+def write_outputs(folder: Path) -> None:
+    results = load_results(folder)
+    write_long_tables(results)
+    write_tables(results)
+    write_figures(results)
+    write_report(results)
+
+
 def with_first_source(record: TrainingRecord, target: Path) -> TrainingRecord:
-    """A run that was reused from the very folder that it returns to keeps the source it had."""
-    if Path(record.source).parts[-2:] == target.parts[-2:]:
-        with suppress(Damaged):  # the new copy then mends it
-            if earlier := ResultsFolder(target).ended(record.key):
-                return record.model_copy(update={"source": earlier.record.source})
-    return record
+    """Give a run back the source that it had in `target`, if it was reused from that folder."""
+    was_reused_from_target = Path(record.source).parts[-2:] == target.parts[-2:]
+    if not was_reused_from_target:
+        return record
+    try:
+        earlier = ResultsFolder(target).ended(record.key)
+    except Damaged:
+        return record  # The new copy mends it.
+    if not earlier:
+        return record
+    return record.model_copy(update={"source": earlier.record.source})
 
 
 def keys_with_own_data(manifest: Manifest) -> set[str]:
-    studies = manifest.studies
-    return {run.key for study in studies for run in study.runs if not study.data_of(run).built_in}
+    keys = set()
+    for study in manifest.studies:
+        keys |= {run.key for run in study.runs if not study.data_of(run).built_in}
+    return keys
 
 
 def public_record(record: TrainingRecord, has_own_data: bool) -> TrainingRecord:
-    """Hide what own code read outside the project, and whatever may be a part of a user's data.
-
-    No file matches what stands in, so such a run is never reused by mistake.
-    """
-
-    def is_outside(name: str) -> bool:
-        return name.startswith(("/", "..", "$"))
-
-    def is_private(name: str) -> bool:
-        return is_outside(name) or (has_own_data and not name.endswith(".py"))
-
-    reads = {name: digest for name, digest in record.reads.items() if not is_private(name)}
+    """Hide what own code read outside the project, and whatever may be a part of a user's data."""
+    reads = {}
+    for path, digest in record.reads.items():
+        may_be_data = has_own_data and not path.endswith(".py")
+        if not (is_outside_project(path) or may_be_data):
+            reads[path] = digest
     if reads != record.reads:
-        reads["elsewhere"] = ""
-    place = record.place and ["elsewhere" if is_outside(name) else name for name in record.place]
-    public = {"settings": without_paths(record.settings), "place": place, "reads": reads}
+        reads[HIDDEN_PATH] = ""
+    public = {"settings": without_paths(record.settings), "reads": reads}
+    if record.place:
+        public["place"] = [public_path(path) for path in record.place]
     return record.model_copy(update=public)
 
 
-def refresh_overview(folder: Path) -> None:
-    """Write the page over all published folders again. `folder` is one of them."""
-    parent = folder.resolve().parent
-    page = parent / "README.md"
-    if page.exists() and not HEADING.encode().startswith(page.read_bytes()[: len(HEADING)]):
-        print(f"{page} is not the page that fedrepro writes, and was left as it is.")
-    else:
-        write_text(page, overview(parent))
+def is_outside_project(path: str) -> bool:
+    return path.startswith(("/", "..", "$"))
 
 
-def overview(parent: Path) -> str:
-    """Where each published folder came from. Pieces of one study must be judged together."""
-    folders = [path for path in sorted(parent.iterdir()) if is_results_folder(path)]
-    return "\n".join([HEADING, JOINING, *(_origin(load_results(path)) for path in folders)])
-
-
-def _origin(results: Results) -> str:
-    statuses = results.runs.drop_duplicates("key")["status"].value_counts()
-    facts = {"Distinct runs": [f"{count} {status}" for status, count in statuses.items()]}
-    lines = [
-        f"- {name}: {for_markdown('; '.join(values))}"
-        for name, values in (facts | provenance(results)).items()
-    ]
-    steps = instructions(results.folder, results.manifest)
-    lines += ["", steps.remark, ""]
-    lines += [f"- {purpose}: `{command}`" for purpose, command in steps.commands.items()]
-    link = quote(results.folder.name)
-    links = f"[Report]({link}/report.html)"
-    if "claims" in tables_of(results.manifest):
-        links += f", [claims]({link}/tables/claims.md)"
-    return "\n".join([f"### {for_markdown(results.folder.name)}", "", links, "", *lines, ""])
+def public_path(path: str) -> str:
+    return HIDDEN_PATH if is_outside_project(path) else path

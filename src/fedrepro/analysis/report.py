@@ -1,20 +1,21 @@
-"""report.html: one page, with no script and nothing to fetch."""
+"""Writes report.html, which is one page with no script and nothing to fetch."""
 
+import re
 from base64 import b64encode
 from importlib.resources import files
-from itertools import groupby
-from typing import NamedTuple, TypeVar, get_args
+from typing import Any, NamedTuple, TypeVar, get_args
 
 import yaml
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from fedrepro.analysis import papers
-from fedrepro.analysis.claims import CHECKS, judge
+from fedrepro.analysis.claims import CHECKS, CLAIMS, judge
 from fedrepro.analysis.claims.findings import findings
 from fedrepro.analysis.exhibits import Exhibit, figures_of
-from fedrepro.analysis.exhibits.exhibit import Place
+from fedrepro.analysis.exhibits.exhibit import Placement
 from fedrepro.analysis.index import IndexEntry, read_index
 from fedrepro.analysis.instructions import instructions
+from fedrepro.analysis.origins import provenance, runs_by_origin
 from fedrepro.analysis.results import Results
 from fedrepro.analysis.studies import StudyResults, studies
 from fedrepro.analysis.tables import all_tables
@@ -24,40 +25,51 @@ from fedrepro.analysis.text import counted, number
 from fedrepro.analysis.verdicts import MIN_SEEDS, Verdict
 from fedrepro.files import write_text
 from fedrepro.store.manifest import Manifest, data_sets
-from fedrepro.store.record import TrainingRecord
 
-PROVENANCE = {
-    "version": "fedrepro",
-    "commit": "Commit",
-    "libraries": "Libraries",
-    "hardware": "Hardware",
-    "device": "Device",
-    "precision": "Precision",
-    "threads": "Threads",
-}
-METHODS_OF_PAPERS = {
-    "fedcor": {"fedcor", "fedcor-2023", "gaussian-check"},
-    "cbafed": {"cbafed", "fedavg-residual", "fed-consist-fixed", "pseudo-label"},
-}
+Context = dict[str, Any]
+"""These are some of the variables of the template."""
+Tables = list[tuple[Exhibit, Table]]
+Figures = list[tuple[Exhibit, IndexEntry]]
+TableOrFigure = TypeVar("TableOrFigure", Table, IndexEntry)
 
-Shown = TypeVar("Shown")
+YEAR_OF_REVISION = re.compile(r"-\d{4}$")
+"""A paper's later revision of its method is named with a year, as `fedcor-2023` is."""
 
 
-class Section(NamedTuple):
+class Spread(NamedTuple):
+    """A spread is some figures, with the tables that stand beside them."""
+
+    figures: list[IndexEntry]
+    tables: list[Table]
+
+
+class StudySection(NamedTuple):
+    """This is all that the report shows of one study."""
+
     study: StudyResults
-    leads: list[tuple[list[IndexEntry], list[Table]]]
-    """What opens the report: each figure, with the tables beside it."""
+    spreads: list[Spread]
+    """What opens the report. The rest stands under "In detail"."""
     tables: list[Table]
     figures: list[IndexEntry]
     left_out: str
+    """A remark on the runs that its tables by class and by site leave out."""
 
 
 def write_report(results: Results) -> None:
-    found = studies(results)
-    tables = all_tables(results)
-    figures = drawn(results)
-    departures = yaml.safe_load((files("fedrepro.analysis") / "departures.yaml").read_bytes())
-    runs, judgements = results.runs, judge(found)
+    page = load_template().render(
+        manifest=results.manifest,
+        paper_names=papers.NAMES,
+        counted=counted,
+        number=number,
+        **claims_context(results),
+        **exhibits_context(results),
+        **studies_context(results),
+        **runs_context(results),
+    )
+    write_text(results.folder / "report.html", page)
+
+
+def load_template() -> Template:
     environment = Environment(
         loader=PackageLoader("fedrepro.analysis"),
         autoescape=True,
@@ -65,132 +77,131 @@ def write_report(results: Results) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = environment.get_template("report.html").render(
-        manifest=results.manifest,
-        statuses=runs["status"].value_counts().to_dict(),
-        judgements=judgements,
-        checks=[each for each in judgements if each.paper in CHECKS],
-        findings=findings(judgements),
-        leaderboards=placed(tables, "overview"),
-        paper_names=papers.NAMES,
-        verdicts=get_args(Verdict),
-        min_seeds=MIN_SEEDS,
-        studies=found,
-        data_sets=data_sets(results.manifest.studies),
-        paper_tables=placed(tables, "papers"),
-        across_tables=placed(tables, "across"),
-        sections=[section(study, tables, figures) for study in found],
-        overview_figures=placed(figures, "overview"),
-        claim_figures=placed(figures, "claims"),
-        unfinished=runs[runs["status"] != "finished"].to_dict("records"),
-        departures={p: departures[p] for p in departures if any(s.entry.paper == p for s in found)},
-        departing=[study for study in found if study.entry.reductions],
-        citations=citations(results.manifest),
-        instructions=None
-        if results.manifest.config
-        else instructions(results.folder, results.manifest),
-        provenance=provenance(results),
-        origins=origins(results),
-        checksums=runs[runs["data_checksum"] != ""].groupby("study")["data_checksum"].unique(),
-        counted=counted,
-        number=number,
-    )
-    write_text(results.folder / "report.html", page)
+    return environment.get_template("report.html")
 
 
-def citations(manifest: Manifest) -> list[str]:
-    """Return the papers whose presets or methods some study uses."""
+def claims_context(results: Results) -> Context:
+    """Return the verdicts. An overview gives the checks a section apart from the other claims."""
+    judgements = judge(studies(results))
+    check_names = [papers.NAMES[paper] for paper in CHECKS]
+    checks = [judgement for judgement in judgements if judgement.paper in check_names]
+    tested = [judgement for judgement in judgements if judgement.evidence]
+    if results.manifest.has_overview:
+        tested = [judgement for judgement in tested if judgement not in checks]
+    return {
+        "judgements": judgements,
+        "checks": checks,
+        "tested": tested,
+        "findings": findings(judgements),
+        "verdicts": get_args(Verdict),
+        "min_seeds": MIN_SEEDS,
+    }
+
+
+def exhibits_context(results: Results) -> Context:
+    """Return the tables and figures, sorted into the parts of the report."""
+    tables = all_tables(results)
+    figures = stored_figures(results)
+    return {
+        "leaderboards": placed(tables, "overview"),
+        "paper_tables": placed(tables, "papers"),
+        "across_tables": placed(tables, "across"),
+        "overview_figures": placed(figures, "overview"),
+        "claim_figures": placed(figures, "claims"),
+        "sections": [study_section(study, tables, figures) for study in studies(results)],
+    }
+
+
+def studies_context(results: Results) -> Context:
+    """Return what the studies used, and how they depart from the papers."""
+    all_studies = studies(results)
+    return {
+        "studies": all_studies,
+        "reduced_studies": [study for study in all_studies if study.entry.reductions],
+        "data_sets": data_sets(results.manifest.studies),
+        "departures": departures(results.manifest),
+        "cited_papers": cited_papers(results.manifest),
+    }
+
+
+def runs_context(results: Results) -> Context:
+    """Return how far the runs have got, where they came from, and how to repeat them."""
+    runs = results.runs
+    is_published = not results.manifest.config
+    repeating = instructions(results.folder, results.manifest) if is_published else None
+    with_checksum = runs[runs["data_checksum"] != ""]
+    return {
+        "statuses": runs["status"].value_counts().to_dict(),
+        "unfinished": runs[runs["status"] != "finished"].to_dict("records"),
+        "checksums": with_checksum.groupby("study")["data_checksum"].unique(),
+        "provenance": provenance(results),
+        "origins": runs_by_origin(results),
+        "instructions": repeating,
+    }
+
+
+def departures(manifest: Manifest) -> dict[str, dict[str, str]]:
+    """Return what we chose for ourselves, by subject, for each paper whose preset is extended."""
+    by_paper = yaml.safe_load((files("fedrepro.analysis") / "departures.yaml").read_bytes())
     extended = {study.paper for study in manifest.studies}
-    used = {run.method for run in manifest.runs} | {run.selector for run in manifest.runs}
-    return [paper for paper, own in METHODS_OF_PAPERS.items() if paper in extended or own & used]
+    return {paper: choices for paper, choices in by_paper.items() if paper in extended}
 
 
-def drawn(results: Results) -> list[tuple[Exhibit, IndexEntry]]:
-    """Return the figures that the folder has, each with its picture."""
+def cited_papers(manifest: Manifest) -> set[str]:
+    """Return the papers whose presets a study extends, or whose claims are of a method it uses."""
+    names = {run.method for run in manifest.runs} | {run.selector for run in manifest.runs}
+    methods = {YEAR_OF_REVISION.sub("", name) for name in names}
+    cited = {study.paper for study in manifest.studies}
+    for paper, claims in CLAIMS.items():
+        if any(claim.about and claim.about.method in methods for claim in claims):
+            cited.add(paper)
+    return cited
+
+
+def stored_figures(results: Results) -> Figures:
+    """Return the figures that the folder has. Each entry gains its picture, in Base64, as `png`."""
     folder = results.folder / "figures"
     entries = {entry["name"]: entry for entry in read_index(folder)}
-    found = []
+    figures = []
     for name, exhibit in figures_of(results.manifest).items():
         path = folder / f"{name}.png"
         if name in entries and path.exists():
-            found.append((exhibit, entries[name] | {"png": b64encode(path.read_bytes()).decode()}))
-    return found
+            png = b64encode(path.read_bytes()).decode()
+            figures.append((exhibit, entries[name] | {"png": png}))
+    return figures
 
 
-def placed(found: list[tuple[Exhibit, Shown]], place: Place, study: str = "") -> list[Shown]:
-    return [shown for exhibit, shown in found if (exhibit.place, exhibit.study) == (place, study)]
+def placed(
+    made: list[tuple[Exhibit, TableOrFigure]], placement: Placement, study: str = ""
+) -> list[TableOrFigure]:
+    """Return the tables or figures that belong in one part of the report."""
+    return [
+        table_or_figure
+        for exhibit, table_or_figure in made
+        if exhibit.placement == placement and exhibit.study == study
+    ]
 
 
-def section(
-    study: StudyResults,
-    tables: list[tuple[Exhibit, Table]],
-    figures: list[tuple[Exhibit, IndexEntry]],
-) -> Section:
-    lead_tables = placed(tables, "lead", study.name)
+def study_section(study: StudyResults, tables: Tables, figures: Figures) -> StudySection:
+    """Open with a study's first leads and its comparison, and leave all else to the details."""
     lead_figures = placed(figures, "lead", study.name)
-    leads = [(lead_figures[:1], lead_tables[:1])]
-    if study.metric.is_of_a_column and lead_figures[1:]:  # a cost says little without the accuracy
-        leads.append(([lead_figures.pop(1)], []))
-    if compared := placed(tables, "comparison", study.name):
-        leads.append((placed(figures, "comparison", study.name), compared))
-    return Section(
-        study,
-        leads,
-        lead_tables[1:] + placed(tables, "detail", study.name),
-        lead_figures[1:] + placed(figures, "detail", study.name),
-        left_out(study),
+    lead_tables = placed(tables, "lead", study.name)
+    first = Spread(figures=[], tables=[])
+    if lead_figures:
+        first.figures.append(lead_figures.pop(0))
+    if lead_tables:
+        first.tables.append(lead_tables.pop(0))
+    spreads = [first]
+    if study.metric.is_of_a_column and lead_figures:
+        # A cost says little without the accuracy, which is the next figure.
+        spreads.append(Spread(figures=[lead_figures.pop(0)], tables=[]))
+    comparison_tables = placed(tables, "comparison", study.name)
+    if comparison_tables:
+        spreads.append(Spread(placed(figures, "comparison", study.name), comparison_tables))
+    return StudySection(
+        study=study,
+        spreads=spreads,
+        tables=lead_tables + placed(tables, "detail", study.name),
+        figures=lead_figures + placed(figures, "detail", study.name),
+        left_out=left_out(study),
     )
-
-
-def origins(results: Results) -> dict[str, dict[str, list[str]]]:
-    """For each source and commit, the runs of each study. Nothing if all is our own work."""
-    records = {key: run.record for key, run in results.ended.items()}
-    runs = results.runs[results.runs["key"].isin(records)]
-    found: dict[str, dict[str, list[str]]] = {}
-    if any(record.source or record.started_from for record in records.values()):
-        sources = runs["key"].map(lambda key: _origin(records[key]))
-        for (origin, study), group in runs.groupby([sources, "study"], sort=False):
-            labels: dict[str, list[str]] = {}
-            for label, seeds in group.groupby("label", sort=False)["seed"]:
-                labels.setdefault(_spans(seeds.tolist()), []).append(str(label))
-            which = [f"{'; '.join(each)} ({seeds})" for seeds, each in labels.items()]
-            found.setdefault(str(origin), {})[str(study)] = which
-    return found
-
-
-def _origin(record: TrainingRecord) -> str:
-    words = [f"From {record.source}" if record.source else "Trained here"]
-    if record.provenance.commit:
-        words.append(f"at commit {record.provenance.commit}")
-    words += [f"from a state in {folder}" for folder in record.started_from]
-    return ", ".join(words)
-
-
-def _spans(seeds: list[int]) -> str:
-    """Such as `seeds 1–3, 7`."""
-    spans = [
-        [seed for _, seed in span]
-        for _, span in groupby(enumerate(sorted(seeds)), lambda each: each[1] - each[0])
-    ]
-    words = (f"{span[0]}–{span[-1]}" if span[1:] else str(span[0]) for span in spans)
-    return f"seed{'s' * (len(seeds) > 1)} {', '.join(words)}"
-
-
-def provenance(results: Results) -> dict[str, list[str]]:
-    """Each fact of the runs, with how many it holds for if they differ."""
-    runs = results.runs[results.runs["seconds"].notna()].drop_duplicates("key")
-    # A published folder names no configuration, and its readers may not have that file.
-    facts = {"Command": [results.manifest.command]} if results.manifest.config else {}
-    for column, name in PROVENANCE.items():
-        counts = runs[column].replace("", None).value_counts()
-        facts[name] = [
-            str(value) if count == len(runs) else f"{value} ({counted(count, 'run')})"
-            for value, count in counts.items()
-        ]
-    minutes = runs["seconds"].sum() / 60
-    spent = f"{minutes:.1f} minutes" if minutes < 120 else f"{minutes / 60:.1f} hours"
-    facts["Time in runs"] = [
-        f"{spent} in {counted(len(runs), 'distinct run')}",
-        "a shared warm-up counts again in each run that starts from it",
-    ]
-    return {name: values for name, values in facts.items() if values}

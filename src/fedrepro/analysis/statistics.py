@@ -1,4 +1,8 @@
-"""Estimates from plain arrays. Nothing here knows of files, methods or plots."""
+"""Computes estimates from plain arrays. Nothing here knows of files, methods or plots.
+
+SciPy is slow to import and collecting needs none of it, so each function imports what it uses.
+`scipy.stats` would take three times as long again as `scipy.special`, for a formula of one line.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,12 +12,16 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Key = TypeVar("Key")
+Floats = NDArray[np.float64]
+Item = TypeVar("Item")
+
+CLIENTS_AT_ONCE = 500
+"""The distances of so many clients are held at a time, to bound the memory."""
 
 
 @dataclass(frozen=True)
 class Interval:
-    """A mean over `n` seeds with its 95 % t interval, whose ends are NaN below two seeds."""
+    """An interval has a mean over `n` seeds and its 95 % limits, which are NaN below two seeds."""
 
     mean: float
     low: float
@@ -23,12 +31,12 @@ class Interval:
 
 @dataclass(frozen=True)
 class Resolution:
-    """How close two results must be to tie: by a fixed amount, or by a share of their size."""
+    """Two results tie if they differ by no more than a fixed amount and a share of their size."""
 
     absolute: float = 0
     relative: float = 0
 
-    def between(self, one: ArrayLike, other: ArrayLike) -> NDArray[np.float64]:
+    def between(self, one: ArrayLike, other: ArrayLike) -> Floats:
         """Return the largest gap that is a tie, for each pair. An infinite value has no size."""
         size = np.nan_to_num(np.maximum(np.abs(one), np.abs(other)), posinf=0)
         return np.asarray(self.absolute + self.relative * size)
@@ -38,21 +46,29 @@ class Resolution:
         return np.asarray(np.asarray(one) > np.asarray(other) + self.between(one, other))
 
 
-def t_interval(values: ArrayLike) -> Interval:
-    """The interval for the mean of `values` (seeds,), leaving out NaN."""
-    from scipy.special import stdtrit  # Slow to import, and collecting needs no interval.
+def critical_t(n: int) -> float:
+    """Return how many standard errors a 95 % interval spans on each side, for `n` values."""
+    from scipy.special import stdtrit
 
+    return float(stdtrit(n - 1, 0.975))
+
+
+def t_interval(values: ArrayLike) -> Interval:
+    """Return the interval for the mean of `values` (seeds,), leaving out NaN."""
     x = np.asarray(values, dtype=float)
     x = x[~np.isnan(x)]
-    if len(x) < 2:
-        return Interval(float(x[0]) if len(x) else nan, nan, nan, len(x))
+    n = len(x)
+    if n == 0:
+        return Interval(nan, nan, nan, n)
+    if n == 1:
+        return Interval(float(x[0]), nan, nan, n)
     mean = float(x.mean())
-    half = float(stdtrit(len(x) - 1, 0.975) * x.std(ddof=1)) / sqrt(len(x))
-    return Interval(mean, mean - half, mean + half, len(x))
+    half_width = float(critical_t(n) * x.std(ddof=1)) / sqrt(n)
+    return Interval(mean, mean - half_width, mean + half_width, n)
 
 
 def paired_p(differences: ArrayLike, resolution: float = 1e-9) -> float:
-    """The two-sided p value of a t test that their mean is 0. NaN unless they vary."""
+    """Return the two-sided p value of a t test that their mean is 0, or NaN unless they vary."""
     from scipy.special import stdtr
 
     x = np.asarray(differences, dtype=float)
@@ -62,74 +78,88 @@ def paired_p(differences: ArrayLike, resolution: float = 1e-9) -> float:
     return float(2 * stdtr(len(x) - 1, -abs(t)))
 
 
-def ranks(values: ArrayLike, resolution: Resolution) -> NDArray[np.float64]:
-    """1 is the highest. Ties share their ranks."""
+def ranks(values: ArrayLike, resolution: Resolution) -> Floats:
+    """Return each value's rank. 1 is the highest, and ties share their ranks."""
     x = np.asarray(values, dtype=float)
-    beats = resolution.exceeds(x[:, None], x)
-    best_rank = 1 + beats.sum(axis=0)
-    worst_rank = len(x) - beats.sum(axis=1)
+    row_beats_column = resolution.exceeds(x[:, None], x)
+    best_rank = 1 + row_beats_column.sum(axis=0)
+    worst_rank = len(x) - row_beats_column.sum(axis=1)
     return np.asarray((best_rank + worst_rank) / 2)
 
 
-def highest(values: Mapping[Key, float], resolution: Resolution) -> list[Key]:
-    """Return the keys of the highest value, and of all that tie with it. NaN ties with none."""
-    known = {key: value for key, value in values.items() if not isnan(value)}
+def highest(values: Mapping[Item, float], resolution: Resolution) -> list[Item]:
+    """Return the item of the highest value, and all that tie with it. NaN ties with none."""
+    known = {item: value for item, value in values.items() if not isnan(value)}
     top = max(known.values(), default=nan)
-    return [key for key, value in known.items() if not resolution.exceeds(top, value)]
+    return [item for item, value in known.items() if not resolution.exceeds(top, value)]
 
 
-def holm(ps: ArrayLike) -> NDArray[np.float64]:
-    """Holm's correction. A NaN stays, and still counts among the tests."""
-    p = np.asarray(ps, dtype=float)
+def holm(p_values: ArrayLike) -> Floats:
+    """Apply Holm's correction. A NaN stays, and still counts among the tests."""
+    p = np.asarray(p_values, dtype=float)
     order = np.argsort(p)
-    stepped = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
-    return np.asarray(np.minimum(stepped, 1)[np.argsort(order)])
+    tests_left = np.arange(len(p), 0, -1)
+    corrected = np.minimum(np.maximum.accumulate(p[order] * tests_left), 1)
+    return np.asarray(corrected[np.argsort(order)])
 
 
 def mean_fall(curve: ArrayLike) -> float:
-    """How far `curve` (rounds,) falls from one point to the next, on average. A rise counts 0."""
+    """Return how far `curve` (rounds,) falls from one point to the next, with a rise as 0."""
     steps = np.diff(np.asarray(curve, dtype=float))
     return float(np.maximum(-steps, 0).mean()) if len(steps) else nan
 
 
 def speed_up(baseline_rounds: ArrayLike, rounds: ArrayLike) -> Interval:
-    """The ratio of their means over the same seeds, less 1, with Fieller's interval.
-
-    That holds each ratio r for which the t interval of `baseline_rounds` − r · `rounds` holds 0.
-    """
-    from scipy.special import stdtrit
-
+    """Return the ratio of their means over the same seeds, less 1, with Fieller's interval."""
     both = np.array([baseline_rounds, rounds], dtype=float)
-    means, n = both.mean(axis=1), both.shape[1]
-    ratio, ends = means[0] / (means[1] or nan), [nan, nan]
-    if n > 1:
-        (c, b), (_, a) = np.outer(means, means) - stdtrit(n - 1, 0.975) ** 2 * np.cov(both) / n
-        if a > 0:  # or else `rounds` may average 0, and no ratio is too large
-            ends = [(b + sign * sqrt(max(b * b - a * c, 0))) / a for sign in (-1, 1)]
-    return Interval(ratio - 1, ends[0] - 1, ends[1] - 1, n)
+    baseline_mean, mean = both.mean(axis=1)
+    ratio = baseline_mean / mean if mean else nan
+    low, high = fieller_ends(both)
+    return Interval(ratio - 1, low - 1, high - 1, n=both.shape[1])
+
+
+def fieller_ends(both: Floats) -> tuple[float, float]:
+    """Return the ends of the interval for the ratio of the means of x and y, in `both` (2, seeds).
+
+    It holds each r for which the t interval of x − r·y holds 0, which is where a·r² − 2b·r + c ≤ 0.
+    """
+    n = both.shape[1]
+    if n < 2:
+        return nan, nan
+    means = both.mean(axis=1)
+    coefficients = np.outer(means, means) - critical_t(n) ** 2 * np.cov(both) / n
+    a = coefficients[1, 1]
+    b = coefficients[0, 1]
+    c = coefficients[0, 0]
+    if a <= 0:
+        # The mean of y may be 0, so no ratio is too large.
+        return nan, nan
+    root = sqrt(max(b * b - a * c, 0))
+    return (b - root) / a, (b + root) / a
 
 
 def nearest_share(embeddings: NDArray[Any], labels: NDArray[Any]) -> float:
-    """The share of clients whose nearest neighbour in `embeddings` (d, clients) has their label."""
+    """Return the share of clients whose nearest in `embeddings` (d, clients) has their label."""
     from scipy.spatial.distance import cdist
 
-    def nearest(clients: NDArray[Any]) -> NDArray[Any]:
+    neighbours = []
+    for clients in np.array_split(np.arange(len(labels)), len(labels) // CLIENTS_AT_ONCE + 1):
         distances = cdist(embeddings.T[clients], embeddings.T)
-        distances[np.arange(len(clients)), clients] = np.inf
-        return np.asarray(distances.argmin(axis=1))
-
-    blocks = np.array_split(np.arange(len(labels)), len(labels) // 500 + 1)  # to bound memory
-    return float(np.mean(labels[np.concatenate([nearest(each) for each in blocks])] == labels))
+        distances[np.arange(len(clients)), clients] = np.inf  # No client is its own neighbour.
+        neighbours.append(distances.argmin(axis=1))
+    return float(np.mean(labels[np.concatenate(neighbours)] == labels))
 
 
 def chance_share(labels: NDArray[Any]) -> float:
-    """What `nearest_share` would average if the embeddings said nothing of `labels` (clients,)."""
+    """Return what `nearest_share` would average if the embeddings said nothing of the labels."""
     counts = np.bincount(labels)
-    return float((counts * (counts - 1)).sum() / max(len(labels) * (len(labels) - 1), 1))
+    alike_pairs = (counts * (counts - 1)).sum()
+    all_pairs = len(labels) * (len(labels) - 1)
+    return float(alike_pairs / max(all_pairs, 1))
 
 
 def distance_from_gaussian(sample: NDArray[Any]) -> float:
-    """The largest gap between its distribution function and that of the Gaussian fitted to it."""
+    """Return the largest gap between the distribution functions of a sample and its Gaussian."""
     from scipy.special import ndtr
 
     fitted = ndtr((np.sort(sample) - sample.mean()) / (sample.std() or 1))

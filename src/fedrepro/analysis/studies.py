@@ -1,17 +1,17 @@
-"""Stored results as the tables, figures and claims see them: studies, each of a few variants."""
+"""Groups stored results as tables, figures and claims see them: by study, and then by variant."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import pandas as pd
 from numpy.typing import NDArray
 
-from fedrepro.analysis.clients import mean_of, validation_accuracies
-from fedrepro.analysis.measuring import measures, mixing_steps, on_validation
+from fedrepro.analysis.clients import mean_over_clients, validation_accuracies
+from fedrepro.analysis.measuring import measure_run, mixing_steps, on_validation
 from fedrepro.analysis.metrics import ACCURACY, MEAN_ACCURACY, Metric, metric_of
-from fedrepro.analysis.names import settings_text, slugs
+from fedrepro.analysis.names import settings_text, study_slugs
 from fedrepro.analysis.problems import Problem, problems_of
 from fedrepro.analysis.results import Results
 from fedrepro.analysis.scores import Scores, read_scores
@@ -19,43 +19,32 @@ from fedrepro.analysis.text import counted, sentences
 from fedrepro.store.manifest import DataEntry, RunEntry, StudyEntry, VariantEntry
 
 Details = dict[str, NDArray[Any]]
+BySeed: TypeAlias = "pd.Series[float]"
+"""This is a number for each of some seeds, which are its index."""
+
+
+def no_values() -> BySeed:
+    return pd.Series(dtype=float)
 
 
 @dataclass(frozen=True, eq=False)
 class VariantResults:
-    """One label of a study, over its seeds."""
+    """These are the results of one variant of a study, over its seeds."""
 
     entry: VariantEntry
     problem: Problem
     runs: pd.DataFrame
     """Its rows of runs.csv, indexed by seed."""
     rounds: pd.DataFrame
+    """The rounds of its runs that have ended."""
     unfinished: pd.DataFrame
     """The rounds of its other runs, as far as they have got."""
     results: Results
+    known_outcomes: dict[Metric, BySeed] = field(default_factory=dict, init=False, repr=False)
+    """What `outcomes` has returned so far, as every table asks for it again."""
 
-    @property
-    def label(self) -> str:
-        return self.entry.label
-
-    @property
-    def name(self) -> str:
-        """Its label, with any of the study's settings that it changes behind that label."""
-        overrides = settings_text(self.entry.overrides)
-        return f"{self.label} ({overrides})" if overrides else self.label
-
-    @property
-    def own_overrides(self) -> str:
-        """Those of its overrides that the name of its problem does not give, as text."""
-        posed = self.problem.entry.settings
-        return settings_text({k: v for k, v in self.entry.overrides.items() if k not in posed})
-
-    @property
-    def data(self) -> DataEntry:
-        return self.problem.study.data_of(self.entry)
-
-    def at(self, seeds: set[int]) -> Self:
-        """Return it with just the runs of these seeds."""
+    def with_seeds(self, seeds: set[int]) -> Self:
+        """Return the variant with just the runs of these seeds."""
         if seeds == self.statuses.keys():
             return self
         return replace(
@@ -65,120 +54,51 @@ class VariantResults:
             unfinished=self.unfinished[self.unfinished["seed"].isin(seeds)],
         )
 
-    def __getitem__(self, column: str) -> "pd.Series[float]":
-        """Return a column of runs.csv by seed, for the seeds that have it."""
-        return self.runs[column].dropna().astype(float)
+    # What it is
+
+    @property
+    def label(self) -> str:
+        return self.entry.label
+
+    @property
+    def name(self) -> str:
+        """Its label, followed by any of the study's settings that it changes without saying so."""
+        overrides = settings_text(self.entry.overrides)
+        return f"{self.label} ({overrides})" if overrides else self.label
+
+    @property
+    def own_overrides(self) -> str:
+        """Those of its overrides that the name of its problem does not give, as text."""
+        return self.problem.further_overrides(self.entry)
+
+    @property
+    def swept(self) -> str:
+        """Its values of the swept settings, as text."""
+        return ", ".join(map(str, self.entry.sweep.values()))
+
+    @property
+    def data(self) -> DataEntry:
+        return self.problem.study.data_of(self.entry)
+
+    # How far its runs have got
 
     @cached_property
     def statuses(self) -> dict[int, str]:
+        """Each seed's status, which is `finished`, `diverged`, `failed` or `pending`."""
         return dict(zip(self.runs.index, self.runs["status"], strict=True))
 
     def seeds(self, *statuses: str) -> list[int]:
+        """Return the seeds whose runs have one of these statuses."""
         return [seed for seed, status in self.statuses.items() if status in statuses]
 
     @property
-    def has_ended(self) -> bool:
-        return not self.seeds("pending", "failed")
-
-    def arrays(self, seed: int) -> Details:
-        return self.results.details(str(self.runs.at[seed, "key"]))
-
-    @cached_property
-    def classes(self) -> list[str]:
-        return [str(name) for name in self.arrays(self.seeds("finished")[0])["classes"]]
-
-    @cached_property
-    def scores(self) -> dict[int, dict[str, Scores]]:
-        """The scores by seed and site, for the runs that have them."""
-        found = {}
-        for seed in self.seeds("finished"):
-            run = self.results.ended[str(self.runs.at[seed, "key"])]
-            scores = read_scores(run, self.data.test_sites, self.entry.has_personal_models)
-            if scores:
-                found[seed] = scores
-        return found
-
-    def outcomes(self, metric: Metric) -> "pd.Series[float]":
-        """Return the metric on the test set, for each seed whose run has ended."""
-        if metric not in self.known_outcomes:
-            self.known_outcomes[metric] = self.as_outcomes(self.runs, metric)
-        return self.known_outcomes[metric]
-
-    @cached_property
-    def known_outcomes(self) -> dict[Metric, "pd.Series[float]"]:
-        """Every table asks for them again."""
-        return {}
-
-    def validated(self, metric: Metric) -> "pd.Series[float]":
-        """Return the same on the validation split."""
-        return self.as_outcomes(self.on_validation, metric)
-
-    def as_outcomes(self, runs: pd.DataFrame, metric: Metric) -> "pd.Series[float]":
-        values = self.measured(runs, metric)
-        diverged = self.seeds("diverged")
-        if metric.if_diverged is not None and diverged:
-            values[diverged] = metric.if_diverged
-        if metric.needs_every_run and values[self.seeds("finished", "diverged")].isna().any():
-            return values.iloc[:0]
-        return values.dropna()
-
-    def measured(self, runs: pd.DataFrame, metric: Metric) -> "pd.Series[float]":
-        column = metric.column
-        if metric is MEAN_ACCURACY and self.phase == "warmup":
-            column = ACCURACY.column  # It has its last accuracy in every round.
-        return metric.scale * runs[column].astype(float)
-
-    def lacking(self, metric: Metric) -> list[int]:
-        """Return the seeds whose runs finished without a value that its mean needs."""
-        if not metric.needs_every_run:
-            return []
-        values = self.measured(self.runs, metric)
-        return [seed for seed in self.seeds("finished") if pd.isna(values[seed])]
-
-    def is_validated(self, metric: Metric) -> bool:
-        """Whether each finished run has the metric on the validation split."""
-        values = self.measured(self.on_validation, metric)
-        return bool(values[self.seeds("finished")].notna().all())
-
-    @cached_property
-    def on_validation(self) -> pd.DataFrame:
-        """Its rows of runs.csv, as they would be with the validation split for a test set."""
-        measured = {}
-        for seed in self.seeds("finished", "diverged"):
-            diverged = self.statuses[seed] == "diverged"
-            rounds = on_validation(self.rounds[self.rounds["seed"] == seed], self.problem)
-            measured[seed] = measures(rounds, diverged, self.entry, self.problem)
-        for seed in self.seeds("finished"):
-            measured[seed]["client_accuracy"] = mean_of(validation_accuracies(self.arrays(seed)))
-        return pd.DataFrame(measured).T.reindex(self.runs.index, columns=self.runs.columns)
-
-    def details(self, name: str) -> Iterator[tuple[int, Details]]:
-        """Yield the seed and the arrays of each finished run that has the array `name`."""
-        for seed in self.seeds("finished"):
-            if name in (arrays := self.arrays(seed)) and arrays[name].size:
-                yield seed, arrays
-
-    def curves(self, phase: str, column: str = "accuracy") -> pd.DataFrame:
-        """Return rounds × seeds. Diverged runs are left out, unless no other has finished."""
-        seeds = self.seeds("finished") or self.seeds("diverged")
-        rows = self.rounds[(self.rounds["phase"] == phase) & self.rounds["seed"].isin(seeds)]
-        return having(rows, column).pivot(index="round", columns="seed", values=column)
-
-    def curves_so_far(self, phase: str, column: str = "accuracy") -> list["pd.Series[float]"]:
-        """Return the curve of each unfinished run that has come to this phase."""
-        rows = having(self.unfinished[self.unfinished["phase"] == phase], column)
-        return [run.set_index("round")[column] for _, run in rows.groupby("seed")]
-
-    def has_curves(self, phase: str) -> bool:
-        return not self.curves(phase).empty or bool(self.curves_so_far(phase))
+    def ended_seeds(self) -> list[int]:
+        return self.seeds("finished", "diverged")
 
     @property
-    def mixing_epochs(self) -> list[int]:
-        """The epochs of its warm-up at which it mixes, or at which a rival does."""
-        period = None if self.entry.rounds else self.problem.mixing_period(self.entry)
-        rows = pd.concat([self.rounds, self.unfinished])
-        epochs = sorted(set(rows.loc[rows["phase"] == "warmup", "round"]))
-        return mixing_steps(epochs, period) if period else []
+    def has_ended(self) -> bool:
+        """Whether all of its runs have finished or diverged."""
+        return not self.seeds("pending", "failed")
 
     @cached_property
     def phase(self) -> str:
@@ -186,47 +106,187 @@ class VariantResults:
         phases = {*self.rounds["phase"], *self.unfinished["phase"]}
         return "train" if "train" in phases else "warmup"
 
-    @property
-    def swept(self) -> str:
-        return ", ".join(map(str, self.entry.sweep.values()))
-
     @cached_property
     def trouble(self) -> str:
-        """The runs that have not finished, such as `1 diverged at round 4, 2 pending`."""
-        at = ", ".join(f"{round:.0f}" for round in sorted(set(self["diverged_round"])))
-        states = {"diverged": f"diverged at round {at}", "failed": "failed", "pending": "pending"}
-        counts = {words: len(self.seeds(status)) for status, words in states.items()}
-        return ", ".join(f"{count} {words}" for words, count in counts.items() if count)
+        """Its runs that have not finished, in words such as `1 diverged at round 4, 2 pending`."""
+        parts = []
+        if self.seeds("diverged"):
+            rounds = [f"{number:.0f}" for number in sorted(set(self["diverged_round"]))]
+            parts.append(f"{len(self.seeds('diverged'))} diverged at round {', '.join(rounds)}")
+        for status in ("failed", "pending"):
+            if self.seeds(status):
+                parts.append(f"{len(self.seeds(status))} {status}")
+        return ", ".join(parts)
 
     @property
     def progress(self) -> str:
+        """The number of its finished runs, such as `3`, or `2 of 3; 1 pending`."""
         finished = len(self.seeds("finished"))
         return f"{finished} of {len(self.runs)}; {self.trouble}" if self.trouble else str(finished)
 
+    # Its numbers
 
-def having(rounds: pd.DataFrame, column: str) -> pd.DataFrame:
+    def __getitem__(self, column: str) -> BySeed:
+        """Return a column of runs.csv by seed, for the seeds that have it."""
+        return self.runs[column].dropna().astype(float)
+
+    def outcomes(self, metric: Metric) -> BySeed:
+        """Return the metric on the test set, for each seed whose run has ended."""
+        if metric not in self.known_outcomes:
+            self.known_outcomes[metric] = self.outcomes_in(self.runs, metric)
+        return self.known_outcomes[metric]
+
+    def validated(self, metric: Metric) -> BySeed:
+        """Return the metric on the validation split, for each seed whose run has ended."""
+        return self.outcomes_in(self.runs_on_validation, metric)
+
+    def outcomes_in(self, runs: pd.DataFrame, metric: Metric) -> BySeed:
+        """Return the metric in these rows, under its rules for diverged runs and missing values."""
+        values = self.values_in(runs, metric)
+        diverged = self.seeds("diverged")
+        if diverged and metric.if_diverged is not None:
+            values[diverged] = metric.if_diverged
+        if metric.needs_every_run and values[self.ended_seeds].isna().any():
+            return values.head(0)
+        return values.dropna()
+
+    def values_in(self, runs: pd.DataFrame, metric: Metric) -> BySeed:
+        """Return the metric's column of these rows in the metric's units, with any NaN."""
+        column = metric.column
+        if metric is MEAN_ACCURACY and self.phase == "warmup":
+            # A run that ends with its warm-up has its last accuracy in every round.
+            column = ACCURACY.column
+        return metric.scale * runs[column].astype(float)
+
+    def lacking(self, metric: Metric) -> list[int]:
+        """Return the seeds whose runs finished without a value that the metric's mean needs."""
+        if not metric.needs_every_run:
+            return []
+        values = self.values_in(self.runs, metric)
+        return [seed for seed in self.seeds("finished") if pd.isna(values[seed])]
+
+    def is_validated(self, metric: Metric) -> bool:
+        """Return whether each finished run has the metric on the validation split."""
+        values = self.values_in(self.runs_on_validation, metric)
+        return bool(values[self.seeds("finished")].notna().all())
+
+    @cached_property
+    def runs_on_validation(self) -> pd.DataFrame:
+        """Its rows of runs.csv, as they would be with the validation split for a test set."""
+        rows = {}
+        for seed in self.ended_seeds:
+            diverged = self.statuses[seed] == "diverged"
+            rounds = on_validation(self.rounds[self.rounds["seed"] == seed], self.problem)
+            rows[seed] = measure_run(rounds, diverged, self.entry, self.problem)
+            if not diverged:
+                accuracies = validation_accuracies(self.arrays(seed))
+                rows[seed]["client_accuracy"] = mean_over_clients(accuracies)
+        return pd.DataFrame(rows).T.reindex(self.runs.index, columns=self.runs.columns)
+
+    # Its arrays and scores
+
+    def key_of(self, seed: int) -> str:
+        return str(self.runs.at[seed, "key"])
+
+    def arrays(self, seed: int) -> Details:
+        """Return the arrays of the run with this seed, which must have ended."""
+        return self.results.details(self.key_of(seed))
+
+    def details(self, name: str) -> Iterator[tuple[int, Details]]:
+        """Yield the seed and the arrays of each finished run that has the array `name`."""
+        for seed in self.seeds("finished"):
+            arrays = self.arrays(seed)
+            if name in arrays and arrays[name].size:
+                yield seed, arrays
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """The names of its data's classes. One of its runs must have finished."""
+        arrays = self.arrays(self.seeds("finished")[0])
+        return [str(name) for name in arrays["classes"]]
+
+    @cached_property
+    def scores(self) -> dict[int, dict[str, Scores]]:
+        """Its scores by seed and by site, for the runs that have them."""
+        by_seed = {}
+        for seed in self.seeds("finished"):
+            run = self.results.ended[self.key_of(seed)]
+            by_site = read_scores(run, self.data.test_sites, self.entry.has_personal_models)
+            if by_site:
+                by_seed[seed] = by_site
+        return by_seed
+
+    # Its curves
+
+    def curves(self, phase: str, column: str = "accuracy") -> pd.DataFrame:
+        """Return a column as rounds × seeds. Diverged runs are left out, unless none finished."""
+        seeds = self.seeds("finished") or self.seeds("diverged")
+        rows = self.rounds[(self.rounds["phase"] == phase) & self.rounds["seed"].isin(seeds)]
+        return rounds_with(column, rows).pivot(index="round", columns="seed", values=column)
+
+    def curves_so_far(self, phase: str, column: str = "accuracy") -> list["pd.Series[float]"]:
+        """Return the curve of each unfinished run that has come to this phase."""
+        rows = rounds_with(column, self.unfinished[self.unfinished["phase"] == phase])
+        return [run.set_index("round")[column] for _, run in rows.groupby("seed")]
+
+    def has_curves(self, phase: str) -> bool:
+        return not self.curves(phase).empty or bool(self.curves_so_far(phase))
+
+    @property
+    def mixing_epochs(self) -> list[int]:
+        """The epochs at which it or a rival mixes, if it ends with its warm-up."""
+        if self.entry.rounds:
+            return []
+        rows = pd.concat([self.rounds, self.unfinished])
+        epochs = sorted(set(rows.loc[rows["phase"] == "warmup", "round"]))
+        return mixing_steps(epochs, self.problem.mixing_period(self.entry))
+
+
+def rounds_with(column: str, rounds: pd.DataFrame) -> pd.DataFrame:
     """Return the rounds that have a value in this column, which perhaps no run has counted."""
     rows = rounds.reindex(columns=["seed", "round", column])
     return rows.astype({column: float}).dropna(subset=column)
 
 
+@dataclass(frozen=True)
+class OneRun:
+    """This is a single finished run with its arrays, for a figure that shows just one."""
+
+    variant: VariantResults
+    seed: int
+    arrays: Details
+
+    @property
+    def name(self) -> str:
+        return f"{self.variant.label}, seed {self.seed}"
+
+
 @dataclass(frozen=True, eq=False)
 class StudyResults:
-    """A study's results: all of them, or those that one table or figure shows."""
+    """These are a study's results: all of them, or those that one table or figure shows."""
 
     entry: StudyEntry
     slug: str
-    """The name as a part of file names."""
+    """Its name as a part of the names of files."""
     variants: list[VariantResults]
     note: str
+    """The note of the whole configuration."""
 
-    def only(self, runs: list[RunEntry]) -> Self:
-        """Return it with just these runs, and with its variants in their order."""
-        seeds: dict[str, set[int]] = {}
+    def with_runs(self, runs: list[RunEntry]) -> Self:
+        """Return the study with just these runs, and with its variants in their order."""
+        seeds_by_label: dict[str, set[int]] = {}
         for run in runs:
-            seeds.setdefault(run.label, set()).add(run.seed)
+            seeds_by_label.setdefault(run.label, set()).add(run.seed)
         by_label = {variant.label: variant for variant in self.variants}
-        return replace(self, variants=[by_label[label].at(seeds[label]) for label in seeds])
+        variants = [by_label[label].with_seeds(seeds) for label, seeds in seeds_by_label.items()]
+        return replace(self, variants=variants)
+
+    def first_with(self, array: str) -> OneRun | None:
+        """Return the first finished run that has this array."""
+        for variant in self.variants:
+            for seed, arrays in variant.details(array):
+                return OneRun(variant, seed, arrays)
+        return None
 
     @property
     def name(self) -> str:
@@ -240,102 +300,94 @@ class StudyResults:
     def metric(self) -> Metric:
         return metric_of(self.entry.settings)
 
+    # What captions say of it
+
     @property
     def description(self) -> str:
+        """Its data, model and size, such as `CIFAR-10, resnet18, 100 rounds, 3 seeds`."""
         settings = self.entry.settings
-        data = "; ".join(dict.fromkeys(data.dataset for data in self.entry.data_sets))
-        schedule = counted(settings["rounds"], "round")
-        seeds = counted(len({run.seed for run in self.entry.runs}), "seed")
-        return f"{data}, {settings['model']}, {schedule}, {seeds}"
-
-    @property
-    def reduction(self) -> str:
-        """How it departs from the paper. A study of a user's own does not stand for the paper's."""
-        changes = "; ".join(self.entry.reductions)
-        return f"Not the paper's settings ({changes})." if changes and not self.entry.own else ""
-
-    @property
-    def precision(self) -> str:
-        """Say which of its runs are in bfloat16, if any are. Both papers train in float32."""
-        variants = self.entry.variants
-        mixed = [
-            variant.label
-            for variant in variants
-            if (self.entry.settings | variant.changes).get("precision") == "bfloat16"
-        ]
-        if len(mixed) == len(variants):
-            return "in bfloat16"
-        return f"with {', '.join(mixed)} in bfloat16" if mixed else ""
-
-    @property
-    def remarks(self) -> str:
-        precision = f"Trained {self.precision}." if self.precision else ""
-        return sentences(self.entry.note, self.reduction, precision, self.overlap)
+        datasets = dict.fromkeys(data.dataset for data in self.entry.data_sets)
+        seeds = {run.seed for run in self.entry.runs}
+        size = f"{counted(settings['rounds'], 'round')}, {counted(len(seeds), 'seed')}"
+        return f"{'; '.join(datasets)}, {settings['model']}, {size}"
 
     @property
     def caveat(self) -> str:
+        """All that a caption must warn of: the configuration's note, and the study's remarks."""
         return sentences(self.note, self.remarks)
 
-    @cached_property
-    def overlap(self) -> str:
-        """ISIC's published split puts photographs of one lesion on both sides."""
-        if not any(variant.data.splits_lesions for variant in self.variants):
-            return ""
-        share = "some"
-        if first := self.first_with("shared_lesions"):
-            share = f"{100 * first.arrays['shared_lesions']:.0f} %"
-        return f"The split is by image: {share} of the test images show a lesion from training."
-
-    def find(self, method: str, **changes: Any) -> VariantResults | None:
-        """Return the variant that is `method` with just these changes, whatever its label."""
-        for variant in self.variants:
-            if (variant.entry.method, variant.entry.changes) == (method, changes):
-                return variant
-        return None
-
-    def first_with(self, array: str) -> "OneRun | None":
-        """Return the first finished run that has this array."""
-        for variant in self.variants:
-            for seed, arrays in variant.details(array):
-                return OneRun(variant, seed, arrays)
-        return None
-
-
-@dataclass(frozen=True)
-class OneRun:
-    variant: VariantResults
-    seed: int
-    arrays: Details
+    @property
+    def remarks(self) -> str:
+        """The study's own note, and the ways in which its results may mislead."""
+        precision = f"Trained {self.precision}." if self.precision else ""
+        return sentences(self.entry.note, self.reduction_remark, precision, self.lesion_remark)
 
     @property
-    def name(self) -> str:
-        return f"{self.variant.label}, seed {self.seed}"
+    def reduction_remark(self) -> str:
+        """How it departs from the paper. A study of a user's own does not stand for the paper's."""
+        if self.entry.own or not self.entry.reductions:
+            return ""
+        return f"Not the paper's settings ({'; '.join(self.entry.reductions)})."
+
+    @property
+    def precision(self) -> str:
+        """Words for which of its runs are in bfloat16, if any are. Both papers train in float32."""
+        variants = self.entry.variants
+        labels = []
+        for variant in variants:
+            settings = self.entry.settings | variant.changes
+            if settings.get("precision") == "bfloat16":
+                labels.append(variant.label)
+        if len(labels) == len(variants):
+            return "in bfloat16"
+        return f"with {', '.join(labels)} in bfloat16" if labels else ""
+
+    @cached_property
+    def lesion_remark(self) -> str:
+        """A warning if it has ISIC's published split, which puts one lesion on both sides."""
+        if not any(variant.data.splits_lesions for variant in self.variants):
+            return ""
+        run = self.first_with("shared_lesions")
+        share = f"{100 * run.arrays['shared_lesions']:.0f} %" if run else "some"
+        return f"The split is by image: {share} of the test images show a lesion from training."
+
+
+class RowsByVariant:
+    """This splits a table of runs or of rounds by study and label, once for all variants."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.groups = dict(iter(table.groupby(["study", "label"])))
+        self.no_rows = table.head(0)
+
+    def of(self, study: StudyEntry, variant: VariantEntry) -> pd.DataFrame:
+        return self.groups.get((study.name, variant.label), self.no_rows)
 
 
 @lru_cache(maxsize=1)
 def studies(results: Results) -> list[StudyResults]:
-    """Every stage gets the same objects, and so finds what an earlier one has worked out."""
-    entries = results.manifest.studies
-    runs = dict(iter(results.runs.set_index("seed").groupby(["study", "label"])))
-    rounds = dict(iter(results.rounds.groupby(["study", "label"])))
-    unfinished = dict(iter(results.unfinished.groupby(["study", "label"])))
-    no_rounds, none_unfinished = results.rounds.iloc[:0], results.unfinished.iloc[:0]
+    """Return the results of each study.
 
-    def variants(study: StudyEntry) -> list[VariantResults]:
+    Every stage gets the same objects, and so finds what an earlier stage has worked out.
+    """
+    runs = RowsByVariant(results.runs.set_index("seed"))
+    rounds = RowsByVariant(results.rounds)
+    unfinished = RowsByVariant(results.unfinished)
+
+    def variants_of(study: StudyEntry) -> Iterator[VariantResults]:
         problems = problems_of(study)
-        return [
-            VariantResults(
-                variant,
-                problems[variant.problem],
-                runs[study.name, variant.label].sort_index(),
-                rounds.get((study.name, variant.label), no_rounds),
-                unfinished.get((study.name, variant.label), none_unfinished),
-                results,
+        for variant in study.variants:
+            yield VariantResults(
+                entry=variant,
+                problem=problems[variant.problem],
+                runs=runs.of(study, variant).sort_index(),
+                rounds=rounds.of(study, variant),
+                unfinished=unfinished.of(study, variant),
+                results=results,
             )
-            for variant in study.variants
-        ]
 
+    manifest = results.manifest
+    slugs = study_slugs(manifest)
     return [
-        StudyResults(entry, slug, variants(entry), results.manifest.note)
-        for entry, slug in zip(entries, slugs([entry.name for entry in entries]), strict=True)
+        StudyResults(study, slugs[study.name], list(variants_of(study)), manifest.note)
+        for study in manifest.studies
     ]

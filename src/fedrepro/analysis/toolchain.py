@@ -15,7 +15,7 @@ def code_in(folder: Path) -> list[Path]:
 
 def software() -> list[str]:
     """Describe all that is installed, as a list of just what is used could miss something."""
-    libraries = sorted(f"{each.name} {each.version}" for each in distributions())
+    libraries = sorted(f"{library.name} {library.version}" for library in distributions())
     return [sys.version, *libraries, *map(checksum, code_in(PACKAGE))]
 
 

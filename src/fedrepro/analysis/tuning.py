@@ -1,4 +1,4 @@
-"""The choice of a sweep's value, on the validation split."""
+"""Chooses a sweep's value on the validation split."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,15 +10,17 @@ from fedrepro.analysis.studies import VariantResults
 
 @dataclass(frozen=True, eq=False)
 class Tuning:
+    """A tuning chooses among the values of one sweep, without a look at the test set."""
+
     grid: list[VariantResults]
-    wanted: Metric
-    """The study's metric."""
+    """A variant for each value."""
+    study_metric: Metric
 
     @cached_property
     def metric(self) -> Metric:
-        """It is the accuracy, if some run did not record the study's on the validation split."""
-        is_recorded = all(variant.is_validated(self.wanted) for variant in self.grid)
-        return self.wanted if is_recorded else ACCURACY
+        """The study's metric, or the accuracy if some run lacks that on the validation split."""
+        is_recorded = all(variant.is_validated(self.study_metric) for variant in self.grid)
+        return self.study_metric if is_recorded else ACCURACY
 
     @cached_property
     def chosen(self) -> VariantResults | None:
@@ -31,5 +33,7 @@ class Tuning:
         best = self.grid
         for metric in (self.metric, ACCURACY):
             means = {variant: metric.sign * variant.validated(metric).mean() for variant in best}
-            best = highest(means, metric.resolution) or best
+            leaders = highest(means, metric.resolution)
+            if leaders:
+                best = leaders
         return min(best, key=lambda variant: variant.runs["key"].iloc[0])

@@ -1,4 +1,4 @@
-"""From paired differences to a verdict, in one fixed way."""
+"""Turns paired differences into a verdict, in one fixed way."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,13 +10,15 @@ from fedrepro.analysis.statistics import Interval
 Verdict = Literal["holds", "does not hold", "inconclusive", "unfinished", "not run"]
 
 MIN_SEEDS = 3
+"""An interval over fewer seeds decides nothing."""
 
 
 @dataclass(frozen=True)
 class Gain:
-    """One pairing by seed. A positive gain is in the favour of the method in question."""
+    """A gain is a difference paired by seed, which is positive where it favours the claim."""
 
-    rival: str
+    words: str
+    """What follows the number and its unit in a sentence, such as `than Rand`."""
     interval: Interval
     needed: float = 0
     """The gain that it takes to pass."""
@@ -26,13 +28,16 @@ class Gain:
 
 @dataclass(frozen=True)
 class Assessment:
-    """What one comparison makes of one question."""
+    """An assessment is one comparison's answer to one question."""
 
     ours: list[str]
+    """What we measured, in lines of text."""
     direction: Verdict
+    """Whether the effect is there."""
     size: Verdict | None = None
+    """Whether the effect is as large as published, if a size is published."""
     steady: Sequence[str] = ()
-    """What `ours` is by the metric's steady twin, where that differs."""
+    """The lines that differ from `ours` when measured by the metric's steady twin."""
     steady_metric: Metric | None = None
 
 
@@ -41,10 +46,11 @@ def verdict(holds: bool) -> Verdict:
 
 
 def direction(gains: Sequence[Gain]) -> Verdict:
-    judged = [gain for gain in gains if gain.interval.n >= MIN_SEEDS]
-    if any(gain.interval.high < gain.needed for gain in judged):
+    """Judge whether there are gains. That holds if all of them pass, and not if any falls short."""
+    decisive = [gain for gain in gains if gain.interval.n >= MIN_SEEDS]
+    if any(gain.interval.high < gain.needed for gain in decisive):
         return "does not hold"
-    if len(judged) == len(gains) and all(gain.interval.low > gain.needed for gain in judged):
+    if len(decisive) == len(gains) and all(gain.interval.low > gain.needed for gain in gains):
         return "holds"
     return "inconclusive"
 
@@ -63,10 +69,7 @@ def size(gains: Sequence[Gain]) -> Verdict | None:
 
 def agreed(noisy: Assessment, steady: Assessment, steady_metric: Metric) -> Assessment:
     """Join the assessments by a metric and by its steady twin. A verdict needs both."""
-    return Assessment(
-        noisy.ours,
-        noisy.direction if noisy.direction == steady.direction else "inconclusive",
-        noisy.size if noisy.size == steady.size else "inconclusive",
-        [line for line in steady.ours if line not in noisy.ours],
-        steady_metric,
-    )
+    joint_direction = noisy.direction if noisy.direction == steady.direction else "inconclusive"
+    joint_size = noisy.size if noisy.size == steady.size else "inconclusive"
+    other_lines = [line for line in steady.ours if line not in noisy.ours]
+    return Assessment(noisy.ours, joint_direction, joint_size, other_lines, steady_metric)

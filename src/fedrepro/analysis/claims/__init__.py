@@ -1,7 +1,7 @@
-"""The papers' claims, one file a paper, and their verdicts.
+"""States the papers' claims, in one file for each paper, and gives their verdicts.
 
-A `Claim` is made in some `Case`s. A study that tests one gives an `Assessment`, which is
-`Evidence`, and all of that is the claim's `Judgement`.
+A `Claim` is made in some `Case`s. A study that tests a case gives an `Assessment`. The three
+together are `Evidence`, and all the evidence on a claim is its `Judgement`.
 
 May import the modules of `analysis` itself, but no table or figure.
 """
@@ -11,23 +11,34 @@ from fedrepro.analysis.claims import cbafed, fedcor, others
 from fedrepro.analysis.claims.judgement import Case, Evidence, Judgement
 from fedrepro.analysis.studies import StudyResults
 
-CHECKS = {"HiCS-FL": others.HICS_CLAIMS, "NIID-Bench": others.NIID_BENCH_CLAIMS}
-CLAIMS = {"FedCor": fedcor.CLAIMS, "CBAFed": cbafed.CLAIMS, **CHECKS}
+CHECKS = {"hics": others.HICS_CLAIMS, "niid-bench": others.NIID_BENCH_CLAIMS}
+"""These claims only check our code against others' tables."""
+CLAIMS = {"fedcor": fedcor.CLAIMS, "cbafed": cbafed.CLAIMS, **CHECKS}
 
 
 def judge(studies: list[StudyResults]) -> list[Judgement]:
-    def evidence(case: Case) -> list[Evidence]:
-        if case is fedcor.TOY and papers.shows_toy_case([study.entry for study in studies]):
-            return [Evidence(case, None, fedcor.toy_case())]
-        testing = (s for s in studies if s.entry.preset in case.presets and not s.entry.own)
-        assessments = [(study, case.judge(study)) for study in testing]
-        found = [
-            Evidence(case, study, assessment) for study, assessment in assessments if assessment
-        ]
-        return sorted(found, key=lambda each: each.reduced)
+    """Return a judgement of every claim, including those that no study tests."""
+    judgements = []
+    for paper, claims in CLAIMS.items():
+        for claim in claims:
+            evidence = []
+            for case in claim.cases:
+                evidence += evidence_on(case, studies)
+            judgements.append(Judgement(papers.NAMES[paper], claim, evidence))
+    return judgements
 
-    return [
-        Judgement(paper, claim, [each for case in claim.cases for each in evidence(case)])
-        for paper, claims in CLAIMS.items()
-        for claim in claims
-    ]
+
+def evidence_on(case: Case, studies: list[StudyResults]) -> list[Evidence]:
+    """Return what each study that tests a case has found, with the reduced studies last."""
+    if case is fedcor.TOY:
+        entries = [study.entry for study in studies]
+        if papers.shows_toy_case(entries):
+            return [Evidence(case, None, fedcor.assess_toy_case())]
+        return []
+    evidence = []
+    for study in studies:
+        if study.entry.preset in case.presets and not study.entry.own:
+            assessment = case.judge(study)
+            if assessment:
+                evidence.append(Evidence(case, study, assessment))
+    return sorted(evidence, key=lambda piece: piece.reduced)

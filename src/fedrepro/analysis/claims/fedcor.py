@@ -1,162 +1,237 @@
-"""FedCor's claims, and how each is judged."""
+"""States FedCor's claims, and how each is judged."""
 
+from collections.abc import Callable, Sequence
+from itertools import product
 from math import ceil, sqrt
 from statistics import median_low
+from typing import NamedTuple
 
 import pandas as pd
 
 from fedrepro.analysis import metrics, papers, statistics, text
-from fedrepro.analysis.claims import measures, toy
+from fedrepro.analysis.claims import toy
 from fedrepro.analysis.claims.judgement import Case, Claim, Judge
-from fedrepro.analysis.claims.measures import assessed, compared_by, needing
+from fedrepro.analysis.claims.questions import (
+    CENSORED,
+    COUNTED_AGAINST,
+    DIVERGED_FALL_RULE,
+    assess_gains,
+    compared_by,
+    gain_in_steadiness,
+    needing,
+    with_diverged_runs,
+)
 from fedrepro.analysis.comparison import Comparison
-from fedrepro.analysis.papers import DATASETS, FEDCOR, FEDCOR_DATA
+from fedrepro.analysis.papers import DATASETS, FEDCOR, FEDCOR_DATA, FEDCORS_RIVALS, PARTITIONS
 from fedrepro.analysis.statistics import Interval, speed_up, t_interval
 from fedrepro.analysis.studies import StudyResults, VariantResults
 from fedrepro.analysis.verdicts import Assessment, Gain, verdict
 from fedrepro.declarations import ARRAYS
 
-RIVALS = papers.SELECTORS[1:]
-SPEED_UPS = {"fashion-mnist": (34, 99), "cifar10": (26, 51)}
-"""The ranges in FedCor's abstract, in per cent."""
-REFIT_COST, CENTRAL_SHORTFALL = 2, 1  # points of accuracy
-CLOSE, FAR, COHORTS = 0.033, 0.05, 1000
-"""Of Gaussian samples of that many values, 99 % are close. Uniform ones lie at about 0.067."""
-TOY = Case("Our toy case", [], lambda study: None)
+
+class PublishedSpeedUps(NamedTuple):
+    """This is the range of the speed-ups that FedCor's abstract gives, in per cent."""
+
+    low: int
+    high: int
 
 
-def least_speed_up(study: StudyResults, comparison: Comparison) -> tuple[str, Interval] | None:
-    """Return the best rival, and FedCor's speed-up over it."""
-    found = []
-    for rival in RIVALS:
-        theirs = comparison.outcomes(rival.variant(study))
-        theirs, ours = theirs.align(comparison.outcomes(FEDCOR.variant(study)), join="inner")
+class SpeedUpOverRival(NamedTuple):
+    """This is FedCor's measured speed-up over one rival, as a fraction."""
+
+    rival: str
+    interval: Interval
+
+
+SPEED_UPS = {"fashion-mnist": PublishedSpeedUps(34, 99), "cifar10": PublishedSpeedUps(26, 51)}
+REFIT_COST = 2  # points of accuracy
+CENTRAL_SHORTFALL = 1  # point of accuracy
+
+# Of Gaussian samples of this size, 99 % lie close to a Gaussian. Uniform ones lie at about 0.067.
+USUAL_SAMPLE_SIZE = 1000
+CLOSE = 0.033
+FAR = 0.05
+LARGEST_DISTANCE = 1
+
+TOY = Case("Our toy case", presets=[], judge=lambda study: None)
+"""No study tests this case. `assess_toy_case` does."""
+
+
+def least_speed_up(study: StudyResults, comparison: Comparison) -> SpeedUpOverRival | None:
+    """Return FedCor's speed-up over its best rival, if it shares a seed with any."""
+    our_rounds = comparison.outcomes(FEDCOR.variant(study))
+    speed_ups = []
+    for rival in FEDCORS_RIVALS:
+        their_rounds = comparison.outcomes(rival.variant(study))
+        theirs, ours = their_rounds.align(our_rounds, join="inner")
         if len(ours):
-            found.append((rival.name, speed_up(theirs, ours)))
-    return min(found, key=lambda each: each[1].mean, default=None)
+            speed_ups.append(SpeedUpOverRival(rival.name, speed_up(theirs, ours)))
+    return min(speed_ups, key=lambda candidate: candidate.interval.mean, default=None)
 
 
-@compared_by(metrics.ROUNDS_TO_TARGET, needing(*papers.SELECTORS), measures.CENSORED)
-def faster(study: StudyResults, comparison: Comparison) -> Assessment | None:
-    if not (found := least_speed_up(study, comparison)):
+@compared_by(metrics.ROUNDS_TO_TARGET, needing(*papers.SELECTORS), CENSORED)
+def is_faster(study: StudyResults, comparison: Comparison) -> Assessment | None:
+    """Judge the rounds that FedCor saves. The size is judged against its best rival alone."""
+    least = least_speed_up(study, comparison)
+    if not least:
         return None
-    best, gain = found
     reached = pd.concat(variant[comparison.metric.reached] for variant in comparison.variants)
     tally = f"{reached.sum():.0f} of {len(reached)} runs reached the target"
-    if not reached.any():  # Equal budgets would pass for a measured lack of speed-up.
-        return Assessment([tally], "inconclusive", "inconclusive")
+    if not reached.any():
+        # Equal budgets would pass for a measured lack of speed-up.
+        return Assessment([tally], direction="inconclusive", size="inconclusive")
     fedcor = FEDCOR.variant(study)
-    published = SPEED_UPS[study.entry.paper_dataset][0] / 100 * comparison.outcomes(fedcor)
+    published_saving = SPEED_UPS[study.entry.paper_dataset].low / 100 * comparison.outcomes(fedcor)
     gains = []
-    for rival in RIVALS:
-        saved = comparison.gains(fedcor, rival.variant(study))
-        excess = t_interval(saved - published) if rival.name == best else None
-        gains.append(Gain(f"than {rival.name}", t_interval(saved), excess=excess))
-    speed = f"Speed-up {text.number(100 * gain.mean, 0)} % over {best}, the best rival"
-    return assessed(gains, "fewer rounds", speed, tally, digits=0)
+    for rival in FEDCORS_RIVALS:
+        saving = comparison.gains(fedcor, rival.variant(study))
+        excess = t_interval(saving - published_saving) if rival.name == least.rival else None
+        gains.append(Gain(f"than {rival.name}", t_interval(saving), excess=excess))
+    per_cent = text.number(100 * least.interval.mean, 0)
+    speed = f"Speed-up {per_cent} % over {least.rival}, the best rival"
+    return assess_gains(gains, "fewer rounds", speed, tally, digits=0)
 
 
-@compared_by(metrics.MEAN_FALL, needing(*papers.SELECTORS), measures.AGAINST)
-def steadier(study: StudyResults, comparison: Comparison) -> Assessment | None:
-    gains = [measures.less_fall(study, FEDCOR, rival, comparison.outcomes) for rival in RIVALS]
-    return assessed(gains, "points less fall", digits=2)
-
-
-@compared_by(metrics.MEAN_ACCURACY, lambda study: papers.sweep_of(study, "refit_every", "fedcor"))
-def rare_refits(study: StudyResults, comparison: Comparison) -> Assessment | None:
-    periods = {variant: variant.entry.sweep["refit_every"] for variant in comparison.variants}
-    periods = {variant: every for variant, every in periods.items() if every != "never"}
-    default = next((variant for variant in periods if not variant.entry.changes), None)
-    if default is None:
-        return None
+@compared_by(metrics.MEAN_FALL, needing(*papers.SELECTORS), COUNTED_AGAINST)
+def is_steadier(study: StudyResults, comparison: Comparison) -> Assessment | None:
+    """Judge whether FedCor's accuracy falls less between tests than each rival's."""
     gains = [
-        Gain(f"at Δt = {every}", t_interval(comparison.gains(variant, default)), -REFIT_COST)
-        for variant, every in periods.items()
-        if every > periods[default]
+        gain_in_steadiness(study, FEDCOR, rival, comparison.outcomes) for rival in FEDCORS_RIVALS
     ]
-    return assessed(gains, "points")
+    return assess_gains(gains, "points less fall", digits=2)
+
+
+def refit_sweep(study: StudyResults) -> list[VariantResults]:
+    return papers.sweep_of(study, "refit_every", FEDCOR.method)
+
+
+@compared_by(metrics.MEAN_ACCURACY, refit_sweep)
+def rare_refits_cost_little(study: StudyResults, comparison: Comparison) -> Assessment | None:
+    """Judge what each period between refits costs, if it is longer than the default."""
+    periods = {variant: variant.entry.sweep["refit_every"] for variant in comparison.variants}
+    refitted = [variant for variant, period in periods.items() if period != "never"]
+    unchanged = [variant for variant in refitted if not variant.entry.changes]
+    if not unchanged:
+        return None
+    default = unchanged[0]
+    gains = []
+    for variant in refitted:
+        if periods[variant] > periods[default]:
+            change = t_interval(comparison.gains(variant, default))
+            gains.append(Gain(f"at Δt = {periods[variant]}", change, needed=-REFIT_COST))
+    return assess_gains(gains, "points")
 
 
 def embedding_shares(variant: VariantResults) -> pd.DataFrame:
-    """For each seed, how often the nearest embedding has a client's main label, and chance."""
+    """Return, by seed and in per cent, how often the nearest embedding has a client's main label.
+
+    The column `nearest` has what was measured, and `chance` what chance alone would give.
+    """
     shares = {}
     for seed, arrays in variant.details(ARRAYS["embeddings"]):
-        labels = arrays["class_counts"].argmax(axis=1)
-        nearest = statistics.nearest_share(arrays[ARRAYS["embeddings"]], labels)
-        shares[seed] = [nearest, statistics.chance_share(labels)]
+        main_labels = arrays["class_counts"].argmax(axis=1)
+        nearest = statistics.nearest_share(arrays[ARRAYS["embeddings"]], main_labels)
+        shares[seed] = [nearest, statistics.chance_share(main_labels)]
     return pd.DataFrame.from_dict(shares, orient="index", columns=["nearest", "chance"]) * 100
 
 
 @compared_by(metrics.MEAN_ACCURACY, needing(FEDCOR), "counted as no better than chance")
-def embeddings_alike(study: StudyResults, comparison: Comparison) -> Assessment | None:
-    if not (variant := FEDCOR.variant(study)) or (shares := embedding_shares(variant)).empty:
+def embeddings_show_likeness(study: StudyResults, comparison: Comparison) -> Assessment | None:
+    """Judge whether clients with the same main label get alike embeddings."""
+    variant = FEDCOR.variant(study)
+    if not variant:
         return None
-    gains = measures.or_if_diverged(variant, shares["nearest"] - shares["chance"], 0)
+    shares = embedding_shares(variant)
+    if shares.empty:
+        return None
+    over_chance = with_diverged_runs(variant, shares["nearest"] - shares["chance"], score=0)
     remark = f"Same main label for {text.spread(shares['nearest'], digits=0)} % of clients"
-    return assessed([Gain("over chance", t_interval(gains))], "points", remark)
+    return assess_gains([Gain("over chance", t_interval(over_chance))], "points", remark)
 
 
 @compared_by(metrics.MEAN_ACCURACY, needing(papers.GAUSSIAN_CHECK), "counted as not close")
-def gaussian(study: StudyResults, comparison: Comparison) -> Assessment | None:
-    if not (variant := papers.GAUSSIAN_CHECK.variant(study)):
+def loss_changes_are_gaussian(study: StudyResults, comparison: Comparison) -> Assessment | None:
+    """Judge whether every seed lies close to a Gaussian, or most lie far from one."""
+    variant = papers.GAUSSIAN_CHECK.variant(study)
+    if not variant:
         return None
     array = ARRAYS["loss changes"]
-    samples = {seed: arrays[array] for seed, arrays in variant.details(array)}
-    distances = {seed: statistics.distance_from_gaussian(each) for seed, each in samples.items()}
-    every = [*distances.values(), *(1 for _ in variant.seeds("diverged"))]
-    if not every:
+    distances: list[float] = [LARGEST_DISTANCE] * len(variant.seeds("diverged"))
+    far = FAR
+    lines = []
+    for seed, arrays in variant.details(array):
+        distance = statistics.distance_from_gaussian(arrays[array])
+        distances.append(distance)
+        lines.append(f"Distance {text.number(distance, 3)} (seed {seed})")
+        # A smaller sample lies further off by chance alone.
+        far = max(far, FAR * sqrt(USUAL_SAMPLE_SIZE / len(arrays[array])))
+    if not distances:
         return None
-    # A smaller sample lies further off by chance alone.
-    far = FAR * max([1, *(sqrt(COHORTS / len(sample)) for sample in samples.values())])
-    lines = [f"Distance {text.number(each, 3)} (seed {seed})" for seed, each in distances.items()]
-    deciding = median_low(every)
-    if deciding > far:
-        nearness = (
-            f"A limit of {ceil(1000 * deciding) / 1000} for our {far:.3g} would undo this verdict"
-        )
-        return Assessment([*lines, nearness], "does not hold")
-    return Assessment(lines, "holds" if max(every) < CLOSE else "inconclusive")
+    median = median_low(distances)
+    if median > far:
+        undoing_limit = ceil(1000 * median) / 1000
+        lines.append(f"A limit of {undoing_limit} for our {far:.3g} would undo this verdict")
+        return Assessment(lines, "does not hold")
+    if max(distances) < CLOSE:
+        return Assessment(lines, "holds")
+    return Assessment(lines, "inconclusive")
 
 
-def toy_case() -> Assessment:
-    picks = toy.picks()
-    falls = {way: toy.expected_fall(picked) for way, picked in picks.items()}
-    lines = [
-        f"{way}: {' and '.join(toy.CLIENTS[k] for k in picked)}, expected fall {falls[way]:.2f}"
-        for way, picked in picks.items()
-    ]
+def assess_toy_case() -> Assessment:
+    """Judge whether picking by correlation promises a larger fall in loss than picking by loss."""
+    falls = {}
+    lines = []
+    for way, picked in toy.picks().items():
+        falls[way] = toy.expected_fall(picked)
+        names = " and ".join(toy.CLIENTS[client] for client in picked)
+        lines.append(f"{way}: {names}, expected fall {falls[way]:.2f}")
     return Assessment(lines, verdict(falls["By correlation"] > falls["By loss"]))
 
 
+def published_central_accuracy(dataset: str) -> float:
+    return papers.printed(papers.CENTRAL_TABLE.experiment, dataset, papers.CENTRAL)
+
+
 @compared_by(metrics.ACCURACY, needing(papers.CENTRAL))
-def central(study: StudyResults, comparison: Comparison) -> Assessment | None:
-    ours = comparison.outcomes(papers.CENTRAL.variant(study))
-    if ours.empty:
+def central_is_as_published(study: StudyResults, comparison: Comparison) -> Assessment | None:
+    """Judge whether central training comes near the paper's accuracy, or exceeds it."""
+    accuracies = comparison.outcomes(papers.CENTRAL.variant(study))
+    if accuracies.empty:
         return None
-    printed = papers.printed("fedcor/central", study.entry.paper_dataset, papers.CENTRAL)
-    line = f"{text.spread(ours, digits=2)} % from {text.counted(len(ours), 'seed')}"
-    return Assessment([line], verdict(ours.mean() >= printed - CENTRAL_SHORTFALL))
+    needed = published_central_accuracy(study.entry.paper_dataset) - CENTRAL_SHORTFALL
+    line = f"{text.spread(accuracies, digits=2)} % from {text.counted(len(accuracies), 'seed')}"
+    return Assessment([line], verdict(accuracies.mean() >= needed))
 
 
-def _selection(judge: Judge, speed_ups: bool = False) -> list[Case]:
-    return [
-        Case(
-            DATASETS[data],
-            [f"fedcor/{data}-{partition}"],
-            judge,
-            ["Speed-ups of {} to {} %".format(*SPEED_UPS[data])] if speed_ups else [],
-            name,
-        )
-        for data in FEDCOR_DATA
-        for partition, name in papers.PARTITIONS.items()
-    ]
+def published_speed_ups(dataset: str) -> list[str]:
+    return [f"Speed-ups of {SPEED_UPS[dataset].low} to {SPEED_UPS[dataset].high} %"]
 
 
-def _on_2spc(suffix: str, judge: Judge) -> list[Case]:
-    return [
-        Case(DATASETS[data], [f"fedcor/{data}-{suffix}", f"fedcor/{data}-2spc"], judge, (), "2SPC")
-        for data in FEDCOR_DATA
-    ]
+def cases_on_every_partition(
+    judge: Judge, published_on: Callable[[str], Sequence[str]] | None = None
+) -> list[Case]:
+    """Return a case for each data set and partition of the paper's main comparison."""
+    cases = []
+    for dataset, partition in product(FEDCOR_DATA, PARTITIONS):
+        presets = [f"fedcor/{dataset}-{partition}"]
+        published = published_on(dataset) if published_on else ()
+        cases.append(Case(DATASETS[dataset], presets, judge, published, PARTITIONS[partition]))
+    return cases
+
+
+def cases_on_2spc(experiment: str, judge: Judge) -> list[Case]:
+    """Return a case for each data set, which its own preset or that of 2SPC can test."""
+    cases = []
+    for dataset in FEDCOR_DATA:
+        presets = [f"fedcor/{dataset}-{experiment}", f"fedcor/{dataset}-2spc"]
+        cases.append(Case(DATASETS[dataset], presets, judge, partition=PARTITIONS["2spc"]))
+    return cases
+
+
+def central_case(dataset: str) -> Case:
+    published = [f"{published_central_accuracy(dataset):.2f} %"]
+    presets = [f"fedcor/{dataset}-central"]
+    return Case(DATASETS[dataset], presets, central_is_as_published, published)
 
 
 CLAIMS = [
@@ -165,24 +240,28 @@ CLAIMS = [
         "Rounds to a target accuracy chosen by this project, restricted to the round budget. "
         "Both the first touch and the steady count must agree. "
         "The size is the low end of the abstract's range, against the best rival.",
-        _selection(faster, speed_ups=True),
+        cases_on_every_partition(is_faster, published_speed_ups),
+        about=FEDCOR,
     ),
     Claim(
         "FedCor converges more steadily than all three",
         "The mean fall in test accuracy from one evaluation to the next. A rise counts as 0. "
-        + measures.DIVERGED,
-        _selection(steadier),
+        f"{DIVERGED_FALL_RULE}",
+        cases_on_every_partition(is_steadier),
+        about=FEDCOR,
     ),
     Claim(
         "Rare refits cost little",
         "Mean accuracy over all rounds at each longer Δt, less that at the default. Holds if every "
         f"interval lies above −{REFIT_COST} points, and does not if any lies below.",
-        _on_2spc("refits", rare_refits),
+        cases_on_2spc("refits", rare_refits_cost_little),
+        about=FEDCOR,
     ),
     Claim(
         "The embeddings capture which clients are alike",
         "The share of clients whose nearest embedding has the same main label, against chance.",
-        _selection(embeddings_alike),
+        cases_on_every_partition(embeddings_show_likeness),
+        about=FEDCOR,
     ),
     Claim(
         "Loss changes are close to Gaussian",
@@ -190,25 +269,19 @@ CLAIMS = [
         f"component and a fitted Gaussian's. Holds if every seed is under {CLOSE}, and does not "
         f"if most are over {FAR}. We changed to this rule after seeing our data, as one on "
         "skewness and kurtosis had passed a sample with three peaks.",
-        _on_2spc("gaussian", gaussian),
+        cases_on_2spc("gaussian", loss_changes_are_gaussian),
+        about=papers.GAUSSIAN_CHECK,
     ),
     Claim(
         "Picking by loss alone wastes a pick that correlation saves",
         "Holds if FedCor's two picks promise a larger fall in global loss than the two clients "
         "of highest loss. An illustration, with no training.",
         [TOY],
+        about=FEDCOR,
     ),
     Claim(
         "Central training reaches the published accuracy",
         f"Holds if the last epoch's mean is at most {CENTRAL_SHORTFALL} point short of it.",
-        [
-            Case(
-                DATASETS[data],
-                [f"fedcor/{data}-central"],
-                central,
-                [f"{papers.printed('fedcor/central', data, papers.CENTRAL):.2f} %"],
-            )
-            for data in FEDCOR_DATA
-        ],
+        [central_case(dataset) for dataset in FEDCOR_DATA],
     ),
 ]

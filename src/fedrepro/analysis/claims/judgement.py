@@ -1,20 +1,21 @@
-"""A claim, the settings in which a paper makes it, and the verdict of all that tests it."""
+"""Defines a claim, the settings in which a paper makes it, and the verdict of all that tests it."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from fedrepro.analysis.papers import PaperRow
 from fedrepro.analysis.studies import StudyResults
 from fedrepro.analysis.text import sentences
 from fedrepro.analysis.verdicts import Assessment, Verdict
 
 Judge = Callable[[StudyResults], Assessment | None]
-"""It gives None if the study cannot test the claim."""
+"""A judge assesses a claim by one study, or returns None if that study cannot test it."""
 
 
 @dataclass(frozen=True)
 class Case:
-    """One setting in which a paper makes a claim."""
+    """A case is one setting in which a paper makes a claim."""
 
     subject: str
     """Its data, and perhaps its model."""
@@ -22,36 +23,45 @@ class Case:
     """A study that extends any of these can test it."""
     judge: Judge
     published: Sequence[str] = ()
+    """What the paper measured, in lines of text."""
     partition: str = ""
-    """FedCor makes its claims on several."""
+    """The name of its partition, if the paper makes the claim on several."""
 
     @property
     def setting(self) -> str:
+        """The name of the case, such as `CIFAR-10 2SPC`."""
         return sentences(self.subject, self.partition)
 
 
 @dataclass(frozen=True)
 class Claim:
+    """A claim is a published statement that a study can test."""
+
     statement: str
     criterion: str
+    """How it is judged, in words for the report."""
     cases: list[Case]
+    about: PaperRow | None = None
+    """The method that it is about, if that is the paper's own. Any use of it cites the paper."""
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What one study found in one case."""
+    """Evidence is what one study found in one case."""
 
     case: Case
     study: StudyResults | None
-    """None for the toy case, which trains nothing."""
+    """The toy case has none, as it trains nothing."""
     assessment: Assessment
 
     @property
     def reduced(self) -> bool:
+        """Whether its study is cheaper than the paper's experiment."""
         return bool(self.study and self.study.entry.reductions)
 
     @property
     def precision(self) -> str:
+        """Words for which of its study's runs are in bfloat16, if any are."""
         return self.study.precision if self.study else ""
 
     @property
@@ -60,37 +70,50 @@ class Evidence:
 
     @property
     def published(self) -> Sequence[str]:
-        """The paper's values belong to its own settings alone, and so does a verdict on size."""
+        """The paper's values, which belong to the paper's own settings alone."""
         return () if self.reduced else self.case.published
 
     @property
     def size(self) -> Verdict | None:
+        """The verdict on the published size, which a reduced study cannot give."""
         return None if self.reduced else self.assessment.size
 
 
 @dataclass(frozen=True, eq=False)
 class Judgement:
+    """A judgement is a claim with all the evidence on it."""
+
     paper: str
+    """What the report calls the paper that makes the claim."""
     claim: Claim
     evidence: list[Evidence]
 
+    def evidence_on(self, case: Case) -> list[Evidence]:
+        return [evidence for evidence in self.evidence if evidence.case is case]
+
     @property
     def untested(self) -> list[Case]:
-        return [c for c in self.claim.cases if not any(e.case is c for e in self.evidence)]
+        return [case for case in self.claim.cases if not self.evidence_on(case)]
 
     @property
     def tally(self) -> Counter[Verdict]:
-        return Counter(map(self.verdict, self.claim.cases))
+        """How many of the claim's cases have each verdict, at the paper's settings."""
+        return Counter(self.verdict(case) for case in self.claim.cases)
 
     @property
     def reduced_tally(self) -> Counter[Verdict]:
-        return Counter(each.assessment.direction for each in self.evidence if each.reduced)
+        """How many reduced studies give each verdict."""
+        reduced = [evidence for evidence in self.evidence if evidence.reduced]
+        return Counter(evidence.assessment.direction for evidence in reduced)
 
     def verdict(self, case: Case) -> Verdict:
-        """The paper's claim in one case. Reduced studies have no say in it."""
-        found = {e.assessment.direction for e in self.evidence if e.case is case and not e.reduced}
-        if "unfinished" in found:
+        """Return the verdict on the claim in one case. Reduced studies have no say in it."""
+        full_size = [evidence for evidence in self.evidence_on(case) if not evidence.reduced]
+        verdicts = {evidence.assessment.direction for evidence in full_size}
+        if not verdicts:
+            return "not run"
+        if "unfinished" in verdicts:
             return "unfinished"
         # A study with too few seeds or rivals does not undo one that decides.
-        decided = found - {"inconclusive"}
-        return decided.pop() if len(decided) == 1 else "inconclusive" if found else "not run"
+        decided = verdicts - {"inconclusive"}
+        return decided.pop() if len(decided) == 1 else "inconclusive"

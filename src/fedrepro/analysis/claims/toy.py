@@ -1,4 +1,4 @@
-"""A toy case of this project's own: three equal clients, two of them alike, and two picks."""
+"""In this project's own toy case, two clients are picked from three, of which two are alike."""
 
 import numpy as np
 
@@ -10,16 +10,19 @@ EMBEDDINGS = np.array([[1.0, 0.93, 0.0], [0.0, 0.2, 0.8]])
 SHARES = np.full(3, 1 / 3)
 NOISE = 0.01
 COVARIANCE = EMBEDDINGS.T @ EMBEDDINGS + NOISE**2 * np.eye(3)
+COHORT_SIZE = 2
 
 
 def picks() -> dict[str, list[int]]:
+    """Return the clients that each way of picking chooses."""
     return {
-        "By loss": np.argsort(-LOSSES)[:2].tolist(),
-        "By correlation": select_clients(EMBEDDINGS, SHARES, 2, noise=NOISE).tolist(),
+        "By loss": np.argsort(-LOSSES)[:COHORT_SIZE].tolist(),
+        "By correlation": select_clients(EMBEDDINGS, SHARES, COHORT_SIZE, noise=NOISE).tolist(),
     }
 
 
 def expected_fall(picked: list[int]) -> float:
-    """The fall in global loss to expect when each picked client's falls by one deviation."""
-    among = COVARIANCE[np.ix_(picked, picked)]
-    return float(SHARES @ COVARIANCE[:, picked] @ np.linalg.solve(among, np.sqrt(among.diagonal())))
+    """Return the fall in global loss to expect when each picked client's falls by one deviation."""
+    among_picked = COVARIANCE[np.ix_(picked, picked)]
+    deviations = np.sqrt(among_picked.diagonal())
+    return float(SHARES @ COVARIANCE[:, picked] @ np.linalg.solve(among_picked, deviations))

@@ -1,4 +1,4 @@
-"""Every table and figure, each declared once: its name, its runs, and what makes it.
+"""Declares every table and figure once: its name, its runs, and what makes it.
 
 All this is known before any run has trained, so Snakemake can make one of them from just its runs.
 The function that makes it is given no others. It is named, and not imported, so that planning

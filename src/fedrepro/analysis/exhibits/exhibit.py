@@ -1,68 +1,74 @@
-"""What a table or a figure is declared with, and the ways in which it chooses its runs."""
+"""Defines the declaration of a table or a figure, and the ways in which one chooses its runs."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from importlib import import_module
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
 from typing import Any, Literal, TypeVar
 
-from fedrepro.analysis.names import slugs
+from fedrepro.analysis.names import study_slugs
 from fedrepro.analysis.problems import Problem, problems_of
+from fedrepro.analysis.text import sentences
 from fedrepro.declarations import Output
 from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry, VariantEntry
 
-Place = Literal["lead", "comparison", "detail", "across", "papers", "claims", "overview"]
-"""Where the report puts it. A study's first lead opens the report, and any others are details."""
+Placement = Literal["lead", "comparison", "detail", "across", "papers", "claims", "overview"]
+"""This says where the report puts an exhibit.
+
+The first three are within a study. Its first lead opens the report, and any others are details.
+"""
 Runs = list[RunEntry]
 Variants = Sequence[VariantEntry]
 Item = TypeVar("Item")
 
-MOST_ROWS, MOST_PANELS = 24, 12
-"""What one figure can hold. The tables have all."""
+# One figure can hold only so much. The tables have all.
+MOST_ROWS = 24
+MOST_PANELS = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Exhibit:
-    """A table or a figure."""
+    """An exhibit is the declaration of a table or a figure."""
 
     name: str
     maker: str
-    """Such as `tables.study:accuracy_table`. It returns None if the results so far allow none."""
+    """The function that makes it, such as `tables.study:accuracy_table`.
+
+    That returns None if the results so far allow no such table or figure.
+    """
     shown: dict[str, Runs]
     """The runs that it shows, by the name of their study."""
-    place: Place = "detail"
+    placement: Placement = "detail"
     study: str = ""
-    """The one study that it belongs to, if any. Its maker then gets that, and else a list."""
+    """The one study that it belongs to, if any. Its maker then gets that study, and not a list."""
     remark: str = ""
     """What its caption must say of the choice of runs."""
     options: dict[str, Any] = field(default_factory=dict)
+    """Keyword arguments for its maker."""
 
     @property
     def runs(self) -> Runs:
-        return [run for runs in self.shown.values() for run in runs]
-
-    @property
-    def make(self) -> Callable[..., Any]:
-        module, _, function = self.maker.partition(":")
-        maker = getattr(import_module(f"fedrepro.analysis.{module}"), function)
-        return partial(maker, **self.options)
+        return list(chain.from_iterable(self.shown.values()))
 
 
 @dataclass(frozen=True)
 class PlannedStudy:
-    """A study, with the ways in which its tables and figures choose their runs."""
+    """This is a study as it is known before training, which declares its tables and figures."""
 
     study: StudyEntry
     slug: str
 
-    def exhibit(self, kind: str, maker: str, runs: Runs, place: Place = "detail") -> Exhibit:
-        return Exhibit(
-            f"{self.slug}_{kind}", maker, {self.study.name: runs}, place, self.study.name
-        )
-
     @cached_property
     def problems(self) -> list[Problem]:
         return problems_of(self.study)
+
+    @cached_property
+    def main_problem(self) -> Problem:
+        """The problem that the study itself states, if any variant has it, and else the first."""
+        for problem in self.problems:
+            if problem.entry.is_the_studys:
+                return problem
+        return self.problems[0]
 
     @cached_property
     def runs_by_label(self) -> dict[str, Runs]:
@@ -72,76 +78,92 @@ class PlannedStudy:
         return runs
 
     def runs_of(self, variants: Iterable[VariantEntry]) -> Runs:
-        return [run for variant in variants for run in self.runs_by_label[variant.label]]
+        runs = []
+        for variant in variants:
+            runs += self.runs_by_label[variant.label]
+        return runs
 
-    def side_by_side(
+    def exhibit(
+        self, kind: str, maker: str, runs: Runs, placement: Placement = "detail", remark: str = ""
+    ) -> Exhibit:
+        """Declare a table or a figure of some of the study's runs. `kind` ends its name."""
+        study = self.study.name
+        return Exhibit(f"{self.slug}_{kind}", maker, {study: runs}, placement, study, remark)
+
+    def figure_of_rows(
         self,
         kind: str,
         maker: str,
         keep: Callable[[VariantEntry], bool] = lambda variant: True,
-        place: Place = "detail",
+        placement: Placement = "detail",
     ) -> Exhibit:
         """Declare a figure of those rows of the main problem that `keep` accepts."""
-        rows = [row for row in drawn_rows(self.main_problem) if any(map(keep, row))]
+        problem = self.main_problem
+        rows = [row for row in drawn_rows(problem) if any(map(keep, row))]
         shown = thinned(rows, MOST_ROWS)
-        exhibit = self.exhibit(kind, maker, self.runs_of(flat(shown)), place)
-        problem = f"This is {self.main_problem.name}. " if self.main_problem.name else ""
-        return replace(exhibit, remark=(problem + thinning(shown, rows, "methods")).strip())
+        which_problem = f"This is {problem.name}." if problem.name else ""
+        remark = sentences(which_problem, thinning_remark(shown, rows, "methods"))
+        return self.exhibit(kind, maker, self.runs_of(variants_in(shown)), placement, remark)
 
-    @cached_property
-    def main_problem(self) -> Problem:
-        """The problem that the study itself states, if any variant has it, and else the first."""
-        return next((each for each in self.problems if each.entry.is_the_studys), self.problems[0])
-
-    def one_run(self, kind: str, maker: str, candidates: Variants) -> Exhibit:
+    def figure_of_one_run(
+        self, kind: str, maker: str, candidates: Variants, placement: Placement = "detail"
+    ) -> Exhibit:
         """Declare a figure of one run: the first seed of the first candidate that records it."""
-        runs = [min(self.runs_of([variant]), key=lambda run: run.seed) for variant in candidates]
-        return self.exhibit(kind, maker, runs)
+        runs = [self.first_run_of(variant) for variant in candidates]
+        return self.exhibit(kind, maker, runs, placement)
 
-    def declaring(self, output: Output) -> Variants:
-        """Return the plainest variant that declares this output, if any does."""
+    def first_run_of(self, variant: VariantEntry) -> RunEntry:
+        return min(self.runs_by_label[variant.label], key=lambda run: run.seed)
+
+    def plainest_with(self, output: Output) -> Variants:
+        """Return the variant with the fewest changes among those that declare this output."""
         variants = [variant for variant in self.study.variants if output in variant.outputs]
-        return sorted(variants, key=lambda variant: len(variant.changes))[:1]
+        if not variants:
+            return []
+        return [min(variants, key=lambda variant: len(variant.changes))]
 
-    def recording(self, *outputs: Output) -> Variants:
+    def candidates_for(self, *outputs: Output) -> Variants:
         """Return the plainest variant that declares one of these, the first of them if it can.
 
         Without one, only training shows which of the variants with a user's code records it.
         """
         for output in outputs:
-            if variants := self.declaring(output):
+            variants = self.plainest_with(output)
+            if variants:
                 return variants
         return [variant for variant in self.study.variants if variant.has_own_code]
 
 
-def drawn_rows(problem: Problem) -> list[list[VariantEntry]]:
-    """An untuned sweep has a figure of its own."""
-    return [row for name, row in problem.rows.items() if name not in problem.untuned]
-
-
-def flat(rows: Iterable[Variants]) -> Variants:
-    return [variant for row in rows for variant in row]
-
-
-def thinned(items: Sequence[Item], most: int) -> Sequence[Item]:
-    """Return at most so many items, evenly spread from the first to the last."""
-    if len(items) <= most:
-        return items
-    return [items[round(step * (len(items) - 1) / (most - 1))] for step in range(most)]
-
-
-def thinning(shown: Sequence[object], items: Sequence[object], noun: str) -> str:
-    if len(shown) == len(items):
-        return ""
-    return (
-        f"It shows {len(shown)} of the {len(items):,} {noun}, evenly spread. The tables have all."
-    )
+def planned_studies(manifest: Manifest) -> list[PlannedStudy]:
+    slugs = study_slugs(manifest)
+    return [PlannedStudy(study, slugs[study.name]) for study in manifest.studies]
 
 
 def every_run(studies: list[StudyEntry]) -> dict[str, Runs]:
     return {study.name: study.runs for study in studies}
 
 
-def planned_studies(manifest: Manifest) -> list[PlannedStudy]:
-    names = slugs([study.name for study in manifest.studies])
-    return [PlannedStudy(study, slug) for study, slug in zip(manifest.studies, names, strict=True)]
+def drawn_rows(problem: Problem) -> list[Variants]:
+    """Return a problem's rows, less those of an untuned sweep, which has a figure of its own."""
+    return [row for name, row in problem.rows.items() if name not in problem.untuned]
+
+
+def variants_in(rows: Iterable[Variants]) -> Variants:
+    return list(chain.from_iterable(rows))
+
+
+def thinned(items: Sequence[Item], most: int) -> Sequence[Item]:
+    """Return at most so many items, evenly spread from the first to the last."""
+    if len(items) <= most:
+        return items
+    positions = [round(step * (len(items) - 1) / (most - 1)) for step in range(most)]
+    return [items[position] for position in positions]
+
+
+def thinning_remark(shown: Sequence[object], items: Sequence[object], noun: str) -> str:
+    """Return what a caption must say if a figure shows only some of the items."""
+    if len(shown) == len(items):
+        return ""
+    return (
+        f"It shows {len(shown)} of the {len(items):,} {noun}, evenly spread. The tables have all."
+    )

@@ -1,29 +1,31 @@
-"""The figures that a manifest calls for."""
+"""Declares the figures that a manifest calls for."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from fedrepro.analysis import papers
 from fedrepro.analysis.exhibits.exhibit import (
     MOST_PANELS,
     MOST_ROWS,
     Exhibit,
-    Place,
+    Placement,
     PlannedStudy,
     Variants,
     drawn_rows,
     every_run,
-    flat,
     planned_studies,
     thinned,
-    thinning,
+    thinning_remark,
+    variants_in,
 )
-from fedrepro.analysis.names import settings_text, sweeps_of
+from fedrepro.analysis.metrics import metric_of
+from fedrepro.analysis.names import sweeps_of
 from fedrepro.analysis.problems import Problem
+from fedrepro.analysis.text import sentences
 from fedrepro.store.manifest import Manifest, VariantEntry
 
 
 def figures_of(manifest: Manifest) -> dict[str, Exhibit]:
+    """Return the figures by name, in the order of the report."""
     figures: list[Exhibit] = []
     for planned in planned_studies(manifest):
         figures += [figure for figure in study_figures(planned) if figure.runs]
@@ -32,6 +34,7 @@ def figures_of(manifest: Manifest) -> dict[str, Exhibit]:
 
 
 def study_figures(planned: PlannedStudy) -> Iterator[Exhibit]:
+    """Yield a study's figures, including some for which it has no runs."""
     yield from leading_figures(planned)
     yield from outcome_figures(planned)
     yield from pseudo_label_figures(planned)
@@ -58,131 +61,152 @@ def may_give_pseudo_labels(variant: VariantEntry) -> bool:
     return variant.may_record("pseudo labels")
 
 
-def usual_first(variants: Variants) -> Variants:
-    """The upper bound stands for no other method, as its runs have every client labelled."""
-    return sorted(variants, key=lambda variant: variant.role == "upper bound")
+def representative(variants: Variants) -> VariantEntry:
+    """Return the variant that stands for the others, which is the first that is no upper bound.
+
+    The upper bound stands for no other method, as its runs have every client labelled.
+    """
+    for variant in variants:
+        if variant.role != "upper bound":
+            return variant
+    return variants[0]
 
 
 def leading_figures(planned: PlannedStudy) -> Iterator[Exhibit]:
+    """Yield the figures that could open a study's part of the report, with the most apt first."""
     study = planned.study
-    fewer = [variant for variant in study.variants if "labelled_images" in variant.sweep]
-    if {variant.method for variant in fewer} >= {row.method for row in papers.WITH_FEW_LABELS}:
-        maker = "figures.few_labels:ever_fewer"
-        yield planned.exhibit("ever-fewer-labels", maker, planned.runs_of(fewer), "lead")
-    if isinstance(study.settings.get("metric"), dict):
+    label_sweeps = [variant for variant in study.variants if "labelled_images" in variant.sweep]
+    swept_methods = {variant.method for variant in label_sweeps}
+    if all(row.method in swept_methods for row in papers.WITH_FEW_LABELS):
+        runs = planned.runs_of(label_sweeps)
+        yield planned.exhibit("ever-fewer-labels", "figures.few_labels:ever_fewer", runs, "lead")
+    if metric_of(study.settings).is_of_a_column:
         yield curves_by_problem(planned, "measure", "figures.own_measure:own_measure")
     if len(planned.problems) > 1:
         yield curves_by_problem(planned, "problems", "figures.curves:by_problem")
-    curves = planned.side_by_side("curves", "figures.curves:accuracy", has_curve, "lead")
-    if any(run.rounds for run in curves.runs):
+    curves = planned.figure_of_rows("curves", "figures.curves:accuracy", has_curve, "lead")
+    if any(map(has_rounds, curves.runs)):
         yield curves
     for name, variants in sweeps_of(study).items():
         yield sweep_figure(planned, f"sweep-{name}", "figures.outcomes:sweep", variants, "lead")
     yield warmup_figure(planned)
-    checks = planned.declaring("loss changes")
-    gaussian = planned.one_run("gaussian", "figures.clients:gaussian_check", checks)
-    yield replace(gaussian, place="lead")
+    checks = planned.plainest_with("loss changes")
+    yield planned.figure_of_one_run("gaussian", "figures.clients:gaussian_check", checks, "lead")
 
 
 def series_name(variant: VariantEntry, problem: Problem) -> str:
     """Return what a legend calls a variant, where it stands for its row in every problem."""
-    posed = problem.entry.settings
-    hidden = {name: value for name, value in variant.overrides.items() if name not in posed}
-    return f"{variant.row} ({settings_text(hidden)})" if hidden else variant.row
+    overrides = problem.further_overrides(variant)
+    return f"{variant.row} ({overrides})" if overrides else variant.row
 
 
 def curves_by_problem(planned: PlannedStudy, kind: str, maker: str) -> Exhibit:
-    """Its panels share one legend, so the limit on rows holds for all of them together."""
+    """Declare a figure with a panel for each problem.
+
+    The panels share one legend, so the limit on rows holds for all of them together.
+    """
     problems = thinned(planned.problems, MOST_PANELS)
-    series: dict[str, list[VariantEntry]] = {}
+    by_name: dict[str, list[VariantEntry]] = {}
     for problem in problems:
-        for variant in filter(has_curve, flat(drawn_rows(problem))):
-            series.setdefault(series_name(variant, problem), []).append(variant)
-    rows = list(series.values())
-    shown = thinned(rows, MOST_ROWS)
-    variants = sorted(flat(shown), key=lambda variant: variant.problem)
-    exhibit = planned.exhibit(kind, maker, planned.runs_of(variants), "lead")
-    remarks = [thinning(problems, planned.problems, "problems"), thinning(shown, rows, "methods")]
-    return replace(exhibit, remark=" ".join(filter(None, remarks)))
+        for variant in variants_in(drawn_rows(problem)):
+            if has_curve(variant):
+                by_name.setdefault(series_name(variant, problem), []).append(variant)
+    series = list(by_name.values())
+    shown = thinned(series, MOST_ROWS)
+    variants = sorted(variants_in(shown), key=lambda variant: variant.problem)
+    remark = sentences(
+        thinning_remark(problems, planned.problems, "problems"),
+        thinning_remark(shown, series, "methods"),
+    )
+    return planned.exhibit(kind, maker, planned.runs_of(variants), "lead", remark)
 
 
 def sweep_figure(
-    planned: PlannedStudy, kind: str, maker: str, variants: Variants, place: Place = "detail"
+    planned: PlannedStudy,
+    kind: str,
+    maker: str,
+    variants: Variants,
+    placement: Placement = "detail",
 ) -> Exhibit:
     shown = thinned(variants, MOST_ROWS)
-    exhibit = planned.exhibit(kind, maker, planned.runs_of(shown), place)
-    return replace(exhibit, remark=thinning(shown, variants, "values"))
+    remark = thinning_remark(shown, variants, "values")
+    return planned.exhibit(kind, maker, planned.runs_of(shown), placement, remark)
 
 
 def warmup_figure(planned: PlannedStudy) -> Exhibit:
-    """It shows the methods that end with their warm-up, or else the first one that has any."""
+    """Declare a figure of the methods that end with their warm-up, or else of one that has any."""
     maker = "figures.curves:warmup"
-    alone = planned.side_by_side("warmup", maker, ends_with_warmup, "lead")
-    if alone.runs:
-        return alone
-    warmed = [variant for variant in planned.main_problem.variants if variant.has_warmup]
-    return planned.exhibit("warmup", maker, planned.runs_of(usual_first(warmed)[:1]), "lead")
+    figure = planned.figure_of_rows("warmup", maker, ends_with_warmup, "lead")
+    warmed_up = [variant for variant in planned.main_problem.variants if variant.has_warmup]
+    if figure.runs or not warmed_up:
+        return figure
+    return planned.exhibit("warmup", maker, planned.runs_of([representative(warmed_up)]), "lead")
 
 
 def outcome_figures(planned: PlannedStudy) -> Iterator[Exhibit]:
+    """Yield the figures of how the runs ended, and what they cost."""
     study = planned.study
     if study.baseline:
-        yield forest(planned)
+        yield forest_figure(planned)
     if study.settings.get("target") is not None:
-        yield planned.side_by_side("target", "figures.outcomes:cost_to_target", has_rounds)
+        yield planned.figure_of_rows("target", "figures.outcomes:cost_to_target", has_rounds)
     if study.has_few_labels:
-        last = planned.side_by_side("last-round", "figures.outcomes:last_round")
-        if len({run.row for run in last.runs}) > 1:
-            yield last
-        sent = planned.side_by_side("models-sent", "figures.outcomes:models_sent", has_rounds)
-        if len({run.method for run in sent.runs}) > 1:
+        last_round = planned.figure_of_rows("last-round", "figures.outcomes:last_round")
+        rows = {run.row for run in last_round.runs}
+        if len(rows) > 1:
+            yield last_round
+        sent = planned.figure_of_rows("models-sent", "figures.outcomes:models_sent", has_rounds)
+        methods = {run.method for run in sent.runs}
+        if len(methods) > 1:
             yield sent
-    yield planned.side_by_side("confusion", "figures.comparison:confusion")
+    yield planned.figure_of_rows("confusion", "figures.comparison:confusion")
 
 
-def forest(planned: PlannedStudy) -> Exhibit:
-    pairs = [
-        (problem.rows[problem.baseline], row)
-        for problem in planned.problems
-        if problem.baseline
-        for name, row in problem.rows.items()
-        if name != problem.baseline
-    ]
-    shown = thinned(pairs, MOST_ROWS)
-    variants = {variant.label: variant for pair in shown for variant in flat(pair)}
-    runs = planned.runs_of(variants.values())
-    exhibit = planned.exhibit("comparison", "figures.comparison:forest", runs, "comparison")
-    return replace(exhibit, remark=thinning(shown, pairs, "rows"))
+def forest_figure(planned: PlannedStudy) -> Exhibit:
+    """Declare the figure that sets each row against its problem's baseline."""
+    lines = []  # Each has the variants of the baseline and of one other row.
+    for problem in planned.problems:
+        for name, row in problem.rows.items():
+            if problem.baseline and name != problem.baseline:
+                lines.append(problem.rows[problem.baseline] + row)
+    shown = thinned(lines, MOST_ROWS)
+    distinct = {variant.label: variant for variant in variants_in(shown)}
+    runs = planned.runs_of(distinct.values())
+    remark = thinning_remark(shown, lines, "rows")
+    return planned.exhibit("comparison", "figures.comparison:forest", runs, "comparison", remark)
 
 
 def pseudo_label_figures(planned: PlannedStudy) -> Iterator[Exhibit]:
     overall = "figures.pseudo_labels:overall"
-    yield planned.side_by_side("pseudo-labels", overall, may_give_pseudo_labels)
+    yield planned.figure_of_rows("pseudo-labels", overall, may_give_pseudo_labels)
     by_class = "figures.pseudo_labels:by_class"
-    candidates = planned.recording("class thresholds", "pseudo labels")
-    yield planned.one_run("classes", by_class, candidates)
-    yield planned.one_run("classes-flexmatch", by_class, planned.declaring("client thresholds"))
+    candidates = planned.candidates_for("class thresholds", "pseudo labels")
+    yield planned.figure_of_one_run("classes", by_class, candidates)
+    candidates = planned.plainest_with("client thresholds")
+    yield planned.figure_of_one_run("classes-flexmatch", by_class, candidates)
 
 
 def client_figures(planned: PlannedStudy) -> Iterator[Exhibit]:
+    """Yield the figures of what the clients hold, and of which of them were selected."""
     study = planned.study
     if any(variant.selects for variant in study.variants):
-        maker = "figures.clients:selections"
-        yield planned.side_by_side("selections", maker, has_cohorts)
-        maker = "figures.clients:swept_selections"
+        yield planned.figure_of_rows("selections", "figures.clients:selections", has_cohorts)
         for name, variants in sweeps_of(study).items():
-            yield sweep_figure(planned, f"selections-{name}", maker, variants)
-    yield planned.one_run("entropies", "figures.clients:entropies", planned.recording("entropies"))
+            kind = f"selections-{name}"
+            yield sweep_figure(planned, kind, "figures.clients:swept_selections", variants)
+    candidates = planned.candidates_for("entropies")
+    yield planned.figure_of_one_run("entropies", "figures.clients:entropies", candidates)
     if study.experiment in papers.REPEATS:
         return
-    maker = "figures.clients:embeddings"
-    yield planned.one_run("embeddings", maker, planned.recording("embeddings"))
-    if study.settings["clients"] > 1:
-        usual = usual_first(planned.main_problem.variants)[:1]
-        yield planned.one_run("partition", "figures.clients:partition", usual)
+    candidates = planned.candidates_for("embeddings")
+    yield planned.figure_of_one_run("embeddings", "figures.clients:embeddings", candidates)
+    if study.settings["clients"] > 1 and planned.main_problem.variants:
+        candidates = [representative(planned.main_problem.variants)]
+        yield planned.figure_of_one_run("partition", "figures.clients:partition", candidates)
 
 
 def joint_figures(manifest: Manifest) -> Iterator[Exhibit]:
+    """Yield the figures that belong to no one study."""
     if papers.shows_toy_case(manifest.studies):
         yield Exhibit("toy-case", "figures.toy:toy_case", {}, "claims")
     if manifest.has_overview:
