@@ -13,10 +13,10 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from fedrepro.analysis.figures import write_figures
-from fedrepro.analysis.figures.canvas import rendered
-from fedrepro.analysis.figures.lines import band
+from fedrepro.analysis.figures.lines import draw_band
 from fedrepro.analysis.figures.looks import Look
 from fedrepro.analysis.figures.palette import Palette
+from fedrepro.analysis.figures.rendering import as_png
 from fedrepro.analysis.figures.typeface import trimmed_font_first
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.studies import studies
@@ -102,7 +102,7 @@ def test_each_single_pick_among_ten_thousand_clients_shows(experiment):
 
 def test_a_band_is_one_deviation_about_the_mean():
     axes = Figure().subplots()
-    band(axes, pd.DataFrame([[1, 2, 3], [10, 20, 30]]), Look("red", 0))
+    draw_band(axes, pd.DataFrame([[1, 2, 3], [10, 20, 30]]), Look("red", 0))
     assert axes.lines[0].get_ydata().tolist() == [2, 20]
     assert set(axes.collections[0].get_paths()[0].vertices[:, 1]) == {1, 3, 10, 30}
 
@@ -195,7 +195,7 @@ def test_the_trimmed_font_draws_the_pixels_of_the_whole_one(weight):
     def pixels():
         figure = Figure()
         figure.text(0, 0.5, "AVATAR office −1 ± 2 … Ελλάδα e\u0301 ≥ Ж", fontweight=weight)
-        return rendered(figure)[".png"]
+        return as_png(figure)
 
     with fonts_for(""):
         whole = pixels()

@@ -9,7 +9,7 @@ from analysis.synthetic import drawn
 from analysis.test_print import SKEWS, laid_out, legend_labels
 
 from fedrepro.analysis.exhibits import figures_of
-from fedrepro.analysis.figures import render
+from fedrepro.analysis.figures.rendering import render
 from fedrepro.files import write_json, write_text
 
 ACCURACY = [0.1, 0.2, 0.3, 0.4]

@@ -13,11 +13,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from fedrepro.analysis.exhibits import figures_of
-from fedrepro.analysis.figures import render
 from fedrepro.analysis.figures.canvas import STYLE
 from fedrepro.analysis.figures.labels import shortened, without_shared
-from fedrepro.analysis.figures.legends import Series, legend
+from fedrepro.analysis.figures.legends import Series, add_legend
 from fedrepro.analysis.figures.looks import Look
+from fedrepro.analysis.figures.rendering import render
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.studies import studies
 from fedrepro.files import write_json, write_text
@@ -207,7 +207,7 @@ def test_a_handle_shows_its_dashes_twice():
     figure = Figure((3.25, 2), layout="constrained")
     FigureCanvasAgg(figure)
     with matplotlib.rc_context(STYLE):
-        legend(figure, [Series(str(number), Look("black", number)) for number in range(1, 7)])
+        add_legend(figure, [Series(str(number), Look("black", number)) for number in range(1, 7)])
     for handle in figure.legends[0].legend_handles:
         _, dashes = handle._dash_pattern
         assert np.ptp(handle.get_xdata()) >= 2 * sum(dashes)

@@ -1,8 +1,5 @@
-"""The look that all figures share, and how they are rendered."""
+"""What all figures share: their style, their sizes, their panels and the ticks of their axes."""
 
-import io
-import textwrap
-import unicodedata
 from dataclasses import dataclass
 from math import ceil
 from typing import Any
@@ -14,15 +11,13 @@ from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
-from PIL import Image
 
-from fedrepro.analysis.statistics import Interval
-
-COLUMN, PAGE = 3.25, 6.875  # inches, in a paper of two columns
-NAMED_CLASSES = 14
-INK, FAINT = "#222222", "#666666"
-STEPS = [1, 2, 5, 10]  # between ticks
-STEADY: dict[str, Any] = {"color": "#8a8a8a", "linewidth": 0.7, "markersize": 2.5}
+COLUMN_WIDTH = 3.25  # inches, in a paper of two columns
+PAGE_WIDTH = 6.875
+MOST_NAMED_CLASSES = 14
+INK = "#222222"
+FAINT = "#666666"
+TICK_STEPS = [1, 2, 5, 10]
 
 STYLE: dict[Any, Any] = {
     **sns.axes_style("ticks", {"axes.grid": True, "grid.color": "#ececec"}),
@@ -35,8 +30,10 @@ STYLE: dict[Any, Any] = {
     "legend.columnspacing": 1,
     "lines.scale_dashes": False,  # A thin line has the dashes that its legend shows.
     "axes.linewidth": 0.7,
-    **{f"{axis}tick.major.size": 2.5 for axis in "xy"},
-    **{f"{axis}tick.major.width": 0.7 for axis in "xy"},
+    "xtick.major.size": 2.5,
+    "ytick.major.size": 2.5,
+    "xtick.major.width": 0.7,
+    "ytick.major.width": 0.7,
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
     "text.parse_math": False,  # A label may hold dollar signs.
 }
@@ -44,48 +41,64 @@ STYLE: dict[Any, Any] = {
 
 @dataclass(frozen=True)
 class Drawing:
+    """A drawing is what a figure's function returns: matplotlib's figure, and its words."""
+
     title: str
     caption: str
     figure: Figure
 
     @property
-    def environment(self) -> str:
-        """In LaTeX."""
-        return "figure*" if self.figure.get_figwidth() > COLUMN else "figure"
+    def latex_environment(self) -> str:
+        return "figure*" if self.figure.get_figwidth() > COLUMN_WIDTH else "figure"
 
 
 def panels(
     count: int = 1, height: float = 2.1, wide: bool = False, **options: Any
 ) -> tuple[Figure, list[Axes]]:
-    """One above the other in a column, or else side by side across a page."""
-    rows, columns = (1, count) if wide else (count, 1)
-    figure = Figure((PAGE if wide else COLUMN, rows * height), dpi=200, layout="constrained")
-    FigureCanvasAgg(figure)
-    return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+    """Return a figure with its panels, which are stacked in a column or, if `wide`, fill a row.
+
+    `height` is that of one panel, in inches. The options are those of `Figure.subplots`.
+    """
+    if wide:
+        figure = blank_figure(PAGE_WIDTH, height)
+        axes = figure.subplots(1, count, squeeze=False, **options)
+    else:
+        figure = blank_figure(COLUMN_WIDTH, count * height)
+        axes = figure.subplots(count, 1, squeeze=False, **options)
+    return figure, list(axes.flat)
 
 
-def grid(count: int, across: int, height: float = 1.8) -> tuple[Figure, list[Axes]]:
-    """Return panels that fill a page's width, in as many rows as they need."""
-    columns, rows = min(count, across), ceil(count / across)
-    figure = Figure((PAGE, rows * height), dpi=200, layout="constrained")
-    FigureCanvasAgg(figure)
-    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+def panel_grid(count: int, per_row: int, height: float = 1.8) -> tuple[Figure, list[Axes]]:
+    """Return a figure with panels that fill a page's width, in as many rows as they need."""
+    rows = ceil(count / per_row)
+    columns = min(count, per_row)
+    figure = blank_figure(PAGE_WIDTH, rows * height)
+    axes = [figure.add_subplot(rows, columns, number) for number in range(1, count + 1)]
+    return figure, axes
 
 
-def estimate(
-    axes: Axes, row: float, ours: Interval, steady: Interval | None, colour: str, face: str = ""
-) -> None:
-    """Draw a mean with its interval, and in grey below it the same for its steady twin."""
-    at = row - 0.1 if steady else row
-    axes.plot([ours.low, ours.high], [at, at], color=colour)
-    axes.plot(ours.mean, at, "o", color=colour, markerfacecolor=face or colour, markersize=4)
-    if steady:
-        axes.plot([steady.low, steady.high], [row + 0.12] * 2, **STEADY, marker="")
-        axes.plot(steady.mean, row + 0.12, **STEADY, marker="d")
+def blank_figure(width: float, height: float) -> Figure:
+    figure = Figure((width, height), dpi=200, layout="constrained")
+    FigureCanvasAgg(figure)  # It attaches itself, and can measure a legend before all is drawn.
+    return figure
 
 
-def whole_numbers(axes: Axes) -> None:
-    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=STEPS))
+def height_for_rows(names: list[str]) -> float:
+    """Return the inches that a panel needs if its rows have these names."""
+    most_lines = max(name.count("\n") + 1 for name in names)
+    row_height = 0.07 + 0.11 * most_lines
+    return 0.75 + len(names) * row_height
+
+
+def name_rows(axes: Axes, names: list[str]) -> None:
+    """Make the y axis a list of rows, with the first at the top."""
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+
+
+def integer_ticks(axis: Axis) -> None:
+    axis.set_major_locator(MaxNLocator("auto", integer=True, steps=TICK_STEPS))
 
 
 def compact_ticks(axis: Axis) -> None:
@@ -98,37 +111,7 @@ def compact_ticks(axis: Axis) -> None:
 
 
 def with_exponent(value: float) -> str:
+    if value == 0:
+        return "0"
     text = np.format_float_scientific(value, precision=4, trim="-", exp_digits=1)
-    return text.replace("-", "−").replace(".e", "e") if value else "0"
-
-
-def short(label: str, width: int = 22, lines: int | None = 3) -> str:
-    """Wrapped, to half as many characters if they are wide ones, such as Chinese."""
-    is_wide = any(unicodedata.east_asian_width(character) == "W" for character in label)
-    longest = max(map(len, label.split()), default=0)
-    width = width // 2 if is_wide else max(width, min(longest, width + 4))
-    return textwrap.fill(label, width, max_lines=lines, placeholder="…")
-
-
-def height_for(rows: list[str]) -> float:
-    """That of a panel whose rows have these names."""
-    return 0.75 + len(rows) * (0.07 + 0.11 * max(name.count("\n") + 1 for name in rows))
-
-
-def name_rows(axes: Axes, names: list[str]) -> None:
-    axes.set_yticks(range(len(names)), names)
-    axes.set_ylim(len(names) - 0.5, -0.5)
-    axes.tick_params(axis="y", length=0)
-
-
-def rendered(figure: Figure) -> dict[str, bytes]:
-    """Return the content of its PNG file and of its PDF file, by suffix."""
-    png, pdf = io.BytesIO(), io.BytesIO()
-    canvas = FigureCanvasAgg(figure)
-    canvas.draw()  # type: ignore[no-untyped-call]
-    pixels = Image.frombytes("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba()))  # type: ignore[no-untyped-call]
-    # A palette makes the file a third of the size.
-    pixels.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1000).save(png, "png")
-    figure.set_layout_engine(None)  # The PDF keeps the PNG's layout, which halves its cost.
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return {".png": png.getvalue(), ".pdf": pdf.getvalue()}
+    return text.replace("-", "−").replace(".e", "e")

@@ -10,8 +10,9 @@ from fedrepro.analysis.claims.cbafed import published_gain
 from fedrepro.analysis.claims.fedcor import SPEED_UPS, least_speed_up
 from fedrepro.analysis.comparison import Comparison, Pair
 from fedrepro.analysis.figures import canvas
-from fedrepro.analysis.figures.canvas import INK, Drawing
-from fedrepro.analysis.figures.legends import Key, legend
+from fedrepro.analysis.figures.canvas import Drawing
+from fedrepro.analysis.figures.legends import LegendEntry, add_legend
+from fedrepro.analysis.figures.lines import STEADY_STYLE, draw_estimate
 from fedrepro.analysis.figures.palette import BLUE, RED, Palette
 from fedrepro.analysis.metrics import ACCURACY, ROUNDS_TO_TARGET, Metric
 from fedrepro.analysis.papers import PaperRow, PaperTable
@@ -19,118 +20,145 @@ from fedrepro.analysis.statistics import Interval, t_interval
 from fedrepro.analysis.studies import StudyResults
 from fedrepro.analysis.text import counted, sentences
 
-PUBLISHED: dict[str, Any] = {"color": RED, "marker": "|", "mew": 2}
+PUBLISHED_STYLE: dict[str, Any] = {"color": RED, "marker": "|", "markeredgewidth": 2}
+CAPTION = (
+    "Lines are 95 % intervals, paired by seed: Fieller's for a speed-up, and t for a gain. "
+    "The steady measure is the steady count of rounds, or the last tenth. "
+    "A run that never reaches the target counts at the last round. "
+    "FedCor's paper gives one range for all partitions. A reduced study has a smaller model or "
+    "a shorter schedule than the published value."
+)
 
 
 class Effect(NamedTuple):
+    """An effect is a speed-up or a gain, as one study measured it and as its paper gives it."""
+
     name: str
     ours: Interval
     steady: Interval | None
     published: tuple[float, ...]
     """A value, or the ends of a range."""
-    reduced: bool
-
-
-def speed_up(study: StudyResults, comparison: Comparison) -> Interval | None:
-    """Return it in per cent. Where FedCor never reaches the target, there is none to measure."""
-    found, fedcor = least_speed_up(study, comparison), papers.FEDCOR.variant(study)
-    if not (found and fedcor and fedcor[comparison.metric.reached].any()):
-        return None
-    _, gain = found
-    return Interval(100 * gain.mean, 100 * gain.low, 100 * gain.high, gain.n)
-
-
-def speed_ups(studies: list[StudyResults]) -> list[Effect]:
-    effects = []
-    found = ended(studies, papers.FEDCOR_TABLE, papers.SELECTORS, ROUNDS_TO_TARGET)
-    for study, comparison in found.items():
-        if ours := speed_up(study, comparison):
-            partition = papers.FEDCOR_PARTITIONS[study.entry.preset]
-            name = sentences(study.entry.dataset, partition, study.precision)
-            steady = speed_up(study, comparison.steady)
-            printed = SPEED_UPS[study.entry.paper_dataset]
-            effects.append(Effect(name, ours, steady, printed, bool(study.entry.reductions)))
-    return effects
-
-
-def gains(studies: list[StudyResults], row: PaperRow) -> list[Effect]:
-    """Return the gains over the lower bound, in points. Studies that share the runs count once."""
-    effects: dict[object, Effect] = {}
-    pair, table = [row, papers.LOWER], papers.TABLE_1
-    for study, comparison in ended(studies, table, pair, ACCURACY).items():
-        if len(comparison.rows) < 2:
-            continue
-        gain = Pair(comparison.rows, ACCURACY)
-        ours, steady = t_interval(gain.gaps), t_interval(gain.steady.gaps)
-        printed = published_gain(table.experiment, study.entry.paper_dataset, row, papers.LOWER)
-        keys = frozenset(run.key for run in study.entry.runs if papers.is_row(run, pair))
-        name = f"{study.entry.dataset}, {study.entry.settings['model']}\n{schedule(study, row)}"
-        effect = Effect(name, ours, steady, (printed,), bool(study.entry.reductions))
-        effects.setdefault(keys, effect)
-    return list(effects.values())
-
-
-def schedule(study: StudyResults, row: PaperRow) -> str:
-    settings = study.entry.settings
-    words = counted(settings["warmup_epochs"], "epoch")
-    if row is papers.CBAFED:
-        words += f" + {counted(settings['rounds'], 'round')}"
-    return sentences(words, study.precision)
-
-
-def ended(
-    studies: list[StudyResults], table: PaperTable, rows: list[PaperRow], metric: Metric
-) -> dict[StudyResults, Comparison]:
-    """Compare these rows in each study of a table that awaits none, the least reduced first."""
-    names = {entry.name for entry in papers.tabulated([study.entry for study in studies], table)}
-    found = {}
-    for study in sorted(studies, key=lambda study: len(study.entry.reductions)):
-        if study.name in names:
-            comparison = Comparison.among([row.variant(study) for row in rows], metric)
-            if not comparison.awaited:
-                found[study] = comparison
-    return found
+    is_reduced: bool
 
 
 def effects(studies: list[StudyResults], palette: Palette) -> Drawing | None:
-    kinds = {
+    """Draw a panel for each kind of effect that has been measured, with a row for each study."""
+    effects_by_title = {
         "FedCor's speed-up over its best rival (%)": speed_ups(studies),
         "CBAFed's gain over the lower bound (points)": gains(studies, papers.CBAFED),
         "FedAvg+'s gain over the lower bound (points)": gains(studies, papers.RESIDUAL),
     }
-    if not (kinds := {title: found for title, found in kinds.items() if found}):
+    measured = {title: rows for title, rows in effects_by_title.items() if rows}
+    if not measured:
         return None
-    rows = [len(found) for found in kinds.values()]
-    figure, axes = canvas.panels(
-        len(kinds), 0.45 + 0.33 * sum(rows) / len(rows), height_ratios=rows
-    )
+    row_counts = [len(rows) for rows in measured.values()]
+    mean_height = 0.45 + 0.33 * sum(row_counts) / len(row_counts)
+    figure, axes = canvas.panels(len(measured), mean_height, height_ratios=row_counts)
     figure.set_figwidth(4.6)
-    for panel, (title, found) in zip(axes, kinds.items(), strict=True):
-        forest(panel, found)
+    for panel, (title, rows) in zip(axes, measured.items(), strict=True):
+        draw_effects(panel, rows)
         panel.set_title(title, loc="right", fontweight="bold")
-    keys = [
-        Key(Line2D([], [], color=BLUE, marker="o"), "Ours, at the paper's settings"),
-        Key(Line2D([], [], color=BLUE, marker="o", mfc="white"), "Ours, reduced"),
-        Key(Line2D([], [], marker="d", **canvas.STEADY), "Ours, by the steady measure"),
-        Key(Line2D([], [], linestyle="", markersize=8, **PUBLISHED), "Published"),
-    ]
-    legend(figure, [], keys)
-    caption = (
-        "Lines are 95 % intervals, paired by seed: Fieller's for a speed-up, and t for a gain. "
-        "The steady measure is the steady count of rounds, or the last tenth. "
-        "A run that never reaches the target counts at the last round. "
-        "FedCor's paper gives one range for all partitions. A reduced study has a smaller model or "
-        "a shorter schedule than the published value."
-    )
-    return Drawing("Our effects beside the published ones", caption, figure)
+    add_legend(figure, series=[], extras=legend_entries())
+    return Drawing("Our effects beside the published ones", CAPTION, figure)
 
 
-def forest(axes: Axes, effects: list[Effect]) -> None:
-    axes.axvline(0, color=INK, linewidth=0.8)
-    for row, effect in enumerate(effects):
-        face = "white" if effect.reduced else BLUE
-        canvas.estimate(axes, row - 0.12, effect.ours, effect.steady, BLUE, face)
+def draw_effects(axes: Axes, rows: list[Effect]) -> None:
+    axes.axvline(0, color=canvas.INK, linewidth=0.8)
+    for row, effect in enumerate(rows):
+        draw_estimate(axes, row - 0.12, effect.ours, effect.steady, BLUE, effect.is_reduced)
         heights = [row + 0.26] * len(effect.published)
-        axes.plot(effect.published, heights, markersize=6, lw=0.8, **PUBLISHED)
-    canvas.name_rows(axes, [f"{each.name}, {counted(each.ours.n, 'seed')}" for each in effects])
+        axes.plot(effect.published, heights, markersize=6, linewidth=0.8, **PUBLISHED_STYLE)
+    names = [f"{effect.name}, {counted(effect.ours.n, 'seed')}" for effect in rows]
+    canvas.name_rows(axes, names)
     axes.grid(False, axis="y")
+
+
+def legend_entries() -> list[LegendEntry]:
+    filled = Line2D([], [], color=BLUE, marker="o")
+    hollow = Line2D([], [], color=BLUE, marker="o", markerfacecolor="white")
+    steady = Line2D([], [], marker="d", **STEADY_STYLE)
+    published = Line2D([], [], linestyle="", markersize=8, **PUBLISHED_STYLE)
+    return [
+        LegendEntry(filled, "Ours, at the paper's settings"),
+        LegendEntry(hollow, "Ours, reduced"),
+        LegendEntry(steady, "Ours, by the steady measure"),
+        LegendEntry(published, "Published"),
+    ]
+
+
+def speed_ups(studies: list[StudyResults]) -> list[Effect]:
+    """Return FedCor's speed-up over its best rival in each study that can measure one."""
+    compared = ended_comparisons(studies, papers.FEDCOR_TABLE, papers.SELECTORS, ROUNDS_TO_TARGET)
+    rows = []
+    for study, comparison in compared.items():
+        ours = speed_up(study, comparison)
+        if not ours:
+            continue
+        partition = papers.FEDCOR_PARTITIONS[study.entry.preset]
+        effect = Effect(
+            name=sentences(study.entry.dataset, partition, study.precision),
+            ours=ours,
+            steady=speed_up(study, comparison.steady),
+            published=SPEED_UPS[study.entry.paper_dataset],
+            is_reduced=bool(study.entry.reductions),
+        )
+        rows.append(effect)
+    return rows
+
+
+def speed_up(study: StudyResults, comparison: Comparison) -> Interval | None:
+    """Return FedCor's speed-up in per cent. If it never reaches the target, there is none."""
+    least = least_speed_up(study, comparison)
+    fedcor = papers.FEDCOR.variant(study)
+    if not (least and fedcor and fedcor[comparison.metric.reached].any()):
+        return None
+    _, share = least
+    return Interval(100 * share.mean, 100 * share.low, 100 * share.high, share.n)
+
+
+def gains(studies: list[StudyResults], method: PaperRow) -> list[Effect]:
+    """Return a method's gains over the lower bound. Studies that share the runs count once."""
+    table = papers.TABLE_1
+    both_rows = [method, papers.LOWER]
+    effects_by_runs: dict[frozenset[str], Effect] = {}
+    for study, comparison in ended_comparisons(studies, table, both_rows, ACCURACY).items():
+        if len(comparison.rows) < 2:
+            continue
+        entry = study.entry
+        pair = Pair(comparison.rows, ACCURACY)
+        published = published_gain(table.experiment, entry.paper_dataset, method, papers.LOWER)
+        effect = Effect(
+            name=f"{entry.dataset}, {entry.settings['model']}\n{schedule(study, method)}",
+            ours=t_interval(pair.gaps),
+            steady=t_interval(pair.steady.gaps),
+            published=(published,),
+            is_reduced=bool(entry.reductions),
+        )
+        run_keys = frozenset(run.key for run in entry.runs if papers.is_row(run, both_rows))
+        effects_by_runs.setdefault(run_keys, effect)
+    return list(effects_by_runs.values())
+
+
+def schedule(study: StudyResults, method: PaperRow) -> str:
+    """Say how long a method trains in a study, such as `500 epochs + 100 rounds`."""
+    settings = study.entry.settings
+    length = counted(settings["warmup_epochs"], "epoch")
+    if method is papers.CBAFED:
+        length += f" + {counted(settings['rounds'], 'round')}"
+    return sentences(length, study.precision)
+
+
+def ended_comparisons(
+    studies: list[StudyResults], table: PaperTable, rows: list[PaperRow], metric: Metric
+) -> dict[StudyResults, Comparison]:
+    """Compare these rows in each study of a table that awaits none, the least reduced first."""
+    entries = [study.entry for study in studies]
+    names_in_table = {entry.name for entry in papers.tabulated(entries, table)}
+    compared = {}
+    for study in sorted(studies, key=lambda study: len(study.entry.reductions)):
+        if study.name in names_in_table:
+            variants = [row.variant(study) for row in rows]
+            comparison = Comparison.among(variants, metric)
+            if not comparison.awaited:
+                compared[study] = comparison
+    return compared

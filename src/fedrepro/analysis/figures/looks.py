@@ -17,7 +17,7 @@ DASHES = [
     (0, (4, 1.2, 1, 1.2, 1, 1.2)),
     (0, (7, 1.3, 2.5, 1.3)),
 ]
-"""They are in points. None is dotted, as that means an unfinished run."""
+"""The lengths are in points. No pattern is dotted, as that means an unfinished run."""
 SHAPES = {
     "o": 3.8,
     "s": 3.4,
@@ -33,7 +33,7 @@ SHAPES = {
     (4, 1, 0): 5.6,
 }
 """Each marker has the size, in points, at which it seems as large as the others."""
-MARKERS = 2 * len(SHAPES)
+DISTINCT_MARKERS = 2 * len(SHAPES)
 """A shape is filled or hollow."""
 
 
@@ -49,17 +49,23 @@ class Look:
 
     @property
     def stroke(self) -> dict[str, Any]:
+        """The options of matplotlib's that give a line this look."""
         return {"color": self.colour, "linestyle": DASHES[self.number % len(DASHES)]}
 
     @property
     def marker(self) -> dict[str, Any]:
-        lap, index = divmod(self.number, len(SHAPES))
+        """The options of matplotlib's that give a marker this look.
+
+        Filled and hollow shapes alternate, and change over once all shapes have been used.
+        """
+        repeat, index = divmod(self.number, len(SHAPES))
         shape = list(SHAPES)[index]
-        is_hollow = (lap + index) % 2 == 1
+        is_hollow = (repeat + index) % 2 == 1
+        face = "white" if is_hollow else self.colour
         return {
             "marker": shape,
             "markersize": SHAPES[shape],
-            "markerfacecolor": "white" if is_hollow else self.colour,
+            "markerfacecolor": face,
             "markeredgecolor": self.colour,
             "markeredgewidth": 0.7,
         }
@@ -72,5 +78,7 @@ def ordered_looks(count: int) -> list[Look]:
 
 
 def class_looks(count: int) -> list[Look]:
-    colours = sns.color_palette("colorblind" if count <= 10 else "husl", count).as_hex()
+    """Return looks for the classes of a data set. The colour-blind safe set has ten colours."""
+    palette = "colorblind" if count <= 10 else "husl"
+    colours = sns.color_palette(palette, count).as_hex()
     return [Look(colour, number) for number, colour in enumerate(colours)]

@@ -1,4 +1,4 @@
-"""The column that a study names as its `metric`, over the rounds."""
+"""The figure of the column that a study names as its `metric`, over the rounds."""
 
 from dataclasses import replace
 
@@ -7,63 +7,70 @@ from matplotlib.axes import Axes
 
 from fedrepro.analysis.columns import TESTED
 from fedrepro.analysis.comparison import chosen_variants
-from fedrepro.analysis.figures import canvas, lines
+from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import Drawing
-from fedrepro.analysis.figures.curves import problem_panels, shared_series, troubles
-from fedrepro.analysis.figures.legends import legend
-from fedrepro.analysis.figures.lines import BAND, Curves
+from fedrepro.analysis.figures.labels import wrap
+from fedrepro.analysis.figures.legends import add_legend
+from fedrepro.analysis.figures.lines import BAND_NOTE, Curves, unfinished_entry
 from fedrepro.analysis.figures.palette import Palette
+from fedrepro.analysis.figures.problem_panels import (
+    note_on_unfinished_runs,
+    problem_panels,
+    shared_series,
+)
 from fedrepro.analysis.studies import StudyResults, VariantResults
-from fedrepro.analysis.tables.words import direction_words, global_model_words
+from fedrepro.analysis.tables import notes
 from fedrepro.analysis.text import sentences
 
 
 def own_measure(study: StudyResults, palette: Palette) -> Drawing | None:
+    """Draw the study's column over the rounds, or its total so far if the metric is a sum."""
     variants = chosen_variants(study)
     if not any(variant.has_curves("train") for variant in variants):
         return None
-    measure = study.entry.settings["metric"]
-    column = measure["column"]
-    is_summed = measure["over"] == "sum"
-    words = f"{column}, summed so far" if is_summed else column
-    figure, by_panel = problem_panels(study, words)
+    metric_setting = study.entry.settings["metric"]
+    column = metric_setting["column"]
+    is_summed = metric_setting["over"] == "sum"
+    ylabel = f"{column}, summed so far" if is_summed else column
+    figure, variants_by_panel = problem_panels(study, ylabel)
     drawn = []
-    for panel, in_panel in by_panel.items():
-        for variant in in_panel:
+    for panel, panel_variants in variants_by_panel.items():
+        for variant in panel_variants:
             curves = curves_of(variant, column, is_summed)
-            if curves.unfinished or not curves.ended.empty:
+            if not curves.is_empty:
                 curves.draw(panel, palette.look(variant))
                 drawn.append(variant)
         if panel.lines:
             canvas.compact_ticks(panel.yaxis)
         else:
-            state(panel, f"No run has recorded {column}.")
-    legend(figure, shared_series(drawn, palette), lines.unfinished_key(drawn, "train"))
+            write_in_empty_panel(panel, f"No run has recorded {column}.")
+    add_legend(figure, shared_series(drawn, palette), unfinished_entry(drawn, "train"))
+
     title = f"{column} over training"
     if not drawn:
         return Drawing(title, f"No run has recorded {column} in its rounds.", figure)
     caption = sentences(
-        BAND,
-        direction_words(study.metric),
-        global_model_words(study, study.metric),
-        lacking_words(variants, column),
-        troubles(variants),
+        BAND_NOTE,
+        notes.on_direction(study.metric),
+        notes.on_global_model(study, study.metric),
+        note_on_undrawn_runs(variants, column),
+        note_on_unfinished_runs(variants),
     )
     return Drawing(title, caption, figure)
 
 
 def curves_of(variant: VariantResults, column: str, is_summed: bool) -> Curves:
-    """A run that never recorded the column has no curve, rather than one at 0."""
+    """Return a variant's curves. A run that never recorded the column has none, not one at 0."""
     if is_summed:
         variant = replace(
             variant,
-            rounds=summed(variant.rounds, column),
-            unfinished=summed(variant.unfinished, column),
+            rounds=with_running_totals(variant.rounds, column),
+            unfinished=with_running_totals(variant.unfinished, column),
         )
     return Curves(variant.curves("train", column), variant.curves_so_far("train", column))
 
 
-def summed(rounds: pd.DataFrame, column: str) -> pd.DataFrame:
+def with_running_totals(rounds: pd.DataFrame, column: str) -> pd.DataFrame:
     """Return the rounds with each run's total so far in the column.
 
     As in the tables, what a warm-up spends counts, but a test before round 1 does not.
@@ -76,22 +83,23 @@ def summed(rounds: pd.DataFrame, column: str) -> pd.DataFrame:
     return rounds.assign(**{column: totals})
 
 
-def lacking_words(variants: list[VariantResults], column: str) -> str:
-    """Name the finished runs that have not recorded the column."""
+def note_on_undrawn_runs(variants: list[VariantResults], column: str) -> str:
+    """Name the finished runs that have not recorded the column, or their variant if it is all."""
     names = []
     for variant in variants:
-        recorded = variant.curves("train", column).columns
-        finished = variant.seeds("finished")
-        lacking = [str(seed) for seed in finished if seed not in recorded]
-        if len(lacking) < len(finished):
-            names += [f"{variant.label} at seed {seed}" for seed in lacking]
-        elif lacking:
+        recorded_seeds = variant.curves("train", column).columns
+        finished_seeds = variant.seeds("finished")
+        undrawn_seeds = [seed for seed in finished_seeds if seed not in recorded_seeds]
+        if undrawn_seeds and undrawn_seeds == finished_seeds:
             names.append(variant.label)
-    return f"Not drawn, as they have no {column} in any round: {'; '.join(names)}." if names else ""
+        else:
+            names += [f"{variant.label} at seed {seed}" for seed in undrawn_seeds]
+    if not names:
+        return ""
+    return f"Not drawn, as they have no {column} in any round: {'; '.join(names)}."
 
 
-def state(axes: Axes, words: str) -> None:
-    """Put a statement in a panel that has nothing to show."""
+def write_in_empty_panel(axes: Axes, statement: str) -> None:
     axes.set(xticks=[], yticks=[])
-    text = canvas.short(words, 26, lines=None)
+    text = wrap(statement, 26, max_lines=None)
     axes.text(0.5, 0.5, text, ha="center", va="center", transform=axes.transAxes)

@@ -1,4 +1,7 @@
-"""One look for a method in every figure, from Okabe and Ito's and Tol's colour-blind safe sets."""
+"""Gives a method one look in every figure of a results folder.
+
+The colours come from Okabe and Ito's and from Tol's colour-blind safe sets.
+"""
 
 from collections import Counter
 from itertools import count
@@ -11,12 +14,14 @@ from fedrepro.analysis.problems import Problem
 from fedrepro.analysis.studies import VariantResults
 from fedrepro.store.manifest import StudyEntry, VariantEntry
 
-BLUE, RED = "#0072B2", "#D55E00"
-OTHERS = ["#332288", "#44AA99", "#AA4499", "#999933", "#88CCEE", "#882255"]
+BLUE = "#0072B2"
+RED = "#D55E00"
+OTHER_COLOURS = ["#332288", "#44AA99", "#AA4499", "#999933", "#88CCEE", "#882255"]
+"""They go to the series that have no colour of their own."""
 
 
-class Identity(NamedTuple):
-    """What a series is, whatever a study calls it."""
+class SeriesId(NamedTuple):
+    """This identifies a series in all studies, whatever each of them calls it."""
 
     method: str
     settings: str
@@ -30,34 +35,37 @@ class Palette:
     """A series has one look in a whole folder, and shares it with none that is drawn beside it."""
 
     def __init__(self, studies: list[StudyEntry]) -> None:
-        self._identities: dict[str, dict[str, Identity]] = {}
-        figures: list[list[Identity]] = []
+        self._ids_by_study: dict[str, dict[str, SeriesId]] = {}
+        figures: list[list[SeriesId]] = []
         for study in studies:
             planned = PlannedStudy(study, study.name)
-            by_label = identities(planned)
-            self._identities[study.name] = by_label
+            ids = series_ids(planned)
+            self._ids_by_study[study.name] = ids
             for figure in study_figures(planned):
-                labels = [run.label for run in figure.runs]
-                figures.append([by_label[label] for label in labels if label in by_label])
-        self._styles = numbered(figures)
-        self._colours = numbered([without_colour(figure) for figure in figures])
+                drawn = [ids[run.label] for run in figure.runs if run.label in ids]
+                figures.append(drawn)
+        self._look_numbers = distinct_numbers(figures)
+        uncoloured = [without_own_colour(figure) for figure in figures]
+        self._colour_numbers = distinct_numbers(uncoloured)
 
     def look(self, variant: VariantResults) -> Look:
-        identity = self._identities[variant.problem.study.name].get(variant.label)
-        if identity is None:  # The values of an untuned sweep are series only in their own figure.
-            return Look(variant.entry.colour or OTHERS[0], 0)
-        colour = identity.colour or OTHERS[self._colours[identity] % len(OTHERS)]
-        return Look(colour, self._styles[identity])
+        series = self._ids_by_study[variant.problem.study.name].get(variant.label)
+        if series is None:  # The values of an untuned sweep are series only in their own figure.
+            return Look(variant.entry.colour or OTHER_COLOURS[0], 0)
+        colour = series.colour
+        if not colour:
+            colour = OTHER_COLOURS[self._colour_numbers[series] % len(OTHER_COLOURS)]
+        return Look(colour, self._look_numbers[series])
 
     def colour(self, variant: VariantResults) -> str:
         return self.look(variant).colour
 
 
-def identities(planned: PlannedStudy) -> dict[str, Identity]:
-    """Return the identity of each label. Labels that a legend gives one name have the same."""
-    by_name: dict[str, Identity] = {}
+def series_ids(planned: PlannedStudy) -> dict[str, SeriesId]:
+    """Return the series of each label. Labels that a legend gives one name are one series."""
+    by_name: dict[str, SeriesId] = {}
     by_label = {}
-    seen: Counter[tuple[str, str]] = Counter()
+    repeats: Counter[tuple[str, str]] = Counter()
     for problem in planned.problems:
         for variant in problem.variants:
             if variant.row in problem.untuned:
@@ -65,35 +73,38 @@ def identities(planned: PlannedStudy) -> dict[str, Identity]:
             name = series_name(variant, problem)
             if name not in by_name:
                 settings = own_settings(variant, problem)
-                kind = (variant.method, repr(settings))
-                colour = "" if settings or seen[kind] else variant.colour
-                by_name[name] = Identity(*kind, seen[kind], colour)
-                seen[kind] += 1
+                repeat = repeats[variant.method, repr(settings)]
+                repeats[variant.method, repr(settings)] += 1
+                is_plain = not settings and repeat == 0
+                colour = variant.colour if is_plain else ""
+                by_name[name] = SeriesId(variant.method, repr(settings), repeat, colour)
             by_label[variant.label] = by_name[name]
     return by_label
 
 
 def own_settings(variant: VariantEntry, problem: Problem) -> dict[str, Any]:
-    """Return what sets it apart from its plain method, for all problems and swept values alike."""
+    """Return the settings that set a variant apart from its plain method.
+
+    They leave out the problem's settings and a sweep's values, so they are the same for all those.
+    """
     settings = variant.changes | dict.fromkeys(variant.sweep)
-    return {
-        name: settings[name] for name in sorted(settings.keys() - problem.entry.settings.keys())
-    }
+    names = sorted(settings.keys() - problem.entry.settings.keys())
+    return {name: settings[name] for name in names}
 
 
-def without_colour(figure: list[Identity]) -> list[Identity]:
-    return [identity for identity in figure if not identity.colour]
+def without_own_colour(figure: list[SeriesId]) -> list[SeriesId]:
+    return [series for series in figure if not series.colour]
 
 
-def numbered(figures: list[list[Identity]]) -> dict[Identity, int]:
+def distinct_numbers(figures: list[list[SeriesId]]) -> dict[SeriesId, int]:
     """Give each series in turn the lowest number that no series in any of its figures has."""
-    neighbours: dict[Identity, set[Identity]] = {}
+    neighbours: dict[SeriesId, set[SeriesId]] = {}
     for figure in figures:
         members = dict.fromkeys(figure)
-        for identity in members:
-            neighbours.setdefault(identity, set()).update(members)
-    numbers: dict[Identity, int] = {}
-    for identity, others in neighbours.items():
+        for series in members:
+            neighbours.setdefault(series, set()).update(members)
+    numbers: dict[SeriesId, int] = {}
+    for series, others in neighbours.items():
         taken = {numbers[other] for other in others if other in numbers}
-        numbers[identity] = next(number for number in count() if number not in taken)
+        numbers[series] = next(number for number in count() if number not in taken)
     return numbers

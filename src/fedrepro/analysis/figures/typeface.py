@@ -1,4 +1,4 @@
-"""A copy of the usual font with few characters.
+"""Makes a copy of the usual font that has few characters.
 
 Each PDF cuts the characters that it shows out of its font. From the whole font, that takes longer
 than drawing the figure.
@@ -19,12 +19,12 @@ from matplotlib import font_manager
 
 from fedrepro.fonts import USUAL
 
-COMMON = string.printable + "−±×…–"
+COMMON_CHARACTERS = string.printable + "−±×…–"
 
 
 def trimmed_font_first(text: str) -> dict[Any, Any]:
     """Return a style that draws `text` with the copy. The present fonts draw what that lacks."""
-    family = trimmed_family(frozenset(COMMON + text))
+    family = trimmed_family(frozenset(COMMON_CHARACTERS + text))
     return {"font.family": [family, *matplotlib.rcParams["font.family"]]}
 
 
@@ -33,17 +33,20 @@ def trimmed_family(characters: frozenset[str]) -> str:
     """Give matplotlib a family whose regular face is the copy, and return the family's name."""
     folder = Path(mkdtemp(prefix="fedrepro-font-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)  # matplotlib remembers the path
-    whole, trimmed = Path(font_manager.findfont(USUAL)), folder / "trimmed.ttf"
+    whole = Path(font_manager.findfont(USUAL))
+    trimmed = folder / "trimmed.ttf"
     write_trimmed(whole, characters, trimmed)
     faces = font_manager.fontManager.ttflist
-    for face in [each for each in faces if each.name == USUAL]:
-        file = trimmed if Path(face.fname).resolve() == whole.resolve() else face.fname
+    usual_faces = [face for face in faces if face.name == USUAL]
+    for face in usual_faces:
+        is_regular = Path(face.fname).resolve() == whole.resolve()
+        file = trimmed if is_regular else face.fname
         faces.append(replace(face, name=folder.name, fname=str(file)))
     return folder.name
 
 
 def write_trimmed(whole: Path, characters: frozenset[str], target: Path) -> None:
-    """The copy keeps the hints, the kerning and the ligatures, so it draws the same pixels."""
+    """Write the copy. It keeps the hints, kerning and ligatures, so it draws the same pixels."""
     options = subset.Options(layout_features=["*"], legacy_kern=True, notdef_outline=True)
     options.drop_tables += ["FFTM", "MATH"]
     subsetter = subset.Subsetter(options)

@@ -1,4 +1,4 @@
-"""Which method to use: all of a kind, over the studies that compare them, with their costs."""
+"""The tables that say which method to use: all of a kind, over the studies that compare them."""
 
 from math import inf, isnan
 
@@ -9,74 +9,99 @@ from fedrepro.analysis.comparison import Comparison, values
 from fedrepro.analysis.metrics import Metric
 from fedrepro.analysis.ranking import Block
 from fedrepro.analysis.studies import StudyResults
-from fedrepro.analysis.tables import words
-from fedrepro.analysis.tables.baseline import VERDICTS
-from fedrepro.analysis.tables.formats import Table
-from fedrepro.analysis.tables.side_by_side import Column, across, column_of, outcome_columns
+from fedrepro.analysis.tables import notes, phrases
+from fedrepro.analysis.tables.baseline import VERDICT_WORDS
+from fedrepro.analysis.tables.cells import mean_steps
+from fedrepro.analysis.tables.side_by_side import (
+    Column,
+    SideBySide,
+    outcome_columns,
+    side_by_side,
+)
+from fedrepro.analysis.tables.table import Table
 from fedrepro.analysis.text import interval, number, numbers, sentences
 
 
 def selectors(studies: list[StudyResults]) -> Table:
-    sides = across(studies, metrics.ROUNDS_TO_TARGET)
-    columns = sides.rank_columns(digits=1) + sides.outcome_columns()
-    legend = [described(studies), papers.OUR_TARGET, sides.rank_words]
-    if block := sides.block:
-        beside = {
-            f"Accuracy over {words.early_words(studies)} (%)": metrics.EARLY_ACCURACY,
+    """Rank the selectors by their rounds to the target, with what each of them costs."""
+    board = side_by_side(studies, metrics.ROUNDS_TO_TARGET)
+    columns = board.rank_columns(digits=1) + board.outcome_columns()
+    legend = [description_of(studies), papers.OUR_TARGET, board.note_on_ranks]
+    if board.block:
+        problems = phrases.problems_in(*studies)
+        further_metrics = {
+            f"Accuracy over {phrases.early_rounds(problems)} (%)": metrics.EARLY_ACCURACY,
             "Last round (%)": metrics.ACCURACY,
             "Last tenth (%)": metrics.LAST_TENTH,
             "Client trainings to target": metrics.CLIENT_TRAININGS,
             "Loss reports to target": metrics.LOSS_REPORTS,
         }
-        columns += [mean_column(heading, block, metric) for heading, metric in beside.items()]
+        for heading, metric in further_metrics.items():
+            columns.append(mean_column(heading, board.block, metric))
         legend.append("The last five columns are means over the same studies.")
-        legend.append(words.tenth_words(words.problems_in(studies)))
-    ranks = {name: rank for name, rank in sides.mean_ranks().items() if not isnan(rank)}
-    best_first = sorted(sides.methods, key=lambda name: ranks.get(name, inf))
+        legend.append(notes.on_last_tenth(problems))
     title = "Selectors: rounds to the target accuracy, and what they cost"
-    return sides.table(title, columns, sentences(*legend), best_first)
+    return board.table(title, columns, sentences(*legend), best_first(board))
+
+
+def best_first(board: SideBySide) -> list[str]:
+    """Return the methods by their mean rank, and then those that have none."""
+    ranks = {name: rank for name, rank in board.mean_ranks().items() if not isnan(rank)}
+    return sorted(board.methods, key=lambda name: ranks.get(name, inf))
 
 
 def mean_column(heading: str, block: Block, metric: Metric) -> Column:
+    """Return each method's mean over a block's problems. It has none if one of them is missing."""
     cells = {}
     for name in block.methods:
-        means = [values(each.by_name[name].variant, metric).mean() for each in block.comparisons]
-        [cells[name]] = numbers([pd.Series(means).mean(skipna=False)], metric.digits)
+        variants = [comparison.by_name[name].variant for comparison in block.comparisons]
+        means = [values(variant, metric).mean() for variant in variants]
+        overall = pd.Series(means).mean(skipna=False)
+        [cell] = numbers([overall], metric.digits)
+        cells[name] = cell
     return Column(heading, cells)
 
 
 def few_labels(studies: list[StudyResults]) -> Table:
-    """Each method was made for one scenario, so none can be ranked over them all."""
-    sides = across(studies, metrics.ACCURACY)
+    """Tabulate the methods for few labels in each scenario.
+
+    Each method was made for one scenario, so none can be ranked over them all.
+    """
+    board = side_by_side(studies, metrics.ACCURACY)
     columns = []
-    for comparison, heading in sides.headings.items():
+    for comparison, heading in board.headings.items():
         columns += outcome_columns(heading, comparison)
         columns.append(gain_column(f"{heading}: gain", comparison))
         columns.append(steps_column(f"{heading}: steps", comparison))
-    legend = (
+    legend = sentences(
+        description_of(studies),
         "A gain is over the lower bound, paired by seed, with its 95 % t interval and the verdict "
-        "of that study's own comparison. Steps are those of a round."
+        "of that study's own comparison. Steps are those of a round.",
     )
     title = (
         "Methods for few labels: accuracy after the last round (%), and the gain over the labels"
     )
-    return sides.table(title, columns, sentences(described(studies), legend), sides.methods)
+    return board.table(title, columns, legend, board.methods)
 
 
 def gain_column(heading: str, comparison: Comparison) -> Column:
-    bounds = [row for row in comparison.rows if row.role == "lower bound"]
-    differences = comparison.against(bounds[0]) if len(bounds) == 1 else []
-    cells = {d.row.name: f"{interval(d.estimate)}, {VERDICTS[d.verdict]}" for d in differences}
+    """Return each method's gain over the lower bound, if the problem has just one."""
+    lower_bounds = [row for row in comparison.rows if row.role == "lower bound"]
+    cells = {}
+    if len(lower_bounds) == 1:
+        for gain in comparison.against(lower_bounds[0]):
+            cells[gain.row.name] = f"{interval(gain.estimate)}, {VERDICT_WORDS[gain.verdict]}"
     return Column(heading, cells)
 
 
 def steps_column(heading: str, comparison: Comparison) -> Column:
-    return column_of(
-        heading, comparison, lambda row: number(values(row.variant, metrics.STEPS).mean(), 0)
-    )
+    cells = {row.name: number(mean_steps(row.variant), 0) for row in comparison.rows}
+    return Column(heading, cells)
 
 
-def described(studies: list[StudyResults]) -> str:
-    if len({study.description for study in studies}) == 1:
+def description_of(studies: list[StudyResults]) -> str:
+    """Describe each study, or all at once if they are alike."""
+    descriptions = {study.description for study in studies}
+    if len(descriptions) == 1:
         return f"{studies[0].description}."
     return " ".join(f"{study.name}: {study.description}." for study in studies)

@@ -1,167 +1,222 @@
-"""Tables with a row for each method, and a column for each problem."""
+"""The tables that have a row for each method, and a column for each problem."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from math import nan
 
 from fedrepro.analysis.comparison import Comparison, Row, comparisons
 from fedrepro.analysis.metrics import Metric
+from fedrepro.analysis.problems import Problem
 from fedrepro.analysis.ranking import Block, largest_block
 from fedrepro.analysis.studies import StudyResults
-from fedrepro.analysis.tables import words
-from fedrepro.analysis.tables.formats import GLOBAL_MODEL, Table
+from fedrepro.analysis.tables import notes, phrases
+from fedrepro.analysis.tables.cells import GRID_UNFINISHED, mean_cell, with_trouble
+from fedrepro.analysis.tables.table import Mark, Table
 from fedrepro.analysis.text import MISSING, number, sentences
+
+
+def problems_table(study: StudyResults) -> Table:
+    """Set the problems of one study side by side."""
+    headings = {comparison: comparison.problem.name for comparison in comparisons(study)}
+    board = SideBySide([study], headings)
+    columns = board.outcome_columns()
+    legend = sentences(f"{study.metric.heading} in each problem.", notes.on_metric(study))
+    if board.block:
+        columns += board.rank_columns(digits=2)
+        legend = sentences(legend, board.note_on_ranks)
+    title = phrases.title(study, f"{study.metric.words} in each problem")
+    table = board.table(title, columns, legend, board.methods)
+    if study.metric.reached:
+        return replace(table, reminder=notes.censoring_reminder(study))
+    return table
+
+
+def across_table(studies: list[StudyResults]) -> Table:
+    """Set the problems of several studies side by side, each by its own study's metric."""
+    board = side_by_side(studies)
+    columns = board.outcome_columns() + board.rank_columns(digits=2)
+    legend = []
+    for study in studies:
+        legend.append(f"{study.name}: {study.metric.heading}; {study.description}.")
+        legend.append(notes.on_metric(study))
+    legend.append(board.note_on_ranks)
+    return board.table("Methods across studies", columns, sentences(*legend), board.methods)
 
 
 @dataclass(frozen=True)
 class Column:
+    """A column has a cell for some of the methods, which it knows by their names."""
+
     heading: str
     cells: dict[str, str]
-    """The cell of each method that has one."""
-    bold: tuple[str, ...] = ()
+    winners: tuple[str, ...] = ()
+    """The methods whose cells are bold."""
+
+    def cell(self, method: str) -> str:
+        return self.cells.get(method, MISSING)
 
 
-def column_of(heading: str, comparison: Comparison, cell: Callable[[Row], str]) -> Column:
-    return Column(heading, {row.name: cell(row) for row in comparison.rows})
+def outcome_columns(heading: str, comparison: Comparison) -> list[Column]:
+    """Return a problem's column of means. Rounds to a target have the steady count beside them."""
+    cells = {row.name: outcome_cell(row, comparison.metric) for row in comparison.rows}
+    winners = tuple(row.name for row in comparison.winners)
+    columns = [Column(heading, cells, winners)]
+    if comparison.metric.reached:
+        steady = comparison.steady.metric
+        steady_cells = {row.name: mean_cell(row.variant, steady) for row in comparison.rows}
+        columns.append(Column(f"{heading}: steady", steady_cells))
+    return columns
 
 
 def outcome_cell(row: Row, metric: Metric) -> str:
     """Return a row's mean, with all that its name and its column do not say of it."""
-    if not (variant := row.variant):
-        return words.WAITING
-    said = [words.with_trouble(variant, words.mean_cell(variant, metric))]
-    if variant.own_overrides:
-        said.append(f"({variant.own_overrides})")
-    if variant.entry.has_personal_models and metric.tests_global_model:
-        said.append(GLOBAL_MODEL)
-    if variant.entry.adapted:
-        said.append("†")
-    return sentences(*said)
-
-
-def outcome_columns(heading: str, comparison: Comparison) -> list[Column]:
-    """Return a problem's column, and beside a first touch of the target the steady count."""
-    cells = {row.name: outcome_cell(row, comparison.metric) for row in comparison.rows}
-    columns = [Column(heading, cells, tuple(row.name for row in comparison.winners))]
-    if comparison.metric.reached:
-        steady = partial(steady_cell, metric=comparison.steady.metric)
-        columns.append(column_of(f"{heading}: steady", comparison, steady))
-    return columns
-
-
-def steady_cell(row: Row, metric: Metric) -> str:
-    return words.mean_cell(row.variant, metric)
+    variant = row.variant
+    if not variant:
+        return GRID_UNFINISHED
+    mark = Mark(
+        overrides=variant.own_overrides,
+        adapted=variant.entry.adapted,
+        hides_personal_models=variant.entry.has_personal_models and metric.tests_global_model,
+    )
+    return mark.appended_to(with_trouble(variant, mean_cell(variant, metric)))
 
 
 @dataclass(frozen=True)
 class SideBySide:
+    """This holds the comparisons that stand side by side in one table, and ranks their methods."""
+
     studies: list[StudyResults]
     headings: dict[Comparison, str]
+    """The comparison of each problem, with the heading of its column."""
+
+    @property
+    def compared(self) -> list[Comparison]:
+        return list(self.headings)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """The rows of all the comparisons."""
+        rows = []
+        for comparison in self.compared:
+            rows += comparison.rows
+        return rows
 
     @cached_property
     def methods(self) -> list[str]:
-        return list(dict.fromkeys(row.name for each in self.headings for row in each.rows))
+        """The names of the rows, each of them once."""
+        names = [row.name for row in self.rows]
+        return list(dict.fromkeys(names))
 
     @cached_property
     def block(self) -> Block | None:
-        return largest_block(list(self.headings))
+        """The methods that are ranked, and the comparisons over which they are."""
+        return largest_block(self.compared)
+
+    @property
+    def has_steady_ranks(self) -> bool:
+        if not self.block:
+            return False
+        return any(comparison.metric.steady for comparison in self.block.comparisons)
 
     def mean_ranks(self, steady: bool = False) -> dict[str, float]:
         return self.block.mean_ranks(steady) if self.block else {}
 
     def outcome_columns(self) -> list[Column]:
-        pairs = self.headings.items()
-        return [column for each, heading in pairs for column in outcome_columns(heading, each)]
+        columns = []
+        for comparison, heading in self.headings.items():
+            columns += outcome_columns(heading, comparison)
+        return columns
 
     def rank_columns(self, digits: int) -> list[Column]:
-        ranks = {"Mean rank": self.mean_ranks()}
-        if self.block and any(each.metric.steady for each in self.block.comparisons):
-            ranks["Steady rank"] = self.mean_ranks(steady=True)
-        return [
-            Column(heading, {name: number(found.get(name, nan), digits) for name in self.methods})
-            for heading, found in ranks.items()
-        ]
+        columns = [self.rank_column("Mean rank", self.mean_ranks(), digits)]
+        if self.has_steady_ranks:
+            columns.append(self.rank_column("Steady rank", self.mean_ranks(steady=True), digits))
+        return columns
+
+    def rank_column(self, heading: str, ranks: dict[str, float], digits: int) -> Column:
+        cells = {name: number(ranks.get(name, nan), digits) for name in self.methods}
+        return Column(heading, cells)
 
     @property
-    def rank_words(self) -> str:
-        if not self.block:
+    def note_on_ranks(self) -> str:
+        """The sentences that say which methods are ranked, and over which problems."""
+        block = self.block
+        if not block:
             return (
                 "No method is ranked, as the columns have no one largest set of rivals in common."
             )
-        over = "; ".join(self.headings[each] for each in self.block.comparisons)
-        if len(self.block.comparisons) == len(self.headings):
+        if len(block.comparisons) == len(self.compared):
             over = "all problems"
-        among = "; ".join(name for name in self.methods if name in self.block.methods)
-        if len(self.block.methods) == len(self.methods):
+        else:
+            over = "; ".join(self.headings[comparison] for comparison in block.comparisons)
+        if len(block.methods) == len(self.methods):
             among = "all rows"
-        said = f"Ranks are among {among}, and are means over {over}, once all their runs are in."
-        if any(not row.is_ranked for each in self.headings for row in each.rows):
-            said += " Bounds, and methods outside their own scenario, are not ranked."
-        if any(each.metric.steady for each in self.block.comparisons):
-            said += " The steady rank is by the last tenth, or by the steady count."
-        return said
+        else:
+            among = "; ".join(name for name in self.methods if name in block.methods)
+        note = f"Ranks are among {among}, and are means over {over}, once all their runs are in."
+        if not all(row.is_ranked for row in self.rows):
+            note += " Bounds, and methods outside their own scenario, are not ranked."
+        if self.has_steady_ranks:
+            note += " The steady rank is by the last tenth, or by the steady count."
+        return note
 
-    def table(self, title: str, columns: list[Column], legend: str, methods: list[str]) -> Table:
-        compared = list(self.headings)
-        problems: dict[Metric, list[Comparison]] = {}
-        for comparison in compared:
-            problems.setdefault(comparison.metric, []).append(comparison)
-        steady = [
-            words.steady_words(m, [c.problem for c in found]) for m, found in problems.items()
+    @property
+    def note_on_cells(self) -> str:
+        """The sentences that explain the means, their steady twins and the bold cells."""
+        problems_by_metric: dict[Metric, list[Problem]] = {}
+        for comparison in self.compared:
+            problems_by_metric.setdefault(comparison.metric, []).append(comparison.problem)
+        on_twins = [
+            notes.on_steady_twin(metric, problems)
+            for metric, problems in problems_by_metric.items()
         ]
-        said = [legend, words.SPREAD, *dict.fromkeys(steady), words.bold_words(compared)]
-        return Table(
-            title,
-            ["Method", *(column.heading for column in columns)],
-            [[name, *(column.cells.get(name, MISSING) for column in columns)] for name in methods],
-            self.caveat,
-            sentences(*said, words.lost_words(self.studies, problems.keys())),
-            bold={
-                (methods.index(name), position)
-                for position, column in enumerate(columns, 1)
-                for name in column.bold
-            },
-            has_daggers=any(v.entry.adapted for study in self.studies for v in study.variants),
+        return sentences(
+            notes.SPREAD,
+            *dict.fromkeys(on_twins),
+            notes.on_bold(self.compared),
+            notes.on_lost_runs(self.studies, problems_by_metric.keys()),
         )
 
     @property
     def caveat(self) -> str:
-        return (
-            self.studies[0].caveat if len(self.studies) == 1 else words.joint_caveat(self.studies)
+        if len(self.studies) == 1:
+            return self.studies[0].caveat
+        return notes.joint_caveat(self.studies)
+
+    def table(self, title: str, columns: list[Column], legend: str, methods: list[str]) -> Table:
+        """Make a table of these columns, with its rows in the order of `methods`."""
+        header = ["Method"]
+        rows = {method: [method] for method in methods}
+        bold = set()
+        for column in columns:
+            bold |= {(methods.index(winner), len(header)) for winner in column.winners}
+            header.append(column.heading)
+            for method, row in rows.items():
+                row.append(column.cell(method))
+        return Table(
+            title=title,
+            header=header,
+            rows=list(rows.values()),
+            caveat=self.caveat,
+            legend=sentences(legend, self.note_on_cells),
+            bold=bold,
+            has_daggers=any(map(has_adapted_method, self.studies)),
         )
 
 
-def across(studies: list[StudyResults], metric: Metric | None = None) -> SideBySide:
+def has_adapted_method(study: StudyResults) -> bool:
+    return any(variant.entry.adapted for variant in study.variants)
+
+
+def side_by_side(studies: list[StudyResults], metric: Metric | None = None) -> SideBySide:
     """Set all the problems of some studies side by side, by this metric or else by their own."""
     headings = {}
     for study in studies:
         for comparison in comparisons(study):
-            heading = ", ".join(filter(None, [study.name, comparison.problem.name]))
+            heading = study.name
+            if comparison.problem.name:
+                heading += f", {comparison.problem.name}"
             if metric and metric.reached:
-                heading += f", to {words.target_words(study)}"
+                heading += f", to {phrases.target_accuracy(study)}"
             headings[comparison.by(metric or study.metric)] = heading
     return SideBySide(studies, headings)
-
-
-def problems_table(study: StudyResults) -> Table:
-    sides = SideBySide([study], {each: each.problem.name for each in comparisons(study)})
-    columns = sides.outcome_columns()
-    legend = sentences(f"{study.metric.heading} in each problem.", words.metric_remarks(study))
-    if sides.block:
-        columns += sides.rank_columns(digits=2)
-        legend = sentences(legend, sides.rank_words)
-    title = f"{study.name}: {study.metric.words} in each problem ({study.description})"
-    table = sides.table(title, columns, legend, sides.methods)
-    return replace(table, reminder=words.censoring_reminder(study) if study.metric.reached else "")
-
-
-def across_table(studies: list[StudyResults]) -> Table:
-    sides = across(studies)
-    columns = sides.outcome_columns() + sides.rank_columns(digits=2)
-    shown = []
-    for study in studies:
-        shown.append(f"{study.name}: {study.metric.heading}; {study.description}.")
-        shown.append(words.metric_remarks(study))
-    legend = sentences(*shown, sides.rank_words)
-    return sides.table("Methods across studies", columns, legend, sides.methods)

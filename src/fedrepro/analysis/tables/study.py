@@ -6,150 +6,190 @@ from functools import partial
 from textwrap import fill
 
 from fedrepro.analysis import metrics, papers
-from fedrepro.analysis.comparison import comparisons
+from fedrepro.analysis.comparison import Comparison, comparisons
 from fedrepro.analysis.metrics import Metric
 from fedrepro.analysis.studies import StudyResults, VariantResults
-from fedrepro.analysis.tables import words
-from fedrepro.analysis.tables.formats import Table
+from fedrepro.analysis.tables import cells, notes, phrases
+from fedrepro.analysis.tables.phrases import problems_in
+from fedrepro.analysis.tables.table import Table
 from fedrepro.analysis.text import MISSING, number, sentences
+
+REMINDER_WIDTH = 100
 
 
 @dataclass(frozen=True)
 class VariantColumn:
+    """A column that a table may have, with the function that gives each variant's cell."""
+
     heading: str
     cell: Callable[[VariantResults], str]
     metric: Metric | None = None
     has_winners: bool = False
+    """Whether the cells of the winners by `metric` are bold."""
 
     def applies_to(self, study: StudyResults) -> bool:
-        """A diverged run has a value even where no other has, which alone makes no column."""
+        """Return whether the study has anything to show in this column.
+
+        A diverged run has a value even where no other has, which alone makes no column.
+        """
         if self.metric and self.metric != study.metric:
             return any(len(variant[self.metric.column]) for variant in study.variants)
         return any(self.cell(variant) != MISSING for variant in study.variants)
 
 
-def means(heading: str, metric: Metric) -> VariantColumn:
-    return VariantColumn(heading, partial(words.mean_cell, metric=metric), metric)
+def mean_column(heading: str, metric: Metric, has_winners: bool = False) -> VariantColumn:
+    return VariantColumn(heading, partial(cells.mean_cell, metric=metric), metric, has_winners)
 
 
-def contest(heading: str, metric: Metric) -> VariantColumn:
-    """Return a column of means whose winners are bold."""
-    return VariantColumn(heading, partial(words.mean_cell, metric=metric), metric, has_winners=True)
+def reached_column(heading: str, metric: Metric) -> VariantColumn:
+    return VariantColumn(heading, partial(cells.reached_cell, metric=metric))
+
+
+def published_cell(study: StudyResults, variant: VariantResults) -> str:
+    return number(papers.published(study, variant), 2)
 
 
 def metric_table(study: StudyResults) -> Table:
     """Tabulate a metric that no other table has, with the accuracy that goes with it."""
     metric = study.metric
-    columns = [contest(metric.heading, metric)]
+    columns = [mean_column(metric.heading, metric, has_winners=True)]
     if metric.steady:
-        columns.append(means("Last tenth", metric.steady))
-    whose = "Global model's accuracy" if words.personal_labels(study) else "Accuracy"
-    columns.append(means(f"{whose} (%)", metrics.ACCURACY))
-    legend = [
-        words.direction_words(metric),
-        column_words(study) if metric.is_of_a_column else words.client_words(study),
-        words.steady_words(metric, words.problems_in([study])),
-        words.bold_words(comparisons(study)),
-        words.lacking_words(study),
-    ]
-    table = table_of(study, metric.words, columns, legend, metric)
-    return replace(table, reminder=fill(words.lacking_words(study), 100))
+        columns.append(mean_column("Last tenth", metric.steady))
+    accuracy = "Global model's accuracy" if phrases.personal_methods(study) else "Accuracy"
+    columns.append(mean_column(f"{accuracy} (%)", metrics.ACCURACY))
+    if metric.is_of_a_column:
+        how_measured = note_on_horizon(study)
+    else:
+        how_measured = notes.on_client_accuracy(study)
+    unrecorded = notes.on_unrecorded_metric(study)
+    legend = sentences(
+        notes.on_direction(metric),
+        how_measured,
+        notes.on_steady_twin(metric, problems_in(study)),
+        notes.on_bold(comparisons(study)),
+        unrecorded,
+    )
+    table = variants_table(study, metric.words, columns, legend, metric)
+    return replace(table, reminder=fill(unrecorded, REMINDER_WIDTH))
 
 
-def column_words(study: StudyResults) -> str:
-    horizons = {problem.horizon for problem in words.problems_in([study])}
-    said = f"Each run is measured up to {words.one_of(horizons, 'round')}, however long it is."
+def note_on_horizon(study: StudyResults) -> str:
+    """Say over which rounds a column of rounds.csv is made into the study's metric."""
+    horizon = phrases.horizon(problems_in(study))
+    note = f"Each run is measured up to {horizon}, however long it is."
     if any(variant.entry.rounds < variant.problem.horizon for variant in study.variants):
-        said += " In a sum of counts, a shorter run's missing rounds cost its own mean."
-    return said
+        note += " In a sum of counts, a shorter run's missing rounds cost its own mean."
+    return note
 
 
 def accuracy_table(study: StudyResults) -> Table:
-    last_tenth = contest if study.metric is metrics.LAST_TENTH else means
+    """Tabulate the test accuracy and the scores like it, with the study's own metric first."""
+    is_by_last_tenth = study.metric is metrics.LAST_TENTH
     columns = [
-        contest("Last round (%)", metrics.ACCURACY),
-        last_tenth("Last tenth (%)", metrics.LAST_TENTH),
-        VariantColumn("Published (%)", lambda variant: number(papers.published(study, variant), 2)),
-        means("Validation (%)", metrics.VALIDATION_ACCURACY),
-        means("Best round (%)", metrics.BEST_ACCURACY),
-        contest("Balanced (%)", metrics.BALANCED_ACCURACY),
-        contest("Macro AUC", metrics.AUC),
+        mean_column("Last round (%)", metrics.ACCURACY, has_winners=True),
+        mean_column("Last tenth (%)", metrics.LAST_TENTH, has_winners=is_by_last_tenth),
+        VariantColumn("Published (%)", partial(published_cell, study)),
+        mean_column("Validation (%)", metrics.VALIDATION_ACCURACY),
+        mean_column("Best round (%)", metrics.BEST_ACCURACY),
+        mean_column("Balanced (%)", metrics.BALANCED_ACCURACY, has_winners=True),
+        mean_column("Macro AUC", metrics.AUC, has_winners=True),
     ]
     if study.metric is metrics.MEAN_ACCURACY:
-        columns.append(contest("Mean over rounds (%)", study.metric))
+        columns.append(mean_column("Mean over rounds (%)", study.metric, has_winners=True))
     columns.sort(key=lambda column: column.metric is not study.metric)
-    legend = [
-        words.tenth_words(words.problems_in([study])),
+    legend = sentences(
+        notes.on_last_tenth(problems_in(study)),
         "The best round is chosen on the test set, which flatters it.",
         "Columns that name no round are at the last.",
-        words.bold_words([each.by(metrics.ACCURACY) for each in comparisons(study)]),
-    ]
+        notes.on_bold(comparisons_by(metrics.ACCURACY, study)),
+    )
     if study.entry.experiment == "cbafed/figure-4" and not study.entry.reductions:
-        legend.append("Published values are read off the paper's plot.")
-    return table_of(study, "test accuracy", columns, legend, metrics.ACCURACY)
+        legend += " Published values are read off the paper's plot."
+    return variants_table(study, "test accuracy", columns, legend, metrics.ACCURACY)
 
 
 def target_table(study: StudyResults) -> Table:
+    """Tabulate what it costs each variant to reach the study's target accuracy."""
+    problems = problems_in(study)
+    early_heading = f"Accuracy over {phrases.early_rounds(problems)} (%)"
     columns = [
-        VariantColumn("Reached", words.reached),
-        contest("Rounds", metrics.ROUNDS_TO_TARGET),
-        VariantColumn("Reached steadily", partial(words.reached, metric=metrics.STEADY_ROUNDS)),
-        means("Steady rounds", metrics.STEADY_ROUNDS),
-        means("Client trainings", metrics.CLIENT_TRAININGS),
-        means("Loss reports", metrics.LOSS_REPORTS),
-        contest(f"Accuracy over {words.early_words([study])} (%)", metrics.EARLY_ACCURACY),
+        reached_column("Reached", metrics.ROUNDS_TO_TARGET),
+        mean_column("Rounds", metrics.ROUNDS_TO_TARGET, has_winners=True),
+        reached_column("Reached steadily", metrics.STEADY_ROUNDS),
+        mean_column("Steady rounds", metrics.STEADY_ROUNDS),
+        mean_column("Client trainings", metrics.CLIENT_TRAININGS),
+        mean_column("Loss reports", metrics.LOSS_REPORTS),
+        mean_column(early_heading, metrics.EARLY_ACCURACY, has_winners=True),
     ]
-    legend = [
-        papers.OUR_TARGET if study.entry.paper in papers.NAMES else "",
-        words.censoring_words(words.problems_in([study])),
+    whose_target = papers.OUR_TARGET if study.entry.paper in papers.NAMES else ""
+    legend = sentences(
+        whose_target,
+        notes.on_censoring(problems),
         "Client trainings include a selector's trial cohorts.",
-        words.bold_words([each.by(metrics.ROUNDS_TO_TARGET) for each in comparisons(study)]),
-    ]
-    title = f"cost to reach {words.target_words(study)}"
-    table = table_of(study, title, columns, legend, metrics.ROUNDS_TO_TARGET)
-    return replace(table, reminder=words.censoring_reminder(study))
+        notes.on_bold(comparisons_by(metrics.ROUNDS_TO_TARGET, study)),
+    )
+    subject = f"cost to reach {phrases.target_accuracy(study)}"
+    table = variants_table(study, subject, columns, legend, metrics.ROUNDS_TO_TARGET)
+    return replace(table, reminder=notes.censoring_reminder(study))
 
 
 def pseudo_label_table(study: StudyResults) -> Table | None:
-    columns = [
-        means("Unlabelled images kept (%)", metrics.PSEUDO_SHARE),
-        means("Their labels' precision (%)", metrics.PSEUDO_PRECISION),
-        means("Models sent per round", metrics.MODELS_SENT),
-        means("Steps per round", metrics.STEPS),
-    ]
-    if not columns[0].applies_to(study):
+    """Tabulate how many pseudo labels each variant gives, how good they are, and its costs."""
+    kept = mean_column("Unlabelled images kept (%)", metrics.PSEUDO_SHARE)
+    if not kept.applies_to(study):
         return None
-    legend = ["Pseudo labels are those of the last round. Only finished runs have these numbers."]
-    return table_of(study, "pseudo labels and models sent", columns, legend, metrics.MODELS_SENT)
+    columns = [
+        kept,
+        mean_column("Their labels' precision (%)", metrics.PSEUDO_PRECISION),
+        mean_column("Models sent per round", metrics.MODELS_SENT),
+        mean_column("Steps per round", metrics.STEPS),
+    ]
+    legend = "Pseudo labels are those of the last round. Only finished runs have these numbers."
+    subject = "pseudo labels and models sent"
+    return variants_table(study, subject, columns, legend, metrics.MODELS_SENT)
 
 
-def table_of(
+def variants_table(
     study: StudyResults,
-    title: str,
+    subject: str,
     columns: list[VariantColumn],
-    legend: list[str],
-    subject: Metric,
+    legend: str,
+    main_metric: Metric,
 ) -> Table:
-    """`subject` is the metric that the table is mainly about."""
+    """Make a table of those columns that apply, between each variant's label and its runs."""
     columns = [column for column in columns if column.applies_to(study)]
-    compared = comparisons(study)
+    headings = [column.heading for column in columns]
+    header = ["Method", *headings, "Runs"]
+    rows = []
+    for variant in study.variants:
+        variant_cells = [column.cell(variant) for column in columns]
+        rows.append([variant.label, *variant_cells, variant.progress])
     bold = set()
-    for position, column in enumerate(columns, 1):
+    for position, column in enumerate(columns, start=1):
         if column.metric and column.has_winners:
-            winners = {row.variant for each in compared for row in each.by(column.metric).winners}
-            bold |= {(row, position) for row, v in enumerate(study.variants) if v in winners}
-    if len(compared) > 1:
-        legend.append("Each problem is compared by itself.")
+            bold |= {(row, position) for row in winning_rows(study, column.metric)}
+    if len(problems_in(study)) > 1:
+        legend += " Each problem is compared by itself."
+    lost_runs = notes.on_lost_runs([study], [main_metric, metrics.ACCURACY])
     return Table(
-        f"{study.name}: {title} ({study.description})",
-        ["Method", *(column.heading for column in columns), "Runs"],
-        [
-            [variant.label, *(column.cell(variant) for column in columns), variant.progress]
-            for variant in study.variants
-        ],
-        study.caveat,
-        sentences(words.SPREAD, *legend, words.lost_words([study], [subject, metrics.ACCURACY])),
-        text_columns=(0, len(columns) + 1),
+        title=phrases.title(study, subject),
+        header=header,
+        rows=rows,
+        caveat=study.caveat,
+        legend=sentences(notes.SPREAD, legend, lost_runs),
+        text_columns=(0, len(header) - 1),
         bold=bold,
-        marks=words.marks_of(study, subject.tests_global_model),
+        marks=cells.marks_of(study, main_metric.tests_global_model),
     )
+
+
+def winning_rows(study: StudyResults, metric: Metric) -> list[int]:
+    """Return the positions of the variants that win their problem by this metric."""
+    winners = []
+    for comparison in comparisons_by(metric, study):
+        winners += [winner.variant for winner in comparison.winners]
+    return [row for row, variant in enumerate(study.variants) if variant in winners]
+
+
+def comparisons_by(metric: Metric, study: StudyResults) -> list[Comparison]:
+    return [comparison.by(metric) for comparison in comparisons(study)]
