@@ -33,12 +33,13 @@ from fedrepro.plan.destination import open_destination
 from fedrepro.plan.planner import make_plan
 from fedrepro.steps.present import present
 from fedrepro.store.upgrade.manifests import upgraded_study
-from fedrepro.verification.afresh import NUDGES, Retraining, Stage, course_of
+from fedrepro.verification.cache_supplier import CacheSupplier
+from fedrepro.verification.courses import Course
 from fedrepro.verification.data import DataFinder
 from fedrepro.verification.inputs import inputs_of
-from fedrepro.verification.own_cache import OwnCache
+from fedrepro.verification.judging import judge
+from fedrepro.verification.retraining import NUDGES, Retraining, Stage, course_of
 from fedrepro.verification.stored import stored_runs
-from fedrepro.verification.verdicts import Course, judge
 from fedrepro.verification.workers import Room
 
 pytestmark = pytest.mark.xdist_group("verify")
@@ -168,9 +169,9 @@ def test_a_twin_that_was_left_in_a_shared_warmup_goes_on_as_if_unbroken(
 ):
     monkeypatch.chdir(theirs.folder)
     [run] = [run for run in stored_runs(theirs.results) if "CBAFed" in run.title]
-    inputs = inputs_of(run, OwnCache(DataFinder([], tmp_path), theirs.results))
+    inputs = inputs_of(run, CacheSupplier(DataFinder([], tmp_path), theirs.results))
     data = Prepared.load(inputs.data_folder)
-    with inputs.loaded() as recipe:
+    with inputs.loaded_recipe() as recipe:
         stage = Stage(recipe, data, inputs.partition(data), torch.device("cpu"))
     *_, unbroken = Retraining(stage, 1, {}).states(NUDGES[0])
 

@@ -18,17 +18,29 @@ from fedrepro.verification.stored import StoredRun
 
 
 class DataFinder:
-    """Prepares data sets in a scratch folder, and each of them once."""
+    """This looks in caches and in the user's folders, and prepares data in a scratch folder."""
 
     def __init__(self, data_dirs: list[Path], scratch: Path) -> None:
         self.data_dirs = data_dirs
         self.scratch = scratch
-        self.prepared = cache(self.prepare)
+        self.prepare_once = cache(self.prepare)
 
-    def source_of(self, spec: DataSpec) -> Path | None:
-        if spec.name in (None, SAMPLE):  # which are never downloaded
-            return catalog.fetch(spec, None, self.scratch)
-        return find(spec.kind, [*self.data_dirs, CACHE / "downloads"], self.scratch)
+    def data_of(self, run: StoredRun) -> Path:
+        """Prepare a run's built-in data set afresh, or else take what a cache has prepared."""
+        spec = run.built_in_data
+        fresh = self.prepare_for(run, spec) if spec else None
+        if fresh and is_data_of(run, fresh):
+            return fresh
+        for store in (CACHE, run.store, cache_beside(run.store)):
+            for artifact in artifacts_in(store / "data"):
+                if is_data_of(run, artifact.folder) and artifact.complete:
+                    return artifact.folder
+        problem = "differs from the copy here" if fresh else "is not at hand"
+        raise NotChecked(f"{run.its_data} {problem}")
+
+    def prepare_for(self, run: StoredRun, spec: DataSpec) -> Path | None:
+        """Return the data at the run's image size, or None if its official files are not here."""
+        return self.prepare_once(spec, image_sides(run, spec))
 
     def prepare(self, spec: DataSpec, sides: tuple[int, int]) -> Path | None:
         source = self.source_of(spec)
@@ -38,51 +50,47 @@ class DataFinder:
         catalog.prepare(spec, source, self.scratch / "memo", folder, sides)
         return folder
 
-    def prepared_for(self, run: StoredRun, spec: DataSpec) -> Path | None:
-        """Return the data at the run's image size, or None if its official files are not here."""
-        if not catalog.decoded(spec):
-            return self.prepared(spec, (0, 0))
-        training = Training(**run.record.settings["training"])
-        margin = training.crop_margin if training.margin_by == "resizing" else 0
-        return self.prepared(spec, (training.image_size + margin, training.image_size))
+    def source_of(self, spec: DataSpec) -> Path | None:
+        """Return where a data set's files are, if they are on this machine."""
+        is_never_downloaded = spec.name in (None, SAMPLE)
+        if is_never_downloaded:
+            return catalog.fetch(spec, None, self.scratch)
+        return find(spec.kind, [*self.data_dirs, CACHE / "downloads"], self.scratch)
 
-    def of(self, run: StoredRun) -> Path:
-        """Prepare a built-in data set afresh, or else take what a cache has prepared."""
-        afresh = self.prepared_for(run, run.built_in_data) if run.built_in_data else None
-        if afresh and is_data_of(run, afresh):
-            return afresh
-        for folder in (CACHE, run.store, cache_beside(run.store)):
-            for stored in artifacts_in(folder / "data"):
-                if is_data_of(run, stored.folder) and stored.complete:
-                    return stored.folder
-        problem = "differs from the copy here" if afresh else "is not at hand"
-        raise NotChecked(f"{run.its_data} {problem}")
-
-    def weights(self, run: StoredRun) -> Path:
+    def weights_of(self, run: StoredRun) -> Path:
         """Return a folder like the cache's, which has the run's pretrained weights."""
         wanted = run.record.provenance.pretrained_checksum
         for artifact in artifacts_in(CACHE / "weights"):
             if fetched_checksum(artifact) == wanted:
                 return artifact.folder
+        model = run.parts["model"].removeprefix("timm/")
         for folder in self.data_dirs:
-            file = users_weights(run.parts["model"].removeprefix("timm/"), folder)
+            file = users_weights(model, folder)
             if file and checksum(file) == wanted:
-                return as_if_fetched(file, self.scratch)
+                return self.store_as_fetched(file)
         raise NotChecked("its pretrained weights are not at hand")
 
+    def store_as_fetched(self, weights_file: Path) -> Path:
+        """Copy a file into a folder like the one from which a job takes its pretrained weights."""
+        key = checksum(weights_file)[:16]
+        artifact = Artifact(self.scratch / "weights" / key)
+        if not artifact.complete:
+            copy_file(weights_file, artifact.weights)
+            record = Record(kind="weights", key=key, signature=key, settings={}, seconds=0)
+            artifact.write_record(record)
+        return artifact.folder
 
-def as_if_fetched(file: Path, scratch: Path) -> Path:
-    """Return a folder like the one from which a job takes its pretrained weights."""
-    key = checksum(file)[:16]
-    artifact = Artifact(scratch / "weights" / key)
-    if not artifact.complete:
-        copy_file(file, artifact.weights)
-        artifact.write_record(
-            Record(kind="weights", key=key, signature=key, settings={}, seconds=0)
-        )
-    return artifact.folder
+
+def image_sides(run: StoredRun, spec: DataSpec) -> tuple[int, int]:
+    """Return the sides to which a run decodes its training and test images, or 0 if it does not."""
+    if not catalog.decoded(spec):
+        return 0, 0
+    training = Training(**run.record.settings["training"])
+    margin = training.crop_margin if training.margin_by == "resizing" else 0
+    return training.image_size + margin, training.image_size
 
 
 def is_data_of(run: StoredRun, prepared: Path) -> bool:
-    found = optional(prepared / "dataset.json").get("checksum")
-    return found == run.record.provenance.data_checksum
+    """Return whether a folder of prepared data has the checksum that the run recorded."""
+    description = optional(prepared / "dataset.json")
+    return description.get("checksum") == run.record.provenance.data_checksum

@@ -10,7 +10,7 @@ import numpy as np
 
 from fedrepro.config.registry import METHODS, OPTIMISERS, model_reference
 from fedrepro.data.dealing import Dealing
-from fedrepro.data.partition import Partition, PartitionSettings, make_partition
+from fedrepro.data.partition import Partition, make_partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine.loop import Recipe
 from fedrepro.errors import InputError
@@ -22,16 +22,15 @@ from fedrepro.plugins import loading
 from fedrepro.plugins.loading import Reference
 from fedrepro.verification.stored import StoredRun
 
-TARGETS = (*METHODS.values(), *OPTIMISERS.values())
-BUILT_IN = [Reference(target) for target in TARGETS]
+BUILT_IN_CLASSES = [Reference(target) for target in (*METHODS.values(), *OPTIMISERS.values())]
 
 
 class NotChecked(Exception):
-    """Says why."""
+    """This says why a run cannot be checked here, in words that follow the run's title."""
 
 
 class Supplier(Protocol):
-    """Gives what a stored run needs beyond fedrepro itself, or else raises NotChecked."""
+    """A supplier gives what a stored run needs beyond fedrepro, or else raises NotChecked."""
 
     def data(self, run: StoredRun) -> Path:
         """Return the folder in which the run's data is prepared."""
@@ -47,8 +46,11 @@ class Supplier(Protocol):
 
 
 @dataclass(frozen=True)
-class Inputs:
-    """It holds nothing that is large or loaded, so that it can be sent to another process."""
+class RunInputs:
+    """These are the code, the data and the partition with which a run is trained again.
+
+    Nothing here is large or loaded, so that it can be sent to another process.
+    """
 
     run: StoredRun
     job: Job
@@ -56,35 +58,39 @@ class Inputs:
     dealing: Dealing | None
 
     @contextmanager
-    def loaded(self) -> Iterator[Recipe]:
+    def loaded_recipe(self) -> Iterator[Recipe]:
         """Give the run's recipe. If a user's code fails in the block, the run is not checked."""
         loading.forget()
         try:
             with loading.tracked():
                 yield recipe_of(self.job)
+        except NotChecked:
+            raise
         except (Exception, SystemExit) as error:
-            if isinstance(error, NotChecked) or not self.job.users_files:
+            if not self.job.users_files:
                 raise
-            raise NotChecked(
-                f"its code fails here: {one_line(cause_of(error, self.job))}"
-            ) from error
+            cause = one_line(cause_of(error, self.job))
+            raise NotChecked(f"its code fails here: {cause}") from error
         finally:
             loading.forget()
 
     def partition(self, data: Prepared) -> Partition:
-        stored = self.run.record.partition
-        settings = PartitionSettings(**stored["partition"])
-        seed = stored["seed"]
+        """Make the run's partition again."""
+        settings = self.run.partition_settings
+        seed = self.run.record.partition["seed"]
         if self.dealing:
             return make_partition(data, settings, seed, every_label=False, dealing=self.dealing)
-        made = make_partition(data, settings, seed)
+        usual = make_partition(data, settings, seed)
+        if data.sites is None:
+            return usual
         # Where sites lack labels, only the result shows whether the study hid the other sites' too.
-        if data.sites is None or np.array_equal(made.labelled, self.run.ended.arrays()["labelled"]):
-            return made
+        if np.array_equal(usual.labelled, self.run.ended.arrays()["labelled"]):
+            return usual
         return make_partition(data, settings, seed, every_label=False)
 
 
-def inputs_of(run: StoredRun, supplier: Supplier) -> Inputs:
+def inputs_of(run: StoredRun, supplier: Supplier) -> RunInputs:
+    """Gather a run's inputs, or else raise NotChecked."""
     data_folder = supplier.data(run)
     job = Job("run", run.record.settings, {}, {}, "", [], built_in_references(run))
     if job.references.keys() != run.parts.keys():
@@ -93,22 +99,26 @@ def inputs_of(run: StoredRun, supplier: Supplier) -> Inputs:
         needs = {"weights": str(supplier.weights(run).absolute())}
         job = replace(job, inputs=needs, needs=needs)
     dealing = None
-    if "dealing" in run.record.partition:
+    if run.has_own_partition:
         dealing = supplier.dealing(run, Prepared.load(data_folder))
-    return Inputs(run, job, data_folder, dealing)
+    return RunInputs(run, job, data_folder, dealing)
 
 
 def built_in_references(run: StoredRun) -> dict[str, Reference]:
-    """A stored name is only looked up among ours, and is never taken for a path or a module."""
-    known = {class_id(reference): reference for reference in BUILT_IN}
+    """Return a reference for each of a run's roles that our own code has.
+
+    A stored name is only looked up among ours, and is never taken for a path or a module.
+    """
+    by_stored_name = {class_id(reference): reference for reference in BUILT_IN_CLASSES}
     references = {}
     for role, name in run.parts.items():
         if role == "model" and ".py" not in name:
             references[role] = model_reference(name, Path())[0]
-        elif name in known:
-            references[role] = known[name]
+        elif name in by_stored_name:
+            references[role] = by_stored_name[name]
     return references
 
 
 def one_line(message: str | InputError) -> str:
+    """Return a message as a part of a reason, on one line and with no full stop."""
     return " ".join(str(message).split()).removesuffix(".")

@@ -1,10 +1,9 @@
-"""The ended runs of a folder, in the order in which they are sampled."""
+"""The ended runs of a results folder or a cache, as `verify` sees them."""
 
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.spec import DataSpec
 from fedrepro.engine.algorithm import ROLES
 from fedrepro.jobs.job import digest
@@ -17,12 +16,14 @@ from fedrepro.store.sealed import EndedRun
 
 @dataclass(frozen=True)
 class StoredRun:
+    """A stored run has ended. Its record says what it takes to train it again."""
+
     title: str
     ended: EndedRun
     store: Path
-    """The results folder or the cache that holds it."""
+    """The results folder or the cache that holds the run."""
     data: DataEntry | None = None
-    """What the manifest says of its data. A cache has no manifest."""
+    """What the manifest says of the run's data. A cache has no manifest."""
 
     @property
     def record(self) -> TrainingRecord:
@@ -30,67 +31,85 @@ class StoredRun:
 
     @property
     def built_in_data(self) -> DataSpec | None:
+        """The run's data set, if the manifest names one of ours."""
         if not (self.data and self.data.built_in):
             return None
         spec = DataSpec.model_validate(self.data.built_in)
-        return spec if spec.name else None  # anything else could name code to run
+        return spec if spec.name else None  # Anything else could name code to run.
 
     @property
     def its_data(self) -> str:
+        """The words for the run's data, as the subject of a reason."""
         return f"its data, {self.data.dataset}," if self.data else "its data"
 
     @property
+    def partition_settings(self) -> PartitionSettings:
+        return PartitionSettings.model_validate(self.record.partition["partition"])
+
+    @property
+    def has_own_partition(self) -> bool:
+        """Whether a file or a function of the user's dealt the run's images."""
+        return "dealing" in self.record.partition
+
+    @property
     def parts(self) -> dict[str, str]:
-        """The stored name of its code in each role, the model among them."""
+        """The stored name of the run's code in each role, the model among them."""
         settings = self.record.settings
         classes = {role: settings[role]["class"] for role in ROLES if role in settings}
         return classes | {"model": settings["training"]["model"]}
 
     @property
     def own_parts(self) -> dict[str, str]:
+        """The parts that are a user's code, whose names are such as `mine.py:Mine`."""
         return {role: name for role, name in self.parts.items() if ".py:" in name}
 
     @property
     def method(self) -> tuple[str, ...]:
-        """Each version of a user's code counts as a method, be it only the model."""
+        """What the runs share that `--runs` counts as one method.
+
+        Each version of a user's code is a method, even if that code is only the model.
+        """
         if self.own_parts:
             return (*self.parts.values(), self.record.provenance.code, digest(self.record.place))
         return tuple(name for role, name in self.parts.items() if role != "model")
 
     @property
+    def variant(self) -> str:
+        """A digest that is the same for runs that differ in their seed alone."""
+        settings = self.record.settings | {"seed": None}
+        data_checksum = self.record.provenance.data_checksum
+        return digest([settings, data_checksum, self.record.partition["partition"]])
+
+    @property
     def diverged(self) -> bool:
         return bool(self.record.diverged_round)
 
-    @property
-    def variant(self) -> str:
-        """It is the same for runs that differ in their seed alone."""
-        data = self.record.provenance.data_checksum, self.record.partition["partition"]
-        return digest([self.record.settings | {"seed": None}, data])
+
+def stored_runs(store: Path) -> list[StoredRun]:
+    """Return the ended runs of a results folder or a cache. Reading each one checks its seal."""
+    if is_results_folder(store):
+        return runs_in_results_folder(store)
+    return runs_in_cache(store)
 
 
-def stored_runs(store: Path) -> Iterator[StoredRun]:
-    """Yield those of a results folder or a cache. Each one's seal is checked on the way."""
-    if not is_results_folder(store):
-        for artifact in artifacts_in(store / "run"):
-            if artifact.record.exists():
-                yield StoredRun(artifact.title or artifact.key, artifact.read_run(), store)
-        return
-    folder, seen = ResultsFolder(store), set()
+def runs_in_results_folder(store: Path) -> list[StoredRun]:
+    """Return each run once, under the title that it has in the first study that lists it."""
+    folder = ResultsFolder(store)
+    runs_by_key = {}
     for study in Manifest.read(store).studies:
         for run in study.runs:
-            if run.key not in seen and (ended := folder.ended(run.key)):
-                seen.add(run.key)
+            if run.key in runs_by_key:
+                continue
+            ended = folder.ended(run.key)
+            if ended:
                 title = f"{study.name}: {run.label}, seed {run.seed}"
-                yield StoredRun(title, ended, store, study.data_of(run))
+                runs_by_key[run.key] = StoredRun(title, ended, store, study.data_of(run))
+    return list(runs_by_key.values())
 
 
-def by_method(runs: list[StoredRun]) -> list[list[StoredRun]]:
-    """Return each method's runs, with one seed of every variant before the second seed of any."""
-    variants = defaultdict(list)
-    for run in runs:
-        variants[run.variant].append(run)
-    ranked = [pair for seeds in variants.values() for pair in enumerate(seeds)]
-    methods = defaultdict(list)
-    for _, run in sorted(ranked, key=lambda pair: (pair[1].diverged, pair[0])):
-        methods[run.method].append(run)
-    return list(methods.values())
+def runs_in_cache(cache: Path) -> list[StoredRun]:
+    runs = []
+    for artifact in artifacts_in(cache / "run"):
+        if artifact.record.exists():
+            runs.append(StoredRun(artifact.title or artifact.key, artifact.read_run(), cache))
+    return runs

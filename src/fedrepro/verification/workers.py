@@ -12,85 +12,106 @@ from io import StringIO
 from multiprocessing import Pipe, get_context
 from multiprocessing.connection import Connection
 from threading import Thread
+from typing import NamedTuple
 from unittest.mock import patch
 
 from fedrepro.engine.hardware import keep_freed_memory
 from fedrepro.errors import InputError
-from fedrepro.verification.afresh import Warmups
-from fedrepro.verification.check import Check, device_for
-from fedrepro.verification.verdicts import Verdict
+from fedrepro.verification.check import Check
+from fedrepro.verification.judging import CheckOutcome
+from fedrepro.verification.machines import device_for
+from fedrepro.verification.retraining import WarmupTrainers
 
-Batch = list[Check]
+
+class FinishedCheck(NamedTuple):
+    """A finished check has its outcome, and what its training printed."""
+
+    outcome: CheckOutcome
+    printed: str
+
+
+CheckGroup = tuple[Check, ...]
 """The checks that share a warm-up. One process takes them all, and so trains that once."""
-Outcome = tuple[Verdict, str]
-"""A check's verdict, and what its training printed."""
+GroupFutures = dict[CheckGroup, Future[list[FinishedCheck]]]
 
 
 @dataclass(frozen=True)
 class Room:
+    """These are the cores and the memory that the checks may use."""
+
     cores: int
     memory_mb: int
 
     def workers_for(self, checks: list[Check]) -> int:
-        """Return how many fit beside this process, if each had the most demanding check."""
-        by_cores = self.cores // max(check.threads for check in checks)
-        by_memory = self.memory_mb // max(check.memory_mb for check in checks) - 1
-        return min(by_cores, by_memory)
+        """Return how many workers fit beside this process, if each had the most demanding check."""
+        most_threads = max(check.threads for check in checks)
+        most_memory_mb = max(check.memory_mb for check in checks)
+        return min(self.cores // most_threads, self.memory_mb // most_memory_mb - 1)
 
 
 @contextmanager
-def verdicts_on(checks: list[Check], room: Room) -> Iterator[Iterator[Verdict]]:
-    """Give their verdicts in order. This process does a GPU's checks, so none compete for it."""
-    batches = batches_of(checks)
-    on_cpu = [batch for batch in batches if device_for(batch[0].run) == "cpu"]
-    workers = min(room.workers_for(checks), len(on_cpu)) if on_cpu else 0
+def carrying_out(checks: list[Check], room: Room) -> Iterator[Iterator[CheckOutcome]]:
+    """Give the checks' outcomes in order. This process does a GPU's, so none compete for it."""
+    groups = grouped_by_warmup(checks)
+    cpu_groups = [group for group in groups if device_for(group[0].run) == "cpu"]
+    workers = 0
+    if cpu_groups:
+        workers = min(room.workers_for(checks), len(cpu_groups))
     if workers < 2:
-        yield in_order(checks, {})
+        yield outcomes_in_order(checks, groups, futures={})
         return
-    with handed_out(on_cpu, workers) as futures:
-        yield in_order(checks, futures)
+    with submitted_to_workers(cpu_groups, workers) as futures:
+        yield outcomes_in_order(checks, groups, futures)
 
 
-def batches_of(checks: list[Check]) -> list[Batch]:
-    batches = defaultdict(list)
+def grouped_by_warmup(checks: list[Check]) -> list[CheckGroup]:
+    """Group the checks that share a warm-up. One that has none is a group by itself."""
+    groups = defaultdict(list)
     for check in checks:
-        batches[check.warmup or check].append(check)
-    return list(batches.values())
+        groups[check.warmup_digest or check].append(check)
+    return [tuple(group) for group in groups.values()]
 
 
-def in_order(checks: list[Check], futures: dict[Check, Future[list[Outcome]]]) -> Iterator[Verdict]:
-    """A batch is known by its first check. One that has no future is carried out here."""
-    batches = {batch[0]: batch for batch in batches_of(checks)}
-    outcomes: dict[Check, Outcome] = {}
+def outcomes_in_order(
+    checks: list[Check], groups: list[CheckGroup], futures: GroupFutures
+) -> Iterator[CheckOutcome]:
+    """Print what each check printed, and yield its outcome. A group with no future is done here."""
+    groups_by_first_check = {group[0]: group for group in groups}
+    finished: dict[Check, FinishedCheck] = {}
     for check in checks:
-        if batch := batches.get(check):
-            results = futures[check].result() if check in futures else outcomes_of(batch)
-            outcomes.update(zip(batch, results, strict=True))
-        verdict, printed = outcomes[check]
-        print(printed, end="")
-        yield verdict
+        if check not in finished:
+            group = groups_by_first_check[check]
+            results = futures[group].result() if group in futures else carry_out(group)
+            finished.update(zip(group, results, strict=True))
+        print(finished[check].printed, end="")
+        yield finished[check].outcome
 
 
-def outcomes_of(batch: Batch) -> list[Outcome]:
-    warmups: Warmups = {}
-    outcomes = []
-    for check in batch:
+def carry_out(group: CheckGroup) -> list[FinishedCheck]:
+    warmup_trainers: WarmupTrainers = {}
+    finished = []
+    for check in group:
         with redirect_stdout(StringIO()) as printed:
-            verdict = check.verdict(warmups)
-        outcomes.append((verdict, printed.getvalue()))
-    return outcomes
+            outcome = check.carry_out(warmup_trainers)
+        finished.append(FinishedCheck(outcome, printed.getvalue()))
+    return finished
 
 
 @contextmanager
-def handed_out(batches: list[Batch], workers: int) -> Iterator[dict[Check, Future[list[Outcome]]]]:
-    """The workers end when this block does, or this process, even in the midst of a check."""
-    their_end, our_end = Pipe(duplex=False)
+def submitted_to_workers(groups: list[CheckGroup], workers: int) -> Iterator[GroupFutures]:
+    """Start workers on the groups.
+
+    The workers end when the block does, or this process, even in the midst of a check.
+    """
+    workers_end, our_end = Pipe(duplex=False)
     # With a safe path, no file in the current folder shadows a module that a worker starts with.
     with patch.dict(os.environ, PYTHONSAFEPATH="1"):
-        pool = ProcessPoolExecutor(workers, get_context("spawn"), start_worker, (their_end,))
-        with pool, their_end, our_end:
-            with deaf_to_ctrl_c():
-                futures = {batch[0]: pool.submit(outcomes_of, batch) for batch in batches}
+        pool = ProcessPoolExecutor(
+            workers, get_context("spawn"), initializer=start_worker, initargs=(workers_end,)
+        )
+        with pool, workers_end, our_end:
+            with ctrl_c_blocked():
+                futures = {group: pool.submit(carry_out, group) for group in groups}
             try:
                 yield futures
             except BrokenProcessPool as error:
@@ -99,19 +120,21 @@ def handed_out(batches: list[Batch], workers: int) -> Iterator[dict[Check, Futur
 
 
 @contextmanager
-def deaf_to_ctrl_c() -> Iterator[None]:
-    """A process that starts in here stays deaf, and so leaves it to us to end it quietly."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+def ctrl_c_blocked() -> Iterator[None]:
+    """Block Ctrl-C. A process that starts meanwhile never hears it, so we can end it quietly."""
+    mask_before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask_before)
 
 
-def start_worker(lifeline: Connection) -> None:
-    def end_when_cut() -> None:
-        lifeline.poll(timeout=None)
+def start_worker(pipe: Connection) -> None:
+    """Set up a worker, which exits as soon as the other end of the pipe is closed."""
+
+    def exit_when_closed() -> None:
+        pipe.poll(timeout=None)
         os._exit(0)
 
-    Thread(target=end_when_cut, daemon=True).start()
+    Thread(target=exit_when_closed, daemon=True).start()
     keep_freed_memory()

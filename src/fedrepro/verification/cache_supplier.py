@@ -17,21 +17,22 @@ ADVICE = "Supply it with --config FILE"
 
 
 @dataclass(frozen=True)
-class OwnCache:
+class CacheSupplier:
+    """This supplier reads the current folder's cache. It gives no code that may have been sent."""
+
     finder: DataFinder
-    verified: Path
-    """The folder that is being verified."""
+    verified_folder: Path
 
     def data(self, run: StoredRun) -> Path:
         try:
-            return self.finder.of(run)
+            return self.finder.data_of(run)
         except NotChecked as reason:
             if run.built_in_data:
                 raise
             raise NotChecked(f"{reason}. {ADVICE}") from reason
 
     def weights(self, run: StoredRun) -> Path:
-        return self.finder.weights(run)
+        return self.finder.weights_of(run)
 
     def dealing(self, run: StoredRun, data: Prepared) -> Dealing:
         for artifact in artifacts_in(CACHE / "partition"):
@@ -42,27 +43,35 @@ class OwnCache:
         raise NotChecked(f"its partition, which is a user's own, is not at hand. {ADVICE}")
 
     def with_own_code(self, run: StoredRun, job: Job) -> Job:
-        cached = run_artifact(CACHE, run.record.key)
-        is_usable = cached.frozen_job and not self.may_have_been_sent(Path.cwd())
-        named = Job.read(cached).references if is_usable else {}
+        cached = self.cached_references(run)
         references = dict(job.references)
         for role, name in run.parts.items():
             if role in references:
                 continue
-            if role not in named or not self.is_own(named[role]):
+            if role not in cached or not self.is_users_own(cached[role]):
                 raise NotChecked(f"its code, {name}, is not at hand. {ADVICE}")
-            references[role] = named[role]
+            references[role] = cached[role]
         return replace(job, references=references)
 
-    def is_own(self, reference: Reference) -> bool:
-        """A job that was planned here names its file by the real path, which a sender lacks."""
+    def cached_references(self, run: StoredRun) -> dict[str, Reference]:
+        """Return the code that the run's job in the cache names, if that cache is to be trusted."""
+        artifact = run_artifact(CACHE, run.record.key)
+        if not artifact.frozen_job or self.may_have_been_sent(Path.cwd()):
+            return {}
+        return Job.read(artifact).references
+
+    def is_users_own(self, reference: Reference) -> bool:
+        """Return whether a reference names a file of this user's, and not one of a sender's.
+
+        A job that was planned here names its file by the real path, which a sender lacks.
+        """
         file = reference.source
         if not (isinstance(file, Path) and file.is_file() and file == file.resolve()):
             return False
         return not self.may_have_been_sent(file)
 
     def may_have_been_sent(self, path: Path) -> bool:
-        """Whether it is in the folder that is being verified, or in any results folder."""
-        if path.is_relative_to(self.verified.resolve()):
+        """Return whether a path is in the folder that is being verified, or in a results folder."""
+        if path.is_relative_to(self.verified_folder.resolve()):
             return True
-        return any(map(is_results_folder, (path, *path.parents)))
+        return any(is_results_folder(folder) for folder in (path, *path.parents))
