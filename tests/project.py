@@ -54,6 +54,7 @@ class Held(Selector):
         return server.rng().choice(server.clients, count, replace=False)
 """
 HELD = SELECTION | {"methods": ["held.py:Held"], "rounds": 8}
+STALE = "A file that is derived from the source is out of date. Run tools/generate."
 UNDRAWN = ("--omit-from", "collect")  # drawing is most of a tiny study's time
 
 

@@ -4,12 +4,15 @@ from collections import Counter
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from built_ins import component, is_for_few_labels
+from built_ins import optimiser as optimiser
 
-from fedrepro.config.registry import METHODS, OPTIMISERS, model_reference
+from fedrepro.config.registry import METHODS, model_reference
 from fedrepro.data.partition import SERVER, Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine import checkpoint
@@ -18,7 +21,6 @@ from fedrepro.engine.dropout import DrawnDropout, draw_dropout
 from fedrepro.engine.loop import Recipe, Run
 from fedrepro.engine.training import Training
 from fedrepro.jobs.recipe import builder_of
-from fedrepro.plugins.loading import Reference
 from fedrepro.selection.uniform import Uniform
 
 CPU = torch.device("cpu")
@@ -84,14 +86,6 @@ def in_scenario(dealt, scenario):
         visible = (positions // 3 % 3 == 0) & (dealt.owners < dealt.owners.max())
         return replace(dealt, labelled=nobody, visible=visible)
     return dealt
-
-
-def component(name, **settings):
-    return Reference(METHODS[name]).load().create(settings)
-
-
-def optimiser(name, **settings):
-    return Reference(OPTIMISERS[name]).load().create(settings)
 
 
 def builder(name):
@@ -237,43 +231,45 @@ class Naive:
         return self.weights()
 
 
-def selecting(name, **settings):
-    return name, settings, {"sizes": (10, 12, 9, 11, 14, 8), "held_out": 2, "clients_per_round": 2}
+class Case(NamedTuple):
+    """A case is a built-in method with its settings, and the options to run it with."""
+
+    method: str
+    settings: dict
+    options: dict
 
 
-def semi(name, **settings):
-    return name, settings, SEMI | {"local_epochs": 2}
+def usual_case(name, **settings):
+    """Return a case on the clients that suit the method: all with labels, or only one."""
+    if is_for_few_labels(name):
+        return Case(name, settings, SEMI | {"local_epochs": 2})
+    options = {"sizes": (10, 12, 9, 11, 14, 8), "held_out": 2, "clients_per_round": 2}
+    return Case(name, settings, options)
 
 
-# Every built-in method, with settings under which a few rounds use all its state.
 SHORT_FITS = {"warmup_rounds": 2, "refit_every": 2, "warmup_steps": 5, "refit_steps": 5}
-CASES = {
-    "fedavg": selecting("fedavg"),
-    "random": selecting("random"),
-    "afl": selecting("afl"),
-    "powd": selecting("powd"),
-    "fedcor": selecting("fedcor", **SHORT_FITS),
-    "fedcor-2023": selecting("fedcor-2023", **SHORT_FITS),
-    **{name: selecting(name) for name in ("clustered", "divfl", "oort", "hics")},
-    "gaussian-check": selecting("gaussian-check", cohorts=10),
-    "central": ("central", {}, {"sizes": (30,), "momentum": 0.9}),
-    "fedavg-upper": semi("fedavg-upper"),
-    "fedavg-lower": semi("fedavg-lower"),
-    "fedavg-lower, carried on": semi("fedavg-lower", steps_per_round=9),
-    "fedavg-residual": semi("fedavg-residual", connect_every=2),
-    "fed-consist": semi("fed-consist", threshold=0.55),
-    "fed-consist-fixed": semi("fed-consist-fixed", threshold=0.55),
-    "fedirm": semi("fedirm", ramp_rounds=2),
-    "rscfed": semi("rscfed", subsets=2, subset_size=3),
-    "pseudo-label": semi("pseudo-label", threshold=0.55, labelling="per-epoch"),
-    "cbafed": semi("cbafed", base_threshold=0.4, tail_cutoff=0.1, connect_every=1),
-    "flexmatch": semi("flexmatch", threshold=0.5),
-    "fixmatch": semi("fixmatch", threshold=0.45),
-    "sage": semi("sage", threshold=0.45),
+# A method is listed here only if, at its defaults, a few rounds would not use all its state.
+SETTINGS = {
+    "fedcor": SHORT_FITS,
+    "fedcor-2023": SHORT_FITS,
+    "gaussian-check": {"cohorts": 10},
+    "fedavg-residual": {"connect_every": 2},
+    "fed-consist": {"threshold": 0.55},
+    "fed-consist-fixed": {"threshold": 0.55},
+    "fedirm": {"ramp_rounds": 2},
+    "rscfed": {"subsets": 2, "subset_size": 3},
+    "pseudo-label": {"threshold": 0.55, "labelling": "per-epoch"},
+    "cbafed": {"base_threshold": 0.4, "tail_cutoff": 0.1, "connect_every": 1},
+    "flexmatch": {"threshold": 0.5},
+    "fixmatch": {"threshold": 0.45},
+    "sage": {"threshold": 0.45},
 }
+CASES = {name: usual_case(name, **SETTINGS.get(name, {})) for name in METHODS}
+CASES["central"] = Case("central", {}, {"sizes": (30,), "momentum": 0.9})
+CASES["fedavg-lower, carried on"] = usual_case("fedavg-lower", steps_per_round=9)
 
 
 def case(name, **changes):
-    """A fresh component of one of CASES, and the options to run it with."""
-    name, settings, options = CASES[name]
-    return component(name, **settings), options | changes
+    """Return a fresh component of one of CASES, and the options to run it with."""
+    method, settings, options = CASES[name]
+    return component(method, **settings), options | changes

@@ -25,16 +25,21 @@ def write_idx(path: Path, array: np.ndarray) -> None:
     print(path.name, hashlib.sha256(data).hexdigest())
 
 
+def write_split(
+    images: np.ndarray, labels: np.ndarray, images_name: str, labels_name: str, per_class: int
+) -> None:
+    firsts = [np.flatnonzero(labels == label)[:per_class] for label in range(10)]
+    kept = np.sort(np.concatenate(firsts))
+    write_idx(catalog.SAMPLE_FOLDER / images_name, images[kept, 0])
+    write_idx(catalog.SAMPLE_FOLDER / labels_name, labels[kept])
+
+
 def main(data_dir: Path | None) -> None:
     spec = DataSpec(name="fashion-mnist")
     with tempfile.TemporaryDirectory() as downloads:
         whole = idx.read(spec, catalog.fetch(spec, data_dir, Path(downloads)))
-    sides = [(whole.train, idx.TRAIN, 1000), (whole.test, idx.TEST, 200)]
-    for (images, labels), (images_name, labels_name), per_class in sides:
-        firsts = [np.flatnonzero(labels == label)[:per_class] for label in range(10)]
-        kept = np.sort(np.concatenate(firsts))
-        write_idx(catalog.SAMPLE_FOLDER / images_name, images[kept, 0])
-        write_idx(catalog.SAMPLE_FOLDER / labels_name, labels[kept])
+    write_split(*whole.train, *idx.TRAIN, per_class=1000)
+    write_split(*whole.test, *idx.TEST, per_class=200)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,8 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
 MARK = VENV / "made-for"  # in one that we made: the checkout's path, once it is finished
-PINS, INSTALLED = ROOT / "constraints.txt", VENV / "installed-pins.txt"
+PINS = ROOT / "constraints.txt"
+INSTALLED = VENV / "installed-pins.txt"
 WITH_TORCH = ("torch", "triton", "nvidia-", "cuda-", "setuptools", "sympy", "mpmath")
 SUPPORTED = """The tested versions of fedrepro's libraries are built for Python 3.11 to 3.13, on
   Linux with glibc 2.28 or newer (x86-64 or ARM64), and
@@ -26,26 +27,32 @@ BRING_YOUR_OWN = "Or try untested versions: run `pip install -e .` in an environ
 
 
 def satisfied(extras: "list[str]") -> bool:
-    """Whether this Python has every dependency, at a version that pyproject.toml allows."""
+    """Return whether this Python has every dependency, at a version that we allow."""
     import tomllib
     from importlib.metadata import PackageNotFoundError, version
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    optional = [each for extra in extras for each in project["optional-dependencies"][extra]]
+    dependencies = list(project["dependencies"])
+    for extra in extras:
+        dependencies += project["optional-dependencies"][extra]
     try:
         from packaging.requirements import Requirement
 
-        wanted = map(Requirement, project["dependencies"] + optional)
-        return all(each.specifier.contains(version(each.name), prereleases=True) for each in wanted)
+        return all(
+            requirement.specifier.contains(version(requirement.name), prereleases=True)
+            for requirement in map(Requirement, dependencies)
+        )
     except (ImportError, PackageNotFoundError):
         return False
 
 
 def pins() -> str:
-    """The tested versions. In a .venv that the user made, their own build of torch stays."""
+    """Return the tested versions. In a .venv that the user made, their own build of torch stays."""
     lines = PINS.read_text("utf-8").splitlines(keepends=True)
-    brought = not MARK.exists() and any(VENV.glob("lib/*/site-packages/torch-*.dist-info"))
-    return "".join(line for line in lines if not (brought and line.startswith(WITH_TORCH)))
+    has_own_torch = not MARK.exists() and any(VENV.glob("lib/*/site-packages/torch-*.dist-info"))
+    if has_own_torch:
+        lines = [line for line in lines if not line.startswith(WITH_TORCH)]
+    return "".join(lines)
 
 
 def is_pinned() -> bool:
@@ -53,7 +60,7 @@ def is_pinned() -> bool:
 
 
 def is_usable() -> bool:
-    """Whether .venv is the user's own, or else one of ours that was finished and has not moved."""
+    """Return whether .venv is the user's own, or one of ours that is finished and has not moved."""
     return PYTHON.exists() and (not MARK.exists() or MARK.read_text("utf-8") == str(ROOT))
 
 
@@ -63,7 +70,8 @@ def numbers(version: str) -> "tuple[int, ...]":
 
 def unsupported_system() -> str:
     """Describe this system if some pin has no wheel for it, and return nothing otherwise."""
-    system, machine = platform.system(), platform.machine()
+    system = platform.system()
+    machine = platform.machine()
     if system == "Darwin":
         release = platform.mac_ver()[0]
         is_supported = machine == "arm64" and numbers(release) >= (14,)
@@ -76,11 +84,12 @@ def unsupported_system() -> str:
 
 
 def check_platform() -> None:
-    """Otherwise pip would fail part-way through its downloads, and not say what would work."""
+    """Exit on a platform where pip would fail part-way, and not say what would work."""
     if sys.version_info[:2] > (3, 13):
         python = ".".join(map(str, sys.version_info[:2]))
         sys.exit(f"{SUPPORTED}\nThis is Python {python}. {NAME_ANOTHER}\n{BRING_YOUR_OWN}")
-    if system := unsupported_system():
+    system = unsupported_system()
+    if system:
         sys.exit(f"{SUPPORTED}\nThis is {system}. Use a Linux container.\n{BRING_YOUR_OWN}")
 
 
@@ -120,7 +129,7 @@ def main() -> None:
     if sys.version_info[:2] < (3, 11):  # noqa: UP036
         sys.exit(f"fedrepro needs Python 3.11 to 3.13. {NAME_ANOTHER}")
     extras = sys.argv[1:]
-    if extras[:1] == ["--check"]:
+    if extras and extras[0] == "--check":
         sys.exit(not satisfied(extras[1:]))
     if Path(sys.prefix).resolve() != VENV and satisfied(extras):
         print(sys.executable)

@@ -1,16 +1,26 @@
-"""Prints src/fedrepro/plan/known_models.json, by building the models of every scale."""
+"""Writes plan/known_models.json by building the scales' models. `tools/generate` runs this."""
 
 import json
 
 from fedrepro.config.studies import load_config
 from fedrepro.config.variants import variants_of
+from fedrepro.files import update_text
 from fedrepro.paths import SCALES, config_file
-from fedrepro.plan.known_models import KnownModel
+from fedrepro.plan.known_models import LISTED, KnownModel
 from fedrepro.plan.planner import Planner, needs_shapes
 from fedrepro.plugins.built_in_models import TIMM
 
 
+def our_configurations():
+    """Yield each scale, and the files that it gives an overview of."""
+    for scale in SCALES:
+        config = load_config(config_file(scale))
+        yield config
+        yield from map(load_config, config.settings.overview_of)
+
+
 def models_of(config):
+    """Yield the models that planning a configuration would have to build."""
     planner = Planner(config)
     for study in config.studies:
         for variant in variants_of(study, study.base):
@@ -19,16 +29,17 @@ def models_of(config):
                 yield model
 
 
-def main():
-    configs = [load_config(config_file(scale)) for scale in SCALES]
-    configs += [load_config(path) for each in configs for path in each.settings.overview_of]
-    models = {model.description: model for config in configs for model in models_of(config)}
+def listing():
+    """Return the file's text, which has a line for each model."""
+    models = {}
+    for config in our_configurations():
+        models |= {model.description: model for model in models_of(config)}
     lines = []
     for description, model in sorted(models.items()):
         known = KnownModel(quirks=model.quirks(), parameter_shapes=model.parameter_shapes())
         lines.append(f"{json.dumps(description)}: {known.model_dump_json()}")
-    print("{", ",\n".join(lines), "}", sep="\n")
+    return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
 if __name__ == "__main__":
-    main()
+    update_text(LISTED, listing())

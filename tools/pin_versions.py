@@ -25,13 +25,16 @@ dependencies:
 
 
 def name_of(requirement: str) -> str:
+    """Return the package that a requirement names, in its normal spelling."""
     return re.split(r"[\[<>=]", requirement)[0].lower().replace("_", "-")
 
 
 def conda_file(pins: list[str]) -> str:
+    """Return the text of an environment that has just the pins which jobs need."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    needed = {name_of(each) for each in project["dependencies"] if "snakemake" not in each}
-    return CONDA + "".join(f"      - {pin}\n" for pin in pins if name_of(pin) in needed)
+    needed = {name_of(line) for line in project["dependencies"] if "snakemake" not in line}
+    lines = [f"      - {pin}\n" for pin in pins if name_of(pin) in needed]
+    return CONDA + "".join(lines)
 
 
 if __name__ == "__main__":

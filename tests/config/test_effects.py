@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tiny
+from built_ins import is_for_few_labels
 from project import SELECTION, SEMI
 
 import fedrepro
@@ -114,7 +115,7 @@ def other_values(name, value, rng):
 def variant_of(method, context, stated):
     """The base and the context count as the preset's. Only `stated` is the user's."""
     part = tiny.component(method)
-    semi = method == "fedavg-upper" or getattr(part, "warmup", lambda: None)()
+    semi = is_for_few_labels(method)
     preset, base = ("cbafed/fashion-mnist", LEARNING) if semi else (SELECTION["extends"], SELECTING)
     if method == "central":
         preset, base = "fedcor/fashion-mnist-central", SMALL | {"clients": 1}
@@ -168,7 +169,7 @@ def test_a_stated_setting_changes_the_result_or_is_refused(method, context):
             if all(outcome(variant_of(method, context, {name: each})) == before for each in tried):
                 ignored.append(name)
             accepted += 1
-    assert ignored == []
+    assert ignored == [], "If it needs other values to show an effect, add them to OTHER_VALUES."
     assert context or accepted >= 15
 
 

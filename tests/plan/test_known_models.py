@@ -3,17 +3,17 @@
 import re
 import runpy
 
-from project import ROOT, Project
+from project import ROOT, STALE, Project
 
 from fedrepro.plan.known_models import LISTED
 
 HICS = {"extends": "fedcor/fashion-mnist-2spc", "methods": ["hics"], "seeds": [1]}
 
 
-def test_the_list_is_what_building_and_rehearsing_the_models_gives(tmp_path, monkeypatch, capsys):
+def test_the_list_is_what_building_and_rehearsing_the_models_gives(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(str(ROOT / "tools/known_models.py"), run_name="__main__")
-    assert capsys.readouterr().out == LISTED.read_text()
+    listing = runpy.run_path(str(ROOT / "tools/known_models.py"))["listing"]()
+    assert listing == LISTED.read_text(), STALE
 
 
 def test_the_papers_are_planned_without_importing_torch(tmp_path):

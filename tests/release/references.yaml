@@ -1,5 +1,6 @@
 # Tiny runs of every built-in method, model and partition, which pass each branch of a schedule.
-# pin.py stores their numbers. Never change what a study here trains: add another.
+# pin.py stores their numbers, and makes a study for each built-in that none of these has.
+# Never change what a study here trains: add another.
 studies:
   - &selection
     name: stacked-mlp

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from project import ROOT
+from project import ROOT, STALE
 from release import pin
 
 import fedrepro
@@ -21,7 +21,7 @@ from fedrepro.paths import config_file
 from fedrepro.plan.planner import make_plan
 
 pytestmark = pytest.mark.xdist_group("pinned")
-REFERENCES = json.loads(pin.PINNED.read_text())
+REFERENCES = pin.pinned_runs()
 RELEASED = json.loads(Path(__file__).with_name("keys.json").read_text())
 UNDECLARED = "A result has changed. If that is meant, name a correction: see CONTRIBUTING.md."
 
@@ -55,8 +55,11 @@ def test_a_learning_rate_that_is_a_thousandth_off_is_noticed(name, tmp_path, mon
 
 
 def test_every_method_has_a_reference_run_pinned_under_its_key():
-    assert {run.method for study in pin.studies() for run in study.runs} == set(METHODS)
-    assert pin.planned() == {name: entry["key"] for name, entry in REFERENCES.items()}
+    studies = pin.studies()
+    assert {run.method for study in studies for run in study.runs} == set(METHODS)
+    keys = pin.keys_in(studies)
+    assert keys.keys() == REFERENCES.keys(), STALE
+    assert keys == {name: entry["key"] for name, entry in REFERENCES.items()}, pin.CHANGED_KEY
 
 
 @pytest.mark.parametrize("scale", RELEASED)

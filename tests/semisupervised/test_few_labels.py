@@ -81,7 +81,12 @@ def made(start, method, scenario, selector="random", optimiser="fedavg", **optio
 @pytest.mark.parametrize(("method", "scenario"), SUITED)
 def test_with_any_selector_and_optimiser_a_run_resumes_to_the_same_bits(method, scenario, tmp_path):
     rivals, index = sorted(SELECTORS.keys() - {"gaussian-check"}), SUITED.index((method, scenario))
-    chosen = method, scenario, rivals[index % len(rivals)], [*OPTIMISERS][index // 2 % 6]
+    chosen = (
+        method,
+        scenario,
+        rivals[index % len(rivals)],
+        [*OPTIMISERS][index // 2 % len(OPTIMISERS)],
+    )
     unbroken = made(tiny.begun, *chosen)
     if not unbroken.done:
         unbroken.advance()

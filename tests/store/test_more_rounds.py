@@ -5,17 +5,21 @@ from pathlib import Path
 
 import pytest
 import yaml
+from built_ins import add_methods, component, unlisted_methods
 
 import fedrepro
 from fedrepro.config.registry import METHODS
+from fedrepro.config.variants import has_rounds
 from fedrepro.plan.status import describe
+
+WITH_ROUNDS = [name for name in METHODS if has_rounds(component(name))]
+EXTENDABLE = [name for name in WITH_ROUNDS if vars(type(component(name))).get("extendable")]
 
 
 def set_rounds(rounds, **settings):
     content = yaml.safe_load(Path("unfinished.yaml").read_text())
     selection, semi, _, central = content["studies"]
-    semi["methods"] += ["fedavg-lower", "fedavg-residual", "flexmatch", "fixmatch", "sage"]
-    selection["methods"] += ["fedavg", "clustered", "divfl", "oort", "hics"]  # the last starts anew
+    add_methods(unlisted_methods([selection, semi, central]), selection, semi)
     changes = {"rounds": rounds, "evaluate_every": 2, "momentum": 0.5, "validation": 0.1}
     studies = [study | changes for study in (selection, semi, central)]
     assert {name for study in studies for name in study.get("methods", ["central"])} == set(METHODS)
@@ -35,9 +39,10 @@ def test_every_method_goes_on_from_three_rounds_to_the_bits_of_five(old):
     for kind in ("warmup", "gp-warmup"):
         shutil.rmtree(old.cache / kind)
     set_rounds(5)
-    assert old.plan("every").count("would go on from round 3") == 21  # FedAvg's run is Rand's
+    assert old.plan("every").count("would go on from round 3") == len(EXTENDABLE) >= 21
     output = old.work("every")
-    assert output.count("continued after round 3") == output.count("finished") - 1 == 20
+    assert output.count("continued after round 3") == len(EXTENDABLE) - 1  # FedAvg's run is Rand's
+    assert output.count("finished") == len(WITH_ROUNDS) - 1
     continued = stored()
     shutil.rmtree("results")
     old.work("every")

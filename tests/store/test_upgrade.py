@@ -10,9 +10,14 @@ import torch
 from project import trainings
 
 import fedrepro
-from fedrepro.config.registry import METHODS
 from fedrepro.engine import training
 from fedrepro.plan.corrections import CORRECTIONS
+
+FIRST_RELEASE_METHODS = {
+    *("random", "afl", "powd", "fedcor", "fedcor-2023", "gaussian-check", "central"),
+    *("fedavg-upper", "fedavg-lower", "fedavg-residual", "fed-consist", "fed-consist-fixed"),
+    *("fedirm", "rscfed", "pseudo-label", "cbafed"),
+}
 
 
 @pytest.mark.workflow
@@ -48,8 +53,7 @@ def test_every_methods_released_checkpoint_goes_on_as_an_unbroken_run_does(old, 
     assert output.count("resumed after round 2") == 14
     assert output.count("resumed after epoch 2") == 1
     resumed = fedrepro.load_results("results/unfinished").rounds
-    later = {"clustered", "divfl", "oort", "hics", "flexmatch", "fixmatch", "sage", "fedavg"}
-    assert set(METHODS) - later - set(resumed["method"]) == {"fedavg-lower"}  # FedAvg+'s code
+    assert FIRST_RELEASE_METHODS - set(resumed["method"]) == {"fedavg-lower"}  # FedAvg+'s code
     shutil.rmtree("results")
     assert "resumed" not in old.work("unfinished")
     unbroken = fedrepro.load_results("results/unfinished").rounds

@@ -1,4 +1,4 @@
-# Every method and every kind of figure, on almost nothing.
+# Every kind of figure, on almost nothing. The test adds each built-in method that is not listed.
 studies:
   - name: selectors
     extends: fedcor/fashion-mnist-2spc
@@ -10,16 +10,7 @@ studies:
       fedcor: {warmup_rounds: 2, refit_every: 2}
       fedcor-2023: {warmup_rounds: 2, refit_every: 2}
     methods:
-      - fedavg
-      - random
-      - afl
-      - powd
       - fedcor
-      - fedcor-2023
-      - clustered
-      - divfl
-      - oort
-      - hics
       - {method: gaussian-check, cohorts: 20}
       - {method: fedcor, sweep: {anneal: [0.5, 0.9]}}
       - {method: fedcor, sweep: {refit_every: [1, never]}}
@@ -34,13 +25,6 @@ studies:
     rounds: 2
     seeds: [1]
     methods:
-      - fedavg-upper
-      - fedavg-lower
-      - fedavg-residual
-      - fed-consist
-      - fed-consist-fixed
-      - fedirm
-      - rscfed
       - cbafed
       - {method: cbafed, selector: powd, optimiser: scaffold, clients_per_round: 3}
       - {method: pseudo-label, labelling: per-batch, unlabelled_epochs: 2, threshold: 0.2}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from built_ins import add_methods, unlisted_methods
 from in_process import command, train_all
 from made_up_files import WRITERS, write_all
 from project import ROOT, Project
@@ -43,7 +44,9 @@ def test_every_method_and_kind_of_figure_comes_out_of_the_smoke_configuration(
 ):
     project, smoke = Project(tmp_path), Path(__file__).with_name("smoke.yaml")
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "study.yaml").write_text(smoke.read_text())
+    studies = yaml.safe_load(smoke.read_text())["studies"]
+    add_methods(unlisted_methods(studies), *studies)
+    (tmp_path / "study.yaml").write_text(yaml.safe_dump({"studies": studies}, sort_keys=False))
     train_all()
     project.run()
     runs = project.table("runs")

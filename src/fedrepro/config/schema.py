@@ -1,6 +1,5 @@
 """The settings classes as a JSON schema, for editors and for the workflow catalog."""
 
-import json
 from typing import Any
 
 from fedrepro.config.presets import presets
@@ -43,7 +42,3 @@ def schema() -> dict[str, Any]:
     file["$defs"] = study.pop("$defs")
     file["properties"]["studies"]["items"] = study | {"required": ["extends"]}
     return file | {"required": ["studies"]}
-
-
-if __name__ == "__main__":
-    print(json.dumps(schema(), indent=1))
