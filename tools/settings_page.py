@@ -8,11 +8,11 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
+from fedrepro.config.entries import MAX_RUNS
 from fedrepro.config.metric import ColumnMetric
 from fedrepro.config.presets import preset, presets
 from fedrepro.config.registry import METHODS, OPTIMISERS
-from fedrepro.config.studies import FileSettings, StudySettings
-from fedrepro.config.variants import MAX_RUNS, MethodEntry
+from fedrepro.config.sections import FileSettings, MethodEntry, StudySettings
 from fedrepro.config.yaml_file import MAX_FILE_BYTES, MAX_VALUES
 from fedrepro.data.labels import LabelSettings
 from fedrepro.data.partition import PartitionSettings

@@ -1,4 +1,7 @@
-"""A study's problems, and in each the sweeps that are tuned and the baseline."""
+"""Groups a study's variants into problems and rows, and finds the row that is the baseline.
+
+A row is one variant, or all the values of a sweep that is tuned on the validation split.
+"""
 
 from collections import Counter
 from collections.abc import Callable
@@ -6,24 +9,26 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from fedrepro.config.studies import Study
+from fedrepro.config.sections import Study
 from fedrepro.config.variants import Variant
 from fedrepro.data.spec import DataSpec
 from fedrepro.data.summary import Summary
 from fedrepro.errors import InputError
 
 Summaries = Callable[[DataSpec], Summary]
+"""A function that returns the summary of a data set."""
 
 
 @dataclass(frozen=True)
 class PosedProblem:
-    """The variants of one problem, before they are written to the manifest."""
+    """A posed problem is the variants that share their data, partition and labels."""
 
     variants: list[Variant]
     data: Summary
 
     @property
     def study(self) -> Study:
+        """This is the study with the problem's settings, which all its variants share."""
         return self.variants[0].study
 
     @property
@@ -35,95 +40,113 @@ class PosedProblem:
         return any(variant.has_own_code for variant in self.variants)
 
     def is_tuned(self, variant: Variant) -> bool:
-        return bool(variant.choices) and self.has_validation
+        """Return whether a variant is one value of a sweep that the validation split decides."""
+        return bool(variant.tunable_settings) and self.has_validation
 
-    def entry_name(self, variant: Variant) -> str:
-        """Return the name under which a variant is compared, which a tuned sweep's values share."""
+    def full_row_name(self, variant: Variant) -> str:
+        """Return the full name of a variant's row, which the values of a tuned sweep share."""
+        return self.name_without(variant, set())
+
+    def name_without(self, variant: Variant, settings: set[str]) -> str:
+        """Return the name of a variant's row, without these settings."""
         if self.is_tuned(variant):
-            return f"{variant.naming.without(variant.choices)}, tuned"
-        return variant.label
+            return f"{variant.naming.without(settings | variant.tunable_settings)}, tuned"
+        return variant.naming.without(settings)
 
     @cached_property
-    def entries(self) -> dict[str, list[Variant]]:
-        entries: dict[str, list[Variant]] = {}
+    def variants_by_row(self) -> dict[str, list[Variant]]:
+        """These are the variants of each row, by the row's full name."""
+        by_row: dict[str, list[Variant]] = {}
         for variant in self.variants:
-            entries.setdefault(self.entry_name(variant), []).append(variant)
-        return entries
+            by_row.setdefault(self.full_row_name(variant), []).append(variant)
+        return by_row
 
     @cached_property
     def rows(self) -> dict[str, str]:
-        """For each label, its entry's name without the problem's settings, if that is distinct."""
-        short = {name: self.short_name(variants[0]) for name, variants in self.entries.items()}
-        uses = Counter(short.values())
-        return {
-            variant.label: short[name] if uses[short[name]] == 1 else name
-            for name, variants in self.entries.items()
-            for variant in variants
-        }
+        """These are the names that tables give the rows, by each variant's label.
 
-    def short_name(self, variant: Variant) -> str:
-        if self.is_tuned(variant):
-            return f"{variant.naming.without(variant.posed | variant.choices)}, tuned"
-        return variant.naming.without(variant.posed)
+        A name leaves out the problem's settings, unless two rows would then have the same one.
+        """
+        short_names = {}
+        for full_name, [first, *_] in self.variants_by_row.items():
+            short_names[full_name] = self.name_without(first, first.problem_settings)
+        uses = Counter(short_names.values())
+
+        rows = {}
+        for full_name, variants in self.variants_by_row.items():
+            short_name = short_names[full_name]
+            for variant in variants:
+                rows[variant.label] = short_name if uses[short_name] == 1 else full_name
+        return rows
 
 
 def posed_problems(variants: list[Variant], summaries: Summaries) -> list[PosedProblem]:
-    groups: dict[object, list[Variant]] = {}
+    """Return the problems that these variants pose, in the order in which they first occur."""
+    groups: dict[str, list[Variant]] = {}
     for variant in variants:
         groups.setdefault(repr(variant.problem), []).append(variant)
     return [PosedProblem(group, summaries(group[0].study.dataset)) for group in groups.values()]
 
 
 def tuned_sweeps(problems: list[PosedProblem]) -> dict[str, list[str]]:
-    """Return the labels of each tuned sweep. Two problems may have one of the same name."""
-    grids: dict[str, list[str]] = {}
-    for position, problem in enumerate(problems, 1):
-        for name, variants in problem.entries.items():
+    """Return the labels of each tuned sweep's values, by the sweep's name."""
+    sweeps: dict[str, list[str]] = {}
+    for number, problem in enumerate(problems, 1):
+        for name, variants in problem.variants_by_row.items():
             if problem.is_tuned(variants[0]):
-                distinct = f"{name} (problem {position})" if name in grids else name
-                grids[distinct] = [variant.label for variant in variants]
-    return grids
+                distinct_name = f"{name} (problem {number})" if name in sweeps else name
+                sweeps[distinct_name] = [variant.label for variant in variants]
+    return sweeps
 
 
 def baseline_labels(study: Study, problems: list[PosedProblem]) -> list[str]:
+    """Return the labels of the study's baseline, in all the problems that have it."""
     if study.baseline is None:
         return []
     try:
-        return named_in_each(study.baseline, problems)
+        return labels_of_row(study.baseline, problems)
     except InputError:
         if "baseline" in study.stated:
             raise
         return []  # The preset's baseline is for the preset's methods.
 
 
-def named_in_each(typed: str, problems: list[PosedProblem]) -> list[str]:
-    """Return the labels of the row that `typed` names, in all the problems that have it."""
-    row_of = {label: row for problem in problems for label, row in problem.rows.items()}
-    variants = [variant for problem in problems for variant in problem.variants]
-    named = labels_named(typed, variants, row_of)
+def labels_of_row(baseline: str, problems: list[PosedProblem]) -> list[str]:
+    """Return the labels of the one row that `baseline` names, or refuse the name."""
+    variants = []
+    row_of: dict[str, str] = {}
+    for problem in problems:
+        variants += problem.variants
+        row_of |= problem.rows
+
+    named = labels_named(baseline, variants, row_of)
     rows = {row_of[label] for label in named}
     if len(rows) != 1:
-        several = f"{len(rows)} methods" if rows else "no method"
+        count = f"{len(rows)} methods" if rows else "no method"
         labels = "; ".join(row_of)
-        raise InputError(f"baseline: '{typed}' names {several}. Use one of these labels: {labels}")
-    for grid in tuned_sweeps(problems).values():
-        if named & set(grid) and not named >= set(grid):
+        raise InputError(f"baseline: '{baseline}' names {count}. Use one of these labels: {labels}")
+    for sweep in tuned_sweeps(problems).values():
+        if named.intersection(sweep) and not named.issuperset(sweep):
             raise InputError(
-                f"baseline: '{typed}' is not one method, as a sweep's value is chosen on the "
+                f"baseline: '{baseline}' is not one method, as a sweep's value is chosen on the "
                 "validation split. Give the entry that you mean a `label`, and name that."
             )
-    if set(row_of.values()) == rows:
+    if rows == set(row_of.values()):
         raise InputError("baseline has no effect, as there is no other method. Leave it out.")
     return [label for label, row in row_of.items() if row in rows]
 
 
 def labels_named(typed: str, variants: list[Variant], row_of: dict[str, str]) -> set[str]:
-    """Take `typed` for a label, else for a row, else for a method, and last in any case."""
-    readings = (
-        {v.label for v in variants if v.label == typed},
-        {v.label for v in variants if row_of[v.label] == typed},
-        {v.label for v in variants if v.name == typed},
-        {v.label for v in variants if Path(v.name).name == typed},
-        {v.label for v in variants if typed.lower() in (v.title.lower(), v.name)},
-    )
-    return next(filter(None, readings), set())
+    """Return the labels of the variants that `typed` names, by the first reading that fits any."""
+    readings: list[Callable[[Variant], bool]] = [
+        lambda variant: typed == variant.label,
+        lambda variant: typed == row_of[variant.label],
+        lambda variant: typed == variant.name,
+        lambda variant: typed == Path(variant.name).name,  # a plug-in, without its folder
+        lambda variant: typed.lower() in (variant.title.lower(), variant.name),
+    ]
+    for fits in readings:
+        labels = {variant.label for variant in variants if fits(variant)}
+        if labels:
+            return labels
+    return set()

@@ -2,7 +2,7 @@
 
 from fedrepro.config.comparison import PosedProblem
 from fedrepro.config.metric import NO_MEASURES, ColumnMetric
-from fedrepro.config.studies import Study
+from fedrepro.config.sections import Study
 from fedrepro.config.variants import Variant, has_rounds
 from fedrepro.engine.history import COLUMNS, STEPS, TRAIN_LOSS, VALIDATED
 from fedrepro.errors import InputError, suggestion, within
@@ -16,7 +16,7 @@ UNTUNABLE = {
 
 
 def with_default_metric(study: Study, variants: list[Variant]) -> Study:
-    """The global model's accuracy would misjudge a method whose clients have their own."""
+    """Default to `client_accuracy` where the global model's would misjudge personal models."""
     is_personal = any(variant.method.has_personal_models for variant in variants)
     if is_personal and "metric" not in study.stated:
         return study.model_copy(update={"metric": "client_accuracy"})
@@ -24,7 +24,7 @@ def with_default_metric(study: Study, variants: list[Variant]) -> Study:
 
 
 def check_metric(study: Study, problems: list[PosedProblem], baseline: list[str]) -> None:
-    """`baseline` has the baseline's labels."""
+    """Refuse a metric that the runs cannot be judged by. `baseline` has the baseline's labels."""
     with within("metric"):
         if isinstance(study.metric, ColumnMetric):
             check_recorded(study.metric.column, problems)
@@ -47,7 +47,10 @@ def check_rounds_to_target(study: Study, problems: list[PosedProblem], baseline:
 
 
 def check_recorded(column: str, problems: list[PosedProblem]) -> None:
-    """Only training shows what a user's code counts, so such a study may name any column."""
+    """Refuse a column that no run will have.
+
+    Only training shows what a user's code counts, so a study with such code may name any column.
+    """
     if column not in OUR_COLUMNS and not any(problem.has_own_code for problem in problems):
         nearest = suggestion(column, OUR_COLUMNS.difference(NO_MEASURES))
         raise InputError(
@@ -60,6 +63,7 @@ def check_recorded(column: str, problems: list[PosedProblem]) -> None:
 
 
 def check_tunable(column: str, problems: list[PosedProblem]) -> None:
+    """Refuse a column that would choose a sweep's value by what no method may see."""
     for problem in problems:
         tuned = [variant for variant in problem.variants if problem.is_tuned(variant)]
         if tuned and column in UNTUNABLE:

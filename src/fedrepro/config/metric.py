@@ -1,4 +1,4 @@
-"""What a study's `metric` may be: a name, or a column of rounds.csv."""
+"""A study's `metric` is a name, or a column of rounds.csv."""
 
 from collections.abc import Mapping
 from typing import Literal, get_args
@@ -28,6 +28,8 @@ HOW_TO_NAME_A_COLUMN = (
 
 
 class ColumnMetric(Settings):
+    """This metric judges runs by a column of rounds.csv."""
+
     column: str
     """A column of rounds.csv, such as `train_loss`, or one that your code counts."""
     over: Literal["last", "mean", "sum"]
@@ -51,7 +53,7 @@ class ColumnMetric(Settings):
 
 
 def read_metric(typed: object) -> str | ColumnMetric:
-    """Read it in the one form that it is typed in, so that an error speaks of that form."""
+    """Validate a metric only as the form that it is typed in, so that errors speak of that form."""
     if isinstance(typed, Mapping):
         try:
             return validated(ColumnMetric, typed)

@@ -1,120 +1,127 @@
-"""The selector and the optimiser that an entry of `methods` joins to its method."""
+"""An algorithm has three parts, each with a role: a method, a selector and an optimiser.
+
+This module finds the class that a user names for a role, and gives it its settings.
+"""
 
 import inspect
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from fedrepro.config.presets import Values
 from fedrepro.config.reading import validated
-from fedrepro.config.registry import built_in_ancestor, component_name, component_reference
-from fedrepro.config.studies import Study, elsewhere
+from fedrepro.config.registry import METHODS, built_in_ancestor, component_reference
+from fedrepro.config.sections import Study, elsewhere
 from fedrepro.engine.algorithm import Component, Method, Optimiser, Selector
-from fedrepro.errors import InputError, within
+from fedrepro.errors import InputError
 from fedrepro.plugins.loading import Reference, users_fault
 from fedrepro.settings import Settings
 
 DEFAULTS = {"selector": "random", "optimiser": "fedavg"}
-KINDS: dict[str, tuple[type[Component], ...]] = {
-    "method": (Selector, Method),
+"""A method's partners are its selector and its optimiser. It has these if it names none."""
+BASE_CLASSES: dict[str, tuple[type[Component], ...]] = {
+    "method": (Selector, Method),  # a selector that is named as the method runs with FedAvg
     "selector": (Selector,),
     "optimiser": (Optimiser,),
 }
+NOUNS = {Selector: "a selector", Method: "a method", Optimiser: "an optimiser"}
 
 
 @dataclass(frozen=True)
 class Part:
+    """A part is a method, a selector or an optimiser, with its name and its settings."""
+
     name: str
     reference: Reference
     component: Component
     plain: Values
-    """The settings that it would have if the entry gave none."""
+    """The settings that it would have if its entry of `methods` gave none."""
 
     @property
     def label(self) -> str:
+        """This is the label that its class itself declares, or else the class's name."""
         kind = type(self.component)
         return str(vars(kind).get("label") or kind.__name__)
 
-    @property
-    def family(self) -> set[str]:
-        """The names under which `method_settings` concerns it."""
-        ancestor = built_in_ancestor(type(self.component))
-        return {self.name, ancestor[0]} if ancestor else {self.name}
+    def takes_settings_of(self, method: str) -> bool:
+        """Return whether that method's `method_settings` apply to this part."""
+        return method in (self.name, built_in_ancestor(type(self.component)))
 
 
-def load_kind(reference: Reference, role: str) -> type[Component]:
+@dataclass(frozen=True)
+class PartClass:
+    """This is the class that a name stands for, with the settings that a study gives it."""
+
+    name: str
+    reference: Reference
+    kind: type[Component]
+    defaults: Values
+
+    def create(self, values: Values) -> Part:
+        """Return a part that has these settings, and the defaults for all others."""
+        settings = settings_for(self.kind, self.defaults | values)
+        try:
+            component = self.kind.create(settings.model_dump())
+        except Exception as error:
+            cause = users_fault(error, [Path(inspect.getfile(self.kind))])
+            raise InputError(cause or f"its __init__ must take no arguments: {error}") from error
+        return Part(self.name, self.reference, component, self.defaults)
+
+
+def find_part_class(name: str, role: str, study: Study, base: Path) -> PartClass:
+    """Load the class that is named for a role, and apply the study's `method_settings` to it."""
+    reference = component_reference(name, base, role)
+    kind = load_class(reference, role)
+    values = inherited_settings(kind, study) | study.method_settings.get(name, {})
+    defaults = settings_for(kind, values).model_dump(mode="json")
+    return PartClass(name, reference, kind, defaults)
+
+
+def load_class(reference: Reference, role: str) -> type[Component]:
+    """Return the class that a reference names, or refuse it if it cannot play this role."""
     kind = reference.load()
-    if not (isinstance(kind, type) and issubclass(kind, KINDS[role])):
+    if not (isinstance(kind, type) and issubclass(kind, BASE_CLASSES[role])):
         wanted = "Selector, Method or SemiSupervised" if role == "method" else role.title()
         raise InputError(f"{reference.target} must be a subclass of {wanted}.")
-    if len(both := [each for each in (Selector, Method, Optimiser) if issubclass(kind, each)]) > 1:
-        first, second = (
-            f"{'an' if k is Optimiser else 'a'} {k.__name__.lower()}" for k in both[:2]
-        )
+    nouns = [noun for base_class, noun in NOUNS.items() if issubclass(kind, base_class)]
+    if len(nouns) > 1:
         raise InputError(
-            f"{reference.target} is both {first} and {second}. Let it inherit from only one."
+            f"{reference.target} is both {nouns[0]} and {nouns[1]}. Let it inherit from only one."
         )
     if not isinstance(kind.settings, Settings):
         raise InputError(f"{reference.target}: write `settings = MySettings()`, with brackets.")
     return kind
 
 
-def configured(kind: type[Component], values: Values) -> Settings:
+def settings_for(kind: type[Component], values: Values) -> Settings:
+    """Validate these values as a class's settings, with the class's defaults for the rest."""
     return validated(type(kind.settings), kind.settings.model_dump() | values, elsewhere)
 
 
-def inherited(kind: type[Component], study: Study) -> Values:
-    """A subclass gets its ancestor's `method_settings`, but for the defaults that it set itself."""
-    if not (found := built_in_ancestor(kind)):
+def inherited_settings(kind: type[Component], study: Study) -> Values:
+    """Return the `method_settings` of the built-in that a class is, or inherits from.
+
+    Where a subclass has set a default itself, that default holds instead.
+    """
+    ancestor = built_in_ancestor(kind)
+    if ancestor is None:
         return {}
-    name, ancestor = found
-    own = kind.settings.model_fields_set if kind.settings is not ancestor.settings else set()
-    return {
-        key: value
-        for key, value in study.method_settings.get(name, {}).items()
-        if key not in own and getattr(kind.settings, key, ...) == getattr(ancestor.settings, key)
-    }
+    defaults = kind.settings
+    ancestors_defaults = Reference(METHODS[ancestor]).load().settings
+    inherited = {}
+    for name, value in study.method_settings.get(ancestor, {}).items():
+        is_set_anew = defaults is not ancestors_defaults and name in defaults.model_fields_set
+        if is_set_anew or not hasattr(defaults, name):
+            continue
+        if getattr(defaults, name) == getattr(ancestors_defaults, name):
+            inherited[name] = value
+    return inherited
 
 
-def plain_settings(kind: type[Component], name: str, study: Study) -> Values:
-    values = inherited(kind, study) | study.method_settings.get(name, {})
-    return configured(kind, values).model_dump(mode="json")
+def setting_name(role: str, name: str) -> str:
+    """Return what an entry calls a part's setting: `anneal` for a method, but `optimiser.mu`."""
+    return name if role == "method" else f"{role}.{name}"
 
 
-def created(kind: type[Component], values: Values) -> Component:
-    settings = configured(kind, values)
-    try:
-        return kind.create(settings.model_dump())
-    except Exception as error:
-        cause = users_fault(error, [Path(inspect.getfile(kind))])
-        raise InputError(cause or f"its __init__ must take no arguments: {error}") from error
-
-
-def dotted(values: Values, roles: Iterable[str]) -> Values:
-    """`optimiser: {name: fedprox, mu: 1}` as `optimiser: fedprox` and `optimiser.mu: 1`."""
-    flat = dict(values)
-    for role in (role for role in roles if isinstance(values.get(role), dict)):
-        inner = dict(values[role])
-        if "name" not in inner:
-            raise InputError(f"{role}: give it a `name`, as in {{name: {DEFAULTS[role]}}}.")
-        flat[role] = inner.pop("name")
-        for key, value in inner.items():
-            if f"{role}.{key}" in values:
-                raise InputError(f"{role}.{key} is given twice.")
-            flat[f"{role}.{key}"] = value
-    return flat
-
-
-def partner(role: str, flat: Values, study: Study, base: Path) -> Part:
-    typed, prefix = flat.get(role) or DEFAULTS[role], f"{role}."
-    with within(role):
-        if not isinstance(typed, str):
-            raise InputError(f"name one, not {typed!r}. To try several, list them under `sweep`.")
-        name = component_name(typed, role)
-        kind = load_kind(reference := component_reference(name, base, role), role)
-        plain = plain_settings(kind, name, study)
-        own = {k.removeprefix(prefix): v for k, v in flat.items() if k.startswith(prefix)}
-        if unknown := own.keys() - plain.keys():
-            has = f"It has {', '.join(plain)}." if plain else "It has none."
-            raise InputError(f"{name} has no setting '{min(unknown)}'. {has}")
-        return Part(name, reference, created(kind, plain | own), plain)
+def role_of(setting: str) -> str:
+    """Return what stands before the dot in a setting's name, which for a partner is its role."""
+    return setting.partition(".")[0]

@@ -1,8 +1,10 @@
-"""What users call algorithms and models. Ours are named by strings, so none imports another."""
+"""The names by which users choose algorithms and models.
+
+A built-in is listed as a string, so that it is imported only when it is used.
+"""
 
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from fedrepro.errors import InputError, suggestion
 from fedrepro.plugins.built_in_models import MODELS, TIMM
@@ -48,42 +50,51 @@ TIMM_ALIASES = {"vit-tiny": "vit_tiny_patch16_224.augreg_in21k_ft_in1k"}
 
 
 def component_name(typed: str, role: str = "method") -> str:
-    """A built-in name as the table spells it. A user's file stays as typed."""
+    """Return a built-in's name as it is listed here. The name of a user's class stays as typed."""
     name = typed.strip()
     if ".py" in name:
         return name
-    if (lower := name.lower()) in BY_ROLE[role]:
+    lower = name.lower()
+    if lower in BY_ROLE[role]:
         return lower
-    hint = suggestion(name, BY_ROLE[role])
     if lower in OPTIMISERS:
         hint = f"It is an optimiser, as in {{method: random, optimiser: {lower}}}."
     elif role == "optimiser" and lower in ("sgd", "adam", "adamw"):
         hint = f"For the clients' own steps, set `client_optimiser: {lower}`."
+    else:
+        hint = suggestion(name, BY_ROLE[role])
     raise InputError(f"There is no {role} '{name}'. {hint}")
 
 
-def built_in_ancestor(kind: type) -> tuple[str, Any] | None:
-    """The name and class of the nearest built-in method that a class is, or inherits from."""
-    names = {target: name for name, target in METHODS.items()}
-    found = ((names.get(f"{each.__module__}:{each.__name__}"), each) for each in kind.__mro__)
-    return next(((name, each) for name, each in found if name), None)
-
-
 def component_reference(name: str, base: Path, role: str = "method") -> Reference:
+    """Return where the class is that a name stands for. A user's file is relative to `base`."""
     reference = users_reference(name, base)
-    if reference is None and name not in BY_ROLE[role]:
+    if reference:
+        return reference
+    if name not in BY_ROLE[role]:
         raise InputError(f"There is no {role} '{name}'. Name your own as file.py:Class.")
-    return reference or Reference(BY_ROLE[role][name])
+    return Reference(BY_ROLE[role][name])
+
+
+def built_in_ancestor(kind: type) -> str | None:
+    """Return the name of the nearest built-in method that a class is, or inherits from."""
+    names = {target: name for name, target in METHODS.items()}
+    for ancestor in kind.__mro__:
+        target = f"{ancestor.__module__}:{ancestor.__name__}"
+        if target in names:
+            return names[target]
+    return None
 
 
 def model_name(typed: str) -> str:
-    """The same for an alias as for timm's own name."""
+    """Return a model's name, with an alias replaced by timm's own name."""
     return f"timm/{TIMM_ALIASES[typed]}" if typed in TIMM_ALIASES else typed
 
 
 def model_reference(typed: str, base: Path) -> tuple[Reference, str | None]:
-    """What builds the model, and timm's name for it if it is one of timm's."""
-    if reference := users_reference(typed, base):
+    """Return what builds a model, and timm's name for the model if it is one of timm's."""
+    reference = users_reference(typed, base)
+    if reference:
         reference.load()
         return reference, None
     if typed in MODELS:

@@ -1,44 +1,65 @@
-"""The settings classes as a JSON schema, for editors and for the workflow catalog."""
+"""Describes the settings as a JSON schema, for editors and for the workflow catalog."""
 
 from typing import Any
 
+from fedrepro.config.overrides import OVERRIDABLE
+from fedrepro.config.parts import DEFAULTS
 from fedrepro.config.presets import presets
 from fedrepro.config.registry import BY_ROLE
-from fedrepro.config.studies import FileSettings, Study
-from fedrepro.config.variants import OVERRIDABLE, MethodEntry
+from fedrepro.config.sections import FileSettings, MethodEntry, Study
 from fedrepro.plugins.loading import Reference
 
 SCHEMA_FILE = "fedrepro.schema.json"
+Schema = dict[str, Any]
 
 
-def name_of(role: str) -> dict[str, Any]:
+def schema() -> Schema:
+    """Return the schema of what users type. It requires little, as presets supply the rest."""
+    file = FileSettings.model_json_schema()
+    study = study_schema()
+    file["$defs"] = study.pop("$defs")
+    file["properties"]["studies"]["items"] = study
+    file["required"] = ["studies"]
+    return file
+
+
+def study_schema() -> Schema:
+    study = Study.model_json_schema()
+    settings = study["properties"]
+    settings["extends"]["enum"] = list(presets())
+    settings["dataset"] = {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/DataSpec"}]}
+    settings["optimiser"] |= partner_schema("optimiser")
+    settings["methods"]["items"] = {"anyOf": [name_schema("method"), entry_schema(settings)]}
+    study["required"] = ["extends"]
+    return study
+
+
+def entry_schema(study_settings: dict[str, Schema]) -> Schema:
+    """Return the schema of an entry of `methods` that is written as a mapping."""
+    settings = {name: form for name, form in study_settings.items() if name in OVERRIDABLE}
+    settings |= built_in_settings("method")
+    settings |= MethodEntry.model_json_schema()["properties"]
+    settings["method"] = name_schema("method")
+    for role in DEFAULTS:
+        settings[role] |= partner_schema(role)
+    return {"type": "object", "properties": settings, "required": ["method"]}
+
+
+def partner_schema(role: str) -> Schema:
+    """Return the schema of a selector or an optimiser: a name, a mapping with one, or null."""
+    settings = built_in_settings(role) | {"name": name_schema(role)}
+    mapping = {"type": "object", "properties": settings, "required": ["name"]}
+    return {"anyOf": [name_schema(role), mapping, {"type": "null"}]}
+
+
+def name_schema(role: str) -> Schema:
+    """Return the schema of a built-in's name, or `file.py:Class`."""
     return {"anyOf": [{"enum": list(BY_ROLE[role])}, {"type": "string", "pattern": r"\.py:"}]}
 
 
-def settings_of(role: str) -> dict[str, Any]:
-    groups = (Reference(target).load().settings for target in BY_ROLE[role].values())
-    return {k: v for each in groups for k, v in each.model_json_schema()["properties"].items()}
-
-
-def partner(role: str) -> dict[str, Any]:
-    fields = settings_of(role) | {"name": name_of(role)}
-    whole = {"type": "object", "properties": fields, "required": ["name"]}
-    return {"anyOf": [name_of(role), whole, {"type": "null"}]}
-
-
-def schema() -> dict[str, Any]:
-    """What users type, which is looser than what is validated: presets supply the rest."""
-    study, file = Study.model_json_schema(), FileSettings.model_json_schema()
-    name, settings = name_of("method"), settings_of("method")
-    partners = {role: partner(role) for role in ("selector", "optimiser")}
-    study["properties"]["optimiser"] |= partners["optimiser"]
-    study["properties"]["dataset"] = {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/DataSpec"}]}
-    overridable = {key: value for key, value in study["properties"].items() if key in OVERRIDABLE}
-    fields = overridable | settings | MethodEntry.model_json_schema()["properties"]
-    fields |= {role: fields[role] | each for role, each in partners.items()}
-    entry = {"type": "object", "properties": fields | {"method": name}, "required": ["method"]}
-    study["properties"]["methods"]["items"] = {"anyOf": [name, entry]}
-    study["properties"]["extends"]["enum"] = list(presets())
-    file["$defs"] = study.pop("$defs")
-    file["properties"]["studies"]["items"] = study | {"required": ["extends"]}
-    return file | {"required": ["studies"]}
+def built_in_settings(role: str) -> dict[str, Schema]:
+    """Return the schema of each setting that some built-in of this role has."""
+    settings: dict[str, Schema] = {}
+    for target in BY_ROLE[role].values():
+        settings |= Reference(target).load().settings.model_json_schema()["properties"]
+    return settings
