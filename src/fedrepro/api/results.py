@@ -1,4 +1,4 @@
-"""Results as users get them, which show themselves as their main tables."""
+"""Gives users results that show themselves as their main tables, in a terminal or a notebook."""
 
 from html import escape
 from pathlib import Path
@@ -25,7 +25,8 @@ class Results(stored.Results):
         for tables in main_tables(self).values():
             for table in tables:
                 parts.append(f"<h4>{escape(table.title)}</h4>")
-                parts.append(pd.DataFrame(table.shown, columns=table.header).to_html(index=False))
+                frame = pd.DataFrame(table.shown, columns=table.header)
+                parts.append(frame.to_html(index=False))
                 parts.append(f"<p><small>{escape(table.notes)}</small></p>")
         # These classes keep Jupyter from taking a label's dollar signs for mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

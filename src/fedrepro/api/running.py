@@ -39,7 +39,10 @@ def run(
 
 
 def follow(command: list[str]) -> tuple[int, list[str]]:
-    """Print a command's lines as they come, since a notebook shows only what Python prints."""
+    """Run a command, and return its exit code and its lines.
+
+    The lines are also printed as they come, since a notebook shows only what Python prints.
+    """
     lines = []
     with subprocess.Popen(
         command,
@@ -61,6 +64,8 @@ def follow(command: list[str]) -> tuple[int, list[str]]:
 
 
 def cause_in(lines: list[str]) -> str:
-    """The command ends with its errors, or else with one line on why it stopped."""
-    errors = (position for position, line in enumerate(lines) if line.startswith(ERROR))
-    return "".join(lines[next(errors, -1) :]).removeprefix(ERROR).strip()
+    """Return why the command failed: all from its first error on, or else its last line."""
+    for position, line in enumerate(lines):
+        if line.startswith(ERROR):
+            return "".join(lines[position:]).removeprefix(ERROR).strip()
+    return lines[-1].strip() if lines else ""

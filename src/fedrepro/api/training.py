@@ -1,12 +1,14 @@
 """Train one run of a configuration in this process, with no Snakemake."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from fedrepro.api.trained_run import TrainedRun, find_run
-from fedrepro.config.studies import load_config
+from fedrepro.api.lookup import find_run
+from fedrepro.api.trained_run import TrainedRun
+from fedrepro.config.studies import Config, load_config
 from fedrepro.engine.hardware import left_as_found
 from fedrepro.errors import InputError
 from fedrepro.jobs.execution import Work, perform
@@ -16,7 +18,7 @@ from fedrepro.jobs.trainer import Trainer
 from fedrepro.notebook.code_file import reference_to
 from fedrepro.notebook.config_file import read_dict
 from fedrepro.paths import config_file
-from fedrepro.plan.planner import make_plan
+from fedrepro.plan.planner import Plan, make_plan
 from fedrepro.plan.status import check_memory, damage
 from fedrepro.plugins.installed import INSTALLED
 from fedrepro.plugins.loading import modules_as_found
@@ -30,6 +32,7 @@ from fedrepro.store.cache import CACHE, with_weights
 
 DATA_STEPS: dict[str, Work] = {"data": prepare, "partition": partition, "weights": weights}
 FIRST_DIGESTS: dict[str, str] = {}
+"""The digest that each file of ours or of a library had when this process first ran it."""
 
 
 def train(
@@ -39,48 +42,71 @@ def train(
     loaded = read_dict(config) if isinstance(config, Mapping) else load_config(config_file(config))
     if isinstance(method, type):
         method = reference_to(method, "method")
+    return train_run(loaded, study, method, seed, again=False)
 
-    @modules_as_found()
-    def trained(again: bool) -> TrainedRun:
-        plan = make_plan(loaded)
-        name = f"run/{find_run(plan.manifest, study, method, seed).key}"
-        plan = plan.forced(lambda job: again and job.name == name, uuid4().hex[:16])
-        run = plan.jobs[name]
-        for line in damage(plan):
-            print(line, flush=True)
-        check_memory(plan.unfinished([run]), machine.memory_mb())
-        for job in plan.jobs.values():
-            job.close()
-        run.make_folder(run.artifact)
-        run.artifact.pin.touch()
-        unfinished = plan.unfinished([run])
-        for job in reversed(unfinished):  # the run first, so that `clean` sees what it needs
-            plan.finder.supply(job)
-        with live_board(plan, keeps_unlisted=True):
-            for job in unfinished:
-                make(job)
-        ended = plan.finder.ended(run)
-        assert ended
-        if plan.finder.is_borrowed(run) and plan.is_elsewhere(run):
-            plan.finder.copy_weights(run)
-        elif run.artifact.complete:
-            run.freeze()
-        return TrainedRun(ended, with_weights(ended.record, CACHE), lambda: trained(again=True))
 
-    return trained(again=False)
+@modules_as_found()
+def train_run(config: Config, study: str, method: str, seed: int, *, again: bool) -> TrainedRun:
+    """Return a run, after making what it lacks. With `again`, even a stored one is trained."""
+    plan = make_plan(config)
+    key = find_run(plan.manifest, study, method, seed).key
+    name = f"run/{key}"
+    if again:
+        plan = plan.forced(lambda job: job.name == name, uuid4().hex[:16])
+    run = plan.jobs[name]
+    complete(run, plan)
+
+    ended = plan.finder.ended(run)
+    assert ended
+    if plan.finder.is_borrowed(run) and plan.is_elsewhere(run):
+        plan.finder.copy_weights(run)
+    elif run.artifact.complete:
+        run.freeze()
+    train_again = partial(train_run, config, study, method, seed, again=True)
+    return TrainedRun(ended, with_weights(ended.record, CACHE), train_again)
+
+
+def complete(run: Job, plan: Plan) -> None:
+    """Carry out the jobs that a run still needs, as the driver and Snakemake would."""
+    for line in damage(plan):
+        print(line, flush=True)
+    check_memory(plan.unfinished([run]), machine.memory_mb())
+    for job in plan.jobs.values():
+        job.close()
+    run.make_folder(run.artifact)
+    run.artifact.pin.touch()
+
+    unfinished = plan.unfinished([run])
+    for job in reversed(unfinished):  # the run first, so that `clean` sees what it needs
+        plan.finder.supply(job)
+    with live_board(plan, keeps_unlisted=True):
+        for job in unfinished:
+            make(job)
 
 
 def make(job: Job) -> None:
-    for file, digest in job.files.items():
-        is_loaded_once = file.startswith(("fedrepro/", INSTALLED))
-        if is_loaded_once and FIRST_DIGESTS.setdefault(file, digest) != digest:
-            raise InputError(f"{file} has changed since this Python loaded it. Restart Python.")
+    """Carry out one job in this process."""
+    check_loaded_code(job)
     job.freeze()
     if job.kind == "data":
         download(job)
     perform(job, DATA_STEPS.get(job.kind, train_here))
 
 
+def check_loaded_code(job: Job) -> None:
+    """Refuse a job whose key stands for other code than this process has imported."""
+    for file, digest in job.files.items():
+        is_loaded_once = file.startswith(("fedrepro/", INSTALLED))
+        if not is_loaded_once:
+            continue
+        first_digest = FIRST_DIGESTS.setdefault(file, digest)
+        if digest != first_digest:
+            raise InputError(f"{file} has changed since this Python loaded it. Restart Python.")
+
+
 def train_here(job: Job) -> dict[str, Any]:
-    with left_as_found(), (recorder := Recorder(job)).recording():
-        return Trainer(job, recorder).complete()
+    """Train a job, and leave torch's global settings as the user had them."""
+    with left_as_found():
+        recorder = Recorder(job)
+        with recorder.recording():
+            return Trainer(job, recorder).complete()

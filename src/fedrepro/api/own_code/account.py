@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fedrepro.api.own_code.layout import Layout
+from fedrepro.api.own_code.layout import CodeLayout
 from fedrepro.store.code import CODE, CONFIGURATION, COPIED, HEADING
 
 ABSOLUTE_PATH = re.compile(r"""(^|[\s"'=(])(~/|/[\w.-]+/)|["'](/\w|[A-Za-z]:\\)""")
@@ -13,44 +13,55 @@ ABSOLUTE_PATH = re.compile(r"""(^|[\s"'=(])(~/|/[\w.-]+/)|["'](/\w|[A-Za-z]:\\)"
 
 @dataclass(frozen=True)
 class Account:
-    layout: Layout
+    """An account lists what is in code/, and what else the runs rest on."""
+
+    layout: CodeLayout
     needs: list[str]
     """What a reviewer must supply, in words that name no path of the user's."""
     reads: list[str]
     """The other files and variables that the code read. Their names are not published."""
-    lacking: list[str]
+    not_included: list[str]
+    """The code and weights that the runs used, and that cannot be copied."""
 
     def as_comments(self) -> str:
+        """Return the account for a reviewer, as comments for the top of the configuration."""
         needs = list(self.needs)
         if self.reads:
             needs.append("the other files or variables that the code reads")
-        lines = [HEADING, *(COPIED + place.as_posix() for place in sorted(self.layout))]
+        lines = [HEADING]
+        lines += [COPIED + copy.as_posix() for copy, _ in self.layout.files()]
         lines += [f"# To supply: {need}" for need in needs]
-        lines += [f"# Not included: {name}" for name in self.lacking]
-        lines.append("# Paths start from this folder." if needs else "# It needs no own data.")
+        lines += [f"# Not included: {name}" for name in self.not_included]
+        if needs:
+            lines.append("# Paths start from this folder.")
+        else:
+            lines.append("# It needs no own data.")
         return "\n".join(lines)
 
     def __str__(self) -> str:
+        """Return the account for the user, which may name their paths."""
         copied = [f"{CODE / CONFIGURATION}, written anew without your paths"]
-        for place, file in sorted(self.layout.items()):
-            copied.append(f"{CODE / place}, from {os.path.relpath(file)}")
+        for copy, original in self.layout.files():
+            copied.append(f"{CODE / copy}, from {os.path.relpath(original)}")
         reads = [f"{name}, which your code read" for name in self.reads]
         sections = {
             "Copied": copied,
             "A reviewer must supply": self.needs + reads,
-            "Not included": self.lacking,
+            "Not included": self.not_included,
             "Published as they are, with an absolute path": list(absolute_paths(self.layout)),
         }
         lines = []
         for title, items in sections.items():
             if items:
-                lines += [f"{title}:", *(f"  {item}" for item in items)]
+                lines.append(f"{title}:")
+                lines += [f"  {item}" for item in items]
         return "\n".join(lines)
 
 
-def absolute_paths(layout: Layout) -> Iterator[str]:
-    for place in sorted(layout):
-        lines = layout[place].read_text("utf-8", "replace").splitlines()
+def absolute_paths(layout: CodeLayout) -> Iterator[str]:
+    """Yield each line of the copied code that seems to hold an absolute path."""
+    for copy, original in layout.files():
+        lines = original.read_text("utf-8", "replace").splitlines()
         for number, line in enumerate(lines, 1):
             if ABSOLUTE_PATH.search(line) and not line.startswith("#!"):
-                yield f"{CODE / place}, line {number}: {line.strip()}"
+                yield f"{CODE / copy}, line {number}: {line.strip()}"

@@ -1,13 +1,12 @@
 """Writes a configuration anew from its values, with a stand-in for each path that is not code."""
 
 import os
-from collections.abc import Iterable
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from fedrepro.api.own_code.layout import CodeLayout
 from fedrepro.config.presets import Values
 from fedrepro.config.studies import Config, Study
 from fedrepro.config.yaml_file import Loader
@@ -20,7 +19,7 @@ from fedrepro.verification.mentions import Rewriter, looks_like_a_path, with_tex
 
 
 class Dumper(yaml.SafeDumper):
-    """Quotes each text that we or Snakemake would read as something else, such as `1e-3`."""
+    """This dumper quotes each text that we or Snakemake would misread, such as `1e-3`."""
 
 
 for tag, form in Loader.yaml_implicit_resolvers[None]:
@@ -41,20 +40,30 @@ def load_function(spec: DataSpec) -> Reference | None:
     return Reference(f"{file}:{name.strip()}", str(spec.arrays.parent))
 
 
+def baseline_is_a_typed_label(study: Study) -> bool:
+    labels = [entry.get("label") for entry in study.methods if isinstance(entry, dict)]
+    return study.baseline in labels
+
+
 class PublicConfig(Rewriter):
-    def __init__(self, places: dict[Path, Path], taken: Iterable[Path], reads: set[str]) -> None:
-        """`places` has each named file's place in code/, and `reads` what the runs' code read."""
+    """This rewrites a configuration so that it names the copies in code/, and no private path."""
+
+    def __init__(self, layout: CodeLayout, reads: set[str]) -> None:
+        """`reads` has the names of what the runs' code read."""
         super().__init__(Path())
-        self.places = places
-        self.taken = {place.parts[0] for place in taken}
+        self.layout = layout
+        self.taken_names = layout.top_level_names()
         self.reads = reads
         self.stand_ins: dict[object, str] = {}
         self.needs: dict[str, str] = {}
         """What each stand-in stands for, in words that give no name away."""
         self.originals: dict[str, Path] = {}
+        """The user's path for each stand-in."""
         self.renamed: dict[str, str] = {}
+        """The new text for each path that the current study names."""
 
     def text_of(self, config: Config) -> str:
+        """Return the public configuration as YAML."""
         values = config.settings.model_dump(
             include={"name", "title", "note"}, exclude_defaults=True
         )
@@ -67,16 +76,12 @@ class PublicConfig(Rewriter):
         values = self.rewritten(study.stated)
         if study.note:  # which may have come with `studies_of`
             values["note"] = study.note
-        if isinstance(values.get("baseline"), str) and not self.is_a_typed_label(study):
+        if isinstance(values.get("baseline"), str) and not baseline_is_a_typed_label(study):
             values["baseline"] = self.with_new_names(values["baseline"])
         return values
 
-    def is_a_typed_label(self, study: Study) -> bool:
-        labels = [entry.get("label") for entry in study.methods if isinstance(entry, dict)]
-        return study.baseline in labels
-
     def with_new_names(self, baseline: str) -> str:
-        """A baseline is a method's name, or a label such as `Rand, model=nets/mine.py:net`."""
+        """Rename the paths in a method's name, or in a label such as `Rand, model=my/net.py:f`."""
         parts = []
         for part in baseline.split(", "):
             setting, equals, value = part.rpartition("=")
@@ -84,20 +89,31 @@ class PublicConfig(Rewriter):
         return self.renamed.get(baseline, ", ".join(parts))
 
     def stand_in(self, path: Path, name: str, meaning: str, variety: object = None) -> str:
-        """Return `name`, with a number if that is taken. One path always gets the same."""
+        """Return a public name for a path. A path that is used in one way always gets the same.
+
+        `variety` tells apart the ways in which it is used.
+        """
         if (path, variety) not in self.stand_ins:
-            stem, suffix = os.path.splitext(name)  # noqa: PTH122
-            names = (f"{stem}-{number}{suffix}" if number > 1 else name for number in count(1))
-            free = next(candidate for candidate in names if candidate not in self.taken)
-            self.taken.add(free)
-            self.stand_ins[path, variety] = free
-            self.needs[free] = meaning
-            self.originals[free] = path
+            stand_in = self.take_name(name)
+            self.stand_ins[path, variety] = stand_in
+            self.needs[stand_in] = meaning
+            self.originals[stand_in] = path
         return self.stand_ins[path, variety]
 
+    def take_name(self, wanted: str) -> str:
+        """Reserve a name in code/: the wanted one, or that with a number if it is taken."""
+        stem, suffix = os.path.splitext(wanted)  # noqa: PTH122
+        name = wanted
+        number = 1
+        while name in self.taken_names:
+            number += 1
+            name = f"{stem}-{number}{suffix}"
+        self.taken_names.add(name)
+        return name
+
     def code(self, typed: str, reference: Reference) -> str:
-        place = self.places[Path(reference.source)]
-        self.renamed[typed] = place.with_name(reference.target).as_posix()
+        copy = self.layout.named_copies[Path(reference.source)]
+        self.renamed[typed] = copy.with_name(reference.target).as_posix()
         return self.renamed[typed]
 
     def partition_file(self, typed: str, path: Path) -> str:
@@ -128,10 +144,12 @@ class PublicConfig(Rewriter):
         return public["arrays"] if public.keys() == {"arrays"} else public
 
     def arrays(self, path: Path, spec: DataSpec) -> str:
-        if reference := load_function(spec):
-            place = self.code(str(path), reference)
-            self.needs[place] = "which is copied, but not any files that it reads"
-            return place
+        """Return the public value of `arrays`, which names a function or an .npz file."""
+        reference = load_function(spec)
+        if reference:
+            public = self.code(str(path), reference)
+            self.needs[public] = "which is copied, but not any files that it reads"
+            return public
         if path.suffix.lower() == ".npz":
             return self.stand_in(path, "data.npz", "the arrays")
         return self.stand_in(path, "data.py", "a file whose load() returns the arrays") + ":load"
@@ -140,6 +158,7 @@ class PublicConfig(Rewriter):
         return with_texts(typed, lambda text: self.text_in(name, text))
 
     def text_in(self, name: str, text: str) -> str:
+        """Return a text in the setting `name` as it is, or a stand-in if it is a path."""
         if not self.is_a_path(text):
             return text
         path = Path(os.path.expanduser(text)).resolve()  # noqa: PTH111 (which never fails)
@@ -153,10 +172,11 @@ class PublicConfig(Rewriter):
         return public
 
     def is_a_path(self, text: str) -> bool:
-        """A word is not taken for a path just because some folder has that name."""
+        """Return whether a text is a path. It is not enough that some folder has that name."""
         if not text or not text.isprintable():
             return False
-        if without_paths(text) != text or (looks_like_a_path(text) and os.access(text, os.F_OK)):
+        leaves_the_project = without_paths(text) != text
+        if leaves_the_project or (looks_like_a_path(text) and os.access(text, os.F_OK)):
             return True
         name = os.path.normpath(text)
         return any(read == name or read.startswith(f"{name}/") for read in self.reads)

@@ -6,80 +6,96 @@ the names by which they are imported. A folder's own name may be private, so onl
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
 from fedrepro.errors import InputError
 from fedrepro.plugins.fingerprint import import_folders, mentioned_modules, package_root, parse
 
-Layout = dict[Path, Path]
-"""The file that is copied to each place."""
+
+@dataclass
+class CodeLayout:
+    """A layout says where in code/ each of the user's files is copied to."""
+
+    originals: dict[Path, Path] = field(default_factory=dict)
+    """The user's file for each path in code/."""
+    named_copies: dict[Path, Path] = field(default_factory=dict)
+    """The path in code/ of each file that the configuration names."""
+
+    def files(self) -> list[tuple[Path, Path]]:
+        """Return each path in code/ with its original, in the order of the paths."""
+        return sorted(self.originals.items())
+
+    def top_level_names(self) -> set[str]:
+        return {copy.parts[0] for copy in self.originals}
+
+    def add(self, copy: Path, original: Path) -> None:
+        earlier = self.originals.setdefault(copy, original)
+        if earlier != original:
+            raise InputError(
+                f"{earlier} and {original} are imported under one name by the code of one folder, "
+                "so they cannot both be published. Rename one of them."
+            )
+
+    def free_folder(self) -> Path:
+        """Return code/ itself at first, and then a folder whose dash keeps imports out of it."""
+        if not self.originals:
+            return Path()
+        taken = self.top_level_names()
+        names = (f"folder-{number}" for number in count(2))
+        return Path(next(name for name in names if name not in taken))
 
 
-def layout_of(helpers: dict[Path, set[Path]]) -> tuple[Layout, dict[Path, Path]]:
-    """Take each named file's helpers. Return the layout, and the place of each named file."""
+def layout_of(helpers: dict[Path, set[Path]]) -> CodeLayout:
+    """Lay out the named files and their helpers. Those from one folder stay together."""
     by_folder: dict[Path, list[Path]] = defaultdict(list)
     for named in helpers:
         by_folder[named.parent].append(named)
-    layout: Layout = {}
-    places = {}
+    layout = CodeLayout()
     for files in by_folder.values():
-        home = free_folder(layout)
+        folder = layout.free_folder()
         for named in files:
-            places[named] = home / named.name
-            put(layout, places[named], named)
-            for place, helper in beside(named, helpers[named]):
-                put(layout, home / place, helper)
-    return layout, places
+            layout.named_copies[named] = folder / named.name
+            layout.add(folder / named.name, named)
+            add_helpers(layout, folder, named, helpers[named])
+    return layout
 
 
-def free_folder(layout: Layout) -> Path:
-    """The first is code/ itself. No other can be imported from there, as its name has a dash."""
-    if not layout:
-        return Path()
-    taken = {place.parts[0] for place in layout}
-    names = (f"folder-{number}" for number in count(2))
-    return Path(next(name for name in names if name not in taken))
-
-
-def put(layout: Layout, place: Path, file: Path) -> None:
-    if layout.setdefault(place, file) != file:
-        raise InputError(
-            f"{layout[place]} and {file} are imported under one name by the code of one folder, "
-            "so they cannot both be published. Rename one of them."
-        )
-
-
-def beside(named: Path, helpers: set[Path]) -> Iterator[tuple[Path, Path]]:
-    """Yield each helper, after the way to it from the named file's folder."""
-    folders = import_folders(named)
-    tops = imported_tops({named, *helpers}, folders)
+def add_helpers(layout: CodeLayout, folder: Path, named: Path, helpers: set[Path]) -> None:
+    """Put a named file's helpers in its folder, under each name by which they are imported."""
+    searched = import_folders(named)
+    top_levels = imported_top_levels({named, *helpers}, searched)
     for helper in sorted(helpers):
-        roots = [top.parent for top in tops if helper.is_relative_to(top)]
-        for root in roots or [likely_root(helper, folders)]:
-            yield helper.relative_to(root), helper
+        roots = [top.parent for top in top_levels if helper.is_relative_to(top)]
+        if not roots:
+            roots = [likely_root(helper, searched)]
+        for root in roots:
+            layout.add(folder / helper.relative_to(root), helper)
 
 
-def likely_root(helper: Path, folders: list[Path]) -> Path:
+def likely_root(helper: Path, searched: list[Path]) -> Path:
     """Return the folder from which a helper is imported, though no import statement names it."""
     [own_root] = package_root(helper)
-    if own_root in [Path(entry).resolve() for entry in sys.path]:
-        return own_root
-    return next((folder for folder in folders if helper.is_relative_to(folder)), own_root)
+    python_path = [Path(entry).resolve() for entry in sys.path]
+    if own_root not in python_path:
+        for folder in searched:
+            if helper.is_relative_to(folder):
+                return folder
+    return own_root
 
 
-def imported_tops(files: set[Path], folders: list[Path]) -> list[Path]:
+def imported_top_levels(files: set[Path], searched: list[Path]) -> list[Path]:
     """Return the top-level modules and packages that these files' import statements reach."""
-    modules: set[str] = set()
+    imported: set[str] = set()
     for file in files:
-        modules.update(f"{module}." for module in mentioned_modules(parse(file)))
-    tops = set()
+        imported.update(f"{module}." for module in mentioned_modules(parse(file)))
+    top_levels = set()
     for file in files:
         module = file.parent if file.name == "__init__.py" else file.with_suffix("")
         for root in module.parents:
-            is_in_a_package = (root / "__init__.py").exists() and root not in folders
-            name = ".".join(module.relative_to(root).parts)
-            if not is_in_a_package and any(found.startswith(f"{name}.") for found in modules):
-                tops.add(root / file.relative_to(root).parts[0])
-    return sorted(tops)
+            is_in_a_package = (root / "__init__.py").exists() and root not in searched
+            prefix = ".".join(module.relative_to(root).parts) + "."
+            if not is_in_a_package and any(name.startswith(prefix) for name in imported):
+                top_levels.add(root / file.relative_to(root).parts[0])
+    return sorted(top_levels)

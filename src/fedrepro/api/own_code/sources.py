@@ -24,24 +24,32 @@ Helpers = dict[Path, set[Path]]
 
 
 def helpers_by_file(plan: Plan) -> Helpers:
-    mentions = Mentions()
-    for study in plan.config.studies:
-        mentions.add(study.stated, study.base)
-    named = [Path(reference.source) for reference in mentions.references]
-    found = {file: set(loading.HELPERS.get(file, ())) for file in named}
+    """Return each file that the configuration names, with all the user's files that it imports."""
+    helpers = {file: set(loading.HELPERS.get(file, ())) for file in named_files(plan)}
     for run in plan.runs:
         record = plan.finder.record(run)
         reads = record.reads if record else run.artifact.files_read
         for name in reads:
             if name.endswith(".py") and may_import(run.users_files, Path(name)):
-                add_imported(found, Path(name).resolve(), run.users_files)
+                add_imported(helpers, Path(name).resolve(), run.users_files)
     for function, call in dict(data_functions(plan)).items():
-        found.setdefault(Path(function.source), set()).update(imported_by(call))
-    return {file: with_imports({file, *found[file]}) - {file} for file in found}
+        helpers.setdefault(Path(function.source), set()).update(imported_by(call))
+    return {file: with_imports({file, *helpers[file]}) - {file} for file in helpers}
+
+
+def named_files(plan: Plan) -> list[Path]:
+    """Return the files of the methods, models and partitions that the studies name."""
+    mentions = Mentions()
+    for study in plan.config.studies:
+        mentions.add(study.stated, study.base)
+    return [Path(reference.source) for reference in mentions.references]
 
 
 def may_import(named: list[Path], helper: Path) -> bool:
-    """A record does not tell an imported file from one that was read as text, but the code does."""
+    """Return whether the code of the named files could import a file that their run has read.
+
+    A record does not tell an imported file from one that was read as text, but the code does.
+    """
     words: set[str] = set()
     for file in with_imports(set(named)):
         tree = parse(file)
@@ -51,11 +59,14 @@ def may_import(named: list[Path], helper: Path) -> bool:
     return helper.is_file() and not words.isdisjoint({helper.stem, *IMPORTERS})
 
 
-def add_imported(found: Helpers, helper: Path, named: list[Path]) -> None:
-    """A record does not say which file imported a helper, so those above it get it, or all."""
+def add_imported(helpers: Helpers, helper: Path, named: list[Path]) -> None:
+    """Give a helper to the named files in the folders above it, or to all if there are none.
+
+    A record does not say which of them imported it.
+    """
     above = [file for file in named if helper.is_relative_to(file.parent)]
     for file in above or named:
-        found[file].add(helper)
+        helpers[file].add(helper)
 
 
 def data_functions(plan: Plan) -> Iterator[tuple[Reference, Callable[[], object]]]:
@@ -64,18 +75,19 @@ def data_functions(plan: Plan) -> Iterator[tuple[Reference, Callable[[], object]
     partitions = OwnPartitions(cache(partial(catalog.summary, memo=MEMO)), data_dir)
     for study in plan.config.studies:
         for variant in variants_of(study, study.base):
-            own = variant.study
-            load = load_function(own.dataset)
-            if load and own.dataset.arrays:
-                yield load, partial(open_function, own.dataset.arrays)
-            deal = loading.users_reference(own.partition, own.base)
+            dataset = variant.study.dataset
+            load = load_function(dataset)
+            if load and dataset.arrays:
+                yield load, partial(open_function, dataset.arrays)
+            deal = loading.users_reference(variant.study.partition, variant.study.base)
             if deal:
                 # The labels are read now, so that the call imports only what `deal` does.
-                partitions.labels(own.dataset)
-                yield deal, partial(partitions.of, own, study.seeds[0])
+                partitions.labels(dataset)
+                yield deal, partial(partitions.of, variant.study, study.seeds[0])
 
 
 def imported_by(call: Callable[[], object]) -> set[Path]:
+    """Make a call, and return the user's files that it imported."""
     loading.forget()
     call()
     imported = set(loading.users_modules(loading.IMPORTED & sys.modules.keys()).values())
@@ -84,5 +96,6 @@ def imported_by(call: Callable[[], object]) -> set[Path]:
 
 
 def with_imports(files: set[Path]) -> set[Path]:
+    """Return these files of the user's, with those that their import statements reach."""
     sources = [file for file in files if file.suffix == ".py"]
     return set(filter(is_users, Fingerprinter().files(sources)))
