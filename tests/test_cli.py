@@ -5,7 +5,7 @@ import pytest
 from project import SELECTION, Project
 
 import fedrepro
-from fedrepro.cli import separated
+from fedrepro.cli.forwarding import separated
 
 
 @pytest.mark.parametrize(

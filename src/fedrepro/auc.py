@@ -7,26 +7,35 @@ from numpy.typing import NDArray
 
 
 def ranking_scores(logits: NDArray[Any]) -> NDArray[np.float64]:
-    """Classes × images, in the order of the probabilities.
+    """Return scores, classes × images, that are in the same order as the probabilities.
 
-    Log probabilities near 0 round to a tie, so those above ½ are given as log odds.
+    They are log probabilities. Those near 0 would round to a tie, so a probability above ½ is
+    given as its log odds.
     """
-    values = np.ascontiguousarray(logits.T, np.float64)
-    first = values.argmax(0), np.arange(values.shape[1])
-    with np.errstate(invalid="ignore"):  # a diverged model's
-        others = values - values[first]
-        scores, others[first] = others.copy(), -np.inf
-        second = others.max(0)
-        odds = -second - np.log(np.exp(others - second).sum(0))
-        scores -= np.logaddexp(0, -odds)
-    scores[first] = np.where(odds > 0, odds, scores[first])
+    by_class = np.ascontiguousarray(logits.T, np.float64)
+    images = np.arange(by_class.shape[1])
+    likeliest = (by_class.argmax(0), images)
+    with np.errstate(invalid="ignore"):  # a diverged model's logits are not finite
+        scores = by_class - by_class[likeliest]
+        others = scores.copy()
+        others[likeliest] = -np.inf
+        runner_up = others.max(0)
+        log_odds = -runner_up - np.log(np.exp(others - runner_up).sum(0))
+        scores -= np.logaddexp(0, -log_odds)
+    scores[likeliest] = np.where(log_odds > 0, log_odds, scores[likeliest])
     return np.asarray(scores)
 
 
 def auc(scores: NDArray[np.float64], positive: NDArray[np.bool_]) -> float:
-    """The chance that a positive outscores a negative. A tie counts half. NaN without both."""
-    hits, ranked = np.sort(scores.compress(positive)), np.sort(scores)
-    if not 0 < len(hits) < len(ranked):
+    """Return the chance that a positive outscores a negative, or NaN if either kind is absent.
+
+    A tie counts half.
+    """
+    positives = np.sort(scores.compress(positive))
+    ranked = np.sort(scores)
+    if not 0 < len(positives) < len(ranked):
         return np.nan
-    ranks = (np.searchsorted(ranked, hits, "left") + np.searchsorted(ranked, hits, "right")) / 2
-    return float((ranks.mean() - len(hits) / 2) / (len(ranked) - len(hits)))
+    below = np.searchsorted(ranked, positives, "left")
+    not_above = np.searchsorted(ranked, positives, "right")
+    ranks = (below + not_above) / 2
+    return float((ranks.mean() - len(positives) / 2) / (len(ranked) - len(positives)))

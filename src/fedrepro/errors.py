@@ -23,6 +23,7 @@ class Damaged(InputError):
         super().__init__(f"{self.fault}. {remedy}".strip())
 
     def advising(self, remedy: str) -> Self:
+        """Return the same error, with a further remedy."""
         return type(self)(self.path, f"{self.remedy} {remedy}".strip())
 
 
@@ -33,22 +34,27 @@ class Missing(Damaged):
 
 
 @contextmanager
-def within(place: str) -> Iterator[None]:
+def within(context: str) -> Iterator[None]:
     """Say where a problem is, such as in which file or study."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from error
+        raise InputError(f"{context}: {error}") from error
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or else lists them all."""
+    """Return a sentence that offers the nearest known name, or else lists them all."""
     names = sorted(known)
-    close = get_close_matches(typed.lower(), names, n=1)
-    return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(names)}."
+    nearest = get_close_matches(typed.lower(), names, n=1)
+    if nearest:
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(names)}."
 
 
 def few_of(names: Iterable[str], limit: int = 5) -> str:
+    """Return the first few names, and say how many more there are."""
     listed = list(names)
-    rest = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
-    return ", ".join(listed[:limit]) + rest
+    shown = ", ".join(listed[:limit])
+    if len(listed) > limit:
+        return f"{shown} and {len(listed) - limit:,} more"
+    return shown

@@ -47,19 +47,21 @@ def is_disk_full(error: BaseException) -> bool:
 
 
 def write_text(path: Path, text: str, *, private: bool = False) -> None:
+    """Write a file whole. Only its owner can read a private one."""
     with written_whole(path) as scratch:
         scratch.touch(0o600 if private else 0o666)
         scratch.write_text(text, encoding="utf-8")
 
 
 def update_bytes(path: Path, content: bytes) -> None:
-    """A file that has this content already keeps its date."""
+    """Write a file, unless it has this content already. It then keeps its date."""
     if not path.exists() or path.read_bytes() != content:
         with written_whole(path) as scratch:
             scratch.write_bytes(content)
 
 
 def update_text(path: Path, text: str) -> None:
+    """Write a file, unless it has this text already."""
     update_bytes(path, text.encode())
 
 
@@ -68,7 +70,7 @@ def write_json(path: Path, value: object) -> None:
 
 
 def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
-    """As `np.savez_compressed` does, which takes a name such as `file` for its own argument."""
+    """Write an .npz file. `np.savez_compressed` would take an array named `file` for the path."""
     import numpy as np  # slow to import, and --help needs none
 
     with written_whole(path) as scratch, ZipFile(scratch, "w", ZIP_DEFLATED) as archive:
@@ -87,8 +89,10 @@ def read_json(path: Path) -> Any:
 def optional(path: Path) -> dict[str, Any]:
     """Read a JSON file that can be done without. A missing or damaged one counts as empty."""
     with suppress(Damaged, FileNotFoundError):  # a running job may have just removed it
-        if path.is_file() and isinstance(content := read_json(path), dict):
-            return content
+        if path.is_file():
+            content = read_json(path)
+            if isinstance(content, dict):
+                return content
     return {}
 
 
@@ -98,15 +102,17 @@ def copy_file(source: Path, target: Path) -> None:
 
 
 def stamp_of(path: Path) -> str:
+    """Return a text that changes whenever the file's content does, without reading the file."""
     return stamp_from(path.stat())
 
 
 def stamp_from(status: os.stat_result) -> str:
-    """Changes with a file's content. A copy can keep the first two, but never the others."""
+    """Return a file's stamp. A copy can keep the size and the date, but never the other two."""
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
 
 
 def checksum(path: Path) -> str:
+    """Return a file's SHA-256. The file is read again only if its stamp has changed."""
     return _checksum(path.absolute(), stamp_of(path))
 
 

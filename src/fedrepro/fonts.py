@@ -15,22 +15,32 @@ USUAL = "DejaVu Sans"  # It ships with matplotlib, so figures match on every mac
 
 
 def lacking(path: str, characters: set[str]) -> set[str]:
+    """Return those of the characters that the font in this file does not have."""
     font = font_manager.get_font(path)
-    return {each for each in characters if not font.get_char_index(ord(each))}
+    return {character for character in characters if not font.get_char_index(ord(character))}
+
+
+def installed_fonts() -> list[str]:
+    """Return the files of the system's fonts, with the regular styles first."""
+    # matplotlib's own list is as old as its first use, and would miss a font installed since.
+    paths = font_manager.findSystemFonts()
+    return sorted(paths, key=lambda path: ("Regular" not in path, path))
 
 
 def further_fonts(text: str) -> list[str]:
     """Return the files of installed fonts that have the characters which the usual one lacks."""
+    printable = set(filter(str.isprintable, text))
+    missing = lacking(font_manager.findfont(USUAL), printable)
+    if not missing:
+        return []
     further = []
-    missing = lacking(font_manager.findfont(USUAL), set(filter(str.isprintable, text)))
-    # matplotlib's own list is as old as its first use, and would miss a font installed since.
-    installed = font_manager.findSystemFonts() if missing else []
-    for path in sorted(installed, key=lambda path: ("Regular" not in path, path)):
+    for path in installed_fonts():
         with suppress(RuntimeError, OSError):  # such as a font of bitmaps
-            if (left := lacking(path, missing)) != missing:
+            still_missing = lacking(path, missing)
+            if still_missing != missing:
                 font_manager.ttfFontProperty(font_manager.get_font(path))  # as `addfont` will
                 further.append(path)
-                missing = left
+                missing = still_missing
     if missing:
         print(
             f"No installed font has {few_of(sorted(missing))}, so figures show boxes for those. "
@@ -44,7 +54,8 @@ def further_fonts(text: str) -> list[str]:
 @contextmanager
 def using_fonts(further: list[str]) -> Iterator[None]:
     """Draw with the usual font, and with these for the characters that it lacks."""
-    families, style = [USUAL], dict[Any, Any]()
+    families = [USUAL]
+    style: dict[Any, Any] = {}
     for path in further:
         font_manager.fontManager.addfont(path)
         families.append(font_manager.get_font(path).family_name)
@@ -56,4 +67,5 @@ def using_fonts(further: list[str]) -> Iterator[None]:
 
 
 def fonts_for(text: str) -> AbstractContextManager[None]:
+    """Return a context in which figures can show every character of this text."""
     return using_fonts(further_fonts(text))

@@ -7,7 +7,7 @@ from typing import Any, TextIO
 
 
 class ForgivingFile(FileIO):
-    """What cannot be written is dropped."""
+    """This file drops whatever it cannot write."""
 
     def write(self, data: Any) -> int:
         try:
@@ -17,12 +17,14 @@ class ForgivingFile(FileIO):
 
 
 def forgiving(stream: TextIO) -> TextIO:
+    """Return a stream to the same place as this one, on which writing never fails."""
     stream.flush()
     file = BufferedWriter(ForgivingFile(stream.fileno(), "w", closefd=False))
     return TextIOWrapper(file, stream.encoding, stream.errors, line_buffering=True)
 
 
 def outlive_the_terminal() -> None:
+    """Ignore a hangup, and any failure to print."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     sys.stdout = forgiving(sys.stdout)
     sys.stderr = forgiving(sys.stderr)

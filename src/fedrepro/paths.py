@@ -9,6 +9,8 @@ SCALES = ("demo", "laptop", "paper", "all-published")
 
 
 def config_file(typed: str | Path) -> Path:
-    """The file that a scale's name or a path stands for."""
+    """Return the file that a scale's name or a path stands for."""
     scale = str(typed).lower()
-    return CONFIG / f"{scale}.yaml" if scale in SCALES else Path(typed).expanduser().absolute()
+    if scale in SCALES:
+        return CONFIG / f"{scale}.yaml"
+    return Path(typed).expanduser().absolute()

@@ -8,46 +8,76 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-OTHERS, GROUP_AND_OTHERS = 0o007, 0o077
-READ, ENTER = 0o4, 0o1
-# A path ends where a label or a reduction goes on to its next setting.
+OTHERS = 0o007
+GROUP_AND_OTHERS = 0o077
+READ = 0o4
+ENTER = 0o1
 FOLDERS_OF_A_PATH = re.compile(
-    r"""(?<![^\s=:(\['"])(?:~[^/\s]*|[./]*\.\.)?/(?=\S)(?:(?:(?!, not |, \w+=).)*/)?(?=[^/\s])"""
+    r"""
+    (?<![^\s=:(\['"])                 # A path starts a word or a value,
+    (?:~[^/\s]*|[./]*\.\.)?/(?=\S)    # and leaves the project by /, ~/ or ../
+    (?:(?:(?!,\ not\ |,\ \w+=).)*/)?  # It ends where a label or a reduction goes on to a setting.
+    (?=[^/\s])                        # Its last part stays.
+    """,
+    re.VERBOSE,
 )
 A_HOME = re.compile(rf"(/home/[^/,]+|/Users/[^/,]+|{re.escape(str(Path.home()))})/?(?=$|, )")
 
 
 def closed_bits(files: Iterable[os.stat_result], folders: Iterable[Path], cache: Path) -> int:
-    """The permissions that a copy in `cache` must lack, given these files in these real folders."""
+    """Return the permissions that a copy in `cache` must lack, to be no more open than its source.
+
+    The source is these files, which lie in these folders. The folders' paths have no links.
+    """
     cache.mkdir(parents=True, exist_ok=True)
-    folders, group = set(folders), cache.stat().st_gid
+    cache_group = cache.stat().st_gid
+    source_folders = set(folders)
+    above: set[Path] = set()
+    for folder in source_folders:
+        above.update(folder.parents)
     # A folder above both keeps people from the copy just as it keeps them from the source.
-    above = {each for folder in folders for each in folder.parents} - set(cache.resolve().parents)
-    needs = {(each.st_mode, each.st_gid, READ) for each in files}
-    for paths, need in ((folders, READ | ENTER), (above, ENTER)):
-        needs |= {(each.st_mode, each.st_gid, need) for each in map(os.stat, paths)}
+    above -= set(cache.resolve().parents)
 
-    def closed(mode: int, gid: int, need: int) -> int:
-        to_group, to_others = mode >> 3 & need == need, mode & need == need
-        if to_group and to_others:
-            return 0
-        return OTHERS if to_group and gid == group else GROUP_AND_OTHERS
+    denied = 0
+    for status in files:
+        denied |= denied_by(status, READ, cache_group)
+    for folder in source_folders:
+        denied |= denied_by(folder.stat(), READ | ENTER, cache_group)
+    for folder in above:
+        denied |= denied_by(folder.stat(), ENTER, cache_group)
+    return denied
 
-    return max((closed(*each) for each in needs), default=0)
+
+def denied_by(status: os.stat_result, access: int, cache_group: int) -> int:
+    """Return the permissions of those to whom a file or a folder may deny this access."""
+    group_may = (status.st_mode >> 3) & access == access
+    others_may = status.st_mode & access == access
+    if group_may and others_may:
+        return 0
+    if group_may and status.st_gid == cache_group:
+        return OTHERS
+    return GROUP_AND_OTHERS
 
 
 def close(folder: Path, bits: int) -> None:
     """Take these permissions from a folder and all that is in it."""
-    for path in (folder, *folder.rglob("*")) if bits else ():
-        with suppress(PermissionError, FileNotFoundError):  # a colleague's, or a running job's
-            if (mode := stat.S_IMODE(path.stat().st_mode)) & bits:
+    if not bits:
+        return
+    for path in [folder, *folder.rglob("*")]:
+        # It may be a colleague's, or a running job may have just removed it.
+        with suppress(PermissionError, FileNotFoundError):
+            mode = stat.S_IMODE(path.stat().st_mode)
+            if mode & bits:
                 path.chmod(mode & ~bits)
 
 
 def without_paths(value: Any) -> Any:
-    """Of each path that leaves the project, in text, lists or mappings, keep the last part."""
+    """Keep only the last part of each path that leaves the project, in text, lists or mappings."""
     if isinstance(value, dict):
-        return {without_paths(name): without_paths(each) for name, each in value.items()}
+        return {without_paths(name): without_paths(inner) for name, inner in value.items()}
     if isinstance(value, list):
-        return [without_paths(each) for each in value]
-    return FOLDERS_OF_A_PATH.sub("", A_HOME.sub("/~", value)) if isinstance(value, str) else value
+        return [without_paths(element) for element in value]
+    if isinstance(value, str):
+        without_homes = A_HOME.sub("/~", value)  # the last part of a home is the user's name
+        return FOLDERS_OF_A_PATH.sub("", without_homes)
+    return value

@@ -1,4 +1,4 @@
-"""A process, as it notes itself in a file, for others that find it at work."""
+"""A process notes itself in a file, so that others can tell whether it is still at work."""
 
 import os
 import socket
@@ -13,6 +13,8 @@ from fedrepro.files import optional, write_json
 
 @dataclass(frozen=True)
 class Process:
+    """A process is known by its host, its id and the time at which it started."""
+
     host: str
     pid: int
     started: float
@@ -25,6 +27,7 @@ class Process:
 
     @classmethod
     def read(cls, note: Path) -> Self | None:
+        """Return the process that a file notes, or None if the file is missing or damaged."""
         values = optional(note)
         return cls(**values) if values else None
 
@@ -41,12 +44,12 @@ class Process:
 
     @property
     def is_dead(self) -> bool:
-        """Only a process on this machine can be known to be dead. Its id may have been reused."""
+        """Only a process on this machine can be known to be dead."""
         if not self.is_on_this_machine:
             return False
         try:
             process = psutil.Process(self.pid)
-            is_reused = abs(process.create_time() - self.started) > 5
-            return bool(is_reused or process.status() == psutil.STATUS_ZOMBIE)
+            id_is_reused = abs(process.create_time() - self.started) > 5
+            return bool(id_is_reused or process.status() == psutil.STATUS_ZOMBIE)
         except psutil.NoSuchProcess:
             return True

@@ -8,16 +8,22 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
+PLAIN_NUMBERS = {
+    int: ("whole number", r"[+-]?(?!0\d)[\d_]+"),
+    float: ("number", r"[+-]?(?!0\d)[\d.].*"),
+}
+"""What each type of number is called, and how one is plainly written."""
+
 
 @dataclass(frozen=True)
 class Added:
-    """Annotates a setting that the first release lacked. At this value it is in no key."""
+    """This marks a setting that the first release lacked. At this value, it is in no key."""
 
     as_before: object
 
 
 class TypedFloat(float):
-    """A number from a file that remembers its digits, since `1.10` may be a name."""
+    """This is a number that remembers how it was typed, since `1.10` may be meant as a name."""
 
     text: str
 
@@ -35,38 +41,47 @@ class Settings(BaseModel):
     @field_validator("*", mode="wrap")
     @classmethod
     def _as_typed(cls, typed: Any, validate: Callable[[Any], Any]) -> Any:
-        """Digits are a number where one is wanted, and otherwise a name."""
+        """Take digits for a number where one is wanted, and otherwise for a name."""
         try:
-            return plainly_read(typed, validate(typed))
+            return plainly_read(typed, validate)
         except ValueError:
-            if (text := digits_as_names(typed)) != typed:
+            names = digits_as_names(typed)
+            if names != typed:
                 with suppress(ValueError):
-                    return plainly_read(text, validate(text))
+                    return plainly_read(names, validate)
             raise
 
 
 def digits_as_names(typed: Any) -> Any:
+    """Return a number, or each number of a list, as the text that was typed."""
     if isinstance(typed, list):
-        return [digits_as_names(each) for each in typed]
+        return [digits_as_names(element) for element in typed]
     return repr(typed) if type(typed) in (int, TypedFloat) else typed
 
 
-def plainly_read(typed: Any, value: Any) -> Any:
-    """Refuse a number read from `true`, `010` or, for a count, `2.000`."""
-    if isinstance(typed, list) and isinstance(value, list | tuple):
-        for pair in zip(typed, value, strict=False):
-            plainly_read(*pair)
-    elif type(value) in (int, float) and isinstance(typed, bool | str | TypedFloat):
-        form = r"[+-]?(?!0\d)[\d_]+" if isinstance(value, int) else r"[+-]?(?!0\d)[\d.].*"
-        if not re.fullmatch(form, str(typed).strip()):
-            wanted = "whole number" if isinstance(value, int) else "number"
-            raise ValueError(
-                f"'{typed}' is not plainly a {wanted}. If you mean {value}, write that."
-            )
+def plainly_read(typed: Any, validate: Callable[[Any], Any]) -> Any:
+    """Return the validated value, unless it has a number that was not plainly typed as one."""
+    value = validate(typed)
+    check_plain_numbers(typed, value)
     return value
 
 
+def check_plain_numbers(typed: Any, value: Any) -> None:
+    """Refuse a number that was read from `true`, `010` or, for a count, `2.000`."""
+    if isinstance(typed, list) and isinstance(value, list | tuple):
+        for typed_element, element in zip(typed, value, strict=False):
+            check_plain_numbers(typed_element, element)
+    elif type(value) in PLAIN_NUMBERS and isinstance(typed, bool | str | TypedFloat):
+        noun, form = PLAIN_NUMBERS[type(value)]
+        if not re.fullmatch(form, str(typed).strip()):
+            raise ValueError(f"'{typed}' is not plainly a {noun}. If you mean {value}, write that.")
+
+
 def as_before(group: type[BaseModel]) -> dict[str, object]:
-    """For each added setting, the value at which all is computed as it was without it."""
-    marks = ((name, mark) for name, field in group.model_fields.items() for mark in field.metadata)
-    return {name: mark.as_before for name, mark in marks if isinstance(mark, Added)}
+    """Return, for each added setting, the value at which all is computed as it was without it."""
+    values = {}
+    for name, field in group.model_fields.items():
+        for mark in field.metadata:
+            if isinstance(mark, Added):
+                values[name] = mark.as_before
+    return values
