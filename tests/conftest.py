@@ -57,7 +57,7 @@ def plan(tmp_path, monkeypatch):
 @pytest.fixture
 def undrawn(monkeypatch):
     """No figure is drawn in this process, as drawing is most of a tiny study's time."""
-    monkeypatch.setattr("fedrepro.analysis.figures.figures_of", lambda manifest: {})
+    monkeypatch.setattr("fedrepro.analysis.figures.writing.figures_of", lambda manifest: {})
 
 
 @pytest.fixture(params=["stand-in", "real"])

@@ -77,7 +77,7 @@ def trained(project, kind="colour", **settings):
 
 @pytest.fixture
 def run(project, monkeypatch):
-    monkeypatch.setattr("fedrepro.analysis.figures.figures_of", lambda manifest: {})
+    monkeypatch.setattr("fedrepro.analysis.figures.writing.figures_of", lambda manifest: {})
     made = trained(project)
     command("report", "study.yaml")
     return made

@@ -141,7 +141,7 @@ def one_of_each_kind(manifest):
 def joint(tmp_path_factory):
     """The one report, made where there is no data set and no cache."""
     work = tmp_path_factory.mktemp("joint")
-    with chdir(work), patch("fedrepro.analysis.figures.figures_of", one_of_each_kind):
+    with chdir(work), patch("fedrepro.analysis.figures.writing.figures_of", one_of_each_kind):
         command(*JOINT_REPORT)
     assert not (work / "results/cache").exists()
     return work / "results/all-published"

@@ -111,7 +111,7 @@ def authors(tmp_path_factory):
     """A project with every kind of own code, and what publishing it printed."""
     project = Project(tmp_path_factory.mktemp("jane") / "project")
     with chdir(project.folder), pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fedrepro.analysis.figures.figures_of", lambda manifest: {})
+        patch.setattr("fedrepro.analysis.figures.writing.figures_of", lambda manifest: {})
         patch.syspath_prepend(project.folder / "src")
         write(
             {

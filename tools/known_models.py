@@ -6,8 +6,9 @@ from fedrepro.config.studies import load_config
 from fedrepro.config.variants import variants_of
 from fedrepro.files import update_text
 from fedrepro.paths import SCALES, config_file
+from fedrepro.plan.inspector import needs_shapes
 from fedrepro.plan.known_models import LISTED, KnownModel
-from fedrepro.plan.planner import Planner, needs_shapes
+from fedrepro.plan.planner import Planner
 from fedrepro.plugins.built_in_models import TIMM
 
 

@@ -10,7 +10,8 @@ from scipy import stats
 
 from fedrepro.analysis.collect import write_long_tables
 from fedrepro.analysis.measuring import measure_run
-from fedrepro.analysis.tables.formats import as_latex, as_markdown
+from fedrepro.analysis.tables.formats import as_markdown
+from fedrepro.analysis.tables.latex import as_latex
 from fedrepro.analysis.terminal import summary
 from fedrepro.errors import InputError
 

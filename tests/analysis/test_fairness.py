@@ -12,8 +12,9 @@ from fedrepro.analysis.comparison import Comparison
 from fedrepro.analysis.exhibits import figures_of, tables_of
 from fedrepro.analysis.figures import write_figures
 from fedrepro.analysis.metrics import ACCURACY
-from fedrepro.analysis.tables.formats import as_csv, as_latex, as_markdown, as_plain_text
-from fedrepro.api.trained_run import tuned_label
+from fedrepro.analysis.tables.formats import as_csv, as_markdown, as_plain_text
+from fedrepro.analysis.tables.latex import as_latex
+from fedrepro.api.lookup import tuned_label
 from fedrepro.errors import InputError
 
 BY_ROUNDS = {"metric": "rounds_to_target", "baseline": "Rand"}

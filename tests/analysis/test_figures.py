@@ -184,7 +184,7 @@ def test_an_unfinished_run_is_drawn_as_far_as_it_has_got_and_is_in_no_mean(exper
 
 def test_several_processes_draw_the_same_files_as_one(built, tmp_path, monkeypatch):
     folder = shutil.copytree(built, tmp_path / "mine", ignore=shutil.ignore_patterns("figures"))
-    monkeypatch.setattr("fedrepro.analysis.figures.FIGURES_PER_PROCESS", 1)
+    monkeypatch.setattr("fedrepro.analysis.figures.writing.FIGURES_PER_PROCESS", 1)
     with parallel_config(n_jobs=2):
         write_figures(load_results(folder))
     assert synthetic.contents(folder / "figures") == synthetic.contents(built / "figures")

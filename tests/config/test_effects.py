@@ -11,9 +11,10 @@ from built_ins import is_for_few_labels
 from project import SELECTION, SEMI
 
 import fedrepro
-from fedrepro.config.effects import check_effects, check_suited
+from fedrepro.config.effects import check_effects
 from fedrepro.config.registry import METHODS
 from fedrepro.config.studies import load_study
+from fedrepro.config.suitability import check_suited
 from fedrepro.config.variants import variants_of
 from fedrepro.data.partition import PartitionSettings, make_partition
 from fedrepro.data.summary import Summary

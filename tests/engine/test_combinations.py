@@ -10,9 +10,10 @@ import tiny
 from numpy.testing import assert_equal
 
 from fedrepro import Optimiser
-from fedrepro.config.effects import check_effects, check_suited
+from fedrepro.config.effects import check_effects
 from fedrepro.config.registry import METHODS, OPTIMISERS, SELECTORS
 from fedrepro.config.studies import load_study
+from fedrepro.config.suitability import check_suited
 from fedrepro.config.variants import variants_of
 from fedrepro.data.summary import Summary
 from fedrepro.errors import InputError

@@ -363,7 +363,7 @@ class Records(Selector):
 
 
 def test_what_a_plugin_counts_logs_and_details_is_all_stored(capsys, monkeypatch):
-    monkeypatch.setattr("fedrepro.analysis.figures.figures_of", lambda manifest: {})
+    monkeypatch.setattr("fedrepro.analysis.figures.writing.figures_of", lambda manifest: {})
     Path("mine.py").write_text(RECORDING)
     configure(SELECTION | {"methods": ["mine.py:Records", "random"]})
     run, _ = (fedrepro.train("study.yaml", "selection", name, 1) for name in ("Records", "random"))

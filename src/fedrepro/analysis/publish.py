@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fedrepro.analysis.collect import latest_runs, write_long_tables
 from fedrepro.analysis.figures import write_figures
-from fedrepro.analysis.published_readme import refresh_overview as refresh_overview
+from fedrepro.analysis.published_readme import refresh_overview
 from fedrepro.analysis.report import write_report
 from fedrepro.analysis.results import load_results
 from fedrepro.analysis.tables import write_tables

@@ -20,7 +20,7 @@ from fedrepro.analysis.results import Results
 from fedrepro.analysis.studies import StudyResults, studies
 from fedrepro.analysis.tables import all_tables
 from fedrepro.analysis.tables.breakdown import left_out
-from fedrepro.analysis.tables.formats import Table
+from fedrepro.analysis.tables.table import Table
 from fedrepro.analysis.text import counted, number
 from fedrepro.analysis.verdicts import MIN_SEEDS, Verdict
 from fedrepro.files import write_text

@@ -8,7 +8,8 @@ from fedrepro.analysis.metrics import VALIDATION_ACCURACY
 from fedrepro.analysis.results import Results
 from fedrepro.analysis.studies import StudyResults, studies
 from fedrepro.analysis.tables import all_tables
-from fedrepro.analysis.tables.formats import Table, as_plain_text
+from fedrepro.analysis.tables.formats import as_plain_text
+from fedrepro.analysis.tables.table import Table
 from fedrepro.files import write_text
 
 WIDTH = 100

@@ -11,8 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from torch import nn
 
-from fedrepro.api.lookup import find_run
-from fedrepro.api.lookup import tuned_label as tuned_label  # moved
+from fedrepro.api.lookup import find_run, tuned_label
 from fedrepro.api.prediction import Predictor
 from fedrepro.errors import InputError
 from fedrepro.jobs.classifier import Classifier

@@ -93,7 +93,7 @@ def report(args: Namespace) -> None:
         raise InputError(f"Options need a scale or a configuration file, and {folder} is neither.")
     rebuild(folder, Path.cwd())
     if is_published(folder):
-        from fedrepro.analysis.publish import refresh_overview
+        from fedrepro.analysis.published_readme import refresh_overview
 
         refresh_overview(folder)
 

@@ -7,15 +7,11 @@ an effect if one of the variants that it concerns uses it. `unused.py` says what
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fedrepro.config.clients import client_count as client_count  # moved
-from fedrepro.config.clients import keeps_every_label as keeps_every_label  # moved
-from fedrepro.config.clients import labelled_count as labelled_count  # moved
 from fedrepro.config.comparison import Summaries
 from fedrepro.config.parts import setting_name
 from fedrepro.config.presets import Values
 from fedrepro.config.registry import component_name
 from fedrepro.config.sections import Study
-from fedrepro.config.suitability import check_suited as check_suited  # moved
 from fedrepro.config.unused import Reasons, unused_settings
 from fedrepro.config.variants import Variant
 from fedrepro.errors import InputError

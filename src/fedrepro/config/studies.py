@@ -11,9 +11,7 @@ from typing import Any
 from fedrepro.config.presets import Values, preset
 from fedrepro.config.reading import as_list, duplicates, validated
 from fedrepro.config.registry import component_name, model_name
-from fedrepro.config.sections import FileSettings as FileSettings  # moved
-from fedrepro.config.sections import Study as Study  # moved
-from fedrepro.config.sections import elsewhere as elsewhere  # moved
+from fedrepro.config.sections import FileSettings, Study, elsewhere
 from fedrepro.config.yaml_file import read_yaml
 from fedrepro.data.own_partition import read_clients
 from fedrepro.errors import InputError, within

@@ -6,19 +6,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from fedrepro.config.entries import MAX_RUNS as MAX_RUNS  # moved
-from fedrepro.config.entries import ListedMethod, SweepPoint, create_partner, studys_optimiser
-from fedrepro.config.overrides import PROBLEM as PROBLEM  # moved
-from fedrepro.config.overrides import DataNames as DataNames  # moved
-from fedrepro.config.overrides import overridable_values
-from fedrepro.config.overrides import problem_values as problem_values  # moved
+from fedrepro.config.entries import (
+    ListedMethod,
+    SweepPoint,
+    create_partner,
+    studys_optimiser,
+)
+from fedrepro.config.overrides import PROBLEM, DataNames, overridable_values, problem_values
 from fedrepro.config.parts import DEFAULTS, Part, load_class, role_of, setting_name, settings_for
 from fedrepro.config.presets import Values
 from fedrepro.config.reading import duplicates
 from fedrepro.config.registry import component_reference
 from fedrepro.config.sections import Study
-from fedrepro.engine.algorithm import Component, Method, Optimiser, Selector, is_built_in
+from fedrepro.engine.algorithm import Component, Method, Optimiser, Selector
 from fedrepro.engine.training import LABELLED, ROUNDS, UNLABELLED, WARMUP, Training
+from fedrepro.engine.users_code import is_built_in
 from fedrepro.errors import InputError, within
 from fedrepro.plugins.loading import Reference
 from fedrepro.selection.uniform import Uniform

@@ -10,8 +10,10 @@ from dataclasses import dataclass
 
 from fedrepro.engine.algorithm import Component, Method
 from fedrepro.engine.training import Training
-from fedrepro.plugins.fingerprint import Fingerprinter, is_users, mentioned_modules, parse
+from fedrepro.plugins.fingerprint import Fingerprinter
 from fedrepro.plugins.loading import Reference
+from fedrepro.plugins.locations import is_users
+from fedrepro.plugins.syntax import mentioned_modules, parse
 
 PLAIN_TORCH_WORDS = {"model", "backward", "requires_grad", "requires_grad_"}
 PLAIN_TORCH_WORDS |= {"Module", "Parameter", "Sequential", "Linear"}

@@ -3,8 +3,8 @@
 from math import ceil, prod
 from typing import NamedTuple
 
-from fedrepro.config.effects import client_count
-from fedrepro.config.studies import Study
+from fedrepro.config.clients import client_count
+from fedrepro.config.sections import Study
 from fedrepro.data import catalog
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.spec import DataSpec

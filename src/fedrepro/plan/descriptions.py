@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from shlex import quote
 
+from fedrepro.config.clients import keeps_every_label, labelled_count
 from fedrepro.config.comparison import (
     PosedProblem,
     Summaries,
@@ -11,12 +12,13 @@ from fedrepro.config.comparison import (
     posed_problems,
     tuned_sweeps,
 )
-from fedrepro.config.effects import keeps_every_label, labelled_count
 from fedrepro.config.measurable import check_metric, with_default_metric
+from fedrepro.config.overrides import PROBLEM, DataNames, problem_values
 from fedrepro.config.parts import DEFAULTS
 from fedrepro.config.presets import Values, is_plain, preset
-from fedrepro.config.studies import Config, Study, load_study
-from fedrepro.config.variants import PROBLEM, DataNames, Variant, problem_values
+from fedrepro.config.sections import Study
+from fedrepro.config.studies import Config, load_study
+from fedrepro.config.variants import Variant
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.spec import DataSpec
 from fedrepro.data.summary import Summary

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from fedrepro.config.clients import keeps_every_label
 from fedrepro.config.comparison import Summaries
-from fedrepro.config.effects import keeps_every_label
-from fedrepro.config.studies import Study
+from fedrepro.config.sections import Study
 from fedrepro.data import catalog
 from fedrepro.data.download.pretrained import users_weights
 from fedrepro.data.partition import PartitionSettings

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from fedrepro.engine.algorithm import Shapes
 from fedrepro.errors import InputError
-from fedrepro.plugins.fingerprint import Fingerprinter, is_users
+from fedrepro.plugins.fingerprint import Fingerprinter
 from fedrepro.plugins.loading import Reference, users_line
+from fedrepro.plugins.locations import is_users
 
 if TYPE_CHECKING:
     from fedrepro.engine.rehearsal import Blueprint, Unfit

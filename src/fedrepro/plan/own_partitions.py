@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from fedrepro.config.studies import Study
+from fedrepro.config.sections import Study
 from fedrepro.data import catalog
 from fedrepro.data.dealing import Dealing, dealing_of
 from fedrepro.data.own_partition import call_deal, read_clients

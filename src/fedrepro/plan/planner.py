@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Self
 
-from fedrepro.config.effects import check_effects, check_suited
+from fedrepro.config.effects import check_effects
+from fedrepro.config.entries import MAX_RUNS
 from fedrepro.config.registry import model_reference
-from fedrepro.config.studies import Config, Study, load_config
-from fedrepro.config.variants import MAX_RUNS, Variant, variants_of
+from fedrepro.config.sections import Study
+from fedrepro.config.studies import Config, load_config
+from fedrepro.config.suitability import check_suited
+from fedrepro.config.variants import Variant, variants_of
 from fedrepro.data import catalog
 from fedrepro.errors import InputError, within
 from fedrepro.jobs.job import Job

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from fedrepro.config.effects import client_count, labelled_count
+from fedrepro.config.clients import client_count, labelled_count
 from fedrepro.config.presets import preset
 from fedrepro.config.studies import Config
 from fedrepro.config.variants import Variant, has_rounds
 from fedrepro.data.summary import Summary
-from fedrepro.engine.algorithm import Component, Optimiser, Shapes, is_built_in
+from fedrepro.engine.algorithm import Component, Optimiser, Shapes
 from fedrepro.engine.training import Training
+from fedrepro.engine.users_code import is_built_in
 from fedrepro.jobs.job import Job
 from fedrepro.plan.cost import Algorithm, training_cost
 from fedrepro.plan.graph import JobGraph

@@ -12,13 +12,13 @@ from fedrepro import PUBLIC
 from fedrepro.files import read_json, write_json
 from fedrepro.paths import PACKAGE
 from fedrepro.plugins.installed import installed_digests
-from fedrepro.plugins.locations import import_folders as import_folders
-from fedrepro.plugins.locations import is_ours, module_files, users_files_of
-from fedrepro.plugins.locations import is_users as is_users
-from fedrepro.plugins.locations import package_root as package_root
-from fedrepro.plugins.syntax import mentioned_modules as mentioned_modules
-from fedrepro.plugins.syntax import outline_of, strings_in
-from fedrepro.plugins.syntax import parse as parse
+from fedrepro.plugins.locations import (
+    is_ours,
+    is_users,
+    module_files,
+    users_files_of,
+)
+from fedrepro.plugins.syntax import mentioned_modules, outline_of, parse, strings_in
 
 EXEMPT = (
     # What these two decide reaches a key as settings.

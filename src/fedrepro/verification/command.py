@@ -22,7 +22,7 @@ from fedrepro.verification.workers import Room, carrying_out
 
 
 def verify(
-    folder: Path, config: Path | None, data_dir: Path | None, extent: Extent, room: Room
+    folder: Path, config: Path | None, data_dir: Path | None, extent: Extent, capacity: Room
 ) -> Counter[str]:
     """Print each outcome in its turn, and return how many there were of each kind."""
     stores = stores_in(folder, "verify")
@@ -46,7 +46,7 @@ def verify(
             store: sample_of(runs, supplier, extent) for store, runs in runs_by_store.items()
         }
         loading.forget()  # Otherwise the workers would start with users' folders on their path.
-        with carrying_out(checks_in(samples.values()), room) as outcomes:
+        with carrying_out(checks_in(samples.values()), capacity) as outcomes:
             return report(samples, outcomes)
 
 

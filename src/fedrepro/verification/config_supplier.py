@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fedrepro.config.reading import validated
-from fedrepro.config.studies import FileSettings, base_of, elsewhere, load_study
+from fedrepro.config.sections import FileSettings, elsewhere
+from fedrepro.config.studies import base_of, load_study
 from fedrepro.config.yaml_file import read_yaml
 from fedrepro.data.dealing import Dealing, dealing_of
 from fedrepro.data.own_partition import call_deal, read_clients

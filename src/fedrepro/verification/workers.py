@@ -50,13 +50,13 @@ class Room:
 
 
 @contextmanager
-def carrying_out(checks: list[Check], room: Room) -> Iterator[Iterator[CheckOutcome]]:
+def carrying_out(checks: list[Check], capacity: Room) -> Iterator[Iterator[CheckOutcome]]:
     """Give the checks' outcomes in order. This process does a GPU's, so none compete for it."""
     groups = grouped_by_warmup(checks)
     cpu_groups = [group for group in groups if device_for(group[0].run) == "cpu"]
     workers = 0
     if cpu_groups:
-        workers = min(room.workers_for(checks), len(cpu_groups))
+        workers = min(capacity.workers_for(checks), len(cpu_groups))
     if workers < 2:
         yield outcomes_in_order(checks, groups, futures={})
         return

@@ -159,7 +159,7 @@ def outcome_figures(planned: PlannedStudy) -> Iterator[Exhibit]:
         methods = {run.method for run in sent.runs}
         if len(methods) > 1:
             yield sent
-    yield planned.figure_of_rows("confusion", "figures.comparison:confusion")
+    yield planned.figure_of_rows("confusion", "figures.confusion:confusion")
 
 
 def forest_figure(planned: PlannedStudy) -> Exhibit:
@@ -173,7 +173,7 @@ def forest_figure(planned: PlannedStudy) -> Exhibit:
     distinct = {variant.label: variant for variant in variants_in(shown)}
     runs = planned.runs_of(distinct.values())
     remark = thinning_remark(shown, lines, "rows")
-    return planned.exhibit("comparison", "figures.comparison:forest", runs, "comparison", remark)
+    return planned.exhibit("comparison", "figures.baseline:forest", runs, "comparison", remark)
 
 
 def pseudo_label_figures(planned: PlannedStudy) -> Iterator[Exhibit]:

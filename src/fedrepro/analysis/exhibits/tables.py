@@ -55,7 +55,7 @@ def comparison_tables(planned: PlannedStudy) -> Iterator[Exhibit]:
     if planned.study.baseline:
         yield study_table(planned, "comparison", "tables.baseline:comparison_table", "comparison")
     if planned.study.tuned:
-        yield study_table(planned, "tuning", "tables.baseline:tuning_table", "comparison")
+        yield study_table(planned, "tuning", "tables.tuning:tuning_table", "comparison")
 
 
 def breakdown_tables(planned: PlannedStudy) -> Iterator[Exhibit]:

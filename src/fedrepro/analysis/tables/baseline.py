@@ -10,7 +10,6 @@ from fedrepro.analysis.statistics import t_interval
 from fedrepro.analysis.studies import StudyResults
 from fedrepro.analysis.tables import cells, notes, phrases
 from fedrepro.analysis.tables.table import Table, rows_of
-from fedrepro.analysis.tables.tuning import tuning_table as tuning_table
 from fedrepro.analysis.text import MISSING, interval, number, sentences
 from fedrepro.analysis.verdicts import MIN_SEEDS, Verdict
 

@@ -7,8 +7,7 @@ from typing import Any
 import pandas as pd
 
 from fedrepro.analysis.tables.latex import as_latex
-from fedrepro.analysis.tables.table import NOTE_HEADING
-from fedrepro.analysis.tables.table import Table as Table
+from fedrepro.analysis.tables.table import NOTE_HEADING, Table
 from fedrepro.analysis.text import for_markdown, for_spreadsheet, sentences
 
 TERMINAL_HEADING_WIDTH = 13

@@ -8,7 +8,8 @@ import yaml
 
 from fedrepro.api.own_code.layout import CodeLayout
 from fedrepro.config.presets import Values
-from fedrepro.config.studies import Config, Study
+from fedrepro.config.sections import Study
+from fedrepro.config.studies import Config
 from fedrepro.config.yaml_file import Loader
 from fedrepro.data.spec import DataSpec
 from fedrepro.plugins.loading import Reference

@@ -11,7 +11,8 @@ from itertools import count
 from pathlib import Path
 
 from fedrepro.errors import InputError
-from fedrepro.plugins.fingerprint import import_folders, mentioned_modules, package_root, parse
+from fedrepro.plugins.locations import import_folders, package_root
+from fedrepro.plugins.syntax import mentioned_modules, parse
 
 
 @dataclass

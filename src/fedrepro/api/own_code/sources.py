@@ -13,8 +13,10 @@ from fedrepro.data.arrays.function import open_function
 from fedrepro.plan.own_partitions import OwnPartitions
 from fedrepro.plan.planner import Plan
 from fedrepro.plugins import loading
-from fedrepro.plugins.fingerprint import Fingerprinter, is_users, mentioned_modules, parse
+from fedrepro.plugins.fingerprint import Fingerprinter
 from fedrepro.plugins.loading import Reference
+from fedrepro.plugins.locations import is_users
+from fedrepro.plugins.syntax import mentioned_modules, parse
 from fedrepro.store.cache import MEMO
 from fedrepro.verification.mentions import Mentions
 
