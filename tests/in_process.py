@@ -6,14 +6,14 @@ from project import Project, trainings
 
 from fedrepro import load_results
 from fedrepro.api.training import make
-from fedrepro.cli import parser
+from fedrepro.cli import build_parser
 from fedrepro.config.studies import load_config
 from fedrepro.plan.planner import make_plan
 
 
 def command(*words):
     """Run a command that needs no Snakemake."""
-    arguments = parser().parse_args(list(map(str, words)))
+    arguments = build_parser().parse_args(list(map(str, words)))
     arguments.action(arguments)
 
 

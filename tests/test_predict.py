@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 import fedrepro
 from fedrepro.analysis.exhibits import figures_of, tables_of
-from fedrepro.cli import parser
+from fedrepro.cli import build_parser
 from fedrepro.config.studies import load_config
 from fedrepro.errors import InputError
 from fedrepro.files import read_json, write_json
@@ -54,7 +54,7 @@ def project(tmp_path, monkeypatch):
 
 
 def command(*words):
-    arguments = parser().parse_args(words)
+    arguments = build_parser().parse_args(words)
     arguments.action(arguments)
 
 

@@ -29,7 +29,7 @@ from fedrepro.engine.backends import KERNELS
 from fedrepro.engine.history import History
 from fedrepro.engine.state import RunState
 from fedrepro.engine.training import Training
-from fedrepro.plan.destination import open_destination
+from fedrepro.plan.destination import prepare_destination
 from fedrepro.plan.planner import make_plan
 from fedrepro.steps.present import present
 from fedrepro.store.upgrade.manifests import upgraded_study
@@ -40,7 +40,7 @@ from fedrepro.verification.inputs import inputs_of
 from fedrepro.verification.judging import judge
 from fedrepro.verification.retraining import NUDGES, Retraining, Stage, course_of
 from fedrepro.verification.stored import stored_runs
-from fedrepro.verification.workers import Room
+from fedrepro.verification.workers import Capacity
 
 pytestmark = pytest.mark.xdist_group("verify")
 OTHER_KERNELS = {"ATEN_CPU_CAPABILITY": "default", "MKL_CBWR": "COMPATIBLE"}
@@ -67,7 +67,7 @@ def theirs(tmp_path_factory):
     )
     with chdir(project.folder):
         train_all()
-        open_destination(make_plan(load_config(Path("study.yaml").absolute())))
+        prepare_destination(make_plan(load_config(Path("study.yaml").absolute())))
         present(project.results, ["collect"])
     return project
 
@@ -161,7 +161,7 @@ def test_no_worker_outlives_the_command(theirs, ending):
 def test_the_workers_fit_the_cores_and_the_memory(cores, memory_mb, threads, workers):
     light = SimpleNamespace(threads=1, memory_mb=1000)
     heavy = SimpleNamespace(threads=threads, memory_mb=2000)
-    assert Room(cores, memory_mb).workers_for([light, heavy]) == workers
+    assert Capacity(cores, memory_mb).workers_for([light, heavy]) == workers
 
 
 def test_a_twin_that_was_left_in_a_shared_warmup_goes_on_as_if_unbroken(

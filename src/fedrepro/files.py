@@ -86,7 +86,7 @@ def read_json(path: Path) -> Any:
         raise Damaged(path) from error
 
 
-def optional(path: Path) -> dict[str, Any]:
+def read_optional_json(path: Path) -> dict[str, Any]:
     """Read a JSON file that can be done without. A missing or damaged one counts as empty."""
     with suppress(Damaged, FileNotFoundError):  # a running job may have just removed it
         if path.is_file():

@@ -11,7 +11,7 @@ from matplotlib import font_manager
 
 from fedrepro.errors import few_of
 
-USUAL = "DejaVu Sans"  # It ships with matplotlib, so figures match on every machine.
+USUAL_FONT = "DejaVu Sans"  # It ships with matplotlib, so figures match on every machine.
 
 
 def lacking(path: str, characters: set[str]) -> set[str]:
@@ -30,7 +30,7 @@ def installed_fonts() -> list[str]:
 def further_fonts(text: str) -> list[str]:
     """Return the files of installed fonts that have the characters which the usual one lacks."""
     printable = set(filter(str.isprintable, text))
-    missing = lacking(font_manager.findfont(USUAL), printable)
+    missing = lacking(font_manager.findfont(USUAL_FONT), printable)
     if not missing:
         return []
     further = []
@@ -54,7 +54,7 @@ def further_fonts(text: str) -> list[str]:
 @contextmanager
 def using_fonts(further: list[str]) -> Iterator[None]:
     """Draw with the usual font, and with these for the characters that it lacks."""
-    families = [USUAL]
+    families = [USUAL_FONT]
     style: dict[Any, Any] = {}
     for path in further:
         font_manager.fontManager.addfont(path)

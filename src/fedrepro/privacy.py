@@ -24,7 +24,9 @@ FOLDERS_OF_A_PATH = re.compile(
 A_HOME = re.compile(rf"(/home/[^/,]+|/Users/[^/,]+|{re.escape(str(Path.home()))})/?(?=$|, )")
 
 
-def closed_bits(files: Iterable[os.stat_result], folders: Iterable[Path], cache: Path) -> int:
+def permissions_to_deny(
+    files: Iterable[os.stat_result], folders: Iterable[Path], cache: Path
+) -> int:
     """Return the permissions that a copy in `cache` must lack, to be no more open than its source.
 
     The source is these files, which lie in these folders. The folders' paths have no links.
@@ -59,7 +61,7 @@ def denied_by(status: os.stat_result, access: int, cache_group: int) -> int:
     return GROUP_AND_OTHERS
 
 
-def close(folder: Path, bits: int) -> None:
+def deny_permissions(folder: Path, bits: int) -> None:
     """Take these permissions from a folder and all that is in it."""
     if not bits:
         return

@@ -8,7 +8,7 @@ from typing import Self
 
 import psutil
 
-from fedrepro.files import optional, write_json
+from fedrepro.files import read_optional_json, write_json
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Process:
     @classmethod
     def read(cls, note: Path) -> Self | None:
         """Return the process that a file notes, or None if the file is missing or damaged."""
-        values = optional(note)
+        values = read_optional_json(note)
         return cls(**values) if values else None
 
     def write(self, note: Path) -> None:

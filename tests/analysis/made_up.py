@@ -8,8 +8,8 @@ from analysis.synthetic import drawn, store, table_named
 from project import SMALL
 
 from fedrepro.analysis.collect import collect
-from fedrepro.analysis.results import load_results
-from fedrepro.analysis.studies import studies
+from fedrepro.analysis.stored_results import load_results
+from fedrepro.analysis.study_results import results_by_study
 from fedrepro.files import write_text
 from fedrepro.store.cache import run_artifact
 
@@ -41,7 +41,7 @@ class MadeUp:
         self.manifest.write(self.folder)
         collect(self.folder)
         self.results = load_results(self.folder)
-        self.studies = studies(self.results)
+        self.studies = results_by_study(self.results)
 
     def table(self, name):
         return table_named(name, self.studies)

@@ -15,10 +15,10 @@ from fedrepro.analysis.collect import collect
 from fedrepro.analysis.exhibits import figures_of, tables_of
 from fedrepro.analysis.figures.canvas import STYLE
 from fedrepro.analysis.figures.palette import Palette
-from fedrepro.analysis.making import make, shown_by
-from fedrepro.analysis.results import load_results
-from fedrepro.analysis.studies import studies
-from fedrepro.analysis.tables import made
+from fedrepro.analysis.making import make_exhibit, shown_by
+from fedrepro.analysis.stored_results import load_results
+from fedrepro.analysis.study_results import results_by_study
+from fedrepro.analysis.tables import make_tables
 from fedrepro.data.spec import FORMATS
 from fedrepro.files import write_arrays, write_text
 from fedrepro.fonts import fonts_for
@@ -110,13 +110,13 @@ class Experiment:
         return load_results(self.folder)
 
     def studies(self):
-        return studies(self.collect())
+        return results_by_study(self.collect())
 
 
 def table_named(name, found):
     """One table of some studies' folder, or None."""
     exhibits = tables_of(found[0].variants[0].results.manifest)
-    return next((table for _, table in made([exhibits[name]], found)), None)
+    return next((table for _, table in make_tables([exhibits[name]], found)), None)
 
 
 def drawn(name, found):
@@ -124,7 +124,7 @@ def drawn(name, found):
     manifest = found[0].variants[0].results.manifest
     exhibit = figures_of(manifest)[name]
     with matplotlib.rc_context(STYLE), fonts_for(""):
-        return make(exhibit, shown_by(exhibit, found), Palette(manifest.studies)).figure
+        return make_exhibit(exhibit, shown_by(exhibit, found), Palette(manifest.studies)).figure
 
 
 def contents(folder):

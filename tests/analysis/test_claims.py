@@ -8,7 +8,7 @@ from analysis.synthetic import drawn
 from scipy import stats
 
 from fedrepro.analysis import papers
-from fedrepro.analysis.claims import CLAIMS, cbafed, judge
+from fedrepro.analysis.claims import CLAIMS, cbafed, judge_claims
 from fedrepro.analysis.exhibits import tables_of
 from fedrepro.analysis.tables.study import accuracy_table
 from fedrepro.files import write_text
@@ -21,7 +21,9 @@ PRESETS = {
 
 
 def judged(experiment, words):
-    (judgement,) = (each for each in judge(experiment.studies()) if words in each.claim.statement)
+    (judgement,) = (
+        each for each in judge_claims(experiment.studies()) if words in each.claim.statement
+    )
     return judgement
 
 

@@ -9,7 +9,7 @@ import pytest
 from analysis.synthetic import AWKWARD, contents
 
 from fedrepro.analysis.collect import collect, write_long_tables
-from fedrepro.analysis.results import load_results
+from fedrepro.analysis.stored_results import load_results
 from fedrepro.files import write_json, write_text
 
 

@@ -7,7 +7,7 @@ from PIL import Image
 from project import ROOT, SEMI, SMALL
 from scipy import stats
 
-from fedrepro.analysis.claims import judge
+from fedrepro.analysis.claims import judge_claims
 from fedrepro.analysis.comparison import Comparison
 from fedrepro.analysis.exhibits import figures_of, tables_of
 from fedrepro.analysis.figures import write_figures
@@ -366,7 +366,7 @@ def test_a_first_touch_that_the_steady_count_contradicts_decides_nothing(plan):
     assert "Rounds" not in {column for _, column in made.bold("s_target")}
     assert not made.bold("fedcor-rounds-to-target") | made.bold("s_comparison")
     assert made.differences().loc["FedCor", "Verdict"] == "inconclusive"
-    assert judge(made.studies)[0].evidence[0].assessment.direction == "inconclusive"
+    assert judge_claims(made.studies)[0].evidence[0].assessment.direction == "inconclusive"
 
 
 @pytest.mark.parametrize(("before", "verdict"), [(60, "better"), (40, "inconclusive")])
@@ -388,7 +388,7 @@ def test_a_claim_and_a_baseline_both_need_the_last_tenth(plan, before, verdict):
     assert row["Steady difference"] == pytest.approx((before + 55.2) / 2 - 50)
     assert row["Verdict"] == verdict
     assert bool(made.bold("s_comparison")) == (verdict == "better")
-    [evidence] = [each for judgement in judge(made.studies) for each in judgement.evidence]
+    [evidence] = [each for judgement in judge_claims(made.studies) for each in judgement.evidence]
     assert evidence.assessment.direction == verdict.replace("better", "holds")
 
 

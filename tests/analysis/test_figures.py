@@ -18,8 +18,8 @@ from fedrepro.analysis.figures.looks import Look
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.figures.rendering import as_png
 from fedrepro.analysis.figures.typeface import trimmed_font_first
-from fedrepro.analysis.results import load_results
-from fedrepro.analysis.studies import studies
+from fedrepro.analysis.stored_results import load_results
+from fedrepro.analysis.study_results import results_by_study
 from fedrepro.errors import InputError
 from fedrepro.files import write_json, write_text
 from fedrepro.fonts import fonts_for
@@ -108,7 +108,7 @@ def test_a_band_is_one_deviation_about_the_mean():
 
 
 def test_labels_reach_the_legend_as_typed(built):
-    legend = drawn("ete-1_curves", studies(load_results(built))).legends[0]
+    legend = drawn("ete-1_curves", results_by_study(load_results(built))).legends[0]
     assert {text.get_text() for text in legend.texts} >= set(AWKWARD)
     assert not any(text.get_parse_math() for text in legend.texts)
 

@@ -10,12 +10,12 @@ from analysis.made_up import MadeUp, level
 from analysis.synthetic import drawn, table_named
 from scipy import stats
 
-from fedrepro.analysis.claims import judge
-from fedrepro.analysis.claims.findings import findings
+from fedrepro.analysis.claims import judge_claims
+from fedrepro.analysis.claims.overview import findings
 from fedrepro.analysis.exhibits import figures_of, tables_of
 from fedrepro.analysis.figures import write_figures
 from fedrepro.analysis.report import write_report
-from fedrepro.analysis.results import load_results
+from fedrepro.analysis.stored_results import load_results
 from fedrepro.analysis.tables import write_tables
 from fedrepro.config.studies import load_config
 from fedrepro.errors import InputError
@@ -48,7 +48,7 @@ def both_papers(experiment):
 def test_each_claim_stands_under_each_of_its_verdicts(both_papers):
     found = {
         heading: {each.statement[-22:]: each.settings for each in listed}
-        for heading, listed in findings(judge(both_papers.studies())).items()
+        for heading, listed in findings(judge_claims(both_papers.studies())).items()
     }
     assert found["Holds"]["an Pow-d, AFL and Rand"] == "Fashion-MNIST 2SPC"
     assert found["Does not hold"] == {"y as much as published": "Fashion-MNIST Dir"}
@@ -71,7 +71,7 @@ def test_bfloat16_is_named_in_captions_and_verdicts(experiment, study, changes, 
     experiment.finals("cbafed", CBAFED)
     experiment.finals("fedavg-lower", LOWER)
     experiment.finals("fedirm", LOWER, changes=changes)
-    [finding] = findings(judge(experiment.studies()))["Undecided"]
+    [finding] = findings(judge_claims(experiment.studies()))["Undecided"]
     assert finding.settings == f"CIFAR-10 {words}"
     write_tables(experiment.collect())
     tables = experiment.folder / "tables"

@@ -18,8 +18,8 @@ from fedrepro.analysis.figures.labels import shortened, without_shared
 from fedrepro.analysis.figures.legends import Series, add_legend
 from fedrepro.analysis.figures.looks import Look
 from fedrepro.analysis.figures.rendering import render
-from fedrepro.analysis.results import load_results
-from fedrepro.analysis.studies import studies
+from fedrepro.analysis.stored_results import load_results
+from fedrepro.analysis.study_results import results_by_study
 from fedrepro.files import write_json, write_text
 from fedrepro.fonts import fonts_for
 
@@ -94,7 +94,7 @@ def test_every_legend_of_a_folder_is_fit_for_print(built):
     written = [path.stem for path in built.glob("figures/*.png") if path.stem.endswith(kinds)]
     assert len(written) == 9
     for name in written:
-        check_for_print(drawn(name, studies(results)))
+        check_for_print(drawn(name, results_by_study(results)))
 
 
 @pytest.mark.parametrize("labels", LABELS.values(), ids=LABELS)

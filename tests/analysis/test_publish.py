@@ -7,7 +7,7 @@ from in_process import command
 
 from fedrepro.analysis.collect import collect
 from fedrepro.analysis.publish import publish
-from fedrepro.analysis.results import load_results
+from fedrepro.analysis.stored_results import load_results
 from fedrepro.analysis.tables import write_tables
 from fedrepro.errors import InputError
 

@@ -9,7 +9,7 @@ from analysis.synthetic import on_test_images
 from scipy.special import softmax
 from sklearn import metrics
 
-from fedrepro.analysis.clients import on_class_mixes
+from fedrepro.analysis.client_accuracy import on_class_mixes
 from fedrepro.analysis.scores import Scores
 from fedrepro.analysis.tables import write_tables
 

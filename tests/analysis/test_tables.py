@@ -12,7 +12,7 @@ from project import ROOT
 
 from fedrepro.analysis import papers
 from fedrepro.analysis.names import slugs
-from fedrepro.analysis.results import load_results
+from fedrepro.analysis.stored_results import load_results
 from fedrepro.analysis.tables import write_tables
 from fedrepro.analysis.tables.study import accuracy_table, target_table
 from fedrepro.analysis.terminal import summary

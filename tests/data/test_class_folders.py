@@ -8,7 +8,7 @@ from PIL import Image
 
 from fedrepro.data.image_files import reader
 from fedrepro.data.image_files.pictures import read_picture
-from fedrepro.data.image_files.rendering import Rendering
+from fedrepro.data.image_files.rendering import PixelRendering
 from fedrepro.data.partition import VALIDATION, PartitionSettings, make_partition
 
 
@@ -71,7 +71,7 @@ def test_resizing_is_bilinear_and_upright(tmp_path):
     exif = Image.Exif()
     exif[274] = 6  # to be shown a quarter turn clockwise
     image.save(tmp_path / "turned.png", exif=exif)
-    grey = Rendering(channels=1)
+    grey = PixelRendering(channels=1)
     plain, turned = ((tmp_path / name).read_bytes() for name in ("plain.png", "turned.png"))
     assert grey.render(read_picture(plain), 4)[0, 0, 0].tolist() == [0, 50, 150, 200]
     assert grey.render(read_picture(turned), 4)[0, 0, :, 0].tolist() == [0, 50, 150, 200]

@@ -24,7 +24,7 @@ def dealt(data=DATA, seed=1, **settings):
 
 
 def shown(partition, labels=LABELS):
-    return np.flatnonzero(partition.known(labels) >= 0)
+    return np.flatnonzero(partition.visible_labels(labels) >= 0)
 
 
 @pytest.mark.parametrize("at", ["every-client", "server"])
@@ -79,7 +79,10 @@ def test_a_partly_labelled_site_stays_one_client():
     labels, sites = np.array([0, -1, 1, -1, -1, -1, 0, 1]), np.array([0, 0, 0, 0, 1, 1, 2, 2])
     data = tiny.data(labels=labels, classes=2, sites=sites, site_names=list("abc"))
     made = dealt(data, labels={"at": "every-client"})
-    assert (made.owners.tolist(), made.known(labels).tolist()) == (sites.tolist(), labels.tolist())
+    assert (made.owners.tolist(), made.visible_labels(labels).tolist()) == (
+        sites.tolist(),
+        labels.tolist(),
+    )
     assert made.labelled_parts().labelled.tolist() == [True, False, True]
 
 

@@ -4,7 +4,7 @@ import torch
 from sklearn import metrics
 
 from fedrepro.auc import auc
-from fedrepro.engine.metrics import score
+from fedrepro.engine.scoring import score
 
 
 def predictions(classes, present):

@@ -15,8 +15,8 @@ from project import SELECTION, listed_only
 import fedrepro
 from fedrepro import InputError, Method
 from fedrepro.config.studies import load_config
-from fedrepro.engine.metrics import class_recalls
 from fedrepro.engine.personal import score_clients, try_personal_models
+from fedrepro.engine.scoring import class_recalls
 from fedrepro.plan.planner import make_plan
 
 IMAGES = [(0, (80, 20)), (0, (40, 60)), (1, (10, 90)), (1, (60, 40))]

@@ -14,7 +14,7 @@ from fedrepro.engine.algorithm import Method, Optimiser
 from fedrepro.engine.backends import build
 from fedrepro.engine.backends.recording import no_garbage_collection
 from fedrepro.engine.backends.replay_rules import REPLAYED_MODELS, is_replayed
-from fedrepro.engine.backends.replayed import Replayed
+from fedrepro.engine.backends.replayed import ReplayingBackend
 from fedrepro.engine.batch_step import BatchStep
 from fedrepro.engine.client import cross_entropy_step
 from fedrepro.engine.training import Training
@@ -226,7 +226,7 @@ def test_graphs_are_as_many_as_lanes_and_go_with_their_run(gpu, name, clients, g
 
 def test_nothing_is_recorded_if_no_client_has_a_whole_batch(gpu):
     run = tiny.finished(device=gpu, **HALVED | {"batch_size": 21})
-    assert isinstance(run.backend, Replayed)
+    assert isinstance(run.backend, ReplayingBackend)
     assert not run.backend.replays.graphs
 
 

@@ -15,7 +15,7 @@ from fedrepro.config.studies import load_config
 from fedrepro.errors import InputError
 from fedrepro.jobs import gpus
 from fedrepro.jobs.job import Cost
-from fedrepro.runner.launch import flags
+from fedrepro.runner.launch import snakemake_options
 
 STUDY = SEMI | {"device": "auto", "methods": ["fedavg-upper"]}
 del STUDY["warmup_epochs"]
@@ -44,7 +44,7 @@ def start(plan, tmp_path, monkeypatch):
         cost = Cost(memory_mb=1000 * gigabytes - gpus.CONTEXT_MB)
         own = replace(job, runs_per_gpu=runs, cost=cost)
         try:
-            (until or held).enter_context(gpus.own_gpu(own))
+            (until or held).enter_context(gpus.claiming_gpu(own))
         except WouldWait:
             return None
         return os.environ["CUDA_VISIBLE_DEVICES"]
@@ -165,4 +165,4 @@ def test_the_driver_counts_seats(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
     Project(tmp_path).configure(STUDY, runs_per_gpu=3)
     config = load_config(tmp_path / "study.yaml")
-    assert "gpu_seats=6" in flags(config, {}, slurm=False)
+    assert "gpu_seats=6" in snakemake_options(config, {}, slurm=False)

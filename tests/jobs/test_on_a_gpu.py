@@ -16,7 +16,7 @@ from fedrepro.doctor import timing
 from fedrepro.engine import hardware
 from fedrepro.jobs.trainer import seconds_between_checkpoints
 from fedrepro.plan.speeds import Speed, Speeds
-from fedrepro.plan.status import estimate
+from fedrepro.plan.status import estimate_line
 
 STUDY = SEMI | {"device": "auto", "batch_size": 32, "warmup_epochs": 1, "rounds": 1}
 TIMED = "small-cnn, 32 px, batches of 32, augmented, momentum"
@@ -83,7 +83,7 @@ def test_the_doctor_times_the_gpu_and_the_plan_then_estimates_for_it(command, mo
 def test_runs_that_stay_on_the_cpu_are_estimated_for_it(plan, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     planned = plan(SELECTION | {"device": "auto"})
-    assert "on one CPU core" in estimate(planned, planned.targets, "")
+    assert "on one CPU core" in estimate_line(planned, planned.targets, "")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from project import ROOT
 
-from fedrepro.engine.backends.stacked import HANDLED, PLAIN, StackedMlp
+from fedrepro.engine.backends.stacked import FREE_SETTINGS, REQUIRED_SETTINGS, StackedMlp
 from fedrepro.engine.training import Training
 
 NEUTRAL = {
@@ -89,7 +89,7 @@ def test_clients_step_as_torchs_adam_does(name, kind, reset):
 
 
 def test_the_stacked_path_lists_every_setting_and_takes_every_built_in_optimiser():
-    assert HANDLED | PLAIN.keys() == Training.model_fields.keys()
+    assert FREE_SETTINGS | REQUIRED_SETTINGS.keys() == Training.model_fields.keys()
     names = ["fedavg", "fedavgm", "fedadam", "fedprox", "scaffold"]
     stacks = [type(tiny.run(optimiser=tiny.optimiser(n)).backend) is StackedMlp for n in names]
     assert all(stacks)

@@ -18,7 +18,7 @@ from project import ROOT, SELECTION, SEMI, SMALL, listed_only
 import fedrepro
 from fedrepro import InputError
 from fedrepro.analysis.terminal import summary
-from fedrepro.cli import parser
+from fedrepro.cli import build_parser
 from fedrepro.config.studies import load_config
 from fedrepro.data.prepared import Prepared
 from fedrepro.jobs.execution import cause_of
@@ -378,7 +378,7 @@ def test_what_a_plugin_counts_logs_and_details_is_all_stored(capsys, monkeypatch
     assert "gave the detail 'ragged', which is stored as text" in capsys.readouterr().out
 
     for _ in range(2):  # from the cache, then from the folder alone
-        (arguments := parser().parse_args(["report", "study.yaml"])).action(arguments)
+        (arguments := build_parser().parse_args(["report", "study.yaml"])).action(arguments)
         results = fedrepro.load_results("results/study")
         assert results.rounds["mine"].fillna(-1).tolist() == [0, 2, 0, 2, 2, *[-1] * 5]
         assert results.rounds["half"].sum() == 1.5

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from fedrepro import InputError
-from fedrepro.runner.drivers import DRIVERS, LOCKS, refuse_while_one_lives, settle_locks
+from fedrepro.runner.locks import DRIVERS, LOCKS, refuse_while_a_driver_lives, settle_locks
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_only_a_lock_whose_driver_died_here_is_cleared(plan, capsys, owner, kept
     if owner:
         (DRIVERS / "owner.json").write_text(json.dumps(owners[owner]))
     with pytest.raises(InputError) if owner in ("alive", "elsewhere") else nullcontext():
-        refuse_while_one_lives()
+        refuse_while_a_driver_lives()
     settle_locks()
     assert (LOCKS / "0.output.lock").exists() == kept
     assert message in capsys.readouterr().err

@@ -91,7 +91,7 @@ def test_the_lower_bound_never_sees_an_unlabelled_image(scenario):
 
     first = trained(tiny.data(sum(OPTIONS["sizes"])))
     other = tiny.data(sum(OPTIONS["sizes"]))
-    hidden = first.partition.known(other.train_labels) < 0
+    hidden = first.partition.visible_labels(other.train_labels) < 0
     assert hidden.any()
     other.train_images[hidden] = np.flip(other.train_images[hidden], axis=-1)
     assert tiny.identical(trained(other).server.weights, first.server.weights)

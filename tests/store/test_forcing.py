@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from project import trainings
 
-from fedrepro.files import optional
+from fedrepro.files import read_optional_json
 
 pytestmark = pytest.mark.workflow
 COLLECT = ("--until", "collect")
@@ -77,5 +77,5 @@ def test_a_forcing_that_was_stopped_carries_on_and_one_that_has_ended_starts_ane
 
 
 def forced(project):
-    records = (optional(path) for path in project.cache.glob("run/*/record.json"))
+    records = (read_optional_json(path) for path in project.cache.glob("run/*/record.json"))
     return [record["again"] for record in records if record.get("again")]

@@ -161,9 +161,9 @@ def test_an_edit_in_the_cache_never_replaces_the_sealed_run(today, name):
 
 @pytest.mark.parametrize("name", ["report.html", "rounds.csv", "tables/claims.csv"])
 def test_an_edited_output_is_out_of_date(today, name):
-    assert all(map(Ledger(today.results).has, STAGES))
+    assert all(map(Ledger(today.results).vouches_for, STAGES))
     cut(today.results / name)
-    assert not all(map(Ledger(today.results).has, STAGES))
+    assert not all(map(Ledger(today.results).vouches_for, STAGES))
 
 
 @pytest.mark.workflow

@@ -9,11 +9,11 @@ import pandas as pd
 
 from fedrepro import load_results
 from fedrepro.analysis import metrics, papers
-from fedrepro.analysis.claims import judge
+from fedrepro.analysis.claims import judge_claims
 from fedrepro.analysis.claims.judgement import Evidence, Judgement
 from fedrepro.analysis.comparison import Comparison
 from fedrepro.analysis.statistics import Interval, speed_up, t_interval
-from fedrepro.analysis.studies import StudyResults, studies
+from fedrepro.analysis.study_results import StudyResults, results_by_study
 
 METRICS = {
     "last round": metrics.ACCURACY,
@@ -23,7 +23,6 @@ METRICS = {
     "first 100 rounds": metrics.EARLY_ACCURACY,
     "first touch": metrics.ROUNDS_TO_TARGET,
     "steady count": metrics.STEADY_ROUNDS,
-    "steps": metrics.STEPS,
 }
 PAPERS_ROWS = {
     "Central": papers.CENTRAL,
@@ -53,7 +52,7 @@ class Study:
         """Return the paper's accuracy for this method and data, even if this study is reduced."""
         study = self.results.entry
         row = PAPERS_ROWS[label]
-        return papers.printed(study.experiment, study.paper_dataset, row)
+        return papers.printed_accuracy(study.experiment, study.paper_dataset, row)
 
     def gains(self, label: str, rival: str, metric: str = "last round") -> "pd.Series[float]":
         """Return by how much a method is better than its rival at each seed."""
@@ -99,8 +98,8 @@ class JointReport:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.results = load_results(folder)
-        self.studies = {study.name: study for study in studies(self.results)}
-        self.judgements = judge(list(self.studies.values()))
+        self.studies = {study.name: study for study in results_by_study(self.results)}
+        self.judgements = judge_claims(list(self.studies.values()))
 
     def study(self, name: str) -> Study:
         return Study(self.studies[name], self.judgements)
@@ -112,8 +111,8 @@ class JointReport:
 
     def published_gain(self, dataset: str) -> float:
         """Return CBAFed's gain over the lower bound in its paper's Table 1."""
-        cbafed = papers.printed(papers.TABLE_1.experiment, dataset, papers.CBAFED)
-        lower_bound = papers.printed(papers.TABLE_1.experiment, dataset, papers.LOWER)
+        cbafed = papers.printed_accuracy(papers.TABLE_1.experiment, dataset, papers.CBAFED)
+        lower_bound = papers.printed_accuracy(papers.TABLE_1.experiment, dataset, papers.LOWER)
         return cbafed - lower_bound
 
     @property

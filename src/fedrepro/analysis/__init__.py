@@ -3,8 +3,8 @@
 The data flows one way:
 
 1. `collect.py` seals the runs in their results folder.
-2. `results.py` reads them as DataFrames, with the numbers that `measuring.py` computes.
-3. `studies.py` groups those by study and variant.
+2. `stored_results.py` reads them as DataFrames, with the numbers that `measuring.py` computes.
+3. `study_results.py` groups those by study and variant.
 4. `comparison.py` decides who is better, for `claims/`, `tables/` and `figures/` alike.
 5. `report.py` puts it all on one page.
 

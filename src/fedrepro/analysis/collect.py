@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from fedrepro.analysis.results import Results
 from fedrepro.analysis.scores import sites_by_run, with_scores
+from fedrepro.analysis.stored_results import StoredResults
 from fedrepro.analysis.text import for_spreadsheet
 from fedrepro.errors import Damaged
 from fedrepro.files import update_bytes
@@ -16,7 +16,7 @@ from fedrepro.store.cache import run_artifact
 from fedrepro.store.folder import UNFINISHED, ResultsFolder, is_published
 from fedrepro.store.manifest import Manifest, RunEntry
 from fedrepro.store.sealed import EndedRun, UnfinishedRun
-from fedrepro.store.unfinished import as_cached, furthest
+from fedrepro.store.unfinished import cached_unfinished_run, furthest
 
 
 def collect(path: Path) -> None:
@@ -66,7 +66,7 @@ def furthest_unfinished(folder: ResultsFolder, entry: RunEntry) -> UnfinishedRun
     except Damaged as error:
         warn_of_damage(error)
         sealed = None
-    run = furthest(as_cached(folder.cache, entry.key, entry.is_built_in), sealed)
+    run = furthest(cached_unfinished_run(folder.cache, entry.key, entry.is_built_in), sealed)
     if run and (sealed or run.standing.has_begun):
         return run
     return None
@@ -76,7 +76,7 @@ def warn_of_damage(error: Damaged) -> None:
     print(f"{error.fault}, and was not used.", file=sys.stderr)
 
 
-def write_long_tables(results: Results) -> None:
+def write_long_tables(results: StoredResults) -> None:
     """Write runs.csv and rounds.csv, and unfinished-rounds.csv if there are any such rounds."""
     folder = results.folder
     update_bytes(folder / "runs.csv", as_csv(results.runs))

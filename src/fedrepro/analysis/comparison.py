@@ -14,7 +14,7 @@ from fedrepro.analysis import verdicts
 from fedrepro.analysis.metrics import Metric
 from fedrepro.analysis.problems import Problem
 from fedrepro.analysis.statistics import Interval, highest, holm, paired_p, ranks, t_interval
-from fedrepro.analysis.studies import BySeed, StudyResults, VariantResults, no_values
+from fedrepro.analysis.study_results import BySeed, StudyResults, VariantResults, no_values
 from fedrepro.analysis.tuning import Tuning
 from fedrepro.analysis.verdicts import Assessment, Gain, Verdict
 from fedrepro.declarations import Role
@@ -23,7 +23,7 @@ from fedrepro.store.manifest import VariantEntry
 SIGNIFICANCE = 0.05
 
 
-def values(variant: VariantResults | None, metric: Metric) -> BySeed:
+def shown_values(variant: VariantResults | None, metric: Metric) -> BySeed:
     """Return what a table or a figure may show of a variant, by seed.
 
     That is nothing if a run has failed. It may have been the worst, so the others would mislead.
@@ -211,7 +211,7 @@ class Comparison:
     def lacks_a_rival(self) -> bool:
         """Whether a rival's runs did not record the metric. That rival may be the best."""
         rivals = [variant for variant in self.variants if variant.entry.role == "rival"]
-        return any(variant.lacking(self.metric) for variant in rivals)
+        return any(variant.seeds_lacking(self.metric) for variant in rivals)
 
     @cached_property
     def leaders(self) -> list[Row]:
@@ -260,7 +260,7 @@ class Pair(Comparison):
     @cached_property
     def paired_values(self) -> tuple[BySeed, BySeed]:
         """The values of the two rows, at the seeds that both have."""
-        first, second = (values(row.variant, self.metric) for row in self.rows)
+        first, second = (shown_values(row.variant, self.metric) for row in self.rows)
         return first.align(second, join="inner")
 
     @cached_property
@@ -311,7 +311,7 @@ def progress_line(variant: VariantResults) -> str:
     return f"{variant.label}: {len(variant.ended_seeds)} of {len(variant.runs)} runs are in"
 
 
-def comparisons(study: StudyResults) -> list[Comparison]:
+def study_comparisons(study: StudyResults) -> list[Comparison]:
     """Return a comparison for each of a study's problems, by the study's metric."""
     by_problem: dict[Problem, list[VariantResults]] = {}
     for variant in study.variants:
@@ -335,6 +335,6 @@ def comparison_of(variants: list[VariantResults], metric: Metric) -> Comparison:
 def chosen_variants(study: StudyResults) -> list[VariantResults]:
     """Return a study's variants, with each tuned sweep at its chosen value alone."""
     variants = []
-    for comparison in comparisons(study):
+    for comparison in study_comparisons(study):
         variants += comparison.variants
     return variants

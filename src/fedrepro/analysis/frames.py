@@ -4,7 +4,7 @@ from math import nan
 
 import pandas as pd
 
-from fedrepro.analysis.columns import ROUNDS, RUNS, TESTED, Dtypes
+from fedrepro.columns import ROUNDS, RUNS, TESTED, Dtypes
 
 DECIMALS = 6
 OF_KNOWN_SIZE = {*ROUNDS, *RUNS, *TESTED} - {"loss", "final_loss"}

@@ -11,7 +11,7 @@ from pathlib import Path
 from fedrepro.analysis.index import INDEX, SUFFIXES, read_index
 from fedrepro.analysis.toolchain import code_in, drawing_tools, software
 from fedrepro.errors import InputError
-from fedrepro.files import checksum, optional, write_json
+from fedrepro.files import checksum, read_optional_json, write_json
 from fedrepro.paths import PACKAGE
 from fedrepro.store.folder import ENDED, UNFINISHED, ResultsFolder, is_published
 from fedrepro.store.integrity import checksum_of
@@ -22,7 +22,7 @@ SUMMARY = ".summary.txt"
 """This file has the main tables, as a command prints them at its end."""
 
 
-def files_of(folder: Path, stage: str, name: str = "") -> list[Path]:
+def outputs_of(folder: Path, stage: str, name: str = "") -> list[Path]:
     """Return the outputs of a stage. `name` singles out a table or a figure."""
     if stage == "report":
         return [folder / "report.html", folder / SUMMARY]
@@ -34,7 +34,7 @@ def files_of(folder: Path, stage: str, name: str = "") -> list[Path]:
     files = [folder / stage / INDEX]
     with suppress(InputError):
         for entry in read_index(folder / stage):
-            files += files_of(folder, stage, entry["name"])
+            files += outputs_of(folder, stage, entry["name"])
     return files
 
 
@@ -67,10 +67,10 @@ class Ledger:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.path = folder / ".made.json"
-        self.stored_notes = optional(self.path)
+        self.stored_notes = read_optional_json(self.path)
         self.source = digest_of_source(folder)
 
-    def has(self, stage: str, name: str = "") -> bool:
+    def vouches_for(self, stage: str, name: str = "") -> bool:
         """Return whether a stage's files are of these runs and unedited, by whichever toolchain.
 
         Snakemake asks this, as its jobs may run in another environment than its own.
@@ -92,7 +92,7 @@ class Ledger:
     def current_notes(self, stage: str, name: str, toolchain: str) -> dict[str, str]:
         """Return the notes that a stage's files would get now, by their paths in the folder."""
         notes = {}
-        for path in files_of(self.folder, stage, name):
+        for path in outputs_of(self.folder, stage, name):
             note = f"{self.source} {digest_of_files([path])} {toolchain}"
             notes[str(path.relative_to(self.folder))] = note
         return notes
@@ -103,7 +103,7 @@ class Ledger:
             parts += drawing_tools()
         if stage == "report":
             # The report holds a copy of each figure.
-            parts.append(digest_of_files(files_of(self.folder, "figures")))
+            parts.append(digest_of_files(outputs_of(self.folder, "figures")))
         return digest_of(parts)
 
     @cached_property

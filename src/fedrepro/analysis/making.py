@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from fedrepro.analysis.exhibits import Exhibit
-from fedrepro.analysis.studies import StudyResults
+from fedrepro.analysis.study_results import StudyResults
 
 
 def shown_by(exhibit: Exhibit, studies: list[StudyResults]) -> list[StudyResults]:
@@ -13,7 +13,7 @@ def shown_by(exhibit: Exhibit, studies: list[StudyResults]) -> list[StudyResults
     return [by_name[name].with_runs(runs) for name, runs in exhibit.shown.items()]
 
 
-def make(exhibit: Exhibit, shown: list[StudyResults], *arguments: object) -> Any:
+def make_exhibit(exhibit: Exhibit, shown: list[StudyResults], *arguments: object) -> Any:
     """Call an exhibit's maker on what `shown_by` gave, and on any further arguments."""
     module, _, function = exhibit.maker.partition(":")
     maker = getattr(import_module(f"fedrepro.analysis.{module}"), function)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fedrepro.analysis.columns import FINAL, SCORES, TESTED
 from fedrepro.analysis.metrics import metric_of
 from fedrepro.analysis.phases import Curve, Phase, RunPhases
 from fedrepro.analysis.problems import Problem
 from fedrepro.analysis.statistics import mean_fall
+from fedrepro.columns import FINAL, SCORES, TESTED
 from fedrepro.store.manifest import VariantEntry
 
 Cells = dict[str, Any]

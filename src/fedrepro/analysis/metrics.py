@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fedrepro.analysis.columns import FINAL, TESTED
 from fedrepro.analysis.statistics import Resolution
+from fedrepro.columns import FINAL, TESTED
 
 PER_CENT = 100
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from fedrepro.analysis.results import Results
+from fedrepro.analysis.stored_results import StoredResults
 from fedrepro.analysis.text import counted
 from fedrepro.store.record import TrainingRecord
 
@@ -20,7 +20,7 @@ MOST_MINUTES = 120
 """A longer time is given in hours."""
 
 
-def provenance(results: Results) -> dict[str, list[str]]:
+def provenance(results: StoredResults) -> dict[str, list[str]]:
     """Return the facts of the ended runs, as some lines under each heading."""
     runs = results.runs[results.runs["seconds"].notna()].drop_duplicates("key")
     facts = {}
@@ -54,7 +54,7 @@ def duration_text(seconds: float) -> str:
     return f"{minutes:.1f} minutes" if minutes < MOST_MINUTES else f"{minutes / 60:.1f} hours"
 
 
-def runs_by_origin(results: Results) -> dict[str, dict[str, list[str]]]:
+def runs_by_origin(results: StoredResults) -> dict[str, dict[str, list[str]]]:
     """List the ended runs by origin and by study. The result is empty if all were trained here."""
     records = {key: run.record for key, run in results.ended.items()}
     if not any(record.source or record.started_from for record in records.values()):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fedrepro.store.manifest import StudyEntry, VariantEntry
 
 if TYPE_CHECKING:  # so that planning does not wait for pandas
-    from fedrepro.analysis.studies import StudyResults, VariantResults
+    from fedrepro.analysis.study_results import StudyResults, VariantResults
 
 NAMES = {
     "fedcor": "FedCor",
@@ -194,20 +194,22 @@ def shows_toy_case(studies: list[StudyEntry]) -> bool:
     return any(has_row(study, [FEDCOR]) for study in fedcors)
 
 
-def having(studies: list[StudyEntry], experiment: str, rows: list[PaperRow]) -> list[StudyEntry]:
+def studies_with_rows(
+    studies: list[StudyEntry], experiment: str, rows: list[PaperRow]
+) -> list[StudyEntry]:
     """Return the studies that stand for an experiment of the papers, and have one of these rows."""
     candidates = [study for study in studies if study.experiment == experiment and not study.own]
     return [study for study in candidates if has_row(study, rows)]
 
 
-def tabulated(studies: list[StudyEntry], table: PaperTable) -> list[StudyEntry]:
+def studies_in_table(studies: list[StudyEntry], table: PaperTable) -> list[StudyEntry]:
     """Return the studies that belong in one of the papers' tables."""
-    members = having(studies, table.experiment, table.rows)
+    members = studies_with_rows(studies, table.experiment, table.rows)
     if table.counts_rounds:
         members = [study for study in members if study.settings.get("target") is not None]
     if table is TABLE_4:
         # Its rows may also be run beside those of Table 1.
-        members += having(studies, TABLE_1.experiment, PARTS_OF_CBAFED)
+        members += studies_with_rows(studies, TABLE_1.experiment, PARTS_OF_CBAFED)
     return members
 
 
@@ -253,7 +255,7 @@ def printed_accuracies() -> dict[PrintedCell, float]:
     return accuracies
 
 
-def printed(experiment: str, dataset: str, row: PaperRow) -> float:
+def printed_accuracy(experiment: str, dataset: str, row: PaperRow) -> float:
     """Return the paper's accuracy for a row of one of its tables, or NaN where it gives none."""
     for table in TABLES:
         if table.experiment == experiment:
@@ -273,7 +275,7 @@ def printed_sweep(setting: str) -> dict[float, float]:
     return accuracies
 
 
-def published(study: StudyResults, variant: VariantResults) -> float:
+def printed_for_variant(study: StudyResults, variant: VariantResults) -> float:
     """Return the paper's accuracy for this variant at these very settings, or NaN."""
     if study.entry.own or study.entry.reductions:
         return nan
@@ -285,5 +287,5 @@ def published(study: StudyResults, variant: VariantResults) -> float:
     rows = ABLATION if experiment == TABLE_4.experiment else [*METHODS, CENTRAL]
     for row in rows:
         if row.matches(variant.entry):
-            return printed(experiment, study.entry.paper_dataset, row)
+            return printed_accuracy(experiment, study.entry.paper_dataset, row)
     return nan

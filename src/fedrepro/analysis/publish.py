@@ -7,7 +7,7 @@ from fedrepro.analysis.collect import latest_runs, write_long_tables
 from fedrepro.analysis.figures import write_figures
 from fedrepro.analysis.published_readme import refresh_overview
 from fedrepro.analysis.report import write_report
-from fedrepro.analysis.results import load_results
+from fedrepro.analysis.stored_results import load_results
 from fedrepro.analysis.tables import write_tables
 from fedrepro.analysis.text import counted
 from fedrepro.errors import Damaged, InputError
@@ -37,7 +37,7 @@ def publish(folder: Path, code: dict[Path, bytes] | None = None) -> Path:
     target = folder.parent / PUBLISHED / folder.name
     runs = list(latest_runs(ResultsFolder(folder), manifest))
     with replaced_whole(target) as draft:
-        ResultsFolder(target).reserve()
+        ResultsFolder(target).check_is_ours()
         check_nothing_is_lost(ResultsFolder(target), runs, manifest)
         copy = ResultsFolder(draft)
         copy.upgrade()

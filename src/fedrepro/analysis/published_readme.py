@@ -9,7 +9,7 @@ from urllib.parse import quote
 from fedrepro.analysis.exhibits import tables_of
 from fedrepro.analysis.instructions import instructions
 from fedrepro.analysis.origins import provenance
-from fedrepro.analysis.results import Results, load_results
+from fedrepro.analysis.stored_results import StoredResults, load_results
 from fedrepro.analysis.text import for_markdown
 from fedrepro.files import write_text
 from fedrepro.store.manifest import is_results_folder
@@ -39,7 +39,7 @@ def is_our_page(page: Path) -> bool:
     return HEADING.encode().startswith(opening)
 
 
-def section_on(results: Results) -> str:
+def section_on(results: StoredResults) -> str:
     """Return the section on one folder: its links, its provenance, and how to repeat it."""
     repeating = instructions(results.folder, results.manifest)
     commands = [f"- {purpose}: `{command}`" for purpose, command in repeating.commands.items()]
@@ -53,7 +53,7 @@ def section_on(results: Results) -> str:
     return "\n\n".join(paragraphs) + "\n"
 
 
-def links_of(results: Results) -> str:
+def links_of(results: StoredResults) -> str:
     folder = quote(results.folder.name)
     links = f"[Report]({folder}/report.html)"
     if "claims" in tables_of(results.manifest):
@@ -61,7 +61,7 @@ def links_of(results: Results) -> str:
     return links
 
 
-def facts_of(results: Results) -> list[str]:
+def facts_of(results: StoredResults) -> list[str]:
     """Return the items of a list that counts the folder's runs and gives their provenance."""
     statuses = results.runs.drop_duplicates("key")["status"].value_counts()
     counts = [f"{count} {status}" for status, count in statuses.items()]

@@ -9,7 +9,7 @@ from fedrepro.analysis.comparison import Comparison
 
 
 @dataclass(frozen=True)
-class Block:
+class Ranking:
     """A ranking is over some methods, and some comparisons that each have every one of them."""
 
     methods: list[str]
@@ -38,7 +38,7 @@ def ranked_methods(comparison: Comparison) -> frozenset[str]:
     return frozenset(row.name for row in rows)
 
 
-def largest_block(comparisons: list[Comparison]) -> Block | None:
+def widest_ranking(comparisons: list[Comparison]) -> Ranking | None:
     """Return the most methods that two comparisons share, with all comparisons that have them.
 
     The plan decides this, and never the results. There is no answer if two are equally large.
@@ -54,7 +54,7 @@ def largest_block(comparisons: list[Comparison]) -> Block | None:
             sharing = [
                 comparison for comparison in comparisons if methods <= methods_of[comparison]
             ]
-            candidates.append(Block(sorted(methods), sharing))
+            candidates.append(Ranking(sorted(methods), sharing))
     largest_size = max((candidate.size for candidate in candidates), default=None)
     largest = [candidate for candidate in candidates if candidate.size == largest_size]
     return largest[0] if len(largest) == 1 else None

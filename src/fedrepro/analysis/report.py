@@ -9,22 +9,22 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from fedrepro.analysis import papers
-from fedrepro.analysis.claims import CHECKS, CLAIMS, judge
-from fedrepro.analysis.claims.findings import findings
+from fedrepro.analysis.claims import CHECKS, CLAIMS, judge_claims
+from fedrepro.analysis.claims.overview import findings
 from fedrepro.analysis.exhibits import Exhibit, figures_of
 from fedrepro.analysis.exhibits.exhibit import Placement
 from fedrepro.analysis.index import IndexEntry, read_index
 from fedrepro.analysis.instructions import instructions
 from fedrepro.analysis.origins import provenance, runs_by_origin
-from fedrepro.analysis.results import Results
-from fedrepro.analysis.studies import StudyResults, studies
+from fedrepro.analysis.stored_results import StoredResults
+from fedrepro.analysis.study_results import StudyResults, results_by_study
 from fedrepro.analysis.tables import all_tables
-from fedrepro.analysis.tables.breakdown import left_out
+from fedrepro.analysis.tables.breakdown import note_on_unscored_runs
 from fedrepro.analysis.tables.table import Table
 from fedrepro.analysis.text import counted, number
 from fedrepro.analysis.verdicts import MIN_SEEDS, Verdict
 from fedrepro.files import write_text
-from fedrepro.store.manifest import Manifest, data_sets
+from fedrepro.store.manifest import Manifest, data_summaries
 
 Context = dict[str, Any]
 """These are some of the variables of the template."""
@@ -55,7 +55,7 @@ class StudySection(NamedTuple):
     """A remark on the runs that its tables by class and by site leave out."""
 
 
-def write_report(results: Results) -> None:
+def write_report(results: StoredResults) -> None:
     page = load_template().render(
         manifest=results.manifest,
         paper_names=papers.NAMES,
@@ -80,9 +80,9 @@ def load_template() -> Template:
     return environment.get_template("report.html")
 
 
-def claims_context(results: Results) -> Context:
+def claims_context(results: StoredResults) -> Context:
     """Return the verdicts. An overview gives the checks a section apart from the other claims."""
-    judgements = judge(studies(results))
+    judgements = judge_claims(results_by_study(results))
     check_names = [papers.NAMES[paper] for paper in CHECKS]
     checks = [judgement for judgement in judgements if judgement.paper in check_names]
     tested = [judgement for judgement in judgements if judgement.evidence]
@@ -98,7 +98,7 @@ def claims_context(results: Results) -> Context:
     }
 
 
-def exhibits_context(results: Results) -> Context:
+def exhibits_context(results: StoredResults) -> Context:
     """Return the tables and figures, sorted into the parts of the report."""
     tables = all_tables(results)
     figures = stored_figures(results)
@@ -108,23 +108,23 @@ def exhibits_context(results: Results) -> Context:
         "across_tables": placed(tables, "across"),
         "overview_figures": placed(figures, "overview"),
         "claim_figures": placed(figures, "claims"),
-        "sections": [study_section(study, tables, figures) for study in studies(results)],
+        "sections": [study_section(study, tables, figures) for study in results_by_study(results)],
     }
 
 
-def studies_context(results: Results) -> Context:
+def studies_context(results: StoredResults) -> Context:
     """Return what the studies used, and how they depart from the papers."""
-    all_studies = studies(results)
+    all_studies = results_by_study(results)
     return {
         "studies": all_studies,
         "reduced_studies": [study for study in all_studies if study.entry.reductions],
-        "data_sets": data_sets(results.manifest.studies),
+        "data_sets": data_summaries(results.manifest.studies),
         "departures": departures(results.manifest),
         "cited_papers": cited_papers(results.manifest),
     }
 
 
-def runs_context(results: Results) -> Context:
+def runs_context(results: StoredResults) -> Context:
     """Return how far the runs have got, where they came from, and how to repeat them."""
     runs = results.runs
     is_published = not results.manifest.config
@@ -158,7 +158,7 @@ def cited_papers(manifest: Manifest) -> set[str]:
     return cited
 
 
-def stored_figures(results: Results) -> Figures:
+def stored_figures(results: StoredResults) -> Figures:
     """Return the figures that the folder has. Each entry gains its picture, in Base64, as `png`."""
     folder = results.folder / "figures"
     entries = {entry["name"]: entry for entry in read_index(folder)}
@@ -203,5 +203,5 @@ def study_section(study: StudyResults, tables: Tables, figures: Figures) -> Stud
         spreads=spreads,
         tables=lead_tables + placed(tables, "detail", study.name),
         figures=lead_figures + placed(figures, "detail", study.name),
-        left_out=left_out(study),
+        left_out=note_on_unscored_runs(study),
     )

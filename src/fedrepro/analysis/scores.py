@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from fedrepro.analysis.statistics import Floats
 from fedrepro.auc import auc, ranking_scores
-from fedrepro.store.cache import with_weights
+from fedrepro.store.cache import artifact_with_weights
 from fedrepro.store.integrity import is_whole
 from fedrepro.store.manifest import Manifest
 from fedrepro.store.sealed import EndedRun
@@ -140,7 +140,7 @@ def with_scores(run: EndedRun, divisions: dict[str, Sites], cache: Path) -> Ende
     needed = [STORED_ALL, *divisions]
     scores = {name: run.scores[name] for name in needed if name in run.scores}
     if len(scores) < len(needed) and not run.record.diverged_round:
-        cached = with_weights(run.record, cache)
+        cached = artifact_with_weights(run.record, cache)
         if cached and is_whole(cached.logits):
             scores = compute_scores(cached.logits, divisions, run.arrays())
     return replace(run, scores=scores)

@@ -5,8 +5,8 @@ import textwrap
 from fedrepro.analysis.exhibits import Exhibit, tables_of
 from fedrepro.analysis.ledger import SUMMARY
 from fedrepro.analysis.metrics import VALIDATION_ACCURACY
-from fedrepro.analysis.results import Results
-from fedrepro.analysis.studies import StudyResults, studies
+from fedrepro.analysis.stored_results import StoredResults
+from fedrepro.analysis.study_results import StudyResults, results_by_study
 from fedrepro.analysis.tables import all_tables
 from fedrepro.analysis.tables.formats import as_plain_text
 from fedrepro.analysis.tables.table import Table
@@ -15,11 +15,11 @@ from fedrepro.files import write_text
 WIDTH = 100
 
 
-def write_summary(results: Results) -> None:
+def write_summary(results: StoredResults) -> None:
     write_text(results.folder / SUMMARY, summary(results))
 
 
-def summary(results: Results) -> str:
+def summary(results: StoredResults) -> str:
     """Return each study's main tables with its remarks, and then the configuration's note."""
     paragraphs = []
     for study, tables in main_tables(results).items():
@@ -29,12 +29,12 @@ def summary(results: Results) -> str:
     return "\n\n".join(paragraphs).rstrip()
 
 
-def main_tables(results: Results) -> dict[StudyResults, list[Table]]:
+def main_tables(results: StoredResults) -> dict[StudyResults, list[Table]]:
     """Return the tables that sum each study up, as far as its results allow them."""
     declared = list(tables_of(results.manifest).values())
     made = {table.name: table for _, table in all_tables(results)}
     tables = {}
-    for study in studies(results):
+    for study in results_by_study(results):
         exhibits = main_exhibits(study, declared)
         tables[study] = [made[exhibit.name] for exhibit in exhibits if exhibit.name in made]
     return tables

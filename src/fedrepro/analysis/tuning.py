@@ -5,7 +5,7 @@ from functools import cached_property
 
 from fedrepro.analysis.metrics import ACCURACY, Metric
 from fedrepro.analysis.statistics import highest
-from fedrepro.analysis.studies import VariantResults
+from fedrepro.analysis.study_results import VariantResults
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,10 @@ class Tuning:
             return None
         best = self.grid
         for metric in (self.metric, ACCURACY):
-            means = {variant: metric.sign * variant.validated(metric).mean() for variant in best}
+            means = {
+                variant: metric.sign * variant.validation_outcomes(metric).mean()
+                for variant in best
+            }
             leaders = highest(means, metric.resolution)
             if leaders:
                 best = leaders

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fedrepro.analysis.comparison import chosen_variants
-from fedrepro.analysis.results import load_results
-from fedrepro.analysis.studies import studies
+from fedrepro.analysis.stored_results import load_results
+from fedrepro.analysis.study_results import results_by_study
 from fedrepro.errors import InputError, few_of, suggestion
 from fedrepro.privacy import without_paths
 from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry
@@ -93,8 +93,8 @@ def tuned_label(folder: Path, study: str | None, method: str | None) -> str | No
         raise InputError(f"Several studies or problems tune '{method}'. Choose one: {choices}.")
 
     [sweep] = sweeps
-    results_by_study = {results.name: results for results in studies(load_results(folder))}
-    for variant in chosen_variants(results_by_study[sweep.study]):
+    by_name = {results.name: results for results in results_by_study(load_results(folder))}
+    for variant in chosen_variants(by_name[sweep.study]):
         if variant.label in sweep.labels:
             return variant.label
     raise InputError(f"'{method}' has no chosen value, as its grid is unfinished.")

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from fedrepro.analysis.text import counted, for_spreadsheet
-from fedrepro.data.image_files.containers import Folder
+from fedrepro.data.image_files.containers import FolderContainer
 from fedrepro.data.image_files.findings import Findings
 from fedrepro.data.image_files.pictures import read_picture
-from fedrepro.data.image_files.rendering import Rendering
+from fedrepro.data.image_files.rendering import PixelRendering
 from fedrepro.data.prepared import Prepared
 from fedrepro.errors import InputError
 from fedrepro.files import written_whole
@@ -33,7 +33,7 @@ class Predictor:
         self.classes = classes
         decoding = dict(run.read_training_record().decoding or decoding_of_data(run))
         self.side = decoding.pop("side")
-        self.rendering = Rendering(**decoding)
+        self.rendering = PixelRendering(**decoding)
 
     def batches(self, images: Path) -> Iterator[pd.DataFrame]:
         """Yield the predictions for a folder's images, a few rows at a time."""
@@ -63,7 +63,7 @@ class Predictor:
         for name in names:
             try:
                 picture = read_picture((folder / name).read_bytes())
-                self.rendering.check_new(picture)
+                self.rendering.check_new_picture(picture)
                 pixels[name] = self.rendering.render(picture, self.side)
             except Exception as error:  # Pillow's decoders raise errors of every kind
                 print(f"{folder / name} is not labelled: {error}.", file=sys.stderr)
@@ -120,7 +120,7 @@ def image_names(folder: Path) -> list[str]:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
     findings = Findings(folder)
-    names = Folder(folder, findings).names
+    names = FolderContainer(folder, findings).names
     for reason, count in findings.passed_over.items():
         print(f"Passed over {reason}: {count:,}", file=sys.stderr)
     for cases in findings.problems.values():

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from fedrepro.analysis import results as stored
+from fedrepro.analysis import stored_results as stored
 
 
-class Results(stored.Results):
+class Results(stored.StoredResults):
     """All that a results folder stores. docs/report.md lists the columns."""
 
     # The tables need SciPy, which is slow to import, and which reading results can do without.

@@ -15,7 +15,7 @@ from fedrepro.api.lookup import find_run, tuned_label
 from fedrepro.api.prediction import Predictor
 from fedrepro.errors import InputError
 from fedrepro.jobs.classifier import Classifier
-from fedrepro.store.cache import CACHE, Artifact, with_weights
+from fedrepro.store.cache import CACHE, Artifact, artifact_with_weights
 from fedrepro.store.folder import ResultsFolder
 from fedrepro.store.integrity import is_whole
 from fedrepro.store.manifest import Manifest
@@ -94,4 +94,4 @@ def load_run(
     run = results.latest(find_run(manifest, study, label, seed).key)
     if not run:
         raise InputError(f"That run has not finished: neither {folder} nor {results.cache} has it.")
-    return TrainedRun(run, with_weights(run.record, results.cache, CACHE))
+    return TrainedRun(run, artifact_with_weights(run.record, results.cache, CACHE))

@@ -11,7 +11,7 @@ from fedrepro.api.trained_run import TrainedRun
 from fedrepro.config.studies import Config, load_config
 from fedrepro.engine.hardware import left_as_found
 from fedrepro.errors import InputError
-from fedrepro.jobs.execution import Work, perform
+from fedrepro.jobs.execution import JobFunction, perform
 from fedrepro.jobs.job import Job
 from fedrepro.jobs.recorder import Recorder
 from fedrepro.jobs.trainer import Trainer
@@ -19,18 +19,22 @@ from fedrepro.notebook.code_file import reference_to
 from fedrepro.notebook.config_file import read_dict
 from fedrepro.paths import config_file
 from fedrepro.plan.planner import Plan, make_plan
-from fedrepro.plan.status import check_memory, damage
-from fedrepro.plugins.installed import INSTALLED
-from fedrepro.plugins.loading import modules_as_found
+from fedrepro.plan.status import check_memory, damage_lines
+from fedrepro.plugins.installed import INSTALLED_PREFIX
+from fedrepro.plugins.loading import restoring_displaced_modules
 from fedrepro.runner import machine
 from fedrepro.runner.board import live_board
 from fedrepro.steps.download import download
 from fedrepro.steps.partition import partition
 from fedrepro.steps.prepare import prepare
-from fedrepro.steps.weights import weights
-from fedrepro.store.cache import CACHE, with_weights
+from fedrepro.steps.weights import download_weights
+from fedrepro.store.cache import CACHE, artifact_with_weights
 
-DATA_STEPS: dict[str, Work] = {"data": prepare, "partition": partition, "weights": weights}
+DATA_STEPS: dict[str, JobFunction] = {
+    "data": prepare,
+    "partition": partition,
+    "weights": download_weights,
+}
 FIRST_DIGESTS: dict[str, str] = {}
 """The digest that each file of ours or of a library had when this process first ran it."""
 
@@ -45,7 +49,7 @@ def train(
     return train_run(loaded, study, method, seed, again=False)
 
 
-@modules_as_found()
+@restoring_displaced_modules()
 def train_run(config: Config, study: str, method: str, seed: int, *, again: bool) -> TrainedRun:
     """Return a run, after making what it lacks. With `again`, even a stored one is trained."""
     plan = make_plan(config)
@@ -56,23 +60,23 @@ def train_run(config: Config, study: str, method: str, seed: int, *, again: bool
     run = plan.jobs[name]
     complete(run, plan)
 
-    ended = plan.finder.ended(run)
+    ended = plan.finder.ended_run(run)
     assert ended
-    if plan.finder.is_borrowed(run) and plan.is_elsewhere(run):
+    if plan.finder.is_borrowed(run) and plan.has_stand_in(run):
         plan.finder.copy_weights(run)
     elif run.artifact.complete:
         run.freeze()
     train_again = partial(train_run, config, study, method, seed, again=True)
-    return TrainedRun(ended, with_weights(ended.record, CACHE), train_again)
+    return TrainedRun(ended, artifact_with_weights(ended.record, CACHE), train_again)
 
 
 def complete(run: Job, plan: Plan) -> None:
     """Carry out the jobs that a run still needs, as the driver and Snakemake would."""
-    for line in damage(plan):
+    for line in damage_lines(plan):
         print(line, flush=True)
     check_memory(plan.unfinished([run]), machine.memory_mb())
     for job in plan.jobs.values():
-        job.close()
+        job.restrict_permissions()
     run.make_folder(run.artifact)
     run.artifact.pin.touch()
 
@@ -96,7 +100,7 @@ def make(job: Job) -> None:
 def check_loaded_code(job: Job) -> None:
     """Refuse a job whose key stands for other code than this process has imported."""
     for file, digest in job.files.items():
-        is_loaded_once = file.startswith(("fedrepro/", INSTALLED))
+        is_loaded_once = file.startswith(("fedrepro/", INSTALLED_PREFIX))
         if not is_loaded_once:
             continue
         first_digest = FIRST_DIGESTS.setdefault(file, digest)

@@ -35,21 +35,21 @@ def run(args: Namespace) -> None:
     Other options go to Snakemake, such as -n or --cores 2.
     """
     config = named_config(args)
-    from fedrepro.runner.launch import flags, launch
+    from fedrepro.runner.launch import launch, snakemake_options
     from fedrepro.runner.resources import check_submitting
 
     if args.slurm and SUBMITS_NO_JOB.isdisjoint(args.snakemake_options):
         check_submitting()
-    our_flags = flags(config, overrides_in(args), args.slurm)
+    our_flags = snakemake_options(config, overrides_in(args), args.slurm)
     launch([*args.targets, *our_flags, *args.snakemake_options], args.slurm)
 
 
 def fetch(args: Namespace) -> None:
     """Download and prepare all data and weights, for compute nodes with no network."""
     config = named_config(args)
-    from fedrepro.runner.launch import flags, launch
+    from fedrepro.runner.launch import launch, snakemake_options
 
-    our_flags = flags(config, overrides_in(args), False)
+    our_flags = snakemake_options(config, overrides_in(args), False)
     launch(["fetch", *args.targets, *our_flags, *args.snakemake_options], False)
 
 
@@ -83,7 +83,7 @@ def doctor(args: Namespace) -> None:
 def report(args: Namespace) -> None:
     """Make the tables, figures and report from what has been trained, and train nothing."""
     collect_garbage_seldom()
-    from fedrepro.runner.launch import rebuild
+    from fedrepro.runner.launch import rebuild_report
     from fedrepro.store.folder import is_published
 
     folder = Path(args.config)
@@ -91,7 +91,7 @@ def report(args: Namespace) -> None:
         folder = open_results_folder(named_config(args))
     elif args.reuse or args.data_dir or args.settings:
         raise InputError(f"Options need a scale or a configuration file, and {folder} is neither.")
-    rebuild(folder, Path.cwd())
+    rebuild_report(folder, Path.cwd())
     if is_published(folder):
         from fedrepro.analysis.published_readme import refresh_overview
 
@@ -108,13 +108,13 @@ def names_a_config(typed: str) -> bool:
 
 def open_results_folder(config: "Config") -> Path:
     """Bring a configuration's results folder in line with its plan, and return the folder."""
-    from fedrepro.plan.destination import check_destination, open_destination
+    from fedrepro.plan.destination import check_destination, prepare_destination
     from fedrepro.plan.planner import make_plan
     from fedrepro.runner.board import update_board
 
     planned = make_plan(config)
     check_destination(planned)
-    open_destination(planned)
+    prepare_destination(planned)
     update_board(planned)
     return config.folder
 
@@ -136,13 +136,13 @@ def verify(args: Namespace) -> None:
     from fedrepro.runner import machine
     from fedrepro.verification.command import verify
     from fedrepro.verification.sample import Extent
-    from fedrepro.verification.workers import Room
+    from fedrepro.verification.workers import Capacity
 
     keep_freed_memory()
     config = config_file(args.config) if args.config else None
     data_dir = Path(args.data_dir).expanduser() if args.data_dir else None
     extent = Extent(args.runs, args.rounds, 60 * args.warmup_minutes)
-    room = Room(args.cores or machine.cores(), machine.memory_mb())
+    room = Capacity(args.cores or machine.cores(), machine.memory_mb())
     tally = verify(args.folder, config, data_dir, extent, room)
 
     counts = ", ".join(f"{count} {verdict}" for verdict, count in tally.items())
@@ -189,11 +189,11 @@ def init(args: Namespace) -> None:
 def write_schema(folder: Path) -> None:
     """Write the schema for editors, unless some other file has its name."""
     from fedrepro.config.schema import SCHEMA_FILE, schema
-    from fedrepro.files import optional, write_json
+    from fedrepro.files import read_optional_json, write_json
 
     path = folder / SCHEMA_FILE
     ours = schema()
-    if path.exists() and optional(path).get("title") != ours["title"]:
+    if path.exists() and read_optional_json(path).get("title") != ours["title"]:
         print(f"{path} is not fedrepro's schema, and was left as it is.")
     else:
         write_json(path, ours)
@@ -201,12 +201,12 @@ def write_schema(folder: Path) -> None:
 
 def clean(args: Namespace) -> None:
     """List the stored runs that no results folder uses, and with --yes delete them."""
-    from fedrepro.runner.drivers import refuse_while_one_lives
-    from fedrepro.store.cleaning import unused, unused_memos
+    from fedrepro.runner.locks import refuse_while_a_driver_lives
+    from fedrepro.store.cleaning import unused_memos, unused_paths
 
     if args.yes:
-        refuse_while_one_lives()
-    sizes = {stored: stored.megabytes for stored in unused()}
+        refuse_while_a_driver_lives()
+    sizes = {stored: stored.megabytes for stored in unused_paths()}
     if args.yes:
         for memo in unused_memos(sizes):
             memo.unlink()

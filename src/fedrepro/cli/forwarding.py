@@ -62,6 +62,6 @@ def takes_value(word: str) -> bool:
         return True
     if word in OWN_FLAGS or not word.startswith("-"):
         return False
-    from fedrepro.runner.child import needs_value  # which imports Snakemake, and is slow
+    from fedrepro.runner.child import option_needs_value  # which imports Snakemake, and is slow
 
-    return needs_value(word)
+    return option_needs_value(word)

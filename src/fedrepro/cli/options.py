@@ -22,7 +22,7 @@ from fedrepro.paths import SCALES
 Action = Callable[[Namespace], None]
 
 
-def parser() -> ArgumentParser:
+def build_parser() -> ArgumentParser:
     """Return the parser of the whole command line. What it parses has the command as `action`."""
     commands: dict[Action, Callable[[ArgumentParser], None]] = {
         run: add_run_options,

@@ -7,9 +7,9 @@ an effect if one of the variants that it concerns uses it. `unused.py` says what
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fedrepro.config.comparison import Summaries
 from fedrepro.config.parts import setting_name
 from fedrepro.config.presets import Values
+from fedrepro.config.problems import Summaries
 from fedrepro.config.registry import component_name
 from fedrepro.config.sections import Study
 from fedrepro.config.unused import Reasons, unused_settings
@@ -68,7 +68,7 @@ def stated_in_study(
 
 def overrides_study(variant: Variant, name: str) -> bool:
     """Return whether a variant's entry replaces the study's value of a setting."""
-    if name in variant.parts["method"].plain:  # a plug-in's own setting, which shares the name
+    if name in variant.parts["method"].defaults:  # a plug-in's own setting, which shares the name
         return False
     if name == "optimiser":  # `changes` has the study's optimiser too
         return bool(variant.stated.get(name))

@@ -10,11 +10,11 @@ from math import prod
 from pathlib import Path
 
 from fedrepro.config.overrides import LABEL_SETTINGS, OVERRIDABLE, overridden, with_labels_nested
-from fedrepro.config.parts import DEFAULTS, Part, find_part_class, role_of, setting_name
+from fedrepro.config.parts import DEFAULT_PARTNERS, Part, find_part_class, role_of, setting_name
 from fedrepro.config.presets import Values
 from fedrepro.config.reading import validated
 from fedrepro.config.registry import component_name
-from fedrepro.config.sections import MethodEntry, Study, elsewhere
+from fedrepro.config.sections import MethodEntry, Study, where_it_belongs
 from fedrepro.engine.algorithm import Method
 from fedrepro.errors import InputError, suggestion, within
 
@@ -54,7 +54,9 @@ class ListedMethod:
             self.check_sweep()
             self.method = find_part_class(self.name, "method", study, base)
             # A plug-in may have a setting named `selector` or `optimiser`, which is then its own.
-            self.partner_roles = [role for role in DEFAULTS if role not in self.method.defaults]
+            self.partner_roles = [
+                role for role in DEFAULT_PARTNERS if role not in self.method.defaults
+            ]
             self.fixed = with_partners_dotted(settings, self.partner_roles)
 
     def check_sweep(self) -> None:
@@ -109,7 +111,7 @@ class ListedMethod:
 
     def hint_for(self, unknown_setting: str) -> str:
         known = {*self.method.defaults, *OVERRIDABLE, *LABEL_SETTINGS, *MethodEntry.model_fields}
-        return elsewhere(unknown_setting) or suggestion(unknown_setting, known)
+        return where_it_belongs(unknown_setting) or suggestion(unknown_setting, known)
 
 
 def with_partners_dotted(values: Values, roles: Iterable[str]) -> Values:
@@ -120,7 +122,7 @@ def with_partners_dotted(values: Values, roles: Iterable[str]) -> Values:
             continue
         nested = dict(values[role])
         if "name" not in nested:
-            raise InputError(f"{role}: give it a `name`, as in {{name: {DEFAULTS[role]}}}.")
+            raise InputError(f"{role}: give it a `name`, as in {{name: {DEFAULT_PARTNERS[role]}}}.")
         dotted[role] = nested.pop("name")
         for name, value in nested.items():
             setting = setting_name(role, name)
@@ -137,7 +139,7 @@ def studys_optimiser(study: Study) -> Values:
 
 def create_partner(role: str, dotted: Values, study: Study, base: Path) -> Part:
     """Return the selector or the optimiser that these settings name, or else the default one."""
-    typed = dotted.get(role) or DEFAULTS[role]
+    typed = dotted.get(role) or DEFAULT_PARTNERS[role]
     prefix = f"{role}."
     values = {key.removeprefix(prefix): dotted[key] for key in dotted if key.startswith(prefix)}
     with within(role):

@@ -1,13 +1,12 @@
 """Gives a study its default metric, and refuses a metric that its runs cannot be judged by."""
 
-from fedrepro.config.comparison import PosedProblem
+from fedrepro.columns import OUR_COLUMNS
 from fedrepro.config.metric import NO_MEASURES, ColumnMetric
+from fedrepro.config.problems import PosedProblem
 from fedrepro.config.sections import Study
 from fedrepro.config.variants import Variant, has_rounds
-from fedrepro.engine.history import COLUMNS, STEPS, TRAIN_LOSS, VALIDATED
 from fedrepro.errors import InputError, suggestion, within
 
-OUR_COLUMNS = {*COLUMNS, *VALIDATED, *STEPS, TRAIN_LOSS, "labelled_selected", "extra_models_sent"}
 UNTUNABLE = {
     "loss": "it is measured on the test set alone",
     "pseudo_precision": "it is measured with the labels that are hidden",

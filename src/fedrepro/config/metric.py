@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from pydantic import field_validator
 
 from fedrepro.config.reading import validated
-from fedrepro.engine.history import NAME
+from fedrepro.engine.history import ALLOWED_NAME
 from fedrepro.errors import InputError, suggestion
 from fedrepro.settings import Settings
 
@@ -40,7 +40,7 @@ class ColumnMetric(Settings):
     @field_validator("column")
     @classmethod
     def _can_be_measured(cls, typed: str) -> str:
-        if not NAME.fullmatch(typed):
+        if not ALLOWED_NAME.fullmatch(typed):
             raise ValueError(f"{typed!r} is no name of letters, digits, spaces and _ . -")
         if typed in NO_MEASURES:
             raise ValueError(f"'{typed}' names a row of rounds.csv, and measures nothing.")

@@ -14,7 +14,7 @@ from fedrepro.errors import InputError
 OVERRIDABLE = {"dataset", *Training.model_fields, *PartitionSettings.model_fields, "device"}
 LABEL_SETTINGS = {f"labels.{name}": name for name in LabelSettings.model_fields}
 """An entry can override one setting under `labels` by a name with a dot, such as `labels.share`."""
-PROBLEM = {"dataset", *PartitionSettings.model_fields, *LABEL_SETTINGS}
+PROBLEM_SETTINGS = {"dataset", *PartitionSettings.model_fields, *LABEL_SETTINGS}
 """The settings that pose a problem. All others are a method's choices."""
 
 
@@ -69,4 +69,4 @@ def overridable_values(study: Study, data_names: DataNames) -> Values:
 def problem_values(study: Study, data_names: DataNames) -> Values:
     """Return the settings that pose a study's problem. `labels` is there by its parts."""
     values = overridable_values(study, data_names)
-    return {name: values[name] for name in sorted(PROBLEM - {"labels"})}
+    return {name: values[name] for name in sorted(PROBLEM_SETTINGS - {"labels"})}

@@ -10,13 +10,13 @@ from pathlib import Path
 from fedrepro.config.presets import Values
 from fedrepro.config.reading import validated
 from fedrepro.config.registry import METHODS, built_in_ancestor, component_reference
-from fedrepro.config.sections import Study, elsewhere
+from fedrepro.config.sections import Study, where_it_belongs
 from fedrepro.engine.algorithm import Component, Method, Optimiser, Selector
 from fedrepro.errors import InputError
-from fedrepro.plugins.loading import Reference, users_fault
+from fedrepro.plugins.loading import Reference, describe_users_error
 from fedrepro.settings import Settings
 
-DEFAULTS = {"selector": "random", "optimiser": "fedavg"}
+DEFAULT_PARTNERS = {"selector": "random", "optimiser": "fedavg"}
 """A method's partners are its selector and its optimiser. It has these if it names none."""
 BASE_CLASSES: dict[str, tuple[type[Component], ...]] = {
     "method": (Selector, Method),  # a selector that is named as the method runs with FedAvg
@@ -33,7 +33,7 @@ class Part:
     name: str
     reference: Reference
     component: Component
-    plain: Values
+    defaults: Values
     """The settings that it would have if its entry of `methods` gave none."""
 
     @property
@@ -62,7 +62,7 @@ class PartClass:
         try:
             component = self.kind.create(settings.model_dump())
         except Exception as error:
-            cause = users_fault(error, [Path(inspect.getfile(self.kind))])
+            cause = describe_users_error(error, [Path(inspect.getfile(self.kind))])
             raise InputError(cause or f"its __init__ must take no arguments: {error}") from error
         return Part(self.name, self.reference, component, self.defaults)
 
@@ -94,7 +94,7 @@ def load_class(reference: Reference, role: str) -> type[Component]:
 
 def settings_for(kind: type[Component], values: Values) -> Settings:
     """Validate these values as a class's settings, with the class's defaults for the rest."""
-    return validated(type(kind.settings), kind.settings.model_dump() | values, elsewhere)
+    return validated(type(kind.settings), kind.settings.model_dump() | values, where_it_belongs)
 
 
 def inherited_settings(kind: type[Component], study: Study) -> Values:

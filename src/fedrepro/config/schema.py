@@ -3,7 +3,7 @@
 from typing import Any
 
 from fedrepro.config.overrides import OVERRIDABLE
-from fedrepro.config.parts import DEFAULTS
+from fedrepro.config.parts import DEFAULT_PARTNERS
 from fedrepro.config.presets import presets
 from fedrepro.config.registry import BY_ROLE
 from fedrepro.config.sections import FileSettings, MethodEntry, Study
@@ -40,7 +40,7 @@ def entry_schema(study_settings: dict[str, Schema]) -> Schema:
     settings |= built_in_settings("method")
     settings |= MethodEntry.model_json_schema()["properties"]
     settings["method"] = name_schema("method")
-    for role in DEFAULTS:
+    for role in DEFAULT_PARTNERS:
         settings[role] |= partner_schema(role)
     return {"type": "object", "properties": settings, "required": ["method"]}
 

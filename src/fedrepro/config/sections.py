@@ -194,7 +194,7 @@ class MethodEntry(Settings):
     """Lists of values for settings such as `lr` or `optimiser.mu`. Each combination is run."""
 
 
-def elsewhere(name: str) -> str:
+def where_it_belongs(name: str) -> str:
     """Return a sentence on where a misplaced setting belongs, or "" if it belongs nowhere."""
     if name in Study.model_fields:
         return "Set it in a study, beside `extends`."

@@ -11,7 +11,7 @@ from typing import Any
 from fedrepro.config.presets import Values, preset
 from fedrepro.config.reading import as_list, duplicates, validated
 from fedrepro.config.registry import component_name, model_name
-from fedrepro.config.sections import FileSettings, Study, elsewhere
+from fedrepro.config.sections import FileSettings, Study, where_it_belongs
 from fedrepro.config.yaml_file import read_yaml
 from fedrepro.data.own_partition import read_clients
 from fedrepro.errors import InputError, within
@@ -70,7 +70,7 @@ def file_settings(typed: Values, overrides: Values, base: Path) -> FileSettings:
     The file's paths start from `base`, and those in `overrides` from the current folder.
     """
     more_reuse = as_list(overrides.pop("reuse", None))  # which adds to the file's
-    settings = validated(FileSettings, typed | overrides, elsewhere)
+    settings = validated(FileSettings, typed | overrides, where_it_belongs)
 
     reuse = [Path(str(folder)).expanduser().absolute() for folder in more_reuse]
     reuse += [base / folder.expanduser() for folder in settings.reuse]
@@ -106,7 +106,7 @@ def extend_preset(stated: Values, base: Path) -> Study:
     """Return the study that has the stated settings, and its preset's for all the rest."""
     inherited, _ = preset(stated["extends"])
     halvings_follow_rounds = inherited.pop("halvings_follow_rounds", False)
-    study = validated(Study, inherited | stated, elsewhere)
+    study = validated(Study, inherited | stated, where_it_belongs)
 
     adjusted = unsuited_preset_settings(study, inherited, stated)
     if halvings_follow_rounds:

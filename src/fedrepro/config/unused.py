@@ -50,7 +50,7 @@ def unused_by_parts(variant: Variant) -> Reasons:
     unused = {}
     for role, part in variant.parts.items():
         for name, reason in part.component.unused_settings().items():
-            setting = setting_name(role, name) if name in part.plain else name
+            setting = setting_name(role, name) if name in part.defaults else name
             unused[setting] = reason
     return unused
 

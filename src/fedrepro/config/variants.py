@@ -12,8 +12,20 @@ from fedrepro.config.entries import (
     create_partner,
     studys_optimiser,
 )
-from fedrepro.config.overrides import PROBLEM, DataNames, overridable_values, problem_values
-from fedrepro.config.parts import DEFAULTS, Part, load_class, role_of, setting_name, settings_for
+from fedrepro.config.overrides import (
+    PROBLEM_SETTINGS,
+    DataNames,
+    overridable_values,
+    problem_values,
+)
+from fedrepro.config.parts import (
+    DEFAULT_PARTNERS,
+    Part,
+    load_class,
+    role_of,
+    setting_name,
+    settings_for,
+)
 from fedrepro.config.presets import Values
 from fedrepro.config.reading import duplicates
 from fedrepro.config.registry import component_reference
@@ -32,18 +44,20 @@ ComponentType = TypeVar("ComponentType", bound=Component)
 class Naming:
     """A variant's label, such as `CBAFed + Pow-d, lr=0.1`, is made of these pieces."""
 
-    typed: str
+    typed_label: str
     """The entry's `label`, which takes the place of the parts' labels."""
     parts: dict[str, str]
     """Each part's label, by its role."""
-    values: Values
+    settings: Values
     """The settings that the label shows."""
 
     def without(self, left_out: Container[str]) -> str:
         """Return the label without the parts that have these roles, and without these settings."""
         parts = [label for role, label in self.parts.items() if role not in left_out]
-        values = [f"{name}={value}" for name, value in self.values.items() if name not in left_out]
-        algorithm = self.typed or " + ".join(parts)
+        values = [
+            f"{name}={value}" for name, value in self.settings.items() if name not in left_out
+        ]
+        algorithm = self.typed_label or " + ".join(parts)
         return ", ".join([algorithm, *values])
 
 
@@ -84,7 +98,7 @@ class Variant:
     @property
     def problem_settings(self) -> set[str]:
         """These settings pose its problem. A plug-in's own setting of such a name does not."""
-        return PROBLEM - self.parts["method"].plain.keys()
+        return PROBLEM_SETTINGS - self.parts["method"].defaults.keys()
 
     @property
     def tunable_settings(self) -> set[str]:
@@ -189,7 +203,9 @@ def parts_in_use(point: SweepPoint) -> dict[str, Part]:
     method = point.parts["method"]
     if not has_rounds(method.component):
         return {"method": method}
-    return {role: part for role, part in point.parts.items() if part.name != DEFAULTS.get(role)}
+    return {
+        role: part for role, part in point.parts.items() if part.name != DEFAULT_PARTNERS.get(role)
+    }
 
 
 def has_rounds(component: Component) -> bool:
@@ -201,9 +217,9 @@ def has_rounds(component: Component) -> bool:
 
 def default_values(point: SweepPoint, study: Study, data_names: DataNames) -> Values:
     """Return the value that each setting would have if the entry did not give it."""
-    values = overridable_values(study, data_names) | DEFAULTS
+    values = overridable_values(study, data_names) | DEFAULT_PARTNERS
     for role, part in point.parts.items():
-        values |= {setting_name(role, name): value for name, value in part.plain.items()}
+        values |= {setting_name(role, name): value for name, value in part.defaults.items()}
     return values
 
 

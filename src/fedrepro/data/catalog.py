@@ -39,12 +39,12 @@ class Reader(Protocol):
         """Write into `folder` what `Prepared.load` reads."""
 
 
-def reader(spec: DataSpec) -> str:
+def reader_module(spec: DataSpec) -> str:
     """Return the name of the module that reads this data."""
     return READERS[spec.kind]
 
 
-def decoded(spec: DataSpec) -> bool:
+def resizes_images(spec: DataSpec) -> bool:
     """Return whether `prepare` resizes the images, and so depends on the sizes that it is given."""
     return spec.is_own or spec.kind == "isic2018"
 
@@ -133,7 +133,7 @@ def prepare(
 
 
 def _import_reader(spec: DataSpec) -> Reader:
-    imported: Reader = import_module(reader(spec)).READER
+    imported: Reader = import_module(reader_module(spec)).READER
     return imported
 
 

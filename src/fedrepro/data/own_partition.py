@@ -32,7 +32,7 @@ def call_deal(reference: Reference, labels: list[int], count: int, seed: int) ->
 
     def call() -> Clients:
         try:
-            with loading.tracked():
+            with loading.tracking_imports():
                 lists = deal(np.array(labels, np.int64), count, stream(seed, "partition"))
                 return as_clients(lists)
         except InputError:

@@ -41,11 +41,11 @@ class Summary:
     """How many images are copies of others, in words."""
     passed_over: dict[str, int] = field(default_factory=dict)
     """How many things were not used, by the reason."""
-    traits: list[str] = field(default_factory=list)
+    pixel_features: list[str] = field(default_factory=list)
     """What is unusual in the images' pixels, such as `transparent`. Corrections ask about it."""
     implied_groups: str | None = None
     """A digest of the groups, if subfolders, copies or a column add to those that are named."""
-    closed: int = 0
+    withheld_permissions: int = 0
     """The permissions that whatever is made from the data must lack."""
 
     def in_words(self) -> dict[str, str]:

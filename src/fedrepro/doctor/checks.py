@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fedrepro.data.download.pretrained import users_weights
-from fedrepro.data.download.search import find
+from fedrepro.data.download.search import find_without_download
 from fedrepro.data.spec import SAMPLE, DataSpec
 from fedrepro.engine import hardware
 from fedrepro.errors import InputError
@@ -17,7 +17,7 @@ from fedrepro.jobs.gpus import gpus
 from fedrepro.plan.planner import Plan
 from fedrepro.runner import machine
 from fedrepro.runner.board import check_tensorboard
-from fedrepro.store.cache import CACHE, TRAINING
+from fedrepro.store.cache import CACHE, TRAINING_KINDS
 
 TRAINING_LIBRARIES = ("torch", "torchvision", "timm", "numpy", "scipy", "pandas", "snakemake")
 DRAWING_LIBRARIES = ("matplotlib", "seaborn", "sklearn")
@@ -54,7 +54,7 @@ def processor(plan: Plan) -> Iterator[str]:
 
 def gpu(plan: Plan) -> Iterator[str]:
     """Check that a GPU computes, if a run would use one."""
-    devices = {job.device for job in plan.jobs.values() if job.kind in TRAINING}
+    devices = {job.device for job in plan.jobs.values() if job.kind in TRAINING_KINDS}
     if devices == {"cpu"}:
         yield "no run would use one"
     elif gpus() or "cuda" in devices:
@@ -87,7 +87,7 @@ def needs_no_download(spec: DataSpec, data_dir: Path | None) -> bool:
     if data_dir:
         folders.insert(0, data_dir)
     with TemporaryDirectory() as scratch:
-        return bool(find(spec.name, folders, Path(scratch)))
+        return bool(find_without_download(spec.name, folders, Path(scratch)))
 
 
 def availability(title: str, is_at_hand: bool) -> str:

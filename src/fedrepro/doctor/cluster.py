@@ -18,7 +18,7 @@ from fedrepro.runner.markers import MARKERS
 from fedrepro.runner.packing import packs
 from fedrepro.runner.resources import CLUSTER_FILE, SLURM_PROFILE, Cluster, check_submitting
 from fedrepro.runner.slurm.commands import one_line
-from fedrepro.store.cache import TRAINING
+from fedrepro.store.cache import TRAINING_KINDS
 
 LAST_ATTEMPT = 3
 """Each retry asks for more, so this attempt's request is the largest."""
@@ -54,7 +54,7 @@ class SlurmRequest(NamedTuple):
 
 def jobs_by_gpu_use(plan: Plan, cluster: Cluster) -> dict[str, list[Job]]:
     """Return the training jobs with a GPU and then those without, each under a title, if any."""
-    training_jobs = [job for job in plan.with_inputs(plan.targets) if job.kind in TRAINING]
+    training_jobs = [job for job in plan.with_inputs(plan.targets) if job.kind in TRAINING_KINDS]
     groups = {
         "jobs with a GPU": [job for job in training_jobs if cluster.uses_gpu(job)],
         "jobs without a GPU": [job for job in training_jobs if not cluster.uses_gpu(job)],

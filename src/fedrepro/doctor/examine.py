@@ -17,9 +17,9 @@ from fedrepro.jobs.recipe import component_of
 from fedrepro.plan.cost import Algorithm, as_timed
 from fedrepro.plan.planner import Plan, make_plan
 from fedrepro.plan.speeds import Speeds, workload
-from fedrepro.plan.status import estimate
+from fedrepro.plan.status import estimate_line
 from fedrepro.runner.resources import CLUSTER_FILE
-from fedrepro.store.cache import MEMO, TRAINING
+from fedrepro.store.cache import MEMO, TRAINING_KINDS
 
 Check = Callable[[Plan], Iterator[str]]
 
@@ -44,7 +44,7 @@ def time_models(plan: Plan) -> Iterator[str]:
     speeds = Speeds.load()
     speeds.import_seconds = import_seconds()
     timed = set()
-    training_jobs = [job for job in plan.with_inputs(plan.targets) if job.kind in TRAINING]
+    training_jobs = [job for job in plan.with_inputs(plan.targets) if job.kind in TRAINING_KINDS]
     for job in training_jobs:
         algorithm = algorithm_of(job)
         for device in ("cpu", wanted_device(job.device)):
@@ -99,5 +99,5 @@ def examine(config: Config, node_arguments: list[str] | None) -> bool:
         if takes_the_jobs and node_arguments is not None:
             results.append(cluster.visit_nodes(plan, node_arguments))
     plan = make_plan(config)
-    print(f"\n{estimate(plan, plan.targets, plan.manifest.name)}")
+    print(f"\n{estimate_line(plan, plan.targets, plan.manifest.name)}")
     return all(results)

@@ -19,7 +19,7 @@ from fedrepro.engine.loop import Recipe, Run
 from fedrepro.engine.training import Training
 from fedrepro.jobs.job import Job
 from fedrepro.jobs.recipe import builder_of
-from fedrepro.plan.speeds import Speed, guessed
+from fedrepro.plan.speeds import Speed, guessed_speed
 from fedrepro.selection.uniform import Uniform
 
 SECONDS = 0.8
@@ -71,7 +71,7 @@ def trial_sizes(training: Training, device: str) -> TrialSizes:
     batch = training.batch_size
     if device == "cpu":
         batch = min(batch, max(MOST_PIXELS // training.image_size**2, 2))
-    step_seconds = batch * guessed(training).train
+    step_seconds = batch * guessed_speed(training).train
     if device != "cpu":
         step_seconds /= GUESSED_GPU_GAIN
     steps = 0.5 / step_seconds

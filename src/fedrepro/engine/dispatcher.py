@@ -15,7 +15,7 @@ from fedrepro.engine.correction import Corrector
 from fedrepro.engine.feedback import Trace
 from fedrepro.engine.history import History
 from fedrepro.engine.parties import Parties
-from fedrepro.engine.sgd import Velocities, at_rest
+from fedrepro.engine.sgd import Velocities, zero_velocities
 from fedrepro.engine.state import RunState
 from fedrepro.engine.transfer import sent_to
 from fedrepro.engine.weights import Weights
@@ -159,7 +159,7 @@ class Dispatcher:
         if kept:
             return kept if is_lasting else deepcopy(kept)
         training = self.parties.images.training
-        zeros = at_rest(list(self.backend.copies.parameters), training)
+        zeros = zero_velocities(list(self.backend.copies.parameters), training)
         if is_lasting and training.moments and not training.reset_momentum:
             self.state.velocities[id] = zeros
         return zeros

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from fedrepro.engine.metrics import image_losses
+from fedrepro.engine.scoring import image_losses
 from fedrepro.engine.weights import Diverged, Weights
 
 

@@ -122,7 +122,7 @@ def left_as_found() -> Iterator[None]:
         torch.backends.cudnn.benchmark = benchmark
 
 
-def builds(device: torch.device) -> dict[str, str]:
+def library_versions(device: torch.device) -> dict[str, str]:
     """Return the versions of torch's build and its kernels, which its package does not give."""
     versions = {"torch": str(torch.__version__)}
     if device.type == "cuda":
@@ -149,7 +149,7 @@ def processor_facts() -> str:
     return facts.read_text() if facts.exists() else ""
 
 
-def arithmetic(device: torch.device) -> list[str]:
+def kernel_facts(device: torch.device) -> list[str]:
     """Return the facts of this machine by which the libraries choose their kernels."""
     first_core = processor_facts().partition("\n\n")[0]
     model = PROCESSOR_MODEL.findall(first_core)

@@ -9,21 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fedrepro import columns
+
 Labels = NDArray[np.int64]
 
-TESTED = ["accuracy", "balanced_accuracy", "auc", "loss", "validation_accuracy"]
-VALIDATED = ["validation_balanced_accuracy", "validation_auc"]
-"""Only a run with a validation split has these columns."""
-STEPS = ["local_steps", "server_steps"]
-"""Only a run with few labels has these, and not in the rounds that an older version trained."""
-TRAIN_LOSS = "train_loss"
 STEP_LOSS = "(step loss)"
 """A row keeps our `train_loss` under this name, apart from one that a plug-in counts."""
-COUNTED = ["client_trainings", "loss_reports", "pseudo_share", "pseudo_precision", "tail_images"]
-COLUMNS = ["phase", "round", *TESTED, *COUNTED]
 COUNTABLE = {"client_trainings", "loss_reports", "tail_images"}
 """Those of our columns that `Server.count` may add whole numbers to."""
-TAKEN_COLUMNS = {*COLUMNS, *VALIDATED, "study", "method", "label", "seed", "key"} - COUNTABLE
+TAKEN_COLUMNS = {*columns.ROUNDS, *columns.TESTED} - COUNTABLE
 """A plug-in may not count in a column of these names."""
 TAKEN_ARRAYS = {
     "class_counts",
@@ -38,7 +32,7 @@ TAKEN_ARRAYS = {
     "validation_client_recalls",
 }
 """The names of our own details, which a plug-in's may not have."""
-NAME = re.compile(r"\w[\w .-]*")
+ALLOWED_NAME = re.compile(r"\w[\w .-]*")
 
 
 def as_storable_array(value: object) -> NDArray[Any] | None:
@@ -56,7 +50,7 @@ def check_name(name: str, taken: set[str]) -> None:
     """Refuse a plug-in's name for a column or a series, if it is taken or has odd characters."""
     if name in taken:
         raise ValueError(f"the name '{name}' is taken by fedrepro's own results")
-    if not (isinstance(name, str) and NAME.fullmatch(name)):
+    if not (isinstance(name, str) and ALLOWED_NAME.fullmatch(name)):
         raise ValueError(f"{name!r} is no name of letters, digits, spaces and _ . -")
 
 
@@ -101,7 +95,7 @@ class History:
     def table(self) -> list[dict[str, Any]]:
         """Return the rows, all with the same columns."""
         rows = self.rows_with_train_loss()
-        blank_row: dict[str, Any] = dict.fromkeys(COLUMNS)
+        blank_row: dict[str, Any] = dict.fromkeys(columns.RECORDED)
         for row in rows:
             for column in row:
                 if column not in blank_row:
@@ -113,12 +107,12 @@ class History:
 
         A plug-in that counts `train_loss` has the whole column, so that no curve mixes two.
         """
-        is_counted = any(row.get(TRAIN_LOSS) is not None for row in self.rows)
+        is_counted = any(row.get(columns.TRAIN_LOSS) is not None for row in self.rows)
         rows = [dict(row) for row in self.rows]
         for row in rows:
             step_loss = row.pop(STEP_LOSS, None)
             if not is_counted:
-                row[TRAIN_LOSS] = step_loss
+                row[columns.TRAIN_LOSS] = step_loss
         return rows
 
     def report(self, round: int, client: int, pseudo: Labels, truth: Labels) -> None:
@@ -153,7 +147,9 @@ class History:
 
 def blank_value(column: str) -> int | None:
     """Return what an optional column has in a round that lacks it. What is counted has 0."""
-    return None if column in VALIDATED + STEPS else 0
+    if column in columns.TESTED or column in columns.STEP_COUNTS:
+        return None
+    return 0
 
 
 def precision(pseudo: Labels, truth: Labels) -> float:

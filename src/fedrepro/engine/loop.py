@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from fedrepro.columns import TESTED
 from fedrepro.data.partition import SERVER, VALIDATION, Partition, class_counts
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine.algorithm import (
@@ -25,13 +26,13 @@ from fedrepro.engine.backends.build import build_backend
 from fedrepro.engine.dispatcher import Dispatcher
 from fedrepro.engine.draws import seed_globals
 from fedrepro.engine.feedback import mean_loss
-from fedrepro.engine.history import STEP_LOSS, TESTED, VALIDATED, History
+from fedrepro.engine.history import STEP_LOSS, History
 from fedrepro.engine.hook_results import checked_cohort, storable_details
 from fedrepro.engine.images import EvaluationSet, Images
-from fedrepro.engine.metrics import score
 from fedrepro.engine.parties import Parties
 from fedrepro.engine.rehearsal import Builder
 from fedrepro.engine.rounds import RoundPlayer
+from fedrepro.engine.scoring import score
 from fedrepro.engine.state import RunState
 from fedrepro.engine.training import Training
 from fedrepro.engine.users_code import error_in
@@ -147,7 +148,7 @@ class Run:
         """Go on from a shorter run, whose last round was tested even if that was not due."""
         self.restore(snapshot)
         if not self.is_test_due():
-            for column in TESTED + VALIDATED:
+            for column in TESTED:
                 self.state.history.rows[-1].pop(column, None)
 
     # A round
@@ -307,5 +308,5 @@ def label_counts(data: Prepared, partition: Partition) -> ArrayLike:
     """Return each client's number of known labels of each class. The last row is the server's."""
     clients = len(partition.labelled)
     owners = np.where(partition.owners == SERVER, clients, partition.owners)
-    known_labels = partition.known(data.train_labels)
+    known_labels = partition.visible_labels(data.train_labels)
     return class_counts(owners, known_labels, clients + 1, len(data.classes))

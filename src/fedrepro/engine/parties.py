@@ -22,7 +22,7 @@ class Parties:
         self.clients = len(partition.labelled)
         self.labelled = partition.labelled
         self.true_labels = data.train_labels
-        self.known_labels = partition.known(data.train_labels)
+        self.known_labels = partition.visible_labels(data.train_labels)
         """Each image's label, or -1 where it is hidden."""
 
         client_of_image = partition.owners[partition.owners >= 0]

@@ -12,8 +12,8 @@ from fedrepro.engine.draws import globals_as_found
 from fedrepro.engine.hook_results import problem_with_weights
 from fedrepro.engine.images import EvaluationSet
 from fedrepro.engine.loop import Run
-from fedrepro.engine.metrics import Floats, class_recalls
 from fedrepro.engine.rounds import RoundPlayer
+from fedrepro.engine.scoring import Floats, class_recalls
 from fedrepro.engine.users_code import error_in
 from fedrepro.engine.weights import Weights
 

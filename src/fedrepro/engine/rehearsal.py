@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from fedrepro.engine.draws import globals_as_found, seed_globals
 from fedrepro.engine.gradients import untrained_leaves
 from fedrepro.engine.logits import logits_in
-from fedrepro.engine.sgd import at_rest, descend
+from fedrepro.engine.sgd import descend, zero_velocities
 from fedrepro.engine.training import Training
 from fedrepro.engine.weights import as_file, average, masks_of, weights_of
 from fedrepro.engine.working_copies import trainable_parameters
@@ -49,7 +49,7 @@ class Fit:
     """What it does that our own models do not. Corrections ask about these."""
 
     @property
-    def leaves_marks(self) -> bool:
+    def has_side_effects(self) -> bool:
         """Whether running it changes more than its weights."""
         return "edits its input" in self.quirks or "remembers" in self.quirks
 
@@ -271,4 +271,4 @@ class Rehearsal:
         training = Training()
         parameters = list(trainable_parameters(self.model).values())
         with self.blueprint.trying("cannot take a step", self.model):
-            descend(parameters, at_rest(parameters, training), training.lr, training)
+            descend(parameters, zero_velocities(parameters, training), training.lr, training)

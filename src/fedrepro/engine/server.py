@@ -13,7 +13,7 @@ from fedrepro.engine.dispatcher import Dispatcher, Result
 from fedrepro.engine.draws import globals_as_found, torch_generators_as_found
 from fedrepro.engine.feedback import Feedback
 from fedrepro.engine.layers import names_in, pass_with_head
-from fedrepro.engine.metrics import image_losses
+from fedrepro.engine.scoring import image_losses
 from fedrepro.engine.weights import Diverged, Weights, average, copy_of
 from fedrepro.streams import stream
 

@@ -16,7 +16,7 @@ Velocities = list[Tensor | None]
 """Each parameter's momentum buffer, or None. Adam's second moments and step counts follow them."""
 
 
-def at_rest(parameters: list[Tensor], training: Training) -> Velocities:
+def zero_velocities(parameters: list[Tensor], training: Training) -> Velocities:
     """Return the velocities of a client that has taken no step yet."""
     if training.client_optimiser != "sgd":
         first_moments = [torch.zeros_like(parameter) for parameter in parameters]

@@ -19,8 +19,8 @@ from fedrepro.jobs.recipe import builder_of
 from fedrepro.jobs.recorder import Recorder
 from fedrepro.plugins import loading
 from fedrepro.plugins.built_in_models import MODELS, TIMM
-from fedrepro.plugins.fingerprint import OWN, Fingerprinter, is_shipped, portable_name
-from fedrepro.plugins.installed import INSTALLED
+from fedrepro.plugins.fingerprint import OWN_PREFIX, Fingerprinter, is_shipped, portable_name
+from fedrepro.plugins.installed import INSTALLED_PREFIX
 from fedrepro.plugins.loading import Reference
 from fedrepro.store.cache import CACHE, Artifact
 
@@ -50,7 +50,7 @@ class Classifier:
         return torch.cat(logits).numpy()
 
 
-@loading.modules_as_found()
+@loading.restoring_displaced_modules()
 def rebuilt_model(run: Artifact, shape: tuple[int, int, int], classes: int) -> nn.Module:
     """Build a stored run's architecture, or raise if anything that it is made from has changed."""
     job = Job.read(run)
@@ -99,7 +99,7 @@ def check_source_files(job: Job, reference: Reference) -> None:
     """Raise if own code that the model uses has changed. An upgrade of our files is no change."""
     for path, digest in Fingerprinter().files([reference.source]).items():
         name = portable_name(path)
-        was_own = job.code.get(name, "").startswith(OWN)
+        was_own = job.code.get(name, "").startswith(OWN_PREFIX)
         is_own = not is_shipped(name, digest)
         # Files that share a name have their digests joined in one entry.
         has_changed = name in job.files and digest not in job.files[name]
@@ -110,7 +110,7 @@ def check_source_files(job: Job, reference: Reference) -> None:
 def check_installed_packages(job: Job, fingerprint: dict[str, str]) -> None:
     """Raise if a lab's own package that the model uses has changed."""
     for name in fingerprint.keys() & job.files.keys():
-        if name.startswith(INSTALLED) and fingerprint[name] != job.files[name]:
+        if name.startswith(INSTALLED_PREFIX) and fingerprint[name] != job.files[name]:
             raise changed_since_run(name)
 
 

@@ -15,13 +15,13 @@ from fedrepro.errors import InputError
 from fedrepro.files import is_disk_full, locked, write_text
 from fedrepro.hangup import outlive_the_terminal
 from fedrepro.jobs.job import Job
-from fedrepro.plugins.loading import users_fault
+from fedrepro.plugins.loading import describe_users_error
 from fedrepro.process import Process
-from fedrepro.store.cache import TRAINING, Artifact
+from fedrepro.store.cache import TRAINING_KINDS, Artifact
 from fedrepro.store.integrity import is_whole
 from fedrepro.store.record import Record, TrainingRecord
 
-Work = Callable[[Job], dict[str, Any]]
+JobFunction = Callable[[Job], dict[str, Any]]
 """Such a function fills a job's folder, and returns the fields that it adds to the job's record."""
 
 
@@ -37,14 +37,14 @@ def say(job: Job, message: str) -> None:
             print(time.strftime("%F %T"), message, file=log)
 
 
-def at_work(artifact: Artifact) -> str | None:
+def lock_holder(artifact: Artifact) -> str | None:
     """Name the process that is making this artifact, if there is one."""
     if not artifact.busy:
         return None
     return str(Process.read(artifact.holder) or "another process")
 
 
-def waiting_news(holder: str) -> str:
+def waiting_message(holder: str) -> str:
     """Return the message for a job that has to wait for the holder of its lock."""
     return f"waits for {holder}, which another command started on the same work."
 
@@ -53,9 +53,9 @@ def waiting_news(holder: str) -> str:
 def holding_lock(job: Job) -> Iterator[None]:
     """Have the job's folder to oneself, as the job of a killed driver may still be running."""
     artifact = job.artifact
-    holder = at_work(artifact)
+    holder = lock_holder(artifact)
     if holder:
-        say(job, waiting_news(holder))
+        say(job, waiting_message(holder))
     with locked(artifact.lock):
         Process.this_one().write(artifact.holder)
         try:
@@ -64,23 +64,23 @@ def holding_lock(job: Job) -> Iterator[None]:
             artifact.holder.unlink(missing_ok=True)
 
 
-def perform(job: Job, work: Work) -> None:
+def perform(job: Job, work: JobFunction) -> None:
     """Do a job's work and store its result, unless that has been done."""
     with holding_lock(job):
         job.artifact.take_replacement()  # an earlier try may have been killed just before it did so
         if not job.done:
             make_result(job, work)
-    job.close()
+    job.restrict_permissions()
 
 
-def make_result(job: Job, work: Work) -> None:
+def make_result(job: Job, work: JobFunction) -> None:
     job.check_code()
-    artifact = job.workplace
+    artifact = job.working_artifact
     clear_earlier_try(job, artifact)
     started = time.monotonic()
     fields = work(job)
     fields = {"seconds": time.monotonic() - started} | fields
-    record_class = TrainingRecord if job.kind in TRAINING else Record
+    record_class = TrainingRecord if job.kind in TRAINING_KINDS else Record
     artifact.write_record(record_class(**dict(job.identity), **fields))
     job.artifact.take_replacement()
     delete_working_files(job)
@@ -186,4 +186,4 @@ def cause_of(error: BaseException, job: Job) -> str:
             f"The disk is full ({error}). The last good checkpoint is kept: "
             "free some space and run the same command again."
         )
-    return users_fault(error, job.users_files) or f"{type(error).__name__}: {error}"
+    return describe_users_error(error, job.users_files) or f"{type(error).__name__}: {error}"

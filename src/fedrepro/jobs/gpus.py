@@ -116,7 +116,7 @@ def take_seats(gpu: str, wanted: int, seat_count: int) -> ExitStack | None:
 
 
 @contextmanager
-def own_gpu(job: Job) -> Iterator[None]:
+def claiming_gpu(job: Job) -> Iterator[None]:
     """Wait for a GPU with room for a job that wants one, hold its seats, and hide the others."""
     wanted = seats(job)
     candidates = gpus() if wanted else []

@@ -17,9 +17,9 @@ from fedrepro.errors import InputError
 from fedrepro.files import update_text
 from fedrepro.plugins.fingerprint import Fingerprinter, own_code
 from fedrepro.plugins.loading import Reference
-from fedrepro.store.cache import CACHE, TRAINING, Artifact
+from fedrepro.store.cache import CACHE, TRAINING_KINDS, Artifact
 from fedrepro.store.integrity import is_whole, reading, with_checksum
-from fedrepro.store.record import Identity, Kind
+from fedrepro.store.record import JobIdentity, Kind
 
 SMALL_STATE_MB = 50
 LONG_RUN_SECONDS = 3600
@@ -144,9 +144,9 @@ class Job:
         return self.again is None or self.again == self.artifact.read_record().again
 
     @property
-    def workplace(self) -> Artifact:
+    def working_artifact(self) -> Artifact:
         """The job writes here, so that a trained result stays until its replacement is whole."""
-        if self.kind not in TRAINING:
+        if self.kind not in TRAINING_KINDS:
             return self.artifact
         replacement = self.artifact.replacement
         is_half_replaced = replacement.checkpoint.exists() and not self.artifact.checkpoint.exists()
@@ -158,7 +158,7 @@ class Job:
     def waits_for(self) -> list[str]:
         """These jobs must be done first. A run with a state to go on from needs no warm-up."""
         needless_roles = {"state"}
-        has_state = "state" in self.needs or is_whole(self.workplace.checkpoint)
+        has_state = "state" in self.needs or is_whole(self.working_artifact.checkpoint)
         if has_state and not self.again:
             needless_roles.add("warmup")
         return [name for role, name in self.needs.items() if role not in needless_roles]
@@ -183,10 +183,10 @@ class Job:
 
     @cached_property
     def runs_own_code(self) -> bool:
-        return self.kind in TRAINING and bool(own_code(self.files))
+        return self.kind in TRAINING_KINDS and bool(own_code(self.files))
 
     @property
-    def place(self) -> list[str]:
+    def users_file_paths(self) -> list[str]:
         """The user's files lie at these paths. The same code may read other files elsewhere."""
         return [os.path.relpath(path) for path in self.users_files]
 
@@ -198,7 +198,7 @@ class Job:
     def threads(self) -> int:
         return int(self.settings["training"]["threads"])
 
-    def lasting(self, rounds: int) -> Self:
+    def with_rounds(self, rounds: int) -> Self:
         """Return the same job with another number of rounds."""
         training = self.settings["training"] | {"rounds": rounds}
         return replace(self, settings=self.settings | {"training": training})
@@ -214,9 +214,9 @@ class Job:
         return megabytes <= SMALL_STATE_MB or is_worth_any_size
 
     @property
-    def identity(self) -> Identity:
+    def identity(self) -> JobIdentity:
         """The identity has the fields by which a stored result is matched with its job."""
-        return Identity(
+        return JobIdentity(
             kind=self.kind,
             key=self.key,
             signature=self.signature,
@@ -224,7 +224,7 @@ class Job:
             corrections=self.corrections,
             weights_file=self.weights_file,
             again=self.again,
-            place=self.place if self.runs_own_code else None,
+            place=self.users_file_paths if self.runs_own_code else None,
         )
 
     def check_code(self) -> None:
@@ -243,17 +243,17 @@ class Job:
         artifact = artifact or self.artifact
         fields = self.identity.model_dump() | JOB.dump_python(self, mode="json")
         update_text(artifact.job, json.dumps(with_checksum(fields), indent=1))
-        self.close(artifact)
+        self.restrict_permissions(artifact)
 
     def make_folder(self, artifact: Artifact) -> None:
         """Make an artifact's folder, with no more permissions than the job's data has."""
         artifact.folder.mkdir(parents=True, exist_ok=True)
-        self.close(artifact)
+        self.restrict_permissions(artifact)
 
-    def close(self, artifact: Artifact | None = None) -> None:
+    def restrict_permissions(self, artifact: Artifact | None = None) -> None:
         """Take from the job's folder, or another artifact's, any permission that its data lacks."""
         artifact = artifact or self.artifact
-        privacy.close(artifact.folder, self.closed)
+        privacy.deny_permissions(artifact.folder, self.closed)
 
     @staticmethod
     def read(artifact: Artifact) -> "Job":

@@ -54,7 +54,7 @@ class Observer:
         with (
             events.wrapping_unaudited_functions(),
             self.watching_variables(),
-            loading.tracked(),
+            loading.tracking_imports(),
             calls.watching(self.watching_library_call),
             events.listening(self),
         ):

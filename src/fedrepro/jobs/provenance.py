@@ -61,12 +61,12 @@ def library_versions() -> dict[str, str]:
 
 def our_libraries(device: torch.device) -> dict[str, str]:
     """Return the versions of Python and of the libraries that every run on this device uses."""
-    return library_versions() | hardware.builds(device)
+    return library_versions() | hardware.library_versions(device)
 
 
 def rounding(device: torch.device) -> str:
     """Return a digest of all that decides how a run rounds here, beyond its own settings."""
-    return digest([KERNELS, our_libraries(device), hardware.arithmetic(device)])
+    return digest([KERNELS, our_libraries(device), hardware.kernel_facts(device)])
 
 
 def provenance(job: Job, run: Run) -> Provenance:

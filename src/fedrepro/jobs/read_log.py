@@ -1,6 +1,6 @@
 """Keeps the books on what a job's own code has read and written, under the names of `reads.py`."""
 
-from fedrepro.jobs.reads import NOTHING, changed, content
+from fedrepro.jobs.reads import NOTHING, changed_reads, present_digest
 
 
 class ReadLog:
@@ -17,11 +17,11 @@ class ReadLog:
     def note_look(self, name: str) -> None:
         """Note something that may have been read, unless it is known already."""
         if name not in self.digests:
-            self.digests[name] = content(name)
+            self.digests[name] = present_digest(name)
 
     def note_open(self, name: str) -> None:
         """Note that a file is read. It is mixed if the code has seen another version of it."""
-        now = content(name)
+        now = present_digest(name)
         before = self.digests.get(name, now)
         was_only_missed = before == NOTHING and name not in self.opened
         if before != now and not was_only_missed:
@@ -41,7 +41,7 @@ class ReadLog:
 
     def inherit(self, digests: dict[str, str]) -> None:
         """Take over what an earlier part of the run has read."""
-        self.mixed.update(changed(digests))
+        self.mixed.update(changed_reads(digests))
         self.digests |= digests
 
     def has_file_in(self, folder: str) -> bool:

@@ -25,7 +25,7 @@ NOTHING = "nothing"
 """This stands for the digest of something that is missing, or cannot be read."""
 
 
-def content(name: str) -> str:
+def present_digest(name: str) -> str:
     """Return the present digest of the thing that a name stands for."""
     if name.startswith(VARIABLE):
         # A look-up in the real environment might itself be recorded.
@@ -44,9 +44,9 @@ def content(name: str) -> str:
     return NOTHING
 
 
-def changed(reads: dict[str, str]) -> list[str]:
+def changed_reads(reads: dict[str, str]) -> list[str]:
     """Return the names of the things whose digests are no longer as recorded."""
-    return [name for name, recorded in reads.items() if content(name) != recorded]
+    return [name for name, recorded in reads.items() if present_digest(name) != recorded]
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -126,14 +126,14 @@ class OwnCode:
         """Return what an edited file of ours may have read on import, before any recording."""
         if all(map(is_users, self.files)):
             return set()
-        return {name for name in self.mentioned_names() if content(name) != NOTHING}
+        return {name for name in self.mentioned_names() if present_digest(name) != NOTHING}
 
-    def foreseen(self) -> set[str]:
+    def possible_reads(self) -> set[str]:
         """Return the names of all that the code may read, as far as is known without running it."""
         paths = self.mentioned_names()
         whole_folders = {name + WHOLE for name in paths}
         variables = {VARIABLE + text for text in self.strings}
         helpers: set[str] = set()
         for file in self.job.users_files:
-            helpers.update(map(self.name, loading.HELPERS.get(file, ())))
+            helpers.update(map(self.name, loading.HELPER_FILES.get(file, ())))
         return paths | whole_folders | variables | helpers

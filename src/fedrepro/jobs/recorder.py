@@ -44,7 +44,7 @@ class Recorder:
         """Take over the reads of the state that the job goes on from."""
         self.log.inherit(reads)
 
-    def checked(self) -> dict[str, str]:
+    def checked_reads(self) -> dict[str, str]:
         """Return the digest of all that was read so far, or raise if no key could stand for it."""
         if self.observer and self.observer.refusal:
             raise self.observer.refusal

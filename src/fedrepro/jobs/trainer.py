@@ -64,7 +64,7 @@ class Trainer:
 
     def __init__(self, job: Job, recorder: Recorder) -> None:
         self.job = job
-        self.artifact = job.workplace
+        self.artifact = job.working_artifact
         self.recorder = recorder
         self.started_at = time.monotonic()
         self.saved_round = 0
@@ -191,7 +191,7 @@ class Trainer:
     def save(self) -> None:
         """Write a checkpoint, and the list of what users' code has read so far."""
         self.check_state()
-        reads = self.recorder.checked()
+        reads = self.recorder.checked_reads()
         if reads:
             write_json(self.artifact.reads, reads)
         self.run.state.seconds = self.seconds()
@@ -252,7 +252,7 @@ class Trainer:
             self.save()  # before the details, which may draw numbers and put clients to work
         if self.job.kind == "run":
             self.store_result()
-        reads = self.recorder.checked()
+        reads = self.recorder.checked_reads()
         diverged_round = self.run.state.diverged_round
         ending = f"diverged in round {diverged_round}" if diverged_round else "finished"
         say(self.job, f"{ending}: {self.position()}{self.comparison_with_replaced_run()}")

@@ -26,7 +26,7 @@ from fedrepro.notebook.stale_modules import check_modules_match_files
 from fedrepro.notebook.values import literal_of, pickled
 from fedrepro.plugins.locations import IMPORT_FOLDERS_SUFFIX
 from fedrepro.plugins.syntax import logic_digest
-from fedrepro.privacy import GROUP_AND_OTHERS, close
+from fedrepro.privacy import GROUP_AND_OTHERS, deny_permissions
 from fedrepro.store.cache import NOTEBOOK_CODE
 
 
@@ -169,7 +169,7 @@ class CodeFile:
         update_text(path, self.text)
         write_json(path.with_suffix(IMPORT_FOLDERS_SUFFIX), users_folders())
         if self.data_files:
-            close(path.parent, GROUP_AND_OTHERS)
+            deny_permissions(path.parent, GROUP_AND_OTHERS)
         for file, content in self.data_files.items():
             update_bytes(path.with_name(file), content)
         return path

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fedrepro.config.studies import Config, load_config
-from fedrepro.data.arrays.given import SIDES
+from fedrepro.data.arrays.user_arrays import SIDES
 from fedrepro.data.spec import DataSpec
 from fedrepro.errors import InputError, within
 from fedrepro.files import update_text

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from fedrepro.data.arrays.given import Given, sides_and_extras
 from fedrepro.data.arrays.saved import save
+from fedrepro.data.arrays.user_arrays import UserArrays, sides_and_extras
 from fedrepro.data.memo import digest_of
 from fedrepro.data.own_partition import as_clients
 from fedrepro.data.readers.own_arrays import checksums
@@ -32,7 +32,7 @@ def folder_for(content: object) -> Path:
 
 def data_file(data: Any) -> str:
     """Save what a user's `load()` would return, and name a `load()` that reads it back."""
-    given = Given(*sides_and_extras(data))
+    given = UserArrays(*sides_and_extras(data))
     folder = folder_for([checksums(given), given.extras])
     save(given, folder)
     update_text(folder / "data.py", LOADER)

@@ -140,7 +140,7 @@ def training_side(study: Study) -> int:
 
 def data_megabytes(study: Study, images: int) -> float:
     """Estimate the size of so many prepared images. Those that need no decoding are small."""
-    side = training_side(study) if catalog.decoded(study.dataset) else 32
+    side = training_side(study) if catalog.resizes_images(study.dataset) else 32
     return images * 3 * side**2 / 1e6
 
 
@@ -151,7 +151,7 @@ def prepared_per_second(spec: DataSpec) -> int:
     """Guess how many images of this data set are prepared in a second."""
     if spec.arrays:
         return 10_000
-    return 100 if catalog.decoded(spec) else 30_000
+    return 100 if catalog.resizes_images(spec) else 30_000
 
 
 def step_work(

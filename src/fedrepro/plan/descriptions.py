@@ -5,17 +5,17 @@ from pathlib import Path
 from shlex import quote
 
 from fedrepro.config.clients import keeps_every_label, labelled_count
-from fedrepro.config.comparison import (
+from fedrepro.config.measurable import check_metric, with_default_metric
+from fedrepro.config.overrides import PROBLEM_SETTINGS, DataNames, problem_values
+from fedrepro.config.parts import DEFAULT_PARTNERS
+from fedrepro.config.presets import Values, is_plain, preset
+from fedrepro.config.problems import (
     PosedProblem,
     Summaries,
     baseline_labels,
     posed_problems,
     tuned_sweeps,
 )
-from fedrepro.config.measurable import check_metric, with_default_metric
-from fedrepro.config.overrides import PROBLEM, DataNames, problem_values
-from fedrepro.config.parts import DEFAULTS
-from fedrepro.config.presets import Values, is_plain, preset
 from fedrepro.config.sections import Study
 from fedrepro.config.studies import Config, load_study
 from fedrepro.config.variants import Variant
@@ -128,7 +128,7 @@ def variant_entry(variant: Variant, problem: PosedProblem, position: int) -> Var
     return VariantEntry(
         method=variant.name,
         label=variant.label,
-        typed_label=variant.naming.typed,
+        typed_label=variant.naming.typed_label,
         title=variant.title,
         row=problem.rows[variant.label],
         problem=position,
@@ -156,14 +156,14 @@ def selector_name(variant: Variant) -> str:
     for part in variant.parts.values():
         if isinstance(part.component, Selector):
             return part.name
-    return DEFAULTS["selector"]
+    return DEFAULT_PARTNERS["selector"]
 
 
 def hidden_overrides(variant: Variant) -> Values:
     """Return the study's settings that a variant changes, and that its label leaves out."""
-    methods_own = variant.parts["method"].plain.keys()
-    of_the_study = (PROBLEM | Training.model_fields.keys()) - methods_own
-    hidden = of_the_study - ROUNDING - variant.naming.values.keys()
+    methods_own = variant.parts["method"].defaults.keys()
+    of_the_study = (PROBLEM_SETTINGS | Training.model_fields.keys()) - methods_own
+    hidden = of_the_study - ROUNDING - variant.naming.settings.keys()
     return {name: value for name, value in variant.changes.items() if name in hidden}
 
 

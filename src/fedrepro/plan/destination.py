@@ -24,7 +24,7 @@ def earlier_manifest(folder: Path) -> Manifest | None:
 def check_destination(plan: Plan) -> None:
     """Refuse a folder that is someone else's, or another configuration's."""
     config = plan.config
-    plan.finder.folder.reserve()
+    plan.finder.folder.check_is_ours()
     plan.finder.folder.check_upgrade()
     earlier = earlier_manifest(config.folder)
     if not (earlier and earlier.config):
@@ -45,10 +45,10 @@ def holds_all_results(plan: Plan) -> bool:
     if earlier_manifest(plan.config.folder) != plan.manifest:
         return False
     sealed = plan.finder.sealed_records
-    return all(sealed.get(run.key) == plan.finder.record(run) for run in plan.runs)
+    return all(sealed.get(run.key) == plan.finder.record_of(run) for run in plan.runs)
 
 
-def open_destination(plan: Plan) -> None:
+def prepare_destination(plan: Plan) -> None:
     """Write down what the folder is about to hold, and hand it the runs that are reused."""
     folder = plan.finder.folder
     folder.upgrade()
@@ -70,7 +70,7 @@ def protect_inputs(plan: Plan) -> None:
 def take_stand_ins(plan: Plan) -> None:
     """Give the folder the runs that are borrowed, and mend the cache from the runs that it has."""
     finder = plan.finder
-    for run in filter(plan.is_elsewhere, plan.runs):
+    for run in filter(plan.has_stand_in, plan.runs):
         stand_in = finder.stand_ins[run.name]
         if stand_in.is_borrowed:
             finder.folder.put(stand_in.read_run())

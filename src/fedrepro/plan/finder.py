@@ -10,7 +10,7 @@ from fedrepro.files import update_bytes
 from fedrepro.jobs.job import Job, digest
 from fedrepro.plan.borrowing import StandIn, borrow_checkpoint
 from fedrepro.plan.matching import matching_copies
-from fedrepro.store.cache import CACHE, REUSED, TRAINING
+from fedrepro.store.cache import CACHE, REUSED, TRAINING_KINDS
 from fedrepro.store.copies import CopyIndex
 from fedrepro.store.folder import ResultsFolder
 from fedrepro.store.integrity import is_whole
@@ -48,7 +48,7 @@ class Finder:
     def locate(self, job: Job) -> Job:
         """Return the job with its key, and note any other copy that saves it some training."""
         job = replace(job, key=self.key_for(job))
-        if job.kind not in TRAINING or job.artifact.complete:
+        if job.kind not in TRAINING_KINDS or job.artifact.complete:
             return job
         stand_in = self.find_stand_in(job)
         if stand_in:
@@ -76,7 +76,9 @@ class Finder:
             else:
                 taken.add(copy.key)
         # A finished copy is best, and then one whose code lay where the job's does.
-        candidates.sort(key=lambda copy: (not copy.finished, copy.origin.code_paths != job.place))
+        candidates.sort(
+            key=lambda copy: (not copy.finished, copy.origin.code_paths != job.users_file_paths)
+        )
         for copy in candidates:
             if copy.key not in taken:
                 return copy.key
@@ -119,7 +121,7 @@ class Finder:
         copies = []
         for rounds in sorted(self.index.checkpointed_lengths):
             if job.shared_rounds < rounds < job.rounds:
-                copies += matching_copies(job.lasting(rounds), self.index)
+                copies += matching_copies(job.with_rounds(rounds), self.index)
         return copies
 
     def pass_over(self, copy: Copy, error: Damaged) -> None:
@@ -138,14 +140,14 @@ class Finder:
         """Return where in the cache the jobs that need this one will find it."""
         return f"{REUSED}/{job.name}" if self.is_borrowed(job) else job.name
 
-    def record(self, run: Job) -> TrainingRecord | None:
+    def record_of(self, run: Job) -> TrainingRecord | None:
         """Return the record of a run that has ended, wherever it is stored."""
         if run.artifact.complete:
             return run.artifact.read_training_record()
         stand_in = self.stand_ins.get(run.name)
         return stand_in.record if stand_in else None
 
-    def ended(self, run: Job) -> EndedRun | None:
+    def ended_run(self, run: Job) -> EndedRun | None:
         """Return the numbers of a run that has ended, wherever they are stored."""
         if run.artifact.complete:
             return run.artifact.read_run()
@@ -164,7 +166,7 @@ class Finder:
         if job.needs.get("state", "").startswith(REUSED):
             borrow_checkpoint(job, self.checkpoints[job.name])
         if job.again and job.kind == "run":
-            replaced = self.ended(job)
+            replaced = self.ended_run(job)
             if replaced:
                 update_bytes(job.artifact.rounds_before, replaced.rounds)
 
@@ -187,4 +189,4 @@ def new_keys(job: Job) -> Iterator[str]:
     if not (job.runs_own_code or job.weights_file):
         yield job.signature
     for attempt in count():
-        yield digest([job.signature, job.place, job.weights_file, attempt])
+        yield digest([job.signature, job.users_file_paths, job.weights_file, attempt])

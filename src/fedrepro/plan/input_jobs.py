@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from fedrepro.config.clients import keeps_every_label
-from fedrepro.config.comparison import Summaries
+from fedrepro.config.problems import Summaries
 from fedrepro.config.sections import Study
 from fedrepro.data import catalog
 from fedrepro.data.download.pretrained import users_weights
@@ -44,8 +44,8 @@ class InputPlanner:
         spec = study.dataset
         summary = self.summary(spec)
         settings: dict[str, Any] = {"dataset": catalog.identify(spec, summary)}
-        traits = list(summary.traits)
-        if catalog.decoded(spec):
+        traits = list(summary.pixel_features)
+        if catalog.resizes_images(spec):
             settings["sides"] = [training_side(study), study.image_size]
         if study.validation and summary.implied_groups:  # nothing else depends on the groups
             settings["groups"] = summary.implied_groups
@@ -56,10 +56,10 @@ class InputPlanner:
             code={},
             inputs={},
             title=f"prepare {spec.describe()}",
-            modules=["fedrepro.steps.prepare", catalog.reader(spec)],
+            modules=["fedrepro.steps.prepare", catalog.reader_module(spec)],
             dataset=spec,
             data_dir=self.data_dir,
-            closed=summary.closed,
+            closed=summary.withheld_permissions,
             traits=traits,
             cost=preparation_cost(study, summary, self.speeds),
         )

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from fedrepro.files import read_json
-from fedrepro.plugins.fingerprint import OWN, own_code
+from fedrepro.plugins.fingerprint import OWN_PREFIX, own_code
 from fedrepro.plugins.loading import Reference
 from fedrepro.settings import Settings, as_before
 
@@ -38,7 +38,7 @@ def code_of(sources: Iterable[str | Path], files: dict[str, str]) -> dict[str, s
     for source in sources:
         code |= fixed_ids().get(str(source), {}).get("code", {})
     for name, digest in own_code(files).items():
-        code[name] = OWN + digest
+        code[name] = OWN_PREFIX + digest
     return code
 
 

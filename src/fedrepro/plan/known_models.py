@@ -1,6 +1,6 @@
 """Lists what building and rehearsing tell of the models that our own configurations use.
 
-That would take most of a plan's time and memory, so `tools/known_models.py` does it beforehand.
+That would take most of a plan's time and memory, so `tools/generate` does it beforehand.
 """
 
 from functools import cache

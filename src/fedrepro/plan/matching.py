@@ -4,7 +4,7 @@ An equal signature is not enough, as users' code may read files, and pretrained 
 """
 
 from fedrepro.jobs.job import Job
-from fedrepro.jobs.reads import OwnCode, changed
+from fedrepro.jobs.reads import OwnCode, changed_reads
 from fedrepro.store.copies import CopyIndex
 from fedrepro.store.stored_copy import Copy
 
@@ -57,17 +57,17 @@ def code_mismatches(job: Job, copy: Copy, index: CopyIndex) -> list[str]:
     if origin.code_paths is None:
         return [NOT_RECORDED]
     may_read_files = bool(origin.reads) or not copy.finished
-    if may_read_files and origin.code_paths != job.place:
+    if may_read_files and origin.code_paths != job.users_file_paths:
         return ["its code lay in another folder"]
     # A name in someone else's folder is compared with ours, and never used as a path.
     if copy.is_reused and not origin.reads.keys() <= expected_reads(job, index):
         return [f"the run in {copy.source} read files that are not known here"]
-    return [f"{name} changed" for name in changed(origin.reads)]
+    return [f"{name} changed" for name in changed_reads(origin.reads)]
 
 
 def expected_reads(job: Job, index: CopyIndex) -> set[str]:
     """Return the files that the job's code mentions, or that the user's own copies of it read."""
-    names = set(OwnCode(job).foreseen())
+    names = set(OwnCode(job).possible_reads())
     for copy in index.with_signature(job.signature):
         if not copy.is_reused:
             names.update(copy.origin.reads)

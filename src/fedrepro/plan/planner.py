@@ -50,7 +50,7 @@ class Plan:
         """All the runs that the configuration lists, whether they were asked for or not."""
         return [job for job in self.jobs.values() if job.kind == "run"]
 
-    def is_elsewhere(self, job: Job) -> bool:
+    def has_stand_in(self, job: Job) -> bool:
         """Return whether a result outside the job's own folder spares it from running."""
         return job.name in self.finder.stand_ins and not job.again
 
@@ -64,7 +64,7 @@ class Plan:
         needed = {job.name for job in targets}
         latest_first = []
         for job in reversed(self.jobs.values()):
-            if job.name in needed and not (job.done or self.is_elsewhere(job)):
+            if job.name in needed and not (job.done or self.has_stand_in(job)):
                 latest_first.append(job)
                 needed.update(job.waits_for)
         return latest_first[::-1]

@@ -8,7 +8,7 @@ from fedrepro.plan.matching import NOT_RECORDED, matching_copies, mismatches
 from fedrepro.plan.planner import Plan
 from fedrepro.store.cache import CACHE, Artifact, run_artifact
 from fedrepro.store.copies import CopyIndex
-from fedrepro.store.record import FrozenJob, Identity
+from fedrepro.store.record import FrozenJob, JobIdentity
 
 DIGEST_CHANGES = {
     "content": "the data's content changed",
@@ -55,7 +55,7 @@ def why_not_extended(run: Job, shorter_rounds: int, index: CopyIndex) -> list[st
     """Return why a run does not go on from a shorter one, if only their lengths differ."""
     if shorter_rounds <= run.shared_rounds:
         return ["it goes on from its warm-up, which the shorter run did not outlast"]
-    shorter = matching_copies(run.lasting(shorter_rounds), index)
+    shorter = matching_copies(run.with_rounds(shorter_rounds), index)
     if not shorter:
         return []
     if not run.extendable:
@@ -66,7 +66,7 @@ def why_not_extended(run: Job, shorter_rounds: int, index: CopyIndex) -> list[st
     return ["from round 1, as the shorter run's last state was not kept (see `last_state_mb`)"]
 
 
-def differences(old: Identity, new: Job, plan: Plan) -> Iterator[str]:
+def differences(old: JobIdentity, new: Job, plan: Plan) -> Iterator[str]:
     """Yield each way in which a job differs from an earlier one.
 
     `old` is a frozen job or, without a cache, a record. That lacks the code and the inputs.
@@ -83,7 +83,7 @@ def differences(old: Identity, new: Job, plan: Plan) -> Iterator[str]:
         yield from input_differences(old, new, plan)
 
 
-def setting_differences(old: Identity, new: Job) -> Iterator[str]:
+def setting_differences(old: JobIdentity, new: Job) -> Iterator[str]:
     old_values = flattened(old.settings)
     for path, value in flattened(new.settings).items():
         if path in old_values and old_values[path] == value:

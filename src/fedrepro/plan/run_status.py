@@ -66,10 +66,10 @@ def variant_lines(
 
 
 def status_of(run: Job, earlier_key: str | None, plan: Plan) -> str:
-    record = plan.finder.record(run)
+    record = plan.finder.record_of(run)
     if record:
         status = "cached, diverged" if record.diverged_round else "cached"
-        if not plan.is_elsewhere(run):
+        if not plan.has_stand_in(run):
             return status
         source = reused_from(run, plan)
         if source:
@@ -85,7 +85,7 @@ def status_of(run: Job, earlier_key: str | None, plan: Plan) -> str:
 
 def reused_from(run: Job, plan: Plan) -> str:
     """Return the folder that a run is reused from, or "" if the run is the user's own."""
-    if not plan.is_elsewhere(run):
+    if not plan.has_stand_in(run):
         return ""
     return plan.finder.stand_ins[run.name].record.source
 

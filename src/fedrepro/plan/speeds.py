@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from pydantic import TypeAdapter, ValidationError
 
 from fedrepro.engine.training import Training
-from fedrepro.files import optional, write_json
+from fedrepro.files import read_optional_json, write_json
 from fedrepro.store.cache import CACHE
 
 SPEEDS = CACHE / "speeds.json"
@@ -64,7 +64,7 @@ def profile_of(training: Training) -> ModelProfile:
     return PROFILES.get(training.model, PROFILES["vit-tiny"])
 
 
-def guessed(training: Training) -> Speed:
+def guessed_speed(training: Training) -> Speed:
     """Guess the speed on one CPU core from the model's profile."""
     profile = profile_of(training)
     train = (training.image_size / profile.side) ** profile.growth / profile.images_a_second
@@ -104,7 +104,7 @@ class Speeds:
     def load(cls) -> Self:
         """Read the stored speeds. Only estimates depend on them, so a bad file counts as none."""
         with suppress(ValidationError):
-            return TypeAdapter(cls).validate_python(optional(SPEEDS))
+            return TypeAdapter(cls).validate_python(read_optional_json(SPEEDS))
         return cls()
 
     def save(self) -> None:
@@ -116,7 +116,7 @@ class Speeds:
         return self.import_seconds / IMPORT_SECONDS
 
     def on_cpu(self, training: Training) -> Speed:
-        return self.cpu.get(workload(training)) or guessed(training)
+        return self.cpu.get(workload(training)) or guessed_speed(training)
 
     def on_gpu(self, training: Training) -> Speed | None:
         return self.cuda.get(workload(training))

@@ -10,7 +10,7 @@ from fedrepro.plan.cost import duration
 from fedrepro.plan.destination import earlier_manifest
 from fedrepro.plan.planner import Plan
 from fedrepro.plan.run_status import reused_from, study_lines
-from fedrepro.store.manifest import data_sets
+from fedrepro.store.manifest import data_summaries
 from fedrepro.store.record import MANIFEST
 
 MEMORY_DOUBT = 2
@@ -27,17 +27,17 @@ def describe(plan: Plan) -> str:
     """Return all that `fedrepro plan` prints."""
     unfinished = plan.unfinished()
     lines = [
-        *damage(plan),
+        *damage_lines(plan),
         *data_lines(plan, plan.targets),
         *study_lines(plan),
         *job_count_lines(unfinished),
         *memory_lines(unfinished),
-        estimate(plan, plan.targets, plan.manifest.name),
+        estimate_line(plan, plan.targets, plan.manifest.name),
     ]
     return "\n".join(lines)
 
 
-def damage(plan: Plan) -> list[str]:
+def damage_lines(plan: Plan) -> list[str]:
     """Return a line for each damaged file that the plan has come across."""
     artifacts = [job.artifact for job in plan.targets + plan.unfinished()]
     paths = [artifact.damage for artifact in artifacts]
@@ -60,7 +60,7 @@ def data_lines(plan: Plan, targets: list[Job]) -> list[str]:
         if any(run.key in target_keys for run in study.runs):
             studies.append(study)
     lines = []
-    for title, facts in data_sets(studies):
+    for title, facts in data_summaries(studies):
         lines.append(f"Data: {title}")
         for heading, text in facts.items():
             lines += textwrap.wrap(
@@ -115,7 +115,7 @@ def gigabytes(megabytes: float) -> str:
 # Time and disk.
 
 
-def estimate(plan: Plan, targets: list[Job], title: str) -> str:
+def estimate_line(plan: Plan, targets: list[Job], title: str) -> str:
     """Return one line on how many of the targets are cached, and on what the rest will take."""
     unfinished = plan.unfinished(targets)
     runs_left = [job for job in unfinished if job.kind == "run"]

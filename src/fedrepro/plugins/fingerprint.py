@@ -44,7 +44,7 @@ EXEMPT = (
     "fedrepro.store",
 )
 """These modules, and all below them, cannot change what a job computes."""
-OWN = "own "
+OWN_PREFIX = "own "
 """In a key, this prefix marks the digest of a file that we did not ship."""
 SHIPPED = Path(__file__).with_name("shipped.json")
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-INSTALLED = "the package "
+INSTALLED_PREFIX = "the package "
 """In a fingerprint, this prefix marks the name of a lab's own package."""
 ALWAYS_USED = {"fedrepro", "numpy", "pillow", "pydantic", "scipy", "timm", "torch", "torchvision"}
 """Every run uses these, and so they are in its provenance however they were installed."""
@@ -32,7 +32,7 @@ def installed_digests(modules: Iterable[str]) -> dict[str, str]:
         name = waiting.pop()
         if name in unvisited:
             package = unvisited.pop(name)
-            digests[INSTALLED + name] = package_digest(package)
+            digests[INSTALLED_PREFIX + name] = package_digest(package)
             waiting += required_names(package)
     return digests
 

@@ -22,9 +22,9 @@ from fedrepro.plugins.locations import PLUGIN_PATHS, import_folders, is_ours, is
 
 LOADED: dict[Path, ModuleType] = {}
 """These are the users' files that have been run since `forget`, with the module of each."""
-HELPERS: dict[Path, set[Path]] = {}
+HELPER_FILES: dict[Path, set[Path]] = {}
 """For each file that was run, these are the files of the helpers that it imported."""
-IMPORTED: set[str] = set()
+HELPER_MODULES: set[str] = set()
 """These are the names of the helpers in `sys.modules`, which go before another file runs."""
 DISPLACED: dict[str, ModuleType] = {}
 """These modules of a notebook or a script had to make way for new copies."""
@@ -65,7 +65,7 @@ class Reference:
 
     def describe(self, error: BaseException) -> str:
         """Say what an error is, and where in the user's file it arose if it did."""
-        return users_fault(error, [Path(self.source)]) or str(error) or repr(error)
+        return describe_users_error(error, [Path(self.source)]) or str(error) or repr(error)
 
 
 def names_defined_in(module: ModuleType) -> Iterator[str]:
@@ -99,24 +99,24 @@ def import_file(path: Path) -> ModuleType:
     module = empty_module(path)
     sys.modules[module.__name__] = module
     try:
-        with tracked():
+        with tracking_imports():
             search_first(import_folders(path))
             execute(path, module)
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        raise InputError(users_fault(error, users_files) or f"{path}: {error}") from error
+        raise InputError(describe_users_error(error, users_files) or f"{path}: {error}") from error
     # The files that were run before this one may still import helpers in their functions.
     sys.path += [folder for folder in earlier_folders if folder not in sys.path]
     LOADED[path] = module
-    HELPERS[path] = set(users_modules(IMPORTED).values())
+    HELPER_FILES[path] = set(users_modules(HELPER_MODULES).values())
     return module
 
 
 def run_again(path: Path) -> ModuleType:
     """Return a second module of a file that is loaded. It shares the first one's helpers."""
     module = empty_module(path)
-    with tracked():
+    with tracking_imports():
         execute(path, module)
     return module
 
@@ -144,9 +144,9 @@ def displace_namesakes(helpers: set[Path]) -> None:
     helper_names = {import_name(helper) for helper in helpers}
     namesakes = [name for name in list(sys.modules) if name.rpartition(".")[2] in helper_names]
     for name in users_modules(namesakes):
-        if name not in IMPORTED:
+        if name not in HELPER_MODULES:
             DISPLACED[name] = sys.modules[name]
-            IMPORTED.add(name)
+            HELPER_MODULES.add(name)
 
 
 def import_name(file: Path) -> str:
@@ -155,18 +155,18 @@ def import_name(file: Path) -> str:
 
 
 @contextmanager
-def modules_as_found() -> Iterator[None]:
+def restoring_displaced_modules() -> Iterator[None]:
     """After the block, give a notebook its displaced modules back, so that it can reload them."""
     DISPLACED.clear()
     try:
         yield
     finally:
-        IMPORTED.difference_update(DISPLACED)
+        HELPER_MODULES.difference_update(DISPLACED)
         sys.modules.update(DISPLACED)
 
 
 @contextmanager
-def tracked() -> Iterator[None]:
+def tracking_imports() -> Iterator[None]:
     """Load the helpers that the block imports in our way, and note them for `forget`."""
     modules_before = set(sys.modules)
     path_before = set(sys.path)
@@ -175,7 +175,7 @@ def tracked() -> Iterator[None]:
         yield
     finally:
         sys.meta_path.remove(HelperFinder)
-        IMPORTED.update(users_modules(sys.modules.keys() - modules_before))
+        HELPER_MODULES.update(users_modules(sys.modules.keys() - modules_before))
         PLUGIN_PATHS.update(set(sys.path) - path_before)
 
 
@@ -193,15 +193,15 @@ def forget() -> None:
 
 def forget_helpers() -> None:
     """Take the helpers out of `sys.modules`, and their folders out of `sys.path`."""
-    while IMPORTED:
-        sys.modules.pop(IMPORTED.pop(), None)
+    while HELPER_MODULES:
+        sys.modules.pop(HELPER_MODULES.pop(), None)
     sys.path[:] = [entry for entry in sys.path if entry not in PLUGIN_PATHS]
     invalidate_caches()
 
 
 def loaded_modules() -> list[ModuleType]:
     """Return the modules of the users' files that have been run, and of their helpers."""
-    helpers = [sys.modules[name] for name in IMPORTED if name in sys.modules]
+    helpers = [sys.modules[name] for name in HELPER_MODULES if name in sys.modules]
     return [*LOADED.values(), *helpers]
 
 
@@ -234,7 +234,7 @@ def users_line(error: BaseException, files: Iterable[Path]) -> str | None:
     return None
 
 
-def users_fault(error: BaseException, files: Iterable[Path]) -> str | None:
+def describe_users_error(error: BaseException, files: Iterable[Path]) -> str | None:
     """Describe an error with its line in one of `files`, if it passed through any."""
     line = users_line(error, files)
     if line is None:

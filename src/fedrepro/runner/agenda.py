@@ -6,12 +6,12 @@ from uuid import uuid4
 from fedrepro.errors import InputError
 from fedrepro.jobs.job import Job, digest
 from fedrepro.plan.planner import Plan
-from fedrepro.plan.status import check_memory, data_lines, estimate
+from fedrepro.plan.status import check_memory, data_lines, estimate_line
 from fedrepro.runner import machine
 from fedrepro.runner.invocation import Invocation
 from fedrepro.runner.packing import group_name, packs
 from fedrepro.runner.resources import Cluster
-from fedrepro.store.cache import TRAINING
+from fedrepro.store.cache import TRAINING_KINDS
 
 
 class Agenda:
@@ -48,7 +48,7 @@ class Agenda:
     def announce(self, runs: list[Job], title: str) -> None:
         """Print what data these runs use and what they will cost, unless that has been said."""
         data_text = "\n".join(data_lines(self.plan, runs))
-        for text in (data_text, estimate(self.plan, runs, title)):
+        for text in (data_text, estimate_line(self.plan, runs, title)):
             if text and text not in self.announced:
                 self.announced.add(text)
                 print(text, file=sys.stderr)
@@ -73,7 +73,7 @@ class Agenda:
 
     def hold_training_back(self, jobs: list[Job]) -> None:
         """Make those of these jobs that train wait until the data of all of them is good."""
-        data_jobs = [job for job in jobs if job.kind not in TRAINING]
+        data_jobs = [job for job in jobs if job.kind not in TRAINING_KINDS]
         if not data_jobs:
             return
         keys = [job.key for job in data_jobs]

@@ -36,7 +36,7 @@ def raising_parser() -> ArgumentParser:
     return parser  # type: ignore[no-any-return]
 
 
-def needs_value(option: str) -> bool:
+def option_needs_value(option: str) -> bool:
     """Say whether this option of Snakemake's must be followed by a value."""
     try:
         raising_parser().parse_known_args([option])

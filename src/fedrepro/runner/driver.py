@@ -22,7 +22,7 @@ from fedrepro.errors import InputError
 from fedrepro.jobs.job import Job
 from fedrepro.plan.destination import check_destination
 from fedrepro.plan.planner import Plan, make_plan
-from fedrepro.runner import drivers
+from fedrepro.runner import locks
 from fedrepro.runner.agenda import Agenda
 from fedrepro.runner.board import check_tensorboard, update_board
 from fedrepro.runner.execution import Execution, freeze_jobs, warn_before_submitting
@@ -47,7 +47,7 @@ def open_driver(workflow: Any, rules: Any, config: Mapping[str, Any]) -> Node:
         return Node.open(invocation)
     try:
         if not invocation.is_dry_run:
-            drivers.sign_in()
+            locks.sign_in()
         driver = Driver(invocation, make_plan(invocation.configuration()))
         driver.prepare_folders()
     except (InputError, OSError) as error:
@@ -87,10 +87,10 @@ class Driver(Node):
         self.outputs.report_damage()
         if self.invocation.is_dry_run:
             return
-        drivers.settle_locks()
+        locks.settle_locks()
         self.plan.finder.folder.upgrade()  # before Snakemake deletes a table
         for job in self.plan.jobs.values():
-            job.close()  # its data may have been more open when it was stored
+            job.restrict_permissions()  # its data may have been more open when it was stored
 
     # Snakemake builds its graph.
 
@@ -121,7 +121,7 @@ class Driver(Node):
         undone = [marker for marker, is_done in states.items() if not is_done]
 
         # The jobs of another driver may be waiting for those markers.
-        must_keep_markers = self.invocation.is_dry_run and drivers.has_live_driver()
+        must_keep_markers = self.invocation.is_dry_run and locks.has_live_driver()
         if not must_keep_markers:
             self.markers.remove(undone)
         new = self.markers.make(done)

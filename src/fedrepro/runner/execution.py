@@ -3,16 +3,16 @@
 import sys
 from contextlib import ExitStack
 
-from fedrepro.jobs.execution import at_work, waiting_news
+from fedrepro.jobs.execution import lock_holder, waiting_message
 from fedrepro.jobs.job import Job
-from fedrepro.plan.destination import open_destination
+from fedrepro.plan.destination import prepare_destination
 from fedrepro.plan.planner import Plan
 from fedrepro.runner.board import live_board
 from fedrepro.runner.forking.handle import ForkServer
 from fedrepro.runner.invocation import Invocation
 from fedrepro.runner.progress import TrainingProgress
 from fedrepro.runner.resources import CLUSTER_FILE, Cluster
-from fedrepro.store.cache import TRAINING
+from fedrepro.store.cache import TRAINING_KINDS
 
 
 def freeze_jobs(plan: Plan, jobs: list[Job]) -> None:
@@ -33,9 +33,9 @@ def warn_before_submitting(jobs: list[Job], cluster: Cluster, invocation: Invoca
             warning = f"{CLUSTER_FILE} sets `{setting}`, so the default {resource} is not used."
             print(warning, file=sys.stderr)
     for job in jobs:
-        holder = at_work(job.artifact)
+        holder = lock_holder(job.artifact)
         if holder:  # on a node, the job says this where nobody looks
-            print(f"{job.title}: {waiting_news(holder)}", file=sys.stderr)
+            print(f"{job.title}: {waiting_message(holder)}", file=sys.stderr)
 
 
 class Execution:
@@ -44,13 +44,13 @@ class Execution:
     def __init__(self, plan: Plan, jobs: list[Job], fork_server: ForkServer | None) -> None:
         self.plan = plan
         self.fork_server = fork_server
-        training_jobs = [job for job in jobs if job.kind in TRAINING]
+        training_jobs = [job for job in jobs if job.kind in TRAINING_KINDS]
         self.progress = TrainingProgress(plan, training_jobs)
         self.has_opened_results = False
         self.board = ExitStack()
 
     def begin_job(self, job: Job) -> None:
-        if job.kind in TRAINING:
+        if job.kind in TRAINING_KINDS:
             self.open_results()
             self.progress.watch(job)
 
@@ -60,7 +60,7 @@ class Execution:
         This waits until the data is good, so that a refusal leaves the folder as it was.
         """
         if not self.has_opened_results:
-            open_destination(self.plan)
+            prepare_destination(self.plan)
             self.has_opened_results = True
             self.board.enter_context(live_board(self.plan))
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from uuid import uuid4
 
-from fedrepro.files import optional, write_json
+from fedrepro.files import read_optional_json, write_json
 from fedrepro.jobs.job import digest
 
 
@@ -23,7 +23,7 @@ class Forcing:
         """Name the forcing of these jobs. The name is new, unless a stopped command forced them."""
         if forced_jobs:
             self.request = digest(sorted(forced_jobs))
-            stopped = optional(self.path)
+            stopped = read_optional_json(self.path)
             if stopped.get("request") == self.request:
                 self.name = str(stopped["name"])
         return self.name

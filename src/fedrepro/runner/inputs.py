@@ -5,13 +5,13 @@ from pathlib import Path
 
 from snakemake.io import ancient, report
 
-from fedrepro.analysis.ledger import files_of
+from fedrepro.analysis.ledger import outputs_of
 from fedrepro.jobs.job import Job
 from fedrepro.runner.agenda import Agenda
 from fedrepro.runner.invocation import Invocation, Wildcards
 from fedrepro.runner.markers import ALL_DATA_STORED, Markers, marker_in
 from fedrepro.runner.outputs import Outputs
-from fedrepro.store.cache import TRAINING
+from fedrepro.store.cache import TRAINING_KINDS
 
 InputFunction = Callable[[Wildcards], list[str]]
 
@@ -91,7 +91,7 @@ class DriverInputs(NodeInputs):
         return self.earlier_jobs(wildcards, kinds=["weights"])
 
     def warmup(self, wildcards: Wildcards) -> list[str]:
-        return self.earlier_jobs(wildcards, kinds=TRAINING)
+        return self.earlier_jobs(wildcards, kinds=TRAINING_KINDS)
 
     def ready(self, wildcards: Wildcards) -> list[str]:
         """Return the marker that says that all the data is good, so that this job may train."""
@@ -132,7 +132,9 @@ class DriverInputs(NodeInputs):
         jobs = agenda.data_by_ready_id.get(wildcards.data)
         if jobs is None:
             planned = agenda.plan.with_inputs(agenda.plan.targets)
-            jobs = [job for job in planned if job.kind not in TRAINING and agenda.is_done(job)]
+            jobs = [
+                job for job in planned if job.kind not in TRAINING_KINDS and agenda.is_done(job)
+            ]
         # A partition stands for its data set too.
         implied: set[str] = set()
         for job in jobs:
@@ -168,7 +170,7 @@ class DriverInputs(NodeInputs):
         agenda.announce(runs, name)
         is_current = all(map(agenda.is_done, runs)) and self.outputs.is_current(stage, name)
         if not is_current:
-            self.invocation.force(files_of(self.results_folder, stage, name))
+            self.invocation.force(outputs_of(self.results_folder, stage, name))
         agenda.request(runs)
         return as_inputs(self.markers.of_all(runs), is_due=not is_current)
 
@@ -181,7 +183,7 @@ class DriverInputs(NodeInputs):
         if self.is_up_to_date(stage):
             return self.follows_a_forced_rule(stage)
         if stage in ("collect", "report"):  # the others have only their markers as outputs
-            self.invocation.force(files_of(self.results_folder, stage))
+            self.invocation.force(outputs_of(self.results_folder, stage))
         return True
 
     def is_up_to_date(self, stage: str) -> bool:

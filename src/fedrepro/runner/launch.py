@@ -15,7 +15,7 @@ import psutil
 
 from fedrepro.analysis.ledger import SUMMARY, Ledger
 from fedrepro.config.studies import Config
-from fedrepro.files import optional
+from fedrepro.files import read_optional_json
 from fedrepro.hangup import outlive_the_terminal
 from fedrepro.jobs.gpus import gpus
 from fedrepro.paths import ROOT
@@ -26,7 +26,7 @@ from fedrepro.runner.resources import SLURM_PROFILE
 QUIET = ("--quiet", "rules", "host", "reason")
 
 
-def flags(config: Config, overrides: dict[str, Any], slurm: bool) -> list[str]:
+def snakemake_options(config: Config, overrides: dict[str, Any], slurm: bool) -> list[str]:
     """Return the options with which Snakemake runs this configuration."""
     options = ["--snakefile", str(ROOT / "Snakefile"), "--configfile", str(config.path)]
     if overrides:
@@ -77,7 +77,7 @@ def run_snakemake(arguments: list[str]) -> tuple[int, Outcomes]:
             env=os.environ | {OUTCOMES_VARIABLE: str(path)},
         )
         was_stopped = wait_or_stop(child)
-        outcomes = Outcomes(**optional(path))
+        outcomes = Outcomes(**read_optional_json(path))
     if was_stopped:
         with chdir(outcomes.directory or "."):
             lines = ["Stopped. The same command carries on from here.", *outcomes.left_at_work()]
@@ -122,7 +122,7 @@ def stop(child: psutil.Process) -> None:
 
 def conclude_success(outcomes: Outcomes, typed_in: Path) -> None:
     folder = Path(outcomes.report_folder)
-    if outcomes.report_folder and Ledger(folder).has("report"):
+    if outcomes.report_folder and Ledger(folder).vouches_for("report"):
         print_summary(folder, typed_in)
 
 
@@ -130,11 +130,11 @@ def conclude_failure(outcomes: Outcomes, typed_in: Path) -> NoReturn:
     """Make the report from whatever was trained, and exit with the causes of failure."""
     outcomes.mark_killed()
     if outcomes.report_folder and outcomes.has_trained():
-        rebuild(Path(outcomes.report_folder), typed_in)
+        rebuild_report(Path(outcomes.report_folder), typed_in)
     sys.exit("\n".join(outcomes.failures()) or "error: a step failed, for the reason above.")
 
 
-def rebuild(folder: Path, typed_in: Path) -> None:
+def rebuild_report(folder: Path, typed_in: Path) -> None:
     """Bring a results folder's tables, figures and report up to date, and print its summary."""
     from fedrepro.steps.present import bring_up_to_date  # pandas is slow to import
 

@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 
 from fedrepro.files import write_json, write_text
-from fedrepro.jobs.execution import at_work
+from fedrepro.jobs.execution import lock_holder
 from fedrepro.jobs.job import Job
-from fedrepro.store.cache import CACHE, TRAINING, Artifact
+from fedrepro.store.cache import CACHE, TRAINING_KINDS, Artifact
 
 OUTCOMES_VARIABLE = "FEDREPRO_OUTCOMES"
 """This variable names the file in which the driver leaves the outcomes for `fedrepro run`."""
@@ -84,7 +84,7 @@ class Outcomes:
         self.job_names = [job.name for job in jobs]
         self.busy_before = [job.name for job in jobs if job.artifact.busy]
         for job in jobs:
-            for path in (job.artifact.log, job.workplace.checkpoint):
+            for path in (job.artifact.log, job.working_artifact.checkpoint):
                 self.times_before[str(path)] = time_written(path)
             job.artifact.failure.unlink(missing_ok=True)
 
@@ -113,16 +113,18 @@ class Outcomes:
         return [job for job in self.jobs if not job.done]
 
     def has_trained(self) -> bool:
-        return any(job.kind in TRAINING for job in self.tried_jobs())
+        return any(job.kind in TRAINING_KINDS for job in self.tried_jobs())
 
     def has_advanced(self) -> bool:
         """Say whether a job that is still unfinished has saved a new checkpoint."""
-        return any(self.was_written(job.workplace.checkpoint) for job in self.unfinished_jobs())
+        return any(
+            self.was_written(job.working_artifact.checkpoint) for job in self.unfinished_jobs()
+        )
 
     def has_freed_a_job(self) -> bool:
         """Say whether a job was held back only because a pack fails if any job in it does."""
         tried = self.tried_jobs()
-        has_finished_training = any(job.done and job.kind in TRAINING for job in tried)
+        has_finished_training = any(job.done and job.kind in TRAINING_KINDS for job in tried)
         if self.refusals or not has_finished_training:
             return False  # starting over would change nothing
         unfinished = self.unfinished_jobs()
@@ -137,7 +139,7 @@ class Outcomes:
         for job in self.jobs:
             if job.name not in self.busy_before:
                 continue
-            holder = at_work(job.artifact)
+            holder = lock_holder(job.artifact)
             if holder:
                 lines.append(f"{job.title} is still running, as {holder}.")
         return lines

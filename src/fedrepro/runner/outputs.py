@@ -7,7 +7,7 @@ from fedrepro.analysis.exhibits import figures_of, tables_of
 from fedrepro.analysis.ledger import Ledger
 from fedrepro.plan.destination import holds_all_results
 from fedrepro.plan.planner import Plan
-from fedrepro.plan.status import damage
+from fedrepro.plan.status import damage_lines
 
 
 class Outputs:
@@ -18,11 +18,11 @@ class Outputs:
         self.plan = plan
         self.exhibits = {"tables": tables_of(plan.manifest), "figures": figures_of(plan.manifest)}
         self.ledger = Ledger(folder)
-        self.is_collected = self.ledger.has("collect") and holds_all_results(plan)
+        self.is_collected = self.ledger.vouches_for("collect") and holds_all_results(plan)
 
     def report_damage(self) -> None:
         """Name each damaged result. If there is one, the runs must be collected again."""
-        for line in damage(self.plan):
+        for line in damage_lines(self.plan):
             print(line, file=sys.stderr)
             self.is_collected = False
 
@@ -31,5 +31,5 @@ class Outputs:
         if not self.is_collected:
             return False
         if stage == "report":
-            return all(self.ledger.has(part) for part in ("tables", "figures", "report"))
-        return self.ledger.has(stage, exhibit)
+            return all(self.ledger.vouches_for(part) for part in ("tables", "figures", "report"))
+        return self.ledger.vouches_for(stage, exhibit)

@@ -8,7 +8,7 @@ from fedrepro.jobs.job import Job
 from fedrepro.plan.planner import Plan
 from fedrepro.plan.status import share_left
 from fedrepro.runner.resources import SHORT_SECONDS, Cluster
-from fedrepro.store.cache import TRAINING
+from fedrepro.store.cache import TRAINING_KINDS
 
 PACK_PREFIX = "pack-"
 """The name of each pack's group starts with this."""
@@ -31,7 +31,7 @@ def packs(
     jobs: list[Job], plan: Plan, cluster: Cluster, unfinished: Collection[str]
 ) -> list[list[Job]]:
     """Divide the jobs that train into packs. A pack starts once all its jobs have their inputs."""
-    training_jobs = [job for job in jobs if job.kind in TRAINING]
+    training_jobs = [job for job in jobs if job.kind in TRAINING_KINDS]
     seconds = {job.name: seconds_left(job, plan, cluster) for job in training_jobs}
     jobs_by_type: dict[PackType, list[Job]] = defaultdict(list)
     for job in sorted(training_jobs, key=lambda job: seconds[job.name]):
@@ -87,6 +87,6 @@ def awaits_training(job: Job, unfinished: Collection[str]) -> bool:
     """Say whether a job waits for a warm-up that is unfinished."""
     for name in job.waits_for:
         kind = name.partition("/")[0]
-        if kind in TRAINING and name in unfinished:
+        if kind in TRAINING_KINDS and name in unfinished:
             return True
     return False

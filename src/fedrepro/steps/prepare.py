@@ -21,7 +21,7 @@ def prepare(job: Job) -> dict[str, Any]:
     job.artifact.source_files.unlink()  # after a failure, the files are looked for again
     catalog.prepare(spec, source, MEMO, folder, job.settings.get("sides", (0, 0)))
     check_unchanged(job)
-    if catalog.decoded(spec):
+    if catalog.resizes_images(spec):
         from fedrepro.data.contact_sheet import draw_contact_sheet  # matplotlib is slow to import
 
         draw_contact_sheet(Prepared.load(folder), job.artifact.contact_sheet)

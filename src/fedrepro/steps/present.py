@@ -9,7 +9,7 @@ from joblib import parallel_config
 
 from fedrepro.analysis.collect import collect, write_long_tables
 from fedrepro.analysis.ledger import STAGES, Ledger
-from fedrepro.analysis.results import Results, load_results
+from fedrepro.analysis.stored_results import StoredResults, load_results
 from fedrepro.errors import InputError
 from fedrepro.files import locked
 from fedrepro.steps.catch_up import catch_up
@@ -18,7 +18,7 @@ from fedrepro.store.manifest import Manifest
 EVERY_CORE = -1
 
 
-def present(folder: Path, stages: Sequence[str] = STAGES, exhibit: str = "") -> Results:
+def present(folder: Path, stages: Sequence[str] = STAGES, exhibit: str = "") -> StoredResults:
     """Write these stages' files. `exhibit` singles out one table or figure."""
     with locked_for_writing(folder):
         if "collect" in stages:
@@ -57,7 +57,7 @@ def collect_runs(folder: Path) -> None:
     collect(folder)
 
 
-def write_stage(results: Results, ledger: Ledger, stage: str, exhibit: str = "") -> None:
+def write_stage(results: StoredResults, ledger: Ledger, stage: str, exhibit: str = "") -> None:
     """Write a stage's files, and note them in the ledger.
 
     Each stage imports its own writers, so that it waits for no other stage's libraries.

@@ -5,7 +5,7 @@ import signal
 from typing import Any
 
 from fedrepro.jobs.execution import perform, run_step
-from fedrepro.jobs.gpus import own_gpu
+from fedrepro.jobs.gpus import claiming_gpu
 from fedrepro.jobs.job import Job
 from fedrepro.jobs.recorder import Recorder
 
@@ -13,7 +13,7 @@ from fedrepro.jobs.recorder import Recorder
 def train(job: Job) -> dict[str, Any]:
     """Train the job to its end, and return the facts for its record."""
     recorder = Recorder(job)
-    with own_gpu(job), recorder.recording():
+    with claiming_gpu(job), recorder.recording():
         gc.disable()  # collecting while torch's many objects are made adds a third to the start
         # torch must not see the GPUs before the claim.
         from fedrepro.engine.hardware import keep_freed_memory

@@ -9,7 +9,7 @@ from fedrepro.jobs.execution import perform, run_step
 from fedrepro.jobs.job import Job
 
 
-def weights(job: Job) -> dict[str, Any]:
+def download_weights(job: Job) -> dict[str, Any]:
     """Store the job's weights, and return the facts for its record."""
     fetch_weights(job.settings["name"], job.data_dir, job.artifact.weights)
     sha256 = checksum(job.artifact.weights)
@@ -21,4 +21,4 @@ def weights(job: Job) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    run_step(lambda job: perform(job, weights))
+    run_step(lambda job: perform(job, download_weights))

@@ -12,7 +12,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from fedrepro.errors import Damaged
-from fedrepro.files import copy_file, optional, stamp_of, update_bytes, write_json
+from fedrepro.files import copy_file, read_optional_json, stamp_of, update_bytes, write_json
 from fedrepro.store.integrity import Stored, is_whole, reading, with_checksum
 from fedrepro.store.record import KEY, FrozenJob, Position, Record, TrainingRecord
 from fedrepro.store.sealed import EndedRun, check_details
@@ -29,7 +29,7 @@ NOTEBOOK_CODE = NOTEBOOKS / "code"
 NOTEBOOK_DATA = NOTEBOOKS / "data"
 REUSED = "reused"
 """The part of a cache that holds copies of what was trained elsewhere."""
-TRAINING = ("run", "warmup", "gp-warmup")
+TRAINING_KINDS = ("run", "warmup", "gp-warmup")
 """The kinds of job that train."""
 
 RESULT_FILES = {
@@ -128,7 +128,7 @@ class Artifact:
                 raise Damaged(path)
         if self.kind == "run":
             self.read_run()
-        elif self.kind in TRAINING:
+        elif self.kind in TRAINING_KINDS:
             self.read_training_record()
         else:
             self.read_record()
@@ -186,19 +186,19 @@ class Artifact:
     @property
     def position(self) -> Position | None:
         with suppress(ValidationError):
-            return Position.model_validate(optional(self.progress))
+            return Position.model_validate(read_optional_json(self.progress))
         return None
 
     @property
     def source(self) -> str:
         """The folder that it was copied from. It is empty if it was made here."""
-        return str(optional(self.reused_from).get("source", ""))
+        return str(read_optional_json(self.reused_from).get("source", ""))
 
     @property
     def files_read(self) -> dict[str, str]:
         """A digest of each file that its own code had read by its end or its last checkpoint."""
         if not self.record.exists():
-            return optional(self.reads) or optional(self.replacement.reads)
+            return read_optional_json(self.reads) or read_optional_json(self.replacement.reads)
         record = self.training_record
         return record.reads if record else {}
 
@@ -291,7 +291,7 @@ def cache_beside(folder: Path) -> Path:
     return folder.parent / CACHE.name
 
 
-def with_weights(record: TrainingRecord, *caches: Path) -> Artifact | None:
+def artifact_with_weights(record: TrainingRecord, *caches: Path) -> Artifact | None:
     """Return the artifact that has the weights of the very training that the record is of."""
     for cache_folder in caches:
         for root in (cache_folder, cache_folder / REUSED):

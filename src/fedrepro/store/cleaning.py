@@ -27,7 +27,7 @@ from fedrepro.store.upgrade.jobs import lacks_its_pin
 
 
 @dataclass(frozen=True)
-class Unused:
+class UnusedPath:
     """This is something to delete: a job's folder, a notebook's copy, or a sealed run."""
 
     path: Path
@@ -52,7 +52,7 @@ class Unused:
             Artifact(self.path).delete()
 
 
-def unused() -> list[Unused]:
+def unused_paths() -> list[UnusedPath]:
     """Return all that no results folder, pinned run or running job needs."""
     folders = sorted(results_folders())
     cached = artifacts_under(CACHE / kind for kind in RESULT_FILES)
@@ -65,7 +65,7 @@ def unused() -> list[Unused]:
     kept = [artifact for artifact in cached + reused if artifact.key in keys]
     paths = [path for path in stored if path.stem not in keys]
     paths += unused_notebook_files(kept)
-    return [Unused(path) for path in paths]
+    return [UnusedPath(path) for path in paths]
 
 
 def results_folders() -> Iterator[Path]:
@@ -121,12 +121,12 @@ def unused_notebook_files(kept: list[Artifact]) -> list[Path]:
     return [path for path in sorted(copies) if path.name.encode() not in mentions]
 
 
-def unused_memos(doomed: Collection[Unused]) -> list[Path]:
+def unused_memos(doomed: Collection[UnusedPath]) -> list[Path]:
     """Return the notes on data that no job will read once `doomed` is deleted."""
     used = set()
     for artifact in artifacts_in(CACHE / "data"):
         job = artifact.frozen_job
-        if job and job.dataset and Unused(artifact.folder) not in doomed:
+        if job and job.dataset and UnusedPath(artifact.folder) not in doomed:
             memo, _ = memo_files(data_path(job.dataset), MEMO)
             used.add(memo)
     ours = [path for path in MEMO.glob("*") if KEY.fullmatch(path.stem.removeprefix("problems-"))]

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from fedrepro.errors import Damaged, InputError, Missing
-from fedrepro.store.cache import RESULT_FILES, TRAINING, Artifact, artifacts_in
+from fedrepro.store.cache import RESULT_FILES, TRAINING_KINDS, Artifact, artifacts_in
 from fedrepro.store.folder import ResultsFolder
 from fedrepro.store.manifest import RUN_IT_AGAIN, Manifest, has_sealed_runs, is_results_folder
 from fedrepro.store.record import KEY, MANIFEST, FrozenJob, TrainingRecord
@@ -45,7 +45,7 @@ class CopyIndex:
 
     def add_cache(self, cache: Path, source: str = "") -> None:
         """Add a cache's training jobs and, if it is the user's own, its pretrained weights."""
-        kinds = TRAINING if source else (*TRAINING, "weights")
+        kinds = TRAINING_KINDS if source else (*TRAINING_KINDS, "weights")
         for kind in kinds:
             for artifact in artifacts_in(cache / kind):
                 origin = origin_of_artifact(artifact)

@@ -191,7 +191,7 @@ class ResultsFolder:
         self.take_inventory()
         self.format_1 = Format1Folder(self.path, self.cache)
 
-    def reserve(self) -> None:
+    def check_is_ours(self) -> None:
         """Refuse to make a results folder where that would replace a file of someone else's."""
         existing = [name for name in OUR_FILES if (self.path / name).exists()]
         if not existing or is_results_folder(self.path):

@@ -270,7 +270,7 @@ class Manifest(BaseModel):
         update_text(folder / MANIFEST, text + "\n")
 
 
-def data_sets(studies: list[StudyEntry]) -> list[tuple[str, dict[str, str]]]:
+def data_summaries(studies: list[StudyEntry]) -> list[tuple[str, dict[str, str]]]:
     """Return each data set's name and summary, with the uses that all its studies make of it."""
     entries_by_data = defaultdict(list)
     for study in studies:

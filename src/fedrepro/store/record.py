@@ -20,7 +20,7 @@ TrainingKind = Literal["run", "warmup", "gp-warmup"]
 Kind = Literal["data", "weights", "partition"] | TrainingKind
 
 
-class Identity(BaseModel):
+class JobIdentity(BaseModel):
     """A later plan knows a job by these fields. Its frozen job and its record begin with them."""
 
     format: int = FORMAT
@@ -44,7 +44,7 @@ class Identity(BaseModel):
         return rounds
 
 
-class FrozenJob(Identity):
+class FrozenJob(JobIdentity):
     """This is the part of job.json that tells how a stored job came about. `Job` reads it all."""
 
     title: str
@@ -70,7 +70,7 @@ class Position(BaseModel):
         return self.round - self.unsaved
 
 
-class Record(Identity, extra="allow"):
+class Record(JobIdentity, extra="allow"):
     """A record is what any finished job says of itself in record.json."""
 
     seconds: float
@@ -107,7 +107,7 @@ class ModelInput(BaseModel):
     std: list[float]
 
 
-class TrainingRecord(Identity):
+class TrainingRecord(JobIdentity):
     """A training record is what a finished run or warm-up says of itself in record.json."""
 
     seconds: float

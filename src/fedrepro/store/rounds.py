@@ -24,7 +24,7 @@ def rows_of_csv(content: bytes) -> list[Row]:
     return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
 
 
-def numbers(row: Row) -> dict[str, float]:
+def numbers_in(row: Row) -> dict[str, float]:
     """Return a row's cells as numbers, without its phase and its empty cells."""
     measured = {name: float(cell) for name, cell in row.items() if name != "phase" and cell != ""}
     return measured | {"round": int(row["round"])}
@@ -42,8 +42,8 @@ def is_same_number(one: float, other: float) -> bool:
 
 def differing_columns(row: Row, other: Row) -> list[str]:
     """Return the columns in which both rows have a number, and not the same one."""
-    ours = numbers(row)
-    theirs = numbers(other)
+    ours = numbers_in(row)
+    theirs = numbers_in(other)
     shared = [name for name in ours if name in theirs]
     return [name for name in shared if not is_same_number(ours[name], theirs[name])]
 

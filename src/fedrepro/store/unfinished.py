@@ -7,14 +7,14 @@ from pathlib import Path
 from fedrepro.store.cache import Artifact, run_artifact
 from fedrepro.store.integrity import UNREADABLE, is_whole
 from fedrepro.store.record import Standing
-from fedrepro.store.rounds import numbers, rows_of_csv
+from fedrepro.store.rounds import numbers_in, rows_of_csv
 from fedrepro.store.sealed import UnfinishedRun
 
 LARGEST_CHECKPOINT = 2_000_000
 """A checkpoint of this many bytes or more does not belong in version control."""
 
 
-def as_cached(cache: Path, key: str, with_checkpoint: bool) -> UnfinishedRun | None:
+def cached_unfinished_run(cache: Path, key: str, with_checkpoint: bool) -> UnfinishedRun | None:
     """Return the run as far as it has got, or None if the cache knows nothing of it."""
     if not run_artifact(cache, key).folder.exists():
         return None
@@ -49,7 +49,7 @@ def rounds_so_far(job: Artifact) -> bytes:
     """Return the job's rounds as CSV, or nothing if they are not whole. They are only drawn."""
     with suppress(*UNREADABLE):
         content = job.rounds_so_far.read_bytes()
-        if content.endswith(b"\n") and all(map(numbers, rows_of_csv(content))):
+        if content.endswith(b"\n") and all(map(numbers_in, rows_of_csv(content))):
             return content
     return b""
 

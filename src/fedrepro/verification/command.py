@@ -18,11 +18,11 @@ from fedrepro.verification.inputs import Supplier
 from fedrepro.verification.judging import CheckOutcome
 from fedrepro.verification.sample import Extent, Sample, Unchecked, sample_of
 from fedrepro.verification.stored import StoredRun, stored_runs
-from fedrepro.verification.workers import Room, carrying_out
+from fedrepro.verification.workers import Capacity, carrying_out
 
 
 def verify(
-    folder: Path, config: Path | None, data_dir: Path | None, extent: Extent, capacity: Room
+    folder: Path, config: Path | None, data_dir: Path | None, extent: Extent, capacity: Capacity
 ) -> Counter[str]:
     """Print each outcome in its turn, and return how many there were of each kind."""
     stores = stores_in(folder, "verify")

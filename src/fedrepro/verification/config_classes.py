@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fedrepro.errors import InputError
 from fedrepro.jobs.job import digest
-from fedrepro.jobs.reads import content
+from fedrepro.jobs.reads import present_digest
 from fedrepro.plan.keys import code_of
 from fedrepro.plugins.fingerprint import Fingerprinter
 from fedrepro.plugins.loading import Reference
@@ -124,7 +124,7 @@ def count_files_as_read(run: StoredRun, classes: Classes) -> int:
         folder = Path(reference.source).parent
         for name, stored_content in run.record.reads.items():
             file = folder / Path(name).name
-            if content(str(file)) == stored_content:
+            if present_digest(str(file)) == stored_content:
                 count += 1
     return count
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from fedrepro.jobs.job import Job
-from fedrepro.jobs.reads import content
+from fedrepro.jobs.reads import present_digest
 from fedrepro.verification.inputs import NotChecked
-from fedrepro.verification.mentions import StatedSetting, looks_like_a_path, texts_in, with_texts
 from fedrepro.verification.stored import StoredRun
+from fedrepro.verification.study_inputs import TypedSetting, looks_like_a_path, texts_in, with_texts
 
 
-def with_paths_here(job: Job, run: StoredRun, stated: list[StatedSetting]) -> Job:
+def with_paths_here(job: Job, run: StoredRun, stated: list[TypedSetting]) -> Job:
     """Return the job with the configuration's paths in the settings of the run's own classes."""
     settings = dict(job.settings)
     for role in run.own_parts.keys() - {"model"}:
@@ -32,7 +32,7 @@ def may_be_a_path(stored: Any, run: StoredRun) -> bool:
     return any(texts) and bool(run.record.reads)
 
 
-def value_here(name: str, stored: Any, run: StoredRun, stated: list[StatedSetting]) -> Any:
+def value_here(name: str, stored: Any, run: StoredRun, stated: list[TypedSetting]) -> Any:
     """Return what the configuration has in place of a stored path, or else the stored value."""
     candidates = []
     for setting in stated:
@@ -82,7 +82,7 @@ def holds_a_path_here(value: Any) -> bool:
 def has_content_read_by(run: StoredRun, value: Any) -> bool:
     """Return whether a value names files, each with the content of one that the run read."""
     files = [text for text in texts_in(value) if Path(text).is_file()]
-    return bool(files) and all(content(file) in run.record.reads.values() for file in files)
+    return bool(files) and all(present_digest(file) in run.record.reads.values() for file in files)
 
 
 def file_names(value: Any) -> Any:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fedrepro.config.reading import validated
-from fedrepro.config.sections import FileSettings, elsewhere
+from fedrepro.config.sections import FileSettings, where_it_belongs
 from fedrepro.config.studies import base_of, load_study
 from fedrepro.config.yaml_file import read_yaml
 from fedrepro.data.dealing import Dealing, dealing_of
@@ -22,8 +22,8 @@ from fedrepro.verification.config_classes import ClassFinder
 from fedrepro.verification.config_paths import with_paths_here
 from fedrepro.verification.data import DataFinder, is_data_of
 from fedrepro.verification.inputs import NotChecked, one_line
-from fedrepro.verification.mentions import Mentions
 from fedrepro.verification.stored import StoredRun
+from fedrepro.verification.study_inputs import StudyInputs
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class ConfigContents:
     """This is all that `verify` takes from a configuration."""
 
     file_name: str
-    inputs: Mentions
+    inputs: StudyInputs
     """The code, data and files that its studies name."""
     data_dir: Path | None
 
@@ -41,7 +41,7 @@ def read_config(path: Path) -> ConfigContents:
     settings = settings_in(path)
     base = base_of(path)
     included = [base / other.expanduser() for other in settings.studies_of]
-    inputs = Mentions()
+    inputs = StudyInputs()
     for file in [*included, path]:
         for stated in settings_in(file).studies:
             with within(file.name):
@@ -59,7 +59,7 @@ def read_config(path: Path) -> ConfigContents:
 def settings_in(path: Path) -> FileSettings:
     typed = read_yaml(path)
     with within(path.name):
-        return validated(FileSettings, typed | {"name": "unused"}, elsewhere)
+        return validated(FileSettings, typed | {"name": "unused"}, where_it_belongs)
 
 
 class ConfigSupplier:

@@ -6,10 +6,10 @@ from tempfile import mkdtemp
 
 from fedrepro.data import catalog
 from fedrepro.data.download.pretrained import users_weights
-from fedrepro.data.download.search import find
+from fedrepro.data.download.search import find_without_download
 from fedrepro.data.spec import SAMPLE, DataSpec
 from fedrepro.engine.training import Training
-from fedrepro.files import checksum, copy_file, optional
+from fedrepro.files import checksum, copy_file, read_optional_json
 from fedrepro.store.cache import CACHE, Artifact, artifacts_in, cache_beside
 from fedrepro.store.copies import fetched_checksum
 from fedrepro.store.record import Record
@@ -55,7 +55,9 @@ class DataFinder:
         is_never_downloaded = spec.name in (None, SAMPLE)
         if is_never_downloaded:
             return catalog.fetch(spec, None, self.scratch)
-        return find(spec.kind, [*self.data_dirs, CACHE / "downloads"], self.scratch)
+        return find_without_download(
+            spec.kind, [*self.data_dirs, CACHE / "downloads"], self.scratch
+        )
 
     def weights_of(self, run: StoredRun) -> Path:
         """Return a folder like the cache's, which has the run's pretrained weights."""
@@ -83,7 +85,7 @@ class DataFinder:
 
 def image_sides(run: StoredRun, spec: DataSpec) -> tuple[int, int]:
     """Return the sides to which a run decodes its training and test images, or 0 if it does not."""
-    if not catalog.decoded(spec):
+    if not catalog.resizes_images(spec):
         return 0, 0
     training = Training(**run.record.settings["training"])
     margin = training.crop_margin if training.margin_by == "resizing" else 0
@@ -92,5 +94,5 @@ def image_sides(run: StoredRun, spec: DataSpec) -> tuple[int, int]:
 
 def is_data_of(run: StoredRun, prepared: Path) -> bool:
     """Return whether a folder of prepared data has the checksum that the run recorded."""
-    description = optional(prepared / "dataset.json")
+    description = read_optional_json(prepared / "dataset.json")
     return description.get("checksum") == run.record.provenance.data_checksum

@@ -62,7 +62,7 @@ class RunInputs:
         """Give the run's recipe. If a user's code fails in the block, the run is not checked."""
         loading.forget()
         try:
-            with loading.tracked():
+            with loading.tracking_imports():
                 yield recipe_of(self.job)
         except NotChecked:
             raise

@@ -52,7 +52,7 @@ def describe_both(run: StoredRun) -> str:
     torch_there = there.libraries.get("torch")
     kernels_there = there.kernels or "unknown"
     device = hardware.chosen_device(device_for(run))
-    torch_here = hardware.builds(device)["torch"]
+    torch_here = hardware.library_versions(device)["torch"]
     return (
         f"There: {there.hardware}, torch {torch_there}, kernels {kernels_there}. "
         f"Here: {hardware.describe(device)}, torch {torch_here}, kernels {KERNELS}."

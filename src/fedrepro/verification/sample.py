@@ -10,7 +10,7 @@ from fedrepro.engine.algorithm import Method
 from fedrepro.engine.loop import Recipe
 from fedrepro.jobs.job import digest
 from fedrepro.plan import cost
-from fedrepro.plan.speeds import guessed, profile_of
+from fedrepro.plan.speeds import guessed_speed, profile_of
 from fedrepro.verification.check import Check
 from fedrepro.verification.inputs import NotChecked, RunInputs, Supplier, inputs_of
 from fedrepro.verification.machines import device_for, was_on_a_gpu
@@ -110,7 +110,7 @@ def rounds_to_train(
         train_images = len(data.train_labels)
         test_images = len(data.test_labels)
         work = cost.step_work(split, training, train_images, test_images, method)
-        return cost.seconds_of(work, guessed(training))
+        return cost.seconds_of(work, guessed_speed(training))
 
     warmup = recipe.method.warmup()
     if warmup and not training.rounds:  # The warm-up is all of the run, so its epochs are checked.

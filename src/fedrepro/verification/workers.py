@@ -36,7 +36,7 @@ GroupFutures = dict[CheckGroup, Future[list[FinishedCheck]]]
 
 
 @dataclass(frozen=True)
-class Room:
+class Capacity:
     """These are the cores and the memory that the checks may use."""
 
     cores: int
@@ -50,7 +50,7 @@ class Room:
 
 
 @contextmanager
-def carrying_out(checks: list[Check], capacity: Room) -> Iterator[Iterator[CheckOutcome]]:
+def carrying_out(checks: list[Check], capacity: Capacity) -> Iterator[Iterator[CheckOutcome]]:
     """Give the checks' outcomes in order. This process does a GPU's, so none compete for it."""
     groups = grouped_by_warmup(checks)
     cpu_groups = [group for group in groups if device_for(group[0].run) == "cpu"]

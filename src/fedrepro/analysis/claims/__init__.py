@@ -9,14 +9,14 @@ May import the modules of `analysis` itself, but no table or figure.
 from fedrepro.analysis import papers
 from fedrepro.analysis.claims import cbafed, fedcor, others
 from fedrepro.analysis.claims.judgement import Case, Evidence, Judgement
-from fedrepro.analysis.studies import StudyResults
+from fedrepro.analysis.study_results import StudyResults
 
 CHECKS = {"hics": others.HICS_CLAIMS, "niid-bench": others.NIID_BENCH_CLAIMS}
 """These claims only check our code against others' tables."""
 CLAIMS = {"fedcor": fedcor.CLAIMS, "cbafed": cbafed.CLAIMS, **CHECKS}
 
 
-def judge(studies: list[StudyResults]) -> list[Judgement]:
+def judge_claims(studies: list[StudyResults]) -> list[Judgement]:
     """Return a judgement of every claim, including those that no study tests."""
     judgements = []
     for paper, claims in CLAIMS.items():

@@ -21,7 +21,7 @@ from fedrepro.analysis.comparison import Comparison
 from fedrepro.analysis.metrics import ACCURACY, MEAN_FALL, MODELS_SENT
 from fedrepro.analysis.papers import CBAFED, DATASETS, LOWER, RESIDUAL, PaperRow, PaperTable
 from fedrepro.analysis.statistics import mean_fall, t_interval
-from fedrepro.analysis.studies import BySeed, StudyResults, VariantResults, no_values
+from fedrepro.analysis.study_results import BySeed, StudyResults, VariantResults, no_values
 from fedrepro.analysis.verdicts import Assessment, Gain, verdict
 
 COLLAPSE = 5  # points of accuracy
@@ -56,7 +56,9 @@ TABLE_SETTINGS = [
 
 def published_gain(experiment: str, dataset: str, row: PaperRow, rival: PaperRow) -> float:
     """Return by how many points the paper has a row ahead of its rival, or NaN."""
-    return papers.printed(experiment, dataset, row) - papers.printed(experiment, dataset, rival)
+    return papers.printed_accuracy(experiment, dataset, row) - papers.printed_accuracy(
+        experiment, dataset, rival
+    )
 
 
 def pair_names(pairs: RowPairs) -> list[str]:

@@ -24,7 +24,7 @@ from fedrepro.analysis.claims.questions import (
 from fedrepro.analysis.comparison import Comparison
 from fedrepro.analysis.papers import DATASETS, FEDCOR, FEDCOR_DATA, FEDCORS_RIVALS, PARTITIONS
 from fedrepro.analysis.statistics import Interval, speed_up, t_interval
-from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.study_results import StudyResults, VariantResults
 from fedrepro.analysis.verdicts import Assessment, Gain, verdict
 from fedrepro.declarations import ARRAYS
 
@@ -128,7 +128,7 @@ def embedding_shares(variant: VariantResults) -> pd.DataFrame:
     The column `nearest` has what was measured, and `chance` what chance alone would give.
     """
     shares = {}
-    for seed, arrays in variant.details(ARRAYS["embeddings"]):
+    for seed, arrays in variant.arrays_by_seed(ARRAYS["embeddings"]):
         main_labels = arrays["class_counts"].argmax(axis=1)
         nearest = statistics.nearest_share(arrays[ARRAYS["embeddings"]], main_labels)
         shares[seed] = [nearest, statistics.chance_share(main_labels)]
@@ -159,7 +159,7 @@ def loss_changes_are_gaussian(study: StudyResults, comparison: Comparison) -> As
     distances: list[float] = [LARGEST_DISTANCE] * len(variant.seeds("diverged"))
     far = FAR
     lines = []
-    for seed, arrays in variant.details(array):
+    for seed, arrays in variant.arrays_by_seed(array):
         distance = statistics.distance_from_gaussian(arrays[array])
         distances.append(distance)
         lines.append(f"Distance {text.number(distance, 3)} (seed {seed})")
@@ -189,7 +189,7 @@ def assess_toy_case() -> Assessment:
 
 
 def published_central_accuracy(dataset: str) -> float:
-    return papers.printed(papers.CENTRAL_TABLE.experiment, dataset, papers.CENTRAL)
+    return papers.printed_accuracy(papers.CENTRAL_TABLE.experiment, dataset, papers.CENTRAL)
 
 
 @compared_by(metrics.ACCURACY, needing(papers.CENTRAL))

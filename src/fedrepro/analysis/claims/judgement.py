@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from fedrepro.analysis.papers import PaperRow
-from fedrepro.analysis.studies import StudyResults
+from fedrepro.analysis.study_results import StudyResults
 from fedrepro.analysis.text import sentences
 from fedrepro.analysis.verdicts import Assessment, Verdict
 

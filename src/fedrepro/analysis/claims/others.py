@@ -15,7 +15,7 @@ from fedrepro.analysis.comparison import Comparison
 from fedrepro.analysis.metrics import BEST_ACCURACY, ROUNDS_TO_TARGET
 from fedrepro.analysis.papers import FEDCOR, POWD, RAND, PaperRow
 from fedrepro.analysis.statistics import t_interval
-from fedrepro.analysis.studies import StudyResults
+from fedrepro.analysis.study_results import StudyResults
 from fedrepro.analysis.verdicts import MIN_SEEDS, Assessment, Gain, verdict
 
 HICS = PaperRow("HiCS-FL", "hics")

@@ -12,7 +12,7 @@ from fedrepro.analysis.comparison import Comparison
 from fedrepro.analysis.metrics import Metric
 from fedrepro.analysis.papers import PaperRow
 from fedrepro.analysis.statistics import t_interval
-from fedrepro.analysis.studies import BySeed, StudyResults, VariantResults
+from fedrepro.analysis.study_results import BySeed, StudyResults, VariantResults
 from fedrepro.analysis.verdicts import Assessment, Gain
 
 Question = Callable[[StudyResults, Comparison], Assessment | None]

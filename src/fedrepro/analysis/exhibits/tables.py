@@ -77,14 +77,14 @@ def joint_tables(manifest: Manifest) -> Iterator[Exhibit]:
     """Yield the tables that belong to no one study."""
     studies = manifest.studies
     if any(study.paper in papers.NAMES for study in studies):
-        yield Exhibit("claims", "tables.papers:claims_table", every_run(studies), "claims")
+        yield Exhibit("claims", "tables.paper_tables:claims_table", every_run(studies), "claims")
     for table in papers.TABLES:
         yield paper_table(table, studies)
     for number, group in enumerate(comparable_groups(studies), 1):
         name = "across-studies" if number == 1 else f"across-studies-{number}"
         yield Exhibit(name, "tables.side_by_side:across_table", every_run(group), "across")
     if manifest.has_overview:
-        selecting = papers.tabulated(studies, papers.FEDCOR_TABLE)
+        selecting = papers.studies_in_table(studies, papers.FEDCOR_TABLE)
         yield leaderboard("selectors", "tables.leaderboards:selectors", selecting)
         scenarios = [study for study in studies if study.experiment == papers.SCENARIOS]
         yield leaderboard("few-labels", "tables.leaderboards:few_labels", scenarios)
@@ -93,9 +93,13 @@ def joint_tables(manifest: Manifest) -> Iterator[Exhibit]:
 def paper_table(table: PaperTable, studies: list[StudyEntry]) -> Exhibit:
     """Declare our version of one of the papers' tables, with just the runs of its rows."""
     shown = {}
-    for study in papers.tabulated(studies, table):
+    for study in papers.studies_in_table(studies, table):
         shown[study.name] = [run for run in study.runs if papers.is_row(run, table.rows)]
-    maker = "tables.papers:rounds_table" if table.counts_rounds else "tables.papers:accuracy_table"
+    maker = (
+        "tables.paper_tables:rounds_table"
+        if table.counts_rounds
+        else "tables.paper_tables:accuracy_table"
+    )
     return Exhibit(table.name, maker, shown, "papers", options={"table": table})
 
 

@@ -2,13 +2,13 @@
 
 from matplotlib.ticker import MaxNLocator
 
-from fedrepro.analysis.comparison import Difference, comparisons
+from fedrepro.analysis.comparison import Difference, study_comparisons
 from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import Drawing
 from fedrepro.analysis.figures.labels import fitted_names, wrap
 from fedrepro.analysis.figures.lines import draw_estimate
 from fedrepro.analysis.figures.palette import Palette
-from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.study_results import StudyResults, VariantResults
 from fedrepro.analysis.tables import notes, phrases
 
 
@@ -33,14 +33,14 @@ def forest(study: StudyResults, palette: Palette) -> Drawing | None:
     caption = notes.on_differences(study)
     if metric.steady:
         caption += f" The grey line below each is for {metric.steady.words}."
-    baseline = phrases.baseline_name(comparisons(study))
+    baseline = phrases.baseline_name(study_comparisons(study))
     return Drawing(f"{metric.words} against {baseline}", caption, figure)
 
 
 def measured_differences(study: StudyResults) -> dict[VariantResults, Difference]:
     """Return the difference of each variant that shares an ended seed with its baseline."""
     differences = {}
-    for comparison in comparisons(study):
+    for comparison in study_comparisons(study):
         if not comparison.baseline:
             continue
         for difference in comparison.against(comparison.baseline):

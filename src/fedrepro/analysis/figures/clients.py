@@ -19,7 +19,7 @@ from fedrepro.analysis.figures.legends import Series, add_legend
 from fedrepro.analysis.figures.looks import DISTINCT_MARKERS, class_looks, ordered_looks
 from fedrepro.analysis.figures.palette import RED, Palette
 from fedrepro.analysis.statistics import chance_share, distance_from_gaussian, nearest_share
-from fedrepro.analysis.studies import Details, StudyResults, VariantResults
+from fedrepro.analysis.study_results import Details, StudyResults, VariantResults
 from fedrepro.analysis.text import sentences
 from fedrepro.declarations import ARRAYS
 
@@ -33,7 +33,7 @@ MOST_FOR_EXACT_TSNE = 300
 
 def partition(study: StudyResults, palette: Palette) -> Drawing | None:
     """Draw how many images of each class each client holds, in one run."""
-    run = study.first_with("class_counts")
+    run = study.first_run_with("class_counts")
     if not run:
         return None
     counts, classes = class_counts(run.arrays)
@@ -140,7 +140,7 @@ def swept_selections(study: StudyResults, palette: Palette) -> Drawing | None:
     looks = ordered_looks(len(study.variants))
     series = {}
     for variant, look in zip(study.variants, looks, strict=True):
-        series[variant] = Series(variant.swept, look)
+        series[variant] = Series(variant.sweep_text, look)
     swept_settings = ", ".join(study.variants[0].entry.sweep)
     return times_selected(series, swept_settings)
 
@@ -151,7 +151,9 @@ def times_selected(
     """Draw the first seed's counts by client, and below them all seeds' counts by rank."""
     counts: dict[Series, pd.DataFrame] = {}
     for variant, series in series_by_variant.items():
-        by_seed = {seed: arrays["selections"] for seed, arrays in variant.details("selections")}
+        by_seed = {
+            seed: arrays["selections"] for seed, arrays in variant.arrays_by_seed("selections")
+        }
         if by_seed:
             counts[series] = pd.DataFrame(by_seed)
     if not counts:
@@ -184,7 +186,7 @@ def times_selected(
 
 def embeddings(study: StudyResults, palette: Palette) -> Drawing | None:
     """Draw the clients' embeddings of one run in two dimensions, marked by their main labels."""
-    run = study.first_with(ARRAYS["embeddings"])
+    run = study.first_run_with(ARRAYS["embeddings"])
     if not run:
         return None
     vectors = run.arrays[ARRAYS["embeddings"]]
@@ -228,7 +230,7 @@ def tsne(points: NDArray[Any]) -> NDArray[Any]:
 
 def entropies(study: StudyResults, palette: Palette) -> Drawing | None:
     """Draw a selector's guess at the entropy of each client's labels against the true one."""
-    run = study.first_with(ARRAYS["entropies"])
+    run = study.first_run_with(ARRAYS["entropies"])
     if not run:
         return None
     counts = run.arrays["class_counts"]
@@ -249,7 +251,7 @@ def entropies(study: StudyResults, palette: Palette) -> Drawing | None:
 
 def gaussian_check(study: StudyResults, palette: Palette) -> Drawing | None:
     """Draw one run's loss changes against a Gaussian, as a histogram and by their quantiles."""
-    run = study.first_with(ARRAYS["loss changes"])
+    run = study.first_run_with(ARRAYS["loss changes"])
     if not run:
         return None
     changes = run.arrays[ARRAYS["loss changes"]]

@@ -3,13 +3,13 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from fedrepro.analysis.comparison import comparisons
+from fedrepro.analysis.comparison import study_comparisons
 from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import Drawing
 from fedrepro.analysis.figures.labels import fitted_names, wrap
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.scores import ALL
-from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.study_results import StudyResults, VariantResults
 from fedrepro.analysis.tables import notes
 from fedrepro.analysis.text import sentences
 
@@ -19,7 +19,7 @@ DARK_CELL = 60  # per cent, above which a cell's number is white
 
 def confusion(study: StudyResults, palette: Palette) -> Drawing | None:
     """Draw the confusion matrices of the best few methods side by side."""
-    [comparison] = comparisons(study)
+    [comparison] = study_comparisons(study)
     scored = [row.variant for row in comparison.best_first if row.variant and row.variant.scores]
     if not scored:
         return None

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from fedrepro.analysis.comparison import chosen_variants, values
+from fedrepro.analysis.comparison import chosen_variants, shown_values
 from fedrepro.analysis.figures import canvas, lines
 from fedrepro.analysis.figures.canvas import Drawing
 from fedrepro.analysis.figures.legends import LegendEntry, add_legend, variant_series
@@ -19,7 +19,7 @@ from fedrepro.analysis.figures.problem_panels import (
     shared_series,
 )
 from fedrepro.analysis.metrics import ACCURACY, AUC, BALANCED_ACCURACY, Metric
-from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.study_results import StudyResults, VariantResults
 from fedrepro.analysis.tables import notes, phrases
 from fedrepro.analysis.text import sentences
 from fedrepro.declarations import ARRAYS
@@ -122,7 +122,7 @@ def draw_curves(
     drawn = []
     for variant in variants:
         look = palette.look(variant)
-        last_scores = values(variant, metric)
+        last_scores = shown_values(variant, metric)
         if variant.has_curves("train"):
             Curves.in_per_cent(variant, "train", metric.curve).draw(axes, look)
             drawn.append(variant)
@@ -173,7 +173,7 @@ def relabelling_precisions(variants: list[VariantResults]) -> dict[VariantResult
     for variant in variants:
         if "relabelling" not in variant.entry.outputs:
             continue
-        by_seed = {seed: pd.Series(arrays[array]) for seed, arrays in variant.details(array)}
+        by_seed = {seed: pd.Series(arrays[array]) for seed, arrays in variant.arrays_by_seed(array)}
         curves = pd.DataFrame(by_seed)
         if len(curves) > 1:
             epochs = range(1, len(curves) + 1)

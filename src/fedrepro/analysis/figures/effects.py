@@ -17,7 +17,7 @@ from fedrepro.analysis.figures.palette import BLUE, RED, Palette
 from fedrepro.analysis.metrics import ACCURACY, ROUNDS_TO_TARGET, Metric
 from fedrepro.analysis.papers import PaperRow, PaperTable
 from fedrepro.analysis.statistics import Interval, t_interval
-from fedrepro.analysis.studies import StudyResults
+from fedrepro.analysis.study_results import StudyResults
 from fedrepro.analysis.text import counted, sentences
 
 PUBLISHED_STYLE: dict[str, Any] = {"color": RED, "marker": "|", "markeredgewidth": 2}
@@ -153,7 +153,7 @@ def ended_comparisons(
 ) -> dict[StudyResults, Comparison]:
     """Compare these rows in each study of a table that awaits none, the least reduced first."""
     entries = [study.entry for study in studies]
-    names_in_table = {entry.name for entry in papers.tabulated(entries, table)}
+    names_in_table = {entry.name for entry in papers.studies_in_table(entries, table)}
     compared = {}
     for study in sorted(studies, key=lambda study: len(study.entry.reductions)):
         if study.name in names_in_table:

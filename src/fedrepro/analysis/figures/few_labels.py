@@ -4,14 +4,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from fedrepro.analysis import papers
-from fedrepro.analysis.comparison import Pair, values
+from fedrepro.analysis.comparison import Pair, shown_values
 from fedrepro.analysis.figures import canvas, lines
 from fedrepro.analysis.figures.canvas import Drawing
 from fedrepro.analysis.figures.labels import wrap
 from fedrepro.analysis.figures.legends import Series, add_legend
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.statistics import Interval, t_interval
-from fedrepro.analysis.studies import StudyResults
+from fedrepro.analysis.study_results import StudyResults
 
 Gains = dict[int | str, Interval]
 """CBAFed's gain over the lower bound at each count of labelled images, which may be `all`."""
@@ -27,7 +27,7 @@ def ever_fewer(study: StudyResults, palette: Palette) -> Drawing | None:
     for method in (papers.LOWER, papers.CBAFED):
         by_count = papers.by_labelled_images(study, method)
         variants = [by_count[count] for count in gains]
-        results = [values(variant, study.metric) for variant in variants]
+        results = [shown_values(variant, study.metric) for variant in variants]
         look = palette.look(variants[0])
         lines.draw_band(upper, pd.DataFrame(results).reset_index(drop=True), look)
         series[method.name] = Series(method.name, look)

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from fedrepro.analysis.figures.canvas import PAGE_WIDTH
 from fedrepro.analysis.figures.labels import shortened, width_of, without_shared
 from fedrepro.analysis.figures.looks import Look
-from fedrepro.analysis.studies import VariantResults
+from fedrepro.analysis.study_results import VariantResults
 
 MOST_OF_HEIGHT = 0.3
 MOST_OF_WIDTH = 0.96

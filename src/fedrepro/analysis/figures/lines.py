@@ -15,7 +15,7 @@ from fedrepro.analysis.figures.canvas import FAINT, integer_ticks
 from fedrepro.analysis.figures.legends import LegendEntry
 from fedrepro.analysis.figures.looks import Look
 from fedrepro.analysis.statistics import Interval
-from fedrepro.analysis.studies import VariantResults
+from fedrepro.analysis.study_results import VariantResults
 
 BAND_NOTE = "Lines are means over seeds, and bands ± one standard deviation."
 MARKERS_PER_LINE = 6

@@ -6,7 +6,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from fedrepro.analysis import metrics, papers
-from fedrepro.analysis.comparison import chosen_variants, values
+from fedrepro.analysis.comparison import chosen_variants, shown_values
 from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import INK, Drawing
 from fedrepro.analysis.figures.labels import fitted_names, wrap
@@ -15,7 +15,7 @@ from fedrepro.analysis.figures.lines import BAND_NOTE, Curves, unfinished_entry
 from fedrepro.analysis.figures.looks import Look, ordered_looks
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.metrics import Metric
-from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.study_results import StudyResults, VariantResults
 from fedrepro.analysis.tables import notes, phrases
 from fedrepro.analysis.tables.cells import reached_cell
 from fedrepro.analysis.text import sentences
@@ -122,7 +122,7 @@ def sweep(study: StudyResults, palette: Palette) -> Drawing | None:
     series = draw_swept_curves(top, variants, looks)
     extras = unfinished_entry(variants, "train") or unfinished_entry(variants, "warmup")
 
-    swept_values = [variant.swept for variant in variants]
+    swept_values = [variant.sweep_text for variant in variants]
     names = fitted_names(swept_values)
     colours = [look.colour for look in looks]
     for column, (heading, metric) in enumerate(outcomes.items()):
@@ -172,7 +172,7 @@ def draw_swept_curves(
     for variant, look in zip(variants, looks, strict=True):
         if variant.has_curves(variant.phase):
             Curves.in_per_cent(variant, variant.phase).draw(axes, look)
-            series.append(variant_series(variant.swept, variant, look))
+            series.append(variant_series(variant.sweep_text, variant, look))
     has_rounds = any(variant.phase == "train" for variant in variants)
     xlabel = "Round" if has_rounds else "Warm-up epoch"
     axes.set(xlabel=xlabel, ylabel="Test accuracy (%)")
@@ -189,8 +189,8 @@ def row_names(variants: list[VariantResults], characters: int = 22) -> list[str]
     full_names = [variant.name for variant in variants]
     names = fitted_names(full_names, characters)
     for row, variant in enumerate(variants):
-        if variant.trouble:
-            names[row] += "\n" + wrap(f"({variant.trouble})", characters)
+        if variant.unfinished_text:
+            names[row] += "\n" + wrap(f"({variant.unfinished_text})", characters)
     return names
 
 
@@ -210,7 +210,7 @@ def draw_seeds(
         # The seeds are spread evenly inside the row, so that equal values do not hide each other.
         heights = row + np.linspace(-0.3, 0.3, len(outcomes) + 2)[1:-1]
         axes.scatter(outcomes, heights, s=14, c=faces, edgecolors=colour, linewidth=0.8, zorder=3)
-        mean = values(variant, metric).mean()
+        mean = shown_values(variant, metric).mean()
         axes.vlines(mean, row - 0.36, row + 0.36, INK, linewidth=1.5, zorder=2)
     is_count = bool(metric.reached)
     ticks = MaxNLocator("auto", integer=is_count, steps=canvas.TICK_STEPS, min_n_ticks=1)
@@ -223,7 +223,7 @@ def draw_published(
     axes: Axes, study: StudyResults, variants: list[VariantResults]
 ) -> list[LegendEntry]:
     """Draw a cross at each published accuracy. Return the legend's entry, if there are any."""
-    published = [papers.published(study, variant) for variant in variants]
+    published = [papers.printed_for_variant(study, variant) for variant in variants]
     if np.isnan(published).all():
         return []
     rows = range(len(published))

@@ -5,7 +5,6 @@ from dataclasses import replace
 import pandas as pd
 from matplotlib.axes import Axes
 
-from fedrepro.analysis.columns import TESTED
 from fedrepro.analysis.comparison import chosen_variants
 from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import Drawing
@@ -18,9 +17,10 @@ from fedrepro.analysis.figures.problem_panels import (
     problem_panels,
     shared_series,
 )
-from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.study_results import StudyResults, VariantResults
 from fedrepro.analysis.tables import notes
 from fedrepro.analysis.text import sentences
+from fedrepro.columns import TESTED
 
 
 def own_measure(study: StudyResults, palette: Palette) -> Drawing | None:

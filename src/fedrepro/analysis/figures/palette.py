@@ -11,7 +11,7 @@ from fedrepro.analysis.exhibits.exhibit import PlannedStudy
 from fedrepro.analysis.exhibits.figures import series_name, study_figures
 from fedrepro.analysis.figures.looks import Look
 from fedrepro.analysis.problems import Problem
-from fedrepro.analysis.studies import VariantResults
+from fedrepro.analysis.study_results import VariantResults
 from fedrepro.store.manifest import StudyEntry, VariantEntry
 
 BLUE = "#0072B2"

@@ -3,13 +3,13 @@
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fedrepro.analysis.comparison import chosen_variants, comparisons
+from fedrepro.analysis.comparison import chosen_variants, study_comparisons
 from fedrepro.analysis.exhibits.figures import series_name
 from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.labels import fitted_names, wrap
 from fedrepro.analysis.figures.legends import Series
 from fedrepro.analysis.figures.palette import Palette
-from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.study_results import StudyResults, VariantResults
 
 PANELS_PER_ROW = 3
 
@@ -18,7 +18,7 @@ def problem_panels(
     study: StudyResults, ylabel: str
 ) -> tuple[Figure, dict[Axes, list[VariantResults]]]:
     """Return a figure, and for each problem a labelled panel with the variants that it shows."""
-    compared = comparisons(study)
+    compared = study_comparisons(study)
     if len(study.entry.problems) == 1:
         figure, axes = canvas.panels()
     else:
@@ -50,5 +50,9 @@ def shared_series(variants: list[VariantResults], palette: Palette) -> list[Seri
 
 def note_on_unfinished_runs(variants: list[VariantResults]) -> str:
     """Say which runs have not finished, which a legend for several problems cannot."""
-    notes = [f"{variant.label}: {variant.trouble}." for variant in variants if variant.trouble]
+    notes = [
+        f"{variant.label}: {variant.unfinished_text}."
+        for variant in variants
+        if variant.unfinished_text
+    ]
     return " ".join(notes)

@@ -11,7 +11,7 @@ from fedrepro.analysis.figures.legends import Series, add_legend, variant_series
 from fedrepro.analysis.figures.lines import BAND_NOTE, draw_band
 from fedrepro.analysis.figures.looks import Look, class_looks
 from fedrepro.analysis.figures.palette import Palette
-from fedrepro.analysis.studies import Details, StudyResults
+from fedrepro.analysis.study_results import Details, StudyResults
 from fedrepro.declarations import ARRAYS
 
 
@@ -39,7 +39,7 @@ def by_class(study: StudyResults, palette: Palette) -> Drawing | None:
 
     The figure shows one run, since each seed has its own rare classes.
     """
-    run = study.first_with(ARRAYS["pseudo labels"])
+    run = study.first_run_with(ARRAYS["pseudo labels"])
     if not run:
         return None
     measures = class_measures(run.arrays)

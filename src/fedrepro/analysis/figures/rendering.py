@@ -13,9 +13,9 @@ from fedrepro.analysis.figures.canvas import STYLE, Drawing
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.figures.typeface import trimmed_font_first
 from fedrepro.analysis.index import IndexEntry
-from fedrepro.analysis.making import make, shown_by
-from fedrepro.analysis.results import Results
-from fedrepro.analysis.studies import StudyResults, studies
+from fedrepro.analysis.making import make_exhibit, shown_by
+from fedrepro.analysis.stored_results import StoredResults
+from fedrepro.analysis.study_results import StudyResults, results_by_study
 from fedrepro.analysis.tables import phrases
 from fedrepro.analysis.text import for_latex, sentences
 from fedrepro.fonts import using_fonts
@@ -30,10 +30,10 @@ class RenderedFigure(NamedTuple):
 
 
 def render(
-    results: Results, exhibits: list[Exhibit], users_text: str, fonts: list[str]
+    results: StoredResults, exhibits: list[Exhibit], users_text: str, fonts: list[str]
 ) -> dict[str, RenderedFigure]:
     """Draw those of the figures that the results so far allow, with fonts for the user's text."""
-    all_studies = studies(results)
+    all_studies = results_by_study(results)
     palette = Palette(results.manifest.studies)
     figures = {}
     with (
@@ -43,7 +43,7 @@ def render(
     ):
         for exhibit in exhibits:
             shown = shown_by(exhibit, all_studies)
-            drawing = make(exhibit, shown, palette)
+            drawing = make_exhibit(exhibit, shown, palette)
             if not drawing:
                 continue
             entry = index_entry(exhibit, drawing, shown, results.manifest.note)

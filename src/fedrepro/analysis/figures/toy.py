@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from fedrepro.analysis.claims import toy
 from fedrepro.analysis.figures.canvas import Drawing, panels
 from fedrepro.analysis.figures.palette import BLUE, RED, Palette
-from fedrepro.analysis.studies import StudyResults
+from fedrepro.analysis.study_results import StudyResults
 
 
 def toy_case(studies: list[StudyResults], palette: Palette) -> Drawing:

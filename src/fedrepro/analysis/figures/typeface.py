@@ -17,7 +17,7 @@ import matplotlib
 from fontTools import subset
 from matplotlib import font_manager
 
-from fedrepro.fonts import USUAL
+from fedrepro.fonts import USUAL_FONT
 
 COMMON_CHARACTERS = string.printable + "−±×…–"
 
@@ -33,11 +33,11 @@ def trimmed_family(characters: frozenset[str]) -> str:
     """Give matplotlib a family whose regular face is the copy, and return the family's name."""
     folder = Path(mkdtemp(prefix="fedrepro-font-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)  # matplotlib remembers the path
-    whole = Path(font_manager.findfont(USUAL))
+    whole = Path(font_manager.findfont(USUAL_FONT))
     trimmed = folder / "trimmed.ttf"
     write_trimmed(whole, characters, trimmed)
     faces = font_manager.fontManager.ttflist
-    usual_faces = [face for face in faces if face.name == USUAL]
+    usual_faces = [face for face in faces if face.name == USUAL_FONT]
     for face in usual_faces:
         is_regular = Path(face.fname).resolve() == whole.resolve()
         file = trimmed if is_regular else face.fname

@@ -5,8 +5,8 @@ from joblib import Parallel, delayed, effective_n_jobs
 from fedrepro.analysis.exhibits import Exhibit, figures_of
 from fedrepro.analysis.figures.rendering import RenderedFigure, render
 from fedrepro.analysis.index import Index
-from fedrepro.analysis.results import Results
-from fedrepro.analysis.studies import StudyResults, studies
+from fedrepro.analysis.stored_results import StoredResults
+from fedrepro.analysis.study_results import StudyResults, results_by_study
 from fedrepro.files import update_bytes
 from fedrepro.fonts import further_fonts
 
@@ -14,7 +14,7 @@ FIGURES_PER_PROCESS = 30
 """With fewer, starting a process costs more than it saves."""
 
 
-def write_figures(results: Results, only: str = "") -> None:
+def write_figures(results: StoredResults, only: str = "") -> None:
     """Write every figure that the results so far allow, or else `only` the one of that name."""
     index = Index(results.folder / "figures")
     exhibits = list(figures_of(results.manifest).values())
@@ -31,9 +31,11 @@ def write_figures(results: Results, only: str = "") -> None:
     index.close(only)
 
 
-def render_in_parallel(results: Results, exhibits: list[Exhibit]) -> dict[str, RenderedFigure]:
+def render_in_parallel(
+    results: StoredResults, exhibits: list[Exhibit]
+) -> dict[str, RenderedFigure]:
     """Share out many figures among processes, as far as `joblib.parallel_config` allows."""
-    text = "".join(users_text(study) for study in studies(results))
+    text = "".join(users_text(study) for study in results_by_study(results))
     fonts = further_fonts(text)
     worthwhile_processes = max(len(exhibits) // FIGURES_PER_PROCESS, 1)
     processes = min(effective_n_jobs(None), worthwhile_processes)

@@ -3,6 +3,6 @@
 May import `claims` and the modules of `analysis` itself.
 """
 
-from fedrepro.analysis.tables.writing import all_tables, made, write_tables
+from fedrepro.analysis.tables.writing import all_tables, make_tables, write_tables
 
-__all__ = ["all_tables", "made", "write_tables"]
+__all__ = ["all_tables", "make_tables", "write_tables"]

@@ -5,9 +5,15 @@ from math import isnan, nan
 
 import pandas as pd
 
-from fedrepro.analysis.comparison import SIGNIFICANCE, Comparison, Difference, Row, comparisons
+from fedrepro.analysis.comparison import (
+    SIGNIFICANCE,
+    Comparison,
+    Difference,
+    Row,
+    study_comparisons,
+)
 from fedrepro.analysis.statistics import t_interval
-from fedrepro.analysis.studies import StudyResults
+from fedrepro.analysis.study_results import StudyResults
 from fedrepro.analysis.tables import cells, notes, phrases
 from fedrepro.analysis.tables.table import Table, rows_of
 from fedrepro.analysis.text import MISSING, interval, number, sentences
@@ -46,7 +52,7 @@ class Line:
 
 def comparison_table(study: StudyResults) -> Table:
     """Tabulate each method's difference from the baseline, with its test and its verdict."""
-    compared = comparisons(study)
+    compared = study_comparisons(study)
     lines = []
     for comparison in compared:
         lines += lines_of(comparison)
@@ -114,7 +120,7 @@ def difference_cell(line: Line) -> str:
         return "Its problem has no baseline"
     if not variant:
         return cells.GRID_UNFINISHED
-    if variant.lacking(metric):
+    if variant.seeds_lacking(metric):
         return cells.with_trouble(variant, cells.NOT_RECORDED)
     return cells.with_trouble(variant, interval(line.difference.estimate, metric.digits))
 

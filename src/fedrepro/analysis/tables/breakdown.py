@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fedrepro.analysis.clients import client_accuracies
+from fedrepro.analysis.client_accuracy import client_accuracies
 from fedrepro.analysis.comparison import chosen_variants
 from fedrepro.analysis.scores import ALL, Scores
-from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.study_results import StudyResults, VariantResults
 from fedrepro.analysis.tables import notes, phrases
 from fedrepro.analysis.tables.cells import marks_of
 from fedrepro.analysis.tables.table import Table
@@ -245,7 +245,9 @@ def table_of(
         header=list(text.columns),
         rows=text.to_numpy().tolist(),
         caveat=study.caveat,
-        legend=sentences(legend, "All is at the last round of the finished runs.", left_out(study)),
+        legend=sentences(
+            legend, "All is at the last round of the finished runs.", note_on_unscored_runs(study)
+        ),
         text_columns=range(cells.index.nlevels),
         numbers=numbers.reset_index(),
         marks=marks_of(study, tests_global_model=False),
@@ -263,7 +265,7 @@ def note_on_site_models(study: StudyResults) -> str:
     )
 
 
-def left_out(study: StudyResults) -> str:
+def note_on_unscored_runs(study: StudyResults) -> str:
     """Say which finished runs these tables leave out, as they have no scores.
 
     Scores are made from the cache, and a site's are made again when its images change.

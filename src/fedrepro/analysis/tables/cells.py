@@ -1,9 +1,9 @@
 """The cells that several tables share, and the marks beside their labels."""
 
-from fedrepro.analysis.comparison import values
+from fedrepro.analysis.comparison import shown_values
 from fedrepro.analysis.metrics import ROUNDS_TO_TARGET, STEPS, Metric
 from fedrepro.analysis.names import settings_text
-from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.study_results import StudyResults, VariantResults
 from fedrepro.analysis.tables.table import Mark
 from fedrepro.analysis.text import MISSING, spread
 
@@ -13,9 +13,9 @@ NOT_RECORDED = "not recorded"
 
 def mean_cell(variant: VariantResults | None, metric: Metric) -> str:
     """Return the mean over seeds ± the standard deviation, or say that it was not recorded."""
-    if variant and variant.lacking(metric):
+    if variant and variant.seeds_lacking(metric):
         return NOT_RECORDED
-    return spread(values(variant, metric), digits=metric.digits)
+    return spread(shown_values(variant, metric), digits=metric.digits)
 
 
 def reached_cell(variant: VariantResults, metric: Metric = ROUNDS_TO_TARGET) -> str:
@@ -28,13 +28,13 @@ def reached_cell(variant: VariantResults, metric: Metric = ROUNDS_TO_TARGET) -> 
 
 def with_trouble(variant: VariantResults, cell: str) -> str:
     """Add to a cell which of the variant's runs have diverged, have failed or are pending."""
-    parts = [part for part in (cell, variant.trouble) if part not in ("", MISSING)]
+    parts = [part for part in (cell, variant.unfinished_text) if part not in ("", MISSING)]
     return "; ".join(parts) or MISSING
 
 
 def mean_steps(variant: VariantResults | None) -> float:
     """Return the training steps of one round, as a mean over seeds. It is NaN if unknown."""
-    return float(values(variant, STEPS).mean())
+    return float(shown_values(variant, STEPS).mean())
 
 
 def marks_of(study: StudyResults, tests_global_model: bool) -> dict[str, Mark]:

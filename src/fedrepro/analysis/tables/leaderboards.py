@@ -5,10 +5,10 @@ from math import inf, isnan
 import pandas as pd
 
 from fedrepro.analysis import metrics, papers
-from fedrepro.analysis.comparison import Comparison, values
+from fedrepro.analysis.comparison import Comparison, shown_values
 from fedrepro.analysis.metrics import Metric
-from fedrepro.analysis.ranking import Block
-from fedrepro.analysis.studies import StudyResults
+from fedrepro.analysis.ranking import Ranking
+from fedrepro.analysis.study_results import StudyResults
 from fedrepro.analysis.tables import notes, phrases
 from fedrepro.analysis.tables.baseline import VERDICT_WORDS
 from fedrepro.analysis.tables.cells import mean_steps
@@ -50,12 +50,12 @@ def best_first(board: SideBySide) -> list[str]:
     return sorted(board.methods, key=lambda name: ranks.get(name, inf))
 
 
-def mean_column(heading: str, block: Block, metric: Metric) -> Column:
+def mean_column(heading: str, block: Ranking, metric: Metric) -> Column:
     """Return each method's mean over a block's problems. It has none if one of them is missing."""
     cells = {}
     for name in block.methods:
         variants = [comparison.by_name[name].variant for comparison in block.comparisons]
-        means = [values(variant, metric).mean() for variant in variants]
+        means = [shown_values(variant, metric).mean() for variant in variants]
         overall = pd.Series(means).mean(skipna=False)
         [cell] = numbers([overall], metric.digits)
         cells[name] = cell

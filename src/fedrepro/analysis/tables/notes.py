@@ -5,15 +5,15 @@ A function returns no text where there is nothing to say, and `sentences` then l
 
 from collections.abc import Iterable
 
-from fedrepro.analysis.columns import IDENTITY
-from fedrepro.analysis.comparison import Comparison, comparisons
+from fedrepro.analysis.comparison import Comparison, study_comparisons
 from fedrepro.analysis.metrics import ACCURACY, LAST_TENTH, ROUNDS_TO_TARGET, Metric
 from fedrepro.analysis.problems import Problem
-from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.study_results import StudyResults, VariantResults
 from fedrepro.analysis.tables import phrases
 from fedrepro.analysis.tables.cells import GRID_UNFINISHED
 from fedrepro.analysis.tables.phrases import baselines_of, problems_in
 from fedrepro.analysis.text import sentences
+from fedrepro.columns import IDENTITY
 
 SPREAD = "Mean ± standard deviation over seeds."
 
@@ -54,7 +54,7 @@ def on_unrecorded_metric(study: StudyResults) -> str:
     metric = study.metric
     runs = []
     for variant in study.variants:
-        seeds = variant.lacking(metric)
+        seeds = variant.seeds_lacking(metric)
         if seeds:
             noun = "seed" if len(seeds) == 1 else "seeds"
             runs.append(f"{variant.label} ({noun} {', '.join(map(str, seeds))})")
@@ -153,7 +153,7 @@ def on_divergence(metric: Metric) -> str:
 def on_differences(study: StudyResults) -> str:
     """Say how each method's difference from the baseline is found."""
     metric = study.metric
-    compared = comparisons(study)
+    compared = study_comparisons(study)
     baseline = phrases.baseline_name(compared)
     return sentences(
         f"Each method's {metric.words} less that of {baseline}{metric.in_units},",
@@ -172,7 +172,7 @@ def on_baselines(compared: list[Comparison]) -> str:
     notes = []
     for baseline in baselines_of(compared):
         variant = baseline.variant
-        trouble = variant.trouble if variant else GRID_UNFINISHED.lower()
+        trouble = variant.unfinished_text if variant else GRID_UNFINISHED.lower()
         if trouble:
             notes.append(f"The baseline {baseline.label}: {trouble}.")
         if variant and variant.entry.overrides and len(compared) > 1:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from fedrepro.analysis.comparison import Comparison, Row
 from fedrepro.analysis.problems import Problem
-from fedrepro.analysis.studies import StudyResults
+from fedrepro.analysis.study_results import StudyResults
 from fedrepro.analysis.text import counted
 
 

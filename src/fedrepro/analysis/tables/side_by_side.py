@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import nan
 
-from fedrepro.analysis.comparison import Comparison, Row, comparisons
+from fedrepro.analysis.comparison import Comparison, Row, study_comparisons
 from fedrepro.analysis.metrics import Metric
 from fedrepro.analysis.problems import Problem
-from fedrepro.analysis.ranking import Block, largest_block
-from fedrepro.analysis.studies import StudyResults
+from fedrepro.analysis.ranking import Ranking, widest_ranking
+from fedrepro.analysis.study_results import StudyResults
 from fedrepro.analysis.tables import notes, phrases
 from fedrepro.analysis.tables.cells import GRID_UNFINISHED, mean_cell, with_trouble
 from fedrepro.analysis.tables.table import Mark, Table
@@ -17,7 +17,7 @@ from fedrepro.analysis.text import MISSING, number, sentences
 
 def problems_table(study: StudyResults) -> Table:
     """Set the problems of one study side by side."""
-    headings = {comparison: comparison.problem.name for comparison in comparisons(study)}
+    headings = {comparison: comparison.problem.name for comparison in study_comparisons(study)}
     board = SideBySide([study], headings)
     columns = board.outcome_columns()
     legend = sentences(f"{study.metric.heading} in each problem.", notes.on_metric(study))
@@ -108,9 +108,9 @@ class SideBySide:
         return list(dict.fromkeys(names))
 
     @cached_property
-    def block(self) -> Block | None:
+    def block(self) -> Ranking | None:
         """The methods that are ranked, and the comparisons over which they are."""
-        return largest_block(self.compared)
+        return widest_ranking(self.compared)
 
     @property
     def has_steady_ranks(self) -> bool:
@@ -212,7 +212,7 @@ def side_by_side(studies: list[StudyResults], metric: Metric | None = None) -> S
     """Set all the problems of some studies side by side, by this metric or else by their own."""
     headings = {}
     for study in studies:
-        for comparison in comparisons(study):
+        for comparison in study_comparisons(study):
             heading = study.name
             if comparison.problem.name:
                 heading += f", {comparison.problem.name}"

@@ -6,9 +6,9 @@ from functools import partial
 from textwrap import fill
 
 from fedrepro.analysis import metrics, papers
-from fedrepro.analysis.comparison import Comparison, comparisons
+from fedrepro.analysis.comparison import Comparison, study_comparisons
 from fedrepro.analysis.metrics import Metric
-from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.study_results import StudyResults, VariantResults
 from fedrepro.analysis.tables import cells, notes, phrases
 from fedrepro.analysis.tables.phrases import problems_in
 from fedrepro.analysis.tables.table import Table
@@ -46,7 +46,7 @@ def reached_column(heading: str, metric: Metric) -> VariantColumn:
 
 
 def published_cell(study: StudyResults, variant: VariantResults) -> str:
-    return number(papers.published(study, variant), 2)
+    return number(papers.printed_for_variant(study, variant), 2)
 
 
 def metric_table(study: StudyResults) -> Table:
@@ -66,7 +66,7 @@ def metric_table(study: StudyResults) -> Table:
         notes.on_direction(metric),
         how_measured,
         notes.on_steady_twin(metric, problems_in(study)),
-        notes.on_bold(comparisons(study)),
+        notes.on_bold(study_comparisons(study)),
         unrecorded,
     )
     table = variants_table(study, metric.words, columns, legend, metric)
@@ -192,4 +192,4 @@ def winning_rows(study: StudyResults, metric: Metric) -> list[int]:
 
 
 def comparisons_by(metric: Metric, study: StudyResults) -> list[Comparison]:
-    return [comparison.by(metric) for comparison in comparisons(study)]
+    return [comparison.by(metric) for comparison in study_comparisons(study)]

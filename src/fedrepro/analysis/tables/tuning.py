@@ -1,8 +1,8 @@
 """The table that shows which value of each tuned sweep the validation split chose."""
 
-from fedrepro.analysis.comparison import Row, comparisons
+from fedrepro.analysis.comparison import Row, study_comparisons
 from fedrepro.analysis.metrics import Metric
-from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.study_results import StudyResults, VariantResults
 from fedrepro.analysis.tables import cells, notes, phrases
 from fedrepro.analysis.tables.table import Table
 from fedrepro.analysis.text import MISSING, sentences, spread
@@ -17,7 +17,7 @@ MEAN_COLUMN = 1
 def tuning_table(study: StudyResults) -> Table:
     """Tabulate each value of each grid on the validation split, with the chosen ones in bold."""
     contenders = []
-    for comparison in comparisons(study):
+    for comparison in study_comparisons(study):
         contenders += comparison.rows
     rows: list[list[str]] = []
     bold = set()
@@ -50,7 +50,9 @@ def validation_cell(variant: VariantResults, metric: Metric) -> str:
     """Return the mean on the validation split. There is none while a run has failed."""
     if variant.seeds("failed"):
         return cells.with_trouble(variant, MISSING)
-    return cells.with_trouble(variant, spread(variant.validated(metric), digits=metric.digits))
+    return cells.with_trouble(
+        variant, spread(variant.validation_outcomes(metric), digits=metric.digits)
+    )
 
 
 def note_on_fallback(contender: Row, metric: Metric) -> str:

@@ -6,15 +6,15 @@ from functools import lru_cache
 
 from fedrepro.analysis.exhibits import Exhibit, tables_of
 from fedrepro.analysis.index import Index
-from fedrepro.analysis.making import make, shown_by
-from fedrepro.analysis.results import Results
-from fedrepro.analysis.studies import StudyResults, studies
+from fedrepro.analysis.making import make_exhibit, shown_by
+from fedrepro.analysis.stored_results import StoredResults
+from fedrepro.analysis.study_results import StudyResults, results_by_study
 from fedrepro.analysis.tables.formats import FORMATS
 from fedrepro.analysis.tables.table import Table
 from fedrepro.files import write_text
 
 
-def write_tables(results: Results, only: str = "") -> None:
+def write_tables(results: StoredResults, only: str = "") -> None:
     """Write every table in every format, or else `only` the table of that name."""
     index = Index(results.folder / "tables")
     tables = tables_named(only, results) if only else all_tables(results)
@@ -26,26 +26,26 @@ def write_tables(results: Results, only: str = "") -> None:
 
 
 @lru_cache(maxsize=1)
-def all_tables(results: Results) -> list[tuple[Exhibit, Table]]:
+def all_tables(results: StoredResults) -> list[tuple[Exhibit, Table]]:
     """Return every table with its declaration.
 
     The files, the report and the terminal show the same tables, so they are made once.
     """
     exhibits = tables_of(results.manifest).values()
-    return list(made(exhibits, studies(results)))
+    return list(make_tables(exhibits, results_by_study(results)))
 
 
-def tables_named(name: str, results: Results) -> list[tuple[Exhibit, Table]]:
+def tables_named(name: str, results: StoredResults) -> list[tuple[Exhibit, Table]]:
     """Return the one table of this name, or none if the results so far do not allow it."""
     exhibits = [exhibit for exhibit in tables_of(results.manifest).values() if exhibit.name == name]
-    return list(made(exhibits, studies(results)))
+    return list(make_tables(exhibits, results_by_study(results)))
 
 
-def made(
+def make_tables(
     exhibits: Iterable[Exhibit], all_studies: list[StudyResults]
 ) -> Iterator[tuple[Exhibit, Table]]:
     """Make those of the declared tables that the results so far allow."""
     for exhibit in exhibits:
-        table = make(exhibit, shown_by(exhibit, all_studies))
+        table = make_exhibit(exhibit, shown_by(exhibit, all_studies))
         if table:
             yield exhibit, replace(table, name=exhibit.name)

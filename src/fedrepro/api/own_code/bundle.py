@@ -15,7 +15,7 @@ from fedrepro.jobs.reads import NOTHING
 from fedrepro.paths import config_file
 from fedrepro.plan.planner import Plan, make_plan
 from fedrepro.plugins.fingerprint import Fingerprinter, own_code
-from fedrepro.plugins.installed import INSTALLED
+from fedrepro.plugins.installed import INSTALLED_PREFIX
 from fedrepro.store.cache import NOTEBOOK_CODE
 from fedrepro.store.code import CONFIGURATION
 from fedrepro.store.manifest import Manifest
@@ -90,7 +90,7 @@ def reads_of(plan: Plan) -> set[str]:
     """Return the names of what the runs' own code found and read."""
     reads = set()
     for run in plan.runs:
-        record = plan.finder.record(run)
+        record = plan.finder.record_of(run)
         if not record:
             continue
         for name, digest in record.reads.items():
@@ -130,5 +130,5 @@ def not_included(plan: Plan, named: list[Path]) -> list[str]:
         if job.kind == "weights" and job.weights_file:
             lacking.add(f"the weights {job.settings['name']}.safetensors, for a `data_dir`")
     lacking |= {f"the edits to {name}" for name in names if name.startswith("fedrepro/")}
-    lacking |= {name for name in names if name.startswith(INSTALLED)}
+    lacking |= {name for name in names if name.startswith(INSTALLED_PREFIX)}
     return sorted(lacking)

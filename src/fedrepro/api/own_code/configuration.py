@@ -16,7 +16,7 @@ from fedrepro.plugins.loading import Reference
 from fedrepro.privacy import without_paths
 from fedrepro.settings import TypedFloat
 from fedrepro.store.cache import NOTEBOOK_DATA
-from fedrepro.verification.mentions import Rewriter, looks_like_a_path, with_texts
+from fedrepro.verification.study_inputs import StudyRewriter, looks_like_a_path, with_texts
 
 
 class Dumper(yaml.SafeDumper):
@@ -46,7 +46,7 @@ def baseline_is_a_typed_label(study: Study) -> bool:
     return study.baseline in labels
 
 
-class PublicConfig(Rewriter):
+class PublicConfig(StudyRewriter):
     """This rewrites a configuration so that it names the copies in code/, and no private path."""
 
     def __init__(self, layout: CodeLayout, reads: set[str]) -> None:

@@ -18,7 +18,7 @@ from fedrepro.plugins.loading import Reference
 from fedrepro.plugins.locations import is_users
 from fedrepro.plugins.syntax import mentioned_modules, parse
 from fedrepro.store.cache import MEMO
-from fedrepro.verification.mentions import Mentions
+from fedrepro.verification.study_inputs import StudyInputs
 
 IMPORTERS = ("importlib", "runpy", "__import__", "exec")
 Helpers = dict[Path, set[Path]]
@@ -27,9 +27,9 @@ Helpers = dict[Path, set[Path]]
 
 def helpers_by_file(plan: Plan) -> Helpers:
     """Return each file that the configuration names, with all the user's files that it imports."""
-    helpers = {file: set(loading.HELPERS.get(file, ())) for file in named_files(plan)}
+    helpers = {file: set(loading.HELPER_FILES.get(file, ())) for file in named_files(plan)}
     for run in plan.runs:
-        record = plan.finder.record(run)
+        record = plan.finder.record_of(run)
         reads = record.reads if record else run.artifact.files_read
         for name in reads:
             if name.endswith(".py") and may_import(run.users_files, Path(name)):
@@ -41,7 +41,7 @@ def helpers_by_file(plan: Plan) -> Helpers:
 
 def named_files(plan: Plan) -> list[Path]:
     """Return the files of the methods, models and partitions that the studies name."""
-    mentions = Mentions()
+    mentions = StudyInputs()
     for study in plan.config.studies:
         mentions.add(study.stated, study.base)
     return [Path(reference.source) for reference in mentions.references]
@@ -92,7 +92,7 @@ def imported_by(call: Callable[[], object]) -> set[Path]:
     """Make a call, and return the user's files that it imported."""
     loading.forget()
     call()
-    imported = set(loading.users_modules(loading.IMPORTED & sys.modules.keys()).values())
+    imported = set(loading.users_modules(loading.HELPER_MODULES & sys.modules.keys()).values())
     loading.forget()
     return imported
 

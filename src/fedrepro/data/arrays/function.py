@@ -4,20 +4,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from fedrepro.data.arrays.given import Given, sides_and_extras
+from fedrepro.data.arrays.user_arrays import UserArrays, sides_and_extras
 from fedrepro.errors import InputError
 from fedrepro.plugins import loading
 
 
-def open_function(target: Path, *, afresh: bool = False) -> Given:
+def open_function(target: Path, *, afresh: bool = False) -> UserArrays:
     """Call the function at `file.py:name`. Afresh, its file is run again, as in another process."""
     reference = loading.users_reference(target.name, target.parent)
     assert reference
     try:
         load: Callable[[], Any] = reference.load(afresh=afresh)
-        with loading.tracked():
+        with loading.tracking_imports():
             sides, extras = sides_and_extras(load())
-            return Given(sides, extras, describe_error=reference.describe)
+            return UserArrays(sides, extras, describe_error=reference.describe)
     except InputError:
         raise
     except (Exception, SystemExit) as error:

@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from fedrepro.data.archives import DAMAGE_ERRORS
-from fedrepro.data.arrays.given import EXTRAS, SIDES, Given, sides_and_extras
+from fedrepro.data.arrays.user_arrays import EXTRAS, SIDES, UserArrays, sides_and_extras
 from fedrepro.errors import InputError, few_of
 
 
@@ -58,7 +58,7 @@ class StoredArray:
         return NpyHeader(shape, is_by_columns, dtype)
 
 
-def open_npz(path: Path) -> Given:
+def open_npz(path: Path) -> UserArrays:
     """Find the sides and the extras among a file's arrays, without reading an image."""
     try:
         with ZipFile(path) as archive:
@@ -73,7 +73,7 @@ def open_npz(path: Path) -> Given:
         sides, extras = sides_and_extras(data)
     except (OSError, *DAMAGE_ERRORS) as error:
         raise InputError(f"it cannot be read as an .npz file: {error}.") from error
-    return Given(sides, extras, unused=sorted(arrays))
+    return UserArrays(sides, extras, unused=sorted(arrays))
 
 
 def _names_of_side(side: str, names: list[str]) -> tuple[str, str] | None:

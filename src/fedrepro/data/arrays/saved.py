@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fedrepro.data.arrays.given import Given
+from fedrepro.data.arrays.user_arrays import UserArrays
 from fedrepro.data.image_files.pictures import Picture
 from fedrepro.files import read_json, write_json, written_whole
 
@@ -31,7 +31,7 @@ class SavedSide:
                 yield Picture(*picture_fields), label
 
 
-def save(arrays: Given, folder: Path) -> None:
+def save(arrays: UserArrays, folder: Path) -> None:
     """Write the copy, unless the folder has it already."""
     if (folder / CONTENTS).exists():
         return

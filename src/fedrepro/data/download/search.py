@@ -36,7 +36,7 @@ def find_or_download(name: str, data_dir: Path | None, downloads: Path) -> Path:
     return FileSearch(name, official, downloads.absolute() / name, roots).gather()
 
 
-def find(name: str, folders: list[Path], scratch: Path) -> Path | None:
+def find_without_download(name: str, folders: list[Path], scratch: Path) -> Path | None:
     """Return a folder with the data set's verified files, or None if that needs a download."""
     official = replace(OFFICIAL[name], mirrors=())
     roots = [root.absolute() for root in (*folders, official.installed) if root]

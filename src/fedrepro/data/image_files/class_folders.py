@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from fedrepro.data.image_files.containers import Folder
+from fedrepro.data.image_files.containers import FolderContainer
 from fedrepro.data.image_files.findings import Findings
 from fedrepro.data.image_files.groups.subfolders import PathParts, grouped_by_subfolder
 from fedrepro.data.image_files.listing import SUBFOLDER, Entry, Listing
@@ -27,7 +27,7 @@ class FolderMeaning(NamedTuple):
     """The levels below those that say the rest."""
 
 
-def list_class_folders(container: Folder, spec: DataSpec, findings: Findings) -> Listing:
+def list_class_folders(container: FolderContainer, spec: DataSpec, findings: Findings) -> Listing:
     """List the images, with what the folders that they lie in say of them."""
     names = [name for name in container.names if not container.ignores(name)]
     findings.pass_over("images that `ignore` names", len(container.names) - len(names))

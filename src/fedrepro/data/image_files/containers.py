@@ -18,7 +18,7 @@ from typing import NamedTuple
 from fedrepro.data.image_files.findings import Findings
 from fedrepro.data.image_files.pictures import IMAGE_SUFFIXES, is_image
 from fedrepro.files import stamp_from
-from fedrepro.privacy import closed_bits
+from fedrepro.privacy import permissions_to_deny
 
 ALREADY_READ = "links to a folder that is already read"
 
@@ -51,7 +51,7 @@ class QueuedFolder(NamedTuple):
     real_path: Path
 
 
-class Folder:
+class FolderContainer:
     """This container is a folder on disk, with all the folders below it."""
 
     def __init__(self, path: Path, findings: Findings, ignore: Sequence[str] = ()) -> None:
@@ -89,7 +89,9 @@ class Folder:
     def withheld_permissions(self, cache: Path) -> int:
         """Return the permissions that a copy in `cache` of the stamped images must lack."""
         used = {path for path, prefix in self.prefixes.items() if not self.ignores(prefix)}
-        return closed_bits(self._statuses.values(), used | self._folders_of_linked_images, cache)
+        return permissions_to_deny(
+            self._statuses.values(), used | self._folders_of_linked_images, cache
+        )
 
     def _walk(self, findings: Findings) -> None:
         """List each folder once, under its own name rather than a link's."""
@@ -172,11 +174,11 @@ class ZipContainer:
         return f"{member.file_size} {member.CRC} {member.header_offset}"
 
     def withheld_permissions(self, cache: Path) -> int:
-        return closed_bits([self.path.stat()], [self.path.resolve().parent], cache)
+        return permissions_to_deny([self.path.stat()], [self.path.resolve().parent], cache)
 
 
 def _is_visible_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES) and not any(map(is_hidden, name.split("/")))
 
 
-Container = Folder | ZipContainer
+Container = FolderContainer | ZipContainer

@@ -21,7 +21,7 @@ from fedrepro.data.progress import with_progress
 from fedrepro.data.spec import DataSpec
 from fedrepro.data.summary import Summary
 from fedrepro.errors import InputError
-from fedrepro.privacy import closed_bits
+from fedrepro.privacy import permissions_to_deny
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class ImageFileReader:
         container, survey = self._survey(spec, source, memo_folder)
         withheld = container.withheld_permissions(memo_folder)
         for table in spec.table or ():
-            withheld |= closed_bits([table.stat()], [table.parent], memo_folder)
+            withheld |= permissions_to_deny([table.stat()], [table.parent], memo_folder)
         return sum_up(survey, withheld)
 
     def prepare(

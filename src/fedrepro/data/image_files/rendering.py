@@ -26,7 +26,7 @@ TIMES_FAINTER = 4
 
 
 @dataclass(frozen=True)
-class Rendering:
+class PixelRendering:
     """This says how a data set's pictures become pixels. Its fields are stored with the data."""
 
     channels: int = 3
@@ -65,7 +65,7 @@ class Rendering:
         top_bits = picture.pixels.clip(0) >> 8
         return Image.fromarray(top_bits.astype(np.uint8))
 
-    def check_new(self, picture: Picture) -> None:
+    def check_new_picture(self, picture: Picture) -> None:
         """Refuse a picture whose 16-bit values cannot mean what the trained ones meant."""
         if isinstance(picture.pixels, Image.Image):
             return

@@ -4,7 +4,7 @@ import unicodedata
 from collections import defaultdict
 from typing import NamedTuple
 
-from fedrepro.data.image_files.containers import Folder
+from fedrepro.data.image_files.containers import FolderContainer
 from fedrepro.data.image_files.findings import Findings
 from fedrepro.data.image_files.groups.subfolders import PathParts
 from fedrepro.data.image_files.questions import Answer
@@ -33,7 +33,7 @@ Children = dict[str, set[str]]
 """The names of the folders in each top folder."""
 
 
-def folder_paths(container: Folder, spec: DataSpec, findings: Findings) -> FolderPaths:
+def folder_paths(container: FolderContainer, spec: DataSpec, findings: Findings) -> FolderPaths:
     """Return each folder's side of the split, if it has one, and the rest of its path."""
     prefixes = [prefix for prefix in container.prefixes.values() if not container.ignores(prefix)]
     paths = {prefix: _parts_of(prefix) for prefix in prefixes}

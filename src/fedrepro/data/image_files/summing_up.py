@@ -39,9 +39,9 @@ def sum_up(survey: Survey, withheld_permissions: int) -> Summary:
         labels=split.label_numbers(split.train).tolist(),
         copies=_copies_in_words(split),
         passed_over=survey.passed_over,
-        traits=_pixel_features(survey),
+        pixel_features=_pixel_features(survey),
         implied_groups=_implied_groups_digest(survey),
-        closed=withheld_permissions,
+        withheld_permissions=withheld_permissions,
     )
 
 

@@ -12,7 +12,7 @@ from fedrepro.data.image_files.findings import Findings
 from fedrepro.data.image_files.inspection import ImageInfo
 from fedrepro.data.image_files.listing import Entry, Listing
 from fedrepro.data.image_files.pictures import Picture
-from fedrepro.data.image_files.rendering import Rendering
+from fedrepro.data.image_files.rendering import PixelRendering
 from fedrepro.data.image_files.split import Split, indices_in, make_split
 from fedrepro.data.names import numbered, sorted_names
 from fedrepro.data.prepared import ImageSizes
@@ -41,8 +41,8 @@ class Survey:
         return [self.infos[entry.name] for entry in self.split.entries]
 
     @cached_property
-    def rendering(self) -> Rendering:
-        return Rendering.for_images(self.used_infos)
+    def rendering(self) -> PixelRendering:
+        return PixelRendering.for_images(self.used_infos)
 
     @cached_property
     def train_and_validation(self) -> list[Entry]:

@@ -39,7 +39,7 @@ class Partition:
             return "every-client"
         return "server" if SERVER in self.owners else "labelled-clients"
 
-    def known(self, labels: Ids) -> Ids:
+    def visible_labels(self, labels: Ids) -> Ids:
         """Return the training images' labels as a method may see them, with -1 for a hidden one."""
         if self.visible is not None:
             return np.where(self.visible, labels, UNLABELLED)

@@ -7,7 +7,7 @@ import zipfile
 from pathlib import Path, PurePosixPath
 
 from fedrepro.data.archives import DAMAGE_ERRORS, members
-from fedrepro.data.image_files.containers import Container, Folder, ZipContainer
+from fedrepro.data.image_files.containers import Container, FolderContainer, ZipContainer
 from fedrepro.data.image_files.findings import Findings
 from fedrepro.data.image_files.listing import Entry, Listing
 from fedrepro.data.image_files.reader import ImageFileReader
@@ -47,7 +47,7 @@ def _open_images(source: Path, findings: Findings) -> Container:
             raise InputError(f"{archive} is not a whole ZIP file. Replace it.")
         return ZipContainer(archive)
     if (source / IMAGES).is_dir():
-        return Folder(source / IMAGES, findings)
+        return FolderContainer(source / IMAGES, findings)
     raise InputError(f"{source} lacks the folder {IMAGES}, or {archive.name}.")
 
 

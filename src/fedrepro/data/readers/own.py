@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fedrepro.data.image_files.ambiguities import settle_ambiguities
 from fedrepro.data.image_files.class_folders import list_class_folders
-from fedrepro.data.image_files.containers import Folder
+from fedrepro.data.image_files.containers import FolderContainer
 from fedrepro.data.image_files.findings import Findings
 from fedrepro.data.image_files.listing import Listing
 from fedrepro.data.image_files.reader import ImageFileReader
@@ -15,8 +15,10 @@ from fedrepro.data.spec import DataSpec
 from fedrepro.errors import InputError
 
 
-def list_images(spec: DataSpec, source: Path, findings: Findings) -> tuple[Folder, Listing]:
-    container = Folder(source, findings, spec.ignore or ())
+def list_images(
+    spec: DataSpec, source: Path, findings: Findings
+) -> tuple[FolderContainer, Listing]:
+    container = FolderContainer(source, findings, spec.ignore or ())
     if spec.table:
         tables = [_read_table(path, spec.columns.file) for path in spec.table]
         listing = list_tables(tables, container, spec, findings)

@@ -14,8 +14,8 @@ import numpy as np
 from PIL import Image
 
 from fedrepro.data.arrays.function import open_function
-from fedrepro.data.arrays.given import SIDES, Given, LabelledPicture, name_of_item
 from fedrepro.data.arrays.npz import open_npz
+from fedrepro.data.arrays.user_arrays import SIDES, LabelledPicture, UserArrays, name_of_item
 from fedrepro.data.image_files.ambiguities import settle_ambiguities
 from fedrepro.data.image_files.copies import with_picture_ids
 from fedrepro.data.image_files.findings import Findings
@@ -31,7 +31,7 @@ from fedrepro.data.spec import DataSpec
 from fedrepro.data.summary import Summary
 from fedrepro.errors import InputError, few_of, within
 from fedrepro.files import stamp_of
-from fedrepro.privacy import GROUP_AND_OTHERS, closed_bits
+from fedrepro.privacy import GROUP_AND_OTHERS, permissions_to_deny
 
 ITEMS_READ_TWICE = 200
 """How many items of each side are read twice from one data set, to find a random transform."""
@@ -53,7 +53,9 @@ class OwnArraysReader:
         with within(f"dataset: {source.name}"):
             survey = _survey(_open(source), spec, source, memo_folder)
         if _is_npz(source):
-            return sum_up(survey, closed_bits([source.stat()], [source.parent], memo_folder))
+            return sum_up(
+                survey, permissions_to_deny([source.stat()], [source.parent], memo_folder)
+            )
         return sum_up(survey, GROUP_AND_OTHERS)  # nothing tells who may read what a function read
 
     def prepare(
@@ -69,11 +71,11 @@ def _is_npz(source: Path) -> bool:
     return source.suffix.lower() == ".npz"
 
 
-def _open(source: Path) -> Given:
+def _open(source: Path) -> UserArrays:
     return open_npz(source) if _is_npz(source) else open_function(source)
 
 
-def _survey(arrays: Given, spec: DataSpec, source: Path, memo_folder: Path) -> Survey:
+def _survey(arrays: UserArrays, spec: DataSpec, source: Path, memo_folder: Path) -> Survey:
     """List, check and split the arrays' images, as `image_files` does with files."""
     findings = Findings(source, spec.model_dump(exclude_unset=True))
     findings.pass_over(f"arrays with no role ({few_of(arrays.unused, 20)})", len(arrays.unused))
@@ -89,7 +91,7 @@ def _survey(arrays: Given, spec: DataSpec, source: Path, memo_folder: Path) -> S
     return make_survey(spec, listing, infos, findings, memo_files(source, memo_folder).problems)
 
 
-def _recall_contents(arrays: Given, source: Path, memo: Memo) -> Contents:
+def _recall_contents(arrays: UserArrays, source: Path, memo: Memo) -> Contents:
     """Inspect the images, unless the memo shows that they are those that were inspected before."""
     if _is_npz(source):
         stamp = stamp_of(source)
@@ -102,7 +104,7 @@ def _recall_contents(arrays: Given, source: Path, memo: Memo) -> Contents:
     return contents
 
 
-def _inspect(arrays: Given) -> Contents:
+def _inspect(arrays: UserArrays) -> Contents:
     contents: Contents = {}
     for side in arrays.sides:
         contents[side] = []
@@ -120,7 +122,7 @@ def _inspect_second_call(source: Path, first_checksums: dict[str, Checksums]) ->
     return contents
 
 
-def checksums(arrays: Given) -> dict[str, Checksums]:
+def checksums(arrays: UserArrays) -> dict[str, Checksums]:
     """Return each image's label and checksum, by side. Only these tell if a function changed."""
     by_side = {}
     for side in arrays.sides:
@@ -157,7 +159,7 @@ def _infos_by_name(contents: Contents) -> dict[str, ImageInfo]:
     return infos
 
 
-def _entries_of(arrays: Given, contents: Contents) -> list[Entry]:
+def _entries_of(arrays: UserArrays, contents: Contents) -> list[Entry]:
     class_by_label = _class_by_label(contents, arrays.extras.get("classes", []))
     entries = []
     for side, images in contents.items():
@@ -199,7 +201,7 @@ def _with_classes(listing: Listing, classes: list[str], findings: Findings) -> L
     return replace(listing, classes=used)
 
 
-def _pictures_of(arrays: Given, entries: list[Entry]) -> Iterator[Picture]:
+def _pictures_of(arrays: UserArrays, entries: list[Entry]) -> Iterator[Picture]:
     """Yield these entries' pictures. The entries are in the order in which they were given."""
     wanted_names = {entry.name for entry in entries}
     wanted_sides = {entry.side for entry in entries}

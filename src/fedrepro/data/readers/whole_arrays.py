@@ -18,7 +18,7 @@ from fedrepro.data.summary import Summary, left_by_subset, with_counts
 from fedrepro.data.writing import ImagesToWrite, write_prepared
 from fedrepro.errors import InputError
 from fedrepro.files import stamp_of
-from fedrepro.privacy import closed_bits
+from fedrepro.privacy import permissions_to_deny
 
 BATCH_SIZE = 1000
 
@@ -55,8 +55,8 @@ class WholeArrayReader:
             fields = memo.recall(name, stamp, partial(self._summary_fields, spec, source))
         statuses = [path.stat() for path in files]
         real_folders = {path.resolve().parent for path in files}
-        withheld = closed_bits(statuses, {source, *real_folders}, memo_folder)
-        return Summary(**fields, closed=withheld)
+        withheld = permissions_to_deny(statuses, {source, *real_folders}, memo_folder)
+        return Summary(**fields, withheld_permissions=withheld)
 
     def prepare(
         self, spec: DataSpec, source: Path, memo_folder: Path, folder: Path, image_sizes: ImageSizes

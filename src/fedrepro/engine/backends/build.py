@@ -9,7 +9,7 @@ from fedrepro.engine.algorithm import Method, Optimiser, Selector, allows_trimmi
 from fedrepro.engine.backends import stacked
 from fedrepro.engine.backends.general import Backend
 from fedrepro.engine.backends.replay_rules import is_replayed, lane_count
-from fedrepro.engine.backends.replayed import Replayed
+from fedrepro.engine.backends.replayed import ReplayingBackend
 from fedrepro.engine.backends.shortcuts import Shortcut, take_shortcut, tiled
 from fedrepro.engine.backends.trimmed import trimmed
 from fedrepro.engine.draws import seed_globals
@@ -53,7 +53,7 @@ def build_backend(
 
     copies: WorkingCopies
     has_users_code = training.has_users_model or not all(map(is_built_in, components))
-    if has_users_code or fit.leaves_marks:
+    if has_users_code or fit.has_side_effects:
         copies = FreshCopies(build, training, device, classes, fit.is_copyable)
     else:
         copies = WorkingCopies(build, training, device, classes)
@@ -62,7 +62,7 @@ def build_backend(
     if stacked.applies(training, optimiser, device):
         return stacked.StackedMlp(copies)
     if device.type == "cuda" and is_replayed(training, components):
-        return Replayed(copies, images, lane_count(training, method))
+        return ReplayingBackend(copies, images, lane_count(training, method))
     return Backend(copies)
 
 

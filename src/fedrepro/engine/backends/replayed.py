@@ -60,7 +60,7 @@ def images_to_train_on(turn: Turn) -> int:
     return len(turn.epochs) * turn.size
 
 
-class Replayed(Backend):
+class ReplayingBackend(Backend):
     """This backend gives each client a lane, and replays the client's steps there."""
 
     def __init__(self, copies: WorkingCopies, images: Images, most_lanes: int) -> None:

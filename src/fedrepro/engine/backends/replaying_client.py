@@ -18,7 +18,7 @@ from fedrepro.engine.batch_step import BatchStep
 from fedrepro.engine.client import Client, Turn
 from fedrepro.engine.feedback import Trace
 from fedrepro.engine.images import StrongView
-from fedrepro.engine.sgd import Velocities, at_rest
+from fedrepro.engine.sgd import Velocities, zero_velocities
 from fedrepro.engine.transfer import copy_all
 from fedrepro.engine.weights import Weights
 from fedrepro.engine.working_copies import WorkingCopies, WorkingCopy
@@ -152,7 +152,7 @@ class ReplayingClient(Client):
         if copy not in self._replays.graphs:
             self._replays.graphs[copy] = Graphs(
                 stream=torch.cuda.Stream(),
-                velocities=at_rest(list(copy.parameters), self._training),
+                velocities=zero_velocities(list(copy.parameters), self._training),
                 steps=torch.zeros((), dtype=torch.int64, device=device),
                 loss=torch.zeros((), device=device),
                 loss_count=torch.zeros((), dtype=torch.int64, device=device),

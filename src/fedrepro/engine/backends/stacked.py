@@ -31,7 +31,7 @@ from fedrepro.engine.working_copies import WorkingCopies
 
 PARAMETER_NAMES = ["1.weight", "1.bias", "4.weight", "4.bias", "7.weight", "7.bias"]
 STACKED_IMAGES = 20_000  # bounds memory, whatever the cohort
-HANDLED = {
+FREE_SETTINGS = {
     "averaging",
     "batch_size",
     "clients_per_round",
@@ -54,7 +54,7 @@ HANDLED = {
     "weight_decay",
 }
 """These settings may have any value."""
-PLAIN = {
+REQUIRED_SETTINGS = {
     "client_optimiser": "sgd",
     "clip_norm": None,
     "crop_margin": 0,
@@ -70,7 +70,7 @@ PLAIN = {
 
 def applies(training: Training, optimiser: Optimiser, device: torch.device) -> bool:
     """Return whether this path can train a run."""
-    is_plain = training.model_dump(exclude=HANDLED) == PLAIN
+    is_plain = training.model_dump(exclude=FREE_SETTINGS) == REQUIRED_SETTINGS
     return is_plain and device.type == "cpu" and allows_stacking(optimiser)
 
 

@@ -18,8 +18,8 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from fedrepro.files import optional, update_bytes, write_json
-from fedrepro.store.rounds import Row, numbers, rows_of_csv
+from fedrepro.files import read_optional_json, update_bytes, write_json
+from fedrepro.store.rounds import Row, numbers_in, rows_of_csv
 
 EVENT_FILE = "events.out.tfevents.{}.fedrepro"
 CONTENTS_FILE = ".fedrepro.json"
@@ -58,7 +58,7 @@ class RunFolder:
 
     def read_contents(self) -> EventFileContents | None:
         with suppress(ValidationError):
-            return EventFileContents.model_validate(optional(self.path / CONTENTS_FILE))
+            return EventFileContents.model_validate(read_optional_json(self.path / CONTENTS_FILE))
         return None
 
     def show(self, key: str, rounds: bytes) -> None:
@@ -129,7 +129,7 @@ def scalars_of(row: Row) -> dict[str, float]:
     """Return a row's numbers by the names of their curves."""
     # A supervised warm-up counts epochs and not rounds, so it has curves of its own.
     prefix = "warmup/" if row["phase"] == "warmup" else ""
-    columns = numbers(row)
+    columns = numbers_in(row)
     del columns["round"]
     return {prefix + name: value for name, value in columns.items() if not isnan(value)}
 

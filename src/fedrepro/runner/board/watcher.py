@@ -106,12 +106,12 @@ class RoundsWatcher:
 
     def rounds_of(self, run: Job) -> bytes:
         """Return the rounds of the training that is under way, or else those that are stored."""
-        if not (run.done or self.plan.is_elsewhere(run)):
+        if not (run.done or self.plan.has_stand_in(run)):
             for artifact in training_folders(run):
                 rounds = rounds_so_far(artifact)
                 if rounds:
                     return rounds
-        ended = self.plan.finder.ended(run)
+        ended = self.plan.finder.ended_run(run)
         if ended:
             return ended.rounds
         with suppress(Damaged):  # the report names it

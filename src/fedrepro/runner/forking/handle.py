@@ -8,7 +8,7 @@ from subprocess import PIPE, Popen
 
 from fedrepro.jobs.gpus import wanted_device
 from fedrepro.jobs.job import Job
-from fedrepro.store.cache import TRAINING
+from fedrepro.store.cache import TRAINING_KINDS
 
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 """Snakemake sets these for a job, but libraries read them as they are imported."""
@@ -19,7 +19,7 @@ def can_be_forked(job: Job) -> bool:
 
     Neither threads nor a GPU can be set up before a fork, and only on Linux is one safe.
     """
-    if job.kind not in TRAINING or sys.platform != "linux":
+    if job.kind not in TRAINING_KINDS or sys.platform != "linux":
         return False
     return job.threads == 1 and wanted_device(job.device) == "cpu"
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fedrepro.errors import Damaged
-from fedrepro.files import optional
+from fedrepro.files import read_optional_json
 from fedrepro.store.integrity import CHECKSUM, UNREADABLE, Stored, reading
 from fedrepro.store.record import INVENTORY, KEY, MANIFEST, TrainingRecord
 from fedrepro.store.rounds import Row, rows_as_csv
@@ -36,7 +36,7 @@ RUNS_TABLES = (".runs.csv", "runs.csv")
 
 def is_format_1_folder(folder: Path) -> bool:
     """Return whether a folder is of format 1, by its manifest if that can be read."""
-    manifest = optional(folder / MANIFEST)
+    manifest = read_optional_json(folder / MANIFEST)
     if "format" in manifest:
         return is_format_1(manifest)
     return not (folder / INVENTORY).exists()
@@ -62,7 +62,7 @@ class Format1Folder:
     @cached_property
     def records(self) -> Stored:
         """The records of its runs by key, unless records.json is some other program's."""
-        records = optional(self.path / "records.json")
+        records = read_optional_json(self.path / "records.json")
         is_ours = all(map(KEY.fullmatch, records))
         return records if is_ours else {}
 
@@ -157,7 +157,7 @@ class Format1Folder:
             cached = None
         rows = self.believed_rows(record, cached)
         details = cached.details if cached else details_in(self.path / "details" / f"{key}.npz")
-        scores = optional(self.path / "scores" / f"{key}.json")
+        scores = read_optional_json(self.path / "scores" / f"{key}.json")
         return EndedRun(record, rows_as_csv(rows), details, scores)
 
     def believed_rows(self, record: TrainingRecord, cached: EndedRun | None) -> Rounds:
@@ -251,7 +251,9 @@ def details_in(path: Path) -> bytes:
 
 def run_in(folder: Path) -> EndedRun:
     """Read a run's folder in a cache, or in unlisted/."""
-    record = record_of(optional(folder / "record.json"), folder.name, folder / "record.json")
+    record = record_of(
+        read_optional_json(folder / "record.json"), folder.name, folder / "record.json"
+    )
     rounds = checked_rounds(folder / "rounds.csv", record)
     details = details_in(folder / "details.npz")
-    return EndedRun(record, rounds, details, optional(folder / "scores.json"))
+    return EndedRun(record, rounds, details, read_optional_json(folder / "scores.json"))

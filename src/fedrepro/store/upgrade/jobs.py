@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from fedrepro.errors import Damaged
-from fedrepro.files import optional
+from fedrepro.files import read_optional_json
 from fedrepro.store.integrity import Stored, checksum_of, reading
 from fedrepro.store.record import FORMAT, TrainingRecord
-from fedrepro.store.rounds import Row, numbers, rows_as_csv, rows_of_csv
+from fedrepro.store.rounds import Row, numbers_in, rows_as_csv, rows_of_csv
 
 SHARES = ("accuracy", "balanced_accuracy", "auc", "pseudo_share", "pseudo_precision")
 """These columns of rounds.csv lie between 0 and 1."""
@@ -36,7 +36,7 @@ def is_of_271c721(record: Stored) -> bool:
 
 def lacks_its_pin(run_folder: Path) -> bool:
     """Return whether 271c721's `fedrepro.train` made the run. That left no pin and no log."""
-    record = optional(run_folder / "record.json")
+    record = read_optional_json(run_folder / "record.json")
     return bool(record) and is_of_271c721(record) and not (run_folder / "log.txt").exists()
 
 
@@ -65,7 +65,7 @@ def in_order(rows: list[Row]) -> list[Row]:
 
 def are_plausible(rows: list[Row], record: TrainingRecord) -> bool:
     """Return whether the rows hold possible numbers, with one row for each round of the run."""
-    for measured in map(numbers, rows):
+    for measured in map(numbers_in, rows):
         shares = (measured[name] for name in SHARES if name in measured)
         if any(share < 0 or share > 1 for share in shares):
             return False

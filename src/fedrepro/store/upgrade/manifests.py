@@ -11,7 +11,7 @@ from itertools import chain
 from pathlib import Path
 
 from fedrepro.data.spec import FORMATS, OWN_IMAGES, TITLES
-from fedrepro.files import optional
+from fedrepro.files import read_optional_json
 from fedrepro.store.integrity import Stored
 
 PROBLEM = {
@@ -64,7 +64,7 @@ CONNECTIONS = {"fedavg-residual": "local_connection", "cbafed": "server_connecti
 
 def upgraded_manifest(manifest: Stored, folder: Path) -> Stored:
     """Return a manifest of format 1 with today's fields."""
-    records = optional(folder / "records.json")
+    records = read_optional_json(folder / "records.json")
     studies = []
     for study in map(without_folder_name, manifest["studies"]):
         if "problems" not in study:

@@ -17,7 +17,7 @@ CODE_SETTINGS = ("method", "selector", "optimiser", "model", "partition")
 FREE_TEXT_SETTINGS = ("name", "extends", "note", "label", "baseline")
 
 
-class Rewriter:
+class StudyRewriter:
     """This goes through a study as it was typed, and calls a hook wherever it names something.
 
     The hooks are `code`, `dataset`, `partition_file` and `setting`. Each returns what stands in
@@ -92,7 +92,7 @@ class Rewriter:
         return Reference(f"{path.name}:{name.strip()}", str(path.parent))
 
 
-class StatedSetting(NamedTuple):
+class TypedSetting(NamedTuple):
     """This is a setting as a configuration states it, with the folder that its paths start from."""
 
     name: str
@@ -100,7 +100,7 @@ class StatedSetting(NamedTuple):
     base: Path
 
 
-class Mentions(Rewriter):
+class StudyInputs(StudyRewriter):
     """This lists the code, data and files that studies name. It opens no file and runs no code."""
 
     def __init__(self) -> None:
@@ -108,7 +108,7 @@ class Mentions(Rewriter):
         self.references: list[Reference] = []
         self.datasets: list[DataSpec] = []
         self.partitions: list[Path | Reference] = []
-        self.settings: list[StatedSetting] = []
+        self.settings: list[TypedSetting] = []
         """All other settings, as any of a plug-in's may hold a path."""
 
     def add(self, stated: Values, base: Path) -> None:
@@ -135,7 +135,7 @@ class Mentions(Rewriter):
         return typed
 
     def setting(self, name: str, typed: Any) -> Any:
-        self.settings.append(StatedSetting(name, typed, self.base))
+        self.settings.append(TypedSetting(name, typed, self.base))
         return typed
 
 

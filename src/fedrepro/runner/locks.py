@@ -78,7 +78,7 @@ def explain_lock(possible_owners: list[Process]) -> None:
     )
 
 
-def refuse_while_one_lives() -> None:
+def refuse_while_a_driver_lives() -> None:
     """Refuse to delete anything while another driver may be alive."""
     alive = other_live_drivers()
     if alive:

@@ -46,7 +46,7 @@ class ZippedArrays:
 
 
 @dataclass(frozen=True)
-class Given:
+class UserArrays:
     """This is a user's data set, of which no image has been read yet."""
 
     sides: dict[str, Any]

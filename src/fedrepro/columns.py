@@ -27,6 +27,19 @@ RECORDED: Dtypes = {
 }
 """Every run records these in each round. Some record others too."""
 
+STEP_COUNTS = ["local_steps", "server_steps"]
+"""Only a run with few labels has these, and not in the rounds that an older version trained."""
+TRAIN_LOSS = "train_loss"
+OUR_COLUMNS = {
+    *RECORDED,
+    *TESTED,
+    *STEP_COUNTS,
+    TRAIN_LOSS,
+    "labelled_selected",
+    "extra_models_sent",
+}
+"""These are all that a built-in method may record. Any other column is a plug-in's."""
+
 ROUNDS: Dtypes = {**IDENTITY, **RECORDED, "key": "str"}
 
 FINAL = {name: f"final_{name}" for name, dtype in RECORDED.items() if dtype == "float64"}

@@ -1,12 +1,12 @@
 """The table of the papers' claims, and the papers' own tables with published values beside ours."""
 
 from fedrepro.analysis import papers
-from fedrepro.analysis.claims import judge
+from fedrepro.analysis.claims import judge_claims
 from fedrepro.analysis.claims.judgement import Evidence, Judgement
 from fedrepro.analysis.comparison import Comparison
 from fedrepro.analysis.metrics import ACCURACY, LAST_TENTH, ROUNDS_TO_TARGET, STEADY_ROUNDS, Metric
 from fedrepro.analysis.papers import PaperTable
-from fedrepro.analysis.studies import StudyResults, VariantResults
+from fedrepro.analysis.study_results import StudyResults, VariantResults
 from fedrepro.analysis.tables import cells, notes, phrases
 from fedrepro.analysis.tables.phrases import problems_in
 from fedrepro.analysis.tables.table import Table, rows_of
@@ -30,7 +30,7 @@ def claims_table(studies: list[StudyResults]) -> Table:
     rows = []
     remarks = []
     cited_studies = []
-    for judgement in judge(studies):
+    for judgement in judge_claims(studies):
         for evidence in judgement.evidence:
             rows.append(claim_row(judgement, evidence))
             if evidence.study:
@@ -169,4 +169,6 @@ def accuracy_cell(variant: VariantResults | None) -> str:
 
 
 def published_cells(table: PaperTable, dataset: str) -> list[str]:
-    return [number(papers.printed(table.experiment, dataset, row), 2) for row in table.rows]
+    return [
+        number(papers.printed_accuracy(table.experiment, dataset, row), 2) for row in table.rows
+    ]

@@ -8,13 +8,13 @@ from typing import Any, Self, TypeAlias
 import pandas as pd
 from numpy.typing import NDArray
 
-from fedrepro.analysis.clients import mean_over_clients, validation_accuracies
+from fedrepro.analysis.client_accuracy import mean_over_clients, validation_accuracies
 from fedrepro.analysis.measuring import measure_run, mixing_steps, on_validation
 from fedrepro.analysis.metrics import ACCURACY, MEAN_ACCURACY, Metric, metric_of
 from fedrepro.analysis.names import settings_text, study_slugs
 from fedrepro.analysis.problems import Problem, problems_of
-from fedrepro.analysis.results import Results
 from fedrepro.analysis.scores import Scores, read_scores
+from fedrepro.analysis.stored_results import StoredResults
 from fedrepro.analysis.text import counted, sentences
 from fedrepro.store.manifest import DataEntry, RunEntry, StudyEntry, VariantEntry
 
@@ -39,7 +39,7 @@ class VariantResults:
     """The rounds of its runs that have ended."""
     unfinished: pd.DataFrame
     """The rounds of its other runs, as far as they have got."""
-    results: Results
+    results: StoredResults
     known_outcomes: dict[Metric, BySeed] = field(default_factory=dict, init=False, repr=False)
     """What `outcomes` has returned so far, as every table asks for it again."""
 
@@ -72,7 +72,7 @@ class VariantResults:
         return self.problem.further_overrides(self.entry)
 
     @property
-    def swept(self) -> str:
+    def sweep_text(self) -> str:
         """Its values of the swept settings, as text."""
         return ", ".join(map(str, self.entry.sweep.values()))
 
@@ -107,7 +107,7 @@ class VariantResults:
         return "train" if "train" in phases else "warmup"
 
     @cached_property
-    def trouble(self) -> str:
+    def unfinished_text(self) -> str:
         """Its runs that have not finished, in words such as `1 diverged at round 4, 2 pending`."""
         parts = []
         if self.seeds("diverged"):
@@ -122,7 +122,11 @@ class VariantResults:
     def progress(self) -> str:
         """The number of its finished runs, such as `3`, or `2 of 3; 1 pending`."""
         finished = len(self.seeds("finished"))
-        return f"{finished} of {len(self.runs)}; {self.trouble}" if self.trouble else str(finished)
+        return (
+            f"{finished} of {len(self.runs)}; {self.unfinished_text}"
+            if self.unfinished_text
+            else str(finished)
+        )
 
     # Its numbers
 
@@ -136,7 +140,7 @@ class VariantResults:
             self.known_outcomes[metric] = self.outcomes_in(self.runs, metric)
         return self.known_outcomes[metric]
 
-    def validated(self, metric: Metric) -> BySeed:
+    def validation_outcomes(self, metric: Metric) -> BySeed:
         """Return the metric on the validation split, for each seed whose run has ended."""
         return self.outcomes_in(self.runs_on_validation, metric)
 
@@ -158,7 +162,7 @@ class VariantResults:
             column = ACCURACY.column
         return metric.scale * runs[column].astype(float)
 
-    def lacking(self, metric: Metric) -> list[int]:
+    def seeds_lacking(self, metric: Metric) -> list[int]:
         """Return the seeds whose runs finished without a value that the metric's mean needs."""
         if not metric.needs_every_run:
             return []
@@ -192,7 +196,7 @@ class VariantResults:
         """Return the arrays of the run with this seed, which must have ended."""
         return self.results.details(self.key_of(seed))
 
-    def details(self, name: str) -> Iterator[tuple[int, Details]]:
+    def arrays_by_seed(self, name: str) -> Iterator[tuple[int, Details]]:
         """Yield the seed and the arrays of each finished run that has the array `name`."""
         for seed in self.seeds("finished"):
             arrays = self.arrays(seed)
@@ -281,10 +285,10 @@ class StudyResults:
         variants = [by_label[label].with_seeds(seeds) for label, seeds in seeds_by_label.items()]
         return replace(self, variants=variants)
 
-    def first_with(self, array: str) -> OneRun | None:
+    def first_run_with(self, array: str) -> OneRun | None:
         """Return the first finished run that has this array."""
         for variant in self.variants:
-            for seed, arrays in variant.details(array):
+            for seed, arrays in variant.arrays_by_seed(array):
                 return OneRun(variant, seed, arrays)
         return None
 
@@ -347,7 +351,7 @@ class StudyResults:
         """A warning if it has ISIC's published split, which puts one lesion on both sides."""
         if not any(variant.data.splits_lesions for variant in self.variants):
             return ""
-        run = self.first_with("shared_lesions")
+        run = self.first_run_with("shared_lesions")
         share = f"{100 * run.arrays['shared_lesions']:.0f} %" if run else "some"
         return f"The split is by image: {share} of the test images show a lesion from training."
 
@@ -364,7 +368,7 @@ class RowsByVariant:
 
 
 @lru_cache(maxsize=1)
-def studies(results: Results) -> list[StudyResults]:
+def results_by_study(results: StoredResults) -> list[StudyResults]:
     """Return the results of each study.
 
     Every stage gets the same objects, and so finds what an earlier stage has worked out.

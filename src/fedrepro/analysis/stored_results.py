@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fedrepro.analysis.clients import client_accuracies, mean_over_clients
-from fedrepro.analysis.columns import PROVENANCE, RECORDED, ROUNDS, RUNS, Dtypes
+from fedrepro.analysis.client_accuracy import client_accuracies, mean_over_clients
 from fedrepro.analysis.frames import extra_columns, rounded, with_columns
 from fedrepro.analysis.measuring import Cells, measure_run
 from fedrepro.analysis.metrics import metric_of
 from fedrepro.analysis.problems import Problem, problems_of
 from fedrepro.analysis.scores import read_scores
+from fedrepro.columns import PROVENANCE, RECORDED, ROUNDS, RUNS, Dtypes
 from fedrepro.errors import Damaged, InputError
 from fedrepro.store.cache import CACHE, Artifact
 from fedrepro.store.folder import ResultsFolder, is_published
@@ -28,7 +28,7 @@ RoundsByKey = dict[str, pd.DataFrame]
 
 
 @dataclass(frozen=True, eq=False)
-class Results:
+class StoredResults:
     """The results are all that one folder stores. docs/report.md lists the columns."""
 
     folder: Path
@@ -49,7 +49,7 @@ class Results:
         return self.ended[key].arrays()
 
 
-def load_results(folder: Path | str) -> Results:
+def load_results(folder: Path | str) -> StoredResults:
     """Read a folder such as `results/demo`."""
     folder = Path(folder)
     manifest = Manifest.read(folder)
@@ -58,7 +58,7 @@ def load_results(folder: Path | str) -> Results:
     rounds = {key: parse_rounds(run.rounds) for key, run in runs.items() if run.rounds}
     ended_rounds = {key: rounds[key] for key in ended}
     unfinished_rounds = {key: rounds[key] for key in rounds if key not in ended}
-    return Results(
+    return StoredResults(
         folder=folder,
         manifest=manifest,
         runs=table_of_runs(manifest, runs, rounds, shows_logs=not is_published(folder)),
