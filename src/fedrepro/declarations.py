@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-Role = Literal["rival", "lower bound", "upper bound", "check"]
+ComparedAs = Literal["rival", "lower bound", "upper bound", "check"]
 """Only rivals are ranked. The upper bound has every label, and a check tests an assumption."""
 
 Output = Literal[

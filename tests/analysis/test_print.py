@@ -263,7 +263,7 @@ def test_a_study_of_no_paper_names_none(plan):
     planned = plan(study)
     [entry] = planned.manifest.studies
     entry.preset = entry.experiment = "fedavg/iid"
-    entry.own = True
+    entry.poses_other_problem = True
     warmup = [0.1, *[0.5] * 12]
 
     def outcome(run):

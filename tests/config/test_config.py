@@ -128,7 +128,7 @@ def test_warmups_are_shared_by_all_runs_that_can_share_them(plan):
 def test_partition_seed_fixes_the_partition_across_seeds(plan):
     def partitions(**change):
         planned = plan(SELECTION | {"seeds": [1, 2, 3]} | change)
-        return {job.inputs["partition"] for job in planned.targets}
+        return {job.input_signatures["partition"] for job in planned.targets}
 
     assert len(partitions()) == 3
     assert (
@@ -177,6 +177,10 @@ def test_a_plain_preset_stands_for_no_paper_and_compares_with_fedavg(plan, prese
     study = {"extends": preset, "rounds": 3, "seeds": [1], "methods": ["fedavg", "random"]}
     study["methods"].append({"method": "fedavg", "optimiser": "fedprox"})
     [entry] = plan(study).manifest.studies
-    assert (entry.own, entry.reductions, entry.settings["target"]) == (True, [], None)
+    assert (entry.poses_other_problem, entry.reductions, entry.settings["target"]) == (
+        True,
+        [],
+        None,
+    )
     assert entry.baseline == ["FedAvg"]
     assert entry.runs[0].key == entry.runs[1].key

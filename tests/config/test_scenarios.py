@@ -83,10 +83,12 @@ def test_all_methods_share_the_labels_and_those_away_from_home_are_marked(
 ):
     made = plan(study(labels, "fedavg-upper", "fedavg-lower", "cbafed", "sage"))
     runs, jobs = made.manifest.runs, made.targets
-    assert len({job.inputs["partition"] for job in jobs}) == 1
+    assert len({job.input_signatures["partition"] for job in jobs}) == 1
     assert [run.method for run in runs if run.adapted] == adapted
-    assert [r.method for r, job in zip(runs, jobs, strict=True) if "warmup" in job.inputs] == warmed
-    assert made.manifest.studies[0].own == bool(labels)
+    assert [
+        r.method for r, job in zip(runs, jobs, strict=True) if "warmup" in job.input_signatures
+    ] == warmed
+    assert made.manifest.studies[0].poses_other_problem == bool(labels)
     assert [bool(recipe_of(job).method.warmup()) for job in jobs] == [
         r.method in warmed for r in runs
     ]

@@ -13,8 +13,8 @@ from fedrepro.engine import images
 from fedrepro.engine.algorithm import Method, Optimiser
 from fedrepro.engine.backends import build
 from fedrepro.engine.backends.recording import no_garbage_collection
-from fedrepro.engine.backends.replay_rules import REPLAYED_MODELS, is_replayed
 from fedrepro.engine.backends.replayed import ReplayingBackend
+from fedrepro.engine.backends.rules import REPLAYED_MODELS, is_replayed
 from fedrepro.engine.batch_step import BatchStep
 from fedrepro.engine.client import cross_entropy_step
 from fedrepro.engine.training import Training

@@ -66,10 +66,13 @@ def test_every_published_row_has_a_planned_run(paper):
     def matches(row, study, run):
         method, settings, training = expected(row)
         job = paper.jobs[f"run/{run.key}"]
-        labelled = paper.jobs[job.inputs["partition"]].settings["partition"]["labelled_clients"]
+        labelled = paper.jobs[job.input_signatures["partition"]].settings["partition"][
+            "labelled_clients"
+        ]
         return (
             run.method == method
-            and paper.jobs[job.inputs["data"]].settings["dataset"]["name"] == row["dataset"]
+            and paper.jobs[job.input_signatures["data"]].settings["dataset"]["name"]
+            == row["dataset"]
             and str(labelled or "") == row["study_labelled_clients"]
             and settings.items() <= job.settings["method"].items()
             and training.items() <= job.settings["training"].items()

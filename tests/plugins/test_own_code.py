@@ -21,7 +21,7 @@ from fedrepro.analysis.terminal import summary
 from fedrepro.cli import build_parser
 from fedrepro.config.studies import load_config
 from fedrepro.data.prepared import Prepared
-from fedrepro.jobs.execution import cause_of
+from fedrepro.jobs.performing import cause_of
 from fedrepro.plan.planner import make_plan
 from fedrepro.steps.present import present
 

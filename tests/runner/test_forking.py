@@ -35,7 +35,7 @@ class Jobs:
 
     def start(self, source, *arguments, **variables):
         (self.folder / "job.py").write_text(source)
-        command = [*self.server.stand_in, "-m", "job", *arguments]
+        command = [*self.server.proxy, "-m", "job", *arguments]
         pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE}
         return Popen(command, env=os.environ | variables, text=True, **pipes)
 
@@ -76,7 +76,7 @@ def test_a_job_that_is_killed_has_the_status_that_a_shell_would_give(jobs):
     assert job.returncode == 137
 
 
-def test_the_stand_ins_signals_reach_the_job_and_so_does_its_death(jobs):
+def test_the_proxys_signals_reach_the_job_and_so_does_its_death(jobs):
     job = jobs.start_waiting()
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         job.send_signal(number)

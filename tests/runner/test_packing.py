@@ -32,7 +32,7 @@ def test_by_default_each_run_has_a_gpu_to_itself(plan):
 def test_a_run_that_can_start_is_not_packed_with_one_that_awaits_a_warm_up(plan):
     planned = plan(CIFAR | {"methods": ["random", "fedcor"]}, runs_per_gpu=8)
     found = packed(planned, Cluster(gpus="always"))
-    kinds = [[(job.kind, "warmup" in job.needs) for job in pack] for pack in found]
+    kinds = [[(job.kind, "warmup" in job.input_folders) for job in pack] for pack in found]
     assert sorted(kinds) == [3 * [("gp-warmup", False)], 3 * [("run", False)], 3 * [("run", True)]]
 
 

@@ -16,7 +16,7 @@ OPTIONS = tiny.SEMI | {"sizes": (24, 18, 16, 20, 9, 14), "rounds": 2, "batch_siz
 def test_all_rows_of_a_preset_share_their_warm_up_and_their_schedule(plan, scenario):
     planned = plan({"extends": f"few-labels/{scenario}", "seeds": [1]})
     [study] = planned.manifest.studies
-    assert len({run.needs["warmup"] for run in planned.targets}) == 1
+    assert len({run.input_folders["warmup"] for run in planned.targets}) == 1
     trainings = [run.settings["training"] for run in planned.targets]
     [(rounds, halvings)] = {(each["rounds"], tuple(each["lr_halved_after"])) for each in trainings}
     assert len(halvings) == 2

@@ -2,7 +2,10 @@
 
 
 rule collect:
-    """Seal the runs in the results folder, and write the tables of runs and of rounds."""
+    """Seal the runs in the results folder, and write the tables of runs and of rounds.
+
+    A cached run that lacks its test logits first has its stored model tested again.
+    """
     input:
         inputs.stage("collect", after=["train"]),
     output:

@@ -1,9 +1,13 @@
 # Each paper has a warm-up, which runs share, and then its runs. All go through one round loop, so
 # the four rules that train are one rule under four names. Each goes on from any checkpoint it has.
+# `jobs_with_prefixes` in runner/markers.py gives each job its rule.
 
 
 rule selector_run:
-    """Train a run in which every client has all its labels, in results/cache/run/KEY/."""
+    """Train a run in which every client has all its labels, in results/cache/run/KEY/.
+
+    The rule is named for FedCor and its rivals, but plain FedAvg and users' methods take it too.
+    """
     input:
         ready=inputs.ready,
         partition=inputs.partition,
@@ -22,7 +26,7 @@ rule selector_run:
     resources:
         **driver.resources,
     params:
-        folder=driver.begin_job,
+        folder=driver.begin_job,  # which also sees that the folder has its job.json
         python=driver.training_python,  # after `begin_job`, which may start a fork server
     shell:
         "exec {params.python:q} -m fedrepro.steps.train {params.folder} {output} {log}"
@@ -58,7 +62,7 @@ use rule selector_run as semi_supervised_run with:
 
 
 rule train:
-    """Train every run. In -R and --set-resources, this name stands for both rules for runs."""
+    """Wait for every run. In -R and --set-resources, this name stands for both rules for runs."""
     input:
         runs=inputs.all_runs,
     output:

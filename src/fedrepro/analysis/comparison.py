@@ -17,7 +17,7 @@ from fedrepro.analysis.statistics import Interval, highest, holm, paired_p, rank
 from fedrepro.analysis.study_results import BySeed, StudyResults, VariantResults, no_values
 from fedrepro.analysis.tuning import Tuning
 from fedrepro.analysis.verdicts import Assessment, Gain, Verdict
-from fedrepro.declarations import Role
+from fedrepro.declarations import ComparedAs
 from fedrepro.store.manifest import VariantEntry
 
 SIGNIFICANCE = 0.05
@@ -51,7 +51,7 @@ class Row:
         return self.entry.row
 
     @property
-    def role(self) -> Role:
+    def role(self) -> ComparedAs:
         return self.entry.role
 
     @property

@@ -190,7 +190,9 @@ def has_row(study: StudyEntry, rows: list[PaperRow]) -> bool:
 
 def shows_toy_case(studies: list[StudyEntry]) -> bool:
     """Return whether a study tests FedCor. The toy case trains nothing, so it goes with those."""
-    fedcors = [study for study in studies if study.paper == "fedcor" and not study.own]
+    fedcors = [
+        study for study in studies if study.paper == "fedcor" and not study.poses_other_problem
+    ]
     return any(has_row(study, [FEDCOR]) for study in fedcors)
 
 
@@ -198,7 +200,11 @@ def studies_with_rows(
     studies: list[StudyEntry], experiment: str, rows: list[PaperRow]
 ) -> list[StudyEntry]:
     """Return the studies that stand for an experiment of the papers, and have one of these rows."""
-    candidates = [study for study in studies if study.experiment == experiment and not study.own]
+    candidates = [
+        study
+        for study in studies
+        if study.experiment == experiment and not study.poses_other_problem
+    ]
     return [study for study in candidates if has_row(study, rows)]
 
 
@@ -277,7 +283,7 @@ def printed_sweep(setting: str) -> dict[float, float]:
 
 def printed_for_variant(study: StudyResults, variant: VariantResults) -> float:
     """Return the paper's accuracy for this variant at these very settings, or NaN."""
-    if study.entry.own or study.entry.reductions:
+    if study.entry.poses_other_problem or study.entry.reductions:
         return nan
     experiment = study.entry.experiment
     if experiment == SENSITIVITY_EXPERIMENT:

@@ -329,7 +329,7 @@ class StudyResults:
     @property
     def reduction_remark(self) -> str:
         """How it departs from the paper. A study of a user's own does not stand for the paper's."""
-        if self.entry.own or not self.entry.reductions:
+        if self.entry.poses_other_problem or not self.entry.reductions:
             return ""
         return f"Not the paper's settings ({'; '.join(self.entry.reductions)})."
 
@@ -371,7 +371,7 @@ class RowsByVariant:
 def results_by_study(results: StoredResults) -> list[StudyResults]:
     """Return the results of each study.
 
-    Every stage gets the same objects, and so finds what an earlier stage has worked out.
+    Within one process every caller gets the same objects, with what they have worked out.
     """
     runs = RowsByVariant(results.runs.set_index("seed"))
     rounds = RowsByVariant(results.rounds)

@@ -11,8 +11,8 @@ from fedrepro.api.trained_run import TrainedRun
 from fedrepro.config.studies import Config, load_config
 from fedrepro.engine.hardware import left_as_found
 from fedrepro.errors import InputError
-from fedrepro.jobs.execution import JobFunction, perform
 from fedrepro.jobs.job import Job
+from fedrepro.jobs.performing import JobFunction, perform
 from fedrepro.jobs.recorder import Recorder
 from fedrepro.jobs.trainer import Trainer
 from fedrepro.notebook.code_file import reference_to

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from fedrepro.errors import InputError
 from fedrepro.paths import SCALES
 
-OWN_FLAGS = {"-h", "--help", "--slurm"}
-OWN_OPTIONS_WITH_VALUES = {"--only", "--data-dir", "--reuse", "--config"}
+OUR_FLAGS = {"-h", "--help", "--slurm"}
+OUR_OPTIONS_WITH_VALUES = {"--only", "--data-dir", "--reuse", "--config"}
 
 
 class CommandLine(NamedTuple):
@@ -49,7 +49,7 @@ def separated(words: list[str]) -> CommandLine:
 
 def is_own_option(word: str) -> bool:
     option = word.partition("=")[0]
-    return option in OWN_FLAGS | OWN_OPTIONS_WITH_VALUES
+    return option in OUR_FLAGS | OUR_OPTIONS_WITH_VALUES
 
 
 def looks_like_a_config(word: str) -> bool:
@@ -58,9 +58,9 @@ def looks_like_a_config(word: str) -> bool:
 
 def takes_value(word: str) -> bool:
     """Return whether a word is an option, ours or Snakemake's, that a value must follow."""
-    if word in OWN_OPTIONS_WITH_VALUES:
+    if word in OUR_OPTIONS_WITH_VALUES:
         return True
-    if word in OWN_FLAGS or not word.startswith("-"):
+    if word in OUR_FLAGS or not word.startswith("-"):
         return False
     from fedrepro.runner.child import option_needs_value  # which imports Snakemake, and is slow
 

@@ -68,7 +68,7 @@ def stated_in_study(
 
 def overrides_study(variant: Variant, name: str) -> bool:
     """Return whether a variant's entry replaces the study's value of a setting."""
-    if name in variant.parts["method"].defaults:  # a plug-in's own setting, which shares the name
+    if name in variant.listed_part.defaults:  # a plug-in's own setting, which shares the name
         return False
     if name == "optimiser":  # `changes` has the study's optimiser too
         return bool(variant.stated.get(name))

@@ -73,4 +73,4 @@ def check_partners(variant: Variant) -> None:
 
 
 def names_a_selector_as_method(variant: Variant) -> bool:
-    return isinstance(variant.parts["method"].component, Selector)
+    return isinstance(variant.listed_part.component, Selector)

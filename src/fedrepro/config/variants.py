@@ -63,7 +63,11 @@ class Naming:
 
 @dataclass(frozen=True)
 class Variant:
-    """A variant is one method with one value for each setting. It has a run for each seed."""
+    """A variant is one method with one value for each setting. It has a run for each seed.
+
+    An entry of `methods` may name a selector. With `methods: [fedcor]`, `name` is "fedcor" and
+    `listed_part` is that selector, while `method`, which says how the clients train, is FedAvg.
+    """
 
     naming: Naming
     parts: dict[str, Part]
@@ -82,9 +86,14 @@ class Variant:
     """The settings that its entry gives. Those of a selector or an optimiser have a dot."""
 
     @property
+    def listed_part(self) -> Part:
+        """This is the method or the selector that its entry gives as `method`."""
+        return self.parts["method"]
+
+    @property
     def name(self) -> str:
         """This is the name that its entry gives as `method`."""
-        return self.parts["method"].name
+        return self.listed_part.name
 
     @cached_property
     def label(self) -> str:
@@ -98,7 +107,7 @@ class Variant:
     @property
     def problem_settings(self) -> set[str]:
         """These settings pose its problem. A plug-in's own setting of such a name does not."""
-        return PROBLEM_SETTINGS - self.parts["method"].defaults.keys()
+        return PROBLEM_SETTINGS - self.listed_part.defaults.keys()
 
     @property
     def tunable_settings(self) -> set[str]:

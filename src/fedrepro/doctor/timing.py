@@ -15,6 +15,7 @@ from fedrepro.data.partition import Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine import hardware
 from fedrepro.engine.algorithm import Method
+from fedrepro.engine.backends.rules import STACKED_MODEL
 from fedrepro.engine.loop import Recipe, Run
 from fedrepro.engine.training import Training
 from fedrepro.jobs.job import Job
@@ -76,7 +77,7 @@ def trial_sizes(training: Training, device: str) -> TrialSizes:
         step_seconds /= GUESSED_GPU_GAIN
     steps = 0.5 / step_seconds
     cohort = 1
-    if training.model == "mlp":  # whose fast path trains a cohort at once
+    if training.model == STACKED_MODEL:
         cohort = min(training.clients_per_round or 1, 10)
     return TrialSizes(
         batch=batch,

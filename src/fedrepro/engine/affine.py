@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from fedrepro.engine.algorithm import Optimiser
 from fedrepro.engine.correction import Step
-from fedrepro.engine.users_code import is_built_in
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -50,9 +49,3 @@ def taken_gradients(step: Step) -> Weights:
     if isinstance(step.is_taken, bool):
         return step.gradients
     return {name: gradient.where(step.is_taken, 0) for name, gradient in step.gradients.items()}
-
-
-def allows_stacking(optimiser: Optimiser) -> bool:
-    """Return whether the MLP's fast path, which never calls `correction`, suits an optimiser."""
-    is_affine = isinstance(optimiser, AffineOptimiser) and is_built_in(optimiser)
-    return is_affine or not optimiser.overrides("correction")

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fedrepro.data.labels import Scenario
-from fedrepro.declarations import Output, Role
+from fedrepro.declarations import ComparedAs, Output
 from fedrepro.engine.correction import Step
 from fedrepro.engine.training import Training
-from fedrepro.engine.users_code import error_in, is_built_in
+from fedrepro.engine.users_code import error_in
 from fedrepro.engine.weights import Weights
 from fedrepro.engine.work import KEPT_SHARE, Federation, Work
 from fedrepro.errors import InputError
@@ -35,7 +35,7 @@ class Component:
     """Its name in tables and figures, unless the study gives another."""
     colour: ClassVar[str] = ""
     """Its colour in figures. As with the label, a subclass does not inherit it."""
-    compared_as: ClassVar[Role] = "rival"
+    compared_as: ClassVar[ComparedAs] = "rival"
     shown_outputs: ClassVar[tuple[Output, ...]] = ()
     extendable: ClassVar[bool] = False
     """Says that no round depends on how many follow, so a longer run can go on from a shorter.
@@ -130,7 +130,11 @@ class Selector(Component):
         """Learn from a round, once `server` holds the new global model."""
 
     def shared_start(self) -> tuple[int, Settings] | None:
-        """Return how many first rounds are the same in all runs with the returned settings."""
+        """Return the length of a GP warm-up, and the settings that decide it, if there is one.
+
+        Such first rounds are the same whatever the other settings are. So the planner makes them
+        a job of the kind `gp-warmup`, and each run that shares them goes on from its last state.
+        """
         return None
 
 
@@ -215,7 +219,10 @@ class Method(Component):
         return training
 
     def warmup(self) -> Method | None:
-        """Return the method that trains the model which this one starts from, if there is one."""
+        """Return the method of the supervised warm-up that this one starts from, if it has one.
+
+        That is a job of the kind `warmup`. FedCor's warm-up is another: `Selector.shared_start`.
+        """
         return None
 
     def schedule(self, server: Server) -> Sequence[int]:
@@ -243,9 +250,3 @@ class Optimiser(Component):
 
     def observe(self, server: Server, cohort: Cohort) -> None:
         """Learn from a round, once `server` holds the new global model."""
-
-
-def allows_trimming(method: Method, optimiser: Optimiser) -> bool:
-    """Return whether ResNet-18's fast path suits both. Users' code may look inside the model."""
-    is_linear = type(optimiser) is Optimiser or optimiser.is_linear
-    return is_built_in(method) and is_built_in(optimiser) and is_linear

@@ -111,8 +111,12 @@ class Run:
     # Starting and resuming
 
     def begin(self, warmup: RunState | None = None) -> None:
-        """Start from random weights, or from where a warm-up ended."""
-        if warmup and warmup.phase == self.method.phase:  # the first rounds of this very run
+        """Start from random weights, or from where a warm-up ended.
+
+        A GP warm-up is the first rounds of this very run, so it has the same phase, and the run
+        takes its whole state. A supervised warm-up hands on only its weights and its history.
+        """
+        if warmup and warmup.phase == self.method.phase:
             self.extend(warmup)
             return
         if warmup:

@@ -8,7 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import PlainSerializer, TypeAdapter
+from pydantic import Field, PlainSerializer, TypeAdapter
 
 from fedrepro import privacy
 from fedrepro.data.dealing import Dealing
@@ -59,15 +59,18 @@ class Cost:
 class Job:
     """A job is one piece of work that is stored by itself, such as a partition or a run.
 
-    The first four fields make its signature, and the others do not change its result. Users'
-    caches hold all the fields by name.
+    The first four fields, less the settings in `as_before`, make its signature. With the files of
+    the user's that it reads, such as `weights_file`, that makes its key. Every other field either
+    follows from those, or cannot change the result.
+
+    Users' caches hold each field by its name, or by its alias if it has one.
     """
 
     kind: Kind
     settings: dict[str, Any]
     code: dict[str, str]
     """These digests stand for the job's code: fixed ids, corrections and own code."""
-    inputs: dict[str, str]
+    input_signatures: Annotated[dict[str, str], Field(alias="inputs")]
     """For each role, such as `data`, this has the kind and the signature of the input."""
 
     title: str
@@ -86,13 +89,13 @@ class Job:
     """This is the checksum of the pretrained weights, if they are a user's file."""
     key: str = ""
     """The key names the job's folder. It is the signature, unless users' files also matter."""
-    needs: dict[str, str] = field(default_factory=dict)
+    input_folders: Annotated[dict[str, str], Field(alias="needs")] = field(default_factory=dict)
     """This has each input's folder in the cache. The role `state` is a checkpoint to go on from."""
     again: str | None = None
     """This identifies the command, if any, that asked for the job even if its result is stored."""
     is_built_in: bool = False
     """This says whether the data, code and weights of the job and of all its inputs are ours."""
-    closed: int = 0
+    denied_permissions: Annotated[int, Field(alias="closed")] = 0
     """The job's files must lack these permission bits, because its data lacks them."""
     traits: list[str] = field(default_factory=list)
     """These are facts about the job's data or model that the corrections ask about."""
@@ -125,7 +128,7 @@ class Job:
             group, _, name = setting.partition(".")
             settings[group] = dict(settings[group])
             del settings[group][name]
-        return digest([self.kind, settings, self.code, self.inputs])
+        return digest([self.kind, settings, self.code, self.input_signatures])
 
     @property
     def name(self) -> str:
@@ -158,14 +161,14 @@ class Job:
     def waits_for(self) -> list[str]:
         """These jobs must be done first. A run with a state to go on from needs no warm-up."""
         needless_roles = {"state"}
-        has_state = "state" in self.needs or is_whole(self.working_artifact.checkpoint)
+        has_state = "state" in self.input_folders or is_whole(self.working_artifact.checkpoint)
         if has_state and not self.again:
             needless_roles.add("warmup")
-        return [name for role, name in self.needs.items() if role not in needless_roles]
+        return [name for role, name in self.input_folders.items() if role not in needless_roles]
 
     def input(self, role: str) -> Artifact:
         """Return the input that has this role, or raise if it is no longer stored."""
-        artifact = Artifact(CACHE / self.needs[role])
+        artifact = Artifact(CACHE / self.input_folders[role])
         is_stored = is_whole(artifact.checkpoint) if role == "state" else artifact.complete
         if not is_stored:
             raise InputError(f"Its input {artifact.folder} is gone. Run the same command again.")
@@ -241,7 +244,7 @@ class Job:
     def freeze(self, artifact: Artifact | None = None) -> None:
         """Write the job as job.json, to its own artifact unless another is given."""
         artifact = artifact or self.artifact
-        fields = self.identity.model_dump() | JOB.dump_python(self, mode="json")
+        fields = self.identity.model_dump() | JOB.dump_python(self, mode="json", by_alias=True)
         update_text(artifact.job, json.dumps(with_checksum(fields), indent=1))
         self.restrict_permissions(artifact)
 
@@ -253,7 +256,7 @@ class Job:
     def restrict_permissions(self, artifact: Artifact | None = None) -> None:
         """Take from the job's folder, or another artifact's, any permission that its data lacks."""
         artifact = artifact or self.artifact
-        privacy.deny_permissions(artifact.folder, self.closed)
+        privacy.deny_permissions(artifact.folder, self.denied_permissions)
 
     @staticmethod
     def read(artifact: Artifact) -> "Job":

@@ -77,7 +77,7 @@ def provenance(job: Job, run: Run) -> Provenance:
     # The data may have been prepared earlier, with other versions.
     libraries |= job.input("data").read_record().libraries
     pretrained_checksum = None
-    if "weights" in job.inputs:
+    if "weights" in job.input_signatures:
         pretrained_checksum = job.input("weights").read_record().sha256
     return Provenance(
         version=__version__,

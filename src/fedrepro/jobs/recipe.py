@@ -39,7 +39,7 @@ def with_pretrained_normalisation(training: Training) -> Training:
 
 def recipe_of(job: Job) -> Recipe:
     """Return all that the engine needs to train a job, other than its data."""
-    weights = job.input("weights").weights if "weights" in job.inputs else None
+    weights = job.input("weights").weights if "weights" in job.input_signatures else None
     training = Training(**job.settings["training"])
     if weights:
         training = with_pretrained_normalisation(training)

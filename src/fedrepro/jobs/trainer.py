@@ -12,10 +12,10 @@ from fedrepro.engine.personal import score_clients, try_personal_models
 from fedrepro.engine.state import RunState
 from fedrepro.engine.weights import as_file
 from fedrepro.files import update_bytes, write_arrays, write_json, written_whole
-from fedrepro.jobs.execution import Stopped, say
 from fedrepro.jobs.global_state import GlobalState
 from fedrepro.jobs.gpus import wanted_device
 from fedrepro.jobs.job import Job
+from fedrepro.jobs.performing import Stopped, say
 from fedrepro.jobs.provenance import provenance, rounding
 from fedrepro.jobs.recipe import recipe_of
 from fedrepro.jobs.recorder import Recorder
@@ -107,7 +107,7 @@ class Trainer:
         saved = checkpoint.load(self.artifact.checkpoint, self.device)
         if saved:
             self.saved_round = saved.round
-        if "state" in self.job.needs:
+        if "state" in self.job.input_folders:
             shorter_run = self.last_state_of("state")
             if not saved or shorter_run.state.round > saved.round:
                 self.run.extend(shorter_run.state)
@@ -117,7 +117,7 @@ class Trainer:
             self.run.restore(saved)
             say(self.job, f"resumed after {self.position()}")
             return EarlierState(saved, self.artifact)
-        if "warmup" in self.job.needs:
+        if "warmup" in self.job.input_folders:
             warmup = self.last_state_of("warmup")
             self.run.begin(warmup.state)
             return warmup

@@ -45,7 +45,7 @@ class StandIn:
 
 def borrow_checkpoint(job: Job, copy: Copy) -> None:
     """Put the copy's checkpoint in the folder where the job will look for it."""
-    target = Artifact(CACHE / job.needs["state"])
+    target = Artifact(CACHE / job.input_folders["state"])
     job.make_folder(target)
     copy.copy_checkpoint(target.checkpoint)
     write_json(target.reads, copy.origin.reads)

@@ -9,9 +9,8 @@ from fedrepro.data import catalog
 from fedrepro.data.partition import PartitionSettings
 from fedrepro.data.spec import DataSpec
 from fedrepro.data.summary import Summary
-from fedrepro.engine.affine import allows_stacking
-from fedrepro.engine.algorithm import Method, Optimiser, Selector, Shapes, allows_trimming
-from fedrepro.engine.backends.replay_rules import is_replayed, lane_count
+from fedrepro.engine.algorithm import Method, Optimiser, Selector, Shapes
+from fedrepro.engine.backends.rules import expects_fast_path, is_replayed, lane_count
 from fedrepro.engine.training import Training
 from fedrepro.engine.work import Federation, Work
 from fedrepro.jobs.job import Cost
@@ -170,18 +169,8 @@ def seconds_of(work: Work, speed: Speed, slowness: float = 1) -> float:
 
 def as_timed(training: Training, algorithm: Algorithm, device: str) -> Training:
     """Return the settings without the fast path, where the algorithm is likely to rule that out."""
-    is_fast = training.fast_paths and suits_fast_path(training, algorithm, device)
+    is_fast = expects_fast_path(training, *algorithm, device)
     return training.model_copy(update={"fast_paths": is_fast})
-
-
-def suits_fast_path(training: Training, algorithm: Algorithm, device: str) -> bool:
-    """Return whether the backends' rules leave the algorithm its model's fast path."""
-    method, _, optimiser = algorithm
-    if device == "cuda":
-        return is_replayed(training, algorithm) and not method.trains_on_strong_views
-    if profile_of(training).stacking_gain:
-        return allows_stacking(optimiser) and not method.overrides("round")
-    return allows_trimming(method, optimiser)
 
 
 def duration(seconds: float) -> str:

@@ -66,10 +66,12 @@ def study_entry(
     changed = changed_settings(study, settings, published)
     if is_plain(study.extends):  # so there is no paper to depart from
         departures = []
-        is_own = True
+        poses_other_problem = True
     else:
         departures = reductions(study, changed, published, variants)
-        is_own = not has_same_data(study, published) or not SCENARIO.isdisjoint(changed)
+        poses_other_problem = not has_same_data(study, published) or not SCENARIO.isdisjoint(
+            changed
+        )
     return StudyEntry(
         **dict(data_entry(study.dataset, data, problems)),
         name=study.name,
@@ -79,7 +81,7 @@ def study_entry(
         paper_dataset=published.dataset.kind,
         reductions=departures,
         changed=list(changed),
-        own=is_own,
+        poses_other_problem=poses_other_problem,
         settings=settings,
         problems=problem_entries(study, problems),
         baseline=baseline,
@@ -120,7 +122,7 @@ def variant_entry(variant: Variant, problem: PosedProblem, position: int) -> Var
     """Describe a variant by what its parts declare of themselves."""
     study = variant.study
     method = variant.method
-    named_class = type(variant.parts["method"].component)
+    named_class = type(variant.listed_part.component)
     outputs: list[Output] = []
     for component in variant.components:
         outputs += component.shown_outputs
@@ -161,7 +163,7 @@ def selector_name(variant: Variant) -> str:
 
 def hidden_overrides(variant: Variant) -> Values:
     """Return the study's settings that a variant changes, and that its label leaves out."""
-    methods_own = variant.parts["method"].defaults.keys()
+    methods_own = variant.listed_part.defaults.keys()
     of_the_study = (PROBLEM_SETTINGS | Training.model_fields.keys()) - methods_own
     hidden = of_the_study - ROUNDING - variant.naming.settings.keys()
     return {name: value for name, value in variant.changes.items() if name in hidden}

@@ -1,4 +1,4 @@
-"""Checks that a plan may write its results folder, and prepares that before any job runs."""
+"""Checks that a plan may write its results folder, and prepares that once the data is good."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -63,7 +63,7 @@ def protect_inputs(plan: Plan) -> None:
     for job in plan.unfinished(plan.runs):
         if job.artifact.job.exists():
             continue
-        if any((CACHE / name).exists() for name in job.needs.values()):
+        if any((CACHE / name).exists() for name in job.input_folders.values()):
             job.freeze()
 
 

@@ -58,7 +58,9 @@ class Finder:
         if not copy:
             return job
         self.checkpoints[job.name] = copy
-        return replace(job, needs=job.needs | {"state": checkpoint_folder(job, copy)})
+        return replace(
+            job, input_folders=job.input_folders | {"state": checkpoint_folder(job, copy)}
+        )
 
     def key_for(self, job: Job) -> str:
         """Return the key of the user's own copy that matches the job best, or else a new key.
@@ -159,11 +161,11 @@ class Finder:
     def supply(self, job: Job) -> None:
         """Freeze a job that is to run, and copy in whatever it takes from others."""
         job.freeze()
-        warmup_folder = job.needs.get("warmup", "")
+        warmup_folder = job.input_folders.get("warmup", "")
         if warmup_folder.startswith(REUSED):
             warmup = self.stand_ins[warmup_folder.removeprefix(f"{REUSED}/")]
             warmup.copy_into_cache(job)
-        if job.needs.get("state", "").startswith(REUSED):
+        if job.input_folders.get("state", "").startswith(REUSED):
             borrow_checkpoint(job, self.checkpoints[job.name])
         if job.again and job.kind == "run":
             replaced = self.ended_run(job)

@@ -54,18 +54,18 @@ class JobGraph:
 
         corrections = set(job.corrections)
         is_built_in = uses_only_ours(job)
-        denied_permissions = job.closed
+        denied_permissions = job.denied_permissions
         for source in inputs.values():
             corrections.update(source.corrections)
             is_built_in = is_built_in and source.is_built_in
-            denied_permissions = max(denied_permissions, source.closed)
+            denied_permissions = max(denied_permissions, source.denied_permissions)
         return replace(
             job,
-            inputs=signatures,
-            needs=folders,
+            input_signatures=signatures,
+            input_folders=folders,
             corrections=sorted(corrections),
             is_built_in=is_built_in,
-            closed=denied_permissions,
+            denied_permissions=denied_permissions,
         )
 
 
@@ -80,8 +80,8 @@ def merged(job: Job, duplicate: Job) -> Job:
 
     They can differ, as the same images may lie in two folders, and the same run be in two presets.
     """
-    if duplicate.closed > job.closed:
-        job = replace(job, closed=duplicate.closed)
+    if duplicate.denied_permissions > job.denied_permissions:
+        job = replace(job, denied_permissions=duplicate.denied_permissions)
     if duplicate.is_shortened and not job.is_shortened:
         job = replace(job, is_shortened=True)
     return job
@@ -89,7 +89,7 @@ def merged(job: Job, duplicate: Job) -> Job:
 
 def input_folders(job: Job) -> dict[str, str]:
     """Return the folders of a job's inputs by role. A checkpoint to go on from is no input."""
-    return {role: folder for role, folder in job.needs.items() if role != "state"}
+    return {role: folder for role, folder in job.input_folders.items() if role != "state"}
 
 
 def job_name_in(folder: str) -> str:

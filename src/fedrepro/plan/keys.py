@@ -21,7 +21,11 @@ Fingerprint = Callable[[tuple[str | Path, ...]], dict[str, str]]
 
 @cache
 def fixed_ids() -> dict[str, dict[str, Any]]:
-    """Return, by a module's present name, the `name` and the `code` that keys have for it."""
+    """Return, by a module's present name, the `name` and the `code` that keys have for it.
+
+    Those are the first release's paths and digests. Many of its files have since moved, but the
+    entries are in users' keys, and so are never brought up to date.
+    """
     return dict(read_json(Path(__file__).with_name("ids.json")))
 
 

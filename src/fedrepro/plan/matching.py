@@ -42,7 +42,7 @@ def weight_mismatches(job: Job, copy: Copy, index: CopyIndex) -> list[str]:
 
 def downloaded_checksum(job: Job, index: CopyIndex) -> str | None:
     """Return the checksum of the job's published weights, if they have been downloaded."""
-    signature = job.inputs.get("weights", "").removeprefix("weights/")
+    signature = job.input_signatures.get("weights", "").removeprefix("weights/")
     for copy in index.with_signature(signature):
         if not copy.origin.weights_file:
             return copy.origin.weights

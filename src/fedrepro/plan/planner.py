@@ -89,7 +89,7 @@ class Plan:
             inputs = {role: jobs[job_name_in(folder)] for role, folder in needs.items()}
             remade = {role: source.name for role, source in inputs.items() if source.again}
             if remade or chosen(job):
-                job = replace(job, again=command, needs=needs | remade)
+                job = replace(job, again=command, input_folders=needs | remade)
             jobs[name] = job
         targets = [jobs[target.name] for target in self.targets]
         return replace(self, jobs=jobs, targets=targets)

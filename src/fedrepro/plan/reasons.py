@@ -105,7 +105,7 @@ def code_differences(old: FrozenJob, new: Job) -> list[str]:
 
 def input_differences(old: FrozenJob, new: Job, plan: Plan) -> Iterator[str]:
     for role, old_name in old.needs.items():
-        new_input = plan.jobs.get(new.needs.get(role, old_name))
+        new_input = plan.jobs.get(new.input_folders.get(role, old_name))
         if not new_input or new_input.name == old_name:
             continue
         old_input = Artifact(CACHE / old_name).frozen_job

@@ -33,9 +33,9 @@ class EarlierKeys:
 def study_lines(plan: Plan) -> list[str]:
     """Return the name of each study that has targets, with the status of those below it."""
     manifests = plan.finder.index.reused_manifests[::-1]
-    own_manifest = earlier_manifest(plan.config.folder)
-    if own_manifest:
-        manifests.append(own_manifest)
+    folders_manifest = earlier_manifest(plan.config.folder)
+    if folders_manifest:
+        manifests.append(folders_manifest)
     earlier_keys = EarlierKeys(manifests)
 
     target_keys = {job.key for job in plan.targets}
@@ -111,7 +111,7 @@ def progress_of(run: Job, plan: Plan) -> str:
 
 def current_job(run: Job, plan: Plan) -> Job:
     """Return the run's warm-up while the run waits for that, and else the run itself."""
-    warmup = plan.jobs.get(run.needs.get("warmup", ""))
+    warmup = plan.jobs.get(run.input_folders.get("warmup", ""))
     if warmup and warmup.name in run.waits_for and not warmup.artifact.complete:
         return warmup
     return run

@@ -123,7 +123,7 @@ class TrainingPlanner:
             kind=task.kind,
             settings=settings,
             code={},
-            inputs={},
+            input_signatures={},
             title=f"{study.name}: {task.title}, seed {seed}",
             modules=["fedrepro.steps.train"],
             references={"model": self.model.reference} | references,

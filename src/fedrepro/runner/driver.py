@@ -139,18 +139,18 @@ class Driver(Node):
     def begin_job(self, wildcards: Wildcards) -> str:
         job = self.job(wildcards)
         if self.invocation.is_executing and not self.open_agenda().is_done(job):
-            self.start_execution().begin_job(job)
+            self.start_execution().watch(job)
         return super().begin_job(wildcards)
 
     def open_results(self, wildcards: Wildcards) -> str:
         if self.invocation.is_executing:
-            self.start_execution().open_results()
+            self.start_execution().prepare_results_once()
         return super().open_results(wildcards)
 
     def training_python(self, wildcards: Wildcards) -> list[str]:
         fork_server = self.execution.fork_server if self.execution else None
         if fork_server and fork_server.takes(self.job(wildcards)):
-            return fork_server.stand_in
+            return fork_server.proxy
         return self.python(wildcards)
 
     def start_execution(self) -> Execution:

@@ -3,8 +3,8 @@
 import sys
 from contextlib import ExitStack
 
-from fedrepro.jobs.execution import lock_holder, waiting_message
 from fedrepro.jobs.job import Job
+from fedrepro.jobs.performing import lock_holder, waiting_message
 from fedrepro.plan.destination import prepare_destination
 from fedrepro.plan.planner import Plan
 from fedrepro.runner.board import live_board
@@ -46,22 +46,23 @@ class Execution:
         self.fork_server = fork_server
         training_jobs = [job for job in jobs if job.kind in TRAINING_KINDS]
         self.progress = TrainingProgress(plan, training_jobs)
-        self.has_opened_results = False
+        self.has_prepared_results = False
         self.board = ExitStack()
 
-    def begin_job(self, job: Job) -> None:
+    def watch(self, job: Job) -> None:
+        """Follow the progress of a job that is about to start, if it trains."""
         if job.kind in TRAINING_KINDS:
-            self.open_results()
+            self.prepare_results_once()
             self.progress.watch(job)
 
-    def open_results(self) -> None:
-        """Write down what the results folder is to hold, and start copying to TensorBoard.
+    def prepare_results_once(self) -> None:
+        """Write the results folder's manifest, and start copying to TensorBoard.
 
         This waits until the data is good, so that a refusal leaves the folder as it was.
         """
-        if not self.has_opened_results:
+        if not self.has_prepared_results:
             prepare_destination(self.plan)
-            self.has_opened_results = True
+            self.has_prepared_results = True
             self.board.enter_context(live_board(self.plan))
 
     def close(self) -> None:

@@ -38,7 +38,7 @@ class Invocation:
         A file is read again by our own rules, and its paths start from where it lies.
         """
         files = {Path(path).absolute(): load_configfile(path) for path in self.workflow.configfiles}
-        path = self.own_file(files)
+        path = self.our_file(files)
         if path:
             stated = files[path]
             overrides = {key: new for key, new in self.values.items() if new != stated.get(key)}
@@ -48,7 +48,7 @@ class Invocation:
             return load_config(host, self.values, is_inline=True)
         return load_config(config_file("demo"), self.values)
 
-    def own_file(self, files: dict[Path, Mapping[str, Any]]) -> Path | None:
+    def our_file(self, files: dict[Path, Mapping[str, Any]]) -> Path | None:
         """Return the one of Snakemake's configuration files that is ours, if any is."""
         # A file is ours if all its keys came through, and the host's if our config is a part of it.
         ours = [path for path, stated in files.items() if stated.keys() <= self.values.keys()]

@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 
 from fedrepro.files import write_json, write_text
-from fedrepro.jobs.execution import lock_holder
 from fedrepro.jobs.job import Job
+from fedrepro.jobs.performing import lock_holder
 from fedrepro.store.cache import CACHE, TRAINING_KINDS, Artifact
 
 OUTCOMES_VARIABLE = "FEDREPRO_OUTCOMES"

@@ -90,6 +90,7 @@ class FedCor(Selector):
         return warmup + (rounds - early) / settings.refit_every * refit
 
     def shared_start(self) -> tuple[int, Settings]:
+        """Return the warm-up's rounds, and these settings with defaults for all that act later."""
         shared = self.settings.model_dump(include=set(WarmupSettings.model_fields))
         return self.settings.warmup_rounds, FedCorSettings(**shared)
 

@@ -2,8 +2,8 @@
 
 from fedrepro.data import catalog
 from fedrepro.files import write_text
-from fedrepro.jobs.execution import run_step
 from fedrepro.jobs.job import Job
+from fedrepro.jobs.performing import run_step
 from fedrepro.store.cache import CACHE
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from fedrepro.data.partition import UNUSED, PartitionSettings, make_partition
 from fedrepro.data.prepared import Prepared
-from fedrepro.jobs.execution import perform, run_step, say
 from fedrepro.jobs.job import Job
+from fedrepro.jobs.performing import perform, run_step, say
 
 
 def partition(job: Job) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from typing import Any
 from fedrepro.data import catalog
 from fedrepro.data.prepared import Prepared
 from fedrepro.errors import InputError
-from fedrepro.jobs.execution import perform, run_step, say
 from fedrepro.jobs.job import Job
+from fedrepro.jobs.performing import perform, run_step, say
 from fedrepro.store.cache import MEMO
 
 

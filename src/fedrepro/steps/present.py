@@ -12,7 +12,7 @@ from fedrepro.analysis.ledger import STAGES, Ledger
 from fedrepro.analysis.stored_results import StoredResults, load_results
 from fedrepro.errors import InputError
 from fedrepro.files import locked
-from fedrepro.steps.catch_up import catch_up
+from fedrepro.steps.backfill import backfill_logits
 from fedrepro.store.manifest import Manifest
 
 EVERY_CORE = -1
@@ -53,7 +53,7 @@ def locked_for_writing(folder: Path) -> Iterator[None]:
 
 
 def collect_runs(folder: Path) -> None:
-    catch_up(folder)
+    backfill_logits(folder)
     collect(folder)
 
 

@@ -4,9 +4,9 @@ import gc
 import signal
 from typing import Any
 
-from fedrepro.jobs.execution import perform, run_step
 from fedrepro.jobs.gpus import claiming_gpu
 from fedrepro.jobs.job import Job
+from fedrepro.jobs.performing import perform, run_step
 from fedrepro.jobs.recorder import Recorder
 
 

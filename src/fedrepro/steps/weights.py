@@ -5,8 +5,8 @@ from typing import Any
 from fedrepro.data.download.pretrained import fetch_weights
 from fedrepro.errors import InputError
 from fedrepro.files import checksum
-from fedrepro.jobs.execution import perform, run_step
 from fedrepro.jobs.job import Job
+from fedrepro.jobs.performing import perform, run_step
 
 
 def download_weights(job: Job) -> dict[str, Any]:

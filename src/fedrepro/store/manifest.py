@@ -1,6 +1,6 @@
 """Defines the manifest, which says what a results folder is meant to hold.
 
-The planner writes it, and the analysis reads it. The names of its fields never change.
+The planner writes it, and the analysis reads it. The stored names of its fields never change.
 """
 
 import json
@@ -9,9 +9,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
-from fedrepro.declarations import Output, Role
+from fedrepro.declarations import ComparedAs, Output
 from fedrepro.errors import Damaged, InputError
 from fedrepro.files import read_json, update_text
 from fedrepro.privacy import without_paths
@@ -55,12 +55,13 @@ class VariantEntry(BaseModel):
     """The rounds after its warm-up, which are 0 if it ends with that."""
     evaluate_every: int = 1
     has_warmup: bool = False
+    """Whether it has a supervised warm-up. FedCor's GP warm-up is among its rounds."""
     mixing_period: int | None = None
     """The steps between the mixes of a residual connection in its last phase."""
     selector: str
     selects: bool = False
     """Whether a selector chooses its cohorts."""
-    role: Role = "rival"
+    role: ComparedAs = "rival"
     colour: str = ""
     round_name: str = "Round"
     outputs: list[Output] = Field(default_factory=list)
@@ -124,6 +125,8 @@ class ProblemEntry(BaseModel):
 class StudyEntry(DataEntry):
     """This entry describes a study, with its data and all its runs."""
 
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
     name: str
     note: str = ""
     preset: str
@@ -136,8 +139,8 @@ class StudyEntry(DataEntry):
     """Each way in which the study differs from its preset. It is empty at the paper's settings."""
     changed: list[str]
     """The names of the study's settings that differ from its preset's."""
-    own: bool
-    """Whether it poses another problem than its preset, and is not just a cheaper version."""
+    poses_other_problem: bool = Field(alias="own")
+    """Whether it has other data, labels or clients than its preset, so that it tests no claim."""
     settings: dict[str, Any]
     """The study's own settings, such as `model`, `rounds` and `target`."""
     problems: list[ProblemEntry]

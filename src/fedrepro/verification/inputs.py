@@ -14,8 +14,8 @@ from fedrepro.data.partition import Partition, make_partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine.loop import Recipe
 from fedrepro.errors import InputError
-from fedrepro.jobs.execution import cause_of
 from fedrepro.jobs.job import Job
+from fedrepro.jobs.performing import cause_of
 from fedrepro.jobs.recipe import recipe_of
 from fedrepro.plan.keys import class_id
 from fedrepro.plugins import loading
@@ -97,7 +97,7 @@ def inputs_of(run: StoredRun, supplier: Supplier) -> RunInputs:
         job = supplier.with_own_code(run, job)
     if run.record.provenance.pretrained_checksum:
         needs = {"weights": str(supplier.weights(run).absolute())}
-        job = replace(job, inputs=needs, needs=needs)
+        job = replace(job, input_signatures=needs, input_folders=needs)
     dealing = None
     if run.has_own_partition:
         dealing = supplier.dealing(run, Prepared.load(data_folder))

@@ -37,7 +37,7 @@ def evidence_on(case: Case, studies: list[StudyResults]) -> list[Evidence]:
         return []
     evidence = []
     for study in studies:
-        if study.entry.preset in case.presets and not study.entry.own:
+        if study.entry.preset in case.presets and not study.entry.poses_other_problem:
             assessment = case.judge(study)
             if assessment:
                 evidence.append(Evidence(case, study, assessment))

@@ -29,7 +29,8 @@ def write_tables(results: StoredResults, only: str = "") -> None:
 def all_tables(results: StoredResults) -> list[tuple[Exhibit, Table]]:
     """Return every table with its declaration.
 
-    The files, the report and the terminal show the same tables, so they are made once.
+    The files, the report and the terminal show the same tables, so one process, such as that of
+    `fedrepro report`, makes them once. Under Snakemake each stage is a process of its own.
     """
     exhibits = tables_of(results.manifest).values()
     return list(make_tables(exhibits, results_by_study(results)))

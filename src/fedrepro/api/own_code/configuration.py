@@ -1,4 +1,4 @@
-"""Writes a configuration anew from its values, with a stand-in for each path that is not code."""
+"""Writes a configuration anew from its values, with a placeholder for each path but code."""
 
 import os
 from pathlib import Path
@@ -55,11 +55,11 @@ class PublicConfig(StudyRewriter):
         self.layout = layout
         self.taken_names = layout.top_level_names()
         self.reads = reads
-        self.stand_ins: dict[object, str] = {}
+        self.placeholders: dict[object, str] = {}
         self.needs: dict[str, str] = {}
-        """What each stand-in stands for, in words that give no name away."""
+        """What each placeholder stands for, in words that give no name away."""
         self.originals: dict[str, Path] = {}
-        """The user's path for each stand-in."""
+        """The user's path for each placeholder."""
         self.renamed: dict[str, str] = {}
         """The new text for each path that the current study names."""
 
@@ -89,17 +89,17 @@ class PublicConfig(StudyRewriter):
             parts.append(setting + equals + self.renamed.get(value, value))
         return self.renamed.get(baseline, ", ".join(parts))
 
-    def stand_in(self, path: Path, name: str, meaning: str, variety: object = None) -> str:
+    def placeholder(self, path: Path, name: str, meaning: str, variety: object = None) -> str:
         """Return a public name for a path. A path that is used in one way always gets the same.
 
         `variety` tells apart the ways in which it is used.
         """
-        if (path, variety) not in self.stand_ins:
-            stand_in = self.take_name(name)
-            self.stand_ins[path, variety] = stand_in
-            self.needs[stand_in] = meaning
-            self.originals[stand_in] = path
-        return self.stand_ins[path, variety]
+        if (path, variety) not in self.placeholders:
+            placeholder = self.take_name(name)
+            self.placeholders[path, variety] = placeholder
+            self.needs[placeholder] = meaning
+            self.originals[placeholder] = path
+        return self.placeholders[path, variety]
 
     def take_name(self, wanted: str) -> str:
         """Reserve a name in code/: the wanted one, or that with a number if it is taken."""
@@ -118,7 +118,7 @@ class PublicConfig(StudyRewriter):
         return self.renamed[typed]
 
     def partition_file(self, typed: str, path: Path) -> str:
-        self.renamed[typed] = self.stand_in(path, "clients.json", "a partition file")
+        self.renamed[typed] = self.placeholder(path, "clients.json", "a partition file")
         return self.renamed[typed]
 
     def dataset(self, typed: Any, spec: DataSpec) -> Any:
@@ -129,9 +129,13 @@ class PublicConfig(StudyRewriter):
         if spec.arrays:
             public["arrays"] = self.arrays(spec.arrays, spec)
         if spec.path:
-            public["path"] = self.stand_in(spec.path, "files", f"files in the {spec.format} format")
+            public["path"] = self.placeholder(
+                spec.path, "files", f"files in the {spec.format} format"
+            )
         if spec.table:
-            tables = [self.stand_in(path, "table.csv", "a table of images") for path in spec.table]
+            tables = [
+                self.placeholder(path, "table.csv", "a table of images") for path in spec.table
+            ]
             public["table"] = tables
         if spec.images:
             meaning = "a folder of images"
@@ -141,7 +145,7 @@ class PublicConfig(StudyRewriter):
                 meaning += ", with the test set's folder named test"
                 public["test_folder"] = "test"
             variety = spec.ignore, spec.test_folder
-            public["images"] = self.stand_in(spec.images, "images", meaning, variety)
+            public["images"] = self.placeholder(spec.images, "images", meaning, variety)
         return public["arrays"] if public.keys() == {"arrays"} else public
 
     def arrays(self, path: Path, spec: DataSpec) -> str:
@@ -152,23 +156,23 @@ class PublicConfig(StudyRewriter):
             self.needs[public] = "which is copied, but not any files that it reads"
             return public
         if path.suffix.lower() == ".npz":
-            return self.stand_in(path, "data.npz", "the arrays")
-        return self.stand_in(path, "data.py", "a file whose load() returns the arrays") + ":load"
+            return self.placeholder(path, "data.npz", "the arrays")
+        return self.placeholder(path, "data.py", "a file whose load() returns the arrays") + ":load"
 
     def setting(self, name: str, typed: Any) -> Any:
         return with_texts(typed, lambda text: self.text_in(name, text))
 
     def text_in(self, name: str, text: str) -> str:
-        """Return a text in the setting `name` as it is, or a stand-in if it is a path."""
+        """Return a text in the setting `name` as it is, or a placeholder if it is a path."""
         if not self.is_a_path(text):
             return text
         path = Path(os.path.expanduser(text)).resolve()  # noqa: PTH111 (which never fails)
         meaning = f"what the setting `{name}` names, in the folder where you type the command"
         if path.is_dir():
-            public = self.stand_in(path, "inputs", meaning) + "/"
+            public = self.placeholder(path, "inputs", meaning) + "/"
         else:
             suffix = path.suffix if path.suffix[1:].isalpha() else ".dat"
-            public = self.stand_in(path, f"input{suffix}", meaning)
+            public = self.placeholder(path, f"input{suffix}", meaning)
         self.renamed[text] = public
         return public
 

@@ -77,13 +77,13 @@ def add_helpers(layout: CodeLayout, folder: Path, named: Path, helpers: set[Path
 
 def likely_root(helper: Path, searched: list[Path]) -> Path:
     """Return the folder from which a helper is imported, though no import statement names it."""
-    [own_root] = package_root(helper)
+    [helpers_root] = package_root(helper)
     python_path = [Path(entry).resolve() for entry in sys.path]
-    if own_root not in python_path:
+    if helpers_root not in python_path:
         for folder in searched:
             if helper.is_relative_to(folder):
                 return folder
-    return own_root
+    return helpers_root
 
 
 def imported_top_levels(files: set[Path], searched: list[Path]) -> list[Path]:

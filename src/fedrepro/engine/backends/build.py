@@ -5,11 +5,11 @@ from functools import partial
 import torch
 from torch import nn
 
-from fedrepro.engine.algorithm import Method, Optimiser, Selector, allows_trimming
+from fedrepro.engine.algorithm import Method, Optimiser, Selector
 from fedrepro.engine.backends import stacked
 from fedrepro.engine.backends.general import Backend
-from fedrepro.engine.backends.replay_rules import is_replayed, lane_count
 from fedrepro.engine.backends.replayed import ReplayingBackend
+from fedrepro.engine.backends.rules import STACKED_MODEL, allows_trimming, is_replayed, lane_count
 from fedrepro.engine.backends.shortcuts import Shortcut, take_shortcut, tiled
 from fedrepro.engine.backends.trimmed import trimmed
 from fedrepro.engine.draws import seed_globals
@@ -44,7 +44,7 @@ def build_backend(
         weights_seed = int(stream(seed, "weights").integers(2**63))
         seed_globals(weights_seed, device)
         model = laid_out(blueprint.build().to(device), fit.layout)
-        if training.model == "mlp":
+        if training.model == STACKED_MODEL:
             draw_dropout(model)
         for shortcut in shortcuts_for(training, method, optimiser, device):
             example = torch.zeros(1, *images.shape, device=device)

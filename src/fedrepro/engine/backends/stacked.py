@@ -11,9 +11,10 @@ from math import prod
 import torch
 from torch import Tensor
 
-from fedrepro.engine.affine import AffineOptimiser, allows_stacking
+from fedrepro.engine.affine import AffineOptimiser
 from fedrepro.engine.algorithm import Optimiser
 from fedrepro.engine.backends.general import Backend
+from fedrepro.engine.backends.rules import STACKED_MODEL, allows_stacking
 from fedrepro.engine.backends.stacked_layers import (
     DualFirstLayer,
     FirstLayer,
@@ -60,7 +61,7 @@ REQUIRED_SETTINGS = {
     "crop_margin": 0,
     "fast_paths": True,
     "flip": False,
-    "model": "mlp",
+    "model": STACKED_MODEL,
     "momentum": 0,
     "precision": "float32",
     "pretrained": False,

@@ -143,8 +143,8 @@ def pause_after(work_seconds: float) -> float:
 
 def training_folders(run: Job) -> list[Artifact]:
     """Return the run's own folder, and then its warm-up's, whose rows are the run's first."""
-    if "warmup" in run.needs:
-        return [run.artifact, Artifact(CACHE / run.needs["warmup"])]
+    if "warmup" in run.input_folders:
+        return [run.artifact, Artifact(CACHE / run.input_folders["warmup"])]
     return [run.artifact]
 
 

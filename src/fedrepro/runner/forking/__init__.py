@@ -1,6 +1,6 @@
 """Starts a job as a copy of a process that has imported torch, which saves most of a second.
 
-The driver starts `server.py`, through `handle.py`. Snakemake runs `stand_in.py` in a job's place.
+The driver starts `server.py`, through `handle.py`. Snakemake runs `proxy.py` in a job's place.
 Those two import no other code of ours, so each job still reads that as it is when the job starts.
 """
 

@@ -31,7 +31,7 @@ class ForkServer:
         """Start a server. `folder` must be private, as whoever can enter it can have code run."""
         command = [*python, "-m", "fedrepro.runner.forking.server", str(folder)]
         self.process = Popen(command, stdin=PIPE, stdout=PIPE, env=os.environ | ONE_THREAD)
-        self.stand_in = [*python, "-m", "fedrepro.runner.forking.stand_in", str(folder)]
+        self.proxy = [*python, "-m", "fedrepro.runner.forking.proxy", str(folder)]
         """A job's command has this in the place of `python`."""
         assert self.process.stdout
         with self.process.stdout as output:

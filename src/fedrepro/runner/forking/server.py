@@ -1,6 +1,6 @@
 """The server imports the libraries once, and is copied for each job. It runs no job itself.
 
-For each stand-in it forks a keeper, which forks the job and stays with it. So a job goes on if the
+For each proxy it forks a keeper, which forks the job and stays with it. So a job goes on if the
 server ends, as it does with its driver.
 """
 
@@ -40,8 +40,8 @@ def import_libraries() -> None:
     gc.enable()
 
 
-def await_stand_in(listener: socket.socket) -> socket.socket:
-    """Fork a keeper for each stand-in that connects, and in that keeper return the connection.
+def await_proxy(listener: socket.socket) -> socket.socket:
+    """Fork a keeper for each proxy that connects, and in that keeper return the connection.
 
     The server itself never returns. It ends when the driver's pipe to it closes.
     """
@@ -70,7 +70,7 @@ def fork_job(connection: socket.socket) -> list[str]:
     with connection, connection.makefile() as messages:
         line = messages.readline()
         if not line:
-            os._exit(0)  # the stand-in was stopped as it started
+            os._exit(0)  # the proxy was stopped as it started
         request = json.loads(line)
         job_pid = os.fork()
         if job_pid:
@@ -83,13 +83,13 @@ def fork_job(connection: socket.socket) -> list[str]:
 
 
 def keep(job_pid: int, connection: socket.socket, signals: Iterable[str]) -> NoReturn:
-    """Pass the stand-in's signals to the job, and the job's exit status back."""
+    """Pass the proxy's signals to the job, and the job's exit status back."""
 
     def pass_on_signals() -> None:
         with suppress(OSError):
             for number in signals:
                 os.kill(job_pid, int(number))
-            os.kill(job_pid, signal.SIGKILL)  # as the stand-in was killed
+            os.kill(job_pid, signal.SIGKILL)  # as the proxy was killed
 
     Thread(target=pass_on_signals, daemon=True).start()
     _, wait_status = os.waitpid(job_pid, 0)
@@ -108,7 +108,7 @@ if __name__ == "__main__":
         listener.listen(socket.SOMAXCONN)
         print("listening", flush=True)
         import_libraries()
-        connection = await_stand_in(listener)
+        connection = await_proxy(listener)
     sys.argv = fork_job(connection)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
     runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

@@ -17,7 +17,7 @@ SUBMIT_LIMIT = re.compile(r"\wSubmitJob")
 LIMIT_ON_ONE_USER = re.compile("AssocMaxSubmitJobLimit|QOSMaxSubmitJobPerUserLimit")
 CLUSTER_VARIABLES = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
 """Slurm's commands need these to reach the cluster."""
-OWN_JOB = os.getenv("SLURM_JOB_ID")
+DRIVERS_JOB = os.getenv("SLURM_JOB_ID")
 """This is the job that the driver is in, if any."""
 
 
@@ -35,7 +35,7 @@ class Refused(Exception):
 
 def leave_own_job() -> None:
     """Drop the variables of the job that the driver is in, which its own jobs would inherit."""
-    if not OWN_JOB:
+    if not DRIVERS_JOB:
         return
     for name in list(os.environ):
         if name.startswith("SLURM_") and not name.startswith(CLUSTER_VARIABLES):
@@ -74,7 +74,7 @@ def submit(command: str, script: str) -> str:
     with suppress(Refused, NoRoom):
         return sbatch(command, script)
     # Only a second answer counts, from a controller that is seen to be up.
-    jobs_that_will_end = squeue("%T", f"--user={os.getuid()}").keys() - {OWN_JOB}
+    jobs_that_will_end = squeue("%T", f"--user={os.getuid()}").keys() - {DRIVERS_JOB}
     try:
         return sbatch(command, script)
     except NoRoom as error:

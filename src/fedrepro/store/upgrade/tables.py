@@ -54,13 +54,13 @@ def rounds_in(tables: list[Path]) -> dict[str, list[Rounds]]:
 
 def without_others_columns(rows: Rounds) -> Rounds:
     """Drop the columns that the table has only for other runs."""
-    own_columns = []
+    its_columns = []
     for name in rows[0]:
         if name in USUAL_COLUMNS or any(row[name] for row in rows):
-            own_columns.append(name)
+            its_columns.append(name)
     trimmed = []
     for row in rows:
-        trimmed.append({name: row[name] for name in own_columns})
+        trimmed.append({name: row[name] for name in its_columns})
     return trimmed
 
 

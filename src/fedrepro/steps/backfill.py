@@ -11,7 +11,7 @@ from fedrepro.store.integrity import is_whole
 from fedrepro.store.manifest import Manifest
 
 
-def catch_up(folder: Path) -> None:
+def backfill_logits(folder: Path) -> None:
     """Add what is lacking for each cached run of a results folder.
 
     This imports torch and matplotlib only if there is something to do.
@@ -21,10 +21,10 @@ def catch_up(folder: Path) -> None:
         for root in (cache, cache / REUSED):
             run = run_artifact(root, key)
             if not is_whole(run.logits) and run.complete and run.prepared_data.complete:
-                catch_up_run(run)
+                backfill_run(run)
 
 
-def catch_up_run(run: Artifact) -> None:
+def backfill_run(run: Artifact) -> None:
     data = run.prepared_data
     try:
         is_from_image_files = "sides" in data.read_record().settings

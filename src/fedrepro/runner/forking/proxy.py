@@ -1,4 +1,4 @@
-"""A stand-in replaces `python -m MODULE …`. The job gets its streams, variables and signals."""
+"""A proxy replaces `python -m MODULE …`. The job gets its streams, variables and signals."""
 
 import json
 import os
