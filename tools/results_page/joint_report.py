@@ -12,8 +12,9 @@ from fedrepro.analysis import metrics, papers
 from fedrepro.analysis.claims import judge_claims
 from fedrepro.analysis.claims.judgement import Evidence, Judgement
 from fedrepro.analysis.comparison import Comparison
-from fedrepro.analysis.statistics import Interval, speed_up, t_interval
+from fedrepro.analysis.statistics import Interval, distance_from_gaussian, speed_up, t_interval
 from fedrepro.analysis.study_results import StudyResults, results_by_study
+from fedrepro.declarations import ARRAYS
 
 METRICS = {
     "last round": metrics.ACCURACY,
@@ -80,6 +81,12 @@ class Study:
     def curves(self, label: str, phase: str = "train", column: str = "accuracy") -> pd.DataFrame:
         """Return a column of rounds.csv in per cent, as rounds × seeds."""
         return 100 * self.variants[label].curves(phase, column)
+
+    def distances_from_gaussian(self, label: str) -> list[float]:
+        """Return how far the changes in the losses are from a Gaussian, at each seed."""
+        name = ARRAYS["loss changes"]
+        by_seed = self.variants[label].arrays_by_seed(name)
+        return [distance_from_gaussian(arrays[name]) for _, arrays in by_seed]
 
     def evidence(self, statement: str) -> Evidence:
         """Return what this study found of the one claim that begins with these words."""
