@@ -66,7 +66,8 @@ def furthest_unfinished(folder: ResultsFolder, entry: RunEntry) -> UnfinishedRun
     except Damaged as error:
         warn_of_damage(error)
         sealed = None
-    run = furthest(cached_unfinished_run(folder.cache, entry.key, entry.is_built_in), sealed)
+    cached = cached_unfinished_run(folder.cache, entry.key, with_checkpoint=entry.is_built_in)
+    run = furthest(cached, sealed)
     if run and (sealed or run.standing.has_begun):
         return run
     return None

@@ -1,6 +1,6 @@
-"""The one comparison decides what is paired, missing, best, ranked and significant.
+"""Decides, in one place, what is paired, missing, best, ranked and significant.
 
-Claims, tables and figures all ask it. `problems.py` fixes the horizon that its runs share, and
+Claims, tables and figures all ask here. `problems.py` fixes the horizon that runs share, and
 `tuning.py` chooses the value of a tuned row.
 """
 
@@ -38,12 +38,12 @@ class Row:
     """A row is one contender: a variant, or a tuned sweep that enters at its chosen value."""
 
     candidates: list[VariantResults]
-    """The one variant, or all the values of the tuned sweep."""
+    """The candidates are the one variant, or all the values of the tuned sweep."""
     tuning: Tuning | None = None
 
     @property
     def entry(self) -> VariantEntry:
-        """The first candidate's entry in the manifest, which stands for all of them."""
+        """The first candidate's entry in the manifest stands for all of them."""
         return self.candidates[0].entry
 
     @property
@@ -60,7 +60,7 @@ class Row:
 
     @property
     def variant(self) -> VariantResults | None:
-        """The variant that is compared. There is none while a tuned sweep is unfinished."""
+        """The row is compared by this variant. It has none while its tuned sweep is unfinished."""
         if self.tuning:
             return self.tuning.chosen
         [variant] = self.candidates
@@ -68,7 +68,7 @@ class Row:
 
     @property
     def label(self) -> str:
-        """The variant's label, or the name of the sweep while its value is not yet chosen."""
+        """The label is the variant's, or the name of the sweep until a value is chosen."""
         if self.variant:
             return self.variant.label
         sweeps = self.problem.study.tuned
@@ -76,12 +76,12 @@ class Row:
 
     @property
     def can_lead(self) -> bool:
-        """Whether the row may count as the best. The upper bound and a check may not."""
+        """A rival or the lower bound may count as the best. The upper bound and a check may not."""
         return self.role in ("rival", "lower bound")
 
     @property
     def is_ranked(self) -> bool:
-        """Whether the row is a rival, and is in the scenario that its method was made for."""
+        """A row is ranked if it is a rival, in the scenario that its method was made for."""
         return self.role == "rival" and not self.entry.adapted
 
 
@@ -92,14 +92,14 @@ class Difference:
     row: Row
     estimate: Interval
     steady: Interval
-    """The estimate by the metric's steady twin."""
+    """This estimate is by the metric's steady twin."""
     wins: int
-    """The number of seeds at which the row is the better."""
+    """A win is a seed at which the row is better than the baseline."""
     p: float
     holm_p: float
-    """The p value after Holm's correction for the number of rows."""
+    """This p value has Holm's correction for the number of rows."""
     verdict: Verdict
-    """Whether the row is better than the baseline."""
+    """The verdict is on the statement that the row is better than the baseline."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +131,7 @@ class Comparison:
 
     @cached_property
     def steady(self) -> Self:
-        """The same comparison by the metric's steady twin, or this one if there is no twin."""
+        """The steady comparison is by the metric's steady twin. Without a twin, it is this one."""
         return self.by(self.metric.steady) if self.metric.steady else self
 
     @property
@@ -144,12 +144,12 @@ class Comparison:
 
     @property
     def variants(self) -> list[VariantResults]:
-        """The variant of each row that has one."""
+        """Each row gives its variant, unless it is a tuned sweep that has not chosen one yet."""
         return [row.variant for row in self.rows if row.variant]
 
     @cached_property
     def awaited(self) -> list[VariantResults]:
-        """The variants that have a run which is pending or has failed."""
+        """A variant is awaited while one of its runs is pending or has failed."""
         awaited = []
         for row in self.rows:
             awaited += [variant for variant in row.candidates if not variant.has_ended]
@@ -183,7 +183,7 @@ class Comparison:
 
     @cached_property
     def signed_means(self) -> dict[Row, float]:
-        """Each row's mean, signed so that more is better. There are none while a run is missing.
+        """The rows' means are signed so that more is better, and are empty while a run is missing.
 
         A row that has no mean because a run of it diverged comes last.
         """
@@ -201,7 +201,7 @@ class Comparison:
 
     @property
     def best_first(self) -> list[Row]:
-        """The rows in the order of their means, or as they are listed while a run is missing."""
+        """The rows are sorted by their means, but stay as listed while a run is missing."""
         means = self.signed_means
         if not means:
             return self.rows
@@ -209,13 +209,13 @@ class Comparison:
 
     @property
     def lacks_a_rival(self) -> bool:
-        """Whether a rival's runs did not record the metric. That rival may be the best."""
+        """A rival is lacking if its runs did not record the metric. It may be the best."""
         rivals = [variant for variant in self.variants if variant.entry.role == "rival"]
         return any(variant.seeds_lacking(self.metric) for variant in rivals)
 
     @cached_property
     def leaders(self) -> list[Row]:
-        """The rows with the best mean. No row leads if all tie, or if a rival lacks the metric."""
+        """Leaders have the best mean. No row leads if all tie, or if a rival lacks the metric."""
         if self.lacks_a_rival:
             return []
         contenders = {row: mean for row, mean in self.signed_means.items() if row.can_lead}
@@ -224,7 +224,7 @@ class Comparison:
 
     @cached_property
     def winners(self) -> list[Row]:
-        """The rows that tables set in bold, which lead by the metric and by its steady twin.
+        """Winners lead by the metric and by its steady twin, and tables set them in bold.
 
         No value of an untuned sweep wins, as it may just be the luckiest on the test set.
         """
@@ -259,25 +259,25 @@ class Pair(Comparison):
 
     @cached_property
     def paired_values(self) -> tuple[BySeed, BySeed]:
-        """The values of the two rows, at the seeds that both have."""
+        """The two rows' values are paired at the seeds that both have."""
         first, second = (shown_values(row.variant, self.metric) for row in self.rows)
         return first.align(second, join="inner")
 
     @cached_property
     def gaps(self) -> BySeed:
-        """The first row's values less the second's, by seed. A tie is 0."""
+        """A gap is the first row's value less the second's, at one seed. A tie is 0."""
         first, second = self.paired_values
         gaps = first - second
         return gaps.where(gaps.abs() > self.metric.resolution.between(first, second), 0)
 
     @property
     def first_rows_gains(self) -> BySeed:
-        """The gaps, signed so that they are positive where the first row is the better."""
+        """A gain is a gap, signed so that it is positive where the first row is the better."""
         return self.metric.sign * self.gaps
 
     @cached_property
     def p_value(self) -> float:
-        """The p value of a paired t test. It is NaN while a run is missing."""
+        """The p value is from a paired t test, and is NaN while a run is missing."""
         if self.awaited:
             return nan
         largest_tie = self.metric.resolution.between(*self.paired_values).max(initial=0)

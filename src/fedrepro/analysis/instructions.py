@@ -19,7 +19,7 @@ class Instructions:
 
     remark: str
     commands: dict[str, str]
-    """Each command, by what it is for."""
+    """Each command is listed under its purpose."""
 
 
 def instructions(folder: Path, manifest: Manifest) -> Instructions:

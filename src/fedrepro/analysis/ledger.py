@@ -75,8 +75,11 @@ class Ledger:
 
         Snakemake asks this, as its jobs may run in another environment than its own.
         """
-        starts = self.current_notes(stage, name, toolchain="")
-        return all(str(self.stored_notes.get(path)).startswith(starts[path]) for path in starts)
+        for path, note_without_toolchain in self.current_notes(stage, name, toolchain="").items():
+            stored_note = str(self.stored_notes.get(path))
+            if not stored_note.startswith(note_without_toolchain):
+                return False
+        return True
 
     def would_repeat(self, stage: str) -> bool:
         """Return whether a stage's files are as this very process would write them."""

@@ -112,7 +112,8 @@ def column_metric(run: RunPhases, mixing_period: int | None, problem: Problem) -
     if curve.is_empty or not np.isfinite(curve.values).all():
         return {}
     summaries = {"last": curve.last, "mean": curve.mean, "sum": total}
-    cells = {metric.column: summaries[problem.study.settings["metric"]["over"]]}
+    over = problem.study.settings["metric"]["over"]
+    cells = {metric.column: summaries[over]}
     if metric.steady:
         mixing_rounds = mixing_steps(run.training.rounds.tolist(), mixing_period)
         cells[metric.steady.column] = last_tenth(curve, curve.rounds[-1], mixing_rounds)

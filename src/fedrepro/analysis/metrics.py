@@ -15,35 +15,35 @@ class Metric:
     """A metric is a column of runs.csv, with all that is needed to compare it and to show it."""
 
     words: str
-    """What a sentence calls it."""
+    """A sentence calls the metric by these words."""
     column: str
     scale: float = PER_CENT
     """The column is multiplied by this before it is compared or shown."""
     digits: int | None = 1
-    """The decimals that are shown. None suits them to the size of each number."""
+    """So many decimals are shown. With None, they suit the size of each number."""
     sign: int = 1
-    """1 if more is better, and -1 if less is."""
+    """The sign is 1 if more is better, and -1 if less is."""
     if_diverged: float | None = 0
-    """What a diverged run counts as, since leaving it out would flatter its method."""
+    """A diverged run counts as this value, since leaving it out would flatter its method."""
     steady: "Metric | None" = None
-    """Its twin that one lucky round cannot move. A conclusion needs both."""
+    """The steady twin is a metric that one lucky round cannot move. A conclusion needs both."""
     reached: str = ""
-    """For a count up to the target, the column that says whether a run got there."""
+    """A count up to the target names the column that says whether a run got there."""
     curve: str = ""
-    """The column of rounds.csv that shows it over the rounds, if one does."""
+    """This column of rounds.csv, if any, shows the metric over the rounds."""
     needs_every_run: bool = False
-    """Whether a method has no mean if one of its ended runs has no value."""
+    """If every run is needed, a method has no mean once one of its ended runs has no value."""
     tests_global_model: bool = True
-    """Whether it says how good the global model is, which personal models may far exceed."""
+    """A metric that tests the global model may fall far short of what personal models score."""
 
     @property
     def is_of_a_column(self) -> bool:
-        """Whether a study made it of a column of rounds.csv, so that it may have any size."""
+        """A metric that a study made of a column of rounds.csv may be of any size."""
         return self.digits is None
 
     @property
     def resolution(self) -> Resolution:
-        """How close two values must be to tie.
+        """The resolution says how close two values must be to tie.
 
         Fractions are stored to six decimals. Numbers of any size tie within a millionth.
         """
@@ -53,18 +53,18 @@ class Metric:
 
     @property
     def withholds_diverged(self) -> bool:
-        """Whether a method with a diverged run has no mean, as no number can stand for that run."""
+        """Where no number can stand for a diverged run, a method that has one gets no mean."""
         return self.needs_every_run and self.if_diverged is None
 
     @property
     def heading(self) -> str:
-        """What a table's column or a figure's axis calls it."""
+        """The heading names the metric above a table's column or on a figure's axis."""
         capitalised = self.words[0].upper() + self.words[1:]
         return f"{capitalised} (%)" if self.scale == PER_CENT else capitalised
 
     @property
     def in_units(self) -> str:
-        """The words that give the unit of a difference in it, if that has one."""
+        """These words give the unit of a difference in the metric, if that has a unit."""
         return ", in points" if self.scale == PER_CENT else ""
 
 

@@ -54,7 +54,7 @@ class PaperRow:
     method: str
     changes: dict[str, Any] = field(default_factory=dict)
     printed_as: str = ""
-    """Its name in published.csv, if that is not the method's."""
+    """published.csv gives the row this name, or else that of its method."""
 
     def matches(self, variant: VariantEntry) -> bool:
         return variant.method == self.method and variant.changes == self.changes
@@ -120,7 +120,7 @@ class PrintedSetting(NamedTuple):
 
     symbol: str
     divisor: int = 1
-    """The paper's value over this is ours."""
+    """Our value is the paper's divided by this number."""
 
 
 SENSITIVITY = {
@@ -140,9 +140,9 @@ class PaperTable:
     title: str
     rows: list[PaperRow]
     source: str = ""
-    """Its name in published.csv."""
+    """published.csv gives the table this name."""
     counts_rounds: bool = False
-    """Whether it gives the rounds to a target, and not accuracies."""
+    """A table gives either the rounds to a target, or accuracies."""
 
 
 def cbafed_table(number: int, subject: str, rows: list[PaperRow]) -> PaperTable:
@@ -176,7 +176,7 @@ TABLE_4 = cbafed_table(4, "adding one part at a time", ABLATION)
 TABLES = [FEDCOR_TABLE, CENTRAL_TABLE, TABLE_1, TABLE_2, TABLE_3, TABLE_4]
 
 
-# Which studies and variants stand for the papers'
+# Finding the studies and variants that stand for the papers' experiments and rows
 
 
 def is_row(variant: VariantEntry, rows: list[PaperRow]) -> bool:
@@ -190,10 +190,10 @@ def has_row(study: StudyEntry, rows: list[PaperRow]) -> bool:
 
 def shows_toy_case(studies: list[StudyEntry]) -> bool:
     """Return whether a study tests FedCor. The toy case trains nothing, so it goes with those."""
-    fedcors = [
+    fedcor_studies = [
         study for study in studies if study.paper == "fedcor" and not study.poses_other_problem
     ]
-    return any(has_row(study, [FEDCOR]) for study in fedcors)
+    return any(has_row(study, [FEDCOR]) for study in fedcor_studies)
 
 
 def studies_with_rows(

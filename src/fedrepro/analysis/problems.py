@@ -23,7 +23,7 @@ class Problem:
 
     @property
     def name(self) -> str:
-        """Its name is such as `concentration=0.1`, or is empty in a study of one problem."""
+        """A problem is named as in `concentration=0.1`. A study's only problem has no name."""
         return settings_text(self.entry.settings)
 
     def further_overrides(self, variant: VariantEntry) -> str:
@@ -34,7 +34,7 @@ class Problem:
 
     @cached_property
     def rows(self) -> dict[str, list[VariantEntry]]:
-        """The variants of each row, by the row's name. Only a tuned sweep has several."""
+        """A row has one variant, unless it is a tuned sweep. Rows are listed by name."""
         rows: dict[str, list[VariantEntry]] = {}
         for variant in self.variants:
             rows.setdefault(variant.row, []).append(variant)
@@ -42,7 +42,7 @@ class Problem:
 
     @cached_property
     def tuned(self) -> set[str]:
-        """The names of the rows whose value is chosen on the validation split."""
+        """The rows of these names have their value chosen on the validation split."""
         labels = set()
         for grid in self.study.tuned.values():
             labels.update(grid)
@@ -50,7 +50,7 @@ class Problem:
 
     @cached_property
     def untuned(self) -> set[str]:
-        """The names of the rows that are values of a sweep, with no validation split to choose."""
+        """The rows of these names are values of a sweep that no validation split chooses among."""
         variants = [variant for variant in self.variants if variant.row not in self.tuned]
         names: set[str] = set()
         for sweep in sweeps_among(variants):
@@ -61,7 +61,7 @@ class Problem:
 
     @cached_property
     def baseline(self) -> str | None:
-        """The name of the baseline's row, if this problem has it."""
+        """The baseline is given by the name of its row, or is None if this problem lacks it."""
         for variant in self.variants:
             if variant.label in self.study.baseline:
                 return variant.row
@@ -69,9 +69,9 @@ class Problem:
 
     @cached_property
     def horizon(self) -> int:
-        """The round up to which every run is counted, however long it is itself.
+        """Every run is counted up to the horizon, however many rounds it has itself.
 
-        It is the baseline's last, so that no rival gains by rounds that the baseline never had.
+        It is the baseline's last round, so that no rival gains by rounds that the baseline lacks.
         Without a baseline it is the study's last. If the runs are all shorter than that, or all
         longer, it is the last round of those that come nearest.
         """
@@ -86,23 +86,23 @@ class Problem:
 
     @cached_property
     def test_period(self) -> int:
-        """The number of rounds between the tests that all its variants have."""
+        """All the problem's variants are tested together once in so many rounds."""
         periods = [variant.evaluate_every for variant in self.variants]
         return lcm(*periods)
 
     @cached_property
     def tested_rounds(self) -> list[int]:
-        """The rounds from 1 whose tests count, so that no run gains by how often it is tested."""
+        """Only the tests in these rounds count, so that no run gains by being tested often."""
         return [*range(self.test_period, self.horizon, self.test_period), self.horizon]
 
     @property
     def early_rounds(self) -> int:
-        """The number of rounds over which the early accuracy is taken."""
+        """The early accuracy is a mean over so many rounds."""
         return min(EARLY_ROUNDS, self.horizon)
 
     @property
     def steady_tests(self) -> int:
-        """How many tests in a row must have their mean at the target, for the steady count.
+        """The steady count waits until the mean of so many tests in a row reaches the target.
 
         They span a tenth of the rounds, but at most ten. Rare tests must not leave just one.
         """
@@ -117,7 +117,7 @@ class Problem:
 
     @cached_property
     def shortest_periods(self) -> dict[str, int]:
-        """The shortest mixing period of the variants that end in each phase, if any of them mix."""
+        """Each phase has the shortest mixing period of the variants that end in it, if any mix."""
         periods: dict[str, list[int]] = {}
         for variant in self.variants:
             if variant.mixing_period:

@@ -41,13 +41,13 @@ def is_our_page(page: Path) -> bool:
 
 def section_on(results: StoredResults) -> str:
     """Return the section on one folder: its links, its provenance, and how to repeat it."""
-    repeating = instructions(results.folder, results.manifest)
-    commands = [f"- {purpose}: `{command}`" for purpose, command in repeating.commands.items()]
+    how_to_repeat = instructions(results.folder, results.manifest)
+    commands = [f"- {purpose}: `{command}`" for purpose, command in how_to_repeat.commands.items()]
     paragraphs = [
         f"### {for_markdown(results.folder.name)}",
         links_of(results),
         "\n".join(facts_of(results)),
-        repeating.remark,
+        how_to_repeat.remark,
         "\n".join(commands),
     ]
     return "\n\n".join(paragraphs) + "\n"

@@ -17,7 +17,7 @@ class Ranking:
 
     @property
     def size(self) -> tuple[int, int]:
-        """The number of methods, and then that of comparisons, which only breaks a tie."""
+        """Size is the number of methods. The number of comparisons only breaks a tie."""
         return len(self.methods), len(self.comparisons)
 
     def mean_ranks(self, steady: bool = False) -> dict[str, float]:

@@ -48,11 +48,11 @@ class StudySection(NamedTuple):
 
     study: StudyResults
     spreads: list[Spread]
-    """What opens the report. The rest stands under "In detail"."""
+    """The spreads open the report. The other tables and figures stand under "In detail"."""
     tables: list[Table]
     figures: list[IndexEntry]
     left_out: str
-    """A remark on the runs that its tables by class and by site leave out."""
+    """This remark names the runs that the study's tables by class and by site leave out."""
 
 
 def write_report(results: StoredResults) -> None:
@@ -128,7 +128,7 @@ def runs_context(results: StoredResults) -> Context:
     """Return how far the runs have got, where they came from, and how to repeat them."""
     runs = results.runs
     is_published = not results.manifest.config
-    repeating = instructions(results.folder, results.manifest) if is_published else None
+    how_to_repeat = instructions(results.folder, results.manifest) if is_published else None
     with_checksum = runs[runs["data_checksum"] != ""]
     return {
         "statuses": runs["status"].value_counts().to_dict(),
@@ -136,7 +136,7 @@ def runs_context(results: StoredResults) -> Context:
         "checksums": with_checksum.groupby("study")["data_checksum"].unique(),
         "provenance": provenance(results),
         "origins": runs_by_origin(results),
-        "instructions": repeating,
+        "instructions": how_to_repeat,
     }
 
 

@@ -37,11 +37,11 @@ class Scores:
     """Scores say how well one model does on some test images."""
 
     confusion: NDArray[np.int64]
-    """The number of images of each true class (a row) and predicted class (a column)."""
+    """The matrix counts the images of each true class (a row) and predicted class (a column)."""
     auc: Floats
-    """The AUC of each class against the rest."""
+    """Each class has an AUC against the rest."""
     clients: dict[int, float] = field(default_factory=dict)
-    """On a site's images, the accuracy of each of its clients' personal models."""
+    """Each of a site's clients has the accuracy of its personal model on the site's images."""
 
     @classmethod
     def of(cls, logits: NDArray[Any], labels: NDArray[np.int64]) -> Self:
@@ -59,7 +59,7 @@ class Scores:
 
     @property
     def recalls(self) -> Floats:
-        """The recall of each class, which is NaN for a class with no image."""
+        """Each class has a recall, which is NaN if the class has no image."""
         with np.errstate(invalid="ignore"):
             return np.asarray(self.confusion.diagonal() / self.confusion.sum(1))
 

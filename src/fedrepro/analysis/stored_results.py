@@ -34,13 +34,13 @@ class StoredResults:
     folder: Path
     manifest: Manifest
     runs: pd.DataFrame
-    """One row for each run, finished or not."""
+    """This table has a row for each run, finished or not."""
     rounds: pd.DataFrame
-    """One row for each round of the runs that have finished or diverged."""
+    """This table has a row for each round of the runs that have finished or diverged."""
     unfinished: pd.DataFrame
-    """One row for each round of the other runs, as far as they have got."""
+    """This table has a row for each round of the other runs, as far as they have got."""
     ended: dict[str, EndedRun]
-    """The runs that have finished or diverged, by key."""
+    """The runs that have finished or diverged are listed here by key."""
 
     def details(self, key: str) -> dict[str, NDArray[Any]]:
         """Return the arrays of a finished or diverged run, such as `class_counts`."""

@@ -34,14 +34,14 @@ class VariantResults:
     entry: VariantEntry
     problem: Problem
     runs: pd.DataFrame
-    """Its rows of runs.csv, indexed by seed."""
+    """The variant's rows of runs.csv are indexed by seed."""
     rounds: pd.DataFrame
-    """The rounds of its runs that have ended."""
+    """These rounds are of the runs that have ended."""
     unfinished: pd.DataFrame
-    """The rounds of its other runs, as far as they have got."""
+    """These rounds are of the other runs, as far as they have got."""
     results: StoredResults
     known_outcomes: dict[Metric, BySeed] = field(default_factory=dict, init=False, repr=False)
-    """What `outcomes` has returned so far, as every table asks for it again."""
+    """The answers of `outcomes` are kept here, as every table asks for them again."""
 
     def with_seeds(self, seeds: set[int]) -> Self:
         """Return the variant with just the runs of these seeds."""
@@ -62,18 +62,18 @@ class VariantResults:
 
     @property
     def name(self) -> str:
-        """Its label, followed by any of the study's settings that it changes without saying so."""
+        """The name is the label, followed by any overrides of the study's settings."""
         overrides = settings_text(self.entry.overrides)
         return f"{self.label} ({overrides})" if overrides else self.label
 
     @property
     def own_overrides(self) -> str:
-        """Those of its overrides that the name of its problem does not give, as text."""
+        """This text gives the variant's overrides, less those in the name of its problem."""
         return self.problem.further_overrides(self.entry)
 
     @property
     def sweep_text(self) -> str:
-        """Its values of the swept settings, as text."""
+        """This text gives the variant's values of the swept settings."""
         return ", ".join(map(str, self.entry.sweep.values()))
 
     @property
@@ -84,7 +84,7 @@ class VariantResults:
 
     @cached_property
     def statuses(self) -> dict[int, str]:
-        """Each seed's status, which is `finished`, `diverged`, `failed` or `pending`."""
+        """Each seed's status is `finished`, `diverged`, `failed` or `pending`."""
         return dict(zip(self.runs.index, self.runs["status"], strict=True))
 
     def seeds(self, *statuses: str) -> list[int]:
@@ -97,18 +97,18 @@ class VariantResults:
 
     @property
     def has_ended(self) -> bool:
-        """Whether all of its runs have finished or diverged."""
+        """A variant has ended once all of its runs have finished or diverged."""
         return not self.seeds("pending", "failed")
 
     @cached_property
     def phase(self) -> str:
-        """The last phase that any of its runs came to."""
+        """A variant's phase is the last that any of its runs came to."""
         phases = {*self.rounds["phase"], *self.unfinished["phase"]}
         return "train" if "train" in phases else "warmup"
 
     @cached_property
     def unfinished_text(self) -> str:
-        """Its runs that have not finished, in words such as `1 diverged at round 4, 2 pending`."""
+        """This text counts the unfinished runs, as in `1 diverged at round 4, 2 pending`."""
         parts = []
         if self.seeds("diverged"):
             rounds = [f"{number:.0f}" for number in sorted(set(self["diverged_round"]))]
@@ -120,13 +120,11 @@ class VariantResults:
 
     @property
     def progress(self) -> str:
-        """The number of its finished runs, such as `3`, or `2 of 3; 1 pending`."""
+        """The progress counts the finished runs, as in `3` or `2 of 3; 1 pending`."""
         finished = len(self.seeds("finished"))
-        return (
-            f"{finished} of {len(self.runs)}; {self.unfinished_text}"
-            if self.unfinished_text
-            else str(finished)
-        )
+        if not self.unfinished_text:
+            return str(finished)
+        return f"{finished} of {len(self.runs)}; {self.unfinished_text}"
 
     # Its numbers
 
@@ -176,7 +174,7 @@ class VariantResults:
 
     @cached_property
     def runs_on_validation(self) -> pd.DataFrame:
-        """Its rows of runs.csv, as they would be with the validation split for a test set."""
+        """These rows of runs.csv are measured on the validation split in place of the test set."""
         rows = {}
         for seed in self.ended_seeds:
             diverged = self.statuses[seed] == "diverged"
@@ -205,13 +203,13 @@ class VariantResults:
 
     @cached_property
     def classes(self) -> list[str]:
-        """The names of its data's classes. One of its runs must have finished."""
+        """The classes' names are read from a finished run, so the variant must have one."""
         arrays = self.arrays(self.seeds("finished")[0])
         return [str(name) for name in arrays["classes"]]
 
     @cached_property
     def scores(self) -> dict[int, dict[str, Scores]]:
-        """Its scores by seed and by site, for the runs that have them."""
+        """The scores are listed by seed and then by site, for the runs that have them."""
         by_seed = {}
         for seed in self.seeds("finished"):
             run = self.results.ended[self.key_of(seed)]
@@ -238,7 +236,7 @@ class VariantResults:
 
     @property
     def mixing_epochs(self) -> list[int]:
-        """The epochs at which it or a rival mixes, if it ends with its warm-up."""
+        """If the variant ends with its warm-up, it or a rival mixes at these epochs."""
         if self.entry.rounds:
             return []
         rows = pd.concat([self.rounds, self.unfinished])
@@ -271,10 +269,10 @@ class StudyResults:
 
     entry: StudyEntry
     slug: str
-    """Its name as a part of the names of files."""
+    """The slug stands for the study in the names of files."""
     variants: list[VariantResults]
     note: str
-    """The note of the whole configuration."""
+    """This note is the whole configuration's, and not the study's own."""
 
     def with_runs(self, runs: list[RunEntry]) -> Self:
         """Return the study with just these runs, and with its variants in their order."""
@@ -308,7 +306,7 @@ class StudyResults:
 
     @property
     def description(self) -> str:
-        """Its data, model and size, such as `CIFAR-10, resnet18, 100 rounds, 3 seeds`."""
+        """A study is described as in `CIFAR-10, resnet18, 100 rounds, 3 seeds`."""
         settings = self.entry.settings
         datasets = dict.fromkeys(data.dataset for data in self.entry.data_sets)
         seeds = {run.seed for run in self.entry.runs}
@@ -317,25 +315,25 @@ class StudyResults:
 
     @property
     def caveat(self) -> str:
-        """All that a caption must warn of: the configuration's note, and the study's remarks."""
+        """A caption must warn of the configuration's note, and of the study's remarks."""
         return sentences(self.note, self.remarks)
 
     @property
     def remarks(self) -> str:
-        """The study's own note, and the ways in which its results may mislead."""
+        """The remarks are the study's own note, and the ways in which its results may mislead."""
         precision = f"Trained {self.precision}." if self.precision else ""
         return sentences(self.entry.note, self.reduction_remark, precision, self.lesion_remark)
 
     @property
     def reduction_remark(self) -> str:
-        """How it departs from the paper. A study of a user's own does not stand for the paper's."""
+        """This remark lists the study's reductions, unless it poses another problem."""
         if self.entry.poses_other_problem or not self.entry.reductions:
             return ""
         return f"Not the paper's settings ({'; '.join(self.entry.reductions)})."
 
     @property
     def precision(self) -> str:
-        """Words for which of its runs are in bfloat16, if any are. Both papers train in float32."""
+        """These words say which runs are in bfloat16, if any are. Both papers train in float32."""
         variants = self.entry.variants
         labels = []
         for variant in variants:
@@ -348,7 +346,7 @@ class StudyResults:
 
     @cached_property
     def lesion_remark(self) -> str:
-        """A warning if it has ISIC's published split, which puts one lesion on both sides."""
+        """This remark warns of ISIC's published split, which puts one lesion on both sides."""
         if not any(variant.data.splits_lesions for variant in self.variants):
             return ""
         run = self.first_run_with("shared_lesions")
@@ -357,7 +355,7 @@ class StudyResults:
 
 
 class RowsByVariant:
-    """This splits a table of runs or of rounds by study and label, once for all variants."""
+    """This class splits a table of runs or of rounds by study and label, once for all variants."""
 
     def __init__(self, table: pd.DataFrame) -> None:
         self.groups = dict(iter(table.groupby(["study", "label"])))

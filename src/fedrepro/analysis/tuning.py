@@ -13,18 +13,18 @@ class Tuning:
     """A tuning chooses among the values of one sweep, without a look at the test set."""
 
     grid: list[VariantResults]
-    """A variant for each value."""
+    """The grid has a variant for each value of the sweep."""
     study_metric: Metric
 
     @cached_property
     def metric(self) -> Metric:
-        """The study's metric, or the accuracy if some run lacks that on the validation split."""
+        """Tuning uses the study's metric, or accuracy if a run has no validation value of that."""
         is_recorded = all(variant.is_validated(self.study_metric) for variant in self.grid)
         return self.study_metric if is_recorded else ACCURACY
 
     @cached_property
     def chosen(self) -> VariantResults | None:
-        """The value with the best mean. There is none until all of the grid's runs have ended.
+        """The value with the best mean is chosen, once all of the grid's runs have ended.
 
         A tie goes to the better accuracy and then to the lower key, so the order has no say.
         """

@@ -18,12 +18,12 @@ class Gain:
     """A gain is a difference paired by seed, which is positive where it favours the claim."""
 
     words: str
-    """What follows the number and its unit in a sentence, such as `than Rand`."""
+    """These words follow the number and its unit in a sentence, as `than Rand` does."""
     interval: Interval
     needed: float = 0
-    """The gain that it takes to pass."""
+    """A gain must exceed this value to pass."""
     excess: Interval | None = None
-    """The gain less the published one, if there is one."""
+    """The excess is the gain less the published one, if there is one."""
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,13 @@ class Assessment:
     """An assessment is one comparison's answer to one question."""
 
     ours: list[str]
-    """What we measured, in lines of text."""
+    """These lines of text say what we measured."""
     direction: Verdict
-    """Whether the effect is there."""
+    """The verdict on the direction says whether the effect is there."""
     size: Verdict | None = None
-    """Whether the effect is as large as published, if a size is published."""
+    """The verdict on the size says whether the effect is as large as any published size."""
     steady: Sequence[str] = ()
-    """The lines that differ from `ours` when measured by the metric's steady twin."""
+    """The metric's steady twin gives these lines, less any that `ours` has too."""
     steady_metric: Metric | None = None
 
 

@@ -22,15 +22,14 @@ from fedrepro.store.upgrade.jobs import checked_rounds, upgraded_job, upgraded_r
 RESULTS = Path("results")
 CACHE = RESULTS / "cache"
 MEMO = CACHE / "file-digests"
-"""What has been learnt of users' data files is kept here, so that each is read once."""
+"""This folder keeps what is known of users' data files, so that each is read only once."""
 NOTEBOOKS = CACHE / "notebooks"
-"""What Python handed to `run` or `train` is kept here as files. A dict is `NAME.yaml`."""
+"""This folder keeps the arguments of `run` and `train` as files. A dict becomes `NAME.yaml`."""
 NOTEBOOK_CODE = NOTEBOOKS / "code"
 NOTEBOOK_DATA = NOTEBOOKS / "data"
 REUSED = "reused"
-"""The part of a cache that holds copies of what was trained elsewhere."""
+"""This subfolder of a cache holds copies of the jobs that were trained elsewhere."""
 TRAINING_KINDS = ("run", "warmup", "gp-warmup")
-"""The kinds of job that train."""
 
 RESULT_FILES = {
     "data": ("train_images.npy", "test_images.npy", "labels.npz", "dataset.json"),
@@ -40,7 +39,7 @@ RESULT_FILES = {
     "gp-warmup": ("checkpoint.pt",),
     "run": ("rounds.csv", "details.npz"),
 }
-"""The files that each kind of job must have written, beside its record."""
+"""A finished job must have the files of its kind, beside its record."""
 
 AnyRecord = TypeVar("AnyRecord", bound=Record | TrainingRecord)
 
@@ -66,31 +65,31 @@ class Artifact:
     record = File("record.json")
     reused_from = File("source.json")
     pin = File("pinned")
-    """It marks a run as in use, though no results folder lists it."""
+    """A pin marks a run as in use, even if no results folder lists it."""
 
     # What the job keeps as it runs.
     lock = File("lock")
     holder = File("holder.json")
-    """It names the process that has the lock."""
+    """This file names the process that holds the lock."""
     log = File("log.txt")
     failure = File("failure.txt")
-    """It says why the job last failed."""
+    """This file says why the job last failed."""
     source_files = File("source.txt")
-    """It says where a data set's files are, until they are prepared."""
+    """This file says where a data set's files are, until they are prepared."""
     progress = File("progress.json")
     rounds_so_far = File("progress.csv")
     checkpoint = File("checkpoint.pt")
     reads = File("reads.json")
-    """It lists what users' code had read by the last checkpoint."""
+    """This file lists what users' code had read by the last checkpoint."""
     rounds_before = File("before.csv")
-    """It has the rounds of the run that this one is to replace."""
+    """This file has the rounds of the run that this one is to replace."""
 
     # What the job makes.
     rounds = File("rounds.csv")
     details = File("details.npz")
     weights = File("weights.safetensors")
     logits = File("logits.npz")
-    """It has the last model's logits on the test set."""
+    """These logits are the last model's, on the test set."""
     contact_sheet = File("contact-sheet.png")
 
     @property
@@ -101,7 +100,7 @@ class Artifact:
     def kind(self) -> str:
         return self.folder.parent.name
 
-    # Whether it is whole.
+    # Checking its files.
 
     @property
     def required_files(self) -> list[Path]:
@@ -110,12 +109,12 @@ class Artifact:
 
     @property
     def complete(self) -> bool:
-        """Whether the job has finished and is whole. One that is damaged is made again."""
+        """A job is complete if it has finished and is whole. A damaged one is made again."""
         return self.record.exists() and not self.damage
 
     @property
     def damage(self) -> Path | None:
-        """The first file of a finished job that is missing or not whole, if there is one."""
+        """The damage is a finished job's first missing or unreadable file, if it has one."""
         if not self.record.exists():
             return None
         stamps = [stamp_of(path) for path in self.required_files if path.is_file()]
@@ -179,7 +178,7 @@ class Artifact:
 
     @property
     def needs(self) -> dict[str, str]:
-        """The folders that its job starts from, by their roles."""
+        """A job needs the folders that it starts from, which are listed here by role."""
         job = self.frozen_job
         return job.needs if job else {}
 
@@ -191,12 +190,12 @@ class Artifact:
 
     @property
     def source(self) -> str:
-        """The folder that it was copied from. It is empty if it was made here."""
+        """The source is the folder that the job was copied from, or empty if it was made here."""
         return str(read_optional_json(self.reused_from).get("source", ""))
 
     @property
     def files_read(self) -> dict[str, str]:
-        """A digest of each file that its own code had read by its end or its last checkpoint."""
+        """These digests are of the files that the user's code had read when the job last saved."""
         if not self.record.exists():
             return read_optional_json(self.reads) or read_optional_json(self.replacement.reads)
         record = self.training_record
@@ -204,7 +203,7 @@ class Artifact:
 
     @property
     def prepared_data(self) -> "Artifact":
-        """The data that a run was trained and tested on, in the cache that the run is in."""
+        """A run was trained and tested on this data, which lies in the same cache as the run."""
         root = self.folder.parents[1]
         if root.name == REUSED:
             root = root.parent
@@ -213,7 +212,7 @@ class Artifact:
 
     @property
     def busy(self) -> bool:
-        """Whether a process is running the job."""
+        """An artifact is busy while a process is running its job."""
         # With filelock, two processes that asked at once would take each other for the job.
         try:
             with self.lock.open() as lock:
@@ -241,14 +240,14 @@ class Artifact:
         self.write_record(record)
 
     def restore(self, run: EndedRun) -> None:
-        """Replace its numbers by a good copy of them. Its weights stay."""
+        """Replace the run's numbers by a good copy of them. Its weights stay."""
         update_bytes(self.rounds, run.rounds)
         update_bytes(self.details, run.details)
         self.write_record(run.record)
 
     @property
     def replacement(self) -> "Artifact":
-        """The folder in which the job is trained when it is forced to train again."""
+        """A job that is forced to train again does so in this folder."""
         return Artifact(self.folder / "again")
 
     def take_replacement(self) -> None:
@@ -292,7 +291,7 @@ def cache_beside(folder: Path) -> Path:
 
 
 def artifact_with_weights(record: TrainingRecord, *caches: Path) -> Artifact | None:
-    """Return the artifact that has the weights of the very training that the record is of."""
+    """Return the artifact with the weights of the training that wrote this record, if any."""
     for cache_folder in caches:
         for root in (cache_folder, cache_folder / REUSED):
             artifact = run_artifact(root.absolute(), record.key)
@@ -307,7 +306,7 @@ def artifacts_in(folder: Path) -> list[Artifact]:
         return []
     artifacts = []
     for path in sorted(folder.iterdir()):
-        is_a_jobs = KEY.fullmatch(path.name) and path.is_dir()
-        if is_a_jobs and os.access(path, os.R_OK | os.X_OK):  # we may not enter a colleague's
+        is_job_folder = KEY.fullmatch(path.name) and path.is_dir()
+        if is_job_folder and os.access(path, os.R_OK | os.X_OK):  # a colleague's may be private
             artifacts.append(Artifact(path))
     return artifacts

@@ -28,7 +28,7 @@ from fedrepro.store.upgrade.jobs import lacks_its_pin
 
 @dataclass(frozen=True)
 class UnusedPath:
-    """This is something to delete: a job's folder, a notebook's copy, or a sealed run."""
+    """An unused path may be deleted. It is a job's folder, a notebook's copy, or a sealed run."""
 
     path: Path
 
@@ -103,7 +103,7 @@ def used_keys(folders: list[Path], cached: list[Artifact]) -> set[str]:
 
 
 def input_keys(artifact: Artifact) -> set[str]:
-    """Return the keys of what a job starts from. Once finished, it needs no other's checkpoint."""
+    """Return the keys of a job's inputs. A finished job needs no other job's checkpoint."""
     if artifact.job.exists() and not artifact.frozen_job:
         raise Damaged(artifact.job, RUN_IT_AGAIN)
     needs = dict(artifact.needs)

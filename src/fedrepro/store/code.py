@@ -1,4 +1,4 @@
-"""Keeps code/ in a published folder. The configuration there begins by listing the other files."""
+"""Manages a published folder's code/, whose configuration begins by listing the other files."""
 
 from pathlib import Path
 

@@ -25,10 +25,10 @@ class CopyIndex:
     def __init__(self) -> None:
         self.by_signature: dict[str, list[Copy]] = defaultdict(list)
         self.checkpointed_lengths: set[int] = set()
-        """Each length, in rounds, of which some job has a checkpoint."""
+        """These are the lengths, in rounds, of the jobs that have a checkpoint."""
         self.reused_manifests: list[Manifest] = []
         self.records: dict[str, TrainingRecord] = {}
-        """The records that the results folders hold, by key."""
+        """The results folders hold these records, which are listed by key."""
 
     def with_signature(self, signature: str) -> list[Copy]:
         """Return the copies with this signature, in the order in which their stores were added."""
@@ -137,7 +137,7 @@ def origin_of_artifact(artifact: Artifact) -> Origin:
 
 
 def weights_artifact(artifact: Artifact, job: FrozenJob) -> Artifact:
-    """Return the folder of the job's pretrained weights. A job that fetches them is its own."""
+    """Return the folder of the job's pretrained weights, or the job's own if it names none."""
     key = job.needs.get("weights", "").removeprefix("weights/")
     if not KEY.fullmatch(key):
         return artifact

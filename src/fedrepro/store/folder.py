@@ -16,9 +16,9 @@ from fedrepro.store.upgrade.folders import Format1Folder
 
 PUBLISHED = "published"
 ENDED = "runs"
-"""The subfolder of the runs that have finished or diverged."""
+"""This subfolder holds the runs that have finished or diverged."""
 UNFINISHED = "unfinished"
-"""The subfolder of the runs that have begun, or have failed."""
+"""This subfolder holds the runs that are under way or have failed."""
 OUR_FILES = (MANIFEST, INVENTORY, "runs.csv", "rounds.csv", "rounds.csv.gz", "report.html")
 """Making a results folder would replace files of these names."""
 
@@ -47,14 +47,14 @@ class ResultsFolder:
 
     @cached_property
     def inventory(self) -> set[Path]:
-        """The sealed files that it ought to have."""
+        """The inventory lists the sealed files that the folder ought to have."""
         with suppress(FileNotFoundError):
             names = (self.path / INVENTORY).read_text("utf-8", "replace").split()
             return {self.path / name for name in names}
         return set()
 
     def keys_in(self, subfolder: str) -> set[str]:
-        """Return the keys of the sealed files that it has, or ought to have."""
+        """Return the keys of the sealed files that a subfolder has, or ought to have."""
         listed = [path for path in self.inventory if path == self.file_of(path.stem, subfolder)]
         paths = self.files(subfolder) + listed
         return {path.stem for path in paths if KEY.fullmatch(path.stem)}
@@ -128,15 +128,15 @@ class ResultsFolder:
     # Changing it.
 
     def put(self, run: EndedRun | UnfinishedRun) -> None:
-        """Seal a run. A file that holds it already stays, as zlib's bytes differ by version."""
+        """Seal a run. A file with the same content stays, as zlib's bytes differ by version."""
         has_ended = isinstance(run, EndedRun)
         subfolder = ENDED if has_ended else UNFINISHED
         path = self.file_of(run.key, subfolder)
         try:
-            is_there = type(run).read(path) == run
+            is_up_to_date = type(run).read(path) == run
         except Damaged:
-            is_there = False
-        if not is_there:
+            is_up_to_date = False
+        if not is_up_to_date:
             run.write(path)
         if has_ended:
             self.file_of(run.key, UNFINISHED).unlink(missing_ok=True)
@@ -151,7 +151,7 @@ class ResultsFolder:
         self.put(furthest(run, held) or run)
 
     def remove(self, sealed: Path) -> None:
-        """Delete a sealed file, so that it is not missed afterwards."""
+        """Delete a sealed file and its line in the inventory, so that it is not seen as lost."""
         if sealed in self.inventory:
             self.write_inventory(self.inventory - {sealed})
         sealed.unlink(missing_ok=True)

@@ -18,7 +18,7 @@ from fedrepro.errors import Damaged
 from fedrepro.files import read_json, stamp_of
 
 Stored = dict[str, Any]
-"""The content of a JSON file."""
+"""A stored JSON file is read as such a dict."""
 CHECKSUM = "checksum"
 UNREADABLE = (
     *(ValueError, TypeError, LookupError, AttributeError, EOFError, OSError, RuntimeError),
@@ -41,7 +41,7 @@ def checksum_of(content: bytes) -> str:
 
 
 def with_checksum(stored: Stored) -> Stored:
-    """Add a checksum of the values, which a change of layout or of line endings leaves true."""
+    """Add a checksum of the values, which does not depend on the file's layout or line endings."""
     as_read_back = json.loads(json.dumps(stored))
     canonical = json.dumps(as_read_back, sort_keys=True)
     return stored | {CHECKSUM: checksum_of(canonical.encode())}

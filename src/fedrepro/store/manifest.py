@@ -22,11 +22,11 @@ from fedrepro.store.upgrade.folders import has_format_1_runs
 from fedrepro.store.upgrade.manifests import upgraded_manifest
 
 OPENING = b'{"format":'
-"""Our manifests begin so, which tells even one that is cut short from another program's."""
+"""Our manifests begin with these bytes, so even a truncated one is known to be ours."""
 RUN_IT_AGAIN = "Running its configuration writes it again."
 """This is the remedy for a lost file that holds no result."""
 OR = "; or "
-"""This parts the several uses that are made of one data set."""
+"""This text separates the several uses that are made of one data set."""
 
 
 class VariantEntry(BaseModel):
@@ -35,46 +35,46 @@ class VariantEntry(BaseModel):
     method: str
     label: str
     typed_label: str = ""
-    """The start of the label, if the user gave it."""
+    """If the user typed a label, that is how `label` starts."""
     title: str
-    """The label without its swept values."""
+    """The title is the label without its swept values."""
     row: str
-    """Its name beside other problems' variants. The values of a tuned sweep share one."""
+    """A row names the variant across problems. The values of a tuned sweep share one row."""
     problem: int = 0
-    """The position of its problem among the study's."""
+    """This number is the position of the variant's problem in the study's `problems`."""
     changes: dict[str, Any]
-    """Settings in which it differs from the study's plain form of the method."""
+    """The variant differs from the study's plain form of the method in these settings."""
     sweep: dict[str, Any]
-    """The swept settings with its values, changed or not."""
+    """The sweep gives the variant's value of each swept setting, even an unchanged one."""
     overrides: dict[str, Any] = Field(default_factory=dict)
-    """The study's settings that it changes, where its label does not say so."""
+    """Overrides are the study's settings that the variant changes and its label leaves out."""
     adapted: bool = False
-    """Whether its method was made for another scenario of labels."""
+    """A variant is adapted if its method was made for another scenario of labels."""
 
     rounds: int
-    """The rounds after its warm-up, which are 0 if it ends with that."""
+    """These rounds follow any warm-up. A variant that ends with its warm-up has 0."""
     evaluate_every: int = 1
     has_warmup: bool = False
-    """Whether it has a supervised warm-up. FedCor's GP warm-up is among its rounds."""
+    """Only a supervised warm-up counts here. FedCor's GP warm-up is among the rounds."""
     mixing_period: int | None = None
-    """The steps between the mixes of a residual connection in its last phase."""
+    """A residual connection in the variant's last phase mixes once in so many steps."""
     selector: str
     selects: bool = False
-    """Whether a selector chooses its cohorts."""
+    """A variant selects if a selector chooses its cohorts."""
     role: ComparedAs = "rival"
     colour: str = ""
     round_name: str = "Round"
     outputs: list[Output] = Field(default_factory=list)
     has_own_code: bool = False
     has_personal_models: bool = False
-    """Whether its clients use models of their own, and not the global one."""
+    """Clients with personal models use those, and not the global one."""
 
     def may_record(self, output: Output) -> bool:
-        """Return whether its runs may have this output. Users' code may record anything."""
+        """Return whether the variant's runs may have this output. Users' code may record any."""
         return output in self.outputs or self.has_own_code
 
     def public_name(self, name: str) -> str:
-        """Return one of its names without paths, but for any that the user typed as its label."""
+        """Return a name of the variant without paths, except in a label that the user typed."""
         generated = name.removeprefix(self.typed_label)
         return self.typed_label + str(without_paths(generated))
 
@@ -85,38 +85,38 @@ class RunEntry(VariantEntry):
     key: Key
     seed: int
     is_built_in: bool = False
-    """Whether its data, its code and any pretrained weights are ours, so that anyone has them."""
+    """A run is built in if its data, code and any pretrained weights are ours, and so public."""
 
 
 class DataEntry(BaseModel):
     """This entry describes the data of a study, or of one of its problems."""
 
     dataset: str
-    """A caption for it, such as `CIFAR-10, subset of at most 400 training images`."""
+    """This caption describes the data, as in `CIFAR-10, subset of at most 400 training images`."""
     data_title: str
-    """What it is called, such as `CIFAR-10`."""
+    """The title is the data's bare name, such as `CIFAR-10`."""
     built_in: dict[str, Any] | None = None
-    """The settings under `dataset`, if they name a built-in data set."""
+    """A built-in data set has its `dataset` settings here. Any other has None."""
     own_images: bool = False
     splits_lesions: bool = False
-    """Whether it has ISIC's split by image, which puts photographs of one lesion on both sides."""
+    """ISIC's split by image splits lesions: it puts photographs of one lesion on both sides."""
     data: dict[str, str] = Field(default_factory=dict)
-    """What was read of the data, by heading."""
+    """These texts sum up the data as it was read, each under a heading."""
     use_of_data: dict[str, str] = Field(default_factory=dict)
-    """What the study made of the data, such as its clients, by heading."""
+    """These texts say how the study uses the data, each under a heading such as its clients."""
     test_sites: dict[str, list[int]] = Field(default_factory=dict)
-    """The positions of each site's images in the test set."""
+    """Each site has a list of its images' positions in the test set."""
 
 
 class ProblemEntry(BaseModel):
     """This entry describes a problem: some data, its partition, and where the labels lie."""
 
     settings: dict[str, Any] = Field(default_factory=dict)
-    """Its values of the settings in which the study's problems differ."""
+    """Only the settings in which the study's problems differ are given here."""
     is_the_studys: bool = True
-    """Whether it is the problem that the study itself states."""
+    """The study's own problem is the one that its settings state, before any variant's changes."""
     other_data: DataEntry | None = None
-    """Its data, if that is not the study's."""
+    """A problem has other data only if it does not use the study's."""
 
     def without_paths(self) -> Self:
         return self.model_copy(update={"settings": without_paths(self.settings)})
@@ -130,24 +130,24 @@ class StudyEntry(DataEntry):
     name: str
     note: str = ""
     preset: str
-    """The preset that the study extends, such as `fedcor/cifar10-dir`."""
+    """The study extends this preset, such as `fedcor/cifar10-dir`."""
     experiment: str
-    """The paper's experiment that the preset stands for, such as `cbafed/table-1`."""
+    """The preset stands for this experiment of its paper, such as `cbafed/table-1`."""
     paper_dataset: str
-    """The preset's data set, whichever one was used."""
+    """The preset names this data set, though the study may have used another."""
     reductions: list[str]
-    """Each way in which the study differs from its preset. It is empty at the paper's settings."""
+    """Each reduction words one difference from the preset. The paper's settings have none."""
     changed: list[str]
-    """The names of the study's settings that differ from its preset's."""
+    """The study's settings of these names differ from its preset's."""
     poses_other_problem: bool = Field(alias="own")
-    """Whether it has other data, labels or clients than its preset, so that it tests no claim."""
+    """A study with other data, labels or clients than its preset's tests no claim."""
     settings: dict[str, Any]
-    """The study's own settings, such as `model`, `rounds` and `target`."""
+    """These settings, such as `model`, `rounds` and `target`, belong to the study as a whole."""
     problems: list[ProblemEntry]
     baseline: list[str] = Field(default_factory=list)
-    """The baseline's label in each problem, or all the labels of a sweep that is tuned."""
+    """The baseline has one label in each problem, or all the labels of a tuned sweep."""
     tuned: dict[str, list[str]] = Field(default_factory=dict)
-    """The labels of each sweep whose value is chosen on the validation split, by its name."""
+    """Each sweep that is tuned on the validation split has its labels here, under its name."""
     runs: list[RunEntry]
 
     def without_paths(self) -> Self:
@@ -178,7 +178,7 @@ class StudyEntry(DataEntry):
 
     @property
     def variants(self) -> list[VariantEntry]:
-        """One entry for each label."""
+        """A study has one variant for each label among its runs."""
         by_label = {run.label: run for run in self.runs}
         return list(by_label.values())
 
@@ -187,7 +187,7 @@ class StudyEntry(DataEntry):
 
     @property
     def data_sets(self) -> list[DataEntry]:
-        """The data of each of its problems."""
+        """Each of the study's problems has an entry here, even if several share their data."""
         return [problem.other_data or self for problem in self.problems]
 
     @property
@@ -219,12 +219,12 @@ class Outstanding(BaseModel):
     """These are one paper's runs on one data set, which another file lists and nobody has."""
 
     source: str
-    """The name of the configuration's file."""
+    """The configuration file of this name lists the runs."""
     title: str = ""
     paper: str
     dataset: str
     cost: str
-    """An estimate of their time on one CPU core, in words."""
+    """The cost is an estimate of the runs' time on one CPU core, in words."""
 
 
 class Manifest(BaseModel):
@@ -234,10 +234,10 @@ class Manifest(BaseModel):
     name: str
     title: str = ""
     note: str
-    """A caveat that every table, caption and page repeats."""
+    """The note is a caveat that every table, caption and page repeats."""
     command: str
     config: str = ""
-    """The scale's name, or the path of the file from the folder that it was run in."""
+    """A scale is given by its name, and a file by its path from the folder that it was run in."""
     studies: list[StudyEntry]
     has_overview: bool = False
     outstanding: list[Outstanding] = Field(default_factory=list)
@@ -248,11 +248,11 @@ class Manifest(BaseModel):
 
     @property
     def keys(self) -> list[str]:
-        """The key of each distinct run."""
+        """Each run's key is listed once, however many studies share the run."""
         return list(dict.fromkeys(run.key for run in self.runs))
 
     def without_paths(self) -> Self:
-        """Return it without the paths that users typed, which may name their home folder."""
+        """Return the manifest without the paths that users typed, which may name their home."""
         studies = [study.without_paths() for study in self.studies]
         return self.model_copy(update={"studies": studies})
 

@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 FORMAT = 2
-"""The version of all stored files. `upgrade/` reads the earlier ones."""
+"""All stored files are written in this format. `upgrade/` reads the earlier ones."""
 MANIFEST = "manifest.json"
 INVENTORY = "inventory.txt"
-"""It lists a results folder's sealed files, so that a deleted run does not pass for pending."""
+"""This file lists a results folder's sealed files, so that no deleted run passes for pending."""
 KEY = re.compile("[0-9a-f]{16}")
 Key = Annotated[str, Field(pattern=f"^{KEY.pattern}$")]
 
@@ -29,17 +29,17 @@ class JobIdentity(BaseModel):
     signature: Key
     settings: dict[str, Any]
     corrections: list[str] = Field(default_factory=list)
-    """The names of the corrections that concern it or its inputs."""
+    """The corrections of these names concern the job or its inputs."""
     weights_file: str | None = None
-    """The checksum of its pretrained weights, if they are a user's file."""
+    """If the pretrained weights are a user's file, its checksum is kept here."""
     again: str | None = None
-    """An id of the command that forced it to be made again, if one did."""
+    """If a command forced the job to be made again, this id stands for that command."""
     place: list[str] | None = None
-    """The paths of its own code. None if it ran none, or if what that read was not recorded."""
+    """The user's code lies at these paths. A job with none, or with unrecorded reads, has None."""
 
     @property
     def rounds(self) -> int | None:
-        """The rounds that it is to train, if it is of a kind that trains."""
+        """The job is to train so many rounds. A job that does not train has None."""
         rounds: int | None = self.settings.get("training", {}).get("rounds")
         return rounds
 
@@ -49,11 +49,11 @@ class FrozenJob(JobIdentity):
 
     title: str
     code: dict[str, str]
-    """What stands for code in its key."""
+    """These entries stand for the job's code in its key."""
     needs: dict[str, str]
-    """The folders that it starts from, by their roles."""
+    """A job needs the folders that it starts from, which are listed here by role."""
     traits: list[str] = Field(default_factory=list)
-    """What the planner learnt of its data, model or code, for the corrections to ask about."""
+    """Traits are facts about the job's data, model or code, which decide its corrections."""
     dataset: dict[str, Any] | None = None
 
 
@@ -63,7 +63,7 @@ class Position(BaseModel):
     round: int
     rounds: int
     unsaved: int = 0
-    """How many of the latest rounds its checkpoint lacks."""
+    """The checkpoint lacks so many of the latest rounds."""
 
     @property
     def saved_round(self) -> int:
@@ -75,9 +75,9 @@ class Record(JobIdentity, extra="allow"):
 
     seconds: float
     libraries: dict[str, str] = Field(default_factory=dict)
-    """The versions of the libraries that prepared a data set."""
+    """A job that prepares a data set records the versions of the libraries that it used."""
     sha256: str | None = None
-    """The checksum of the weights that were fetched."""
+    """A job that fetches pretrained weights records their checksum."""
 
 
 class Provenance(BaseModel):
@@ -94,9 +94,9 @@ class Provenance(BaseModel):
     precision: str
     threads: int
     kernels: int | None
-    """The version of our own kernels. It is None whenever `rounding` is None."""
+    """Our own kernels had this version. It is None whenever `rounding` is None."""
     rounding: str | None
-    """A digest of the processor, the libraries and our kernels. None if unknown, or if mixed."""
+    """This digest covers the processor, libraries and kernels. It is None if unknown or mixed."""
 
 
 class ModelInput(BaseModel):
@@ -111,26 +111,25 @@ class TrainingRecord(JobIdentity):
     """A training record is what a finished run or warm-up says of itself in record.json."""
 
     seconds: float
-    """The time that it took, with that of its warm-up."""
+    """The time includes that of the job's warm-up."""
     diverged_round: int | None
     partition: dict[str, Any]
-    """The settings of the job that dealt its images."""
+    """The job that dealt the images had these settings."""
     input: ModelInput
     decoding: dict[str, Any] | None = None
-    """How an image file becomes its model's input."""
+    """The decoding says how an image file becomes the model's input."""
     provenance: Provenance
     rows: int | None = None
-    """The number of rows in its rounds.csv."""
+    """The job's rounds.csv has so many rows."""
     rounds_checksum: str | None = None
-    """The checksum of its rounds.csv."""
     reads: dict[str, str] = Field(default_factory=dict)
-    """A digest of each file that its own code read."""
+    """Each file that the user's code read has its digest here."""
     source: str = ""
-    """The folder that it was reused from."""
+    """A reused job names the folder that it came from."""
     started_from: list[str] = Field(default_factory=list)
-    """The folders that its warm-up or its earlier rounds were reused from."""
+    """The job's warm-up or its earlier rounds were reused from these folders."""
     flaw: str | None = None
-    """A correction that it lacks, and that its key cannot show."""
+    """A flaw is a correction that the job lacks, and that its key cannot show."""
 
     def read_other_files_than(self, other: "TrainingRecord") -> bool:
         """Return whether a file that both runs' own code read had different content.

@@ -19,7 +19,7 @@ from fedrepro.store.record import Standing, TrainingRecord
 from fedrepro.store.rounds import Row, rows_of_csv
 
 Members = dict[str, bytes]
-"""The content of each file in an archive, by name."""
+"""An archive's members are the contents of its files, by name."""
 ARRAYS_OF_EVERY_RUN = {"classes", "class_counts", "labelled", "selections"}
 
 
@@ -72,11 +72,11 @@ class EndedRun:
 
     record: TrainingRecord
     rounds: bytes
-    """The content of its rounds.csv."""
+    """These bytes are the run's rounds.csv."""
     details: bytes
-    """The content of its details.npz."""
+    """These bytes are the run's details.npz."""
     scores: Stored = field(default_factory=dict)
-    """Its results by class and by site."""
+    """The scores are the run's results by class and by site."""
 
     @property
     def key(self) -> str:
@@ -131,12 +131,12 @@ class Headway(NamedTuple):
 
 @dataclass(frozen=True)
 class UnfinishedRun:
-    """This is a run that is pending or has failed, as far as it has got."""
+    """An unfinished run is pending or has failed, and is stored as far as it has got."""
 
     standing: Standing
     rounds: bytes = b""
     checkpoint: bytes = b""
-    """The content of its checkpoint, or nothing if that is too large or may not be passed on."""
+    """The checkpoint is empty if it is too large, or may not be passed on."""
 
     @property
     def key(self) -> str:

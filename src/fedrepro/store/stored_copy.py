@@ -21,17 +21,17 @@ class Origin:
 
     signature: str
     code_paths: list[str] | None = None
-    """The paths of its own code. None unless it is known what that code read."""
+    """The user's code lay at these paths. They are None unless it is known what that code read."""
     reads: dict[str, str] = field(default_factory=dict)
-    """A digest of each file that its own code read."""
+    """Each file that the user's code read has its digest here."""
     weights_file: str | None = None
-    """The checksum of its pretrained weights, if they were a user's file."""
+    """If the pretrained weights were a user's file, its checksum is kept here."""
     weights: str | None = None
-    """The checksum of its pretrained weights, wherever they came from."""
+    """The pretrained weights have this checksum, wherever they came from."""
     rounds: int | None = None
-    """The rounds that it was to train."""
+    """The job was to train so many rounds."""
     flaw: str | None = None
-    """A correction that it lacks, and that its key cannot show."""
+    """A flaw is a correction that the copy lacks, and that its key cannot show."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Copy:
     origin: Origin
     finished: bool
     source: str
-    """The folder that it is reused from. It is empty if the copy is the user's own."""
+    """The source is the folder that the copy is reused from, or empty if it is the user's own."""
 
     @property
     def is_reused(self) -> bool:
@@ -54,7 +54,7 @@ class Copy:
 
     @property
     def saved_round(self) -> int:
-        """The round that its checkpoint, if it has one, was saved at."""
+        """The copy's checkpoint, if it has one, was saved at this round."""
         return self.origin.rounds or 0
 
     def checked_record(self) -> TrainingRecord:
@@ -66,7 +66,7 @@ class Copy:
         raise NotImplementedError
 
     def has_checkpoint(self) -> bool:
-        """Return whether it has a checkpoint. Raise Damaged if it has one that is not whole."""
+        """Return whether the copy has a checkpoint. Raise Damaged if that is not whole."""
         return False
 
     def copy_checkpoint(self, target: Path) -> None:

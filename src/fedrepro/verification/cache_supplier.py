@@ -18,7 +18,7 @@ ADVICE = "Supply it with --config FILE"
 
 @dataclass(frozen=True)
 class CacheSupplier:
-    """This supplier reads the current folder's cache. It gives no code that may have been sent."""
+    """This supplier reads the current folder's cache. It refuses code that others may have sent."""
 
     finder: DataFinder
     verified_folder: Path

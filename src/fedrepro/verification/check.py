@@ -1,4 +1,4 @@
-"""The check of one run: it is trained afresh, on a device like its own, and judged."""
+"""Checks one run, by training it afresh on a device like its own and judging the result."""
 
 from dataclasses import dataclass, replace
 
@@ -21,7 +21,7 @@ class Check:
     inputs: RunInputs
     rounds: int
     warmup_digest: str | None
-    """It is the same for all runs that start from one warm-up."""
+    """The digest is the same for all runs that start from one warm-up."""
     threads: int
     memory_mb: int
 

@@ -15,13 +15,13 @@ from fedrepro.verification.inputs import NotChecked, built_in_references
 from fedrepro.verification.stored import StoredRun
 
 Classes = dict[str, Reference]
-"""A class for each role that a user's code had in a run."""
+"""Each role that a user's code had in a run is mapped to a class."""
 
 
 class ClassFinder:
-    """This takes the very code that trained a run, or else the only code that bears its name.
+    """The finder takes the very code that trained a run, or else the only code of that name.
 
-    Code that was altered is so checked too, and shows itself by its numbers.
+    In this way altered code is checked too, and any change shows in its numbers.
     """
 
     def __init__(self, file_name: str, references: list[Reference], runs: list[StoredRun]) -> None:
@@ -29,7 +29,7 @@ class ClassFinder:
         self.references = references
         self.fingerprint = cache(Fingerprinter())
         self.recognised: set[Reference] = set()
-        """The classes that are just as some stored run had them."""
+        """A class is recognised if its code is exactly what some stored run was trained with."""
         one_run_per_method = {run.method: run for run in runs if run.own_parts}
         for run in one_run_per_method.values():
             for classes in self.exact_matches(run):

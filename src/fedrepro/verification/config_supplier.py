@@ -32,7 +32,7 @@ class ConfigContents:
 
     file_name: str
     inputs: StudyInputs
-    """The code, data and files that its studies name."""
+    """The inputs are the code, data and files that the configuration's studies name."""
     data_dir: Path | None
 
 
@@ -71,7 +71,7 @@ class ConfigSupplier:
         self.data_finder = finder
         self.class_finder = ClassFinder(config.file_name, config.inputs.references, runs)
         self.data_errors: dict[DataSpec, str] = {}
-        """Why each data set that has been tried in vain cannot be prepared."""
+        """Each data set that could not be prepared has its error here."""
 
     def data(self, run: StoredRun) -> Path:
         if run.built_in_data:

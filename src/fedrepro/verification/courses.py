@@ -1,4 +1,4 @@
-"""The course of a run, and the words for where two courses of one run differ.
+"""Defines the course of a run, and words where two courses of one run differ.
 
 `ours` is always the course that was trained here, and `theirs` the stored one.
 """

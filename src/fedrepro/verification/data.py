@@ -18,7 +18,7 @@ from fedrepro.verification.stored import StoredRun
 
 
 class DataFinder:
-    """This looks in caches and in the user's folders, and prepares data in a scratch folder."""
+    """The finder looks in caches and the user's folders, and prepares data in a scratch folder."""
 
     def __init__(self, data_dirs: list[Path], scratch: Path) -> None:
         self.data_dirs = data_dirs

@@ -1,4 +1,4 @@
-"""What it takes to train a stored run again, as far as that is at hand. Nothing is downloaded."""
+"""Gathers what it takes to train a stored run again, if that is at hand. It downloads nothing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,7 +26,7 @@ BUILT_IN_CLASSES = [Reference(target) for target in (*METHODS.values(), *OPTIMIS
 
 
 class NotChecked(Exception):
-    """This says why a run cannot be checked here, in words that follow the run's title."""
+    """This error says why a run cannot be checked here, in words that follow the run's title."""
 
 
 class Supplier(Protocol):
@@ -36,10 +36,10 @@ class Supplier(Protocol):
         """Return the folder in which the run's data is prepared."""
 
     def dealing(self, run: StoredRun, data: Prepared) -> Dealing:
-        """Return what the user's own partition gave."""
+        """Return the images that the user's own partition deals to each client."""
 
     def with_own_code(self, run: StoredRun, job: Job) -> Job:
-        """Return the job, with a reference for each role that it lacks one for."""
+        """Return the job, with a reference to the user's code in each role that lacked one."""
 
     def weights(self, run: StoredRun) -> Path:
         """Return a folder like the cache's, which has the run's pretrained weights."""
@@ -113,7 +113,7 @@ def built_in_references(run: StoredRun) -> dict[str, Reference]:
     references = {}
     for role, name in run.parts.items():
         if role == "model" and ".py" not in name:
-            references[role] = model_reference(name, Path())[0]
+            references[role], _ = model_reference(name, Path())
         elif name in by_stored_name:
             references[role] = by_stored_name[name]
     return references

@@ -13,12 +13,12 @@ from fedrepro.verification.courses import Course, difference_in_ending, first_di
 
 TOLERANCES = {"loss": 1e-4, "train_loss": 1e-3, "client_trainings": 0, "loss_reports": 0}
 USUAL_TOLERANCE = 0.02
-"""These gaps pass with no twin to explain them."""
+"""A gap within its column's tolerance passes with no twin to explain it."""
 MARGIN = 5
-"""How many times a twin's gap may be put down to rounding."""
+"""A gap is put down to rounding if it is at most so many times a twin's gap."""
 
 Twin = Iterable[Course]
-"""The course of a run with nudged weights, as it grows."""
+"""A twin is a run with nudged weights, which yields its course as that grows."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Excess:
     """An excess is a gap that is wider than rounding is known to make it."""
 
     position: int
-    """The index of its row in the course."""
+    """The position is the index of the row in the course."""
     row: Row
     column: str
     gap: float

@@ -25,7 +25,7 @@ class Nudge:
     """A nudge stands in for another machine's rounding. It moves each weight in every round."""
 
     size: float
-    """It is relative to the weight. float32 rounds off about 1e-7."""
+    """The size is relative to the weight. float32 rounds off about 1e-7."""
     seed: int
 
     def applied_to(self, weights: Weights, generator: torch.Generator) -> Weights:
@@ -62,7 +62,7 @@ class Stage:
 
 
 class StageTrainer:
-    """This trains a stage. It can be left after any round, and later takes up from there."""
+    """A trainer can leave its stage after any round, and later carry on from there."""
 
     def __init__(self, stage: Stage, nudge: Nudge | None) -> None:
         self.stage = stage
@@ -95,7 +95,7 @@ def was_just_tested(state: RunState) -> bool:
 
 
 WarmupTrainers = dict[Nudge | None, StageTrainer]
-"""The trainers of one warm-up and of its twins. The runs that start from it share them."""
+"""The runs that start from one warm-up share its trainer, and those of its twins."""
 
 
 @dataclass(frozen=True)

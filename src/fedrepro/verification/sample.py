@@ -136,7 +136,8 @@ def selector_warmup_rounds(recipe: Recipe) -> int:
     shared_start = recipe.selector.shared_start()
     if not shared_start:
         return 0
-    return min(shared_start[0], recipe.training.rounds)
+    shared_rounds, _ = shared_start
+    return min(shared_rounds, recipe.training.rounds)
 
 
 def digest_of_warmup(inputs: RunInputs, recipe: Recipe, partition: Partition) -> str | None:

@@ -1,4 +1,4 @@
-"""The ended runs of a results folder or a cache, as `verify` sees them."""
+"""Reads the ended runs of a results folder or a cache, as `verify` sees them."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,9 +21,9 @@ class StoredRun:
     title: str
     ended: EndedRun
     store: Path
-    """The results folder or the cache that holds the run."""
+    """The store is the results folder or the cache that holds the run."""
     data: DataEntry | None = None
-    """What the manifest says of the run's data. A cache has no manifest."""
+    """The manifest describes the run's data so. A run in a cache has None."""
 
     @property
     def record(self) -> TrainingRecord:
@@ -31,7 +31,7 @@ class StoredRun:
 
     @property
     def built_in_data(self) -> DataSpec | None:
-        """The run's data set, if the manifest names one of ours."""
+        """A run has built-in data only if the manifest names one of our data sets."""
         if not (self.data and self.data.built_in):
             return None
         spec = DataSpec.model_validate(self.data.built_in)
@@ -39,7 +39,7 @@ class StoredRun:
 
     @property
     def its_data(self) -> str:
-        """The words for the run's data, as the subject of a reason."""
+        """These words name the run's data, as the subject of a reason."""
         return f"its data, {self.data.dataset}," if self.data else "its data"
 
     @property
@@ -48,24 +48,24 @@ class StoredRun:
 
     @property
     def has_own_partition(self) -> bool:
-        """Whether a file or a function of the user's dealt the run's images."""
+        """A run has its own partition if a file or a function of the user's dealt its images."""
         return "dealing" in self.record.partition
 
     @property
     def parts(self) -> dict[str, str]:
-        """The stored name of the run's code in each role, the model among them."""
+        """The parts are the stored names of the run's classes and of its model, by role."""
         settings = self.record.settings
         classes = {role: settings[role]["class"] for role in ROLES if role in settings}
         return classes | {"model": settings["training"]["model"]}
 
     @property
     def own_parts(self) -> dict[str, str]:
-        """The parts that are a user's code, whose names are such as `mine.py:Mine`."""
+        """Own parts are a user's code, and have names such as `mine.py:Mine`."""
         return {role: name for role, name in self.parts.items() if ".py:" in name}
 
     @property
     def method(self) -> tuple[str, ...]:
-        """What the runs share that `--runs` counts as one method.
+        """Runs that share this tuple count as one method for `--runs`.
 
         Each version of a user's code is a method, even if that code is only the model.
         """
@@ -75,7 +75,7 @@ class StoredRun:
 
     @property
     def variant(self) -> str:
-        """A digest that is the same for runs that differ in their seed alone."""
+        """This digest is the same for runs that differ in their seed alone."""
         settings = self.record.settings | {"seed": None}
         data_checksum = self.record.provenance.data_checksum
         return digest([settings, data_checksum, self.record.partition["partition"]])

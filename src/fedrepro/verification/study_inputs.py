@@ -12,13 +12,13 @@ from fedrepro.data.spec import DataSpec
 from fedrepro.plugins.loading import Reference
 
 CODE_NAME = re.compile(r".+\.py\s*:\s*\w+\s*")
-"""It matches `file.py:Name`."""
+"""A user's class or function is named as `file.py:Name`."""
 CODE_SETTINGS = ("method", "selector", "optimiser", "model", "partition")
 FREE_TEXT_SETTINGS = ("name", "extends", "note", "label", "baseline")
 
 
 class StudyRewriter:
-    """This goes through a study as it was typed, and calls a hook wherever it names something.
+    """A rewriter goes through a study as it was typed, and calls a hook for each thing it names.
 
     The hooks are `code`, `dataset`, `partition_file` and `setting`. Each returns what stands in
     place of the typed value. Here they change nothing, and a subclass overrides them.
@@ -26,7 +26,7 @@ class StudyRewriter:
 
     def __init__(self, base: Path) -> None:
         self.base = base
-        """The folder that the study's relative paths start from."""
+        """The study's relative paths start from this folder."""
 
     def code(self, typed: str, reference: Reference) -> str:
         """Rewrite the name of a user's class or function."""
@@ -101,7 +101,7 @@ class TypedSetting(NamedTuple):
 
 
 class StudyInputs(StudyRewriter):
-    """This lists the code, data and files that studies name. It opens no file and runs no code."""
+    """This class lists the code, data and files that studies name, and opens or runs none."""
 
     def __init__(self) -> None:
         super().__init__(Path())
@@ -109,7 +109,7 @@ class StudyInputs(StudyRewriter):
         self.datasets: list[DataSpec] = []
         self.partitions: list[Path | Reference] = []
         self.settings: list[TypedSetting] = []
-        """All other settings, as any of a plug-in's may hold a path."""
+        """All other settings are kept too, as any of a plug-in's may hold a path."""
 
     def add(self, stated: Values, base: Path) -> None:
         """Add what a study names, whose relative paths start from `base`."""

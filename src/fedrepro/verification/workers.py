@@ -31,7 +31,7 @@ class FinishedCheck(NamedTuple):
 
 
 CheckGroup = tuple[Check, ...]
-"""The checks that share a warm-up. One process takes them all, and so trains that once."""
+"""A group's checks share a warm-up. One process takes them all, and so trains it only once."""
 GroupFutures = dict[CheckGroup, Future[list[FinishedCheck]]]
 
 
@@ -51,7 +51,7 @@ class Capacity:
 
 @contextmanager
 def carrying_out(checks: list[Check], capacity: Capacity) -> Iterator[Iterator[CheckOutcome]]:
-    """Give the checks' outcomes in order. This process does a GPU's, so none compete for it."""
+    """Give the checks' outcomes in order. Checks on a GPU run in this process, one at a time."""
     groups = grouped_by_warmup(checks)
     cpu_groups = [group for group in groups if device_for(group[0].run) == "cpu"]
     workers = 0

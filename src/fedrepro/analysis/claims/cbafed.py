@@ -56,9 +56,9 @@ TABLE_SETTINGS = [
 
 def published_gain(experiment: str, dataset: str, row: PaperRow, rival: PaperRow) -> float:
     """Return by how many points the paper has a row ahead of its rival, or NaN."""
-    return papers.printed_accuracy(experiment, dataset, row) - papers.printed_accuracy(
-        experiment, dataset, rival
-    )
+    accuracy = papers.printed_accuracy(experiment, dataset, row)
+    rivals_accuracy = papers.printed_accuracy(experiment, dataset, rival)
+    return accuracy - rivals_accuracy
 
 
 def pair_names(pairs: RowPairs) -> list[str]:
@@ -83,7 +83,8 @@ def beats(pairs: RowPairs, table: PaperTable | None = None) -> Judge:
             excess = None
             if table:
                 published = published_gain(table.experiment, study.entry.paper_dataset, row, rival)
-                excess = None if isnan(published) else t_interval(measured - published)
+                if not isnan(published):
+                    excess = t_interval(measured - published)
             gains.append(Gain(name, t_interval(measured), excess=excess))
         return assess_gains(gains, "points")
 

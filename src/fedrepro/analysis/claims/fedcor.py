@@ -81,7 +81,8 @@ def is_faster(study: StudyResults, comparison: Comparison) -> Assessment | None:
         # Equal budgets would pass for a measured lack of speed-up.
         return Assessment([tally], direction="inconclusive", size="inconclusive")
     fedcor = FEDCOR.variant(study)
-    published_saving = SPEED_UPS[study.entry.paper_dataset].low / 100 * comparison.outcomes(fedcor)
+    lowest_published_speed_up = SPEED_UPS[study.entry.paper_dataset].low / 100
+    published_saving = lowest_published_speed_up * comparison.outcomes(fedcor)
     gains = []
     for rival in FEDCORS_RIVALS:
         saving = comparison.gains(fedcor, rival.variant(study))

@@ -18,18 +18,18 @@ class Case:
     """A case is one setting in which a paper makes a claim."""
 
     subject: str
-    """Its data, and perhaps its model."""
+    """The subject names the case's data, and perhaps its model."""
     presets: list[str]
-    """A study that extends any of these can test it."""
+    """A study that extends any of these presets can test the case."""
     judge: Judge
     published: Sequence[str] = ()
-    """What the paper measured, in lines of text."""
+    """These lines of text say what the paper measured."""
     partition: str = ""
-    """The name of its partition, if the paper makes the claim on several."""
+    """A case names its partition if the paper makes the claim on several."""
 
     @property
     def setting(self) -> str:
-        """The name of the case, such as `CIFAR-10 2SPC`."""
+        """The setting names the case, as in `CIFAR-10 2SPC`."""
         return sentences(self.subject, self.partition)
 
 
@@ -39,10 +39,10 @@ class Claim:
 
     statement: str
     criterion: str
-    """How it is judged, in words for the report."""
+    """The criterion tells the report's reader how the claim is judged."""
     cases: list[Case]
     about: PaperRow | None = None
-    """The method that it is about, if that is the paper's own. Any use of it cites the paper."""
+    """A claim may be about one of the paper's own methods. Any use of that cites the paper."""
 
 
 @dataclass(frozen=True)
@@ -51,17 +51,17 @@ class Evidence:
 
     case: Case
     study: StudyResults | None
-    """The toy case has none, as it trains nothing."""
+    """The toy case has no study, as it trains nothing."""
     assessment: Assessment
 
     @property
     def reduced(self) -> bool:
-        """Whether its study is cheaper than the paper's experiment."""
+        """Evidence is reduced if its study is cheaper than the paper's experiment."""
         return bool(self.study and self.study.entry.reductions)
 
     @property
     def precision(self) -> str:
-        """Words for which of its study's runs are in bfloat16, if any are."""
+        """These words say which of the study's runs are in bfloat16, if any are."""
         return self.study.precision if self.study else ""
 
     @property
@@ -70,12 +70,12 @@ class Evidence:
 
     @property
     def published(self) -> Sequence[str]:
-        """The paper's values, which belong to the paper's own settings alone."""
+        """The paper's values belong to its own settings alone, so a reduced study has none."""
         return () if self.reduced else self.case.published
 
     @property
     def size(self) -> Verdict | None:
-        """The verdict on the published size, which a reduced study cannot give."""
+        """A reduced study gives no verdict on the published size."""
         return None if self.reduced else self.assessment.size
 
 
@@ -84,7 +84,7 @@ class Judgement:
     """A judgement is a claim with all the evidence on it."""
 
     paper: str
-    """What the report calls the paper that makes the claim."""
+    """The report gives this name to the paper that makes the claim."""
     claim: Claim
     evidence: list[Evidence]
 
@@ -97,12 +97,12 @@ class Judgement:
 
     @property
     def tally(self) -> Counter[Verdict]:
-        """How many of the claim's cases have each verdict, at the paper's settings."""
+        """The tally counts the claim's cases by their verdict at the paper's settings."""
         return Counter(self.verdict(case) for case in self.claim.cases)
 
     @property
     def reduced_tally(self) -> Counter[Verdict]:
-        """How many reduced studies give each verdict."""
+        """This tally counts the reduced studies by their verdict."""
         reduced = [evidence for evidence in self.evidence if evidence.reduced]
         return Counter(evidence.assessment.direction for evidence in reduced)
 

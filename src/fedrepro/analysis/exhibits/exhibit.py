@@ -13,7 +13,7 @@ from fedrepro.declarations import Output
 from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry, VariantEntry
 
 Placement = Literal["lead", "comparison", "detail", "across", "papers", "claims", "overview"]
-"""This says where the report puts an exhibit.
+"""A placement says where the report puts an exhibit.
 
 The first three are within a study. Its first lead opens the report, and any others are details.
 """
@@ -32,19 +32,19 @@ class Exhibit:
 
     name: str
     maker: str
-    """The function that makes it, such as `tables.study:accuracy_table`.
+    """The maker names the function that makes the exhibit, as in `tables.study:accuracy_table`.
 
-    That returns None if the results so far allow no such table or figure.
+    The function returns None if the results so far allow no such table or figure.
     """
     shown: dict[str, Runs]
-    """The runs that it shows, by the name of their study."""
+    """The exhibit shows these runs, which are listed by the name of their study."""
     placement: Placement = "detail"
     study: str = ""
-    """The one study that it belongs to, if any. Its maker then gets that study, and not a list."""
+    """If an exhibit belongs to one study, its maker gets that study and not a list."""
     remark: str = ""
-    """What its caption must say of the choice of runs."""
+    """The caption must make this remark on the choice of runs."""
     options: dict[str, Any] = field(default_factory=dict)
-    """Keyword arguments for its maker."""
+    """The options are passed to the maker as keyword arguments."""
 
     @property
     def runs(self) -> Runs:
@@ -64,7 +64,7 @@ class PlannedStudy:
 
     @cached_property
     def main_problem(self) -> Problem:
-        """The problem that the study itself states, if any variant has it, and else the first."""
+        """The main problem is the study's own, or the first if no variant has that."""
         for problem in self.problems:
             if problem.entry.is_the_studys:
                 return problem

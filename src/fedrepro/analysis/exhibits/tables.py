@@ -95,11 +95,10 @@ def paper_table(table: PaperTable, studies: list[StudyEntry]) -> Exhibit:
     shown = {}
     for study in papers.studies_in_table(studies, table):
         shown[study.name] = [run for run in study.runs if papers.is_row(run, table.rows)]
-    maker = (
-        "tables.paper_tables:rounds_table"
-        if table.counts_rounds
-        else "tables.paper_tables:accuracy_table"
-    )
+    if table.counts_rounds:
+        maker = "tables.paper_tables:rounds_table"
+    else:
+        maker = "tables.paper_tables:accuracy_table"
     return Exhibit(table.name, maker, shown, "papers", options={"table": table})
 
 

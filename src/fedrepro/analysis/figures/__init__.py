@@ -1,4 +1,4 @@
-"""Every figure of a results folder, as PDF and PNG, with its caption in LaTeX.
+"""Writes every figure of a results folder as PDF and PNG, with its caption in LaTeX.
 
 May import `tables`, `claims` and the modules of `analysis` itself.
 """

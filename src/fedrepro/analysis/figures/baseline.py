@@ -1,4 +1,4 @@
-"""The forest plot of each method against the baseline."""
+"""Draws the forest plot of each method against the baseline."""
 
 from matplotlib.ticker import MaxNLocator
 

@@ -1,4 +1,4 @@
-"""What all figures share: their style, their sizes, their panels and the ticks of their axes."""
+"""Defines what all figures share: their style, sizes, panels and ticks."""
 
 from dataclasses import dataclass
 from math import ceil

@@ -1,4 +1,4 @@
-"""The figures about clients: their images, how often they are chosen, and what selectors learn."""
+"""Draws the clients' images by class, how often each is chosen, and what selectors learn."""
 
 from math import ceil
 from typing import Any

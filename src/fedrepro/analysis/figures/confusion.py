@@ -1,4 +1,4 @@
-"""The figure of which classes the best methods confuse."""
+"""Draws which classes the best methods confuse."""
 
 import numpy as np
 from matplotlib.axes import Axes

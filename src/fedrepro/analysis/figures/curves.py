@@ -1,4 +1,4 @@
-"""The figures of test accuracy over the rounds, and over the epochs of a supervised warm-up."""
+"""Draws the test accuracy over the rounds, and over the epochs of a supervised warm-up."""
 
 from math import ceil
 

@@ -1,4 +1,4 @@
-"""Both papers' main effects in one figure: ours with their intervals, beside the published."""
+"""Draws both papers' main effects in one figure: ours with intervals, beside the published."""
 
 from typing import Any, NamedTuple
 
@@ -37,7 +37,7 @@ class Effect(NamedTuple):
     ours: Interval
     steady: Interval | None
     published: tuple[float, ...]
-    """A value, or the ends of a range."""
+    """The paper gives either one value, or the two ends of a range."""
     is_reduced: bool
 
 
@@ -112,7 +112,7 @@ def speed_up(study: StudyResults, comparison: Comparison) -> Interval | None:
     fedcor = papers.FEDCOR.variant(study)
     if not (least and fedcor and fedcor[comparison.metric.reached].any()):
         return None
-    _, share = least
+    share = least.interval
     return Interval(100 * share.mean, 100 * share.low, 100 * share.high, share.n)
 
 

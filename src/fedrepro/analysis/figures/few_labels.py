@@ -1,4 +1,4 @@
-"""The figure of how results fall as the labelled client keeps ever fewer images."""
+"""Draws how results fall as the labelled client keeps ever fewer images."""
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -14,7 +14,7 @@ from fedrepro.analysis.statistics import Interval, t_interval
 from fedrepro.analysis.study_results import StudyResults
 
 Gains = dict[int | str, Interval]
-"""CBAFed's gain over the lower bound at each count of labelled images, which may be `all`."""
+"""CBAFed has a gain over the lower bound at each count of labelled images, which may be `all`."""
 
 
 def ever_fewer(study: StudyResults, palette: Palette) -> Drawing | None:

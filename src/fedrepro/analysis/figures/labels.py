@@ -15,13 +15,13 @@ from fedrepro.store.manifest import told_apart
 
 GAP = "…"
 WORD = re.compile(r"\(?(?:[^\W_\u2e80-\uffff]|[.=+-]){1,20}[) ,_/:]*|.[ ,]*", re.DOTALL)
-"""It matches a word or a `setting=value`, or else one character, as Chinese has no spaces."""
+"""Here a word may be a `setting=value`, or one character, as Chinese has no spaces."""
 SEPARATORS = " ,"
 LONG_PHRASE = 20  # characters
 ROW_WIDTH = 220  # points, before the name is wrapped
 
 Words = list[str]
-"""A label, cut into words that keep the spaces and the punctuation behind them."""
+"""A label is cut into words, which keep the spaces and the punctuation behind them."""
 
 
 def fitted_names(labels: Sequence[str], characters: int = 22) -> list[str]:
@@ -66,8 +66,8 @@ def without_shared_parts(labels: Sequence[str]) -> tuple[list[str], str]:
     shared = []
     for part in labels[0].split(", "):
         has_balanced_brackets = part.count("(") == part.count(")")
-        all_can_spare_it = all(part in parts and len(parts) > 1 for parts in split_labels)
-        if has_balanced_brackets and all_can_spare_it:
+        is_removable_from_all = all(part in parts and len(parts) > 1 for parts in split_labels)
+        if has_balanced_brackets and is_removable_from_all:
             shared.append(part)
             for parts in split_labels:
                 parts.remove(part)
@@ -109,7 +109,7 @@ def common_end(labels: list[Words]) -> Words:
 
 
 def shortened(labels: Sequence[str], widths: Sequence[float]) -> list[str]:
-    """Fit each label on a line of so many points. The words that most labels have go first."""
+    """Fit each label on a line of so many points. The commonest words are dropped first."""
     one_line_labels = [" ".join(label.split()) for label in labels]
     split_labels = [WORD.findall(label) for label in one_line_labels]
     uses: Counter[str] = Counter()

@@ -1,4 +1,4 @@
-"""A figure's legend. It lies below, where it hides no data, and takes less than a third."""
+"""Puts a legend below a figure, where it hides no data and takes under a third of the height."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -31,7 +31,7 @@ class Series(NamedTuple):
     name: str
     look: Look
     remark: str = ""
-    """It follows the name in brackets, and is never shortened."""
+    """The remark follows the name in brackets, and is never shortened."""
     has_line: bool = True
 
     @property

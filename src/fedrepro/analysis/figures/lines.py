@@ -26,7 +26,7 @@ ARROW_STYLE: dict[str, Any] = {"marker": ">", "markersize": 5.5, "markeredgewidt
 TARGET_STYLE: dict[str, Any] = {"color": "#b0b0b0", "linewidth": 2.4, "zorder": 1.8}
 STEADY_STYLE: dict[str, Any] = {"color": "#8a8a8a", "linewidth": 0.7, "markersize": 2.5}
 ABOVE_LINES = 3
-HALO = withStroke(linewidth=1.9, foreground="white")  # parts a marker from the curves behind it
+HALO = withStroke(linewidth=1.9, foreground="white")  # sets a marker off from the curves
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Curves:
     """These are the values that a variant's runs have recorded in one column of rounds.csv."""
 
     ended: pd.DataFrame
-    """It has a row for each round, and a column for each seed."""
+    """The ended runs' frame has a row for each round, and a column for each seed."""
     unfinished: list["pd.Series[float]"]
 
     @classmethod

@@ -1,4 +1,4 @@
-"""What tells one series from the others in a figure, also when it is printed in grey."""
+"""Defines the looks that tell a figure's series apart, even when it is printed in grey."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -49,12 +49,12 @@ class Look:
 
     @property
     def stroke(self) -> dict[str, Any]:
-        """The options of matplotlib's that give a line this look."""
+        """These options of matplotlib's give a line this look."""
         return {"color": self.colour, "linestyle": DASHES[self.number % len(DASHES)]}
 
     @property
     def marker(self) -> dict[str, Any]:
-        """The options of matplotlib's that give a marker this look.
+        """These options of matplotlib's give a marker this look.
 
         Filled and hollow shapes alternate, and change over once all shapes have been used.
         """

@@ -1,4 +1,4 @@
-"""The figures that show one number for each run: costs, last-round accuracy and sweeps."""
+"""Draws the figures that show one number for each run: costs, last-round accuracy and sweeps."""
 
 import numpy as np
 from matplotlib.axes import Axes

@@ -1,4 +1,4 @@
-"""The figure of the column that a study names as its `metric`, over the rounds."""
+"""Draws the column that a study names as its `metric`, over the rounds."""
 
 from dataclasses import replace
 

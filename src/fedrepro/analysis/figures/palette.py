@@ -17,7 +17,7 @@ from fedrepro.store.manifest import StudyEntry, VariantEntry
 BLUE = "#0072B2"
 RED = "#D55E00"
 OTHER_COLOURS = ["#332288", "#44AA99", "#AA4499", "#999933", "#88CCEE", "#882255"]
-"""They go to the series that have no colour of their own."""
+"""These colours go to the series that have no colour of their own."""
 
 
 class SeriesId(NamedTuple):
@@ -26,7 +26,7 @@ class SeriesId(NamedTuple):
     method: str
     settings: str
     repeat: int
-    """How many earlier series of its study have the same method and settings."""
+    """So many earlier series of the study have the same method and settings."""
     colour: str
     """A plain method has the colour that it declares. For other variants this is empty."""
 

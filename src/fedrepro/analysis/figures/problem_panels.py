@@ -1,4 +1,4 @@
-"""What the figures share that have a panel of curves for each of a study's problems."""
+"""Lays out and labels the figures that have a panel of curves for each of a study's problems."""
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure

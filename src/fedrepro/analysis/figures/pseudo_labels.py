@@ -1,4 +1,4 @@
-"""The figures of what the unlabelled clients train on: how much, and how much of it is right."""
+"""Draws how much the unlabelled clients train on, and how much of it is labelled rightly."""
 
 import numpy as np
 import pandas as pd
@@ -45,19 +45,19 @@ def by_class(study: StudyResults, palette: Palette) -> Drawing | None:
     measures = class_measures(run.arrays)
     classes = run.arrays["classes"]
     looks = class_looks(len(classes))
-    names_classes = len(classes) <= canvas.MOST_NAMED_CLASSES
+    has_few_classes = len(classes) <= canvas.MOST_NAMED_CLASSES
     figure, axes = canvas.panels(len(measures), 1.25, sharex=True)
     for panel, (ylabel, frame) in zip(axes, measures.items(), strict=True):
         by_round = frame.set_axis(np.arange(1, len(frame) + 1))
         for label, look in enumerate(looks):
-            if names_classes:
+            if has_few_classes:
                 draw_band(panel, by_round[[label]], look)
             else:
                 draw_thin_line(panel, by_round[label], look)
         panel.set(ylabel=ylabel)
         canvas.integer_ticks(panel.xaxis)
     axes[-1].set(xlabel="Round")
-    if names_classes:
+    if has_few_classes:
         series = [Series(str(name), look) for name, look in zip(classes, looks, strict=True)]
         add_legend(figure, series)
     caption = "A line is a class. Counts and precision go by the pseudo label, not the true one."

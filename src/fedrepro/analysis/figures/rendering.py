@@ -26,7 +26,7 @@ class RenderedFigure(NamedTuple):
 
     entry: IndexEntry
     files: dict[str, bytes]
-    """The content of each of its files, by suffix."""
+    """The content of each of the figure's files is listed by its suffix."""
 
 
 def render(

@@ -1,4 +1,4 @@
-"""The figure of the toy case: what two picks buy when they are made by loss, and by correlation."""
+"""Draws the toy case, which compares two picks made by loss with two made by correlation."""
 
 import numpy as np
 import seaborn as sns

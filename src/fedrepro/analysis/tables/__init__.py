@@ -1,4 +1,4 @@
-"""Every table of a results folder, as CSV, Markdown and LaTeX.
+"""Writes every table of a results folder as CSV, Markdown and LaTeX.
 
 May import `claims` and the modules of `analysis` itself.
 """

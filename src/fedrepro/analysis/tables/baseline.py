@@ -1,4 +1,4 @@
-"""The table that answers a user's own question: which method beats the baseline, by how much."""
+"""Makes the table that says which methods beat the baseline, and by how much."""
 
 from dataclasses import dataclass
 from math import isnan, nan
@@ -26,7 +26,7 @@ VERDICT_WORDS: dict[Verdict, str] = {
     "unfinished": "unfinished",
     "not run": "not compared",
 }
-"""How a table words each verdict on the statement that a method beats the baseline."""
+"""A table uses these words for a verdict on the statement that a method beats the baseline."""
 DIFFERENCE_COLUMN = 1
 
 

@@ -1,4 +1,4 @@
-"""The tables of the last model's results for each class, each site and each client.
+"""Makes the tables of the last model's results for each class, each site and each client.
 
 Each starts from a frame of `measurements`, with a row for each method, seed and class or site,
 and takes the mean over the seeds.
@@ -22,7 +22,7 @@ from fedrepro.analysis.text import counted, number, sentences
 from fedrepro.data.summary import NO_SITE
 
 Measurement = dict[Any, Any]
-"""One row of a frame of measurements, by column."""
+"""A measurement is one row of a frame, with its cells by column."""
 
 
 class ScoreFormat(NamedTuple):

@@ -1,4 +1,4 @@
-"""The cells that several tables share, and the marks beside their labels."""
+"""Makes the cells that several tables share, and the marks beside their labels."""
 
 from fedrepro.analysis.comparison import shown_values
 from fedrepro.analysis.metrics import ROUNDS_TO_TARGET, STEPS, Metric

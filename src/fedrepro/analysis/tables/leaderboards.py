@@ -1,4 +1,4 @@
-"""The tables that say which method to use: all of a kind, over the studies that compare them."""
+"""Makes the leaderboards, which compare all methods of one kind over several studies."""
 
 from math import inf, isnan
 
@@ -51,7 +51,7 @@ def best_first(board: SideBySide) -> list[str]:
 
 
 def mean_column(heading: str, block: Ranking, metric: Metric) -> Column:
-    """Return each method's mean over a block's problems. It has none if one of them is missing."""
+    """Return each method's mean over the ranked problems, or a dash if one of them lacks it."""
     cells = {}
     for name in block.methods:
         variants = [comparison.by_name[name].variant for comparison in block.comparisons]

@@ -1,4 +1,4 @@
-"""The sentences that several tables' legends and figures' captions share.
+"""Writes the sentences that several tables' legends and figures' captions share.
 
 A function returns no text where there is nothing to say, and `sentences` then leaves it out.
 """

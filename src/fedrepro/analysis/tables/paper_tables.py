@@ -1,4 +1,4 @@
-"""The table of the papers' claims, and the papers' own tables with published values beside ours."""
+"""Makes the table of the papers' claims, and their own tables with our values added."""
 
 from fedrepro.analysis import papers
 from fedrepro.analysis.claims import judge_claims

@@ -1,4 +1,4 @@
-"""The parts of sentences that tables and figures share in their titles, headings and notes."""
+"""Writes the phrases that tables and figures share in their titles, headings and notes."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""The tables that have a row for each method, and a column for each problem."""
+"""Makes the tables that have a row for each method, and a column for each problem."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -50,7 +50,7 @@ class Column:
     heading: str
     cells: dict[str, str]
     winners: tuple[str, ...] = ()
-    """The methods whose cells are bold."""
+    """The winners are the methods whose cells are bold."""
 
     def cell(self, method: str) -> str:
         return self.cells.get(method, MISSING)
@@ -83,11 +83,11 @@ def outcome_cell(row: Row, metric: Metric) -> str:
 
 @dataclass(frozen=True)
 class SideBySide:
-    """This holds the comparisons that stand side by side in one table, and ranks their methods."""
+    """This class holds the comparisons that share one table, and ranks their methods."""
 
     studies: list[StudyResults]
     headings: dict[Comparison, str]
-    """The comparison of each problem, with the heading of its column."""
+    """Each problem's comparison is mapped to the heading of its column."""
 
     @property
     def compared(self) -> list[Comparison]:
@@ -95,7 +95,6 @@ class SideBySide:
 
     @cached_property
     def rows(self) -> list[Row]:
-        """The rows of all the comparisons."""
         rows = []
         for comparison in self.compared:
             rows += comparison.rows
@@ -103,13 +102,13 @@ class SideBySide:
 
     @cached_property
     def methods(self) -> list[str]:
-        """The names of the rows, each of them once."""
+        """The methods are the distinct names of the rows."""
         names = [row.name for row in self.rows]
         return list(dict.fromkeys(names))
 
     @cached_property
     def block(self) -> Ranking | None:
-        """The methods that are ranked, and the comparisons over which they are."""
+        """The block is the part of the table that is ranked: some methods, in some comparisons."""
         return widest_ranking(self.compared)
 
     @property
@@ -139,7 +138,7 @@ class SideBySide:
 
     @property
     def note_on_ranks(self) -> str:
-        """The sentences that say which methods are ranked, and over which problems."""
+        """This note says which methods are ranked, and over which problems."""
         block = self.block
         if not block:
             return (
@@ -162,7 +161,7 @@ class SideBySide:
 
     @property
     def note_on_cells(self) -> str:
-        """The sentences that explain the means, their steady twins and the bold cells."""
+        """This note explains the means, their steady twins and the bold cells."""
         problems_by_metric: dict[Metric, list[Problem]] = {}
         for comparison in self.compared:
             problems_by_metric.setdefault(comparison.metric, []).append(comparison.problem)

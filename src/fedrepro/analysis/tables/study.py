@@ -1,4 +1,4 @@
-"""The tables that any study gets, with a row for each of its variants."""
+"""Makes the tables that any study gets, with a row for each of its variants."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,18 +19,18 @@ REMINDER_WIDTH = 100
 
 @dataclass(frozen=True)
 class VariantColumn:
-    """A column that a table may have, with the function that gives each variant's cell."""
+    """A column has a heading, and a function that gives each variant's cell."""
 
     heading: str
     cell: Callable[[VariantResults], str]
     metric: Metric | None = None
     has_winners: bool = False
-    """Whether the cells of the winners by `metric` are bold."""
+    """A column that has winners sets the cells of the best by `metric` in bold."""
 
     def applies_to(self, study: StudyResults) -> bool:
         """Return whether the study has anything to show in this column.
 
-        A diverged run has a value even where no other has, which alone makes no column.
+        The value that stands in for a diverged run is no reason to show a column.
         """
         if self.metric and self.metric != study.metric:
             return any(len(variant[self.metric.column]) for variant in study.variants)

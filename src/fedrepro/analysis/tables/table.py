@@ -1,4 +1,4 @@
-"""A table of text, before it is written in any format."""
+"""Defines a table of text, as it is before it is written in any format."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,10 +18,10 @@ class Mark:
     """A mark holds what a table must say of a method, and the method's label does not."""
 
     overrides: str = ""
-    """The study's settings that the method changes, such as `rounds=60`."""
+    """The overrides are the study's settings that the method changes, such as `rounds=60`."""
     adapted: bool = False
     hides_personal_models: bool = False
-    """Whether the table scores the global model, though the method's clients have their own."""
+    """A table hides a method's personal models if it scores the global model instead."""
 
     def appended_to(self, text: str) -> str:
         """Return a label or a cell, with the mark's short form behind it."""
@@ -36,7 +36,7 @@ class Mark:
 
     @property
     def note(self) -> str:
-        """The mark in whole sentences, for a CSV file, which has no legend."""
+        """The note gives the mark in whole sentences, as a CSV file has no legend."""
         parts = []
         if self.overrides:
             parts.append(f"With {self.overrides}.")
@@ -55,37 +55,37 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     caveat: str
-    """A remark that concerns every row."""
+    """The caveat is a remark that concerns every row."""
     legend: str
-    """How to read the cells."""
+    """The legend says how to read the cells."""
     text_columns: Collection[int] = (0,)
-    """The columns that hold words. The rest hold numbers, and are set to the right."""
+    """These columns hold words. The rest hold numbers, and are set to the right."""
     bold: Collection[tuple[int, int]] = ()
-    """The row and column of each best cell."""
+    """Each bold cell is given by its row and its column."""
     numbers: pd.DataFrame | None = None
-    """What the CSV file has in place of the cells, if programs are to read it."""
+    """If programs are to read the table, its CSV file has these numbers in place of the cells."""
     marks: Mapping[str, Mark] = field(default_factory=dict)
-    """The mark of each label in the first column."""
+    """Each label in the first column may have a mark."""
     has_daggers: bool = False
-    """Whether a cell outside the first column has a dagger."""
+    """Only a dagger outside the first column counts here, as `marks` tells of the others."""
     has_note_column: bool = False
-    """Whether the last column has notes, each of which concerns its own row."""
+    """A note column comes last, and each of its notes concerns its own row."""
     reminder: str = ""
-    """The one thing that must be said even in a terminal, which has no room for the legend."""
+    """The reminder is shown even in a terminal, which has no room for the legend."""
     name: str = ""
-    """The name of the table's files, which its declaration gives it."""
+    """The table's files have this name, which its declaration gives."""
 
     def mark(self, label: str) -> Mark:
         return self.marks.get(label, Mark())
 
     @property
     def shown(self) -> list[list[str]]:
-        """The rows for people, with a mark behind each label. Programs need the bare labels."""
+        """People see the rows with a mark behind each label. Programs need the bare labels."""
         return [[self.mark(label).appended_to(label), *cells] for label, *cells in self.rows]
 
     @property
     def notes(self) -> str:
-        """The text that stands below the table."""
+        """The notes stand below the table."""
         has_adapted_row = any(self.mark(row[0]).adapted for row in self.rows)
         if self.has_daggers or has_adapted_row:
             return sentences(self.caveat, self.legend, DAGGER, ADAPTED)

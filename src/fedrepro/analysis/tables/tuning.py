@@ -1,4 +1,4 @@
-"""The table that shows which value of each tuned sweep the validation split chose."""
+"""Makes the table that shows which value of each tuned sweep the validation split chose."""
 
 from fedrepro.analysis.comparison import Row, study_comparisons
 from fedrepro.analysis.metrics import Metric
@@ -50,9 +50,8 @@ def validation_cell(variant: VariantResults, metric: Metric) -> str:
     """Return the mean on the validation split. There is none while a run has failed."""
     if variant.seeds("failed"):
         return cells.with_trouble(variant, MISSING)
-    return cells.with_trouble(
-        variant, spread(variant.validation_outcomes(metric), digits=metric.digits)
-    )
+    mean = spread(variant.validation_outcomes(metric), digits=metric.digits)
+    return cells.with_trouble(variant, mean)
 
 
 def note_on_fallback(contender: Row, metric: Metric) -> str:

@@ -50,7 +50,7 @@ class Recovery(NamedTuple):
 
 
 class Format1Folder:
-    """This reads the runs that a results folder holds in format 1. A later folder has none."""
+    """This class reads a results folder's runs of format 1. A later folder has none."""
 
     def __init__(self, path: Path, cache: Path) -> None:
         self.path = path
@@ -61,7 +61,7 @@ class Format1Folder:
 
     @cached_property
     def records(self) -> Stored:
-        """The records of its runs by key, unless records.json is some other program's."""
+        """records.json holds the runs' records by key. Another program's file gives none."""
         records = read_optional_json(self.path / "records.json")
         is_ours = all(map(KEY.fullmatch, records))
         return records if is_ours else {}
@@ -74,12 +74,12 @@ class Format1Folder:
 
     @cached_property
     def set_aside(self) -> list[Path]:
-        """The folders of the runs that it no longer lists."""
+        """A run that was no longer listed was set aside in one of these folders."""
         return [path for path in self.keyed("unlisted/*") if (path / "record.json").exists()]
 
     @cached_property
     def keys_in_tables(self) -> list[str]:
-        """The keys of the runs in its tables, which their details show if records.json is lost."""
+        """The tables hold the runs of these keys. If records.json is lost, details/ names them."""
         if not self.needs_upgrade:
             return []
         if self.records:
@@ -88,7 +88,7 @@ class Format1Folder:
 
     @cached_property
     def keys(self) -> set[str]:
-        """The keys of all its ended runs."""
+        """Every ended run has its key here, whether it is in the tables or was set aside."""
         aside = {path.name for path in self.set_aside}
         return aside.union(self.keys_in_tables)
 
@@ -96,12 +96,12 @@ class Format1Folder:
 
     @cached_property
     def rounds(self) -> dict[str, list[Rounds]]:
-        """The copies of each ended run's rounds, by key."""
+        """The tables may hold several copies of an ended run's rounds, listed here by key."""
         return rounds_in([self.path / name for name in ROUNDS_TABLES])
 
     @cached_property
     def summaries(self) -> dict[str, list[Row]]:
-        """The rows of runs.csv and of its backup, by key."""
+        """A run's summaries are its rows in runs.csv and in the backup, listed here by key."""
         rows_by_key = defaultdict(list)
         if self.needs_upgrade:
             for name in RUNS_TABLES:
@@ -111,7 +111,7 @@ class Format1Folder:
 
     @property
     def rounds_table(self) -> Path:
-        """The table of rounds that the user knows of."""
+        """The user knows of this table of rounds, unlike its hidden backup."""
         plain = self.path / "rounds.csv"
         compressed = self.path / "rounds.csv.gz"
         if compressed.exists() and not plain.exists():
@@ -121,7 +121,7 @@ class Format1Folder:
     # Recovering its runs.
 
     def recover(self, but_for: set[str]) -> Recovery:
-        """Read all its ended runs, but for those with these keys."""
+        """Read all the folder's ended runs, except those with these keys."""
         recovery = Recovery(runs=[], lost=[])
         for key in sorted(self.keys - but_for):
             try:
@@ -180,7 +180,7 @@ class Format1Folder:
 
     @cached_property
     def unfinished(self) -> dict[str, UnfinishedRun]:
-        """The runs that had begun or had failed when it was last collected, by key."""
+        """These runs, by key, had begun or had failed when the folder was last collected."""
         if not self.needs_upgrade:
             return {}
         runs = {}
@@ -196,7 +196,7 @@ class Format1Folder:
 
     @property
     def way_out(self) -> str:
-        """What a user can do about runs that cannot be recovered, once the others are sealed."""
+        """This advice is for runs that cannot be recovered, once the others are sealed."""
         return (
             "Restore it. Or, to train the runs that it has lost again, delete records.json, "
             f"details/ and unlisted/ in {self.path}: its other runs are safe in runs/."
@@ -210,7 +210,7 @@ class Format1Folder:
             (self.path / "records.json").unlink(missing_ok=True)
 
     def delete_files(self) -> None:
-        """Delete what held its runs, once they are all sealed. The user's own files stay."""
+        """Delete the runs' old files, once all runs are sealed. The user's own files stay."""
         paths = [
             *self.keyed("details/*.npz"),
             *self.keyed("scores/*.json"),
@@ -251,9 +251,8 @@ def details_in(path: Path) -> bytes:
 
 def run_in(folder: Path) -> EndedRun:
     """Read a run's folder in a cache, or in unlisted/."""
-    record = record_of(
-        read_optional_json(folder / "record.json"), folder.name, folder / "record.json"
-    )
+    record_file = folder / "record.json"
+    record = record_of(read_optional_json(record_file), folder.name, record_file)
     rounds = checked_rounds(folder / "rounds.csv", record)
     details = details_in(folder / "details.npz")
     return EndedRun(record, rounds, details, read_optional_json(folder / "scores.json"))

@@ -24,7 +24,7 @@ SCENARIO = {
     *("labels", "labelled_images", "labelled_clients"),
     *("partition", "concentration", "concentrations", "shards_per_client"),
 }
-"""A study that changes one of these is the user's own."""
+"""A study that changes one of these settings poses another problem than its preset."""
 UNNAMED = {"device", "threads", "fast_paths", "deterministic"}
 """No table mentions that a variant changes one of these."""
 LABELS = ["pseudo labels"]
@@ -141,7 +141,7 @@ def limits_in(caption: str) -> Stored:
 
 
 def departures_of(study: Stored) -> Stored:
-    """Return which settings a study changed, and whether that makes it the user's own."""
+    """Return which settings a study changed, and whether it therefore poses another problem."""
     subjects = [reduction.partition(":")[0] for reduction in study["reductions"]]
     changed = [name for name in subjects if name.isidentifier() and name != "data"]
     data = study["dataset"].partition(",")[0].removesuffix(" sample")

@@ -23,7 +23,7 @@ USUAL_COLUMNS = {
 SUMMARY_PRECISION = 2e-6
 
 Rounds = list[Row]
-"""One copy of all of a run's rows."""
+"""Such a list is one copy of all of a run's rows."""
 
 
 def readable_rows(table: Path) -> Iterator[Row]:
