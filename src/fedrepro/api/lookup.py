@@ -12,14 +12,14 @@ from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry
 
 
 class RunInStudy(NamedTuple):
-    """This is a run, with the name of the study that lists it."""
+    """A run is paired here with the name of the study that lists it."""
 
     study: str
     run: RunEntry
 
 
 class SweepInStudy(NamedTuple):
-    """This is a tuned sweep, with the name of the study that lists it."""
+    """A tuned sweep is paired here with the name of the study that lists it."""
 
     study: str
     name: str

@@ -22,7 +22,7 @@ from fedrepro.jobs.classifier import Classifier
 from fedrepro.store.cache import Artifact
 
 COLUMNS = ["file", "label", "confidence"]
-"""A table of predictions starts with these, and then has each class's probability."""
+"""A table of predictions starts with these columns, and then has each class's probability."""
 
 
 class Predictor:
@@ -31,7 +31,8 @@ class Predictor:
     def __init__(self, run: Artifact, classes: list[str]) -> None:
         self.classifier = Classifier(run, len(classes))
         self.classes = classes
-        decoding = dict(run.read_training_record().decoding or decoding_of_data(run))
+        recorded_decoding = run.read_training_record().decoding
+        decoding = dict(recorded_decoding or decoding_of_data(run))
         self.side = decoding.pop("side")
         self.rendering = PixelRendering(**decoding)
 

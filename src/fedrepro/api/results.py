@@ -9,7 +9,7 @@ from fedrepro.analysis import stored_results as stored
 
 
 class Results(stored.StoredResults):
-    """All that a results folder stores. docs/report.md lists the columns."""
+    """Results are all that a results folder stores. docs/report.md lists the columns."""
 
     # The tables need SciPy, which is slow to import, and which reading results can do without.
 

@@ -1,4 +1,4 @@
-"""Run a whole configuration from Python, by the very command that a terminal would start."""
+"""Runs a whole configuration from Python, by the very command that a terminal would start."""
 
 import signal
 import subprocess

@@ -1,4 +1,4 @@
-"""Open a trained run: its rounds, its arrays and its model."""
+"""Opens a trained run: its rounds, its arrays and its model."""
 
 import io
 from collections.abc import Callable
@@ -29,7 +29,7 @@ class TrainedRun:
 
     _run: EndedRun
     _cached: Artifact | None
-    """The folder that has its weights."""
+    """The run's weights are in this folder, if any cache here has them."""
     _train_again: Callable[[], "TrainedRun"] | None = None
 
     def __repr__(self) -> str:
@@ -43,12 +43,12 @@ class TrainedRun:
 
     @cached_property
     def details(self) -> dict[str, NDArray[Any]]:
-        """These are its arrays, such as `classes` and `selections`."""
+        """The details are the run's arrays, such as `classes` and `selections`."""
         return self._run.arrays()
 
     @property
     def record(self) -> dict[str, Any]:
-        """This has its settings and provenance, and under `input` what its model takes."""
+        """The record has the run's settings and provenance, and its model's input under `input`."""
         return self._run.record.model_dump()
 
     def model(self) -> nn.Module:

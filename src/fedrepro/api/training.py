@@ -1,4 +1,4 @@
-"""Train one run of a configuration in this process, with no Snakemake."""
+"""Trains one run of a configuration in this process, with no Snakemake."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -36,7 +36,7 @@ DATA_STEPS: dict[str, JobFunction] = {
     "weights": download_weights,
 }
 FIRST_DIGESTS: dict[str, str] = {}
-"""The digest that each file of ours or of a library had when this process first ran it."""
+"""Each file of ours or of a library had this digest when this process first ran it."""
 
 
 def train(

@@ -1,4 +1,4 @@
-"""The one round loop, and the server, clients and state that all algorithms share.
+"""The engine is the one round loop, with the server, clients and state that all algorithms share.
 
 `loop.py` runs the rounds, and `rounds.py` calls the hooks of `algorithm.py` for one of them. Hooks
 see only `server.py`, whose requests `dispatcher.py` makes into the turns of `client.py`. Each of

@@ -1,4 +1,4 @@
-"""The form that FedProx's and SCAFFOLD's corrections share, which both paths of training read."""
+"""Defines the form that FedProx's and SCAFFOLD's corrections share, for both paths of training."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class AffineOptimiser(Optimiser):
-    """Its correction is slope · (y − x) + offset, for the local model y and the global one x.
+    """An affine correction is slope · (y − x) + offset, for the local model y and the global x.
 
     Both terms are fixed for a turn, so the MLP's fast path can fold them into its own steps.
     """

@@ -1,4 +1,4 @@
-"""The three parts of an algorithm: who trains, on what loss, and how updates are applied."""
+"""An algorithm has three parts, which say who trains, on what loss, and how updates are applied."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:  # so that planning with selectors alone does not wait for tor
 
 Cohort = NDArray[np.int64]
 Choice = ArrayLike | Mapping[int, float]
-"""The ids of a cohort, or each id with its weight in the average."""
+"""A selector's choice lists a cohort's ids, or maps each id to its weight in the average."""
 Shapes = Mapping[str, Sequence[int]]
 ROLES = ("method", "selector", "optimiser")
 
@@ -32,16 +32,16 @@ class Component:
     """A component is a selector, a method or an optimiser. Checkpoints hold all its attributes."""
 
     label: ClassVar[str] = ""
-    """Its name in tables and figures, unless the study gives another."""
+    """The label names the component in tables and figures, unless the study gives another."""
     colour: ClassVar[str] = ""
-    """Its colour in figures. As with the label, a subclass does not inherit it."""
+    """Figures draw the component in this colour. Like the label, it is not inherited."""
     compared_as: ClassVar[ComparedAs] = "rival"
     shown_outputs: ClassVar[tuple[Output, ...]] = ()
     extendable: ClassVar[bool] = False
-    """Says that no round depends on how many follow, so a longer run can go on from a shorter.
-    Each class says so for itself: it is not inherited."""
+    """A component is extendable if no round depends on how many follow, so that a longer run can
+    go on from a shorter. Each class says so for itself: it is not inherited."""
     settings = Settings()
-    """The defaults on the class, and the study's values on the instance."""
+    """The class holds the default settings, and an instance holds the study's values."""
 
     @classmethod
     def create(cls, values: dict[str, Any]) -> Self:
@@ -57,10 +57,10 @@ class Component:
         """Raise ValueError if the settings do not suit `clients` clients, `count` a round."""
 
     def check_model(self, shapes: Shapes, classes: int) -> None:
-        """Raise ValueError if it does not suit a model whose parameters have these shapes."""
+        """Raise ValueError if the component does not suit a model with these parameter shapes."""
 
     def kept_models(self, clients: int) -> float:
-        """Return the size of its state, in models, for the estimate of memory."""
+        """Return the size of the component's state, in models, for the estimate of memory."""
         return 0
 
     def overrides(self, hook: str) -> bool:
@@ -69,7 +69,7 @@ class Component:
         return len(definers) > 1
 
     def unused_settings(self) -> dict[str, str]:
-        """Return the settings that it would ignore, each with the reason."""
+        """Return the settings that the component would ignore, each with the reason."""
         return {}
 
     def start(self, server: Server) -> None:
@@ -106,18 +106,18 @@ class Selector(Component):
     """A selector chooses each round's clients."""
 
     only_fedavg: ClassVar[str] = ""
-    """Why it works with no other method or optimiser, if that is so."""
+    """A selector that works with no method or optimiser but FedAvg gives the reason here."""
     brings_weights: ClassVar[bool] = False
-    """Whether it has an effect even where a cohort may be all the clients."""
+    """A selector that brings weights has an effect even where a cohort may be all the clients."""
     asks_for_losses: ClassVar[bool] = True
-    """Whether the estimate of its cost has each cohort report its losses."""
+    """If a selector asks for losses, its estimated cost includes a report from each cohort."""
     runs_trials: ClassVar[bool] = False
-    """Whether it tries rounds out, which takes a copy of the method and the optimiser."""
+    """A selector that runs trials needs memory for a copy of the method and the optimiser."""
     compares_all_pairs: ClassVar[bool] = False
-    """Whether it holds matrices with an entry for each pair of clients."""
+    """A selector that compares all pairs holds matrices with an entry for each pair of clients."""
 
     def selection_work(self, federation: Federation, round: Work) -> Work:
-        """Estimate its work over a whole run, given that of one round of training."""
+        """Estimate the selector's work over a whole run, given that of one round of training."""
         if not self.asks_for_losses:
             return Work()
         return federation.training.rounds * federation.loss_reports(federation.cohort)
@@ -145,33 +145,33 @@ class Method(Component):
     phase: ClassVar[str] = "train"
     sees_all_labels: ClassVar[bool] = False
     no_selector: ClassVar[str] = ""
-    """Why it works with no selector but Rand, if that is so."""
+    """A method that works with no selector but Rand gives the reason here."""
     ignores_unlabelled: ClassVar[bool] = False
-    """Whether a client with some labels is, to it, a labelled client of just those images."""
+    """A method that ignores unlabelled images sees each client with only its labelled ones."""
     home: ClassVar[Scenario | None] = None
-    """The scenario that it was made for. Tables mark it in any other."""
+    """A method's home is the scenario that it was made for. Tables mark the method in any other."""
     unsuited: ClassVar[Mapping[Scenario, str]] = {}
-    """The scenarios that it cannot run in, each with the reason."""
+    """The method cannot run in these scenarios, each of which comes with the reason."""
     scenario: Scenario = "labelled-clients"
-    """The scenario of its study."""
+    """An instance is given the scenario of its study."""
     round_name: ClassVar[str] = "Round"
-    """What figures call one of its rounds."""
+    """Figures call one of the method's rounds by this name."""
     pools_class_counts: ClassVar[bool] = False
-    """Whether it sums the class counts of all clients, also of those outside the cohort."""
+    """A method pools class counts if it sums those of all clients, even outside the cohort."""
     extendable = True
 
     @property
     def is_semi_supervised(self) -> bool:
-        """Whether it is for studies in which few images have labels."""
+        """A method is semi-supervised if it is for studies in which few images have labels."""
         return bool(self.warmup())
 
     @property
     def trains_on_strong_views(self) -> bool:
-        """Whether its steps take strong views. A GPU cannot replay those, so they take longer."""
+        """A method that trains on strong views takes longer, as a GPU cannot replay its steps."""
         return False
 
     def mixing_period(self) -> int | None:
-        """Return the steps between the mixes of a residual connection in its last phase."""
+        """Return the steps between mixes, if the method's last phase has a residual connection."""
         return None
 
     def round_work(self, federation: Federation) -> Work:
@@ -211,11 +211,11 @@ class Method(Component):
 
     @property
     def has_personal_models(self) -> bool:
-        """Whether its class defines that hook. State that is named `personal` does not count."""
+        """A method has personal models if `personal` is a hook of its own, and not mere state."""
         return self.overrides("personal") and callable(type(self).personal)
 
     def adapt(self, training: Training) -> Training:
-        """Return the settings that it trains by. Defaults in unused ones let runs be shared."""
+        """Return the method's training settings. Resetting unused ones lets studies share runs."""
         return training
 
     def warmup(self) -> Method | None:
@@ -236,9 +236,9 @@ class Optimiser(Component):
     label = "FedAvg"
     extendable = True
     extra_models: ClassVar[int] = 0
-    """How many tensors of the model's size are sent each way in a turn, beside the model."""
+    """A turn sends this many tensors of the model's size each way, beside the model."""
     is_linear: ClassVar[bool] = False
-    """Whether it only scales and adds whole tensors, which ResNet-18's fast path relies on."""
+    """A linear optimiser only scales and adds whole tensors, as ResNet-18's fast path requires."""
 
     def correction(self, step: Step) -> Weights:
         """Return what to add to the gradients, before clipping, weight decay and momentum."""

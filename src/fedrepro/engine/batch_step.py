@@ -1,4 +1,4 @@
-"""A training step that names all that it reads, so that a GPU can record it and replay it."""
+"""Defines a training step that names all that it reads, so that a GPU can record and replay it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class BatchStep:
-    """A function that takes one step on a batch, together with its arguments.
+    """A batch step is a function that takes one step on a batch, together with its arguments.
 
     The function gets the client, then the batch's part of each of `per_image`, and then `shared`
     by name. `per_image` holds views and labels. It must read nothing else that changes, and

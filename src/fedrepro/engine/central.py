@@ -1,4 +1,4 @@
-"""Central training, as FedAvg with one client."""
+"""Central training is FedAvg with one client."""
 
 from fedrepro.engine.algorithm import Method
 

@@ -1,4 +1,4 @@
-"""A run's whole state on disk. The one before the latest is kept, in case the latest is damaged."""
+"""Stores a run's whole state. The checkpoint before is kept, in case the latest is damaged."""
 
 import io
 import pickle
@@ -20,7 +20,7 @@ from fedrepro.files import written_whole
 
 AnyComponent = TypeVar("AnyComponent", bound=Component)
 STORED_HISTORY = "ledger"
-"""The name that `RunState.history` has in a checkpoint."""
+"""A checkpoint stores `RunState.history` under this name."""
 
 
 def decode_state(path: Path, device: torch.device) -> RunState:

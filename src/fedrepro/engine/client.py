@@ -1,4 +1,4 @@
-"""One client's turn at training."""
+"""Defines a client's turn at training, and the `Client` through which a method takes it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -34,16 +34,16 @@ class Turn:
     epochs: range
     images: Images
     rows: Tensor
-    """The positions of the client's images in the data set, on the run's device."""
+    """The rows are the positions of the client's images in the data set, on the run's device."""
     rows_on_host: Ids
     labelled: bool
     labels: Tensor
-    """The label of each of its images, or -1 where that is hidden."""
+    """An image's label is -1 where it is hidden."""
     received: Weights
     velocities: Velocities
     rng: Streams
     report: Callable[[Tensor], None]
-    """Has the client's pseudo labels scored."""
+    """Calling `report` has the client's pseudo labels scored."""
     optimiser: Corrector
     trace: Trace
 
@@ -79,20 +79,20 @@ class Client:
         self._is_corrected_by_user = self._is_corrected and not is_built_in(turn.optimiser)
         self._received: Weights = {}
         self._unscored: Tensor | None = None
-        """The current batch of the first epoch, until the model has given logits for it."""
+        """A batch of the first epoch is unscored until the model has given its logits."""
         self._first_epoch: list[tuple[Tensor, Tensor]] = []
-        """Each batch of the first epoch with its logits, which feedback is made from."""
+        """Feedback is made from the first epoch's batches, each with its logits."""
         self._buffers_before_joint_pass: list[Tensor] = []
         turn.trace.first_epoch = self._first_epoch.copy
 
     @property
     def labels(self) -> Tensor:
-        """Each image's true label. Only a labelled client has these."""
+        """Only a labelled client may read its images' true labels."""
         return self._turn.true_labels
 
     @property
     def known_labels(self) -> Tensor:
-        """Each image's label, or -1 where it has none. Any client has these."""
+        """Any client may read its known labels, which are -1 for an image that has none."""
         return self._turn.labels.clone()
 
     @cached_property
@@ -110,7 +110,7 @@ class Client:
 
     @property
     def model(self) -> nn.Module:
-        """The local model, in training mode."""
+        """The local model starts with the received weights, in training mode."""
         return self._copy.model
 
     def weights(self) -> Weights:

@@ -1,4 +1,4 @@
-"""What a client knows of the run's optimiser, which may correct each of its local steps."""
+"""Defines what a client knows of the run's optimiser, which may correct each local step."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ if TYPE_CHECKING:  # so that planning does not wait for torch
 
 @dataclass(frozen=True)
 class Step:
-    """A client's local step. The tensors are by the names of the model's parameters."""
+    """A step shows an optimiser one local step of a client. Tensors go by parameter name."""
 
     client: int
     gradients: Weights
-    """The gradients of the method's loss on a batch, for the parameters that have one."""
+    """The gradients come from the method's loss on a batch. A parameter without one is left out."""
     local: Weights
     received: Weights
     is_taken: bool | Tensor = True
@@ -25,7 +25,7 @@ class Step:
 
 
 class Corrector(Protocol):
-    """The members of `Optimiser` that a client's turn needs. They are documented there."""
+    """A corrector is the part of `Optimiser` that a turn needs, and is documented there."""
 
     label: ClassVar[str]
     extra_models: ClassVar[int]

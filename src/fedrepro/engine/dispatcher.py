@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 
 
 class TrainingPath(Protocol):
-    """A way to carry out turns. `backends/` has the general path and the fast ones."""
+    """A training path carries out turns. `backends/` has the general path and the fast ones."""
 
     copies: WorkingCopies
 
@@ -55,19 +55,19 @@ class Dispatcher:
     seed: int
     optimiser: Corrector
     plain_optimiser: Corrector
-    """The server's own turn takes this one, as a correction is for the clients' drift alone."""
+    """The server's own turn uses the plain optimiser, as only the clients' drift is corrected."""
     is_semi_supervised: bool
-    """Whether the run's method is one for few labels. Those weight clients in their own way."""
+    """A semi-supervised method weights the clients in its own way, and ignores `averaging`."""
     is_trial: bool = False
     """In a trial, even a real turn leaves its client as it was."""
     discards_by_default: bool = False
     selector_weights: dict[int, float] = field(default_factory=dict)
-    """The weights in the average that this round's selector gave, if it gave any."""
+    """This round's selector may have given each client its weight in the average."""
     turns: list[Turn] = field(default_factory=list)
-    """This round's real turns."""
+    """Only the current round's real turns are listed."""
 
     def for_trial(self, optimiser: Corrector) -> Self:
-        """Return a dispatcher for a trial. What that counts or logs goes to a new history."""
+        """Return a dispatcher for a trial, whose counts and logs go to a new history."""
         history = History(self.parties.classes, self.parties.client_sizes)
         state = replace(self.state, history=history)
         return replace(

@@ -1,4 +1,4 @@
-"""The global random generators, which models and users' code may draw from."""
+"""Seeds and restores the global random generators, which models and users' code may draw from."""
 
 import random
 from collections.abc import Iterator

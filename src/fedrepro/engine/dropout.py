@@ -1,4 +1,4 @@
-"""The MLP's dropout. Its masks come from a turn's own stream, so every path draws the same."""
+"""The MLP's dropout takes its masks from a turn's own stream, so every path draws the same."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ HIDDEN = [64, 30]
 RATE = 0.5
 
 Streams = Callable[[str, int], np.random.Generator]
-"""A turn's generator, by purpose and epoch."""
+"""A turn's streams give a generator for each purpose and epoch."""
 
 
 def dropout_masks(streams: Streams, epoch: int, count: int) -> Tensor:
@@ -24,7 +24,7 @@ def dropout_masks(streams: Streams, epoch: int, count: int) -> Tensor:
 
 
 class DrawnDropout(nn.Dropout):
-    """Each image that passes takes the epoch's next mask."""
+    """This dropout layer gives each image that passes through it the epoch's next mask."""
 
     def __init__(self, layer: int) -> None:
         super().__init__(RATE)

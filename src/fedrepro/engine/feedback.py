@@ -1,4 +1,4 @@
-"""What a selector can learn from a client's turn."""
+"""Defines what a selector can learn from a client's turn."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -19,14 +19,14 @@ class Trace:
     lr: float
     steps: int | Tensor = 0
     loss: float | Tensor = 0.0
-    """The sum of the steps' losses."""
+    """The loss is summed over the steps."""
     loss_count: int | Tensor = 0
-    """The number of steps that had a loss."""
+    """Only the steps that had a loss count toward `loss_count`."""
     weights: Weights | None = None
     has_gradients: bool = False
-    """Whether users' code made any. It is noted only where the optimiser corrects them."""
+    """A turn has gradients once users' code made any. Only a correcting optimiser has it noted."""
     first_epoch: Callable[[], Iterable[tuple[Tensor, Tensor]]] = list
-    """Gives each batch, and its logits as training computed them."""
+    """Calling `first_epoch` gives each of its batches, with the logits that training computed."""
 
 
 def mean_loss(traces: Sequence[Trace]) -> float | None:

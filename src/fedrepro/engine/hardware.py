@@ -22,9 +22,9 @@ M_MMAP_THRESHOLD = -3
 LARGEST_KEPT_BYTES = 2**25
 """glibc keeps no larger block for reuse, so a tensor past this size is slow to make."""
 KERNEL_SWITCHES = re.compile(r"(ATEN|MKL|ONEDNN|DNNL|OPENBLAS|NPY|NVIDIA_TF32)_(?!.*THREADS).*")
-"""The environment's variables by which libraries are told which kernels to use."""
+"""Environment variables with such names tell libraries which kernels to use."""
 VERSION_PATTERNS = {"mkl": r"Math Kernel Library Version (\S+)", "onednn": r"MKL-DNN v(\S+)"}
-"""Where torch's description of its build gives the versions of a CPU's libraries."""
+"""These patterns find the versions of a CPU's libraries in torch's description of its build."""
 PROCESSOR_MODEL = re.compile(r"^(?:vendor_id|cpu family|model|cache size|CPU part)\s*:.*", re.M)
 VECTOR_INSTRUCTIONS = re.compile(r"\b(?:sse|avx|fma|amx|sve)\w*")
 

@@ -1,4 +1,4 @@
-"""What a run has measured so far. It alone compares pseudo labels with the truth."""
+"""Keeps what a run has measured so far. Only this module compares pseudo labels with the truth."""
 
 import re
 from collections import Counter
@@ -16,7 +16,7 @@ Labels = NDArray[np.int64]
 STEP_LOSS = "(step loss)"
 """A row keeps our `train_loss` under this name, apart from one that a plug-in counts."""
 COUNTABLE = {"client_trainings", "loss_reports", "tail_images"}
-"""Those of our columns that `Server.count` may add whole numbers to."""
+"""`Server.count` may add whole numbers to these columns of ours."""
 TAKEN_COLUMNS = {*columns.ROUNDS, *columns.TESTED} - COUNTABLE
 """A plug-in may not count in a column of these names."""
 TAKEN_ARRAYS = {
@@ -31,7 +31,7 @@ TAKEN_ARRAYS = {
     "sizes",
     "validation_client_recalls",
 }
-"""The names of our own details, which a plug-in's may not have."""
+"""Our own details have these names, so a plug-in's may not."""
 ALLOWED_NAME = re.compile(r"\w[\w .-]*")
 
 
@@ -60,16 +60,16 @@ class History:
 
     classes: int
     selections: Labels
-    """How often each client has been selected."""
+    """`selections` counts how often each client has been selected."""
     rows: list[dict[str, Any]] = field(default_factory=list)
     series: dict[str, list[Any]] = field(default_factory=dict)
-    """The arrays that have been logged, by name."""
+    """A series is the list of the arrays that have been logged under one name."""
     tally: Counter[str] = field(default_factory=Counter)
-    """What the current round has counted, by column."""
+    """The tally has the current round's counts, by column."""
     reports: dict[int, tuple[Labels, Labels]] = field(default_factory=dict)
-    """The pseudo labels that each client last reported in this round, with the true ones."""
+    """A report pairs a client's latest pseudo labels in this round with the true ones."""
     watched: int | None = None
-    """The first client to report pseudo labels. All its reports of round 1 are logged."""
+    """The first client to report is watched: the precision of each report in round 1 is logged."""
 
     def log(self, name: str, value: ArrayLike) -> None:
         """Append a number or an array to a series."""
@@ -146,7 +146,7 @@ class History:
 
 
 def blank_value(column: str) -> int | None:
-    """Return what an optional column has in a round that lacks it. What is counted has 0."""
+    """Return an optional column's value in a round that lacks it: None, or 0 for most counts."""
     if column in columns.TESTED or column in columns.STEP_COUNTS:
         return None
     return 0

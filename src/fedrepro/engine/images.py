@@ -20,7 +20,7 @@ from fedrepro.errors import InputError
 KEPT_BYTES = 400_000_000
 """A derived copy of the images up to this size is made once, instead of at each use."""
 CHUNK_PIXELS = 2**17
-"""A pass without gradients takes this many, which keeps a convolution's maps in a CPU's cache."""
+"""A pass without gradients takes this many pixels, so a convolution's maps fit a CPU's cache."""
 
 
 def resized(pixels: Tensor, side: int) -> Tensor:
@@ -70,7 +70,7 @@ def images_per_chunk(training: Training, device: torch.device) -> int:
 
 
 class Images:
-    """The images of a training set or a test set on one device, and the views of them.
+    """Holds the images of a training set or a test set on one device, and makes views of them.
 
     A row is an image's position in the set.
     """
@@ -80,7 +80,7 @@ class Images:
     ) -> None:
         self.pixels = torch.from_numpy(pixels).to(device)
         self.on_host = None if device == HOST else Images(pixels, data, training, HOST)
-        """The same images on the host, if these are on a GPU. Strong views are made there."""
+        """Images on a GPU have a copy on the host, where strong views are made."""
         self.training = training
         self.layout = torch.channels_last
         self.augments = bool(training.crop_margin or training.flip)
@@ -119,7 +119,7 @@ class Images:
 
     @cached_property
     def enlarged(self) -> Tensor | None:
-        """All the images with their margins, or None if those are too large to keep."""
+        """The enlarged images have their margins. They are None if they are too large to keep."""
         side = self.side + self.training.crop_margin
         if self.pixels.shape[2:] == (side, side) and self.training.margin_by == "resizing":
             return self.pixels
@@ -180,7 +180,7 @@ class View:
 
 @dataclass(frozen=True)
 class StrongView(View):
-    """A view whose images are distorted on the host, many at once, as each call has a cost."""
+    """A strong view distorts its images on the host, many at once, as each call has a cost."""
 
     weak: View
     distortions: NDArray[np.int64]
@@ -188,7 +188,7 @@ class StrongView(View):
 
     @property
     def images_at_once(self) -> int:
-        """How many images can be distorted together, in the memory that is allowed."""
+        """This many images can be distorted together, in the memory that is allowed."""
         return max(KEPT_BYTES // (8 * prod(self.images.shape)), 1)
 
     def distorted(self, batch: Tensor | slice) -> Tensor:
@@ -197,7 +197,7 @@ class StrongView(View):
 
     @cached_property
     def whole(self) -> Tensor:
-        """All the view's images as bytes, on the run's device."""
+        """The whole view is distorted once, and kept as bytes on the run's device."""
         size = self.images_at_once
         parts = [slice(start, start + size) for start in range(0, len(self.rows), size)]
         device = self.images.pixels.device
@@ -211,7 +211,7 @@ class StrongView(View):
 
 
 class EvaluationSet:
-    """Labelled images that are evaluated again and again."""
+    """An evaluation set holds images, with their labels, that are evaluated again and again."""
 
     def __init__(self, images: Images, rows: NDArray[np.int64], labels: NDArray[np.int64]) -> None:
         self.images = images

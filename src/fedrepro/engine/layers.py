@@ -11,7 +11,7 @@ from fedrepro.engine.users_code import error_at_running_line
 
 
 class DenseCall(NamedTuple):
-    """One use of a dense layer in a pass."""
+    """A dense call is one use of a dense layer in a forward pass."""
 
     layer: nn.Module
     input: Tensor

@@ -1,4 +1,4 @@
-"""The one round loop, which every method and both warm-ups share."""
+"""Runs the one round loop, which every method and both warm-ups share."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -53,12 +53,12 @@ class Recipe:
 
     @property
     def components(self) -> dict[str, Component]:
-        """The method, the selector and the optimiser, by the names of their roles."""
+        """The components are the method, the selector and the optimiser, keyed by their roles."""
         return {"method": self.method, "selector": self.selector, "optimiser": self.optimiser}
 
 
 class Run:
-    """A run in memory. Call `begin`, `restore` or `extend`, and then `advance` until `done`."""
+    """A run trains in memory. Call `begin`, `restore` or `extend`, then `advance` until `done`."""
 
     def __init__(
         self, recipe: Recipe, data: Prepared, partition: Partition, device: torch.device
@@ -168,7 +168,7 @@ class Run:
             for component in (self.optimiser, self.selector):
                 with self.player.calling(component):
                     component.observe(self.server, cohort)
-            if not self.partition.labelled.all():  # with few labels, methods differ tenfold in them
+            if not self.partition.labelled.all():  # there, methods differ tenfold in their steps
                 self.count_steps()
             step_loss = mean_loss(self.dispatcher.traces())
             self.dispatcher.forget_cohort()

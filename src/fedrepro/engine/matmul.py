@@ -25,7 +25,7 @@ def has_avx512() -> bool:
 
 @contextmanager
 def through_onednn() -> Iterator[None]:
-    """Send float32 products to oneDNN, which torch does only with leave to round to bfloat16."""
+    """Send float32 products to oneDNN, which torch does only if it may round them to bfloat16."""
     switch = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
     before = switch.fp32_precision
     switch.fp32_precision = "bf16"

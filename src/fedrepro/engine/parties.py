@@ -1,4 +1,4 @@
-"""Who holds which images and labels. None of this changes during a run."""
+"""Says who holds which images and labels. None of this changes during a run."""
 
 from collections.abc import Sequence
 
@@ -23,21 +23,20 @@ class Parties:
         self.labelled = partition.labelled
         self.true_labels = data.train_labels
         self.known_labels = partition.visible_labels(data.train_labels)
-        """Each image's label, or -1 where it is hidden."""
+        """An image's known label is -1 where the true one is hidden."""
 
         client_of_image = partition.owners[partition.owners >= 0]
         self.client_sizes = np.bincount(client_of_image, minlength=self.clients)
 
         self.training_rows = list(partition.members(held_out=False))
-        """The rows that each party trains on."""
         self.loss_rows = partition.members(held_out=bool(partition.held_out.any()))
-        """The rows on which each client reports its loss: those held out, if there are any."""
+        """Losses are reported on the held-out rows if there are any, or else the training rows."""
         self.all_loss_images = self.evaluation_set(self.loss_rows)
 
         server_rows = np.flatnonzero(partition.owners == SERVER)
         self.sizes = np.append(self.client_sizes, len(server_rows))
         self.server_ids: list[int] = []
-        """The id under which the server trains, if it does."""
+        """`server_ids` has the server's one id if the server trains, and is otherwise empty."""
         if len(server_rows):
             self.server_ids.append(self.clients)
             self.training_rows.append(server_rows)

@@ -20,7 +20,7 @@ from fedrepro.engine.weights import Weights
 
 @dataclass
 class ClientScores:
-    """These arrays have a row for each client, and go by the names under which they are stored."""
+    """Each array of scores has a row for each client, and goes by the name that it is stored as."""
 
     recalls: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     logits: dict[str, Floats] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""What a checkpoint can hold. Reading one never runs code, as it may be someone else's."""
+"""Encodes what a checkpoint holds. Reading one never runs code, as it may be someone else's."""
 
 import io
 import pickle

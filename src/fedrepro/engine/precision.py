@@ -1,7 +1,7 @@
-"""torch's switches for doing float32 arithmetic in fewer bits, such as TF32.
+"""Sets and restores torch's switches for doing float32 arithmetic in fewer bits, such as TF32.
 
-It has older switches and newer ones. Setting an older one sets some newer ones too, and reading it
-fails if they disagree.
+There are older switches and newer ones. Setting an older one sets some newer ones too, and reading
+it fails if they disagree.
 """
 
 import os
@@ -17,7 +17,7 @@ CUDA_BACKENDS = ["cudnn", "cudnn.conv", "cudnn.rnn", "cuda.matmul"]
 CPU_BACKENDS = ["mkldnn", "mkldnn.conv", "mkldnn.rnn", "mkldnn.matmul"]
 BACKENDS = [attrgetter(name)(torch.backends) for name in CUDA_BACKENDS + CPU_BACKENDS]
 NEWER_SWITCHES: list[Any] = [torch.backends, *BACKENDS]
-"""All that has an `fp32_precision`. Each comes after those that it falls back on."""
+"""Each newer switch has an `fp32_precision`, and is listed after those that it falls back on."""
 
 
 def allow_tf32_in_cudnn(is_allowed: bool) -> None:
@@ -28,7 +28,7 @@ OLDER_SWITCHES: list[tuple[Callable[[], Any], Callable[[Any], None]]] = [
     (torch.get_float32_matmul_precision, torch.set_float32_matmul_precision),
     (lambda: cudnn.allow_tf32, allow_tf32_in_cudnn),
 ]
-"""For each switch, the function that reads it and the one that sets it."""
+"""Each older switch has a function that reads it, and one that sets it."""
 
 
 def forbid_tf32() -> None:

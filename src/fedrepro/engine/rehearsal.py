@@ -25,13 +25,13 @@ Shape = tuple[int, int, int]
 Builder = Callable[[Shape, int], nn.Module]
 
 IMAGES = 2
-"""The size of a rehearsed batch, which is the smallest that batch normalisation takes."""
+"""A rehearsed batch has this many images, which is the fewest that batch normalisation takes."""
 RESHAPINGS = ("Squeeze", "Unsqueeze", "View", "Reshape", "Clone", "ToCopy", "Permute")
-"""How the names of autograd's nodes begin, for operations that keep the values."""
+"""An autograd node whose name begins with one of these words leaves the values as they are."""
 
 
 class Unfit(InputError):
-    """A model cannot be trained as it is. Its cause, if any, is the model's own error."""
+    """This error refuses an untrainable model. Its cause, if any, is the model's own error."""
 
     def __init__(self, name: str, problem: str, model: object = None) -> None:
         super().__init__(f"model: {name} {problem}")
@@ -44,13 +44,13 @@ class Fit:
 
     layout: torch.memory_format = torch.channels_last
     is_copyable: bool = True
-    """Whether a deep copy is as good as a newly built one."""
+    """A model is copyable if a deep copy is as good as a newly built one."""
     quirks: tuple[str, ...] = ()
-    """What it does that our own models do not. Corrections ask about these."""
+    """A quirk is something that the model does and ours do not. Corrections ask about quirks."""
 
     @property
     def has_side_effects(self) -> bool:
-        """Whether running it changes more than its weights."""
+        """A model has side effects if running it changes more than its weights."""
         return "edits its input" in self.quirks or "remembers" in self.quirks
 
 
@@ -165,7 +165,7 @@ class Blueprint:
 
 @contextmanager
 def any_kernels() -> Iterator[None]:
-    """Allow all kernels in the block. A GPU's run forbids some, but these here are the CPU's."""
+    """Allow any kernel in the block. A GPU's run forbids some, but a rehearsal is on the CPU."""
     with ExitStack() as undo:
         if torch.are_deterministic_algorithms_enabled():
             torch.use_deterministic_algorithms(False)

@@ -1,4 +1,4 @@
-"""From a cohort to the next model: the method's average, and then the optimiser's server step."""
+"""Turns a cohort into the next model, by the method's average and then the optimiser's step."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

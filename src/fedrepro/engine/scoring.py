@@ -1,4 +1,4 @@
-"""Scores from logits. Classes that the labels lack are left out of the means over classes."""
+"""Computes scores from logits. A mean over classes leaves out any class that the labels lack."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ Floats = NDArray[np.float32]
 
 
 def log_probabilities(logits: Tensor) -> Floats:
-    """Return them as classes × images, the layout in which sums over a few classes are fast."""
+    """Return the log probabilities as classes × images, so that sums over classes are fast."""
     return logits.T.contiguous().log_softmax(0).cpu().numpy()
 
 

@@ -1,4 +1,4 @@
-"""All that a selector, a method or an optimiser can see and ask for."""
+"""The server is all that a selector, a method or an optimiser can see and ask for."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from fedrepro.streams import stream
 
 @dataclass(frozen=True)
 class Trial:
-    """What a round gave that was played only to be looked at."""
+    """A trial is the outcome of a round that was played only to see what it would give."""
 
     weights: Weights
     turns: list[Turn]
@@ -43,9 +43,9 @@ class Server:
         self.sizes = parties.client_sizes
         self.shares: NDArray[np.float64] = self.sizes / self.sizes.sum()
         self.itself = parties.server_ids
-        """The id under which the server trains, if it has labelled images."""
+        """`itself` lists the server's own id if it has labelled images to train on, or is empty."""
         self.with_labels = parties.with_labels
-        """The ids of all who train on any label."""
+        """`with_labels` lists the ids of all who train on any label, the server included."""
 
         self._dispatcher = dispatcher
         self._parties = parties
@@ -58,7 +58,7 @@ class Server:
 
     @property
     def round(self) -> int:
-        """The current round, from 1. It is 0 in `start`."""
+        """The current round counts from 1. It is 0 in `start`."""
         return self._state.round
 
     @round.setter
@@ -67,7 +67,7 @@ class Server:
 
     @property
     def weights(self) -> Weights:
-        """The global model, as a state dict."""
+        """The weights are the global model's state dict."""
         return self._state.weights
 
     @weights.setter
@@ -97,7 +97,7 @@ class Server:
 
     def take_turns(self, ids: Iterable[int], work: Callable[[Client], Result]) -> list[Result]:
         """Return what `work` gives for each client. On a GPU, they may train side by side."""
-        # What one client's turn asks of other clients is only tried.
+        # If `work` asks for further turns, those are discarded by default.
         with self._dispatcher.defaulting_to(discard=True):
             return self._backend.take_turns(self._real_turns(ids), work)
 

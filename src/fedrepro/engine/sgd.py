@@ -1,4 +1,4 @@
-"""One step of SGD or Adam, in one pass over the weights, with no wait for the device."""
+"""Takes a step of SGD or Adam, in one pass over the weights, with no wait for the device."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,7 @@ from torch.optim.sgd import sgd
 from fedrepro.engine.training import Training
 
 Velocities = list[Tensor | None]
-"""Each parameter's momentum buffer, or None. Adam's second moments and step counts follow them."""
+"""Velocities are a momentum buffer or None for each parameter. Adam appends its other state."""
 
 
 def zero_velocities(parameters: list[Tensor], training: Training) -> Velocities:

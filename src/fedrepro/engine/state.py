@@ -1,4 +1,4 @@
-"""All that survives a round. A checkpoint is this, on disk."""
+"""Defines the state that survives a round, which is what a checkpoint stores."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -19,16 +19,16 @@ class RunState:
     round: int = 0
     diverged_round: int | None = None
     velocities: dict[int, Velocities] = field(default_factory=dict)
-    """Each client's momentum."""
+    """A client's velocities carry its momentum from one turn to the next."""
     turns: Counter[int] = field(default_factory=Counter)
-    """How often each client has trained in this round."""
+    """`turns` counts how often each client has trained in this round."""
     method: dict[str, Any] = field(default_factory=dict)
     selector: dict[str, Any] = field(default_factory=dict)
     optimiser: dict[str, Any] = field(default_factory=dict)
-    """The attributes of these three, as `Run.snapshot` finds them."""
+    """`Run.snapshot` fills `method`, `selector` and `optimiser` with the components' attributes."""
     seconds: float = 0
     machines: list[str] = field(default_factory=list)
     rounding: str | None = None
-    """A digest of all that has decided the run's rounding so far, if that never changed."""
+    """`rounding` digests all that has decided the run's rounding, or is None if that changed."""
     sources: list[str] = field(default_factory=list)
-    """The reused folders that its warm-up or its earlier rounds came from."""
+    """The sources are the reused folders that the run's warm-up or earlier rounds came from."""

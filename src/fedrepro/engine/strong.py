@@ -1,4 +1,4 @@
-"""FixMatch's strong view: two of RandAugment's operations, and then cutout, on uint8 images.
+"""FixMatch's strong view applies two of RandAugment's operations, then cutout, to uint8 images.
 
 It is made on the host, because on a GPU torchvision's kernels wait for the device at each call.
 """
@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 Operation = Callable[[Tensor, int], Tensor]
-"""Takes images, and a level from 1 to 9. Those that move pixels also take −1 to −9."""
+"""An operation takes images, and a level from 1 to 9. One that moves pixels also takes −1 to −9."""
 Draws = NDArray[np.int64]
-"""For each image: an operation and its level, another such pair, and the cutout's centre."""
+"""An image's draws are an operation and its level, another such pair, and the cutout's centre."""
 GREY = 127
 
 
@@ -58,11 +58,10 @@ SIGNED: dict[str, Operation] = {
 }
 OPERATIONS = [*FIXED.values(), *GRADED.values(), *SIGNED.values()]
 IDENTITY = 0
-"""The index of the operation that does nothing."""
 
 
 def draw(count: int, side: int, rng: np.random.Generator) -> Draws:
-    """Draw the distortions of `count` images. Each of an image's two has an even chance."""
+    """Draw two operations and a cutout for each of `count` images. Half the operations apply."""
     shape = (count, 2)
     candidates = rng.integers(len(OPERATIONS), size=shape)
     is_applied = rng.integers(2, size=shape) == 1
@@ -95,7 +94,7 @@ def cut_out(pixels: Tensor, centres: Tensor) -> Tensor:
 
 
 def apply_operations(pixels: Tensor, pairs: Draws) -> None:
-    """Change each image in place by its (operation, level). Those that are alike go together."""
+    """Change each image in place by its (operation, level). Equal pairs share one call."""
     distinct, group_of, sizes = np.unique(pairs, axis=0, return_inverse=True, return_counts=True)
     by_group = torch.from_numpy(np.argsort(group_of.ravel(), kind="stable"))
     groups = by_group.split(sizes.tolist())

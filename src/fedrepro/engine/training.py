@@ -1,4 +1,4 @@
-"""The settings that the engine trains by."""
+"""Defines the settings that the engine trains by."""
 
 from typing import Annotated, Literal
 
@@ -92,12 +92,12 @@ class Training(Settings):
 
     @property
     def has_foreign_model(self) -> bool:
-        """Whether the model is a user's or one of timm's, and so has to be rehearsed."""
+        """A foreign model is a user's or one of timm's, and so has to be rehearsed."""
         return self.has_users_model or self.model.startswith("timm/")
 
     @property
     def moments(self) -> int:
-        """How many tensors a client's optimiser has for each parameter."""
+        """A client's optimiser keeps this many moments for each parameter."""
         if self.client_optimiser != "sgd":
             return 2
         return 1 if self.momentum else 0

@@ -1,4 +1,4 @@
-"""Copies that do not make the host wait for a GPU."""
+"""Copies tensors without making the host wait for a GPU."""
 
 from __future__ import annotations
 

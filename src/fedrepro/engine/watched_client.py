@@ -1,4 +1,4 @@
-"""A client in the hands of users' code, which may take its steps in any way that torch allows."""
+"""Watches a client in the hands of users' code, which may step in any way that torch allows."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -17,9 +17,9 @@ from fedrepro.engine.weights import Weights, copy_of
 from fedrepro.engine.working_copies import WorkingCopies, WorkingCopy
 
 WATCHERS = WeakIdKeyDictionary()
-"""The watcher of each parameter that is lent to a client."""
+"""Each parameter that is lent to a client has a watcher."""
 UNTRAINED_VERSIONS = WeakIdKeyDictionary()
-"""Each tensor that a step gave a gradient but did not train, with its version at the time."""
+"""If a step gives a tensor a gradient but does not train it, the tensor's version is kept here."""
 
 
 @dataclass(eq=False)
@@ -55,7 +55,7 @@ def listen_to_torch_optimisers() -> None:
 
 
 def version_of(tensor: Tensor) -> int:
-    """Return torch's count of the changes that were made to it in place."""
+    """Return torch's count of the changes that were made to a tensor in place."""
     return int(tensor._version)  # noqa: SLF001
 
 
@@ -121,7 +121,7 @@ class WatchedClient(Client):
         self._restore_layout()
 
     def _restore_layout(self) -> None:
-        """Lay out any tensor that users' code has put in place. A step reads memory as it lies."""
+        """Restore the layout of tensors that users' code replaced, as a step reads raw memory."""
         for parameter, original in zip(self._copy.parameters, self._copies.parameters, strict=True):
             parameter.data = laid_out_like(original, parameter.data)
             if parameter.grad is not None:

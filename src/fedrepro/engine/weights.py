@@ -1,4 +1,4 @@
-"""Arithmetic on whole models. Planning loads this with the methods, and must not import torch."""
+"""Does arithmetic on whole models. Planning loads this module, so it imports torch lazily."""
 
 from __future__ import annotations
 

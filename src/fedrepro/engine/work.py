@@ -1,22 +1,22 @@
-"""The terms in which a method or a selector estimates its own cost."""
+"""Defines the terms in which a method or a selector estimates its own cost."""
 
 from dataclasses import dataclass
 
 from fedrepro.engine.training import Training
 
 KEPT_SHARE = 0.6
-"""A guess at the share of the images with a fixed pseudo label that are trained on."""
+"""The estimates guess that fixed pseudo labels keep this share of the images for training."""
 
 
 @dataclass(frozen=True)
 class Work:
-    """An amount of work, which can be added to another and multiplied by a number."""
+    """An amount of work can be added to another, and multiplied by a number."""
 
     turns: float = 0
     trained: float = 0
-    """The images that are trained on."""
+    """`trained` counts the images that pass forward and backward."""
     predicted: float = 0
-    """The images that only pass forward."""
+    """`predicted` counts the images that only pass forward."""
     python_seconds: float = 0
 
     def __add__(self, other: "Work") -> "Work":
@@ -38,22 +38,22 @@ class Work:
 
 @dataclass(frozen=True)
 class Federation:
-    """The sizes of a run, as far as they are known before its partition is drawn."""
+    """A federation has a run's sizes, as far as they are known before its partition is drawn."""
 
     training: Training
     clients: int
     client_images: float
-    """The images that a client trains on, on average."""
+    """A client trains on this many images, on average."""
     labelled_clients: float
     labelled_client_images: float
     scattered_labels: float
-    """The labelled images of a study with `labels`, be they on the clients or at the server."""
+    """A study with `labels` has this many labelled images, on the clients or at the server."""
     scored_images: float
-    """The images that pass forward when every client reports its loss."""
+    """When every client reports its loss, this many images pass forward."""
 
     @property
     def cohort(self) -> int:
-        """The number of clients that train in a round."""
+        """A round's cohort has this many clients."""
         return self.training.clients_per_round or self.clients
 
     def loss_reports(self, clients: float) -> Work:

@@ -1,4 +1,4 @@
-"""The working copies of the model, which clients borrow."""
+"""Keeps the working copies of the model, which clients borrow."""
 
 import weakref
 from collections.abc import Callable, Iterable
@@ -27,7 +27,7 @@ class WorkingCopy:
 
     @property
     def is_lent(self) -> bool:
-        """Whether a client that has borrowed it still exists."""
+        """A copy is lent for as long as the client that borrowed it exists."""
         return self.borrower is not None and self.borrower() is not None
 
 
@@ -56,11 +56,11 @@ class WorkingCopies:
         stored = self.model.state_dict()
         trainable = trainable_parameters(self.model, remove_duplicate=False)
         self.trainable = [name for name in trainable if name in stored]
-        """The names in the state dict of all that is trained. A tied parameter has several."""
+        """The trainable parameters have these names in the state dict. A tied one has several."""
         self.masks = masks_of(self.model)
         self.is_bfloat16 = training.precision == "bfloat16"
         self.library: Callable[[], AbstractContextManager[None]] = nullcontext
-        """Gives the context in which the model's passes run."""
+        """Calling `library` gives the context in which the model's passes run."""
         self.smallest_batch = 2 if has_batch_norm(self.model) else 1
 
     def new_model(self) -> nn.Module:

@@ -59,11 +59,11 @@ UNAUDITED_FUNCTIONS = {
     "safetensors.numpy.safe_open": "load",
     "safetensors.torch.safe_open": "load",
 }
-"""These functions raise no audit event, so each has the one that we raise for it."""
+"""These functions raise no audit event, so each is listed with the event that we raise for it."""
 WRITING_FLAGS = os.O_WRONLY | os.O_TRUNC | os.O_EXCL
 
 LISTENERS: list[Listener] = []
-"""Only the last of these is told anything."""
+"""Only the last listener is told of events."""
 MUTED_THREADS: set[int] = set()
 
 

@@ -23,7 +23,7 @@ Snapshot = dict[str, object]
 
 
 class GlobalState:
-    """This watches the variables in users' files. Make it before a run, and `check` as it goes."""
+    """Watches the variables in users' files. Make one before a run, and `check` as the run goes."""
 
     def __init__(self, *components: Component) -> None:
         self.components = [component for component in components if not is_built_in(component)]

@@ -22,13 +22,13 @@ from filelock import FileLock, Timeout
 from fedrepro.jobs.job import Job
 
 LOCKS_PER_GPU = 32
-"""This is also the most runs that can share a GPU."""
+"""Each run holds at least one of a GPU's locks, so no more than this many runs can share it."""
 CONTEXT_MB = 1000
 """CUDA and its libraries hold this much of the GPU's memory in each process."""
 MOST_MIG_SLICES = 8
 """A MIG instance has at least an eighth of its card's memory."""
 NO_GPU_NAMES = ("", "-1", "NoDevFiles")
-"""In CUDA_VISIBLE_DEVICES, these stand for no GPU."""
+"""In CUDA_VISIBLE_DEVICES, these names stand for no GPU."""
 
 # Finding a package's version parses a file, and it is asked for each job.
 version = cache(metadata.version)
@@ -49,7 +49,7 @@ def gpus() -> list[str]:
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is not None:
         return [name for name in visible.split(",") if name not in NO_GPU_NAMES]
-    # A node's GPUs are not ours unless given, and who installs torch for CPUs wants none.
+    # Slurm lists any GPUs that it gives us, and a build of torch for CPUs can use none.
     if "SLURM_JOB_ID" in os.environ or version("torch").endswith("+cpu"):
         return []
     return nvidia_smi("uuid")

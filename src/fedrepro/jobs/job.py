@@ -40,14 +40,14 @@ class Cost:
     """A cost is the planner's estimate of the time, memory and disk that a job takes."""
 
     seconds: float = 1
-    """This is the time on one core."""
+    """The job takes this long on one core."""
     memory_mb: int = 500
     disk_mb: float = 0
     suits_gpu: bool = False
     rounds: int = 0
-    """For a supervised warm-up, this counts epochs."""
+    """A supervised warm-up counts its epochs as rounds."""
     gpu_seconds: float | None = None
-    """This is known only once `fedrepro doctor` has timed a GPU."""
+    """The time on a GPU is known only once `fedrepro doctor` has timed one."""
     state_mb: int = 0
     """This part of the memory grows with the number of clients and the model's size."""
     replay_mb: int = 0
@@ -71,41 +71,41 @@ class Job:
     code: dict[str, str]
     """These digests stand for the job's code: fixed ids, corrections and own code."""
     input_signatures: Annotated[dict[str, str], Field(alias="inputs")]
-    """For each role, such as `data`, this has the kind and the signature of the input."""
+    """Each input is given by its kind and its signature, under a role such as `data`."""
 
     title: str
     modules: list[str]
     """The job's fingerprint starts at these modules of ours, and at `references`."""
     references: dict[str, Reference] = field(default_factory=dict)
-    """For each role, such as `model`, this names the class or the function that plays it."""
+    """A reference names the class or the function that plays a role, such as `model`."""
     cost: Cost = field(default_factory=Cost)
     as_before: list[str] = field(default_factory=list)
     """The signature leaves out these added settings, each of which is written as `group.name`."""
     files: dict[str, str] = field(default_factory=dict)
-    """This is the fingerprint of the code that the job was planned with."""
+    """`files` is the fingerprint of the code that the job was planned with."""
     corrections: list[str] = field(default_factory=list)
-    """These are the names of the corrections that concern the job or its inputs."""
+    """The corrections that concern the job or its inputs are listed by name."""
     weights_file: str | None = None
-    """This is the checksum of the pretrained weights, if they are a user's file."""
+    """Pretrained weights from a user's file are identified by the file's checksum."""
     key: str = ""
     """The key names the job's folder. It is the signature, unless users' files also matter."""
     input_folders: Annotated[dict[str, str], Field(alias="needs")] = field(default_factory=dict)
-    """This has each input's folder in the cache. The role `state` is a checkpoint to go on from."""
+    """Each input has a folder in the cache. The role `state` is a checkpoint to go on from."""
     again: str | None = None
-    """This identifies the command, if any, that asked for the job even if its result is stored."""
+    """`again` identifies the command, if any, that asked for the job even if it is stored."""
     is_built_in: bool = False
-    """This says whether the data, code and weights of the job and of all its inputs are ours."""
+    """A job is built in if its data, code and weights, and those of all its inputs, are ours."""
     denied_permissions: Annotated[int, Field(alias="closed")] = 0
     """The job's files must lack these permission bits, because its data lacks them."""
     traits: list[str] = field(default_factory=list)
-    """These are facts about the job's data or model that the corrections ask about."""
+    """Traits are facts about the job's data or model that the corrections ask about."""
 
     # For the jobs that fetch, prepare and deal data.
     dataset: StatedData | None = None
     data_dir: Path | None = None
     keeps_every_label: bool = True
     dealing: Dealing | None = None
-    """This is what a user's own partition gave. The settings have its digest."""
+    """The dealing is what a user's own partition gave. The settings have its digest."""
 
     # For the jobs that train.
     device: Literal["auto", "cpu", "cuda"] = "cpu"
@@ -115,9 +115,9 @@ class Job:
     shared_rounds: int = 0
     """The run takes this many first rounds from a GP warm-up."""
     extendable: bool = False
-    """This says whether a longer run can go on from this one's last state."""
+    """A run is extendable if a longer run can go on from its last state."""
     is_shortened: bool = False
-    """This says whether the run has fewer rounds than its preset."""
+    """A run is shortened if it has fewer rounds than its preset."""
     last_state_mb: float | None = None
 
     @cached_property

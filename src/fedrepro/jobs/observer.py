@@ -24,11 +24,11 @@ from fedrepro.store.cache import CACHE
 
 SYSTEM_FOLDERS = ("/dev/", "/proc/", "/sys/")
 LAUNCHING_PACKAGES = {"subprocess", "os", "asyncio"}
-"""Code starts another program through these."""
+"""Code starts another program through these packages."""
 SET_FOR_EACH_JOB = re.compile(
     r"(SLURM|CUDA|SNAKEMAKE|FEDREPRO)_.*|.*_THREADS|TMP|TMPDIR|TEMP|TEMPDIR|PYTHONPATH|HOSTNAME"
 )
-"""It matches the variables that differ from one job to the next, and so are not recorded."""
+"""Variables with such names differ from one job to the next, and so are not recorded."""
 
 
 class Observer:
@@ -38,7 +38,7 @@ class Observer:
         self.code = code
         self.log = log
         self.has_declared = False
-        """This says whether own code has called `depends_on`."""
+        """Own code has declared its reads once it has called `depends_on`."""
         self.refusal: InputError | None = None
         """The error for starting a process is kept, as own code may catch it."""
         self.outer_frames: set[FrameType] = set()
@@ -60,7 +60,7 @@ class Observer:
         ):
             yield
 
-    # Whose doing an event is, and which files count.
+    # Who caused an event, and which files count.
 
     def is_own_file(self, file: str) -> bool:
         """Return whether a file has own code. Answers are kept, as every frame is asked about."""
@@ -77,7 +77,7 @@ class Observer:
             if self.is_own_file(frame.f_code.co_filename):
                 return True
             if frame.f_code.co_name == "<module>":
-                return False  # what a library reads while it is being imported is its own affair
+                return False  # what a library reads while it is being imported does not count
         # A new thread is taken for one that own code has started.
         return threading.current_thread() not in self.outer_threads
 
@@ -182,7 +182,7 @@ class Observer:
     # Other processes, whose reads cannot be seen and so have to be declared.
 
     def on_program(self, frame: FrameType) -> None:
-        """Treat a program like a fork, unless a library starts it, whose own affair it then is."""
+        """Treat starting a program like a fork, unless it is a library that starts it."""
         launcher = next(filter(is_outside_launching_packages, frames_from(frame)))
         if self.is_own_file(launcher.f_code.co_filename):
             self.on_fork(launcher)

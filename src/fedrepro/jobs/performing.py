@@ -22,7 +22,7 @@ from fedrepro.store.integrity import is_whole
 from fedrepro.store.record import Record, TrainingRecord
 
 JobFunction = Callable[[Job], dict[str, Any]]
-"""Such a function fills a job's folder, and returns the fields that it adds to the job's record."""
+"""A job function fills a job's folder, and returns the fields that it adds to the job's record."""
 
 
 class Stopped(BaseException):
@@ -51,7 +51,7 @@ def waiting_message(holder: str) -> str:
 
 @contextmanager
 def holding_lock(job: Job) -> Iterator[None]:
-    """Have the job's folder to oneself, as the job of a killed driver may still be running."""
+    """Lock the job's folder for the block, as the job of a killed driver may still be running."""
     artifact = job.artifact
     holder = lock_holder(artifact)
     if holder:

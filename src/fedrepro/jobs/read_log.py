@@ -1,4 +1,4 @@
-"""Keeps the books on what a job's own code has read and written, under the names of `reads.py`."""
+"""Logs what a job's own code has read and written, under the names of `reads.py`."""
 
 from fedrepro.jobs.reads import NOTHING, changed_reads, present_digest
 
@@ -9,10 +9,10 @@ class ReadLog:
     def __init__(self) -> None:
         self.digests: dict[str, str] = {}
         self.opened: set[str] = set()
-        """These had their content read, and were not just looked for or listed."""
+        """A thing is opened if its content was read, and it was not just looked for or listed."""
         self.written: set[str] = set()
         self.mixed: set[str] = set()
-        """These were read in two different versions."""
+        """A thing is mixed if it was read in two different versions."""
 
     def note_look(self, name: str) -> None:
         """Note something that may have been read, unless it is known already."""

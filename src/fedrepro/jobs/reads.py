@@ -22,7 +22,7 @@ VARIABLE = "$"
 LISTING = "/"
 WHOLE = "/**"
 NOTHING = "nothing"
-"""This stands for the digest of something that is missing, or cannot be read."""
+"""Whatever is missing, or cannot be read, has this word as its digest."""
 
 
 def present_digest(name: str) -> str:

@@ -1,7 +1,7 @@
 """Records what users' code reads as it runs, as a compiler records the headers of a file.
 
 `events.py` reports all that Python does, `observer.py` picks out what own code has caused, and
-`read_log.py` keeps the books.
+`read_log.py` keeps the list.
 """
 
 import os

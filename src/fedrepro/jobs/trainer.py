@@ -1,4 +1,4 @@
-"""A training job: resume, train, save as it goes, and store the result."""
+"""Carries out a training job: resumes it, trains, saves as it goes, and stores the result."""
 
 import time
 from dataclasses import dataclass
@@ -26,11 +26,11 @@ from fedrepro.store.rounds import first_difference, round_name, rows_as_csv, row
 
 CHECKPOINT_SECONDS = 60
 SAVING_SHARE = 1 / 20
-"""The most of a job's time that checkpoints take, unless the user says how often to save."""
+"""Checkpoints take at most this share of a job's time, unless the user says how often to save."""
 NEWS_SECONDS = 30
-"""The time between the lines in which a job says how far it is."""
+"""A job prints how far it is at this interval."""
 PROGRESS_SECONDS = 2
-"""The time between updates of the files that show its progress."""
+"""A job updates the files that show its progress at this interval."""
 
 
 def seconds_between_checkpoints(stated: float | None, saving_seconds: float) -> float:
@@ -53,7 +53,7 @@ class Timer:
 
 @dataclass(frozen=True)
 class EarlierState:
-    """A state that a run goes on from, with the stored job in whose folder it lay."""
+    """An earlier state is one that a run goes on from, with the artifact that it was read from."""
 
     state: RunState
     artifact: Artifact
@@ -68,7 +68,7 @@ class Trainer:
         self.recorder = recorder
         self.started_at = time.monotonic()
         self.saved_round = 0
-        """The round of the job's own checkpoint."""
+        """The job's own checkpoint was saved after this round."""
         self.has_unsaved_rounds = False
         self.is_asked_to_save = False
         self.is_asked_to_stop = False

@@ -25,7 +25,7 @@ HARMLESS_PACKAGES = (
     "torch.nn",
     "torchvision.transforms",
 )
-"""Their classes may be called, but not their functions."""
+"""An assignment may call these packages' classes, but not their functions."""
 HARMLESS_BUILTINS = (dict, float, frozenset, int, list, range, set, str, tuple)
 HARMLESS_FUNCTIONS = (
     "collections:namedtuple",

@@ -32,9 +32,9 @@ def folder_for(content: object) -> Path:
 
 def data_file(data: Any) -> str:
     """Save what a user's `load()` would return, and name a `load()` that reads it back."""
-    given = UserArrays(*sides_and_extras(data))
-    folder = folder_for([checksums(given), given.extras])
-    save(given, folder)
+    arrays = UserArrays(*sides_and_extras(data))
+    folder = folder_for([checksums(arrays), arrays.extras])
+    save(arrays, folder)
     update_text(folder / "data.py", LOADER)
     return f"{folder / 'data.py'}:load"
 

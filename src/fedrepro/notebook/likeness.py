@@ -8,7 +8,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 Identify = Callable[[FunctionType], object]
-"""Two functions count as the same if this gives equal values for them."""
+"""Two functions count as the same if an `Identify` gives equal values for them."""
 ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
@@ -47,12 +47,14 @@ def is_alike(first: object, second: object, identify: Identify = by_line) -> boo
         if left is right or ids in compared:
             continue
         compared[ids] = (left, right)  # this keeps them alive, so that no others get their ids
-        of_left = anatomy_of(left, identify)
-        of_right = anatomy_of(right, identify)
-        if of_left.summary != of_right.summary or of_left.parts.keys() != of_right.parts.keys():
+        left_anatomy = anatomy_of(left, identify)
+        right_anatomy = anatomy_of(right, identify)
+        if left_anatomy.summary != right_anatomy.summary:
             return False
-        for name in of_left.parts:
-            waiting.append((of_left.parts[name], of_right.parts[name]))
+        if left_anatomy.parts.keys() != right_anatomy.parts.keys():
+            return False
+        for name in left_anatomy.parts:
+            waiting.append((left_anatomy.parts[name], right_anatomy.parts[name]))
     return True
 
 

@@ -1,4 +1,4 @@
-"""How clients' gradients are corrected, and how their average is applied. One file an algorithm.
+"""An optimiser corrects clients' gradients, or applies their average. Each algorithm has a file.
 
 May import `engine`, `data` and `models`.
 """

@@ -18,15 +18,15 @@ from typing import Any
 from fedrepro.plugins.locations import is_users
 
 FILE_NAME = re.compile(r"[^\s@]*(/|\.\w+)")
-"""It matches one word that ends in a slash or in an extension."""
+"""A text looks like a file's name if it is one word that ends in a slash or in an extension."""
 LONGEST_PATH = 4096
 AUDITED_PACKAGES = (sys.stdlib_module_names - {"ctypes"}) | {"fedrepro"}
-"""Python reports what these open, so calls of them need no watching."""
+"""Python reports what these packages open, so calls of them need no watching."""
 
 Watcher = Callable[[list[Path]], AbstractContextManager[None]]
 """A watcher gets the paths that a library is handed, and the call takes place in its block."""
 WATCHERS: list[Watcher] = []
-"""Only the last of these is in use."""
+"""Only the last watcher is in use."""
 
 
 @contextmanager

@@ -21,10 +21,10 @@ from fedrepro.plugins.locations import (
 from fedrepro.plugins.syntax import mentioned_modules, outline_of, parse, strings_in
 
 EXEMPT = (
-    # What these two decide reaches a key as settings.
+    # What these two decide enters a key through the settings.
     "fedrepro.config",
     "fedrepro.plan",
-    # Its checksums are in a key, and a new mirror should not be.
+    # This module's checksums are in a key already, and a new mirror should change no key.
     "fedrepro.data.download.official",
     # The rest only schedule, watch and store the work.
     "fedrepro.data.catalog",

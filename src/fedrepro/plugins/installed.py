@@ -17,11 +17,11 @@ from packaging.utils import canonicalize_name
 INSTALLED_PREFIX = "the package "
 """In a fingerprint, this prefix marks the name of a lab's own package."""
 ALWAYS_USED = {"fedrepro", "numpy", "pillow", "pydantic", "scipy", "timm", "torch", "torchvision"}
-"""Every run uses these, and so they are in its provenance however they were installed."""
+"""Every run uses these packages, so they are in its provenance however they were installed."""
 
 
 def installed_digests(modules: Iterable[str]) -> dict[str, str]:
-    """Return a digest of each of a lab's packages that has one of these modules, or is needed."""
+    """Return a digest of each lab's package that these modules are in, or that those require."""
     imported = {module.partition(".")[0] for module in modules}
     if not imported:
         return {}

@@ -21,11 +21,11 @@ from fedrepro.plugins.fingerprint import Fingerprinter, our_files_of
 from fedrepro.plugins.locations import PLUGIN_PATHS, import_folders, is_ours, is_users
 
 LOADED: dict[Path, ModuleType] = {}
-"""These are the users' files that have been run since `forget`, with the module of each."""
+"""Each user's file that has been run since `forget` has its module here."""
 HELPER_FILES: dict[Path, set[Path]] = {}
-"""For each file that was run, these are the files of the helpers that it imported."""
+"""Each file that was run has a set of the helpers' files that it imported."""
 HELPER_MODULES: set[str] = set()
-"""These are the names of the helpers in `sys.modules`, which go before another file runs."""
+"""The helpers have these names in `sys.modules`, and are removed before another file runs."""
 DISPLACED: dict[str, ModuleType] = {}
 """These modules of a notebook or a script had to make way for new copies."""
 
@@ -39,7 +39,7 @@ class Reference:
 
     @property
     def source(self) -> str | Path:
-        """This is the name of our module, or the path of the user's file."""
+        """The source is the name of our module, or the path of the user's file."""
         module_or_file = self.target.rpartition(":")[0]
         if self.folder:
             return Path(self.folder, module_or_file)
@@ -48,7 +48,7 @@ class Reference:
     def load(self, *, afresh: bool = False) -> Any:
         """Return the class or the function that the reference names.
 
-        With `afresh`, a user's file is run again, and what others have from it stays as it is.
+        With `afresh`, a user's file is run again in a new module, and the first stays as it is.
         """
         source = self.source
         if isinstance(source, Path):
@@ -184,7 +184,7 @@ def is_running_users_code() -> bool:
 
 
 def forget() -> None:
-    """Forget all users' files. Each plan and job starts so, to see the files as they are now."""
+    """Forget all users' files. Each plan and job does this first, to see them as they are now."""
     LOADED.clear()
     our_files_of.cache_clear()
     forget_helpers()

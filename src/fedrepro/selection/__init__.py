@@ -1,4 +1,4 @@
-"""Who trains: one file a selector.
+"""A selector chooses who trains. Each has a file of its own.
 
 May import `engine`, `data` and `models`.
 """

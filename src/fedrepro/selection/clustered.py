@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fedrepro.engine.server import Server
 
 Masses = NDArray[np.int64]
-"""Whole numbers, so that every urn is filled exactly. An urn holds n, and client k has C·n_k."""
+"""Masses are whole numbers, so that urns fill exactly. An urn holds n, and client k has C·n_k."""
 
 
 class ClusteredSettings(Settings):

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 ADAM_STEP_SECONDS = 7e-5
 
 Sample = tuple[int, gp.Array]
-"""A round, and every client's loss change Δl in it. Checkpoints hold these as plain tuples."""
+"""A sample is a round and every client's loss change Δl in it. Checkpoints hold it as a tuple."""
 
 
 class WarmupSettings(Settings):

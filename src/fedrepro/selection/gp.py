@@ -1,4 +1,4 @@
-"""FedCor's Gaussian process, on plain arrays.
+"""Implements FedCor's Gaussian process on plain arrays.
 
 The loss changes of N clients are N(0, Σ) with Σ = XᵀX + σ²I, where column k of X (d × N) is
 client k's embedding. Σ is never formed, so time and memory are linear in N.

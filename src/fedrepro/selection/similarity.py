@@ -1,4 +1,4 @@
-"""What the selectors share that compare clients by their updates."""
+"""Serves the selectors that compare clients by their updates."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 Array = NDArray[np.float64]
 CHUNK = 2**20
-"""How many numbers are in float64 at once, so that they stay in the processor's cache."""
+"""Only this many numbers are in float64 at once, so that they stay in the processor's cache."""
 
 
 def inner_products(some: Tensor, others: Tensor) -> Array:

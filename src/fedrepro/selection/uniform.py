@@ -1,4 +1,4 @@
-"""Rand: the selector that plain FedAvg uses."""
+"""Rand is the selector that plain FedAvg uses."""
 
 from __future__ import annotations
 

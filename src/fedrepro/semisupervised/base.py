@@ -1,4 +1,4 @@
-"""What all semi-supervised methods share."""
+"""Defines what all semi-supervised methods share."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The supervised rows that frame the comparisons."""
+"""These supervised methods give the bounds that the semi-supervised ones are compared with."""
 
 from __future__ import annotations
 

@@ -67,7 +67,7 @@ class CbaFed(SemiSupervised):
     extendable = True
     settings: CbaFedSettings = CbaFedSettings()
     latest: Mapping[int, NDArray[np.int64]] = MappingProxyType({})
-    """The images of each class that each client last trained on."""
+    """`latest` counts the images of each class that each client last trained on."""
 
     @property
     def trains_on_strong_views(self) -> bool:

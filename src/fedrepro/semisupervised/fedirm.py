@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from fedrepro.engine.server import Server
 
 Relation = tuple["Tensor", "Tensor"]
-"""A classes × classes matrix, and which of its rows are present."""
+"""A relation is a classes × classes matrix, with a mask of the rows that are present."""
 
 
 class FedIrmSettings(Settings):

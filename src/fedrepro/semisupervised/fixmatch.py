@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from fedrepro.engine.server import Server
 
 STRONG_VIEW_COST = 0.5
-"""What making a strong view costs beside training on it, with a small model."""
+"""With a small model, making a strong view costs this fraction of training on it."""
 
 
 class ConsistencySettings(Settings):
@@ -82,7 +82,7 @@ def pool_batches(
 
 
 class Consistency(SemiSupervised):
-    """The loop of FixMatch and of SAGE, which differ only in their targets."""
+    """FixMatch and SAGE share this loop, and differ only in their targets."""
 
     shown_outputs = ("pseudo labels",)
     home = "every-client"

@@ -1,4 +1,4 @@
-"""Pseudo labels above one threshold, made at different times: the strategies of Figure 3."""
+"""Figure 3's strategies make pseudo labels above one threshold, at different times."""
 
 from __future__ import annotations
 

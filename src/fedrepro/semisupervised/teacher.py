@@ -1,4 +1,4 @@
-"""The mean teacher that FedIRM and RSCFed give each unlabelled client."""
+"""FedIRM and RSCFed give each unlabelled client a mean teacher."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from fedrepro.engine.client import Client
 
 Memory = dict[int, tuple[Weights, int]]
-"""Each client's teacher between rounds: its weights, and the steps that it has followed."""
+"""Between rounds, the memory keeps each client's teacher: its weights, and its count of steps."""
 
 
 def squared_distance(first: Tensor, second: Tensor) -> Tensor:
@@ -26,7 +26,7 @@ def teacher_decay(step: int, limit: float) -> float:
 
 
 class Teacher:
-    """A moving average of a client's model, which starts as the first model that it received."""
+    """A teacher is a moving average of a client's model, and starts as the first one received."""
 
     def __init__(self, client: Client, memory: Memory, decay: float) -> None:
         weights, self.steps = memory.get(client.id, (None, 0))

@@ -1,4 +1,4 @@
-"""The supervised warm-up (eq. 2, 3), in which only labelled clients train."""
+"""In the supervised warm-up (eq. 2, 3), only labelled clients train."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Warmup(Method):
-    """One labelled client's long round is run an epoch at a time, to be tested and saved."""
+    """Train on the labels alone. A lone client's rounds are single epochs, to test and save."""
 
     label = "Supervised warm-up"
     phase = "warmup"

@@ -17,11 +17,11 @@ class Account:
 
     layout: CodeLayout
     needs: list[str]
-    """What a reviewer must supply, in words that name no path of the user's."""
+    """The needs are what a reviewer must supply, in words that name no path of the user's."""
     reads: list[str]
-    """The other files and variables that the code read. Their names are not published."""
+    """The code also read these files and variables, whose names are not published."""
     not_included: list[str]
-    """The code and weights that the runs used, and that cannot be copied."""
+    """The runs used this code and these weights, which cannot be copied."""
 
     def as_comments(self) -> str:
         """Return the account for a reviewer, as comments for the top of the configuration."""

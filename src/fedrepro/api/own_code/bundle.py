@@ -26,7 +26,7 @@ class Bundle:
     """A bundle is all that goes in a published folder's code/."""
 
     files: dict[Path, bytes]
-    """The content of each file, by its path in code/."""
+    """Each file's content is kept under its path in code/."""
     account: Account
 
 
@@ -100,7 +100,7 @@ def reads_of(plan: Plan) -> set[str]:
 
 
 def other_inputs(reads: set[str], layout: CodeLayout, public: PublicConfig) -> list[str]:
-    """Return what the code read, and what is neither copied nor named by a setting."""
+    """Return the things that the code read, other than those copied or named by a setting."""
     accounted_for = [*layout.originals.values(), *public.originals.values()]
     others = []
     for name in sorted(reads):

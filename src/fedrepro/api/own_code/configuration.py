@@ -1,4 +1,4 @@
-"""Writes a configuration anew from its values, with a placeholder for each path but code."""
+"""Writes a configuration anew from its values. Any path but that of code becomes a placeholder."""
 
 import os
 from pathlib import Path
@@ -47,7 +47,7 @@ def baseline_is_a_typed_label(study: Study) -> bool:
 
 
 class PublicConfig(StudyRewriter):
-    """This rewrites a configuration so that it names the copies in code/, and no private path."""
+    """A public configuration names the copies in code/, and no private path."""
 
     def __init__(self, layout: CodeLayout, reads: set[str]) -> None:
         """`reads` has the names of what the runs' code read."""
@@ -57,11 +57,11 @@ class PublicConfig(StudyRewriter):
         self.reads = reads
         self.placeholders: dict[object, str] = {}
         self.needs: dict[str, str] = {}
-        """What each placeholder stands for, in words that give no name away."""
+        """Each placeholder's meaning is given in words that reveal no private name."""
         self.originals: dict[str, Path] = {}
-        """The user's path for each placeholder."""
+        """Each placeholder stands for one of the user's paths."""
         self.renamed: dict[str, str] = {}
-        """The new text for each path that the current study names."""
+        """Each path that the current study names has a new, public text."""
 
     def text_of(self, config: Config) -> str:
         """Return the public configuration as YAML."""

@@ -1,4 +1,4 @@
-"""Where each of a user's files goes in code/, so that it can be imported from there.
+"""Decides where each of a user's files goes in code/, so that it can be imported from there.
 
 A file that the configuration names goes at the top of a folder, with its helpers beside it under
 the names by which they are imported. A folder's own name may be private, so only packages keep it.
@@ -20,9 +20,9 @@ class CodeLayout:
     """A layout says where in code/ each of the user's files is copied to."""
 
     originals: dict[Path, Path] = field(default_factory=dict)
-    """The user's file for each path in code/."""
+    """Each path in code/ has one of the user's files as its original."""
     named_copies: dict[Path, Path] = field(default_factory=dict)
-    """The path in code/ of each file that the configuration names."""
+    """Each file that the configuration names has its copy at a path in code/."""
 
     def files(self) -> list[tuple[Path, Path]]:
         """Return each path in code/ with its original, in the order of the paths."""

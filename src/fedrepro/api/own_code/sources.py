@@ -22,7 +22,7 @@ from fedrepro.verification.study_inputs import StudyInputs
 
 IMPORTERS = ("importlib", "runpy", "__import__", "exec")
 Helpers = dict[Path, set[Path]]
-"""Each file that the configuration names, with the user's files that it imports."""
+"""A file that the configuration names has as its helpers the user's files that it imports."""
 
 
 def helpers_by_file(plan: Plan) -> Helpers:
@@ -34,8 +34,10 @@ def helpers_by_file(plan: Plan) -> Helpers:
         for name in reads:
             if name.endswith(".py") and may_import(run.users_files, Path(name)):
                 add_imported(helpers, Path(name).resolve(), run.users_files)
-    for function, call in dict(data_functions(plan)).items():
-        helpers.setdefault(Path(function.source), set()).update(imported_by(call))
+    one_call_by_function = dict(data_functions(plan))
+    for function, call in one_call_by_function.items():
+        file_helpers = helpers.setdefault(Path(function.source), set())
+        file_helpers.update(imported_by(call))
     return {file: with_imports({file, *helpers[file]}) - {file} for file in helpers}
 
 
@@ -92,7 +94,8 @@ def imported_by(call: Callable[[], object]) -> set[Path]:
     """Make a call, and return the user's files that it imported."""
     loading.forget()
     call()
-    imported = set(loading.users_modules(loading.HELPER_MODULES & sys.modules.keys()).values())
+    helper_names = loading.HELPER_MODULES & sys.modules.keys()
+    imported = set(loading.users_modules(helper_names).values())
     loading.forget()
     return imported
 

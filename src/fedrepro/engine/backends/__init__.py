@@ -4,4 +4,4 @@ May import the rest of `engine`, but for the server and the loop.
 """
 
 KERNELS = 3
-"""This is the version of our arithmetic. Raise it with any change to how a run rounds."""
+"""`KERNELS` is the version of our arithmetic. Raise it with any change to how a run rounds."""

@@ -17,11 +17,11 @@ class Bilinear:
     """A bilinear algorithm is three matrices that turn a tile of pixels into a tile of outputs."""
 
     of_taps: Matrix
-    """This is G. Each row makes the first factor of one product."""
+    """Each row of the matrix G makes the first factor of one product."""
     of_pixels: Matrix
-    """This is Bᵀ, which makes the second factors."""
+    """Each row of the matrix Bᵀ makes the second factor of one product."""
     sums: Matrix
-    """This is Aᵀ. Each row adds products up to one output."""
+    """Each row of the matrix Aᵀ adds products up to one output."""
 
     @property
     def pixels(self) -> int:

@@ -15,7 +15,7 @@ from fedrepro.engine.transfer import copy_all
 WARM_UP_STEPS = 3
 """Libraries set themselves up on first use, which they cannot do while a graph is recorded."""
 TABLE_ROWS_PER_VIEW = 4
-"""A view takes one row for the images' places in the data, and three for their crops and flips."""
+"""A view takes one row for the images' indices in the data, and three for their crops and flips."""
 
 
 class StepOutputs(NamedTuple):

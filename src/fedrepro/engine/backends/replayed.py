@@ -70,7 +70,7 @@ class ReplayingBackend(Backend):
         self.replays = Replays()
         self.lanes = [Lane(torch.cuda.Stream(), copies)]
         if images.augments:
-            # These are made on first use, when one lane might make them while another reads them.
+            # Enlarge the images now, or one lane might do so while another reads them.
             _ = images.enlarged
 
     def client(self, turn: Turn) -> Client:

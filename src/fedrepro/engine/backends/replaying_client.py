@@ -29,7 +29,7 @@ Pause = Callable[[], object]
 
 @dataclass
 class Graphs:
-    """These are one working copy's recordings, with the state that they read and write."""
+    """A working copy's graphs are its recordings, with the state that they read and write."""
 
     stream: torch.cuda.Stream
     """The graphs are recorded on this stream. They keep the workspace that cuBLAS has for it."""
@@ -51,7 +51,7 @@ class Graphs:
 
 @dataclass
 class Replays:
-    """This holds all of a run's graphs. It never refers to the run, so they are freed with it."""
+    """A run's replays hold all its graphs. They never refer to the run, so are freed with it."""
 
     graphs: dict[WorkingCopy, Graphs] = field(default_factory=dict)
     is_given_up: bool = False
@@ -76,7 +76,7 @@ class ReplayingClient(Client):
         self._replays = replays
         self._pause = pause
         self._latest_logits = torch.empty(0)
-        """These are from the latest training pass, for a recording to keep."""
+        """The latest training pass leaves its logits here, for a recording to keep."""
 
     def twin(self, weights: Weights | None = None) -> nn.Module:
         """Return the working copy's one twin, as graphs need it at a fixed address.

@@ -18,7 +18,7 @@ REPLAYED_MODELS = {
     "vit-tiny",
     "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k",  # a job's name for vit-tiny
 }
-"""These draw no random numbers, and run the same Python in every call."""
+"""A replayed model draws no random numbers, and runs the same Python in every call."""
 MOST_LANES = 4
 SMALL_BATCH_PIXELS = 2**17
 """A larger batch keeps a GPU busy by itself, so more lanes would only take memory."""

@@ -17,7 +17,7 @@ FEWEST_CHANNELS = 32
 FEWEST_TILES = 48
 """Past these limits, Winograd's method spends more on moving tiles about than it saves."""
 FEWEST_TWO_BY_TWO_TILES = 8
-"""This is the limit for maps of 2 × 2 pixels, each of which is a single tile."""
+"""A map of 2 × 2 pixels is a single tile, and tiling pays in batches of at least this many."""
 
 
 def take_shortcut(shortcut: Shortcut, model: nn.Module, example: Tensor) -> None:

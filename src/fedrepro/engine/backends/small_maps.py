@@ -32,9 +32,9 @@ class Tiling:
         self.of_pixels = on_both_axes(algorithm.of_pixels)
         self.sums = on_both_axes(algorithm.sums)
         self.span = algorithm.pixels
-        """This is the side of a tile of inputs."""
+        """The span is the side of a tile of inputs."""
         self.step = algorithm.outputs
-        """This is the side of a tile of outputs, and so the distance from one tile to the next."""
+        """The step is the side of a tile of outputs, and so the distance between tiles."""
         self.count = count
         self.padding = padding
 
@@ -69,7 +69,7 @@ def combined(matrix: Tensor, stack: Tensor) -> Tensor:
 
 
 class TiledProduct(torch.autograd.Function):
-    """This is the convolution. Its backward pass is the forward one transposed, stage by stage."""
+    """A tiled product convolves. Its backward pass transposes each stage of the forward one."""
 
     @staticmethod
     def forward(context: Any, maps: Tensor, weight: Tensor, tiling: Tiling) -> Tensor:

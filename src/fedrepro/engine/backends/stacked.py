@@ -81,7 +81,7 @@ class StackedMlp(Backend):
     def __init__(self, copies: WorkingCopies) -> None:
         super().__init__(copies)
         self.grams: dict[int, Tensor] = {}
-        """These are the Gram matrices of the clients' images, by client."""
+        """Each client's Gram matrix is kept under its id, once it has been computed."""
 
     def evaluate(self, weights: Weights, chunks: Iterable[Tensor]) -> Tensor:
         w1, b1, w2, b2, w3, b3 = (weights[name] for name in PARAMETER_NAMES)

@@ -15,14 +15,14 @@ from fedrepro.engine.matmul import fastest_library
 
 @dataclass
 class StackedParameter:
-    """This holds one parameter y for each client. A step is y ← decay · y + push + change."""
+    """A stacked parameter has a y for each client. A step is y ← decay · y + push + change."""
 
     value: Tensor
     decay: float
     push: Tensor | None = None
     """The push comes from the optimiser's correction, and is the same in every step."""
     changes: Tensor | None = None
-    """This is the sum of the changes so far, if the optimiser asks for the clients' gradients."""
+    """The changes so far are summed only if the optimiser asks for the clients' gradients."""
 
     def step(self, change: Tensor) -> None:
         clients = len(change)
@@ -35,7 +35,7 @@ class StackedParameter:
 
 
 class StackedLinear:
-    """This is a later layer of the MLP. It keeps its latest inputs, which `step` needs."""
+    """The MLP's later layers are stacked linear ones. Each keeps its latest inputs for `step`."""
 
     def __init__(self, weight: StackedParameter, bias: StackedParameter) -> None:
         self.weight = weight
@@ -81,7 +81,7 @@ class FirstLayer:
 
 
 class DualFirstLayer(FirstLayer):
-    """This is the first layer in dual form, which is cheaper with fewer images than pixels.
+    """The first layer's dual form is cheaper where there are fewer images than pixels.
 
     Every change to the weights is a sum of images. So after t steps they are
     W = decayᵗ · W₀ + (1 + decay + … + decayᵗ⁻¹) · push + AᵀX, where A has a row for each image.

@@ -13,19 +13,19 @@ from fedrepro.engine.dropout import HIDDEN, dropout_masks
 
 
 class StackedBatch(NamedTuple):
-    """This holds many batches. Its leading axes are clients, steps or both, and then images."""
+    """A stacked batch holds many batches. Its axes are clients, steps or both, and then images."""
 
     positions: Tensor
-    """These count through all clients' images, as if each client had as many as the first."""
+    """Positions count through all clients' images, as if each client had as many as the first."""
     labels: Tensor
     masks: Tensor
     """Dropout multiplies each hidden unit by its mask, which is 0 or 2."""
     weights: Tensor
-    """This is an image's weight in its client's loss. It is 0 where a short batch is padded."""
+    """An image has this weight in its client's loss. The padding of a short batch has weight 0."""
 
 
 class CohortSteps:
-    """These are the batches of all steps of some turns, of which the longest must come first."""
+    """Holds the batches of all steps of some turns. The longest turn must come first."""
 
     def __init__(self, turns: Sequence[Turn]) -> None:
         longest = turns[0].size
