@@ -1,4 +1,4 @@
-"""The area under the ROC curve, for a round's row and for the results by class."""
+"""Computes the area under the ROC curve, for a round's row and for the results by class."""
 
 from typing import Any
 

@@ -3,13 +3,13 @@
 Dtypes = dict[str, str]
 
 IDENTITY: Dtypes = {"study": "str", "method": "str", "label": "str", "seed": "int64"}
-"""These open both tables, and tell whose row it is."""
+"""The identity columns open both tables, and say which run a row belongs to."""
 
 SCORES = ["accuracy", "balanced_accuracy", "auc"]
-"""A model is given these on the test set, and on the validation split if there is one."""
+"""A model is scored in these ways on the test set, and on the validation split if it exists."""
 VALIDATION_SCORES = [f"validation_{name}" for name in SCORES]
 TESTED = [*SCORES, "loss", *VALIDATION_SCORES]
-"""Only a round in which the model was tested has these."""
+"""These columns are filled only for a round in which the model was tested."""
 
 RECORDED: Dtypes = {
     "phase": "str",
@@ -25,10 +25,10 @@ RECORDED: Dtypes = {
     "pseudo_precision": "float64",
     "tail_images": "Int64",
 }
-"""Every run records these in each round. Some record others too."""
+"""Every run records these columns in each round. Some runs record others too."""
 
 STEP_COUNTS = ["local_steps", "server_steps"]
-"""Only a run with few labels has these, and not in the rounds that an older version trained."""
+"""Only a run with few labels counts its steps, and not in rounds that an older version trained."""
 TRAIN_LOSS = "train_loss"
 OUR_COLUMNS = {
     *RECORDED,
@@ -38,12 +38,12 @@ OUR_COLUMNS = {
     "labelled_selected",
     "extra_models_sent",
 }
-"""These are all that a built-in method may record. Any other column is a plug-in's."""
+"""A built-in method may record only these columns. Any other column is a plug-in's."""
 
 ROUNDS: Dtypes = {**IDENTITY, **RECORDED, "key": "str"}
 
 FINAL = {name: f"final_{name}" for name, dtype in RECORDED.items() if dtype == "float64"}
-"""For each fraction or loss of rounds.csv, the column of runs.csv that has its last value."""
+"""The last value of each fraction or loss in rounds.csv has a column of its own in runs.csv."""
 
 PROVENANCE: Dtypes = {
     "version": "str",

@@ -1,4 +1,4 @@
-"""The words in which a method tells the tables and figures what it is."""
+"""Defines the terms in which a method describes itself to the tables and figures."""
 
 from typing import Literal
 
@@ -14,7 +14,7 @@ Output = Literal[
     "entropies",
     "loss changes",
 ]
-"""What a method's runs record beside their accuracy, for a table or a figure to show."""
+"""An output is something that a run records beside its accuracy, for a table or figure to show."""
 
 ARRAYS: dict[Output, str] = {
     "pseudo labels": "pseudo_counts",
@@ -25,4 +25,4 @@ ARRAYS: dict[Output, str] = {
     "entropies": "entropies",
     "loss changes": "loss_change_component",
 }
-"""The array of a run's details that holds each output."""
+"""Each output is held in one array of a run's details."""

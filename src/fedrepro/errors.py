@@ -1,4 +1,4 @@
-"""The error that users see as one message, without a traceback."""
+"""Defines the errors that users see as one message, without a traceback."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

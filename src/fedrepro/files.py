@@ -107,7 +107,7 @@ def stamp_of(path: Path) -> str:
 
 
 def stamp_from(status: os.stat_result) -> str:
-    """Return a file's stamp. A copy can keep the size and the date, but never the other two."""
+    """Return a file's stamp. A copy can keep the size and mtime, but not the ctime and inode."""
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
 
 

@@ -1,4 +1,4 @@
-"""Fonts for users' names in figures, whatever script they are written in."""
+"""Finds fonts for users' names in figures, whatever script those are written in."""
 
 import sys
 import warnings

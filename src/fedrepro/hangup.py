@@ -17,7 +17,7 @@ class ForgivingFile(FileIO):
 
 
 def forgiving(stream: TextIO) -> TextIO:
-    """Return a stream to the same place as this one, on which writing never fails."""
+    """Return a stream that writes to the same file as this one, but never fails."""
     stream.flush()
     file = BufferedWriter(ForgivingFile(stream.fileno(), "w", closefd=False))
     return TextIOWrapper(file, stream.encoding, stream.errors, line_buffering=True)

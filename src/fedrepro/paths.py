@@ -1,4 +1,4 @@
-"""Where the workflow and the shipped configurations are: inside a wheel, or in the checkout."""
+"""Locates the workflow and the shipped configurations: inside a wheel, or in the checkout."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The base of every group of settings."""
+"""Defines the base class of every group of settings."""
 
 import re
 from collections.abc import Callable
@@ -12,7 +12,7 @@ PLAIN_NUMBERS = {
     int: ("whole number", r"[+-]?(?!0\d)[\d_]+"),
     float: ("number", r"[+-]?(?!0\d)[\d.].*"),
 }
-"""What each type of number is called, and how one is plainly written."""
+"""Each type of number has a name for messages, and a pattern for how it is plainly written."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Added:
 
 
 class TypedFloat(float):
-    """This is a number that remembers how it was typed, since `1.10` may be meant as a name."""
+    """A typed float remembers the text that it was read from, as `1.10` may be meant as a name."""
 
     text: str
 
@@ -78,7 +78,7 @@ def check_plain_numbers(typed: Any, value: Any) -> None:
 
 
 def as_before(group: type[BaseModel]) -> dict[str, object]:
-    """Return, for each added setting, the value at which all is computed as it was without it."""
+    """Return the value of each added setting that gives the results from before it was added."""
     values = {}
     for name, field in group.model_fields.items():
         for mark in field.metadata:

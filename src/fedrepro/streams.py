@@ -6,6 +6,6 @@ import numpy as np
 
 
 def stream(seed: int, purpose: str, *indices: int) -> np.random.Generator:
-    """Return the generator for one purpose. `indices` are such as round, client and epoch."""
+    """Return the generator for one purpose. `indices` may be a round, a client and an epoch."""
     # NumPy ignores trailing zeros in a seed, so the length is part of it.
     return np.random.default_rng([seed, crc32(purpose.encode()), len(indices), *indices])

@@ -1,4 +1,4 @@
-"""The command line. `options.py` declares each command, and `commands.py` carries it out.
+"""Runs the command line. `options.py` declares each command, and `commands.py` carries it out.
 
 May import all the other folders.
 """
@@ -11,7 +11,7 @@ from fedrepro.cli.options import build_parser
 from fedrepro.errors import InputError
 
 INTERRUPTED = 130
-"""The exit status that a shell gives for Ctrl-C."""
+"""A shell gives this exit status for Ctrl-C."""
 
 
 def main() -> None:

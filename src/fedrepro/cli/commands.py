@@ -142,8 +142,8 @@ def verify(args: Namespace) -> None:
     config = config_file(args.config) if args.config else None
     data_dir = Path(args.data_dir).expanduser() if args.data_dir else None
     extent = Extent(args.runs, args.rounds, 60 * args.warmup_minutes)
-    room = Capacity(args.cores or machine.cores(), machine.memory_mb())
-    tally = verify(args.folder, config, data_dir, extent, room)
+    capacity = Capacity(args.cores or machine.cores(), machine.memory_mb())
+    tally = verify(args.folder, config, data_dir, extent, capacity)
 
     counts = ", ".join(f"{count} {verdict}" for verdict, count in tally.items())
     if tally.total() == tally["not checked"]:
@@ -257,5 +257,5 @@ def absolute(typed: str) -> str:
 
 
 def collect_garbage_seldom() -> None:
-    """Spare each collection a pass through the many small objects of plans and results."""
+    """Collect garbage less often, as each pass visits the many objects of plans and results."""
     gc.set_threshold(200_000)

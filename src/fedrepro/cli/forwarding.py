@@ -14,16 +14,16 @@ class CommandLine(NamedTuple):
     """A command line's words are of three kinds."""
 
     ours: list[str]
-    """The command, the configuration and our own options."""
+    """Our own words are the command, the configuration and our options."""
     targets: list[str]
-    """The files or rules that Snakemake is to make."""
+    """The targets are the files or rules that Snakemake is to make."""
     snakemake_options: list[str]
 
 
 def separated(words: list[str]) -> CommandLine:
     """Sort the words, so that no value of a Snakemake option passes for our configuration."""
     line = CommandLine(ours=[words[0]], targets=[], snakemake_options=[])
-    owner = line.ours  # of the last option, and so of that option's values
+    owner = line.ours  # the list that got the last option, and so gets that option's values
     has_config = False
     for previous, word in pairwise(words):
         if word.startswith("--configfile"):

@@ -26,7 +26,7 @@ class StatedSetting:
 
     description: str
     reasons: list[str | None]
-    """For each variant that it concerns, why the variant ignores it, or None if it is used."""
+    """Each variant that the setting concerns has a reason to ignore it, or None if it uses it."""
 
     @property
     def has_effect(self) -> bool:

@@ -26,11 +26,11 @@ class SweepPoint:
     """A point is an entry with one value for each swept setting. With no sweep, there is one."""
 
     stated: Values
-    """The settings that the entry gives. Those of a selector or an optimiser have a dot."""
+    """The entry states these settings. Those of a selector or an optimiser have a dot."""
     parts: dict[str, Part]
-    """The method, the selector and the optimiser, by their roles."""
+    """The method, the selector and the optimiser are listed by their roles."""
     study: Study
-    """The study, with any of its settings that the entry overrides."""
+    """The point's study includes any settings that the entry overrides."""
 
 
 class ListedMethod:
@@ -133,7 +133,7 @@ def with_partners_dotted(values: Values, roles: Iterable[str]) -> Values:
 
 
 def studys_optimiser(study: Study) -> Values:
-    """Return the study's `optimiser`, which is for the entries that name none, with dots."""
+    """Return the study's `optimiser` as dotted settings, for the entries that name none."""
     return with_partners_dotted({"optimiser": study.optimiser}, ["optimiser"])
 
 

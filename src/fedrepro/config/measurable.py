@@ -11,7 +11,7 @@ UNTUNABLE = {
     "loss": "it is measured on the test set alone",
     "pseudo_precision": "it is measured with the labels that are hidden",
 }
-"""Why some columns may not choose a sweep's value."""
+"""These columns may not choose a sweep's value, each for the reason that is given."""
 
 
 def with_default_metric(study: Study, variants: list[Variant]) -> Study:
@@ -62,7 +62,7 @@ def check_recorded(column: str, problems: list[PosedProblem]) -> None:
 
 
 def check_tunable(column: str, problems: list[PosedProblem]) -> None:
-    """Refuse a column that would choose a sweep's value by what no method may see."""
+    """Refuse to tune a sweep by a column that is measured on data which no method may see."""
     for problem in problems:
         tuned = [variant for variant in problem.variants if problem.is_tuned(variant)]
         if tuned and column in UNTUNABLE:

@@ -20,7 +20,7 @@ MetricName = Literal[
     "rounds_to_target",
 ]
 NO_MEASURES = ("study", "method", "label", "seed", "key", "phase", "round")
-"""The columns of rounds.csv that tell whose row it is."""
+"""These columns of rounds.csv identify a row, and measure nothing."""
 HOW_TO_NAME_A_COLUMN = (
     "For a column of rounds.csv, write {column: NAME, over: last, mean or sum, "
     "better: lower or higher}."

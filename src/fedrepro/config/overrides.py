@@ -1,4 +1,4 @@
-"""The settings of a study that an entry of `methods` may override."""
+"""Applies the settings of a study that an entry of `methods` may override."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ OVERRIDABLE = {"dataset", *Training.model_fields, *PartitionSettings.model_field
 LABEL_SETTINGS = {f"labels.{name}": name for name in LabelSettings.model_fields}
 """An entry can override one setting under `labels` by a name with a dot, such as `labels.share`."""
 PROBLEM_SETTINGS = {"dataset", *PartitionSettings.model_fields, *LABEL_SETTINGS}
-"""The settings that pose a problem. All others are a method's choices."""
+"""These settings pose a problem. All others are a method's choices."""
 
 
 class DataNames:
@@ -48,7 +48,7 @@ def with_labels_nested(values: Values, study: Study) -> Values:
     if "labels" in values:
         raise InputError(f"labels.{min(labels)}: `labels` is given too. Put a dot in each of them.")
     if study.labels:
-        # An amount takes the place of the study's, which may be in another unit.
+        # An amount replaces the study's, which may be in another unit.
         has_amount = labels.keys() != {"at"}
         inherited = {"at": study.labels.at} if has_amount else study.labels.model_dump()
         labels = inherited | labels
@@ -67,6 +67,6 @@ def overridable_values(study: Study, data_names: DataNames) -> Values:
 
 
 def problem_values(study: Study, data_names: DataNames) -> Values:
-    """Return the settings that pose a study's problem. `labels` is there by its parts."""
+    """Return the settings that pose a study's problem, with `labels` as its dotted settings."""
     values = overridable_values(study, data_names)
     return {name: values[name] for name in sorted(PROBLEM_SETTINGS - {"labels"})}

@@ -34,11 +34,11 @@ class Part:
     reference: Reference
     component: Component
     defaults: Values
-    """The settings that it would have if its entry of `methods` gave none."""
+    """The part would have these settings if its entry of `methods` gave none."""
 
     @property
     def label(self) -> str:
-        """This is the label that its class itself declares, or else the class's name."""
+        """A part's label is the one that its own class declares, or else the class's name."""
         kind = type(self.component)
         return str(vars(kind).get("label") or kind.__name__)
 
@@ -49,7 +49,7 @@ class Part:
 
 @dataclass(frozen=True)
 class PartClass:
-    """This is the class that a name stands for, with the settings that a study gives it."""
+    """A part class is the class that a name stands for, with the settings that a study gives it."""
 
     name: str
     reference: Reference

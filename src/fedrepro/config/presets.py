@@ -10,7 +10,7 @@ from fedrepro.paths import CONFIG
 PLAIN = "fedavg"
 FILES = (PLAIN, "fedcor", "cbafed", "hics", "niid-bench", "sage", "few-labels")
 Values = dict[str, Any]
-"""Settings by their names, as YAML or JSON would hold them."""
+"""Values are settings by name, as YAML or JSON would hold them."""
 
 
 def preset(name: str) -> tuple[Values, str]:

@@ -16,7 +16,7 @@ from fedrepro.data.summary import Summary
 from fedrepro.errors import InputError
 
 Summaries = Callable[[DataSpec], Summary]
-"""A function that returns the summary of a data set."""
+"""A `Summaries` function returns the summary of any data set."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class PosedProblem:
 
     @property
     def study(self) -> Study:
-        """This is the study with the problem's settings, which all its variants share."""
+        """All the variants share the problem's settings, so the first one's study serves."""
         return self.variants[0].study
 
     @property
@@ -55,7 +55,7 @@ class PosedProblem:
 
     @cached_property
     def variants_by_row(self) -> dict[str, list[Variant]]:
-        """These are the variants of each row, by the row's full name."""
+        """The variants are grouped by the full name of their row."""
         by_row: dict[str, list[Variant]] = {}
         for variant in self.variants:
             by_row.setdefault(self.full_row_name(variant), []).append(variant)
@@ -63,7 +63,7 @@ class PosedProblem:
 
     @cached_property
     def rows(self) -> dict[str, str]:
-        """These are the names that tables give the rows, by each variant's label.
+        """Each variant's label is listed with the name that tables give its row.
 
         A name leaves out the problem's settings, unless two rows would then have the same one.
         """

@@ -11,7 +11,7 @@ from fedrepro.errors import InputError, suggestion
 
 Model = TypeVar("Model", bound=BaseModel)
 Hint = Callable[[str], str]
-"""Given the name of a misplaced setting, it says where that belongs, or returns ""."""
+"""A hint takes the name of a misplaced setting, and says where it belongs or returns ""."""
 
 
 def validated(

@@ -1,4 +1,4 @@
-"""The names by which users choose algorithms and models.
+"""Lists the names by which users choose algorithms and models.
 
 A built-in is listed as a string, so that it is imported only when it is used.
 """

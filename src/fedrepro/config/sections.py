@@ -1,4 +1,4 @@
-"""The settings at each level of a configuration: the file, a study, and an entry of `methods`."""
+"""Declares the settings at each level: the file, a study, and an entry of `methods`."""
 
 import re
 import unicodedata
@@ -142,12 +142,12 @@ class Study(StudySettings, PartitionSettings, Training):
 
     @property
     def stated(self) -> Values:
-        """These are the settings that the user wrote, as against those of the preset."""
+        """The stated settings are those that the user wrote, and not those of the preset."""
         return self._stated
 
     @property
     def base(self) -> Path:
-        """This is the folder that the study's paths start from."""
+        """The study's relative paths start from this folder."""
         return self._base
 
     def with_origin(self, stated: Values, base: Path) -> Self:

@@ -26,11 +26,11 @@ class Config:
     settings: FileSettings
     studies: list[Study]
     is_inline: bool = False
-    """Whether `path` is the Snakefile of another workflow, which gave the settings itself."""
+    """A configuration is inline if another workflow gave its settings. `path` is that Snakefile."""
 
     @property
     def folder(self) -> Path:
-        """This is its results folder."""
+        """The configuration's results are written to this folder."""
         return RESULTS / self.settings.name
 
 
@@ -59,7 +59,7 @@ def load_config(
 
 
 def base_of(path: Path) -> Path:
-    """Return the folder that a file's paths start from. A dict's start from the current one."""
+    """Return the folder that a file's paths start from. For a dict, that is the current one."""
     is_from_a_dict = path.parent.resolve() == NOTEBOOKS.resolve()
     return Path.cwd() if is_from_a_dict else path.parent
 
@@ -69,7 +69,7 @@ def file_settings(typed: Values, overrides: Values, base: Path) -> FileSettings:
 
     The file's paths start from `base`, and those in `overrides` from the current folder.
     """
-    more_reuse = as_list(overrides.pop("reuse", None))  # which adds to the file's
+    more_reuse = as_list(overrides.pop("reuse", None))  # it adds to the file's `reuse`
     settings = validated(FileSettings, typed | overrides, where_it_belongs)
 
     reuse = [Path(str(folder)).expanduser().absolute() for folder in more_reuse]

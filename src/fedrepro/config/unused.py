@@ -8,7 +8,7 @@ from fedrepro.data.summary import Summary
 from fedrepro.engine.training import UNLABELLED, WARMUP, Training
 
 Reasons = dict[str, str]
-"""By the name of each unused setting, the words that follow "It has no effect, as"."""
+"""Each unused setting has a reason, which completes the sentence "It has no effect, as …"."""
 
 PARTITION_SCHEME = ("partition", "shards_per_client", "concentration", "concentrations")
 
@@ -46,7 +46,7 @@ def unused_by_method(variant: Variant) -> Reasons:
 
 
 def unused_by_parts(variant: Variant) -> Reasons:
-    """Return the settings, their own or the study's, that the parts say they ignore."""
+    """Return the settings that the parts say they ignore, whether their own or the study's."""
     unused = {}
     for role, part in variant.parts.items():
         for name, reason in part.component.unused_settings().items():
@@ -67,7 +67,7 @@ def unused_partners(variant: Variant, data: Summary) -> Reasons:
 
 
 def unused_in_steps(study: Study) -> Reasons:
-    """Return the settings of a client's steps that others of them make idle."""
+    """Return the settings of a client's steps that other settings leave without effect."""
     unused = {}
     if study.client_optimiser != "sgd":
         unused["momentum"] = f"the clients use {study.client_optimiser}"
@@ -79,7 +79,7 @@ def unused_in_steps(study: Study) -> Reasons:
 
 
 def unused_for_labels(variant: Variant, data: Summary) -> Reasons:
-    """Return the settings that are idle, given who has labels."""
+    """Return the settings that have no effect, given who has labels."""
     study = variant.study
     labelled = labelled_count(study, data)
     unused = {}
@@ -125,7 +125,7 @@ def unused_for_clients(study: Study, data: Summary) -> Reasons:
 
 
 def unused_for_data(study: Study, data: Summary) -> Reasons:
-    """Return the settings that the data's own sites and validation split take the place of."""
+    """Return the settings that are replaced by the data's own sites and validation split."""
     unused = {}
     if data.sites:
         reason = "the data's sites are the clients"

@@ -45,11 +45,11 @@ class Naming:
     """A variant's label, such as `CBAFed + Pow-d, lr=0.1`, is made of these pieces."""
 
     typed_label: str
-    """The entry's `label`, which takes the place of the parts' labels."""
+    """If the entry gives a `label`, that replaces the parts' labels."""
     parts: dict[str, str]
-    """Each part's label, by its role."""
+    """The parts' labels are listed by role."""
     settings: Values
-    """The settings that the label shows."""
+    """The label ends with these settings, as in `lr=0.1`."""
 
     def without(self, left_out: Container[str]) -> str:
         """Return the label without the parts that have these roles, and without these settings."""
@@ -71,28 +71,28 @@ class Variant:
 
     naming: Naming
     parts: dict[str, Part]
-    """By role, what its entry names as `method`, and any selector or optimiser but the default."""
+    """The parts are listed by role. A default selector or optimiser is left out."""
     study: Study
-    """The study, with any of its settings that the entry overrides."""
+    """The variant's study includes any settings that its entry overrides."""
     changes: Values
-    """The settings in which it differs from an entry that gives the method's name alone."""
+    """The variant differs in these settings from an entry that gives the method's name alone."""
     sweep: Values
-    """Its values of the swept settings."""
+    """The variant has one value for each setting that its entry sweeps."""
     problem: Values
-    """Its values of the settings that pose a problem."""
+    """Variants pose the same problem if they agree in these settings."""
     position: int
-    """The position of its entry in `methods`."""
+    """The variant's entry stands at this position in `methods`."""
     stated: Values
-    """The settings that its entry gives. Those of a selector or an optimiser have a dot."""
+    """The entry states these settings. Those of a selector or an optimiser have a dot."""
 
     @property
     def listed_part(self) -> Part:
-        """This is the method or the selector that its entry gives as `method`."""
+        """The listed part is the method or the selector that the entry gives as `method`."""
         return self.parts["method"]
 
     @property
     def name(self) -> str:
-        """This is the name that its entry gives as `method`."""
+        """A variant's name is what its entry gives as `method`."""
         return self.listed_part.name
 
     @cached_property
@@ -101,17 +101,17 @@ class Variant:
 
     @property
     def title(self) -> str:
-        """This is its label without the swept values."""
+        """A variant's title is its label without the swept values."""
         return self.naming.without(self.sweep)
 
     @property
     def problem_settings(self) -> set[str]:
-        """These settings pose its problem. A plug-in's own setting of such a name does not."""
+        """These settings pose the problem, unless a plug-in has its own of the same name."""
         return PROBLEM_SETTINGS - self.listed_part.defaults.keys()
 
     @property
     def tunable_settings(self) -> set[str]:
-        """These are the swept settings that are the method's to choose."""
+        """A swept setting can be tuned unless it is one that poses the problem."""
         return self.sweep.keys() - self.problem_settings
 
     @property
@@ -124,7 +124,7 @@ class Variant:
 
     @property
     def method(self) -> Method:
-        """This is FedAvg if the entry names a selector as its method."""
+        """The method is FedAvg if the entry gives a selector as its `method`."""
         return self.component_of(Method, default=Method)
 
     @property
@@ -138,7 +138,7 @@ class Variant:
     def component_of(
         self, kind: type[ComponentType], default: type[ComponentType]
     ) -> ComponentType:
-        """Return its component of this kind, or a new `default` if it has none."""
+        """Return the variant's component of this kind, or a new `default` if it has none."""
         for component in self.components:
             if isinstance(component, kind):
                 return component
@@ -154,7 +154,7 @@ class Variant:
 
     @property
     def training(self) -> Training:
-        """These are the training settings that its method may choose from."""
+        """The method may use only those training settings that suit the study's labels."""
         if self.study.has_few_labels:
             return self.study.using(ROUNDS, LABELLED, UNLABELLED, WARMUP)
         return self.study.using(ROUNDS, LABELLED)

@@ -48,7 +48,7 @@ class Loader(yaml.SafeLoader):
         self.depth = 0
         self.last_setting = ""
         self.values_in_node: dict[int, int] = {}
-        """By a node's id, how many values an alias of that node stands for."""
+        """An alias counts for all the values in its node. The counts are kept by node id."""
 
     def scan_plain(self) -> Any:
         """Read unquoted text, and refuse any that only looks like a space or a date."""

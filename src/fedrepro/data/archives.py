@@ -16,7 +16,7 @@ DAMAGE_ERRORS = (
     tarfile.TarError,
     zipfile.BadZipFile,
 )
-"""What reading a damaged archive may raise."""
+"""Reading a damaged archive may raise any of these errors."""
 
 
 def members(archive: Path, known_as: str = "") -> Iterator[tuple[str, IO[bytes] | gzip.GzipFile]]:

@@ -7,7 +7,7 @@ from fedrepro.errors import InputError
 
 NOBODY = -1
 Clients = dict[str, list[int]]
-"""The positions of each client's training images, by its name."""
+"""Each client is listed by name, with the positions of its training images."""
 
 
 @dataclass(frozen=True)
@@ -15,9 +15,8 @@ class Dealing:
     """A dealing is a user's own partition, once it has been checked against the data."""
 
     names: list[str]
-    """The clients' names."""
     owners: list[int]
-    """For each training image: an index into `names`, or NOBODY."""
+    """A training image's owner is an index into the clients' `names`, or NOBODY."""
 
     @property
     def digest(self) -> str:
@@ -25,7 +24,7 @@ class Dealing:
 
 
 def dealing_of(clients: Clients, images: int) -> Dealing:
-    """Return who holds each of so many images. Refuse a position that is taken, or is none."""
+    """Return who holds each image. Refuse a position that is out of range, or is dealt twice."""
     names = list(clients)
     owners = [NOBODY] * images
     for client, positions in enumerate(clients.values()):

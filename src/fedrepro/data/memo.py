@@ -11,7 +11,7 @@ from fedrepro.errors import Damaged
 from fedrepro.files import read_json, write_text
 
 ENTRIES = "/files, with thumbnails"
-"""The file's one key. Change it when more is to be learnt, so that older memos are not used."""
+"""A memo's file has this one key. Change it when more is to be learnt, to discard older memos."""
 
 
 def digest_of(value: object) -> str:

@@ -14,7 +14,7 @@ UNLABELLED = -1
 Pixels = NDArray[np.uint8]  # (count, channels, height, width), with 1 or 3 channels
 Integers = NDArray[np.int64]
 ImageSizes = tuple[int, int]
-"""The side, in pixels, of a training image and of a test image."""
+"""The sizes are the sides, in pixels, of a training image and of a test image."""
 
 
 @dataclass(frozen=True)
@@ -24,24 +24,24 @@ class Prepared:
     train_images: Pixels
     test_images: Pixels
     train_labels: Integers
-    """Indices into `classes`, or UNLABELLED where nobody knows the class."""
+    """A label is an index into `classes`, or UNLABELLED if nobody knows the class."""
     test_labels: Integers
     classes: list[str]
     mean: list[float]
-    """For each channel, over the training images scaled to 0..1."""
+    """Each channel has its mean over the training images, which are scaled to 0..1."""
     std: list[float]
     sites: Integers | None
-    """For each training image, an index into `site_names`."""
+    """A training image's site is an index into `site_names`."""
     site_names: list[str]
     groups: Integers | None
-    """For each training image, a number that it shares with those it must stay with."""
+    """Training images that must stay together have the same group number."""
     checksum: str
     validation: NDArray[np.bool_] | None = None
-    """For each training image, whether the data itself keeps it for validation."""
+    """This mask marks the training images that the data itself keeps for validation."""
     shared_lesions: float | None = None
-    """For ISIC split by image: the share of test images that show a lesion from training."""
+    """If ISIC is split by image, this share of the test images shows a lesion from training."""
     rendering: dict[str, Any] = field(default_factory=dict)
-    """How its files became pixels, if it came as image files."""
+    """The rendering says how image files became pixels, if the data came as such files."""
 
     @property
     def side(self) -> int:

@@ -43,7 +43,9 @@ def smallest_sizes(mixtures: Floats, counts: Ids) -> Floats | None:
 
     def dual(multipliers: Floats) -> tuple[float, Floats]:
         sizes = np.maximum(mixtures @ multipliers, 0)
-        return sizes @ sizes / 2 - wanted @ multipliers, sizes @ mixtures - wanted
+        value = sizes @ sizes / 2 - wanted @ multipliers
+        gradient = sizes @ mixtures - wanted
+        return value, gradient
 
     bounds = [(-1e6, 1e6)] * len(counts)  # the dual is unbounded when there is no solution
     options = {"ftol": 0, "gtol": 1e-10, "maxiter": 300}

@@ -31,7 +31,7 @@ NAMING_SETTINGS = {
     "ignore",
     "test_folder",
 }
-"""The settings that name the data, or some of its files."""
+"""These settings name the data, or some of its files."""
 SETTINGS_FOR_IMAGE_FILES = {
     "ignore",
     "subfolders",
@@ -42,7 +42,7 @@ SETTINGS_FOR_IMAGE_FILES = {
 }
 SETTINGS_FOR_OWN_LABELS = {"unlabelled", "multi_label"}
 ARRAYS_SOURCE = re.compile(r".+\.(npz|py(:\s*\w*)?)", re.IGNORECASE)
-"""The name of an `.npz` file, or of a Python file and perhaps a function in it."""
+"""Arrays come from an `.npz` file, or from a Python file and perhaps a function in it."""
 
 
 def _as_list(typed: object) -> object:

@@ -14,39 +14,39 @@ class Summary:
     """A summary is what planning knows of a data set, without its images."""
 
     digest: str
-    """A digest of a user's data, or the name of a built-in data set."""
+    """A user's data is known by a digest of its content, and a built-in data set by its name."""
     train: int
     test: int
     classes: str
-    """The classes and their sizes, in words."""
+    """This text lists the classes and their sizes."""
     split: str = GIVEN_SPLIT
-    """Where the split comes from, in words."""
+    """This text says where the split comes from."""
     has_fixed_positions: bool = True
-    """Whether the training images are all that the data lists as such, and no draw or part."""
+    """Positions are fixed if the data gives its own split, and none of its rows is left out."""
     class_count: int = 10
     channels: int = 3
     validation: int = 0
-    """The number of images in a validation split that the data itself gives."""
+    """The data's own validation split has this many images."""
     unlabelled: int = 0
     sites: dict[str, int] = field(default_factory=dict)
-    """The number of training images at each site."""
+    """Each site is listed with its number of training images."""
     test_sites: dict[str, list[int]] = field(default_factory=dict)
-    """The positions of each site's images in the test set. No key depends on them."""
+    """Each site is listed with the positions of its test images. No key depends on them."""
     labelled_sites: list[str] = field(default_factory=list)
     clients: int | None = None
-    """The number of clients that the sites make. A site with and without labels makes two."""
+    """The sites make this many clients. A site with and without labels makes two."""
     labels: list[int] = field(default_factory=list)
-    """The labels of the training images, if the data has been read."""
+    """The training images' labels are known only if the data has been read."""
     copies: str = ""
-    """How many images are copies of others, in words."""
+    """This text says how many images are copies of others."""
     passed_over: dict[str, int] = field(default_factory=dict)
-    """How many things were not used, by the reason."""
+    """The things that were not used are counted by reason."""
     pixel_features: list[str] = field(default_factory=list)
-    """What is unusual in the images' pixels, such as `transparent`. Corrections ask about it."""
+    """A pixel feature is something unusual, such as `transparent`, that corrections ask about."""
     implied_groups: str | None = None
-    """A digest of the groups, if subfolders, copies or a column add to those that are named."""
+    """The groups have a digest if subfolders, copies or a column add to those that are named."""
     withheld_permissions: int = 0
-    """The permissions that whatever is made from the data must lack."""
+    """Whatever is made from the data must lack these permissions."""
 
     def in_words(self) -> dict[str, str]:
         """Return the lines that show the data to a user, by their headings."""

@@ -29,7 +29,7 @@ class WrittenImages(NamedTuple):
 
     checksum: str
     histogram: Integers
-    """How often each channel has each of the 256 levels."""
+    """The histogram counts how often each channel has each of the 256 levels."""
 
 
 def write_prepared(
@@ -92,4 +92,5 @@ def _mean_and_std(histogram: Integers) -> dict[str, list[float]]:
     mean = (shares * levels).sum(axis=1)
     std = np.sqrt((shares * (levels - mean[:, None]) ** 2).sum(axis=1))
     # Training divides by the std, so a constant channel is left unscaled.
-    return {"mean": mean.tolist(), "std": np.where(std > 0, std, 1.0).tolist()}
+    std = np.where(std > 0, std, 1.0)
+    return {"mean": mean.tolist(), "std": std.tolist()}

@@ -1,4 +1,4 @@
-"""What a machine needs for a plan. Each check yields what it finds, or raises its problem."""
+"""Checks what a machine needs for a plan. Each check yields its findings, or raises its problem."""
 
 import platform
 import shutil
@@ -24,7 +24,7 @@ DRAWING_LIBRARIES = ("matplotlib", "seaborn", "sklearn")
 
 
 class Advice(str):
-    """This marks a finding that stops nothing, but that calls for something."""
+    """Advice is a finding that stops nothing, but that the user may want to act on."""
 
 
 def libraries(plan: Plan) -> Iterator[str]:

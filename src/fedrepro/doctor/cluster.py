@@ -28,7 +28,7 @@ VISITING = "FEDREPRO_VISITING"
 
 
 class SlurmRequest(NamedTuple):
-    """This is what a job asks of Slurm. The fields are named as sbatch's options are."""
+    """A request is what a job asks of Slurm. The fields are named as sbatch's options are."""
 
     account: str | None
     partition: str

@@ -26,7 +26,7 @@ from fedrepro.selection.uniform import Uniform
 SECONDS = 0.8
 """Each kind of work is repeated for this long."""
 MOST_PIXELS = 2**19
-"""A batch on a CPU has no more, as larger batches are no faster there for each image."""
+"""A batch on a CPU has at most this many pixels, as a larger one is no faster for each image."""
 GUESSED_GPU_GAIN = 20
 CLASSES = 10
 
@@ -35,10 +35,10 @@ class TrialSizes(NamedTuple):
     """These are the sizes of the made-up work that is timed."""
 
     batch: int
-    """A small client holds so many images."""
+    """A small client holds one batch of this many images."""
     large_client: int
     cohort: int
-    """There are so many small clients, and as many large ones."""
+    """The trial has this many small clients, and as many large ones."""
     test_images: int
 
 

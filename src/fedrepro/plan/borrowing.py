@@ -17,18 +17,18 @@ class StandIn:
     job_name: str
     copy: Copy
     record: TrainingRecord
-    """The copy's record, with the job's key and with the source that the copy is from."""
+    """The copy's record is given the job's key, and names the source that the copy is from."""
 
     @property
     def is_borrowed(self) -> bool:
-        """Whether the copy is someone else's, or is stored under another key."""
+        """A copy is borrowed if it is someone else's, or is stored under another key."""
         return self.copy.is_reused or self.copy.key != self.record.key
 
     def read_run(self) -> EndedRun:
         return replace(self.copy.read_run(), record=self.record)
 
     def copy_into_cache(self, borrower: Job) -> Artifact | None:
-        """Copy its files to where no other configuration takes them unasked.
+        """Copy the stand-in's files to where no other configuration takes them unasked.
 
         Return that folder, or None for a copy in a results folder, which has no weights.
         """

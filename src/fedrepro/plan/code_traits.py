@@ -23,7 +23,7 @@ UNSEEN_READ_WORDS |= {"fork", "multiprocessing", "ProcessPoolExecutor", "DataLoa
 """Code with one of these words may read files in a way that earlier releases did not see."""
 SEEN_LIBRARIES = {"fedrepro", "numpy", "pydantic", "safetensors", "scipy", "sklearn", "timm"}
 SEEN_LIBRARIES |= {"torch", "torchvision", "yaml", *sys.stdlib_module_names}
-"""Whatever these open was always seen, but for the words above."""
+"""Reads by these libraries were always seen, unless the code has one of `UNSEEN_READ_WORDS`."""
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,10 @@ class Vocabulary:
     """A vocabulary holds the words of a user's file, and of the helpers that it imports."""
 
     names: frozenset[str]
-    """The names of attributes, and of what is imported."""
+    """The code uses these names for attributes, or in its imports."""
     libraries: frozenset[str]
     calls_by_default: frozenset[str]
-    """The methods that are called with one argument, and so with no `discard`."""
+    """The code calls these methods with one argument, and so leaves `discard` at its default."""
 
 
 def vocabulary_of(reference: Reference) -> Vocabulary:

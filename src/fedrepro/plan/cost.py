@@ -24,7 +24,7 @@ SMALL_FILES_MB = 0.1
 USUAL_CLASSES = 10
 USUAL_LABELLED_SHARE = 0.1
 LARGEST_CLIENT = 3
-"""This guesses how many times the average client's images the largest has."""
+"""The largest client is taken to have this many times the images of the average one."""
 PAIR_BYTES = 48
 """A selector that compares all pairs of clients keeps this much for each pair."""
 LANE_MB = {"float32": 2000, "bfloat16": 500}

@@ -69,15 +69,15 @@ def study_entry(
         poses_other_problem = True
     else:
         departures = reductions(study, changed, published, variants)
-        poses_other_problem = not has_same_data(study, published) or not SCENARIO.isdisjoint(
-            changed
-        )
+        has_other_scenario = not SCENARIO.isdisjoint(changed)
+        poses_other_problem = has_other_scenario or not has_same_data(study, published)
+    _, experiment = preset(study.extends)
     return StudyEntry(
         **dict(data_entry(study.dataset, data, problems)),
         name=study.name,
         note=study.note,
         preset=study.extends,
-        experiment=preset(study.extends)[1],
+        experiment=experiment,
         paper_dataset=published.dataset.kind,
         reductions=departures,
         changed=list(changed),
@@ -163,9 +163,9 @@ def selector_name(variant: Variant) -> str:
 
 def hidden_overrides(variant: Variant) -> Values:
     """Return the study's settings that a variant changes, and that its label leaves out."""
-    methods_own = variant.listed_part.defaults.keys()
-    of_the_study = (PROBLEM_SETTINGS | Training.model_fields.keys()) - methods_own
-    hidden = of_the_study - ROUNDING - variant.naming.settings.keys()
+    own_settings = variant.listed_part.defaults.keys()
+    study_settings = (PROBLEM_SETTINGS | Training.model_fields.keys()) - own_settings
+    hidden = study_settings - ROUNDING - variant.naming.settings.keys()
     return {name: value for name, value in variant.changes.items() if name in hidden}
 
 

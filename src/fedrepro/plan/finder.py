@@ -33,15 +33,15 @@ class Finder:
         if not has_foreign_manifest(config.folder):
             self.index.add_folder(self.folder)
         self.sealed_records = dict(self.index.records)
-        """The records of the whole runs in the configuration's own results folder, by key."""
+        """Each whole run in the configuration's own results folder has its record here, by key."""
         for folder in config.settings.reuse:
             self.index.add_reused(folder)
         self.stand_ins: dict[str, StandIn] = {}
-        """By a job's name, its result, if that is not in the job's own folder."""
+        """A job whose result lies outside its own folder has a stand-in, under the job's name."""
         self.checkpoints: dict[str, Copy] = {}
-        """By a job's name, the copy whose checkpoint it goes on from."""
+        """A job that goes on from another copy's checkpoint has that copy here, under its name."""
         self.damage: list[Damaged] = []
-        """An error for each of the user's own copies that was passed over."""
+        """Each of the user's own copies that was passed over as damaged leaves its error here."""
 
     # While the plan is made.
 
@@ -58,9 +58,8 @@ class Finder:
         if not copy:
             return job
         self.checkpoints[job.name] = copy
-        return replace(
-            job, input_folders=job.input_folders | {"state": checkpoint_folder(job, copy)}
-        )
+        folders = job.input_folders | {"state": checkpoint_folder(job, copy)}
+        return replace(job, input_folders=folders)
 
     def key_for(self, job: Job) -> str:
         """Return the key of the user's own copy that matches the job best, or else a new key.
@@ -96,8 +95,8 @@ class Finder:
             except Damaged as error:
                 self.pass_over(copy, error)
                 continue
-            as_the_jobs = {"key": job.key, "source": copy.source or record.source}
-            return StandIn(job.name, copy, record.model_copy(update=as_the_jobs))
+            changes = {"key": job.key, "source": copy.source or record.source}
+            return StandIn(job.name, copy, record.model_copy(update=changes))
         return None
 
     def find_checkpoint(self, job: Job) -> Copy | None:

@@ -17,14 +17,14 @@ class JobGraph:
         self.finder = finder
         self.fingerprint = fingerprint
         self.jobs: dict[str, Job] = {}
-        """Every job by name, each after its inputs."""
+        """The jobs are listed by name, each after its inputs."""
         self.names: dict[tuple[object, ...], str] = {}
-        """Each job's name, by its signature and the paths of its users' files."""
+        """A job's name is looked up by its signature and the paths of the user's files."""
 
     def add(self, draft: Job, inputs: dict[str, Job]) -> Job:
         """Complete a draft, and return the job that stands for it in the graph.
 
-        A draft leaves its `code` and `inputs` empty, and has no key.
+        A draft leaves its `code` and `input_signatures` empty, and has no key.
         """
         job = self.with_inputs(self.with_code(draft), inputs)
         identity = (job.signature, *job.users_files)

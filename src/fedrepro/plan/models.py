@@ -21,11 +21,11 @@ class PlannedModel:
 
     reference: Reference
     typed_name: str
-    """The study's setting `model`."""
+    """The user typed this name as the study's `model`."""
     timm_name: str | None
-    """The name that timm has for it, if it is one of timm's."""
+    """Only a model from timm has a timm name."""
     shape: tuple[int, int, int]
-    """The channels, height and width of an image."""
+    """An image's shape is its channels, height and width."""
     classes: int
 
     @property

@@ -7,7 +7,7 @@ from fedrepro.errors import InputError, suggestion
 from fedrepro.store.manifest import RunEntry, StudyEntry
 
 KINDS = ("seed", "method", "study")
-"""A name of several kinds means the last of them, so a bare `fedcor` is the paper."""
+"""If a name is of several kinds, the last kind wins, so a bare `fedcor` means the paper."""
 
 NamesByKind = dict[str, set[str]]
 

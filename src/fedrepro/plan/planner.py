@@ -39,19 +39,19 @@ class Plan:
     config: Config
     manifest: Manifest
     jobs: dict[str, Job]
-    """Every job by name, each after its inputs."""
+    """The jobs are listed by name, each after its inputs."""
     targets: list[Job]
-    """The runs that were asked for."""
+    """The targets are the runs that the user asked for."""
     finder: Finder
     speeds: Speeds
 
     @property
     def runs(self) -> list[Job]:
-        """All the runs that the configuration lists, whether they were asked for or not."""
+        """The plan has every run that the configuration lists, whether it is a target or not."""
         return [job for job in self.jobs.values() if job.kind == "run"]
 
     def has_stand_in(self, job: Job) -> bool:
-        """Return whether a result outside the job's own folder spares it from running."""
+        """Return whether the job need not run, as its result is stored outside its own folder."""
         return job.name in self.finder.stand_ins and not job.again
 
     def unfinished(self, targets: list[Job] | None = None) -> list[Job]:

@@ -69,7 +69,7 @@ def why_not_extended(run: Job, shorter_rounds: int, index: CopyIndex) -> list[st
 def differences(old: JobIdentity, new: Job, plan: Plan) -> Iterator[str]:
     """Yield each way in which a job differs from an earlier one.
 
-    `old` is a frozen job or, without a cache, a record. That lacks the code and the inputs.
+    `old` is a frozen job or, without a cache, a record, which lacks the code and the inputs.
     """
     for correction in new.corrections:
         if correction not in old.corrections:

@@ -21,30 +21,30 @@ class Speed:
     """A speed gives the seconds that each kind of work takes."""
 
     start: float
-    """Starting a job."""
+    """A job takes this long to start."""
     turn: float
-    """Sending the model to a client, and averaging what comes back."""
+    """A turn covers sending the model to a client, and averaging what comes back."""
     train: float
-    """Training on one image."""
+    """Training on one image takes this long."""
     predict: float
-    """Predicting one image."""
+    """Predicting the class of one image takes this long."""
 
 
 class ModelProfile(NamedTuple):
     """A profile has all that the estimates know of an architecture."""
 
     images_a_second: float
-    """Its training speed on one core of an AMD EPYC with AVX-512."""
+    """The model trains at this speed on one core of an AMD EPYC with AVX-512."""
     side: int
-    """The side of the images that the speed was measured on."""
+    """The speed was measured on images that are this many pixels wide."""
     megabytes: float
     pixel_bytes: int
-    """What a step holds for a pixel: twice or more what autograd keeps of it."""
+    """A step holds this many bytes for each pixel, which is at least twice what autograd keeps."""
     growth: float = 2
-    """Its time goes as this power of the side."""
+    """The time for an image grows as this power of the image's side."""
     suits_gpu: bool = True
     stacking_gain: float | None = None
-    """How many times faster the stacked path trains it, if that path takes this model."""
+    """The stacked path trains the model this many times faster. It is None for other models."""
 
 
 PROFILES = {
@@ -112,7 +112,7 @@ class Speeds:
 
     @property
     def slowness(self) -> float:
-        """The factor by which this machine is slower at Python's own work, such as drawing."""
+        """This machine takes this many times as long for Python's own work, such as drawing."""
         return self.import_seconds / IMPORT_SECONDS
 
     def on_cpu(self, training: Training) -> Speed:

@@ -35,7 +35,7 @@ class TrainingTask:
 
     @property
     def components(self) -> dict[str, Component]:
-        """The components that enter its key, by role. The plain optimiser never has."""
+        """These components enter the job's key, by role. The plain optimiser is left out."""
         method, selector, optimiser = self.algorithm
         components: dict[str, Component] = {"method": method, "selector": selector}
         if type(optimiser) is not Optimiser:
@@ -75,7 +75,7 @@ def warmup_task(variant: Variant, run: TrainingTask) -> TrainingTask | None:
 
 @cache
 def preset_rounds(name: str) -> int:
-    values = preset(name)[0]
+    values, _ = preset(name)
     return int(values.get("rounds", Training().rounds))
 
 
@@ -92,7 +92,7 @@ class TrainingPlanner:
     model: PlannedModel
     model_traits: list[str]
     shapes: Shapes | None
-    """The shapes of the model's parameters, if the variant needs them."""
+    """The shapes of the model's parameters are known only if the variant needs them."""
 
     def add_run(self, seed: int, inputs: dict[str, Job]) -> Job:
         """Add the run with this seed, after its warm-up if it has one."""

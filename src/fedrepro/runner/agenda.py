@@ -1,4 +1,4 @@
-"""The work that one command has to do. It grows as Snakemake asks for the inputs of its targets."""
+"""Holds the work that one command has to do, which grows as Snakemake asks for inputs."""
 
 import sys
 from uuid import uuid4
@@ -23,17 +23,17 @@ class Agenda:
         self.cluster = cluster
         self.jobs_by_key = {job.key: job for job in plan.jobs.values()}
         self.unfinished = {job.name for job in plan.unfinished()}
-        """The names of the jobs that are still to be run. Any other job counts as done."""
+        """The jobs of these names are still to be run. Any other job counts as done."""
         if invocation.fetches:  # which also gets the data of runs that have finished
             self.unfinished |= {job.name for job in plan.unfinished(self.data_and_weights())}
         self.requested: dict[str, Job] = {}
-        """The unfinished jobs that Snakemake's targets need, by name."""
+        """A job is requested if it is unfinished and Snakemake's targets need it."""
         self.data_by_ready_id: dict[str, list[Job]] = {}
-        """For each job of the rule `ready`, the jobs on data that it waits for."""
+        """Each job of the rule `ready` has an id, and waits for some jobs that make data."""
         self.ready_ids: dict[str, str] = {}
-        """For each requested job, the job of the rule `ready` that holds its training back."""
+        """Each requested job waits to train until the `ready` job with this id has run."""
         self.packs: dict[str, list[Job]] = {}
-        """For each job, the jobs that it shares its submission with, itself included."""
+        """A job's pack has all the jobs that share its submission, itself included."""
         self.command_id = uuid4().hex[:16]
         self.announced: set[str] = set()
 
@@ -84,7 +84,7 @@ class Agenda:
 
 
 def exit_unless_they_fit(jobs: list[Job]) -> None:
-    """Exit if a job needs too much memory. To an error, Snakemake would add a traceback."""
+    """Exit if a job needs too much memory. Snakemake would add a traceback to an error."""
     try:
         check_memory(jobs, machine.memory_mb())
     except InputError as error:

@@ -126,7 +126,8 @@ class Driver(Node):
             self.markers.remove(undone)
         new = self.markers.make(done)
         # Snakemake's record of how a marker was once made must not have its job run again.
-        self.invocation.forget(done if self.invocation.compares_histories else new)
+        to_forget = done if self.invocation.compares_histories else new
+        self.invocation.forget(to_forget)
 
     def job(self, wildcards: Wildcards) -> Job:
         return self.open_agenda().jobs_by_key[wildcards.key]
@@ -174,7 +175,7 @@ class Driver(Node):
     def start_fork_server(self, jobs: list[Job]) -> ForkServer | None:
         """Start a fork server, if one of these jobs can use it."""
         path = outcomes_file()
-        if path is None:  # not under `fedrepro run`, and another's Snakefile may set up each shell
+        if path is None:  # outside `fedrepro run`, a user's Snakefile may set up each job's shell
             return None
         shares_our_python = self.invocation.trains_here and not self.invocation.deploys
         if shares_our_python and any(map(can_be_forked, jobs)):

@@ -1,4 +1,4 @@
-"""What the driver does once Snakemake really starts jobs, and not when it only lists them."""
+"""Holds what the driver does once Snakemake really starts jobs, and does not just list them."""
 
 import sys
 from contextlib import ExitStack

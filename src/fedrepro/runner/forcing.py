@@ -16,7 +16,7 @@ class Forcing:
     def __init__(self, folder: Path) -> None:
         self.path = (folder / "forcing.json").absolute()
         self.request: str | None = None
-        """This is a digest of the forced jobs, if there are any."""
+        """The request is a digest of the forced jobs' names, or None if no job is forced."""
         self.name = uuid4().hex[:16]
 
     def identify(self, forced_jobs: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""The input functions of the rules in workflow/rules/. Most return the markers of earlier jobs."""
+"""Defines the input functions of workflow/rules/. Most return the markers of earlier jobs."""
 
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -34,7 +34,7 @@ class NodeInputs:
         self.results_folder = results_folder
         self.markers_folder = markers_folder
         self.rules_before: dict[str, list[str]] = {}
-        """For each stage after training, the rules that it comes after."""
+        """Each stage that follows training comes after some rules, which are listed by stage."""
 
     def nothing(self, _: Wildcards) -> list[str]:
         return []

@@ -1,4 +1,4 @@
-"""What Snakemake was asked to do. This is all that the driver reads of its `workflow` object."""
+"""Tells what Snakemake was asked to do. The driver reads `workflow` only through this module."""
 
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
@@ -30,7 +30,7 @@ class Invocation:
     workflow: Any
     rules: Any
     values: Mapping[str, Any]
-    """This is the Snakefile's `config`. In a module, that is what its `config:` gives."""
+    """The values are the Snakefile's `config`, which a module gets from its `config:`."""
 
     def configuration(self) -> Config:
         """Load the configuration: from our own file, from a host workflow, or else the demo's.
@@ -62,7 +62,7 @@ class Invocation:
 
     @property
     def is_driver(self) -> bool:
-        """This is false if Snakemake was started for one job, as on a cluster's node."""
+        """Snakemake is the driver unless it was started for one job, as on a cluster's node."""
         return bool(self.workflow.is_main_process)
 
     @property
@@ -71,7 +71,7 @@ class Invocation:
 
     @property
     def is_executing(self) -> bool:
-        """Whether jobs are really run. It stands in for `onstart`, which a module does not get."""
+        """Say whether jobs are really run. This replaces `onstart`, which a module does not get."""
         return self.workflow.scheduler is not None and not (self.is_dry_run or self.workflow.touch)
 
     @property
@@ -80,7 +80,7 @@ class Invocation:
 
     @property
     def submits(self) -> bool:
-        """Whether jobs go to a cluster's scheduler."""
+        """Say whether jobs go to a cluster's scheduler."""
         return not self.workflow.local_exec
 
     @property
@@ -89,11 +89,11 @@ class Invocation:
 
     @property
     def deploys(self) -> bool:
-        """Whether jobs run in the environment that the rules declare, as with `--sdm conda`."""
+        """Say whether jobs run in the environment that the rules declare, as with `--sdm conda`."""
         return bool(self.workflow.deployment_settings.deployment_method)
 
     def hand_down_resources(self, rule: str, heirs: Iterable[str]) -> None:
-        """Give these heirs what --set-resources gives one rule, beneath what it gives them."""
+        """Give the heirs what --set-resources gives one rule, unless it gives them their own."""
         resources = self.workflow.resource_settings.overwrite_resources
         if rule not in resources:
             return
@@ -138,18 +138,18 @@ class Invocation:
 
     @property
     def fetches(self) -> bool:
-        """Whether the rule `fetch` is a target."""
+        """Say whether the rule `fetch` is a target."""
         return self.name_in_workflow("fetch") in self.workflow.dag_settings.targets
 
     @property
     def compares_histories(self) -> bool:
-        """Whether a change to a job's rule or list of inputs reruns it, as without our profile."""
+        """Say whether a job is rerun if its rule or inputs change, as it is without our profile."""
         triggers = self.workflow.dag_settings.rerun_triggers
         return any(trigger != RerunTrigger.MTIME for trigger in triggers)
 
     @property
     def has_done_all(self) -> bool:
-        """Whether Snakemake came to the end of its jobs, with none of them failed."""
+        """Say whether Snakemake came to the end of its jobs, with none of them failed."""
         dag = self.workflow.dag
         return dag is not None and not self.is_dry_run and not any(dag.needrun_jobs())
 

@@ -1,4 +1,4 @@
-"""Which drivers are at work in this folder.
+"""Tracks which drivers are at work in this folder.
 
 Snakemake's lock names no owner, so each driver leaves a note that names its process.
 """
@@ -48,7 +48,7 @@ def has_live_driver() -> bool:
 
 
 def sign_in() -> None:
-    """Leave this driver's note. Do so before planning, so that `clean` spares what is planned."""
+    """Leave this driver's note. Do so before planning, so that `clean` keeps what is planned."""
     Process.this_one().write(own_note())
     atexit.register(own_note().absolute().unlink, missing_ok=True)
 

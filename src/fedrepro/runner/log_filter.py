@@ -1,4 +1,4 @@
-"""Which of Snakemake's log records `fedrepro run` shows.
+"""Decides which of Snakemake's log records `fedrepro run` shows.
 
 Each step says what it did and why it failed, so Snakemake's account of that is left out.
 """
@@ -20,7 +20,7 @@ ROUTINE_TEXTS = (
     "Touching output",
     "Using shell",
 )
-"""These have no event, and share their levels with what must be shown, so only their text tells."""
+"""These messages have no event and share their levels with important ones, so we match the text."""
 
 
 def is_worth_showing(record: LogRecord) -> bool:

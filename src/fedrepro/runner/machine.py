@@ -1,4 +1,4 @@
-"""The cores and memory that are ours, which in a container or a Slurm job is not all there is."""
+"""Finds the cores and memory that we may use, which a container or a Slurm job may limit."""
 
 import os
 from collections.abc import Iterator

@@ -15,7 +15,7 @@ from fedrepro.store.record import KEY
 
 MARKERS = Path(".snakemake/fedrepro")
 ALL_DATA_STORED = "stored"
-"""This is the id of the job of the rule `ready` that waits for nothing."""
+"""The job of the rule `ready` with this id waits for nothing."""
 SECOND_RULES = {"data": "download", "run": "train"}
 """Forcing one of these rules also forces the jobs of that kind."""
 

@@ -1,4 +1,4 @@
-"""What a rule asks about a job, and how a cluster's node answers from the frozen jobs alone."""
+"""Answers the rules' questions about a job on a cluster's node, from the frozen jobs alone."""
 
 import os
 import sys
@@ -99,7 +99,7 @@ class Node:
         return ["env", f"PYTHONPATH={os.pathsep.join(import_paths)}", python, "-P"]
 
     def training_python(self, wildcards: Wildcards) -> list[str]:
-        """Return the same for a job that trains. Only the driver has a quicker way to start one."""
+        """Return the Python command for a job that trains. Only the driver has a quicker one."""
         return self.python(wildcards)
 
     # What a scheduler needs to know of a job that trains.
@@ -119,7 +119,7 @@ class Node:
 
     @property
     def resources(self) -> dict[str, Callable[..., object]]:
-        """These are the functions that give each of Snakemake's resources."""
+        """Each of Snakemake's resources has a function that gives its value for a job."""
         return {
             "runtime": self.minutes,
             "mem_mb": self.memory_mb,
@@ -142,7 +142,8 @@ class Node:
     def or_default(self, name: str, value_of: Callable[[Job], str | None]) -> Callable[..., str]:
         """Return the function for a resource that slurm.yaml may set.
 
-        Where that file says nothing, it gives `--default-resources`, which a rule would else hide.
+        If that file is silent, the function falls back on `--default-resources`, which the rule's
+        own resource would otherwise hide.
         """
 
         def resource(wildcards: Wildcards, **job_facts: Any) -> str:

@@ -1,4 +1,4 @@
-"""What became of the jobs that one start of Snakemake set out to run."""
+"""Finds out what became of the jobs that one start of Snakemake set out to run."""
 
 import os
 import re
@@ -22,7 +22,7 @@ CRASH_SIGNALS = {
     "Illegal": signal.SIGILL,
     "Floating": signal.SIGFPE,
 }
-"""These are the signals of a crash, by the first word that faulthandler logs for each."""
+"""Each signal of a crash is known by the first word that faulthandler logs for it."""
 CRASH = re.compile(rf"^Fatal Python error: (?P<word>{'|'.join(CRASH_SIGNALS)})", re.MULTILINE)
 STACK_FRAME = re.compile(r'File "(?P<file>.*)", line (?P<line>\d+)')
 
@@ -66,16 +66,16 @@ class Outcomes:
     """The driver notes here how its jobs stood at first, and `fedrepro run` sees what changed."""
 
     directory: str = ""
-    """This is where Snakemake worked. Other paths start from there."""
+    """Snakemake worked in this folder, and the other paths start from it."""
     report_folder: str = ""
-    """This is the results folder, if its report was to be made."""
+    """The results folder is named here only if its report was to be made."""
     job_names: list[str] = field(default_factory=list)
     times_before: dict[str, int | None] = field(default_factory=dict)
-    """These are the times at which the jobs' logs and checkpoints had last been written."""
+    """Each log and checkpoint had last been written at this time when the jobs started."""
     busy_before: list[str] = field(default_factory=list)
     """These jobs were in the hands of another command's processes."""
     refusals: list[str] = field(default_factory=list)
-    """These are the reasons for which jobs could not be submitted."""
+    """Some jobs could not be submitted, for these reasons."""
 
     # In the driver.
 
@@ -103,8 +103,8 @@ class Outcomes:
 
     def was_written(self, path: Path) -> bool:
         """Say whether a file has been written since the jobs started."""
-        now = time_written(path)
-        return now is not None and now != self.times_before.get(str(path))
+        written_at = time_written(path)
+        return written_at is not None and written_at != self.times_before.get(str(path))
 
     def tried_jobs(self) -> list[Job]:
         return [job for job in self.jobs if self.was_written(job.artifact.log)]

@@ -1,4 +1,4 @@
-"""Whether the tables, figures and report in a results folder are up to date."""
+"""Tells whether the tables, figures and report in a results folder are up to date."""
 
 import sys
 from pathlib import Path
@@ -11,7 +11,7 @@ from fedrepro.plan.status import damage_lines
 
 
 class Outputs:
-    """These are the files that the stages after training make, as they were at the start."""
+    """The outputs are the files that the stages after training make, as they stood at the start."""
 
     def __init__(self, folder: Path, plan: Plan) -> None:
         self.folder = folder

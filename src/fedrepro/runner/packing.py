@@ -18,13 +18,13 @@ LENGTH_RATIO = 2
 
 
 class PackType(NamedTuple):
-    """Only jobs that agree in all of these can share a pack."""
+    """Jobs can share a pack only if they agree in all of these fields."""
 
     kind: str
     uses_gpu: bool
     size: int
     awaits_training: bool
-    """Such a job must not hold back one that could start, least of all if its warm-up fails."""
+    """A job that waits for a warm-up must not hold back others, least of all if that one fails."""
 
 
 def packs(
@@ -74,7 +74,7 @@ def group_name(pack: list[Job]) -> str:
 def pack_size(job: Job, cluster: Cluster) -> int:
     """Return the most jobs that this job's pack may have.
 
-    Jobs share a GPU to keep it busy, and short ones share a submission to spare the queue.
+    Jobs share a GPU to keep it busy, and short ones share a submission to keep the queue short.
     """
     if cluster.uses_gpu(job):
         return job.runs_per_gpu

@@ -1,4 +1,4 @@
-"""How far the training has got, by estimated work and not by the count of jobs."""
+"""Reports how far the training has got, by estimated work and not by the count of jobs."""
 
 import sys
 import time
@@ -20,7 +20,7 @@ class TrainingProgress:
         self.plan = plan
         self.job_count = len(jobs)
         self.seconds_left = {job.name: self.estimate_seconds_left(job) for job in jobs}
-        """These are the estimated seconds of one core, for each job that has not ended."""
+        """Each job that has not ended has an estimate of the seconds that it needs on one core."""
         self.total_seconds = sum(self.seconds_left.values())
         self.watched: dict[str, Job] = {}
         self.thread = Thread(target=self.print_until_done, daemon=True)
@@ -64,7 +64,7 @@ class TrainingProgress:
         last_line = ""
         while self.seconds_left:
             jobs_left = len(self.seconds_left)
-            time.sleep(1 + len(self.watched) / 50)  # spares a cluster's file system
+            time.sleep(1 + len(self.watched) / 50)  # goes easy on a cluster's file system
             with suppress(OSError):  # a job may remove a file just as it is read
                 self.update()
             now = time.monotonic()

@@ -1,4 +1,4 @@
-"""What each job asks of a cluster. The cluster's own facts are in slurm.yaml."""
+"""Works out what each job asks of a cluster. The cluster's own facts are in slurm.yaml."""
 
 import shutil
 import sys
@@ -20,7 +20,7 @@ SLURM_PROFILE = ROOT / "workflow/profiles/slurm"
 SHORT_SECONDS = 90
 """A job that takes no longer on one core is worth neither a GPU nor a submission of its own."""
 GPU_GAIN = 15
-"""This is a guess at how much faster a GPU is, until the doctor has timed one."""
+"""A GPU is taken to be this many times faster, until the doctor has timed one."""
 GPU_EXTRA_MB = 2000
 SLACK_MINUTES = 3
 MINUTES_IN_UNIT = {"m": 1, "h": 60, "d": 1440}

@@ -15,7 +15,7 @@ CHANNEL_COUNTS = (1, 3)
 FEW_LEVELS = 32
 """An image that is really almost black has no more distinct values than this."""
 ROUNDING = 1e-3
-"""How far resizing or half precision may put a float outside 0 to 1."""
+"""Resizing or half precision may put a float this far outside 0 to 1."""
 
 
 def picture_of(image: Any) -> Picture:

@@ -11,7 +11,7 @@ from fedrepro.data.image_files.sides import TEST, TRAIN, VALIDATION
 from fedrepro.errors import InputError, suggestion
 
 SIDES = {"train": TRAIN, "val": VALIDATION, "test": TEST}
-"""The sides of a split, by the names that users give them."""
+"""Users give the sides of a split under these names."""
 EXTRAS = (
     "classes",
     "train_groups",
@@ -21,7 +21,7 @@ EXTRAS = (
     "test_groups",
     "test_sites",
 )
-"""The lists that a user may give beside the sides."""
+"""A user may give these lists beside the sides."""
 
 
 class LabelledPicture(NamedTuple):
@@ -52,11 +52,11 @@ class UserArrays:
     sides: dict[str, Any]
     """Each side has a length, and its items are an image and a label."""
     extras: dict[str, list[str]]
-    """The classes, and each side's groups and sites, as far as they are given."""
+    """The extras are the classes, and each side's groups and sites, as far as they are given."""
     unused: list[str] = field(default_factory=list)
-    """The names of a file's arrays that have no role."""
+    """The file's arrays of these names have no role."""
     describe_error: Callable[[Exception], str] = str
-    """Says what an error in reading is, and where in the user's code."""
+    """This function describes an error in reading, and says where in the user's code it is."""
 
     def read_side(self, side: str) -> Iterator[LabelledPicture]:
         """Yield a side's items, of which there must be as many as its length says."""

@@ -22,10 +22,10 @@ class Photographs:
     folder: str
     zip_bytes: int
     pattern: str
-    """The form of an image's name, with a gap for each of the `numbers`."""
+    """An image's name is this pattern, filled in with one of the `numbers`."""
     numbers: range
     size: tuple[int, int]
-    """Each image's width and height."""
+    """Every image has this width and height."""
 
     @property
     def name(self) -> str:
@@ -38,18 +38,18 @@ class Official:
 
     train: int
     test: int
-    """0 where the publisher gives no split."""
+    """There are no test images if the publisher gives no split."""
     classes: str
-    """The classes and their sizes, in words."""
+    """This text lists the classes and their sizes."""
     downloads: tuple[Download, ...]
     class_count: int = 10
     channels: int = 3
     mirrors: tuple[str, ...] = ()
     photographs: Photographs | None = None
     installed: Path | None = None
-    """Where a system package puts the files."""
+    """A system package may have put the files in this folder."""
     pickles: tuple[str, ...] = ()
-    """The folder and the archive of the version that torchvision keeps, if it is another."""
+    """If torchvision keeps another version, these are the names of its folder and its archive."""
 
 
 def _idx_files(*sums: str) -> tuple[Download, ...]:

@@ -12,7 +12,7 @@ PINNED = {
         "fecf81b492bd13ee7a5297cb74d1d417aac8bf7e1b7d96aed89c4691984587ed"
     ),
 }
-"""The SHA-256 of the published weights that the presets use."""
+"""The published weights that the presets use are pinned by their SHA-256."""
 
 
 def users_weights(timm_name: str, data_dir: Path | None) -> Path | None:

@@ -20,10 +20,10 @@ from fedrepro.files import is_disk_full, locked, written_whole
 log = logging.getLogger(__name__)
 
 MOST_FOLDERS_DOWN = 2
-"""This is deep enough for torchvision's and the publishers' layouts."""
+"""The search goes this many folders down, enough for torchvision's and the publishers' layouts."""
 
 Accept = Callable[[Path], None]
-"""A function that checks a copy of a file, and may unpack it. It raises if the copy is bad."""
+"""An `Accept` function checks a copy of a file, and may unpack it. It raises if the copy is bad."""
 
 
 def find_or_download(name: str, data_dir: Path | None, downloads: Path) -> Path:
@@ -55,7 +55,7 @@ class FileSearch:
     folder: Path
     roots: list[Path]
     failures: list[str] = field(default_factory=list)
-    """Each copy and mirror that was tried in vain, with the reason."""
+    """Each copy or mirror that was tried in vain is listed with the reason."""
 
     def gather(self) -> Path:
         """Return the folder that a reader is to read."""
@@ -111,7 +111,8 @@ class FileSearch:
 
     def _find_pickles(self) -> Path | None:
         """Return a folder of CIFAR as torchvision keeps it, verified by torchvision's own sums."""
-        if not any(any(self._copies_of(name)) for name in self.official.pickles):
+        has_a_copy = any(any(self._copies_of(name)) for name in self.official.pickles)
+        if not has_a_copy:
             return None
         from torchvision import datasets  # takes seconds, so only once there is a use for it
 

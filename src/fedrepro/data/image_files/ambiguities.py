@@ -21,11 +21,11 @@ WORDS_FOR_NO_LABEL = re.compile(
     r"|(un|no|not|non|without)(lab(el|le)\w*|known|defined|class(ified)?|annotated|assigned"
     r"|specified|categori[sz]ed))(data|set|images?|imgs?|class|label)?|"
 )
-"""It is matched once punctuation is gone. The last choice is empty, for a label such as `-`."""
+"""A label is matched without its punctuation. The last choice is empty, for a label such as `-`."""
 PUNCTUATION = re.compile(r"[\s_.?/#()\[\]<>\N{EN DASH}\N{EM DASH}-]")
 MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>|\*\*|`")
 INVISIBLE = "Cf"
-"""Unicode's category of the characters that take no room, such as a soft hyphen."""
+"""Characters that take no room, such as a soft hyphen, are in this category of Unicode."""
 SPREADSHEET_ERROR = re.compile(r"#[\w/¡¿]+[!?]|#{3,}|Err:\d+")
 
 

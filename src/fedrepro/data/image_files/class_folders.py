@@ -24,7 +24,7 @@ class FolderMeaning(NamedTuple):
     group: str
     label: str
     subfolders: PathParts
-    """The levels below those that say the rest."""
+    """The subfolders are the levels below those that give the site, the group and the label."""
 
 
 def list_class_folders(container: FolderContainer, spec: DataSpec, findings: Findings) -> Listing:

@@ -58,13 +58,13 @@ class FolderContainer:
         self.path = path
         self.ignore = ignore
         self.names: list[str] = []
-        """The names of all images, ignored ones too."""
+        """The names cover all the images, even those that are ignored."""
         self.prefixes: dict[Path, str] = {}
-        """The prefix of each folder, by its real path."""
+        """Each folder's prefix is listed by the folder's real path."""
         self._used_patterns: set[str] = set()
         self._folders_of_linked_images: set[Path] = set()
         self._statuses: dict[tuple[int, int], os.stat_result] = {}
-        """The status of one stamped image for each mode and group of users."""
+        """One stamped image's status is kept for each mode and group of users."""
 
         self._walk(findings)
         self.names.sort()

@@ -20,7 +20,7 @@ SHARE_OF_CONTRAST = 1 / 5
 """A copy differs by less than this share of the picture's own standard deviation."""
 CROWD = 8
 SHARE_OF_CROWD = 1 / 3
-"""It also differs by less than a third of what the eighth nearest image does, itself included.
+"""A copy also differs by under a third of what the eighth nearest image does, itself included.
 
 So the look-alikes of a data set, such as its many plain trousers, are no copies of each other.
 """

@@ -18,12 +18,12 @@ class Findings:
     def __init__(self, source: Path, stated: Mapping[str, Any] | None = None) -> None:
         self.source = source
         self.stated = stated or {}
-        """The settings that the user gave, which an answer must not undo."""
+        """The user gave these settings, and an answer must not undo them."""
         self.problems: defaultdict[str, list[str]] = defaultdict(list)
-        """The cases of each problem."""
+        """Each problem is listed with its cases."""
         self.questions: Questions = {}
         self.passed_over: Counter[str] = Counter()
-        """How many things were not used, by the reason. Reports show this, so it names no file."""
+        """Unused things are counted by reason. Reports show the reasons, so they name no file."""
         self.has_left_rows_out = False
 
     def add_problem(self, problem: str, *cases: str) -> None:

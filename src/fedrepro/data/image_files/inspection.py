@@ -21,15 +21,15 @@ class ImageInfo(NamedTuple):
 
     checksum: str
     pixel_digest: str
-    """A digest of its pixels, which exact copies share whatever else is in their files."""
+    """Exact copies have the same pixel digest, whatever else is in their files."""
     is_grey: bool
     flat_colour: str | None
-    """Its colour, if it has only one."""
+    """An image has a flat colour if all its pixels are the same."""
     levels: Sequence[int] | None
-    """Its `Levels`, if it has 16 bits."""
+    """Only a 16-bit image has levels, which are the fields of `Levels`."""
     was_inverted: bool
     ink_brightness: float | None
-    """If some of it is transparent, the mean brightness of the rest."""
+    """The ink is what shows of a partly transparent image. Its brightness is the mean over that."""
     encoded_thumbnail: str
 
     @property
@@ -79,9 +79,10 @@ def _shrunk(image: Image.Image) -> Image.Image:
 
 
 def _flat_colour(pixel_bytes: bytes, pixel_count: int) -> str | None:
-    width = len(pixel_bytes) // pixel_count
-    each_equals_the_next = pixel_bytes[width:] == pixel_bytes[:-width]
-    return pixel_bytes[:width].hex() if each_equals_the_next else None
+    bytes_per_pixel = len(pixel_bytes) // pixel_count
+    # All pixels are the same if shifting them by one changes nothing.
+    is_flat = pixel_bytes[bytes_per_pixel:] == pixel_bytes[:-bytes_per_pixel]
+    return pixel_bytes[:bytes_per_pixel].hex() if is_flat else None
 
 
 def _ink_brightness(image: Image.Image) -> float | None:

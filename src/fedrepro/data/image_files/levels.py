@@ -10,9 +10,9 @@ from PIL import Image
 from fedrepro.data.image_files.pictures import DeepPixels
 
 STRAY_PIXELS = 0.001
-"""The share of a picture's values, at either end, that may be faults of the sensor."""
+"""This share of a picture's values, at either end, may be faults of the sensor."""
 STRAY_IMAGES = 0.01
-"""The share of the 16-bit images, at either end, that cannot stretch the data set's range."""
+"""This share of the 16-bit images, at either end, cannot stretch the data set's range."""
 MOST_WIDENING = 0.25
 """An extreme value counts if it widens the range by at most this share."""
 

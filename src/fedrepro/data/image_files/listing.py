@@ -7,10 +7,10 @@ from typing import NamedTuple
 from fedrepro.data.image_files.sides import TEST
 
 SUBFOLDER = "subfolder"
-"""The `group_noun` of a listing whose groups are its subfolders."""
+"""A listing has this `group_noun` if its groups are its subfolders."""
 
 Unit = tuple[str, str]
-"""A unit is a set of images that a drawn split keeps on one side. This is its id."""
+"""A unit is a set of images that a drawn split keeps on one side. A pair of names identifies it."""
 
 
 class Entry(NamedTuple):
@@ -19,14 +19,14 @@ class Entry(NamedTuple):
     name: str
     label: str
     side: str = ""
-    """The side of the split on which the data itself puts the image."""
+    """The data itself may put the image on one side of the split."""
     group: str = ""
-    """The patient or the like, as the user's settings name it."""
+    """A group is a patient or the like, as the user's settings name it."""
     site: str = ""
     implied_group: str = ""
-    """The image's subfolder, or its patient by a column or a part of its name that we found."""
+    """An implied group is one that we found: a subfolder, a column's cell or a part of a name."""
     picture_id: str = ""
-    """A digest that the image shares with all its copies."""
+    """An image and all its copies have the same digest as their picture id."""
 
     @property
     def unit(self) -> Unit:
@@ -42,17 +42,17 @@ class Listing:
 
     entries: list[Entry]
     group_noun: str = ""
-    """What the summary calls a group, such as `subfolder` or a column's heading."""
+    """The summary calls a group by this noun, such as `subfolder` or a column's heading."""
     lesions: dict[str, str] = field(default_factory=dict)
-    """Each image's lesion, where the split is to ignore that."""
+    """Each image's lesion is listed by the image's name, if the split is to ignore lesions."""
     classes: list[str] = field(default_factory=list)
-    """The classes, if the data gives their order."""
+    """The classes are listed only if the data gives their order."""
     rows: dict[str, list[str]] = field(default_factory=dict)
-    """Each image's row, if there is a table."""
+    """If there is a table, each image's row is listed by the image's name."""
     unused_columns: dict[str, int] = field(default_factory=dict)
-    """The position of each column that has no role, by its heading."""
+    """Each column that has no role is listed by its heading, with its position."""
     possible_label_columns: list[str] = field(default_factory=list)
-    """The headings of the unused columns that could be the labels, while the user is asked."""
+    """The unused columns with these headings could be the labels, so the user is asked."""
 
     @property
     def has_named_groups(self) -> bool:

@@ -12,12 +12,12 @@ MASK_WORD = re.compile(
     r"(?i)(?P<ending>[ _.-](?:masks?|seg|segmentation|gt))(?:[ _-]?\d+)?$"
     r"|(?<![^/])(?P<start>(?:mask|seg|gt)[ _-])"
 )
-"""A word at the end or the start of a name, as in `1_mask` or `mask_1`."""
+"""A mask has such a word at the end or the start of its name, as in `1_mask` or `mask_1`."""
 IMAGE_WORD = re.compile(r"(?i)[ _.-](img|image)$|(?<![^/])(img|image)[ _-](?=[^/]*$)")
-"""The word that an image may have where its mask has the other, as in `1_img` or `img_1`."""
+"""An image may have such a word where its mask has `mask`, as in `1_img` or `img_1`."""
 MASK_FOLDER = re.compile(r"(?i)(?<![^/])(masks?|segmentations?|annotations?|labels?|gt)(?=/)")
 IMAGE_FOLDERS = ("/images", "/Images", "/image", "/imgs", "/img", "")
-"""What an image's path may have where its mask's has the folder of masks."""
+"""An image's path may have one of these folders where its mask's path has the folder of masks."""
 
 
 def ask_about_masks(names: list[str], findings: Findings) -> set[str]:

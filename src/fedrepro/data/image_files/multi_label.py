@@ -52,7 +52,7 @@ def _shared_items(labels: list[str]) -> dict[str, set[str]]:
     shared_by_label = {}
     for label, items in items_by_label.items():
         is_list = len(items) > 1
-        shared_by_label[label] = items & shared if is_list else set()
+        shared_by_label[label] = (items & shared) if is_list else set()
     return shared_by_label
 
 

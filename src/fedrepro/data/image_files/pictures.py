@@ -17,7 +17,7 @@ REFUSED_SUFFIXES = (
     ".heic .heif .jxl .dcm .dicom .nii .nii.gz .mha .nrrd .svs "
     ".tga .pcx .psd .exr .svg .dng .cr2 .nef .fits"
 )
-"""These count as images so that they are refused by name, and not passed over."""
+"""Files with these suffixes count as images, so that they are refused and not passed over."""
 IMAGE_SUFFIXES = (*READABLE_SUFFIXES.split(), *REFUSED_SUFFIXES.split())
 TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".xml", ".md", ".yaml")
 TURN_BY_ORIENTATION = {
@@ -29,7 +29,7 @@ TURN_BY_ORIENTATION = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-"""What each EXIF tag asks for. Pillow's own function also rewrites tags, and fails on a bad one."""
+"""Each EXIF orientation needs a turn. Pillow's function also rewrites tags, and fails on some."""
 OTHER_BYTE_ORDER = {
     "RGB;16B": "RGB;16L",
     "RGB;16L": "RGB;16B",
@@ -43,7 +43,7 @@ DRAFT_SIZE = (64, 64)
 LARGEST_16_BIT_VALUE = 2**16 - 1
 
 DeepPixels = NDArray[np.int32]
-"""The values of a 16-bit picture, by row and column, and by channel if it has colour."""
+"""A 16-bit picture has its values by row and column, and by channel if it has colour."""
 
 
 class Picture(NamedTuple):
@@ -53,7 +53,7 @@ class Picture(NamedTuple):
     """A PIL image here has the mode L or RGB, or RGBA if some of it is transparent."""
     is_grey: bool
     was_inverted: bool = False
-    """Whether it had 16 bits, and 0 stood for white."""
+    """A 16-bit picture was inverted if 0 stood for white in its file."""
 
 
 def is_image(path: str) -> bool:

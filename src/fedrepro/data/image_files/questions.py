@@ -18,7 +18,7 @@ class Answer(NamedTuple):
 
 
 Questions = dict[str, tuple[Answer, ...]]
-"""The answers that are offered to each question."""
+"""Each question is listed with the answers that are offered to it."""
 
 
 def question_lines(questions: Questions, stated: Mapping[str, Any]) -> Iterator[str]:

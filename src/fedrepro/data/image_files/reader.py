@@ -91,8 +91,10 @@ def _without_links(entries: list[Entry], files: InspectedFiles, findings: Findin
     """Keep one entry of a file that has several links, unless they say different things of it."""
     first_entries: dict[tuple[str, ...], Entry] = {}
     for entry in sorted(entries):
-        file = (files.stamps[entry.name], files.infos[entry.name].checksum)
-        first_entries.setdefault((*file, entry.label, entry.side, entry.site), entry)
+        stamp = files.stamps[entry.name]
+        checksum = files.infos[entry.name].checksum
+        identity = (stamp, checksum, entry.label, entry.side, entry.site)
+        first_entries.setdefault(identity, entry)
     findings.pass_over("links to an image that is already read", len(entries) - len(first_entries))
     return list(first_entries.values())
 

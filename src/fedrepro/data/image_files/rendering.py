@@ -31,12 +31,12 @@ class PixelRendering:
 
     channels: int = 3
     levels: ValueRange | None = None
-    """The 16-bit values that become 0 and 255. None: the top 8 bits are kept."""
+    """These two 16-bit values become 0 and 255. Without them, the top 8 bits are kept."""
     background: str = "white"
     deep: bool = True
-    """Whether any image has 16 bits. If none has, nothing tells their range."""
+    """A data set is deep if any image has 16 bits. If none has, nothing tells their range."""
     least_contrast: int = 0
-    """The contrast of the faintest 16-bit image, stray ones aside."""
+    """The faintest 16-bit image has this contrast, if stray images are left aside."""
 
     @classmethod
     def for_images(cls, infos: Sequence[ImageInfo]) -> Self:

@@ -11,7 +11,7 @@ SIDE_NAME = re.compile(
     r"(?:(?P<train>train(?:ing|[ _-]?val)?)|(?P<test>test(?:ing)?)"
     r"|(?P<validation>val(?:id(?:ation)?)?))[ _-]?(?:set|data|images|imgs|dir)?"
 )
-"""The ways to write a side. Each group of the pattern is named after its side."""
+"""This pattern matches the ways to write a side. Each of its groups is named after its side."""
 WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 

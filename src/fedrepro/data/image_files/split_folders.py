@@ -28,9 +28,9 @@ class FolderPath(NamedTuple):
 
 
 FolderPaths = dict[str, FolderPath]
-"""The path of each folder that is used, by its prefix."""
+"""Each folder that is used has its path listed under its prefix."""
 Children = dict[str, set[str]]
-"""The names of the folders in each top folder."""
+"""A top folder's children are the names of the folders in it."""
 
 
 def folder_paths(container: FolderContainer, spec: DataSpec, findings: Findings) -> FolderPaths:

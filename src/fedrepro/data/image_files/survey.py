@@ -20,7 +20,7 @@ from fedrepro.data.spec import DataSpec
 from fedrepro.data.writing import ImagesToWrite, write_prepared
 
 PictureSource = Callable[[list[Entry]], Iterable[Picture]]
-"""A function that decodes the pictures of some entries, in their order."""
+"""A picture source decodes the pictures of some entries, in their order."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Survey:
     listing: Listing
     split: Split
     infos: dict[str, ImageInfo]
-    """What each image is like, by its name."""
+    """Each image's `ImageInfo` is listed by the image's name."""
     passed_over: dict[str, int]
     has_left_rows_out: bool
 
@@ -46,12 +46,12 @@ class Survey:
 
     @cached_property
     def train_and_validation(self) -> list[Entry]:
-        """Return the images that are stored for training, which a validation split is among."""
+        """Return the images that are stored as training images, with any validation images last."""
         return self.split.train + self.split.validation
 
     @cached_property
     def named_groups(self) -> list[int] | None:
-        """Number those images by the groups that the user named, if there are any."""
+        """Number the training and validation images by the groups that the user named, if any."""
         entries = self.train_and_validation
         if not any(entry.group for entry in entries):
             return None
@@ -60,7 +60,7 @@ class Survey:
 
     @cached_property
     def groups(self) -> list[int] | None:
-        """Number those images by all that keeps them together, if anything does."""
+        """Number the training and validation images by whatever keeps them together, if any."""
         units = numbered(entry.unit for entry in self.train_and_validation)
         some_share_a_unit = len(set(units)) < len(units)
         return units if some_share_a_unit else self.named_groups

@@ -100,7 +100,7 @@ def _remedies(
 def _values_to_try(
     settings: PartitionSettings, may_change_clients: bool
 ) -> dict[str, list[object]]:
-    """Return, for each setting that might help, some values from the least drastic."""
+    """Return some values for each setting that might help, with the least drastic first."""
     values: dict[str, list[object]] = {}
     if may_change_clients:
         pairs = max(settings.clients // 2, 1)  # as one scheme needs an even number

@@ -25,13 +25,13 @@ class Partition:
     """A partition says who holds which training images, and who has labels."""
 
     owners: Ids
-    """For each training image: its client, UNUSED, VALIDATION or SERVER."""
+    """A training image's owner is its client, or else UNUSED, VALIDATION or SERVER."""
     held_out: Mask
-    """For each training image: whether its client keeps it for measuring loss."""
+    """A training image is held out if its client keeps it for measuring loss."""
     labelled: Mask
-    """For each client: whether it may use all its labels."""
+    """A client is labelled if it may use all its labels."""
     visible: Mask | None = None
-    """For each training image, if every client has some labels: whether it is one of those."""
+    """If every client has some labels, this mask marks the training images that keep theirs."""
 
     @property
     def scenario(self) -> Scenario:

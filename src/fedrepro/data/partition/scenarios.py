@@ -49,7 +49,7 @@ class SiteClients(NamedTuple):
     """These are the clients that some images' sites make, counted from 0."""
 
     owners: Ids
-    """The client of each of those images."""
+    """Each of the images is owned by the client that its site makes."""
     names: list[str]
 
 
@@ -156,7 +156,8 @@ def deal_few_labels(
         visible = kept
     at_clients = kinds.visible | kinds.hidden | kinds.unlabelled
     if data.sites is None:
-        owners[at_clients] = _deal_each_kind(data.train_labels, kinds, settings, seed)[at_clients]
+        dealt = _deal_each_kind(data.train_labels, kinds, settings, seed)
+        owners[at_clients] = dealt[at_clients]
     else:
         owners[at_clients] = _clients_by_site(data, at_clients).owners
     no_client_has_all_labels = np.zeros(owners.max() + 1, bool)

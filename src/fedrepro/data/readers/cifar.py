@@ -39,7 +39,7 @@ class BinaryVersion:
     classes_file: str
     official_classes: list[str]
     label_bytes: int
-    """How many bytes precede an image. The last is its class, after CIFAR-100's superclass."""
+    """This many bytes precede an image. The last is its class, after CIFAR-100's superclass."""
 
 
 BINARY_VERSIONS = {

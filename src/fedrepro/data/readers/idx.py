@@ -30,7 +30,7 @@ CLASSES = [
 TRAIN = ("train-images-idx3-ubyte", "train-labels-idx1-ubyte")
 TEST = ("t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte")
 UNSIGNED_BYTES = 8
-"""The code by which an IDX file's header names the type of its values."""
+"""An IDX file's header has this code if its values are unsigned bytes."""
 
 
 def read(spec: DataSpec, folder: Path) -> ParsedDataSet:

@@ -34,16 +34,16 @@ from fedrepro.files import stamp_of
 from fedrepro.privacy import GROUP_AND_OTHERS, permissions_to_deny
 
 ITEMS_READ_TWICE = 200
-"""How many items of each side are read twice from one data set, to find a random transform."""
+"""This many items of each side are read twice from one data set, to find a random transform."""
 HOW_TO_BE_REPEATABLE = (
     "Leave out random transforms, as fedrepro augments by itself, and give any shuffle or split "
     "a fixed seed."
 )
 
 Contents = dict[str, list[tuple[str, ImageInfo]]]
-"""For each side, each image's label and what the image is like."""
+"""The contents list each image's label and `ImageInfo`, by side."""
 Checksums = list[tuple[str, str]]
-"""Each image's label and checksum."""
+"""A list of checksums pairs each image's label with the checksum of its pixels."""
 
 
 class OwnArraysReader:
@@ -53,9 +53,8 @@ class OwnArraysReader:
         with within(f"dataset: {source.name}"):
             survey = _survey(_open(source), spec, source, memo_folder)
         if _is_npz(source):
-            return sum_up(
-                survey, permissions_to_deny([source.stat()], [source.parent], memo_folder)
-            )
+            withheld = permissions_to_deny([source.stat()], [source.parent], memo_folder)
+            return sum_up(survey, withheld)
         return sum_up(survey, GROUP_AND_OTHERS)  # nothing tells who may read what a function read
 
     def prepare(

@@ -37,7 +37,7 @@ class ParsedDataSet:
     train: LabelledImages
     test: LabelledImages
     classes: Sequence[str]
-    """Empty, if nothing says what the labels stand for."""
+    """There are no classes if nothing says what the labels stand for."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class WholeArrayReader:
     """This is a `catalog.Reader` of whole arrays. Formats differ only in how they parse those."""
 
     parse: Callable[[DataSpec, Path], ParsedDataSet]
-    """Parses a folder, and raises ValueError or OSError if its files are not in the format."""
+    """The parser reads a folder, and raises ValueError or OSError if it is not in the format."""
 
     def inspect(self, spec: DataSpec, source: Path, memo_folder: Path) -> Summary:
         files = [path for path in sorted(source.iterdir()) if path.is_file()]

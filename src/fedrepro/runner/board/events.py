@@ -1,4 +1,4 @@
-"""One run's event files, written so that both of TensorBoard's loaders show each step once.
+"""Writes one run's event files so that both of TensorBoard's loaders show each step once.
 
 The Rust loader drops a curve from any step that it meets again. The Python loader does so only at
 a second `SessionLog.START`, and never gets past a file that was deleted. Neither reads a file
@@ -29,10 +29,10 @@ class EventFileContents(BaseModel):
     """This is our record of what a folder's last event file holds."""
 
     place: str
-    """This is where we put the folder. One that lies elsewhere is a user's copy."""
+    """We made the folder at this path. A folder that lies elsewhere is a user's copy."""
     key: str
     rounds: str
-    """These are the rows, as in rounds.csv."""
+    """The rounds that the event file shows are kept as the text of rounds.csv."""
     size: int
     """The event file has another size if writing it was cut short."""
 

@@ -8,7 +8,7 @@ from fedrepro.jobs.job import digest
 from fedrepro.store.manifest import Manifest
 
 RESERVED = '/\\:*?"<>|~'
-"""Some file system refuses each of these, but for the last, which sets off a digest."""
+"""Each of these characters is refused by some file system, except `~`, which starts a digest."""
 LONGEST_NAME_BYTES = 200
 
 

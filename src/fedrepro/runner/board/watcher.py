@@ -21,11 +21,11 @@ from fedrepro.store.unfinished import rounds_so_far
 SHORTEST_PAUSE_SECONDS = 2
 LONGEST_PAUSE_SECONDS = 30
 PAUSE_FOR_A_SECOND_OF_WORK = 20
-"""With many runs it looks less often, which spares the driver and a cluster's file system."""
+"""With many runs the watcher looks less often, to go easy on the driver and the file system."""
 
 
 class RoundsWatcher:
-    """This keeps the event files of a plan's runs up to date, once or from a thread."""
+    """A rounds watcher keeps the event files of a plan's runs up to date, once or from a thread."""
 
     def __init__(self, plan: Plan, keeps_unlisted: bool = False) -> None:
         self.plan = plan
@@ -34,9 +34,9 @@ class RoundsWatcher:
         self.folders = folders_by_key(plan.manifest)
         self.watched = [run for run in plan.unfinished(plan.runs) if run.kind == "run"]
         self.stamps: dict[str, list[str | None]] = {}
-        """These show how each watched run's files stood when they were last looked at."""
+        """The stamps show how each watched run's files stood when they were last looked at."""
         self.due = {run.key: run for run in (*self.watched, *plan.runs)}
-        """These are the runs whose event files may be behind."""
+        """A run is due if its event files may be out of date."""
         self.must_delete_unlisted = not keeps_unlisted
         self.logged_faults: set[type[Exception]] = set()
 
@@ -101,7 +101,7 @@ class RoundsWatcher:
 
     @property
     def has_left_workdir(self) -> bool:
-        """Whether `snakemake -d` is back in its first folder, where the cache's path is wrong."""
+        """`snakemake -d` ends back in its first folder, where the cache's path is wrong."""
         return Path.cwd() != self.workdir
 
     def rounds_of(self, run: Job) -> bytes:

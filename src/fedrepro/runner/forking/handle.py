@@ -25,14 +25,14 @@ def can_be_forked(job: Job) -> bool:
 
 
 class ForkServer:
-    """This is the driver's handle on a running server."""
+    """The driver starts, checks and ends the server's process through this object."""
 
     def __init__(self, python: list[str], folder: Path) -> None:
         """Start a server. `folder` must be private, as whoever can enter it can have code run."""
         command = [*python, "-m", "fedrepro.runner.forking.server", str(folder)]
         self.process = Popen(command, stdin=PIPE, stdout=PIPE, env=os.environ | ONE_THREAD)
         self.proxy = [*python, "-m", "fedrepro.runner.forking.proxy", str(folder)]
-        """A job's command has this in the place of `python`."""
+        """A forked job's command starts with these words instead of `python`."""
         assert self.process.stdout
         with self.process.stdout as output:
             output.readline()  # the server prints a line once it listens

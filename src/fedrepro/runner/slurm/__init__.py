@@ -1,4 +1,4 @@
-"""Snakemake's Slurm executor, for a cluster that refuses, limits, preempts and forgets jobs.
+"""Adapts Snakemake's Slurm executor to a cluster that refuses, limits, preempts and forgets jobs.
 
 The plugin, at version 2.8.0, still words each request. Submitting and watching are done here:
 

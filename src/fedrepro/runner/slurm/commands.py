@@ -1,4 +1,4 @@
-"""Slurm's commands, and what their answers mean."""
+"""Runs Slurm's commands, and interprets their answers."""
 
 import os
 import re
@@ -13,12 +13,12 @@ NO_ANSWER = re.compile(
     "|in standby mode|Resource temporarily unavailable"
 )
 SUBMIT_LIMIT = re.compile(r"\wSubmitJob")
-"""This matches the names of all such limits, like AssocGrpSubmitJobsLimit."""
+"""This pattern matches the name of any limit on submitted jobs, like AssocGrpSubmitJobsLimit."""
 LIMIT_ON_ONE_USER = re.compile("AssocMaxSubmitJobLimit|QOSMaxSubmitJobPerUserLimit")
 CLUSTER_VARIABLES = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
-"""Slurm's commands need these to reach the cluster."""
+"""Slurm's commands need these variables to reach the cluster."""
 DRIVERS_JOB = os.getenv("SLURM_JOB_ID")
-"""This is the job that the driver is in, if any."""
+"""The driver may itself run in a Slurm job, which then has this id."""
 
 
 class NoAnswer(Exception):
@@ -63,8 +63,8 @@ def states(name: str) -> dict[str, str]:
 def queued_job(name: str, comment: str) -> str | None:
     """Return the id of the waiting or running job with this name and comment, if there is one."""
     comments = squeue("%k", "--states=PENDING,RUNNING", f"--name={name}")
-    for job_id, its_comment in comments.items():
-        if its_comment == comment:
+    for job_id, job_comment in comments.items():
+        if job_comment == comment:
             return job_id
     return None
 

@@ -1,4 +1,4 @@
-"""The executor that Snakemake calls. It leaves its work to a submitter and a queue watcher."""
+"""Defines the executor that Snakemake calls. A submitter and a queue watcher do its work."""
 
 import subprocess
 from collections.abc import AsyncIterator
@@ -13,7 +13,7 @@ from fedrepro.runner.slurm.submitter import Submitter
 from fedrepro.runner.slurm.watcher import QueueWatcher
 
 CLUSTER_RESOURCES = ("cluster", "clusters", "slurm_cluster")
-"""By any of these a job can name one cluster among several."""
+"""A job can name one cluster among several by any of these resources."""
 
 
 def install_executor() -> None:

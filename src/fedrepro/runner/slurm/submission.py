@@ -1,4 +1,4 @@
-"""What is handed to `sbatch` for one of Snakemake's jobs or groups."""
+"""Builds what is handed to `sbatch` for one of Snakemake's jobs or groups."""
 
 import shlex
 from dataclasses import dataclass
@@ -37,12 +37,12 @@ class Submission:
 
     @property
     def comment(self) -> str:
-        """This tells the job from the driver's other jobs, which all have the same name."""
+        """The comment tells a job from the driver's other jobs, which all have the same name."""
         wildcards = get_job_wildcards(self.job)
         return f"{self.title}_wildcards_{wildcards}" if wildcards else self.title
 
     def log(self, job_id: str = "%j") -> Path:
-        """Return the path of the job's log. Slurm puts the job's id in the place of %j."""
+        """Return the path of the job's log. Slurm replaces %j with the job's id."""
         folder = Path(self.executor.slurm_logdir, self.title, get_job_wildcards(self.job))
         return folder / f"{job_id}.log"
 

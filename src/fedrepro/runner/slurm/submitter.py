@@ -1,4 +1,4 @@
-"""Submits jobs to Slurm, and keeps those that it cannot take yet until it can."""
+"""Submits jobs to Slurm, and holds back those that Slurm cannot take yet."""
 
 from collections import defaultdict, deque
 from threading import Lock
@@ -16,7 +16,7 @@ class Submitter:
     """A submitter hands an executor's jobs to sbatch, one at a time and in their order."""
 
     refusals: ClassVar[list[str]] = []
-    """These are the distinct reasons for which jobs could not be submitted."""
+    """Each reason for which a job could not be submitted is listed once."""
 
     def __init__(self, executor: Any, outages: Outages) -> None:
         self.executor = executor

@@ -10,7 +10,7 @@ from fedrepro.runner.slurm.outages import Outages
 
 FAILED = {"BOOT_FAIL", "CANCELLED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "TIMEOUT"}
 UNLISTED = "unlisted"
-"""This is our own name for the state of a job that squeue no longer lists."""
+"""We give this state to a job that squeue no longer lists."""
 ENDED = {"COMPLETED", "PREEMPTED", UNLISTED, *FAILED}
 LONGEST_PAUSE_SECONDS = 120
 POLLS_AT_EACH_PAUSE = 3

@@ -9,7 +9,7 @@ import numpy as np
 from fedrepro.data.prepared import Integers
 
 FEW_VALUES = 20
-"""So few values may be categories, and must go with the label strongly. More need less."""
+"""Up to this many values may be categories, and must go with the label strongly. More need less."""
 STRONG_KAPPA = 0.5
 """Strong agreement closes this share of the gap from chance to full agreement."""
 ENOUGH_REPEATED = 0.1

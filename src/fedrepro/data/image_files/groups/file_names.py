@@ -15,7 +15,7 @@ WORD_AND_NUMBER = re.compile(r"[^\W\d_]+\d*|\d+")
 MOST_PARTS = 20
 
 PartNumbers = tuple[int, ...]
-"""Some parts of a name, counted from 1, as in the setting `group_in_name`."""
+"""Part numbers pick some parts of a name. They count from 1, as in the setting `group_in_name`."""
 
 
 def parts_of(name: str) -> list[str]:

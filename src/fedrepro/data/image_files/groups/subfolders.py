@@ -12,7 +12,7 @@ from fedrepro.data.spec import DataSpec
 from fedrepro.errors import few_of
 
 PathParts = tuple[str, ...]
-"""The names of the folders on a path."""
+"""A path's parts are the names of the folders along it."""
 
 MANY_FOLDERS = 5
 ARE_THEY_PATIENTS = "Are the subfolders patients or the like?"

@@ -20,7 +20,7 @@ SAMPLED_ROWS = 2 * MOST_ROWS_ABOVE_HEADER + 1
 
 RowsByLine = dict[int, list[str]]
 Samples = dict[str, RowsByLine]
-"""A file's first rows, as each separator would cut them."""
+"""The samples are a file's first rows, as each separator would cut them."""
 
 
 @dataclass(frozen=True)

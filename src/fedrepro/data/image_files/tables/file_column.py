@@ -26,7 +26,7 @@ class ImageTable:
     table: CsvTable
     file_column: int
     files_by_line: dict[int, list[str]]
-    """The files that each row may mean. A sound row has exactly one."""
+    """Each row may mean any of these files. A sound row has exactly one."""
 
 
 class FileIndex:
@@ -35,7 +35,7 @@ class FileIndex:
     def __init__(self, container: Container, table_folders: list[Path]) -> None:
         self.container = container
         self.start_folders = [container.path, container.path.parent, *table_folders]
-        """The folders from which a table's paths may start."""
+        """A table's paths may start from any of these folders."""
         self.names_by_spelling: defaultdict[str, list[str]] = defaultdict(list)
         for name in container.names:
             path = folded(name)

@@ -18,7 +18,7 @@ class LabelColumns:
     columns: list[int]
     are_one_hot: bool = False
     undecided: list[int] = field(default_factory=list)
-    """The columns that could be the labels, while the user is asked which is."""
+    """Any of these columns could be the labels, so the user is asked which one is."""
 
 
 def label_columns_by_cells(

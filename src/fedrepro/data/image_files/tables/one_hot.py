@@ -65,7 +65,8 @@ class OneHotLabels:
 
         marked = [heading for heading, cell in not_zero.items() if cell]
         are_ones = all(as_bit(cells[heading]) == 1 for heading in marked)
-        if marked and are_ones and (len(marked) == 1 or self.spec.multi_label):
+        is_allowed_count = len(marked) == 1 or self.spec.multi_label
+        if marked and are_ones and is_allowed_count:
             return LABEL_JOINER.join(sorted_names(marked))
         self.findings.add_problem(NOT_ONE_HOT, f"{self.table.location(line)}: {not_zero}")
         return ""

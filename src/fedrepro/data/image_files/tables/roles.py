@@ -19,7 +19,7 @@ class ColumnRoles:
     site: int | None
     split: int | None
     unused: list[int]
-    """The columns that have no role, and that the settings do not tell us to ignore."""
+    """A column is unused if it has no role, and the settings do not say to ignore it."""
 
     @property
     def last_column(self) -> int:
