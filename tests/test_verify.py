@@ -38,7 +38,7 @@ from fedrepro.verification.courses import Course
 from fedrepro.verification.data import DataFinder
 from fedrepro.verification.inputs import inputs_of
 from fedrepro.verification.judging import judge
-from fedrepro.verification.retraining import NUDGES, Retraining, Stage, course_of
+from fedrepro.verification.retraining import NUDGES, Retraining, RetrainingTask, course_of
 from fedrepro.verification.stored import stored_runs
 from fedrepro.verification.workers import Capacity
 
@@ -172,10 +172,10 @@ def test_a_twin_that_was_left_in_a_shared_warmup_goes_on_as_if_unbroken(
     inputs = inputs_of(run, CacheSupplier(DataFinder([], tmp_path), theirs.results))
     data = Prepared.load(inputs.data_folder)
     with inputs.loaded_recipe() as recipe:
-        stage = Stage(recipe, data, inputs.partition(data), torch.device("cpu"))
-    *_, unbroken = Retraining(stage, 1, {}).states(NUDGES[0])
+        task = RetrainingTask(recipe, data, inputs.partition(data), torch.device("cpu"))
+    *_, unbroken = Retraining(task, 1, {}).states(NUDGES[0])
 
-    shared = Retraining(stage, 1, {})
+    shared = Retraining(task, 1, {})
     next(state for state in shared.states(NUDGES[0]) if state.round == 1)
     first, *_, last = shared.states(NUDGES[0])
     assert (first.phase, first.round) == ("warmup", 1)

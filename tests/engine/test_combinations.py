@@ -51,7 +51,7 @@ def test_a_drawn_combination_is_refused_or_resumes_to_the_same_bits(seed, tmp_pa
     is_semi = "labelled" in tiny.CASES[method][2]
     selector = rng.choice(list(SELECTORS)).item() if is_semi or seed % 4 == 0 else "random"
     senseless = [
-        selector != "random" and (method in SELECTORS or tiny.component(method).no_selector),
+        selector != "random" and (method in SELECTORS or tiny.component(method).why_no_selector),
         selector == "gaussian-check" or (method == "gaussian-check" and optimiser != "fedavg"),
         method in ("central", "fedavg-lower", "fedavg-residual"),
     ]

@@ -19,7 +19,7 @@ from fedrepro.store.manifest import Manifest
 from fedrepro.store.record import TrainingRecord
 from fedrepro.store.sealed import EndedRun, UnfinishedRun
 
-Runs = list[EndedRun | UnfinishedRun]
+StoredRuns = list[EndedRun | UnfinishedRun]
 
 HIDDEN_PATH = "elsewhere"
 """This stands in for a private path. No file matches it, so its run is never reused by mistake."""
@@ -49,7 +49,7 @@ def publish(folder: Path, code: dict[Path, bytes] | None = None) -> Path:
     return target
 
 
-def check_nothing_is_lost(target: ResultsFolder, runs: Runs, manifest: Manifest) -> None:
+def check_nothing_is_lost(target: ResultsFolder, runs: StoredRuns, manifest: Manifest) -> None:
     """Refuse to replace a published folder that holds a run which the new copy would lack.
 
     A checkpoint counts too, unless its run is still listed, and so stays.
@@ -67,7 +67,9 @@ def check_nothing_is_lost(target: ResultsFolder, runs: Runs, manifest: Manifest)
         )
 
 
-def seal_public_runs(copy: ResultsFolder, runs: Runs, manifest: Manifest, target: Path) -> None:
+def seal_public_runs(
+    copy: ResultsFolder, runs: StoredRuns, manifest: Manifest, target: Path
+) -> None:
     """Seal the runs in the copy that will replace `target`, with nothing private in a record."""
     private_keys = keys_with_own_data(manifest)
     for run in runs:

@@ -64,11 +64,11 @@ def check_partners(variant: Variant) -> None:
     if "selector" in variant.parts:
         if names_a_selector_as_method(variant):
             raise InputError("selector: it is a selector itself, and a run has only one.")
-        if method.no_selector:
-            raise InputError(f"selector: it takes none but `random`, as {method.no_selector}.")
-    if len(variant.parts) > 1 and selector.only_fedavg:
+        if method.why_no_selector:
+            raise InputError(f"selector: it takes none but `random`, as {method.why_no_selector}.")
+    if len(variant.parts) > 1 and selector.why_only_fedavg:
         raise InputError(
-            f"{selector.label} runs with plain FedAvg alone, as {selector.only_fedavg}."
+            f"{selector.label} runs with plain FedAvg alone, as {selector.why_only_fedavg}."
         )
 
 

@@ -45,7 +45,7 @@ class Summary:
     """A pixel feature is something unusual, such as `transparent`, that corrections ask about."""
     implied_groups: str | None = None
     """The groups have a digest if subfolders, copies or a column add to those that are named."""
-    withheld_permissions: int = 0
+    denied_permissions: int = 0
     """Whatever is made from the data must lack these permissions."""
 
     def in_words(self) -> dict[str, str]:

@@ -105,7 +105,7 @@ def check_counts(components: Iterable[Component], clients: int, count: int) -> N
 class Selector(Component):
     """A selector chooses each round's clients."""
 
-    only_fedavg: ClassVar[str] = ""
+    why_only_fedavg: ClassVar[str] = ""
     """A selector that works with no method or optimiser but FedAvg gives the reason here."""
     brings_weights: ClassVar[bool] = False
     """A selector that brings weights has an effect even where a cohort may be all the clients."""
@@ -139,12 +139,12 @@ class Selector(Component):
 
 
 class Method(Component):
-    """Turns a cohort into the next global model. As it stands, this is FedAvg."""
+    """A method turns a cohort into the next global model. As it stands, this one is FedAvg."""
 
     label = "FedAvg"
     phase: ClassVar[str] = "train"
     sees_all_labels: ClassVar[bool] = False
-    no_selector: ClassVar[str] = ""
+    why_no_selector: ClassVar[str] = ""
     """A method that works with no selector but Rand gives the reason here."""
     ignores_unlabelled: ClassVar[bool] = False
     """A method that ignores unlabelled images sees each client with only its labelled ones."""
@@ -231,7 +231,7 @@ class Method(Component):
 
 
 class Optimiser(Component):
-    """No correction, and the clients' average as it is."""
+    """An optimiser corrects gradients and applies the average. FedAvg changes neither."""
 
     label = "FedAvg"
     extendable = True

@@ -10,7 +10,7 @@ class Central(Method):
     colour = "#000000"
     round_name = "Epoch"
     extendable = True
-    no_selector = "it has only one client"
+    why_no_selector = "it has only one client"
 
     def check(self, clients: int, count: int) -> None:
         if clients > 1:

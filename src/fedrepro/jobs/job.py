@@ -91,7 +91,7 @@ class Job:
     """The key names the job's folder. It is the signature, unless users' files also matter."""
     input_folders: Annotated[dict[str, str], Field(alias="needs")] = field(default_factory=dict)
     """Each input has a folder in the cache. The role `state` is a checkpoint to go on from."""
-    again: str | None = None
+    forced_by: Annotated[str | None, Field(alias="again")] = None
     """`again` identifies the command, if any, that asked for the job even if it is stored."""
     is_built_in: bool = False
     """A job is built in if its data, code and weights, and those of all its inputs, are ours."""
@@ -144,7 +144,7 @@ class Job:
         """A job is done once its result is stored, and was made again if that was asked for."""
         if not self.artifact.complete:
             return False
-        return self.again is None or self.again == self.artifact.read_record().again
+        return self.forced_by is None or self.forced_by == self.artifact.read_record().again
 
     @property
     def working_artifact(self) -> Artifact:
@@ -153,7 +153,7 @@ class Job:
             return self.artifact
         replacement = self.artifact.replacement
         is_half_replaced = replacement.checkpoint.exists() and not self.artifact.checkpoint.exists()
-        if self.again or is_half_replaced:
+        if self.forced_by or is_half_replaced:
             return replacement
         return self.artifact
 
@@ -162,7 +162,7 @@ class Job:
         """These jobs must be done first. A run with a state to go on from needs no warm-up."""
         needless_roles = {"state"}
         has_state = "state" in self.input_folders or is_whole(self.working_artifact.checkpoint)
-        if has_state and not self.again:
+        if has_state and not self.forced_by:
             needless_roles.add("warmup")
         return [name for role, name in self.input_folders.items() if role not in needless_roles]
 
@@ -226,7 +226,7 @@ class Job:
             settings=self.settings,
             corrections=self.corrections,
             weights_file=self.weights_file,
-            again=self.again,
+            again=self.forced_by,
             place=self.users_file_paths if self.runs_own_code else None,
         )
 

@@ -28,7 +28,7 @@ class FedAdamSettings(Settings):
 
 
 class FedAdam(Optimiser):
-    """Adam on the server, with no correction of its bias."""
+    """The server steps as Adam does, but corrects no bias."""
 
     label = "FedAdam"
     extendable = True
@@ -53,7 +53,7 @@ class FedAdam(Optimiser):
 
 
 class FedYogi(FedAdam):
-    """As FedAdam, but v moves by a step that does not depend on its own size."""
+    """This is FedAdam, but v moves by a step that does not depend on its own size."""
 
     label = "FedYogi"
     extendable = True

@@ -24,7 +24,7 @@ class FedAvgMSettings(Settings):
 
 
 class FedAvgM(Optimiser):
-    """Momentum on the server."""
+    """The server applies the clients' average with momentum."""
 
     label = "FedAvgM"
     extendable = True

@@ -166,7 +166,7 @@ class Finder:
             warmup.copy_into_cache(job)
         if job.input_folders.get("state", "").startswith(REUSED):
             borrow_checkpoint(job, self.checkpoints[job.name])
-        if job.again and job.kind == "run":
+        if job.forced_by and job.kind == "run":
             replaced = self.ended_run(job)
             if replaced:
                 update_bytes(job.artifact.rounds_before, replaced.rounds)

@@ -59,7 +59,7 @@ class InputPlanner:
             modules=["fedrepro.steps.prepare", catalog.reader_module(spec)],
             dataset=spec,
             data_dir=self.data_dir,
-            denied_permissions=summary.withheld_permissions,
+            denied_permissions=summary.denied_permissions,
             traits=traits,
             cost=preparation_cost(study, summary, self.speeds),
         )

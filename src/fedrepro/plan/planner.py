@@ -52,7 +52,7 @@ class Plan:
 
     def has_stand_in(self, job: Job) -> bool:
         """Return whether the job need not run, as its result is stored outside its own folder."""
-        return job.name in self.finder.stand_ins and not job.again
+        return job.name in self.finder.stand_ins and not job.forced_by
 
     def unfinished(self, targets: list[Job] | None = None) -> list[Job]:
         """Return the jobs that the targets still need, each after its inputs.
@@ -87,9 +87,9 @@ class Plan:
         for name, job in self.jobs.items():
             needs = input_folders(job)
             inputs = {role: jobs[job_name_in(folder)] for role, folder in needs.items()}
-            remade = {role: source.name for role, source in inputs.items() if source.again}
+            remade = {role: source.name for role, source in inputs.items() if source.forced_by}
             if remade or chosen(job):
-                job = replace(job, again=command, input_folders=needs | remade)
+                job = replace(job, forced_by=command, input_folders=needs | remade)
             jobs[name] = job
         targets = [jobs[target.name] for target in self.targets]
         return replace(self, jobs=jobs, targets=targets)

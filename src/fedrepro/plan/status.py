@@ -169,6 +169,6 @@ def share_left(job: Job, plan: Plan) -> float:
     position = job.artifact.position
     share_done = position.round / position.rounds if position else 0
     copy = plan.finder.checkpoints.get(job.name)
-    if copy and job.kind == "run" and not job.again:
+    if copy and job.kind == "run" and not job.forced_by:
         share_done = max(share_done, copy.saved_round / max(job.rounds, 1))
     return 1 - share_done

@@ -122,7 +122,7 @@ class DriverInputs(NodeInputs):
 
     def is_due(self, job: Job) -> bool:
         """Say whether a job is unfinished or forced."""
-        return not self.open_agenda().is_done(job) or bool(job.again)
+        return not self.open_agenda().is_done(job) or bool(job.forced_by)
 
     # The inputs of the rules that gather many jobs.
 

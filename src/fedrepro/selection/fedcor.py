@@ -173,7 +173,7 @@ def probe(server: Server, count: int, cohorts: int) -> list[gp.Array]:
 
 
 class FedCor2023(FedCor):
-    """FedCor as its authors revised it in 2023: centred samples, a long history, one first fit."""
+    """FedCor's revision of 2023 has centred samples, a long history and one first fit."""
 
     label = "FedCor (2023)"
     colour = "#E69F00"

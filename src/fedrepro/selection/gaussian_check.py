@@ -37,7 +37,7 @@ class GaussianCheck(Uniform):
     compared_as = "check"
     shown_outputs = ("loss changes",)
     extendable = True
-    only_fedavg = "it averages each cohort's models by itself"
+    why_only_fedavg = "it averages each cohort's models by itself"
     settings: GaussianCheckSettings = GaussianCheckSettings()
 
     def selection_work(self, federation: Federation, round: Work) -> Work:

@@ -15,7 +15,7 @@ def uniform_cohort(server: Server, count: int, purpose: str = "selection") -> Co
 
 
 class Uniform(Selector):
-    """Uniform, without replacement."""
+    """Draw the clients uniformly, without replacement."""
 
     label = "Rand"
     colour = "#555555"

@@ -27,7 +27,7 @@ class UpperBoundSettings(Settings):
 
 
 class UpperBound(Method):
-    """FedAvg with every client labelled, at one local epoch.
+    """Run FedAvg as if every client had labels, for one local epoch.
 
     Where every client has some labels, it has the study's `local_epochs`, as its rivals do.
     """
@@ -71,7 +71,7 @@ def train_for(epochs: int, client: Client) -> Weights:
 
 
 class LowerBound(Method):
-    """Training on the labels alone: the plain warm-up, and then `steps_per_round` if that is set.
+    """Train on the labels alone: the plain warm-up, and then `steps_per_round` if that is set.
 
     Without it, where every client has some labels, it is FedAvg on those from random weights.
     """
@@ -80,7 +80,7 @@ class LowerBound(Method):
     colour = "#888888"
     compared_as = "lower bound"
     extendable = True
-    no_selector = "it is a fixed point of reference"
+    why_no_selector = "it is a fixed point of reference"
     is_semi_supervised = True
     ignores_unlabelled = True
     settings: LowerBoundSettings = LowerBoundSettings()
@@ -122,11 +122,11 @@ class LowerBound(Method):
 
 
 class Residual(Method):
-    """The supervised warm-up alone, with the residual connection."""
+    """Train the supervised warm-up alone, with the residual connection."""
 
     label = "FedAvg+"
     colour = "#E69F00"
-    no_selector = LowerBound.no_selector
+    why_no_selector = LowerBound.why_no_selector
     ignores_unlabelled = True
     settings: ConnectionSettings = ConnectionSettings()
 

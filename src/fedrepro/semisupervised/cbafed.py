@@ -56,7 +56,7 @@ class CbaFedSettings(ConnectionSettings):
 
 
 class CbaFed(SemiSupervised):
-    """Fixed pseudo labels, with thresholds that follow the classes trained on last round."""
+    """Train on fixed pseudo labels, with thresholds that follow last round's classes."""
 
     label = "CBAFed"
     colour = "#D55E00"

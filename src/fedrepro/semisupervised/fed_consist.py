@@ -23,7 +23,7 @@ class FedConsistSettings(ThresholdSettings):
 
 
 class FedConsist(SemiSupervised):
-    """Per-batch pseudo labels, with raised weight for the labelled clients."""
+    """Make pseudo labels for each batch, and raise the labelled clients' weight."""
 
     label = "Fed-Consist"
     colour = "#56B4E9"
@@ -47,7 +47,7 @@ class FedConsist(SemiSupervised):
 
 
 class FedConsistFixed(SemiSupervised):
-    """Fixed pseudo labels, with clients weighted by size."""
+    """Train on fixed pseudo labels, and weight the clients by size."""
 
     label = "Fed-Consist+"
     colour = "#0072B2"

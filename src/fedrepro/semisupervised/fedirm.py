@@ -110,7 +110,7 @@ def unlabelled_step(
 
 
 class FedIrm(SemiSupervised):
-    """A mean teacher, plus a loss that ties class relations to the labelled clients'."""
+    """Match a mean teacher, and confuse the classes as the labelled clients do."""
 
     label = "FedIRM"
     colour = "#CC79A7"

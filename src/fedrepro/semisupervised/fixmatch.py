@@ -167,7 +167,7 @@ class Consistency(SemiSupervised):
 
 
 class FixMatch(Consistency):
-    """FixMatch in FedAvg, with pseudo labels from the local model or from the global one."""
+    """Run FixMatch in FedAvg, with pseudo labels from the local model or the global one."""
 
     label = "FixMatch"
     colour = "#7B3FA0"

@@ -41,7 +41,7 @@ def flexible_labels(probabilities: Tensor, thresholds: Tensor) -> Tensor:
 
 
 class FlexMatch(SemiSupervised):
-    """Fixed pseudo labels, with thresholds from each client's own predictions. No strong view."""
+    """Train on fixed pseudo labels of weak views, with each client's own thresholds."""
 
     label = "FlexMatch thresholds"
     colour = "#8C510A"

@@ -75,7 +75,7 @@ def train_per_batch(client: Client, threshold: float) -> Tensor:
 
 
 class PseudoLabel(SemiSupervised):
-    """Nothing but pseudo labels, with clients weighted by the images that they kept."""
+    """Train on plain pseudo labels, and weight the clients by the images that they kept."""
 
     label = "Pseudo labels"
     shown_outputs = ("pseudo labels", "relabelling")

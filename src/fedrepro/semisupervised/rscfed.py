@@ -83,7 +83,7 @@ def reweighted(base: Array, distances: Array, sizes: Array, scale: float) -> Arr
 
 
 class RscFed(SemiSupervised):
-    """A mean teacher on each unlabelled client, and distance-weighted random subsets."""
+    """Match a mean teacher, and average random subsets in which far models count for less."""
 
     label = "RSCFed"
     colour = "#009E73"
@@ -93,7 +93,7 @@ class RscFed(SemiSupervised):
         "server": "few of its subsets would hold the server",
     }
     extendable = True
-    no_selector = "it draws subsets of clients by itself"
+    why_no_selector = "it draws subsets of clients by itself"
     settings: RscFedSettings = RscFedSettings()
 
     def check(self, clients: int, count: int) -> None:

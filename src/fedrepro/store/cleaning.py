@@ -121,12 +121,12 @@ def unused_notebook_files(kept: list[Artifact]) -> list[Path]:
     return [path for path in sorted(copies) if path.name.encode() not in mentions]
 
 
-def unused_memos(doomed: Collection[UnusedPath]) -> list[Path]:
-    """Return the notes on data that no job will read once `doomed` is deleted."""
+def unused_memos(to_delete: Collection[UnusedPath]) -> list[Path]:
+    """Return the notes on data that no job will read once `to_delete` is deleted."""
     used = set()
     for artifact in artifacts_in(CACHE / "data"):
         job = artifact.frozen_job
-        if job and job.dataset and UnusedPath(artifact.folder) not in doomed:
+        if job and job.dataset and UnusedPath(artifact.folder) not in to_delete:
             memo, _ = memo_files(data_path(job.dataset), MEMO)
             used.add(memo)
     ours = [path for path in MEMO.glob("*") if KEY.fullmatch(path.stem.removeprefix("problems-"))]

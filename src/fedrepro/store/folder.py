@@ -167,7 +167,7 @@ class ResultsFolder:
 
     def check_upgrade(self) -> None:
         """Refuse to go on where new tables would replace what is left of a damaged run."""
-        lost = self.format_1.recover(but_for=self.keys_in(ENDED)).lost
+        lost = self.format_1.recover(excluding=self.keys_in(ENDED)).lost
         if lost:
             remedy = f"Restore it, or let `fedrepro report {self.path}` save the other runs."
             raise lost[0].advising(remedy)
@@ -176,11 +176,11 @@ class ResultsFolder:
         """Seal the runs of an earlier format. If this is killed, doing it again finishes it."""
         if not (self.format_1.needs_upgrade and self.path.exists()):
             return
-        recovered, lost = self.format_1.recover(but_for=self.keys_in(ENDED))
+        recovered, lost = self.format_1.recover(excluding=self.keys_in(ENDED))
         for run in recovered:
             self.put(run)
         if lost:
-            raise lost[0].advising(self.format_1.way_out)
+            raise lost[0].advising(self.format_1.remedy)
         for key in set(self.unfinished_keys) - self.keys_in(UNFINISHED):
             self.put(self.format_1.unfinished[key])
         self.format_1.delete_files()

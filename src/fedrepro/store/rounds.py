@@ -5,7 +5,7 @@ import io
 from math import isclose, isnan
 from typing import Any
 
-Row = dict[str, str]
+RoundRow = dict[str, str]
 STORED_PRECISION = 1e-6
 """Tables keep six decimals, and so does a run that was recovered from one."""
 
@@ -20,17 +20,17 @@ def rows_as_csv(rows: list[Any]) -> bytes:
     return text.getvalue().encode()
 
 
-def rows_of_csv(content: bytes) -> list[Row]:
+def rows_of_csv(content: bytes) -> list[RoundRow]:
     return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
 
 
-def numbers_in(row: Row) -> dict[str, float]:
+def numbers_in(row: RoundRow) -> dict[str, float]:
     """Return a row's cells as numbers, without its phase and its empty cells."""
     measured = {name: float(cell) for name, cell in row.items() if name != "phase" and cell != ""}
     return measured | {"round": int(row["round"])}
 
 
-def round_name(row: Row) -> str:
+def round_name(row: RoundRow) -> str:
     """Name a row, as in `round 3`. A supervised warm-up counts epochs."""
     unit = "epoch" if row["phase"] == "warmup" else "round"
     return f"{unit} {row['round']}"
@@ -40,7 +40,7 @@ def is_same_number(one: float, other: float) -> bool:
     return isclose(one, other, abs_tol=STORED_PRECISION) or (isnan(one) and isnan(other))
 
 
-def differing_columns(row: Row, other: Row) -> list[str]:
+def differing_columns(row: RoundRow, other: RoundRow) -> list[str]:
     """Return the columns in which both rows have a number, and not the same one."""
     ours = numbers_in(row)
     theirs = numbers_in(other)
@@ -48,7 +48,7 @@ def differing_columns(row: Row, other: Row) -> list[str]:
     return [name for name in shared if not is_same_number(ours[name], theirs[name])]
 
 
-def first_difference(rows: list[Row], others: list[Row]) -> Row | None:
+def first_difference(rows: list[RoundRow], others: list[RoundRow]) -> RoundRow | None:
     """Return the first of `rows` that differs, or else the last if the two differ in length."""
     for row, other in zip(rows, others, strict=False):
         if differing_columns(row, other):

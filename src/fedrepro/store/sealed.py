@@ -16,7 +16,7 @@ from fedrepro.errors import Damaged
 from fedrepro.files import written_whole
 from fedrepro.store.integrity import Stored, checksum_of, reading
 from fedrepro.store.record import Standing, TrainingRecord
-from fedrepro.store.rounds import Row, rows_of_csv
+from fedrepro.store.rounds import RoundRow, rows_of_csv
 
 Members = dict[str, bytes]
 """An archive's members are the contents of its files, by name."""
@@ -82,7 +82,7 @@ class EndedRun:
     def key(self) -> str:
         return self.record.key
 
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[RoundRow]:
         return rows_of_csv(self.rounds)
 
     def arrays(self) -> dict[str, NDArray[Any]]:

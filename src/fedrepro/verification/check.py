@@ -10,7 +10,7 @@ from fedrepro.verification.courses import Course
 from fedrepro.verification.inputs import NotChecked, RunInputs
 from fedrepro.verification.judging import CheckOutcome, judge
 from fedrepro.verification.machines import device_for, has_same_rounding
-from fedrepro.verification.retraining import Retraining, Stage, WarmupTrainers
+from fedrepro.verification.retraining import Retraining, RetrainingTask, WarmupTrainers
 from fedrepro.verification.stored import StoredRun
 
 
@@ -39,8 +39,8 @@ class Check:
     def train_and_judge(self, recipe: Recipe, warmup_trainers: WarmupTrainers) -> CheckOutcome:
         data = Prepared.load(self.inputs.data_folder)
         device = hardware.set_up(device_for(self.run), recipe.training)
-        stage = Stage(recipe, data, self.inputs.partition(data), device)
-        retraining = Retraining(stage, self.rounds, warmup_trainers)
+        task = RetrainingTask(recipe, data, self.inputs.partition(data), device)
+        retraining = Retraining(task, self.rounds, warmup_trainers)
         ours = retraining.course()
         stored = Course(self.run.ended.rows(), self.run.record.diverged_round)
         left_out: set[str] = set()

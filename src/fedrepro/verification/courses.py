@@ -5,14 +5,14 @@
 
 from dataclasses import dataclass
 
-from fedrepro.store.rounds import Row, differing_columns, round_name
+from fedrepro.store.rounds import RoundRow, differing_columns, round_name
 
 
 @dataclass(frozen=True)
 class Course:
     """A course is the rows of a run's rounds.csv, up to some round."""
 
-    rows: list[Row]
+    rows: list[RoundRow]
     diverged_round: int | None = None
 
     def as_far_as(self, other: "Course") -> "Course":
@@ -53,7 +53,7 @@ def first_difference(ours: Course, theirs: Course) -> str | None:
     return difference_in_ending(ours, theirs)
 
 
-def differing_column(our_row: Row, their_row: Row) -> str | None:
+def differing_column(our_row: RoundRow, their_row: RoundRow) -> str | None:
     """Return a column in which two rows differ, and by preference the loss."""
     only_one_was_tested = bool(our_row["loss"]) != bool(their_row["loss"])
     if only_one_was_tested:
@@ -64,7 +64,7 @@ def differing_column(our_row: Row, their_row: Row) -> str | None:
     return "loss" if "loss" in columns else columns[0]
 
 
-def cell_text(row: Row, column: str) -> str:
+def cell_text(row: RoundRow, column: str) -> str:
     cell = row.get(column)
     return f"{float(cell):.7g}" if cell else "not measured"
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from math import inf, isnan, nan
 from typing import Literal
 
-from fedrepro.store.rounds import STORED_PRECISION, Row, round_name
+from fedrepro.store.rounds import STORED_PRECISION, RoundRow, round_name
 from fedrepro.verification.courses import Course, difference_in_ending, first_difference
 
 TOLERANCES = {"loss": 1e-4, "train_loss": 1e-3, "client_trainings": 0, "loss_reports": 0}
@@ -35,7 +35,7 @@ class Excess:
 
     position: int
     """The position is the index of the row in the course."""
-    row: Row
+    row: RoundRow
     column: str
     gap: float
     allowed: float
@@ -134,7 +134,7 @@ def compared_columns(ours: Course, theirs: Course) -> list[str]:
     return ["loss", *shared]
 
 
-def gap_in(column: str, our_row: Row, other_row: Row) -> float:
+def gap_in(column: str, our_row: RoundRow, other_row: RoundRow) -> float:
     """Return how far apart two rows are in a column.
 
     A gap in a loss, or in a count, is relative. One in a share, such as accuracy, is not.

@@ -43,8 +43,8 @@ NUDGES.sort(key=lambda nudge: nudge.size, reverse=True)  # The largest explain a
 
 
 @dataclass(frozen=True)
-class Stage:
-    """A stage is what one pass of the loop trains: a supervised warm-up, or a run's rounds."""
+class RetrainingTask:
+    """A task is what one pass of the loop trains: a supervised warm-up, or a run's rounds."""
 
     recipe: Recipe
     data: Prepared
@@ -52,7 +52,7 @@ class Stage:
     device: torch.device
 
     def warmup(self) -> Self | None:
-        """Return the supervised warm-up that comes before this stage, if its method has one."""
+        """Return the supervised warm-up that comes before this task, if its method has one."""
         method = self.recipe.method.warmup()
         if not method:
             return None
@@ -61,11 +61,11 @@ class Stage:
         return replace(self, recipe=recipe)
 
 
-class StageTrainer:
-    """A trainer can leave its stage after any round, and later carry on from there."""
+class TaskTrainer:
+    """A trainer can leave its task after any round, and later carry on from there."""
 
-    def __init__(self, stage: Stage, nudge: Nudge | None) -> None:
-        self.stage = stage
+    def __init__(self, task: RetrainingTask, nudge: Nudge | None) -> None:
+        self.task = task
         self.nudge = nudge
         seed = nudge.seed if nudge else 0
         self.generator = torch.Generator().manual_seed(seed)
@@ -73,8 +73,8 @@ class StageTrainer:
 
     def states(self, rounds: float, start: RunState | None = None) -> Iterator[RunState]:
         """Yield the state as it is, and after each round, up to the first test from `rounds` on."""
-        stage = self.stage
-        run = Run(deepcopy(stage.recipe), stage.data, stage.partition, stage.device)
+        task = self.task
+        run = Run(deepcopy(task.recipe), task.data, task.partition, task.device)
         if self.latest:
             run.restore(self.latest)
         else:
@@ -94,7 +94,7 @@ def was_just_tested(state: RunState) -> bool:
     return "loss" in state.history.rows[-1]
 
 
-WarmupTrainers = dict[Nudge | None, StageTrainer]
+WarmupTrainers = dict[Nudge | None, TaskTrainer]
 """The runs that start from one warm-up share its trainer, and those of its twins."""
 
 
@@ -102,21 +102,21 @@ WarmupTrainers = dict[Nudge | None, StageTrainer]
 class Retraining:
     """A retraining repeats a run's first rounds, after the whole of any warm-up."""
 
-    stage: Stage
+    task: RetrainingTask
     rounds: int
     warmup_trainers: WarmupTrainers
 
     def states(self, nudge: Nudge | None) -> Iterator[RunState]:
         """Yield the state after each epoch and round. Each is trained only when it is asked for."""
-        warmup = self.stage.warmup()
+        warmup = self.task.warmup()
         if not warmup:
-            yield from StageTrainer(self.stage, nudge).states(self.rounds)
-        elif not self.stage.recipe.training.rounds:  # The warm-up is all of the run.
-            yield from StageTrainer(warmup, nudge).states(self.rounds)
+            yield from TaskTrainer(self.task, nudge).states(self.rounds)
+        elif not self.task.recipe.training.rounds:  # The warm-up is all of the run.
+            yield from TaskTrainer(warmup, nudge).states(self.rounds)
         else:
-            shared = self.warmup_trainers.setdefault(nudge, StageTrainer(warmup, nudge))
+            shared = self.warmup_trainers.setdefault(nudge, TaskTrainer(warmup, nudge))
             yield from shared.states(inf)
-            yield from StageTrainer(self.stage, nudge).states(self.rounds, start=shared.latest)
+            yield from TaskTrainer(self.task, nudge).states(self.rounds, start=shared.latest)
 
     def course(self) -> Course:
         """Train the run with no nudge, and return its rows."""

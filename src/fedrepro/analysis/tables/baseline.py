@@ -121,8 +121,8 @@ def difference_cell(line: Line) -> str:
     if not variant:
         return cells.GRID_UNFINISHED
     if variant.seeds_lacking(metric):
-        return cells.with_trouble(variant, cells.NOT_RECORDED)
-    return cells.with_trouble(variant, interval(line.difference.estimate, metric.digits))
+        return cells.with_unfinished_runs(variant, cells.NOT_RECORDED)
+    return cells.with_unfinished_runs(variant, interval(line.difference.estimate, metric.digits))
 
 
 def p_cell(p: float) -> str:

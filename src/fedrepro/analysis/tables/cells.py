@@ -26,7 +26,7 @@ def reached_cell(variant: VariantResults, metric: Metric = ROUNDS_TO_TARGET) -> 
     return f"{reached.sum():.0f} of {len(reached)}"
 
 
-def with_trouble(variant: VariantResults, cell: str) -> str:
+def with_unfinished_runs(variant: VariantResults, cell: str) -> str:
     """Add to a cell which of the variant's runs have diverged, have failed or are pending."""
     parts = [part for part in (cell, variant.unfinished_text) if part not in ("", MISSING)]
     return "; ".join(parts) or MISSING

@@ -27,7 +27,7 @@ def selectors(studies: list[StudyResults]) -> Table:
     board = side_by_side(studies, metrics.ROUNDS_TO_TARGET)
     columns = board.rank_columns(digits=1) + board.outcome_columns()
     legend = [description_of(studies), papers.OUR_TARGET, board.note_on_ranks]
-    if board.block:
+    if board.ranking:
         problems = phrases.problems_in(*studies)
         further_metrics = {
             f"Accuracy over {phrases.early_rounds(problems)} (%)": metrics.EARLY_ACCURACY,
@@ -37,7 +37,7 @@ def selectors(studies: list[StudyResults]) -> Table:
             "Loss reports to target": metrics.LOSS_REPORTS,
         }
         for heading, metric in further_metrics.items():
-            columns.append(mean_column(heading, board.block, metric))
+            columns.append(mean_column(heading, board.ranking, metric))
         legend.append("The last five columns are means over the same studies.")
         legend.append(notes.on_last_tenth(problems))
     title = "Selectors: rounds to the target accuracy, and what they cost"
@@ -50,11 +50,11 @@ def best_first(board: SideBySide) -> list[str]:
     return sorted(board.methods, key=lambda name: ranks.get(name, inf))
 
 
-def mean_column(heading: str, block: Ranking, metric: Metric) -> Column:
+def mean_column(heading: str, ranking: Ranking, metric: Metric) -> Column:
     """Return each method's mean over the ranked problems, or a dash if one of them lacks it."""
     cells = {}
-    for name in block.methods:
-        variants = [comparison.by_name[name].variant for comparison in block.comparisons]
+    for name in ranking.methods:
+        variants = [comparison.by_name[name].variant for comparison in ranking.comparisons]
         means = [shown_values(variant, metric).mean() for variant in variants]
         overall = pd.Series(means).mean(skipna=False)
         [cell] = numbers([overall], metric.digits)

@@ -119,7 +119,7 @@ def rounds_cell(variant: VariantResults | None, metric: Metric) -> str:
     cell = cells.mean_cell(variant, metric)
     if cell != MISSING:
         cell += f" ({cells.reached_cell(variant, metric)})"
-    return cells.with_trouble(variant, cell)
+    return cells.with_unfinished_runs(variant, cell)
 
 
 def accuracy_table(studies: list[StudyResults], table: PaperTable) -> Table:
@@ -165,7 +165,7 @@ def column_name(study: StudyResults, studies: list[StudyResults]) -> str:
 def accuracy_cell(variant: VariantResults | None) -> str:
     if not variant:
         return NOT_RUN
-    return cells.with_trouble(variant, cells.mean_cell(variant, ACCURACY))
+    return cells.with_unfinished_runs(variant, cells.mean_cell(variant, ACCURACY))
 
 
 def published_cells(table: PaperTable, dataset: str) -> list[str]:

@@ -10,7 +10,7 @@ from fedrepro.analysis.problems import Problem
 from fedrepro.analysis.ranking import Ranking, widest_ranking
 from fedrepro.analysis.study_results import StudyResults
 from fedrepro.analysis.tables import notes, phrases
-from fedrepro.analysis.tables.cells import GRID_UNFINISHED, mean_cell, with_trouble
+from fedrepro.analysis.tables.cells import GRID_UNFINISHED, mean_cell, with_unfinished_runs
 from fedrepro.analysis.tables.table import Mark, Table
 from fedrepro.analysis.text import MISSING, number, sentences
 
@@ -21,7 +21,7 @@ def problems_table(study: StudyResults) -> Table:
     board = SideBySide([study], headings)
     columns = board.outcome_columns()
     legend = sentences(f"{study.metric.heading} in each problem.", notes.on_metric(study))
-    if board.block:
+    if board.ranking:
         columns += board.rank_columns(digits=2)
         legend = sentences(legend, board.note_on_ranks)
     title = phrases.title(study, f"{study.metric.words} in each problem")
@@ -78,7 +78,7 @@ def outcome_cell(row: Row, metric: Metric) -> str:
         adapted=variant.entry.adapted,
         hides_personal_models=variant.entry.has_personal_models and metric.tests_global_model,
     )
-    return mark.appended_to(with_trouble(variant, mean_cell(variant, metric)))
+    return mark.appended_to(with_unfinished_runs(variant, mean_cell(variant, metric)))
 
 
 @dataclass(frozen=True)
@@ -107,18 +107,18 @@ class SideBySide:
         return list(dict.fromkeys(names))
 
     @cached_property
-    def block(self) -> Ranking | None:
-        """The block is the part of the table that is ranked: some methods, in some comparisons."""
+    def ranking(self) -> Ranking | None:
+        """The ranking covers some of the table's methods, in some of its comparisons."""
         return widest_ranking(self.compared)
 
     @property
     def has_steady_ranks(self) -> bool:
-        if not self.block:
+        if not self.ranking:
             return False
-        return any(comparison.metric.steady for comparison in self.block.comparisons)
+        return any(comparison.metric.steady for comparison in self.ranking.comparisons)
 
     def mean_ranks(self, steady: bool = False) -> dict[str, float]:
-        return self.block.mean_ranks(steady) if self.block else {}
+        return self.ranking.mean_ranks(steady) if self.ranking else {}
 
     def outcome_columns(self) -> list[Column]:
         columns = []
@@ -139,19 +139,19 @@ class SideBySide:
     @property
     def note_on_ranks(self) -> str:
         """This note says which methods are ranked, and over which problems."""
-        block = self.block
-        if not block:
+        ranking = self.ranking
+        if not ranking:
             return (
                 "No method is ranked, as the columns have no one largest set of rivals in common."
             )
-        if len(block.comparisons) == len(self.compared):
+        if len(ranking.comparisons) == len(self.compared):
             over = "all problems"
         else:
-            over = "; ".join(self.headings[comparison] for comparison in block.comparisons)
-        if len(block.methods) == len(self.methods):
+            over = "; ".join(self.headings[comparison] for comparison in ranking.comparisons)
+        if len(ranking.methods) == len(self.methods):
             among = "all rows"
         else:
-            among = "; ".join(name for name in self.methods if name in block.methods)
+            among = "; ".join(name for name in self.methods if name in ranking.methods)
         note = f"Ranks are among {among}, and are means over {over}, once all their runs are in."
         if not all(row.is_ranked for row in self.rows):
             note += " Bounds, and methods outside their own scenario, are not ranked."

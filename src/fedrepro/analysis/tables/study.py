@@ -103,7 +103,7 @@ def accuracy_table(study: StudyResults) -> Table:
         "Columns that name no round are at the last.",
         notes.on_bold(comparisons_by(metrics.ACCURACY, study)),
     )
-    if study.entry.experiment == "cbafed/figure-4" and not study.entry.reductions:
+    if study.entry.experiment == papers.SENSITIVITY_EXPERIMENT and not study.entry.reductions:
         legend += " Published values are read off the paper's plot."
     return variants_table(study, "test accuracy", columns, legend, metrics.ACCURACY)
 

@@ -49,9 +49,9 @@ def tuning_table(study: StudyResults) -> Table:
 def validation_cell(variant: VariantResults, metric: Metric) -> str:
     """Return the mean on the validation split. There is none while a run has failed."""
     if variant.seeds("failed"):
-        return cells.with_trouble(variant, MISSING)
+        return cells.with_unfinished_runs(variant, MISSING)
     mean = spread(variant.validation_outcomes(metric), digits=metric.digits)
-    return cells.with_trouble(variant, mean)
+    return cells.with_unfinished_runs(variant, mean)
 
 
 def note_on_fallback(contender: Row, metric: Metric) -> str:

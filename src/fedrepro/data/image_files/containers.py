@@ -86,7 +86,7 @@ class FolderContainer:
         self._statuses[status.st_mode, status.st_gid] = status
         return stamp_from(status)
 
-    def withheld_permissions(self, cache: Path) -> int:
+    def denied_permissions(self, cache: Path) -> int:
         """Return the permissions that a copy in `cache` of the stamped images must lack."""
         used = {path for path, prefix in self.prefixes.items() if not self.ignores(prefix)}
         return permissions_to_deny(
@@ -173,7 +173,7 @@ class ZipContainer:
         member = self.archive.getinfo(name)
         return f"{member.file_size} {member.CRC} {member.header_offset}"
 
-    def withheld_permissions(self, cache: Path) -> int:
+    def denied_permissions(self, cache: Path) -> int:
         return permissions_to_deny([self.path.stat()], [self.path.resolve().parent], cache)
 
 

@@ -32,10 +32,10 @@ class ImageFileReader:
 
     def inspect(self, spec: DataSpec, source: Path, memo_folder: Path) -> Summary:
         container, survey = self._survey(spec, source, memo_folder)
-        withheld = container.withheld_permissions(memo_folder)
+        denied = container.denied_permissions(memo_folder)
         for table in spec.table or ():
-            withheld |= permissions_to_deny([table.stat()], [table.parent], memo_folder)
-        return sum_up(survey, withheld)
+            denied |= permissions_to_deny([table.stat()], [table.parent], memo_folder)
+        return sum_up(survey, denied)
 
     def prepare(
         self, spec: DataSpec, source: Path, memo_folder: Path, folder: Path, image_sizes: ImageSizes

@@ -12,7 +12,7 @@ from fedrepro.data.names import sorted_names
 from fedrepro.data.summary import GIVEN_SPLIT, NO_SITE, Summary, with_counts
 
 
-def sum_up(survey: Survey, withheld_permissions: int) -> Summary:
+def sum_up(survey: Survey, denied_permissions: int) -> Summary:
     """Return the survey's summary. Copies of the data must lack these permissions."""
     split = survey.split
     images_by_class = Counter(entry.label for entry in split.entries)
@@ -41,7 +41,7 @@ def sum_up(survey: Survey, withheld_permissions: int) -> Summary:
         passed_over=survey.passed_over,
         pixel_features=_pixel_features(survey),
         implied_groups=_implied_groups_digest(survey),
-        withheld_permissions=withheld_permissions,
+        denied_permissions=denied_permissions,
     )
 
 

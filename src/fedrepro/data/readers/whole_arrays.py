@@ -55,8 +55,8 @@ class WholeArrayReader:
             fields = memo.recall(name, stamp, partial(self._summary_fields, spec, source))
         statuses = [path.stat() for path in files]
         real_folders = {path.resolve().parent for path in files}
-        withheld = permissions_to_deny(statuses, {source, *real_folders}, memo_folder)
-        return Summary(**fields, withheld_permissions=withheld)
+        denied = permissions_to_deny(statuses, {source, *real_folders}, memo_folder)
+        return Summary(**fields, denied_permissions=denied)
 
     def prepare(
         self, spec: DataSpec, source: Path, memo_folder: Path, folder: Path, image_sizes: ImageSizes

@@ -19,7 +19,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from fedrepro.files import read_optional_json, update_bytes, write_json
-from fedrepro.store.rounds import Row, numbers_in, rows_of_csv
+from fedrepro.store.rounds import RoundRow, numbers_in, rows_of_csv
 
 EVENT_FILE = "events.out.tfevents.{}.fedrepro"
 CONTENTS_FILE = ".fedrepro.json"
@@ -37,7 +37,7 @@ class EventFileContents(BaseModel):
     """The event file has another size if writing it was cut short."""
 
     @property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[RoundRow]:
         return rows_of_csv(self.rounds.encode())
 
 
@@ -88,7 +88,7 @@ class RunFolder:
         files = self.event_files()
         return bool(files) and files[-1].stat().st_size == contents.size
 
-    def start_over(self, shown: list[Row]) -> Path:
+    def start_over(self, shown: list[RoundRow]) -> Path:
         """Take back the rows that were shown, and return a new event file."""
         number = time.time_ns()
         for old in self.event_files():
@@ -125,7 +125,7 @@ def delete_unlisted(root: Path, listed: set[Path]) -> None:
                 folder.delete()
 
 
-def scalars_of(row: Row) -> dict[str, float]:
+def scalars_of(row: RoundRow) -> dict[str, float]:
     """Return a row's numbers by the names of their curves."""
     # A supervised warm-up counts epochs and not rounds, so it has curves of its own.
     prefix = "warmup/" if row["phase"] == "warmup" else ""
@@ -134,16 +134,16 @@ def scalars_of(row: Row) -> dict[str, float]:
     return {prefix + name: value for name, value in columns.items() if not isnan(value)}
 
 
-def event_of(row: Row, scalars: dict[str, float]) -> Event:
+def event_of(row: RoundRow, scalars: dict[str, float]) -> Event:
     values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
     return Event(wall_time=time.time(), step=int(row["round"]), summary=Summary(value=values))
 
 
-def events_of(rows: list[Row]) -> list[Event]:
+def events_of(rows: list[RoundRow]) -> list[Event]:
     return [event_of(row, scalars_of(row)) for row in rows]
 
 
-def erasures_of(rows: list[Row]) -> Iterator[Event]:
+def erasures_of(rows: list[RoundRow]) -> Iterator[Event]:
     """Yield a NaN at the start of each curve, or Rust's loader would keep a column that is gone."""
     erased: set[str] = set()
     for row in rows:

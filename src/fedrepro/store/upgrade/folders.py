@@ -15,7 +15,7 @@ from fedrepro.errors import Damaged
 from fedrepro.files import read_optional_json
 from fedrepro.store.integrity import CHECKSUM, UNREADABLE, Stored, reading
 from fedrepro.store.record import INVENTORY, KEY, MANIFEST, TrainingRecord
-from fedrepro.store.rounds import Row, rows_as_csv
+from fedrepro.store.rounds import RoundRow, rows_as_csv
 from fedrepro.store.sealed import EndedRun, UnfinishedRun, check_details
 from fedrepro.store.upgrade.files import is_format_1
 from fedrepro.store.upgrade.jobs import checked_rounds, in_order, upgraded_record
@@ -100,7 +100,7 @@ class Format1Folder:
         return rounds_in([self.path / name for name in ROUNDS_TABLES])
 
     @cached_property
-    def summaries(self) -> dict[str, list[Row]]:
+    def summaries(self) -> dict[str, list[RoundRow]]:
         """A run's summaries are its rows in runs.csv and in the backup, listed here by key."""
         rows_by_key = defaultdict(list)
         if self.needs_upgrade:
@@ -120,10 +120,10 @@ class Format1Folder:
 
     # Recovering its runs.
 
-    def recover(self, but_for: set[str]) -> Recovery:
+    def recover(self, excluding: set[str]) -> Recovery:
         """Read all the folder's ended runs, except those with these keys."""
         recovery = Recovery(runs=[], lost=[])
-        for key in sorted(self.keys - but_for):
+        for key in sorted(self.keys - excluding):
             try:
                 recovery.runs.append(self.run(key))
             except Damaged as error:
@@ -195,7 +195,7 @@ class Format1Folder:
         return runs
 
     @property
-    def way_out(self) -> str:
+    def remedy(self) -> str:
         """This advice is for runs that cannot be recovered, once the others are sealed."""
         return (
             "Restore it. Or, to train the runs that it has lost again, delete records.json, "

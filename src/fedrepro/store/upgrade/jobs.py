@@ -6,7 +6,7 @@ from fedrepro.errors import Damaged
 from fedrepro.files import read_optional_json
 from fedrepro.store.integrity import Stored, checksum_of, reading
 from fedrepro.store.record import FORMAT, TrainingRecord
-from fedrepro.store.rounds import Row, numbers_in, rows_as_csv, rows_of_csv
+from fedrepro.store.rounds import RoundRow, numbers_in, rows_as_csv, rows_of_csv
 
 SHARES = ("accuracy", "balanced_accuracy", "auc", "pseudo_share", "pseudo_precision")
 """These columns of rounds.csv lie between 0 and 1."""
@@ -58,12 +58,12 @@ def checked_rounds(path: Path, record: TrainingRecord) -> bytes:
     return content
 
 
-def in_order(rows: list[Row]) -> list[Row]:
+def in_order(rows: list[RoundRow]) -> list[RoundRow]:
     """Undo whatever sorting a spreadsheet has done."""
     return sorted(rows, key=lambda row: (row["phase"] == "train", int(row["round"])))
 
 
-def are_plausible(rows: list[Row], record: TrainingRecord) -> bool:
+def are_plausible(rows: list[RoundRow], record: TrainingRecord) -> bool:
     """Return whether the rows hold possible numbers, with one row for each round of the run."""
     for measured in map(numbers_in, rows):
         shares = (measured[name] for name in SHARES if name in measured)

@@ -10,7 +10,7 @@ from statistics import fmean
 
 from fedrepro.store.integrity import UNREADABLE
 from fedrepro.store.record import Standing, TrainingRecord
-from fedrepro.store.rounds import Row, first_difference
+from fedrepro.store.rounds import RoundRow, first_difference
 from fedrepro.store.upgrade.jobs import are_plausible, in_order
 
 NAMING_COLUMNS = ("study", "method", "label", "seed", "key")
@@ -22,11 +22,11 @@ USUAL_COLUMNS = {
 """Every run has these columns, even if it leaves them empty."""
 SUMMARY_PRECISION = 2e-6
 
-Rounds = list[Row]
+Rounds = list[RoundRow]
 """Such a list is one copy of all of a run's rows."""
 
 
-def readable_rows(table: Path) -> Iterator[Row]:
+def readable_rows(table: Path) -> Iterator[RoundRow]:
     """Yield a table's rows as far as they can be read. A run that lacks some is named later."""
     opener = gzip.open if table.suffix == ".gz" else open
     with suppress(*UNREADABLE), opener(table, "rt", encoding="utf-8-sig", newline="") as file:
@@ -79,12 +79,12 @@ def equal_copies(rows: Rounds, copies: list[Rounds]) -> list[Rounds]:
     return [other for other in copies if not first_difference(rows, other)]
 
 
-def is_borne_out(rows: Rounds, summaries: list[Row]) -> bool:
+def is_borne_out(rows: Rounds, summaries: list[RoundRow]) -> bool:
     """Return whether the rounds give one of their run's rows of runs.csv, if it has any."""
     return not summaries or any(gives_summary(rows, summary) for summary in summaries)
 
 
-def gives_summary(rows: Rounds, summary: Row) -> bool:
+def gives_summary(rows: Rounds, summary: RoundRow) -> bool:
     """Return whether a finished run's rounds give each number that its row of runs.csv states."""
     with suppress(*UNREADABLE):
         measures = measures_of(rows)
@@ -105,7 +105,7 @@ def measures_of(rows: Rounds) -> dict[str, float]:
     return measures
 
 
-def standing_of(summary: Row) -> Standing:
+def standing_of(summary: RoundRow) -> Standing:
     """Return how far a run had got, by its row of runs.csv.
 
     The path of its log names the job that it was in. A published folder has no such path.
