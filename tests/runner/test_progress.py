@@ -22,3 +22,11 @@ def test_progress_is_the_share_of_the_estimated_work_that_was_left_at_the_start(
     assert progress.line(600) == (
         "Progress: 50 % of the training (0 of 2 jobs), roughly 10 minutes left."
     )
+
+
+def test_a_job_that_was_stopped_after_its_last_round_has_no_training_left(plan):
+    planned = plan(SELECTION)
+    job = planned.targets[0]
+    write_json(job.artifact.progress, {"round": 4, "rounds": 4})
+    progress = TrainingProgress(planned, [job])
+    assert progress.line(5) == "Progress: 100 % of the training (0 of 1 jobs)."

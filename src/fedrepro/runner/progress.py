@@ -49,7 +49,9 @@ class TrainingProgress:
         """Return the line to print, so many seconds after the first job started."""
         left = sum(self.seconds_left.values())
         done = self.total_seconds - left
-        percent = int(100 * done / self.total_seconds)
+        percent = 100  # if every job was stopped after its last round, and has only to store it
+        if self.total_seconds:
+            percent = int(100 * done / self.total_seconds)
         ended = self.job_count - len(self.seconds_left)
         text = f"Progress: {percent} % of the training ({ended} of {self.job_count} jobs)"
         if not done:
