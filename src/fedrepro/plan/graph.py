@@ -87,7 +87,7 @@ def merged(job: Job, duplicate: Job) -> Job:
     return job
 
 
-def input_folders(job: Job) -> dict[str, str]:
+def folders_of_input_jobs(job: Job) -> dict[str, str]:
     """Return the folders of a job's inputs by role. A checkpoint to go on from is no input."""
     return {role: folder for role, folder in job.input_folders.items() if role != "state"}
 

@@ -19,7 +19,7 @@ from fedrepro.jobs.job import Job
 from fedrepro.plan.cost import duration
 from fedrepro.plan.descriptions import command_of, study_entry, typed_name
 from fedrepro.plan.finder import Finder
-from fedrepro.plan.graph import JobGraph, input_folders, job_name_in
+from fedrepro.plan.graph import JobGraph, folders_of_input_jobs, job_name_in
 from fedrepro.plan.input_jobs import InputPlanner
 from fedrepro.plan.inspector import CodeInspector, needs_shapes
 from fedrepro.plan.models import PlannedModel
@@ -70,7 +70,7 @@ class Plan:
         return latest_first[::-1]
 
     def inputs_of(self, job: Job) -> list[Job]:
-        return [self.jobs[job_name_in(folder)] for folder in input_folders(job).values()]
+        return [self.jobs[job_name_in(folder)] for folder in folders_of_input_jobs(job).values()]
 
     def with_inputs(self, runs: list[Job]) -> list[Job]:
         """Return the runs and all the jobs that they come from, each once."""
@@ -85,7 +85,7 @@ class Plan:
         """Return a plan that makes the chosen jobs again, and all that depend on them."""
         jobs: dict[str, Job] = {}
         for name, job in self.jobs.items():
-            needs = input_folders(job)
+            needs = folders_of_input_jobs(job)
             inputs = {role: jobs[job_name_in(folder)] for role, folder in needs.items()}
             remade = {role: source.name for role, source in inputs.items() if source.forced_by}
             if remade or chosen(job):
