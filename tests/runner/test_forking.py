@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import sys
 from subprocess import PIPE, Popen
 from types import SimpleNamespace
@@ -9,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 from as_released import CODE
 
+from fedrepro.runner.forking import SOCKET
 from fedrepro.runner.forking.handle import ForkServer, can_be_forked
 
 pytestmark = [
@@ -84,6 +86,22 @@ def test_the_proxys_signals_reach_the_job_and_so_does_its_death(jobs):
     job.kill()
     assert job.stdout.read() == ""  # which ends only once the job has
     job.communicate()
+
+
+def test_a_signal_is_passed_on_that_comes_while_the_proxy_asks_for_its_job(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    too_long_to_send_at_once = {f"FILLER_{number}": "x" * 100_000 for number in range(8)}
+    variables = os.environ | too_long_to_send_at_once | {"PYTHONPATH": str(CODE / "src")}
+    command = [sys.executable, "-m", "fedrepro.runner.forking.proxy", ".", "-m", "job"]
+    with socket.create_server(SOCKET, family=socket.AF_UNIX) as listener:
+        proxy = Popen(command, env=variables)
+        connection, _ = listener.accept()
+    with connection, connection.makefile() as messages:
+        messages.read(100)
+        proxy.send_signal(signal.SIGTERM)
+        messages.readline()
+        assert messages.readline() == f"{signal.SIGTERM:d}\n"
+    proxy.wait()
 
 
 def test_a_job_outlives_the_server_which_then_takes_no_more(tmp_path):

@@ -21,9 +21,12 @@ def run_forked(folder: str, arguments: list[str]) -> int:
         with chdir(folder):
             connection.connect(SOCKET)
         socket.send_fds(connection, [b"."], STREAMS)
+        # The job may start at once, so a signal that comes now must wait until we can pass it on.
+        signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
         send({"arguments": arguments, "variables": dict(os.environ)})
         for number in SIGNALS:
             signal.signal(number, lambda number, _: send(number))
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
         with suppress(ConnectionError):
             status = connection.recv(1)
             if status:
