@@ -169,7 +169,8 @@ def test_a_pack_loses_no_round_when_one_run_fails_and_then_its_time_runs_out(sce
     slurm.wait(lambda: len(list(cache.glob("run/*/progress.json"))) == 3, seconds=240)
     slurm.wait(lambda: any(cache.glob("run/*/failure.txt")))
     [pack] = slurm.submissions()
-    slurm.call("scontrol", "update", f"job={pack.id}", "EndTime=now")
+    # Slurm refuses "now" if the next second has begun by the time that it hears of it.
+    slurm.call("scontrol", "update", f"job={pack.id}", "EndTime=now+3")
     slurm.wait(lambda: slurm.submissions()[0].state != "RUNNING", seconds=120)
     time.sleep(3)  # for the signal to arrive
     scene.let_go(3)

@@ -4,7 +4,6 @@ import gzip
 import os
 import shutil
 import struct
-import tarfile
 import zipfile
 from pathlib import Path
 
@@ -135,8 +134,7 @@ def test_isic_reads_the_same_zipped_and_unzipped(bench, folder):
 def test_real_isic_is_the_same_through_its_own_tables_and_through_ham10000s(bench):
     folder = bench.root / "isic"
     folder.mkdir()
-    with tarfile.open(ISIC_PART / "images-200x150.tar.xz") as images:
-        images.extractall(folder / f"{PREFIX}Input", filter="data")
+    shutil.unpack_archive(ISIC_PART / "images-200x150.tar.xz", folder / f"{PREFIX}Input")
     for table in ISIC_PART.glob(f"{PREFIX}*"):
         shutil.copyfile(table, folder / table.name)
     columns = {"file": "image_id", "label": "dx", "group": "lesion_id"}

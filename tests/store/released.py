@@ -1,7 +1,7 @@
 """A user's folder as a release left it. The scripts in tests/release/ say what is in each."""
 
 import json
-import tarfile
+import shutil
 from pathlib import Path
 
 import yaml
@@ -14,8 +14,7 @@ RELEASES = ("271c721", "40cc510")
 class Released(InProcess):
     def __init__(self, folder, capsys, release):
         super().__init__(folder, capsys)
-        with tarfile.open(ROOT / f"tests/release/{release}.tar.xz") as archive:
-            archive.extractall(self.folder, filter="data")
+        shutil.unpack_archive(ROOT / f"tests/release/{release}.tar.xz", self.folder)
         study = yaml.safe_load((self.folder / "study.yaml").read_text())["studies"][0]
         self.method_settings = study["method_settings"]
         if release == "271c721":
