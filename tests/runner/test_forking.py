@@ -18,9 +18,9 @@ pytestmark = [
     pytest.mark.xdist_group("forking"),
 ]
 WAITS = """
-import signal, sys
-def say(number, _):
-    print(signal.Signals(number).name, flush=True)
+import os, signal, sys
+def say(number, _):  # which may interrupt a print, and so cannot print
+    os.write(1, f"{signal.Signals(number).name}\\n".encode())
 for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
     signal.signal(number, say)
 print("ready", flush=True)
