@@ -10,6 +10,7 @@ import pandas as pd
 from fedrepro import load_results
 from fedrepro.analysis import metrics, papers
 from fedrepro.analysis.claims import judge_claims
+from fedrepro.analysis.claims.cbafed import published_gain
 from fedrepro.analysis.claims.judgement import Evidence, Judgement
 from fedrepro.analysis.comparison import Comparison
 from fedrepro.analysis.statistics import Interval, distance_from_gaussian, speed_up, t_interval
@@ -19,7 +20,6 @@ from fedrepro.declarations import ARRAYS
 METRICS = {
     "last round": metrics.ACCURACY,
     "last tenth": metrics.LAST_TENTH,
-    "best round": metrics.BEST_ACCURACY,
     "all rounds": metrics.MEAN_ACCURACY,
     "first 100 rounds": metrics.EARLY_ACCURACY,
     "first touch": metrics.ROUNDS_TO_TARGET,
@@ -118,9 +118,7 @@ class JointReport:
 
     def published_gain(self, dataset: str) -> float:
         """Return CBAFed's gain over the lower bound in its paper's Table 1."""
-        cbafed = papers.printed_accuracy(papers.TABLE_1.experiment, dataset, papers.CBAFED)
-        lower_bound = papers.printed_accuracy(papers.TABLE_1.experiment, dataset, papers.LOWER)
-        return cbafed - lower_bound
+        return published_gain(papers.TABLE_1.experiment, dataset, papers.CBAFED, papers.LOWER)
 
     @property
     def open_questions(self) -> dict[str, str]:

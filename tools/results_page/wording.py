@@ -5,6 +5,7 @@ So the template says what the sentence assumes, and the page is not written if t
 """
 
 from fedrepro.analysis.statistics import Interval
+from fedrepro.analysis.text import interval, number
 
 
 def expect(is_true: bool) -> None:
@@ -13,28 +14,16 @@ def expect(is_true: bool) -> None:
         raise ValueError("The results no longer bear out this line of the template. Rewrite it.")
 
 
-def number(value: float, decimals: int = 1) -> str:
-    return f"{value:z,.{decimals}f}".replace("-", "−")
-
-
-def with_interval(gain: Interval, decimals: int = 1) -> str:
-    """Write a gain and its interval, as in `2.9 [1.0, 4.8]`."""
-    mean = number(gain.mean, decimals)
-    low = number(gain.low, decimals)
-    high = number(gain.high, decimals)
-    return f"{mean} [{low}, {high}]"
-
-
-def clear(gain: Interval, decimals: int = 1) -> str:
+def clear(gain: Interval, digits: int = 1) -> str:
     """Write a gain of which the text says that it is there."""
     expect(gain.low > 0)
-    return with_interval(gain, decimals)
+    return interval(gain, digits)
 
 
-def unclear(gain: Interval, decimals: int = 1) -> str:
+def unclear(gain: Interval, digits: int = 1) -> str:
     """Write a gain of which the text says that it may be chance."""
     expect(gain.low <= 0 <= gain.high)
-    return with_interval(gain, decimals)
+    return interval(gain, digits)
 
 
-FILTERS = {write.__name__: write for write in (number, with_interval, clear, unclear)}
+FILTERS = {write.__name__: write for write in (number, interval, clear, unclear)}
