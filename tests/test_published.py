@@ -252,7 +252,7 @@ def test_the_results_page_gives_fedcors_gain_with_an_optimiser_by_all_three_meas
 def test_the_results_page_gives_the_gains_with_two_labelled_clients():
     last = last_round("does-cbafed-depend-on-its-settings", "cbafed-cifar10-two-labelled")
     bound = "FedAvg lower bound"
-    for method, rival in (("CBAFed", bound), (bound, "FedAvg+")):
+    for method, rival in (("CBAFed", bound), ("CBAFed", "RSCFed"), (bound, "FedAvg+")):
         assert with_interval(last[method] - last[rival]) in results_page()
     columns = [bound, "FedAvg+", "FedIRM", "Fed-Consist", "Fed-Consist+", "RSCFed", "CBAFed"]
     assert " | ".join(f"{last[label].mean():.1f}" for label in columns) in results_page()
