@@ -194,8 +194,7 @@ def test_a_partition_is_drawn_up_to_100_times(monkeypatch):
 
 
 @pytest.mark.parametrize("scheme", SCHEMES[2:])
-def test_a_hopeless_dirichlet_is_refused(monkeypatch, scheme):
-    monkeypatch.setattr(drawing, "MAX_DRAWS", 10)  # for speed
+def test_a_hopeless_dirichlet_is_refused(scheme):
     with pytest.raises(InputError, match=r"20 clients at least 10 .* `partition: iid`"):
         split(
             labels_of([20] * 10),

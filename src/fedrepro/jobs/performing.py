@@ -147,6 +147,7 @@ def run_step(step: Callable[[Job], None]) -> None:
         if arguments.marker:
             arguments.marker.touch()
     except Stopped:
+        say(job, "stopped. The same command carries on from its last checkpoint.")
         sys.exit(1)
     except (Exception, SystemExit) as error:
         report_failure(job, error)

@@ -159,7 +159,7 @@ class Trainer:
                 progress = Timer(PROGRESS_SECONDS)
                 self.note_progress()
             if self.is_asked_to_stop and not self.has_unsaved_rounds:
-                self.stop()
+                raise Stopped
             if news.is_due:
                 news = Timer(NEWS_SECONDS)
                 say(self.job, self.position())
@@ -198,7 +198,7 @@ class Trainer:
         checkpoint.save(self.artifact.checkpoint, self.run.snapshot())
         self.saved_round = self.run.state.round
 
-    # Signals
+    # Signals. A handler may interrupt a print, so it prints nothing itself.
 
     def save_soon(self, *_: object) -> None:
         """Save after the current round, and go on."""
@@ -210,11 +210,7 @@ class Trainer:
             return
         self.is_asked_to_stop = True
         if not self.has_unsaved_rounds:
-            self.stop()
-
-    def stop(self) -> None:
-        say(self.job, "stopped. The same command carries on from its last checkpoint.")
-        raise Stopped
+            raise Stopped
 
     # Progress
 

@@ -343,7 +343,7 @@ CLAIMS = [
         "Holds if its share of RSCFed's count is at most 1 point above the published share.",
         [
             Case(
-                "Ten clients",
+                "Any data set",
                 [setting.preset for setting in TABLE_SETTINGS],
                 sends_fewer_models,
                 [f"{SHARE_SENT} %"],
