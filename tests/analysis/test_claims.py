@@ -133,7 +133,85 @@ def test_speed_up_is_over_the_best_baseline_with_censored_runs_kept(
     assert (found.direction, found.size) == ("holds", size)
     assert [line.split()[0] for line in found.ours[1:3]] == ["79", "77"]
     assert f"Speed-up {speed_up} % over Pow-d, the best rival" in found.ours
-    assert "7 of 12 runs reached the target" in found.ours
+    assert "Reached the target: FedCor 3 of 3, Pow-d 3 of 3, AFL 0 of 3, Rand 1 of 3" in found.ours
+
+
+NEVER = 999
+
+
+@pytest.mark.parametrize(
+    ("fedcor", "powd", "size", "words"),
+    [
+        ([85, 87, 89], [NEVER] * 3, "inconclusive", "at least 15 % over each of Pow-d, AFL, Rand"),
+        ([40, 41, 42], [NEVER] * 3, "holds", "at least 144 % over each of Pow-d, AFL, Rand"),
+        ([NEVER] * 3, [49, 50, 51], "does not hold", "at most −50 % over Pow-d, the best rival"),
+        (
+            [30] * 19 + [NEVER],
+            [90] * 20,
+            "inconclusive",
+            "at most 169 % over Pow-d, the best rival",
+        ),
+        (
+            [90, 92, NEVER],
+            [98, NEVER, NEVER],
+            "inconclusive",
+            "6 % within the budget over Pow-d, the best rival",
+        ),
+    ],
+)
+def test_a_censored_run_only_bounds_the_speed_up(experiment, fedcor, powd, size, words):
+    experiment.study("fedcor/cifar10-2spc", "comparison", rounds=100, target=0.62)
+    reaching(experiment, "fedcor", fedcor)
+    reaching(experiment, "powd", powd)
+    for rival in ("afl", "random"):
+        reaching(experiment, rival, [NEVER] * len(fedcor))
+    found = assessment(experiment, "converges faster")
+    assert found.size == size
+    assert f"Speed-up {words}" in found.ours
+
+
+def test_a_further_row_that_is_seldom_tested_changes_no_verdict(experiment):
+    experiment.study("fedcor/cifar10-2spc", "comparison", rounds=100, target=0.62)
+    reaching(experiment, "fedcor", [26, 27, 28])
+    for rival in ("powd", "afl", "random"):
+        reaching(experiment, rival, [45, 47, 48])
+    alone = assessment(experiment, "converges faster")
+    experiment.run("random", 1, [0.1] * 101, label="Mine", changes={"evaluate_every": 50})
+    assert (alone.direction, alone.size) == ("holds", "holds")
+    assert assessment(experiment, "converges faster") == alone
+
+
+def test_a_claim_whose_own_method_always_failed_is_unfinished(experiment):
+    experiment.study("fedcor/cifar10-2spc", "comparison", rounds=100, target=0.62)
+    reaching(experiment, "powd", [45, 47, 48])
+    write_text(experiment.run("fedcor").failure, "Out of memory")
+    assert assessment(experiment, "converges faster").direction == "unfinished"
+
+
+def test_a_reduced_study_is_not_held_to_the_published_accuracy(experiment):
+    experiment.study("fedcor/cifar10-central", "central", reductions=["rounds: 3, not 50"])
+    experiment.finals("central", [40])
+    assert assessment(experiment, "Central training").direction == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("fedcor", "powd", "mean", "arrows"),
+    [
+        ([25, 30, NEVER], [50, 55, 60], 100 * (165 / 155 - 1), {"<", ">"}),
+        ([35, 55, 80], [NEVER] * 3, 100 * (300 / 170 - 1), {">"}),
+        ([NEVER] * 3, [45, 50, 55], -50, set()),
+    ],
+)
+def test_the_figure_shows_a_vague_speed_up_as_such(experiment, fedcor, powd, mean, arrows):
+    experiment.study("fedcor/cifar10-2spc", "comparison", rounds=100, target=0.62)
+    reaching(experiment, "fedcor", fedcor)
+    reaching(experiment, "powd", powd)
+    experiment.manifest.has_overview = True
+    [panel] = drawn("effects", experiment.studies()).axes
+    by_marker = {line.get_marker(): line for line in panel.lines}
+    assert by_marker["o"].get_xdata() == pytest.approx([mean])
+    assert by_marker.keys() & {"<", ">"} == arrows
+    assert panel.get_xlim()[1] < 300
 
 
 def test_a_target_that_nobody_reaches_decides_nothing(experiment):

@@ -93,6 +93,17 @@ def test_the_figure_has_our_effects_and_the_published_ones(both_papers):
     assert mean.get_markerfacecolor() == "white"  # as it is reduced
 
 
+def test_the_leaderboard_says_where_a_mean_counts_censored_runs(experiment):
+    experiment.study("fedcor/cifar10-2spc", "comparison", name="s", rounds=100, target=0.64)
+    experiment.manifest.has_overview = True
+    for method, rounds in {"fedcor": [20, 30, 999], "powd": [50, 60, 70]}.items():
+        for seed, at in enumerate(rounds, 1):
+            experiment.run(method, seed, (np.arange(101) >= at) * 0.7)
+    table = table_named("leaderboard-selectors", experiment.studies())
+    cells = pd.DataFrame(table.rows, columns=table.header)["s, to 64 %"]
+    assert cells.tolist() == ["50 ± 44 (2 of 3 reached)", "60 ± 10"]
+
+
 def test_selectors_are_ranked_with_their_costs(both_papers):
     table = table_named("leaderboard-selectors", both_papers.studies())
     rows = pd.DataFrame(table.rows, columns=table.header).set_index("Method")

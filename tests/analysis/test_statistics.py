@@ -63,7 +63,7 @@ def test_a_speed_ups_interval_ends_where_scipys_t_test_begins_to_reject():
     assert found.low < found.mean == pytest.approx(950 / 555 - 1)
     for end in (found.low, found.high):
         assert stats.ttest_rel(theirs, (1 + end) * ours).pvalue == pytest.approx(0.05)
-    assert np.isnan(statistics.speed_up([5, 6], [1, 9]).high)
+    assert statistics.speed_up([5, 6], [1, 9]).high == np.inf
 
 
 def test_nearest_share_is_scikit_learns():

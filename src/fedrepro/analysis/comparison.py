@@ -168,15 +168,14 @@ class Comparison:
         """Answer a question by the metric and by its steady twin.
 
         The answer waits until all runs are in, as the slowest come last. There is none if the
-        question finds nothing to measure.
+        question finds nothing to measure, unless that may be because a run has failed.
         """
         assessment = question(self)
-        if not assessment:
-            return None
-        if self.awaited:
+        has_failed_run = any(variant.seeds("failed") for variant in self.awaited)
+        if has_failed_run or (assessment and self.awaited):
             progress = [progress_line(variant) for variant in self.awaited]
             return Assessment(progress, "unfinished")
-        if not self.metric.steady:
+        if not assessment or not self.metric.steady:
             return assessment
         steady_assessment = question(self.steady) or Assessment([], "inconclusive")
         return verdicts.agreed(assessment, steady_assessment, self.metric.steady)

@@ -6,7 +6,7 @@ SciPy is slow to import and collecting needs none of it, so each function import
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import isnan, nan, sqrt
+from math import inf, isnan, nan, sqrt
 from typing import Any, TypeVar
 
 import numpy as np
@@ -133,7 +133,7 @@ def fieller_ends(both: Floats) -> tuple[float, float]:
     c = coefficients[0, 0]
     if a <= 0:
         # The mean of y may be 0, so no ratio is too large.
-        return nan, nan
+        return -inf, inf
     root = sqrt(max(b * b - a * c, 0))
     return (b - root) / a, (b + root) / a
 

@@ -1,6 +1,6 @@
 """Groups stored results as tables, figures and claims see them: by study, and then by variant."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self, TypeAlias
@@ -53,6 +53,16 @@ class VariantResults:
             rounds=self.rounds[self.rounds["seed"].isin(seeds)],
             unfinished=self.unfinished[self.unfinished["seed"].isin(seeds)],
         )
+
+    def measured_in(self, problem: Problem) -> Self:
+        """Return the variant with its runs measured anew, at another problem's tests."""
+        runs = self.runs.copy()
+        for seed in self.ended_seeds:
+            diverged = self.statuses[seed] == "diverged"
+            rounds = self.rounds[self.rounds["seed"] == seed]
+            for column, value in measure_run(rounds, diverged, self.entry, problem).items():
+                runs.loc[seed, column] = value
+        return replace(self, problem=problem, runs=runs)
 
     # What it is
 
@@ -282,6 +292,23 @@ class StudyResults:
         by_label = {variant.label: variant for variant in self.variants}
         variants = [by_label[label].with_seeds(seeds) for label, seeds in seeds_by_label.items()]
         return replace(self, variants=variants)
+
+    def measured_among(self, variants: Iterable[VariantResults | None]) -> Self:
+        """Return the study with these variants measured as if it had no others.
+
+        A further row that is shorter or tested less often must not change the paper's comparison.
+        """
+        by_problem: dict[Problem, list[VariantResults]] = {}
+        for variant in filter(None, variants):
+            by_problem.setdefault(variant.problem, []).append(variant)
+        measured = {}
+        for problem, members in by_problem.items():
+            narrowed = replace(problem, variants=[member.entry for member in members])
+            if narrowed.tested_rounds != problem.tested_rounds:
+                measured |= {member: member.measured_in(narrowed) for member in members}
+        if not measured:
+            return self
+        return replace(self, variants=[measured.get(variant, variant) for variant in self.variants])
 
     def first_run_with(self, array: str) -> OneRun | None:
         """Return the first finished run that has this array."""

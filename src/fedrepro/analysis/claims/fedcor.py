@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from itertools import product
 from math import ceil, sqrt
 from statistics import median_low
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -12,38 +11,23 @@ from fedrepro.analysis import metrics, papers, statistics, text
 from fedrepro.analysis.claims import toy
 from fedrepro.analysis.claims.judgement import Case, Claim, Judge
 from fedrepro.analysis.claims.questions import (
-    CENSORED,
     COUNTED_AGAINST,
     DIVERGED_FALL_RULE,
+    assess_against_published,
     assess_gains,
     compared_by,
     gain_in_steadiness,
     needing,
     with_diverged_runs,
 )
+from fedrepro.analysis.claims.speed_up import is_faster, published_speed_ups
 from fedrepro.analysis.comparison import Comparison
 from fedrepro.analysis.papers import DATASETS, FEDCOR, FEDCOR_DATA, FEDCORS_RIVALS, PARTITIONS
-from fedrepro.analysis.statistics import Interval, speed_up, t_interval
+from fedrepro.analysis.statistics import t_interval
 from fedrepro.analysis.study_results import StudyResults, VariantResults
 from fedrepro.analysis.verdicts import Assessment, Gain, verdict
 from fedrepro.declarations import ARRAYS
 
-
-class PublishedSpeedUps(NamedTuple):
-    """This is the range of the speed-ups that FedCor's abstract gives, in per cent."""
-
-    low: int
-    high: int
-
-
-class SpeedUpOverRival(NamedTuple):
-    """This is FedCor's measured speed-up over one rival, as a fraction."""
-
-    rival: str
-    interval: Interval
-
-
-SPEED_UPS = {"fashion-mnist": PublishedSpeedUps(34, 99), "cifar10": PublishedSpeedUps(26, 51)}
 REFIT_COST = 2  # points of accuracy
 CENTRAL_SHORTFALL = 1  # point of accuracy
 
@@ -55,42 +39,6 @@ LARGEST_DISTANCE = 1
 
 TOY = Case("Our toy case", presets=[], judge=lambda study: None)
 """No study tests this case. `assess_toy_case` does."""
-
-
-def least_speed_up(study: StudyResults, comparison: Comparison) -> SpeedUpOverRival | None:
-    """Return FedCor's speed-up over its best rival, if it shares a seed with any."""
-    our_rounds = comparison.outcomes(FEDCOR.variant(study))
-    speed_ups = []
-    for rival in FEDCORS_RIVALS:
-        their_rounds = comparison.outcomes(rival.variant(study))
-        theirs, ours = their_rounds.align(our_rounds, join="inner")
-        if len(ours):
-            speed_ups.append(SpeedUpOverRival(rival.name, speed_up(theirs, ours)))
-    return min(speed_ups, key=lambda candidate: candidate.interval.mean, default=None)
-
-
-@compared_by(metrics.ROUNDS_TO_TARGET, needing(*papers.SELECTORS), CENSORED)
-def is_faster(study: StudyResults, comparison: Comparison) -> Assessment | None:
-    """Judge the rounds that FedCor saves. The size is judged against its best rival alone."""
-    least = least_speed_up(study, comparison)
-    if not least:
-        return None
-    reached = pd.concat(variant[comparison.metric.reached] for variant in comparison.variants)
-    tally = f"{reached.sum():.0f} of {len(reached)} runs reached the target"
-    if not reached.any():
-        # Equal budgets would pass for a measured lack of speed-up.
-        return Assessment([tally], direction="inconclusive", size="inconclusive")
-    fedcor = FEDCOR.variant(study)
-    lowest_published_speed_up = SPEED_UPS[study.entry.paper_dataset].low / 100
-    published_saving = lowest_published_speed_up * comparison.outcomes(fedcor)
-    gains = []
-    for rival in FEDCORS_RIVALS:
-        saving = comparison.gains(fedcor, rival.variant(study))
-        excess = t_interval(saving - published_saving) if rival.name == least.rival else None
-        gains.append(Gain(f"than {rival.name}", t_interval(saving), excess=excess))
-    per_cent = text.number(100 * least.interval.mean, 0)
-    speed = f"Speed-up {per_cent} % over {least.rival}, the best rival"
-    return assess_gains(gains, "fewer rounds", speed, tally, digits=0)
 
 
 @compared_by(metrics.MEAN_FALL, needing(*papers.SELECTORS), COUNTED_AGAINST)
@@ -201,11 +149,7 @@ def central_is_as_published(study: StudyResults, comparison: Comparison) -> Asse
         return None
     needed = published_central_accuracy(study.entry.paper_dataset) - CENTRAL_SHORTFALL
     line = f"{text.spread(accuracies, digits=2)} % from {text.counted(len(accuracies), 'seed')}"
-    return Assessment([line], verdict(accuracies.mean() >= needed))
-
-
-def published_speed_ups(dataset: str) -> list[str]:
-    return [f"Speed-ups of {SPEED_UPS[dataset].low} to {SPEED_UPS[dataset].high} %"]
+    return assess_against_published(study, [line], accuracies.mean() >= needed)
 
 
 def cases_on_every_partition(
@@ -240,7 +184,8 @@ CLAIMS = [
         "FedCor converges faster than Pow-d, AFL and Rand",
         "Rounds to a target accuracy chosen by this project, restricted to the round budget. "
         "Both the first touch and the steady count must agree. "
-        "The size is the low end of the abstract's range, against the best rival.",
+        "The size is the low end of the abstract's range, against the best rival. It is not "
+        "refuted if that rival missed the target at some seed, nor confirmed if FedCor did.",
         cases_on_every_partition(is_faster, published_speed_ups),
         about=FEDCOR,
     ),

@@ -7,6 +7,7 @@ from fedrepro.analysis.claims.judgement import Case, Claim
 from fedrepro.analysis.claims.questions import (
     CENSORED,
     RowPairs,
+    assess_against_published,
     assess_gains,
     compared_by,
     needing,
@@ -16,7 +17,7 @@ from fedrepro.analysis.metrics import BEST_ACCURACY, ROUNDS_TO_TARGET
 from fedrepro.analysis.papers import FEDCOR, POWD, RAND, PaperRow
 from fedrepro.analysis.statistics import t_interval
 from fedrepro.analysis.study_results import StudyResults
-from fedrepro.analysis.verdicts import MIN_SEEDS, Assessment, Gain, verdict
+from fedrepro.analysis.verdicts import MIN_SEEDS, Assessment, Gain
 
 HICS = PaperRow("HiCS-FL", "hics")
 CLUSTERED = PaperRow("Clustered", "clustered")
@@ -78,7 +79,7 @@ def is_near_published(study: StudyResults, comparison: Comparison) -> Assessment
     if min(seed_counts) < MIN_SEEDS:
         return Assessment(lines, "inconclusive")
     gaps = [abs(accuracies[name].mean() - PUBLISHED_ACCURACIES[name]) for name in accuracies]
-    return Assessment(lines, verdict(max(gaps) <= TOLERANCE))
+    return assess_against_published(study, lines, max(gaps) <= TOLERANCE)
 
 
 HICS_CLAIMS = [

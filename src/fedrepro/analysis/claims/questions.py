@@ -48,6 +48,7 @@ def compared_by(
 
     def decorate(question: Question) -> Judge:
         def judge(study: StudyResults) -> Assessment | None:
+            study = study.measured_among(needed(study))
             comparison = Comparison.among(needed(study), metric, spans_problems)
             assessment = comparison.assess(partial(question, study))
             diverged = sum(len(variant.seeds("diverged")) for variant in comparison.variants)
@@ -98,6 +99,13 @@ def assess_gains(
     lines = [gain_line(gain, unit, digits) for gain in gains]
     lines += [seeds_line(seed_counts), *remarks]
     return Assessment(lines, verdicts.direction(gains), verdicts.size(gains))
+
+
+def assess_against_published(study: StudyResults, lines: list[str], is_met: bool) -> Assessment:
+    """Judge whether a published accuracy is met. A reduced study is not measured against it."""
+    if study.entry.reductions:
+        return Assessment(lines, "inconclusive")
+    return Assessment(lines, verdicts.verdict(is_met))
 
 
 def gain_line(gain: Gain, unit: str, digits: int) -> str:

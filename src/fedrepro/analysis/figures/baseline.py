@@ -5,8 +5,9 @@ from matplotlib.ticker import MaxNLocator
 from fedrepro.analysis.comparison import Difference, study_comparisons
 from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import Drawing
-from fedrepro.analysis.figures.labels import fitted_names, wrap
+from fedrepro.analysis.figures.labels import wrap
 from fedrepro.analysis.figures.lines import draw_estimate
+from fedrepro.analysis.figures.outcomes import row_names
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.study_results import StudyResults, VariantResults
 from fedrepro.analysis.tables import notes, phrases
@@ -18,8 +19,7 @@ def forest(study: StudyResults, palette: Palette) -> Drawing | None:
     if not differences:
         return None
     metric = study.metric
-    full_names = [variant.name for variant in differences]
-    names = fitted_names(full_names)
+    names = row_names(list(differences))
     figure, [axes] = canvas.panels(1, canvas.height_for_rows(names))
     axes.axvline(0, color=canvas.INK, linewidth=0.8)
     for row, (variant, difference) in enumerate(differences.items()):

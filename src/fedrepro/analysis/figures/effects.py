@@ -2,12 +2,13 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from fedrepro.analysis import papers
 from fedrepro.analysis.claims.cbafed import published_gain
-from fedrepro.analysis.claims.fedcor import SPEED_UPS, least_speed_up
+from fedrepro.analysis.claims.speed_up import SPEED_UPS, is_target_reached, speed_ups_over_rivals
 from fedrepro.analysis.comparison import Comparison, Pair
 from fedrepro.analysis.figures import canvas
 from fedrepro.analysis.figures.canvas import Drawing
@@ -23,6 +24,7 @@ from fedrepro.analysis.text import counted, sentences
 PUBLISHED_STYLE: dict[str, Any] = {"color": RED, "marker": "|", "markeredgewidth": 2}
 CAPTION = (
     "Lines are 95 % intervals, paired by seed: Fieller's for a speed-up, and t for a gain. "
+    "One that ends in an arrow goes on. "
     "The steady measure is the steady count of rounds, or the last tenth. "
     "A run that never reaches the target counts at the last round. "
     "FedCor's paper gives one range for all partitions. A reduced study has a smaller model or "
@@ -64,13 +66,24 @@ def effects(studies: list[StudyResults], palette: Palette) -> Drawing | None:
 
 def draw_effects(axes: Axes, rows: list[Effect]) -> None:
     axes.axvline(0, color=canvas.INK, linewidth=0.8)
+    reach = reach_of(rows)
     for row, effect in enumerate(rows):
-        draw_estimate(axes, row - 0.12, effect.ours, effect.steady, BLUE, effect.is_reduced)
+        draw_estimate(axes, row - 0.12, effect.ours, effect.steady, BLUE, effect.is_reduced, reach)
         heights = [row + 0.26] * len(effect.published)
         axes.plot(effect.published, heights, markersize=6, linewidth=0.8, **PUBLISHED_STYLE)
     names = [f"{effect.name}, {counted(effect.ours.n, 'seed')}" for effect in rows]
     canvas.name_rows(axes, names)
     axes.grid(False, axis="y")
+
+
+def reach_of(rows: list[Effect]) -> float:
+    """Return how far from 0 intervals are drawn, so that a vast one does not squeeze the others."""
+    values = []
+    for effect in rows:
+        values += [effect.ours.mean, *effect.published]
+        if effect.steady:
+            values.append(effect.steady.mean)
+    return 3 * float(np.nanmax(np.abs(values)))
 
 
 def legend_entries() -> list[LegendEntry]:
@@ -107,12 +120,11 @@ def speed_ups(studies: list[StudyResults]) -> list[Effect]:
 
 
 def speed_up(study: StudyResults, comparison: Comparison) -> Interval | None:
-    """Return FedCor's speed-up in per cent. If it never reaches the target, there is none."""
-    least = least_speed_up(study, comparison)
-    fedcor = papers.FEDCOR.variant(study)
-    if not (least and fedcor and fedcor[comparison.metric.reached].any()):
+    """Return FedCor's speed-up in per cent. If no run reaches the target, there is none."""
+    over_rivals = speed_ups_over_rivals(study, comparison)
+    if not over_rivals or not is_target_reached(study, comparison):
         return None
-    share = least.interval
+    share = over_rivals[0].fraction
     return Interval(100 * share.mean, 100 * share.low, 100 * share.high, share.n)
 
 
@@ -157,8 +169,8 @@ def ended_comparisons(
     compared = {}
     for study in sorted(studies, key=lambda study: len(study.entry.reductions)):
         if study.name in names_in_table:
-            variants = [row.variant(study) for row in rows]
-            comparison = Comparison.among(variants, metric)
+            measured = study.measured_among(row.variant(study) for row in rows)
+            comparison = Comparison.among([row.variant(measured) for row in rows], metric)
             if not comparison.awaited:
-                compared[study] = comparison
+                compared[measured] = comparison
     return compared

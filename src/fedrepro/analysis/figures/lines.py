@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any, Self
 
 import numpy as np
@@ -140,13 +141,24 @@ def draw_estimate(
     steady: Interval | None,
     colour: str,
     is_hollow: bool = False,
+    reach: float = inf,
 ) -> None:
     """Draw a mean with its interval, and in grey below it the same for its steady twin."""
     y = row - 0.1 if steady else row
     face = "white" if is_hollow else colour
-    axes.plot([estimate.low, estimate.high], [y, y], color=colour)
+    draw_interval(axes, y, estimate, reach, color=colour)
     axes.plot(estimate.mean, y, "o", color=colour, markerfacecolor=face, markersize=4)
     if steady:
         y = row + 0.12
-        axes.plot([steady.low, steady.high], [y, y], **STEADY_STYLE, marker="")
+        draw_interval(axes, y, steady, reach, **STEADY_STYLE)
         axes.plot(steady.mean, y, **STEADY_STYLE, marker="d")
+
+
+def draw_interval(axes: Axes, y: float, interval: Interval, reach: float, **style: Any) -> None:
+    """Draw an interval as a line. An end that is further than `reach` from 0 becomes an arrow."""
+    ends = np.clip([interval.low, interval.high], -reach, reach)
+    axes.plot(ends, [y, y], **style)
+    if interval.low < -reach:
+        axes.plot(-reach, y, "<", **style)
+    if interval.high > reach:
+        axes.plot(reach, y, ">", **style)

@@ -26,6 +26,14 @@ def reached_cell(variant: VariantResults, metric: Metric = ROUNDS_TO_TARGET) -> 
     return f"{reached.sum():.0f} of {len(reached)}"
 
 
+def mean_and_reached_cell(variant: VariantResults | None, metric: Metric) -> str:
+    """Return the mean. If it counts any censored run, say too how many reached the target."""
+    cell = mean_cell(variant, metric)
+    if not (variant and metric.reached) or cell == MISSING or variant[metric.reached].all():
+        return cell
+    return f"{cell} ({reached_cell(variant, metric)} reached)"
+
+
 def with_unfinished_runs(variant: VariantResults, cell: str) -> str:
     """Add to a cell which of the variant's runs have diverged, have failed or are pending."""
     parts = [part for part in (cell, variant.unfinished_text) if part not in ("", MISSING)]

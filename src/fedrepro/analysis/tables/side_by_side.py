@@ -10,7 +10,11 @@ from fedrepro.analysis.problems import Problem
 from fedrepro.analysis.ranking import Ranking, widest_ranking
 from fedrepro.analysis.study_results import StudyResults
 from fedrepro.analysis.tables import notes, phrases
-from fedrepro.analysis.tables.cells import GRID_UNFINISHED, mean_cell, with_unfinished_runs
+from fedrepro.analysis.tables.cells import (
+    GRID_UNFINISHED,
+    mean_and_reached_cell,
+    with_unfinished_runs,
+)
 from fedrepro.analysis.tables.table import Mark, Table
 from fedrepro.analysis.text import MISSING, number, sentences
 
@@ -63,7 +67,9 @@ def outcome_columns(heading: str, comparison: Comparison) -> list[Column]:
     columns = [Column(heading, cells, winners)]
     if comparison.metric.reached:
         steady = comparison.steady.metric
-        steady_cells = {row.name: mean_cell(row.variant, steady) for row in comparison.rows}
+        steady_cells = {}
+        for row in comparison.rows:
+            steady_cells[row.name] = mean_and_reached_cell(row.variant, steady)
         columns.append(Column(f"{heading}: steady", steady_cells))
     return columns
 
@@ -78,7 +84,7 @@ def outcome_cell(row: Row, metric: Metric) -> str:
         adapted=variant.entry.adapted,
         hides_personal_models=variant.entry.has_personal_models and metric.tests_global_model,
     )
-    return mark.appended_to(with_unfinished_runs(variant, mean_cell(variant, metric)))
+    return mark.appended_to(with_unfinished_runs(variant, mean_and_reached_cell(variant, metric)))
 
 
 @dataclass(frozen=True)
