@@ -77,4 +77,8 @@ def test_the_public_names_are_these():
         *("Optimiser", "Step", "Feedback", "depends_on"),
         *("run", "train", "load_run", "TrainedRun", "load_results", "Results", "InputError"),
         *("fit_embeddings", "select_clients", "class_thresholds", "tail_classes", "pseudo_labels"),
+        *("Uniform", "Afl", "PowD", "FedCor", "Clustered", "DivFl", "Oort", "Hics"),
+        *("CbaFed", "FedConsist", "FedConsistFixed", "FedIrm", "RscFed", "PseudoLabel"),
+        *("FlexMatch", "FixMatch", "Sage", "UpperBound", "LowerBound", "Residual"),
+        *("FedProx", "Scaffold", "FedAvgM", "FedAdam", "FedYogi"),
     }

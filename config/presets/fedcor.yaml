@@ -44,7 +44,7 @@ _2spc: {partition: shards, shards_per_client: 2, clients_per_round: 5}
 _1spc: {partition: shards, shards_per_client: 1, clients_per_round: 10}
 _dir: {partition: dirichlet-clients, concentration: 0.2, clients_per_round: 5}
 
-# The later rivals' settings were chosen on a validation split, by published/13-tuning-rivals.yaml.
+# HiCS-FL's and DivFL's settings were chosen by published/which-settings-suit-fedcors-rivals.yaml.
 fashion-mnist-2spc:
   extends: [_fashion-mnist, _2spc]
   target: 0.69

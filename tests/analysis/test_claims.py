@@ -152,6 +152,12 @@ NEVER = 999
             "at most 169 % over Pow-d, the best rival",
         ),
         (
+            [30] * 19 + [NEVER],
+            [90] * 19 + [NEVER],
+            "holds",
+            "170 % within the budget over Pow-d, the best rival",
+        ),
+        (
             [90, 92, NEVER],
             [98, NEVER, NEVER],
             "inconclusive",

@@ -81,6 +81,8 @@ def test_only_singles_out_an_optimiser(plan):
         (PARTIAL, {"method": "cbafed", "selector": "gaussian-check"}, "plain FedAvg alone"),
         (PARTIAL, {"method": "fedcor"}, "{method: cbafed, selector: fedcor}"),
         (SEMI, {"method": "cbafed", "selector": "afl"}, "every client trains in each round"),
+        ({"extends": "fedavg/iid"}, "powd", "the selector 'powd' has no effect, as every client"),
+        (PLAIN | {"sweep": {"lr": [1, 2]}}, "powd", "Set it in an entry of `methods`"),
         (SEMI, {"method": "fedavg-lower", "optimiser": "fedprox"}, "fedavg-lower has no rounds"),
         (PLAIN, {"method": "fedcor", "selector": "powd"}, "it is a selector itself"),
         (PLAIN, {"method": "fedprox"}, "{method: random, optimiser: fedprox}"),
@@ -112,6 +114,18 @@ def test_what_makes_no_sense_is_refused_with_the_reason(plan, study, entry, mess
     with pytest.raises(InputError) as refusal:
         plan(study | {"methods": [entry]})
     assert message in str(refusal.value)
+
+
+def test_a_selector_may_say_that_it_matters_when_all_clients_may_train(plan):
+    Path("mine.py").write_text(
+        "from fedrepro import Selector\n"
+        "class Mine(Selector):\n"
+        "    matters_when_all_may_train = True\n"
+        "    def select(self, server, count):\n"
+        "        return {id: 1 + id for id in range(count)}\n"
+    )
+    study = {"extends": "fedavg/iid", "seeds": [1], "methods": ["random", "mine.py:Mine"]}
+    assert len(plan(study).targets) == 2
 
 
 @pytest.mark.parametrize(

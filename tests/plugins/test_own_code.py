@@ -264,7 +264,7 @@ def test_a_class_that_is_both_a_selector_and_a_method_is_refused():
 
 
 SUBCLASS = """
-from fedrepro.selection.fedcor import FedCor
+from fedrepro import FedCor
 
 
 class Mine(FedCor):

@@ -301,7 +301,7 @@ class StudyResults:
         by_problem: dict[Problem, list[VariantResults]] = {}
         for variant in filter(None, variants):
             by_problem.setdefault(variant.problem, []).append(variant)
-        measured = {}
+        measured: dict[VariantResults, VariantResults] = {}
         for problem, members in by_problem.items():
             narrowed = replace(problem, variants=[member.entry for member in members])
             if narrowed.tested_rounds != problem.tested_rounds:

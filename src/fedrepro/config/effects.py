@@ -46,6 +46,7 @@ def check_effects(study: Study, variants: list[Variant], summaries: Summaries) -
         *stated_in_study(study, variants, unused),
         *stated_in_entries(study, variants, unused),
         *stated_in_method_settings(study, variants, unused),
+        *selectors_listed_as_methods(variants, unused),
     ]
     refusals = [setting.refusal() for setting in settings if not setting.has_effect]
     if refusals:
@@ -108,6 +109,19 @@ def stated_in_method_settings(
             if not uses:
                 reasons.append("`methods` does not list that method")
             yield StatedSetting(f"method_settings of {method}: {name}", reasons)
+
+
+def selectors_listed_as_methods(
+    variants: list[Variant], unused: UnusedByLabel
+) -> list[StatedSetting]:
+    """Return each selector that an entry gives as its `method`, and so states without the word."""
+    by_entry: dict[int, StatedSetting] = {}
+    for variant in variants:
+        if variant.listed_part.component is variant.selector:
+            selector = StatedSetting(f"the selector '{variant.name}'", [])
+            by_entry.setdefault(variant.position, selector)
+            by_entry[variant.position].reasons.append(unused[variant.label].get("selector"))
+    return list(by_entry.values())
 
 
 def uses_of(method: str, variants: list[Variant]) -> Iterator[tuple[Variant, str]]:

@@ -204,6 +204,8 @@ def where_it_belongs(name: str) -> str:
         return "Set it under `dataset`."
     if name == "selector":
         return "Set it in an entry of `methods`, as in {method: cbafed, selector: fedcor}."
+    if name == "sweep":
+        return "Set it in an entry of `methods`, as in {method: fedavg, sweep: {lr: [0.01, 0.1]}}."
     if name == "optimizer":
         return "Did you mean 'optimiser'?"
     for owner, target in (METHODS | OPTIMISERS).items():

@@ -60,8 +60,8 @@ def unused_partners(variant: Variant, data: Summary) -> Reasons:
     unused = {}
     if not has_rounds(variant.method):
         unused = dict.fromkeys(("selector", "optimiser"), f"{variant.name} has no rounds")
-    everyone_trains = variant.study.clients_per_round in (None, client_count(variant.study, data))
-    if everyone_trains and "selector" in variant.parts and not variant.selector.brings_weights:
+    all_may_train = variant.study.clients_per_round in (None, client_count(variant.study, data))
+    if all_may_train and variant.has_selector and not variant.selector.matters_when_all_may_train:
         unused["selector"] = "every client trains in each round (`clients_per_round` changes that)"
     return unused
 

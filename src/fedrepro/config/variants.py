@@ -132,6 +132,11 @@ class Variant:
         return self.component_of(Selector, default=Uniform)
 
     @property
+    def has_selector(self) -> bool:
+        """A variant has a selector unless it draws its clients uniformly, as plain FedAvg does."""
+        return type(self.selector) is not Uniform
+
+    @property
     def optimiser(self) -> Optimiser:
         return self.component_of(Optimiser, default=Optimiser)
 

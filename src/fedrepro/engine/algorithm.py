@@ -107,8 +107,8 @@ class Selector(Component):
 
     why_only_fedavg: ClassVar[str] = ""
     """A selector that works with no method or optimiser but FedAvg gives the reason here."""
-    brings_weights: ClassVar[bool] = False
-    """A selector that brings weights has an effect even where a cohort may be all the clients."""
+    matters_when_all_may_train: ClassVar[bool] = False
+    """A selector sets this if it has an effect even then, as by giving weights."""
     asks_for_losses: ClassVar[bool] = True
     """If a selector asks for losses, its estimated cost includes a report from each cohort."""
     runs_trials: ClassVar[bool] = False

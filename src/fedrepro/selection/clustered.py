@@ -89,7 +89,7 @@ class Clustered(Selector):
     asks_for_losses = False
     compares_all_pairs = True
     extendable = True
-    brings_weights = True
+    matters_when_all_may_train = True
     settings: ClusteredSettings = ClusteredSettings()
 
     def unused_settings(self) -> dict[str, str]:

@@ -18,9 +18,22 @@ def partition(job: Job) -> dict[str, Any]:
     dealt.save(job.artifact.folder)
     unused = int((dealt.owners == UNUSED).sum())
     if unused:
-        why = "are dealt to no client" if job.dealing else "fill no shard"
-        say(job, f"{unused} images {why} or have no label, and are left over")
+        say(job, f"{unused} images {why_unused(job, settings)}, and are left over")
     return {"clients": len(dealt.labelled), "unused_images": unused}
+
+
+def why_unused(job: Job, settings: PartitionSettings) -> str:
+    """Return the reasons for which this partition can leave an image out."""
+    reasons = []
+    if settings.labelled_images != "all":
+        reasons.append(f"exceed `labelled_images: {settings.labelled_images}`")
+    if job.dealing:
+        reasons.append("are dealt to no client")
+    elif settings.partition == "shards":
+        reasons.append("fill no shard")
+    if not settings.has_few_labels:
+        reasons.append("have no label")
+    return " or ".join(reasons) or "are dealt to no client"
 
 
 if __name__ == "__main__":

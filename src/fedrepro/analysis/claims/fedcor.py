@@ -185,7 +185,7 @@ CLAIMS = [
         "Rounds to a target accuracy chosen by this project, restricted to the round budget. "
         "Both the first touch and the steady count must agree. "
         "The size is the low end of the abstract's range, against the best rival. It is not "
-        "refuted if that rival missed the target at some seed, nor confirmed if FedCor did.",
+        "refuted if that rival missed the target more often, nor confirmed if FedCor did.",
         cases_on_every_partition(is_faster, published_speed_ups),
         about=FEDCOR,
     ),

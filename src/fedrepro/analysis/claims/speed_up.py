@@ -37,26 +37,26 @@ class SpeedUp:
 
     rival: PaperRow
     fraction: Interval
-    is_fedcor_censored: bool
-    is_rival_censored: bool
+    fedcors_censored_runs: int
+    rivals_censored_runs: int
 
     @property
     def in_words(self) -> str:
         per_cent = f"{text.number(100 * self.fraction.mean, 0)} %"
-        if self.is_fedcor_censored and self.is_rival_censored:
+        if self.fedcors_censored_runs and self.rivals_censored_runs:
             return f"{per_cent} within the budget"
-        if self.is_rival_censored:
+        if self.rivals_censored_runs:
             return f"at least {per_cent}"
-        if self.is_fedcor_censored:
+        if self.fedcors_censored_runs:
             return f"at most {per_cent}"
         return per_cent
 
     def supports(self, size: Verdict | None) -> bool:
-        """Return whether a verdict on the size stands, however long censored runs would take."""
+        """Return whether a verdict on the size stands. Censoring must not have favoured it."""
         if size == "holds":
-            return not self.is_fedcor_censored
+            return self.fedcors_censored_runs <= self.rivals_censored_runs
         if size == "does not hold":
-            return not self.is_rival_censored
+            return self.rivals_censored_runs <= self.fedcors_censored_runs
         return True
 
 
@@ -80,11 +80,13 @@ def speed_ups_over_rivals(study: StudyResults, comparison: Comparison) -> list[S
         theirs, ours = their_rounds.align(our_rounds, join="inner")
         if ours.empty:
             continue
+        we_reached = has_reached(study, comparison, FEDCOR)[ours.index]
+        they_reached = has_reached(study, comparison, rival)[ours.index]
         measured = SpeedUp(
             rival=rival,
             fraction=speed_up(theirs, ours),
-            is_fedcor_censored=not has_reached(study, comparison, FEDCOR)[ours.index].all(),
-            is_rival_censored=not has_reached(study, comparison, rival)[ours.index].all(),
+            fedcors_censored_runs=int((we_reached == 0).sum()),
+            rivals_censored_runs=int((they_reached == 0).sum()),
         )
         speed_ups.append(measured)
     return sorted(speed_ups, key=lambda measured: measured.fraction.mean)
