@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from analysis.synthetic import holding
+from analysis.synthetic import contents, holding
 from PIL import Image
 from store.released import cut
 
@@ -282,6 +282,25 @@ def test_a_published_run_names_no_file_outside_the_project_and_is_then_not_reuse
     shutil.rmtree(old.cache)
     shutil.rmtree("results/own")
     assert "read files that are not known here" in old.plan("own", "--reuse", "results/published")
+
+
+@pytest.mark.parametrize("file", ["picks.txt", "../private/picks.txt"])
+def test_a_published_run_is_not_replaced_by_one_that_read_another_file(old, own, file):
+    def train_afresh(picks):
+        shutil.rmtree(old.cache)
+        shutil.rmtree("results/own", ignore_errors=True)
+        write_picks(file, picks)
+        old.work("own")
+
+    own(f"json.load(open({file!r}))")
+    for _ in range(2):
+        train_afresh([0, 1])
+        old.says("publish", "results/own")
+    before = contents(Path("results/published"))
+    train_afresh([2, 3])
+    with pytest.raises(InputError, match="holds 1 run that the new copy lacks"):
+        old.says("publish", "results/own")
+    assert contents(Path("results/published")) == before
 
 
 def test_an_environment_variable_that_own_code_reads_trains_it_again(old, own, monkeypatch):

@@ -1,5 +1,6 @@
 """Makes a compact copy of a results folder, fit for version control."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,15 +36,17 @@ def publish(folder: Path, code: dict[Path, bytes] | None = None) -> Path:
     if is_published(folder):
         raise InputError(f"{folder} is published already. `fedrepro report` rebuilds it.")
     target = folder.parent / PUBLISHED / folder.name
-    runs = list(latest_runs(ResultsFolder(folder), manifest))
+    latest = list(latest_runs(ResultsFolder(folder), manifest))
     with replaced_whole(target) as draft:
-        ResultsFolder(target).check_is_ours()
-        check_nothing_is_lost(ResultsFolder(target), runs, manifest)
+        published = ResultsFolder(target)
+        published.check_is_ours()
+        runs = public_runs(latest, manifest, published)
+        check_nothing_is_lost(published, runs, manifest)
         copy = ResultsFolder(draft)
         copy.upgrade()
         manifest.write(draft)
         replace_code(draft, code or {})
-        seal_public_runs(copy, runs, manifest, target)
+        seal_runs(copy, runs, manifest)
         write_outputs(draft)
     refresh_overview(target)
     return target
@@ -54,8 +57,11 @@ def check_nothing_is_lost(target: ResultsFolder, runs: StoredRuns, manifest: Man
 
     A checkpoint counts too, unless its run is still listed, and so stays.
     """
-    ended_keys = {run.key for run in runs if isinstance(run, EndedRun)}
-    lost_keys = set(target.ended_keys) - ended_keys
+    kept_keys = set()
+    for run in runs:
+        if isinstance(run, EndedRun) and not would_replace_another(run, target):
+            kept_keys.add(run.key)
+    lost_keys = set(target.ended_keys) - kept_keys
     for key in set(target.unfinished_keys) - set(manifest.keys):
         unfinished = target.unfinished(key)
         if unfinished and unfinished.checkpoint:
@@ -67,16 +73,30 @@ def check_nothing_is_lost(target: ResultsFolder, runs: StoredRuns, manifest: Man
         )
 
 
-def seal_public_runs(
-    copy: ResultsFolder, runs: StoredRuns, manifest: Manifest, target: Path
-) -> None:
-    """Seal the runs in the copy that will replace `target`, with nothing private in a record."""
-    private_keys = keys_with_own_data(manifest)
+def would_replace_another(run: EndedRun, target: ResultsFolder) -> bool:
+    """Return whether `target` has a run with this key whose own code read other files."""
+    earlier = whole_run(target, run.key)
+    if not earlier:
+        return False
+    if run.record.read_other_files_than(earlier.record):
+        return True
+    # A hidden file has no digest, so only the numbers can show that it has changed.
+    has_hidden_reads = HIDDEN_PATH in (run.record.reads | earlier.record.reads)
+    has_same_numbers = run.rounds == earlier.rounds and run.details == earlier.details
+    return has_hidden_reads and not has_same_numbers
+
+
+def whole_run(target: ResultsFolder, key: str) -> EndedRun | None:
+    """Return a published run, unless it is missing or damaged. The new copy then mends it."""
+    with suppress(Damaged):
+        return target.ended(key)
+    return None
+
+
+def seal_runs(copy: ResultsFolder, runs: StoredRuns, manifest: Manifest) -> None:
     for run in runs:
         if isinstance(run, EndedRun):
-            record = with_first_source(run.record, target)
-            record = public_record(record, has_own_data=run.key in private_keys)
-            copy.put(replace(run, record=record))
+            copy.put(run)
         else:
             copy.put_if_further(run)
     for key in set(copy.unfinished_keys) - set(manifest.keys):
@@ -92,15 +112,26 @@ def write_outputs(folder: Path) -> None:
     write_report(results)
 
 
-def with_first_source(record: TrainingRecord, target: Path) -> TrainingRecord:
+def public_runs(runs: StoredRuns, manifest: Manifest, target: ResultsFolder) -> StoredRuns:
+    """Return the runs as `target` is to hold them, with nothing private in a record."""
+    private_keys = keys_with_own_data(manifest)
+    public: StoredRuns = []
+    for run in runs:
+        if isinstance(run, EndedRun):
+            record = with_first_source(run.record, target)
+            record = public_record(record, has_own_data=run.key in private_keys)
+            public.append(replace(run, record=record))
+        else:
+            public.append(run)
+    return public
+
+
+def with_first_source(record: TrainingRecord, target: ResultsFolder) -> TrainingRecord:
     """Give a run back the source that it had in `target`, if it was reused from that folder."""
-    was_reused_from_target = Path(record.source).parts[-2:] == target.parts[-2:]
+    was_reused_from_target = Path(record.source).parts[-2:] == target.path.parts[-2:]
     if not was_reused_from_target:
         return record
-    try:
-        earlier = ResultsFolder(target).ended(record.key)
-    except Damaged:
-        return record  # The new copy mends it.
+    earlier = whole_run(target, record.key)
     if not earlier:
         return record
     return record.model_copy(update={"source": earlier.record.source})
