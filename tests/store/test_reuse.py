@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from analysis.synthetic import holding
 from project import trainings
 from store.released import cut
 
@@ -166,3 +167,19 @@ def test_a_damaged_reused_folder_is_refused_by_its_files_name(old, theirs, file)
 def test_a_folder_with_nothing_to_reuse_is_refused(old, folder, cause):
     with pytest.raises(InputError, match=f"reuse: .*{folder} .*{cause}"):
         old.plan("study", "--reuse", folder)
+
+
+@pytest.mark.parametrize(
+    ("folder", "source"), [("results", "results/cache"), ("scratch", "elsewhere")]
+)
+def test_a_published_folder_does_not_name_the_owner_of_a_reused_one(old, theirs, folder, source):
+    owner = old.folder.parent / "gpfs" / "alice.smith"
+    owner.mkdir(parents=True)
+    reused = theirs.rename(owner / folder)
+    old.change(methods=["fedcor", {"method": "fedcor", "anneal": 0.5}])
+    old.work("study", reused)
+    old.says("publish", "results/study")
+    assert holding("results/published", "alice") == []
+    page = Path("results/published/study/report.html").read_text()
+    assert f"From {source}" in page
+    assert f"from a state in {source}" in page

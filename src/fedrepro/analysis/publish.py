@@ -13,6 +13,7 @@ from fedrepro.analysis.tables import write_tables
 from fedrepro.analysis.text import counted
 from fedrepro.errors import Damaged, InputError
 from fedrepro.privacy import without_paths
+from fedrepro.store.cache import RESULTS
 from fedrepro.store.code import replace_code
 from fedrepro.store.drafts import replaced_whole
 from fedrepro.store.folder import PUBLISHED, UNFINISHED, ResultsFolder, is_published
@@ -145,6 +146,30 @@ def keys_with_own_data(manifest: Manifest) -> set[str]:
 
 
 def public_record(record: TrainingRecord, has_own_data: bool) -> TrainingRecord:
+    """Return a record with no private path in any of its fields."""
+    started_from = [public_source(source) for source in record.started_from]
+    public = {
+        "settings": without_paths(record.settings),
+        "reads": public_reads(record, has_own_data),
+        "source": public_source(record.source),
+        "started_from": list(dict.fromkeys(started_from)),
+    }
+    if record.place:
+        public["place"] = [public_path(path) for path in record.place]
+    return record.model_copy(update=public)
+
+
+def public_source(source: str) -> str:
+    """Name a reused folder from `results/` on, as any folder above that may bear a user's name."""
+    if not source:
+        return source
+    parts = Path(source).parts
+    if RESULTS.name not in parts:
+        return HIDDEN_PATH
+    return "/".join(parts[parts.index(RESULTS.name) :])
+
+
+def public_reads(record: TrainingRecord, has_own_data: bool) -> dict[str, str]:
     """Hide what own code read outside the project, and whatever may be a part of a user's data."""
     reads = {}
     for path, digest in record.reads.items():
@@ -153,10 +178,7 @@ def public_record(record: TrainingRecord, has_own_data: bool) -> TrainingRecord:
             reads[path] = digest
     if reads != record.reads:
         reads[HIDDEN_PATH] = ""
-    public = {"settings": without_paths(record.settings), "reads": reads}
-    if record.place:
-        public["place"] = [public_path(path) for path in record.place]
-    return record.model_copy(update=public)
+    return reads
 
 
 def is_outside_project(path: str) -> bool:
