@@ -119,6 +119,38 @@ def test_no_image_that_own_code_opened_is_named_in_a_published_record(project, u
     assert holding("results/published", "jane-doe") == []
 
 
+def publish_from_a_subfolder(project, first_line):
+    """Train and publish a configuration that lies in stmarys/, as its plug-in does."""
+    project.configure(SELECTION | {"methods": ["mine.py:HighestLoss"]})
+    Path("stmarys").mkdir()
+    Path("study.yaml").rename("stmarys/study.yaml")
+    Path("stmarys/mine.py").write_text(f"{first_line}\n{CONTRACT}")
+    train_all("stmarys/study")
+    command("report", "stmarys/study.yaml")
+    command("publish", project.results, "--with-code")
+    shutil.rmtree(project.cache)
+    shutil.rmtree(project.results)
+
+
+@pytest.mark.parametrize(
+    ("first_line", "is_named", "is_reused"),
+    [
+        ("", False, True),
+        ("open('../notes.txt').close()", False, False),
+        ("open('notes.txt').close()", True, True),
+    ],
+)
+def test_a_folder_of_the_project_is_published_only_if_reuse_needs_it(
+    project, undrawn, first_line, is_named, is_reused
+):
+    Path("notes.txt").touch()
+    Path("../notes.txt").touch()
+    publish_from_a_subfolder(project, first_line)
+    assert bool(holding("results/published", "stmarys")) == is_named
+    command("report", "stmarys/study.yaml", "--reuse", "results/published")
+    assert bool(fedrepro.load_results(project.results).ended) == is_reused
+
+
 def test_a_title_changes_no_key(project, plan):
     dataset = {"images": str(project.folder / "scans")}
     untitled, titled = (plan(OWN | {"dataset": dataset | more}) for more in ({}, {"title": "A"}))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fedrepro.analysis.collect import latest_runs, write_long_tables
 from fedrepro.analysis.figures import write_figures
+from fedrepro.analysis.instructions import comes_with_fedrepro
 from fedrepro.analysis.published_readme import refresh_overview
 from fedrepro.analysis.report import write_report
 from fedrepro.analysis.stored_results import load_results
@@ -32,7 +33,7 @@ def publish(folder: Path, code: dict[Path, bytes] | None = None) -> Path:
 
     `code` has the files for the copy's folder code/, if it is to have one.
     """
-    manifest = Manifest.read(folder).without_paths().model_copy(update={"config": ""})
+    manifest = public_manifest(Manifest.read(folder))
     folder = folder.resolve()
     if is_published(folder):
         raise InputError(f"{folder} is published already. `fedrepro report` rebuilds it.")
@@ -113,6 +114,12 @@ def write_outputs(folder: Path) -> None:
     write_report(results)
 
 
+def public_manifest(manifest: Manifest) -> Manifest:
+    """Return a manifest that names its configuration only if every reader has that file."""
+    command = manifest.command if comes_with_fedrepro(manifest) else ""
+    return manifest.without_paths().model_copy(update={"command": command, "config": ""})
+
+
 def public_runs(runs: StoredRuns, manifest: Manifest, target: ResultsFolder) -> StoredRuns:
     """Return the runs as `target` is to hold them, with nothing private in a record."""
     private_keys = keys_with_own_data(manifest)
@@ -147,15 +154,16 @@ def keys_with_own_data(manifest: Manifest) -> set[str]:
 
 def public_record(record: TrainingRecord, has_own_data: bool) -> TrainingRecord:
     """Return a record with no private path in any of its fields."""
+    reads = public_reads(record, has_own_data)
     started_from = [public_source(source) for source in record.started_from]
     public = {
         "settings": without_paths(record.settings),
-        "reads": public_reads(record, has_own_data),
+        "reads": reads,
         "source": public_source(record.source),
         "started_from": list(dict.fromkeys(started_from)),
     }
     if record.place:
-        public["place"] = [public_path(path) for path in record.place]
+        public["place"] = [public_place(path, reads) for path in record.place]
     return record.model_copy(update=public)
 
 
@@ -185,5 +193,12 @@ def is_outside_project(path: str) -> bool:
     return path.startswith(("/", "..", "$"))
 
 
-def public_path(path: str) -> str:
-    return HIDDEN_PATH if is_outside_project(path) else path
+def public_place(path: str, reads: dict[str, str]) -> str:
+    """Name a file of own code. Its folder stays only where reusing the run depends on that.
+
+    That is so if the code read files, since in another folder it might read others.
+    """
+    if is_outside_project(path):
+        return HIDDEN_PATH
+    may_be_reused_by_its_reads = bool(reads) and HIDDEN_PATH not in reads
+    return path if may_be_reused_by_its_reads else Path(path).name

@@ -56,12 +56,12 @@ def code_mismatches(job: Job, copy: Copy, index: CopyIndex) -> list[str]:
     origin = copy.origin
     if origin.code_paths is None:
         return [NOT_RECORDED]
-    may_read_files = bool(origin.reads) or not copy.finished
-    if may_read_files and origin.code_paths != job.users_file_paths:
-        return ["its code lay in another folder"]
     # A name in someone else's folder is compared with ours, and never used as a path.
     if copy.is_reused and not origin.reads.keys() <= expected_reads(job, index):
         return [f"the run in {copy.source} read files that are not known here"]
+    may_read_files = bool(origin.reads) or not copy.finished
+    if may_read_files and origin.code_paths != job.users_file_paths:
+        return ["its code lay in another folder"]
     return [f"{name} changed" for name in changed_reads(origin.reads)]
 
 
