@@ -201,3 +201,20 @@ def test_a_run_that_returns_to_the_folder_it_was_reused_from_is_published_as_it_
     lose_all_but_what_is_published(project)
     publish(project, "--reuse", "results/published")
     assert sealed.read_bytes() == before
+
+
+def test_a_results_folder_on_another_disk_is_published_with_the_projects_cache(project, tmp_path):
+    project.says("report", "study.yaml")
+    (tmp_path / "scratch").mkdir()
+    project.results.symlink_to(project.results.rename(tmp_path / "scratch/study"))
+    train_all()
+    project.says("publish", "results/study")
+    assert fedrepro.load_results("results/published/study").runs["status"].tolist() == ["finished"]
+    assert [path.name for path in (tmp_path / "scratch").iterdir()] == ["study"]
+
+
+def test_a_shortcut_to_a_results_folder_publishes_that_folder(project):
+    project.work()
+    Path("latest").symlink_to("results/study")
+    project.says("publish", "latest")
+    assert len(fedrepro.load_results("results/published/study").ended) == 1

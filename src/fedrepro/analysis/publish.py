@@ -1,5 +1,6 @@
 """Makes a compact copy of a results folder, fit for version control."""
 
+import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -34,7 +35,7 @@ def publish(folder: Path, code: dict[Path, bytes] | None = None) -> Path:
     `code` has the files for the copy's folder code/, if it is to have one.
     """
     manifest = public_manifest(Manifest.read(folder))
-    folder = folder.resolve()
+    folder = path_in_project(folder)
     if is_published(folder):
         raise InputError(f"{folder} is published already. `fedrepro report` rebuilds it.")
     target = folder.parent / PUBLISHED / folder.name
@@ -52,6 +53,18 @@ def publish(folder: Path, code: dict[Path, bytes] | None = None) -> Path:
         write_outputs(draft)
     refresh_overview(target)
     return target
+
+
+def path_in_project(folder: Path) -> Path:
+    """Return the path of a results folder that has its cache, and published/, beside it.
+
+    A link in results/ keeps a folder on another disk. Any other link is only a shortcut.
+    """
+    if folder.is_symlink():
+        parent = Path(os.path.abspath(folder.parent))  # noqa: PTH100 (results/ may be a link too)
+        if parent.name == RESULTS.name:
+            return parent / folder.name
+    return folder.resolve()
 
 
 def check_nothing_is_lost(target: ResultsFolder, runs: StoredRuns, manifest: Manifest) -> None:
