@@ -88,6 +88,20 @@ def test_the_first_source_wins(old, theirs):
     assert set(fedrepro.load_results("results/study").runs["source"]) == {"theirs/results/other"}
 
 
+def test_a_run_is_credited_to_the_folder_that_the_others_took_it_from(old, theirs):
+    shutil.copytree(theirs / "study", "results/published/c")
+    for name, source in [("b", "c"), ("a", "b")]:
+        old.change(save_as=name)
+        old.says("report", f"{name}.yaml", "--reuse", f"results/published/{source}")
+        old.says("publish", f"results/{name}")
+    for original in ("c", "b"):
+        old.work("study", "results/published")
+        sources = fedrepro.load_results("results/study").runs["source"]
+        assert set(sources) == {f"results/published/{original}"}
+        shutil.rmtree(old.results)
+        shutil.rmtree(f"results/published/{original}")
+
+
 def test_others_warmups_and_checkpoints_are_gone_on_from_and_their_jobs_never_run(old, theirs):
     for path in theirs.glob("cache/*/*/job.json"):
         job = json.loads(path.read_text())

@@ -17,6 +17,7 @@ from fedrepro.errors import Damaged, InputError
 from fedrepro.privacy import without_paths
 from fedrepro.store.cache import RESULTS
 from fedrepro.store.code import replace_code
+from fedrepro.store.copies import is_same_store
 from fedrepro.store.drafts import replaced_whole
 from fedrepro.store.folder import PUBLISHED, UNFINISHED, ResultsFolder, is_published
 from fedrepro.store.manifest import Manifest
@@ -149,8 +150,7 @@ def public_runs(runs: StoredRuns, manifest: Manifest, target: ResultsFolder) -> 
 
 def with_first_source(record: TrainingRecord, target: ResultsFolder) -> TrainingRecord:
     """Give a run back the source that it had in `target`, if it was reused from that folder."""
-    was_reused_from_target = Path(record.source).parts[-2:] == target.path.parts[-2:]
-    if not was_reused_from_target:
+    if not is_same_store(record.source, target.path):
         return record
     earlier = whole_run(target, record.key)
     if not earlier:

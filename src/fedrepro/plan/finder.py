@@ -11,7 +11,7 @@ from fedrepro.jobs.job import Job, digest
 from fedrepro.plan.borrowing import StandIn, borrow_checkpoint
 from fedrepro.plan.matching import matching_copies
 from fedrepro.store.cache import CACHE, REUSED, TRAINING_KINDS
-from fedrepro.store.copies import CopyIndex
+from fedrepro.store.copies import CopyIndex, is_same_store
 from fedrepro.store.folder import ResultsFolder
 from fedrepro.store.integrity import is_whole
 from fedrepro.store.manifest import has_foreign_manifest
@@ -86,14 +86,20 @@ class Finder:
         return next(key for key in new_keys(job) if key not in taken)
 
     def find_stand_in(self, job: Job) -> StandIn | None:
-        """Return the first finished copy that matches the job and is whole."""
-        for copy in matching_copies(job, self.index):
-            if not copy.finished:
-                continue
+        """Return the first finished copy that matches the job and is whole.
+
+        A reused copy gives way to the one that it was taken from, so that this gets the credit.
+        """
+        copies = [copy for copy in matching_copies(job, self.index) if copy.finished]
+        while copies:
+            copy = copies.pop(0)
             try:
                 record = copy.checked_record()
             except Damaged as error:
                 self.pass_over(copy, error)
+                continue
+            has_original = any(is_same_store(record.source, other.source) for other in copies)
+            if copy.is_reused and has_original:
                 continue
             changes = {"key": job.key, "source": copy.source or record.source}
             return StandIn(job.name, copy, record.model_copy(update=changes))

@@ -187,6 +187,11 @@ def source_of(folder: Path) -> str:
     return "/".join(last_parts) or folder.resolve().name
 
 
+def is_same_store(source: str, store: str | Path) -> bool:
+    """Return whether a source names this store. How it begins depends on where it was written."""
+    return bool(source) and Path(source).parts[-2:] == Path(store).parts[-2:]
+
+
 def below_any_home(parts: list[str]) -> list[str]:
     """Return the parts of a path that follow its last home folder, which bears its owner's name."""
     parents_of_homes = ("home", "Users", Path.home().parent.name)
