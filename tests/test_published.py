@@ -105,6 +105,14 @@ def test_no_training_is_published_twice_but_as_a_copy_that_names_its_folder():
         assert ResultsFolder(ROOT / copy.source).ended(copy.key).record.seconds == copy.seconds
 
 
+@pytest.mark.parametrize(
+    ("folder", "device"), [("does-cbafed-hold-at-ten-seeds", "cuda"), (CBAFED, "cpu")]
+)
+def test_a_run_that_ends_with_its_warm_up_is_listed_with_the_device_of_that(folder, device):
+    runs = load_results(PUBLISHED / folder).runs.query("status == 'finished'")
+    assert set(runs["device"]) == {device}
+
+
 @with_git
 def test_only_sealed_runs_and_their_lists_are_committed_and_they_are_small():
     listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]

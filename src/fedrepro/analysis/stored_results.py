@@ -145,6 +145,7 @@ def recorded_cells(record: TrainingRecord) -> Cells:
     libraries = [f"{name} {version}" for name, version in record.provenance.libraries.items()]
     return {
         **record.provenance.model_dump(include=set(PROVENANCE)),
+        "device": "cuda" if record.provenance.was_on_a_gpu else record.provenance.device,
         "source": record.source,
         "libraries": ", ".join(libraries),
         "diverged_round": record.diverged_round,

@@ -166,13 +166,8 @@ def kernel_facts(device: torch.device) -> list[str]:
     ]
 
 
-def is_a_processor(description: str) -> bool:
-    """Return whether `describe` gave this for a CPU. Only then does it end in brackets."""
-    return description.endswith(")")
-
-
 def describe(device: torch.device) -> str:
-    """Return a GPU's name, or a processor's name and instruction set."""
+    """Return a GPU's name, or a processor's name with its instruction set in brackets."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     match = re.search(r"model name\s*: (.*)", processor_facts())

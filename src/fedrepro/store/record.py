@@ -98,6 +98,17 @@ class Provenance(BaseModel):
     rounding: str | None
     """This digest covers the processor, libraries and kernels. It is None if unknown or mixed."""
 
+    @property
+    def was_on_a_gpu(self) -> bool:
+        """A GPU trained some part of the run. `device` is only that of the run's last job.
+
+        `hardware` lists every machine, and only a processor's description ends in brackets.
+        """
+        if self.device == "cuda":
+            return True
+        machines = self.hardware.split("; ")
+        return len(machines) > 1 and not all(machine.endswith(")") for machine in machines)
+
 
 class ModelInput(BaseModel):
     """This is the shape of the images that a model takes, and how they are normalised."""

@@ -11,19 +11,9 @@ from fedrepro.jobs.provenance import our_libraries, rounding
 from fedrepro.verification.stored import StoredRun
 
 
-def was_on_a_gpu(run: StoredRun) -> bool:
-    """Return whether a GPU trained any part of a run.
-
-    The record's `device` cannot tell. It is only that of the last job, and so the CPU for a run
-    that ends with its warm-up, wherever the warm-up was trained.
-    """
-    machines = run.record.provenance.hardware.split("; ")
-    return not all(hardware.is_a_processor(machine) for machine in machines)
-
-
 def device_for(run: StoredRun) -> str:
     """Return the device that is most like the run's own, of those that this machine has."""
-    setting = "auto" if was_on_a_gpu(run) else "cpu"
+    setting = "auto" if run.record.provenance.was_on_a_gpu else "cpu"
     return wanted_device(setting)
 
 

@@ -13,7 +13,7 @@ from fedrepro.plan import cost
 from fedrepro.plan.speeds import guessed_speed, profile_of
 from fedrepro.verification.check import Check
 from fedrepro.verification.inputs import NotChecked, RunInputs, Supplier, inputs_of
-from fedrepro.verification.machines import device_for, was_on_a_gpu
+from fedrepro.verification.machines import device_for
 from fedrepro.verification.stored import StoredRun
 
 DEFAULT_ROUNDS = 20
@@ -82,8 +82,8 @@ def sample_of_method(runs: list[StoredRun], supplier: Supplier, extent: Extent) 
 
 def check_of(run: StoredRun, supplier: Supplier, extent: Extent) -> Check:
     """Plan the check of one run, or else raise NotChecked."""
-    is_bfloat16 = run.record.provenance.precision == "bfloat16"
-    if is_bfloat16 and was_on_a_gpu(run) and device_for(run) == "cpu":
+    there = run.record.provenance
+    if there.precision == "bfloat16" and there.was_on_a_gpu and device_for(run) == "cpu":
         raise NotChecked("it was trained in bfloat16 on a GPU, and a CPU rounds that otherwise")
     inputs = inputs_of(run, supplier)
     data = Prepared.load(inputs.data_folder)
