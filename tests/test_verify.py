@@ -9,6 +9,7 @@ from contextlib import chdir, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import psutil
 import pytest
 import torch
@@ -37,7 +38,8 @@ from fedrepro.verification.cache_supplier import CacheSupplier
 from fedrepro.verification.courses import Course
 from fedrepro.verification.data import DataFinder
 from fedrepro.verification.inputs import inputs_of
-from fedrepro.verification.judging import judge
+from fedrepro.verification.judging import CheckOutcome, judge
+from fedrepro.verification.personal import judge_personal_models
 from fedrepro.verification.retraining import NUDGES, Retraining, RetrainingTask, course_of
 from fedrepro.verification.stored import stored_runs
 from fedrepro.verification.workers import Capacity
@@ -51,6 +53,13 @@ from fedrepro import Selector
 class First(Selector):
     def select(self, server, count):
         return range(count)
+"""
+PERSONAL = """
+from fedrepro import Method
+
+class Personal(Method):
+    def personal(self, server, id):
+        return {name: 1 * tensor for name, tensor in server.weights.items()}
 """
 
 
@@ -243,6 +252,50 @@ def test_a_run_whose_warmup_had_other_kernels_is_not_held_to_its_bits(tmp_path, 
     runs = {name: fedrepro.train("study.yaml", "selection", name, 1) for name in ("powd", "fedcor")}
     assert runs["powd"].record["provenance"]["kernels"] == KERNELS
     assert runs["fedcor"].record["provenance"]["rounding"] is None
+
+
+@pytest.mark.parametrize("kernels", [KERNELS, 1000])
+def test_personal_models_are_checked_at_the_last_round(
+    tmp_path, monkeypatch, capsys, undrawn, kernels
+):
+    monkeypatch.chdir(tmp_path)
+    project = Project(tmp_path)
+    Path("mine.py").write_text(PERSONAL)
+    project.configure(SELECTION | {"methods": ["mine.py:Personal"], "rounds": 2, "lr": 0.1})
+    train_all()
+    command("report", "study.yaml")
+    monkeypatch.setattr("fedrepro.jobs.provenance.KERNELS", kernels)
+    words = "results/study", "--config", "study.yaml"
+    assert "round 2. Its personal models have the same recalls" in verify(capsys, *words)
+
+    project.edit("mine.py", "1 * tensor", "0 * tensor")
+    output = verify(capsys, *words, "--rounds", 1)
+    assert "round 1. Its personal models were not checked, which takes --rounds 2" in output
+    with pytest.raises(SystemExit):
+        verify(capsys, *words)
+    assert "different: its personal models' recalls are" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("ours", "twins", "word"),
+    [
+        ([0.5, 0.9], [], "identical"),
+        ([0.5, 0.87], [], "equal to rounding"),
+        ([0.5, 0.8], [], "different"),
+        ([0.5, 0.8], [[0.5, 0.79]], "different"),
+        ([0.5, 0.8], [[0.5, 0.79], [0.5, 0.77]], "equal to rounding"),
+        ([0.9, 0.5], [], "different"),
+        (None, [], "different"),
+    ],
+)
+def test_personal_models_are_judged_by_what_rounding_has_done_to_a_twins(ours, twins, word):
+    def recalls(of_first_class):
+        return of_first_class and np.array([[recall, np.nan] for recall in of_first_class])
+
+    compared = CheckOutcome("identical", ""), recalls(ours), recalls([0.5, 0.9])
+    assert judge_personal_models(*compared, False, map(recalls, twins)).word == word
+    strict = judge_personal_models(*compared, True, map(recalls, twins))
+    assert strict.word == ("identical" if word == "identical" else "different")
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,13 @@ from fedrepro.data.prepared import Prepared
 from fedrepro.engine import hardware
 from fedrepro.engine.history import COUNTABLE, TAKEN_COLUMNS
 from fedrepro.engine.loop import Recipe
+from fedrepro.engine.state import RunState
 from fedrepro.verification.courses import Course
 from fedrepro.verification.inputs import NotChecked, RunInputs
 from fedrepro.verification.judging import CheckOutcome, judge
 from fedrepro.verification.machines import device_for, has_same_rounding
-from fedrepro.verification.retraining import Retraining, RetrainingTask, WarmupTrainers
+from fedrepro.verification.personal import judge_personal_models
+from fedrepro.verification.retraining import Retraining, RetrainingTask, WarmupTrainers, course_of
 from fedrepro.verification.stored import StoredRun
 
 
@@ -41,18 +43,42 @@ class Check:
         device = hardware.set_up(device_for(self.run), recipe.training)
         task = RetrainingTask(recipe, data, self.inputs.partition(data), device)
         retraining = Retraining(task, self.rounds, warmup_trainers)
-        ours = retraining.course()
+        last = retraining.last_state()
+        outcome = self.judge_rounds(retraining, course_of(last))
+        return self.with_personal_models(outcome, retraining, last)
+
+    def judge_rounds(self, retraining: Retraining, ours: Course) -> CheckOutcome:
         stored = Course(self.run.ended.rows(), self.run.record.diverged_round)
         left_out: set[str] = set()
         if self.run.own_parts:
             left_out = unrepeatable_columns(retraining, ours, stored)
         ours = ours.without(left_out)
-        outcome = judge(ours, stored, has_same_rounding(self.run, device), retraining.twins(ours))
+        rounds_alike = has_same_rounding(self.run, retraining.task.device)
+        outcome = judge(ours, stored, rounds_alike, retraining.twins(ours))
         if not left_out:
             return outcome
         names = ", ".join(sorted(left_out))
         remark = f"Left out, as two trainings here do not agree on it either: {names}"
-        return replace(outcome, reason=f"{outcome.reason}. {remark}")
+        return outcome.remarking(remark)
+
+    def with_personal_models(
+        self, of_rounds: CheckOutcome, retraining: Retraining, last: RunState
+    ) -> CheckOutcome:
+        """Judge any personal models too, or say that the retraining ended before their round."""
+        stored = self.run.ended.arrays().get("client_recalls")
+        if stored is None or of_rounds.word == "different":
+            return of_rounds
+        unchecked = "Its personal models were not checked"
+        if last.diverged_round:
+            return of_rounds.remarking(f"{unchecked}, as it diverges here")
+        stored_rows = self.run.ended.rows()
+        if len(last.history.rows) < len(stored_rows):
+            last_round = stored_rows[-1]["round"]
+            return of_rounds.remarking(f"{unchecked}, which takes --rounds {last_round}")
+        ours = retraining.task.client_recalls(last)
+        rounds_alike = has_same_rounding(self.run, retraining.task.device)
+        twins = retraining.twins_recalls()
+        return judge_personal_models(of_rounds, ours, stored, rounds_alike, twins)
 
 
 def unrepeatable_columns(retraining: Retraining, ours: Course, stored: Course) -> set[str]:

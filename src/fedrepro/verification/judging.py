@@ -4,9 +4,9 @@ A twin shows what rounding can do to the run. docs/verify.md gives the reasons f
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, isnan, nan
-from typing import Literal
+from typing import Literal, Self
 
 from fedrepro.store.rounds import STORED_PRECISION, RoundRow, round_name
 from fedrepro.verification.courses import Course, difference_in_ending, first_difference
@@ -27,6 +27,9 @@ class CheckOutcome:
 
     word: Literal["identical", "equal to rounding", "different", "not checked"]
     reason: str
+
+    def remarking(self, remark: str) -> Self:
+        return replace(self, reason=f"{self.reason}. {remark}")
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,14 @@ from dataclasses import dataclass, replace
 from math import inf
 from typing import Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from fedrepro.data.partition import Partition
 from fedrepro.data.prepared import Prepared
 from fedrepro.engine.loop import Recipe, Run
+from fedrepro.engine.personal import score_clients
 from fedrepro.engine.state import RunState
 from fedrepro.engine.weights import Weights
 from fedrepro.selection.uniform import Uniform
@@ -60,6 +63,18 @@ class RetrainingTask:
         recipe = Recipe(self.recipe.seed, training, self.recipe.builder, method, Uniform())
         return replace(self, recipe=recipe)
 
+    def new_run(self) -> Run:
+        return Run(deepcopy(self.recipe), self.data, self.partition, self.device)
+
+    def client_recalls(self, last: RunState) -> NDArray[np.float64] | None:
+        """Score the personal models of the run that ended in this state, if it has any."""
+        run = self.new_run()
+        if last.phase == run.method.phase:
+            run.restore(last)
+        else:  # The warm-up is all of the run.
+            run.begin(last)
+        return score_clients(run).recalls.get("client_recalls")
+
 
 class TaskTrainer:
     """A trainer can leave its task after any round, and later carry on from there."""
@@ -73,8 +88,7 @@ class TaskTrainer:
 
     def states(self, rounds: float, start: RunState | None = None) -> Iterator[RunState]:
         """Yield the state as it is, and after each round, up to the first test from `rounds` on."""
-        task = self.task
-        run = Run(deepcopy(task.recipe), task.data, task.partition, task.device)
+        run = self.task.new_run()
         if self.latest:
             run.restore(self.latest)
         else:
@@ -118,16 +132,26 @@ class Retraining:
             yield from shared.states(inf)
             yield from TaskTrainer(self.task, nudge).states(self.rounds, start=shared.latest)
 
+    def last_state(self, nudge: Nudge | None = None) -> RunState:
+        [last] = deque(self.states(nudge), maxlen=1)
+        return last
+
     def course(self) -> Course:
         """Train the run with no nudge, and return its rows."""
-        [last] = deque(self.states(nudge=None), maxlen=1)
-        return course_of(last)
+        return course_of(self.last_state())
 
     def twins(self, ours: Course) -> Iterator[Twin]:
         """Yield a twin for each nudge, with the columns that our own course has."""
         columns = list(ours.rows[0])
         for nudge in NUDGES:
             yield (course_of(state, columns) for state in self.states(nudge))
+
+    def twins_recalls(self) -> Iterator[NDArray[np.float64]]:
+        """Yield the recalls of the personal models of each twin that does not diverge."""
+        for nudge in NUDGES:
+            recalls = self.task.client_recalls(self.last_state(nudge))
+            if recalls is not None:
+                yield recalls
 
 
 def course_of(state: RunState, columns: Iterable[str] = ()) -> Course:
