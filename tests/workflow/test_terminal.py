@@ -2,6 +2,7 @@
 
 import os
 import pty
+import shutil
 import signal
 import time
 from contextlib import chdir
@@ -9,8 +10,10 @@ from contextlib import chdir
 import psutil
 import pytest
 from in_process import train_all
-from project import HELD, HELD_SELECTOR, UNDRAWN, Project, as_in_a_terminal
+from project import HELD, HELD_SELECTOR, SELECTION, UNDRAWN, Project, as_in_a_terminal
 
+from fedrepro import load_results
+from fedrepro.files import locked
 from fedrepro.process import Process
 
 pytestmark = pytest.mark.workflow
@@ -97,3 +100,45 @@ def test_a_job_that_outlived_its_driver_is_named_by_the_next_command(project, un
     await_that((folder / "record.json").exists)
     assert project.outcomes() == unbroken
     await_that(lambda: not (folder / "holder.json").exists())
+
+
+def statuses_without_the_cache(project):
+    shutil.rmtree(project.cache)
+    return load_results(project.results).runs.set_index("label")["status"].to_dict()
+
+
+def test_a_stopped_command_leaves_its_finished_runs_in_the_results_folder(project):
+    project.configure(HELD | {"methods": ["random"]})
+    with chdir(project.folder):
+        train_all()
+    project.configure(HELD | {"methods": ["random", *HELD["methods"]]})
+    driver = project.start(*RUN)
+    project.await_round("run", 1, driver)
+    os.killpg(driver.pid, signal.SIGTERM)
+    (project.folder / "hold-2").unlink()
+    assert driver.communicate()[0].endswith("The same command carries on from here.\n")
+    assert statuses_without_the_cache(project) == {"Rand": "finished", "Held": "pending"}
+    assert not (project.results / "figures").exists()
+
+
+def test_a_second_ctrl_c_ends_the_sealing_and_says_what_is_left_to_do(project):
+    driver = project.start(*RUN, preexec_fn=as_in_a_terminal)
+    project.await_round("run", 1, driver)
+    lock = project.results / ".lock"
+    with locked(lock):
+        os.utime(lock, (0, 0))
+        os.killpg(driver.pid, signal.SIGINT)
+        (project.folder / "hold-2").unlink()
+        await_that(lambda: lock.stat().st_mtime or driver.poll())
+        driver.send_signal(signal.SIGINT)
+        output = driver.communicate()[0]
+    assert "Keep the cache until `fedrepro report results/study`" in output
+    assert "Traceback" not in output
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_the_target_train_leaves_its_runs_in_the_results_folder(project, fails):
+    project.edit("held.py", "time.sleep(0.05)", "raise ValueError")
+    project.configure(SELECTION | {"methods": ["random", "held.py:Held"] if fails else ["random"]})
+    project.run("train", fails=fails)
+    assert statuses_without_the_cache(project)["Rand"] == "finished"

@@ -69,7 +69,7 @@ class Driver(Node):
         self.markers = Markers(plan)
         self.forcing = Forcing(self.markers.folder)
         self.outputs = Outputs(self.results_folder, plan)
-        self.outcomes = Outcomes(directory=str(Path.cwd()))
+        self.outcomes = Outcomes(str(Path.cwd()), str(self.results_folder))
         self.inputs = DriverInputs(invocation, self.outputs, self.markers, self.open_agenda)
         self.wildcard_constraints |= {
             "name": self.markers_folder.name,
@@ -188,8 +188,9 @@ class Driver(Node):
         """Leave the outcomes for `fedrepro run`, and bring TensorBoard's files up to date."""
         if not self.invocation.is_executing:
             return
-        if self.inputs.is_report_requested:
-            self.outcomes.report_folder = str(self.results_folder)
+        if self.execution:
+            self.outcomes.is_folder_prepared = self.execution.has_prepared_results
+        self.outcomes.is_report_requested = self.inputs.is_report_requested
         self.outcomes.refusals = Submitter.refusals
         self.outcomes.hand_over()
         if self.invocation.has_done_all:

@@ -15,6 +15,7 @@ import psutil
 
 from fedrepro.analysis.ledger import SUMMARY, Ledger
 from fedrepro.config.studies import Config
+from fedrepro.errors import InputError
 from fedrepro.files import read_optional_json
 from fedrepro.hangup import outlive_the_terminal
 from fedrepro.jobs.gpus import gpus
@@ -80,8 +81,7 @@ def run_snakemake(arguments: list[str]) -> tuple[int, Outcomes]:
         outcomes = Outcomes(**read_optional_json(path))
     if was_stopped:
         with chdir(outcomes.directory or "."):
-            lines = ["Stopped. The same command carries on from here.", *outcomes.left_at_work()]
-        sys.exit("\n".join(lines))
+            conclude_stop(outcomes)
     if child.returncode < 0:
         sys.exit(f"error: Snakemake ended on {signal.Signals(-child.returncode).name}.")
     return child.returncode, outcomes
@@ -121,17 +121,46 @@ def stop(child: psutil.Process) -> None:
 
 
 def conclude_success(outcomes: Outcomes, typed_in: Path) -> None:
-    folder = Path(outcomes.report_folder)
-    if outcomes.report_folder and Ledger(folder).vouches_for("report"):
+    """Print the report's summary. A command that stopped short of that still seals its runs."""
+    folder = Path(outcomes.results_folder)
+    if outcomes.is_report_requested and Ledger(folder).vouches_for("report"):
         print_summary(folder, typed_in)
+    elif outcomes.has_trained():
+        seal_or_warn(folder)
+
+
+def conclude_stop(outcomes: Outcomes) -> NoReturn:
+    """Seal whatever was trained, and exit with the way to carry on."""
+    if outcomes.is_folder_prepared:
+        seal_or_warn(Path(outcomes.results_folder))
+    lines = ["Stopped. The same command carries on from here.", *outcomes.left_at_work()]
+    sys.exit("\n".join(lines))
 
 
 def conclude_failure(outcomes: Outcomes, typed_in: Path) -> NoReturn:
-    """Make the report from whatever was trained, and exit with the causes of failure."""
+    """Seal whatever was trained, make any report from it, and exit with the causes of failure."""
     outcomes.mark_killed()
-    if outcomes.report_folder and outcomes.has_trained():
-        rebuild_report(Path(outcomes.report_folder), typed_in)
+    if outcomes.has_trained():
+        folder = Path(outcomes.results_folder)
+        if outcomes.is_report_requested:
+            rebuild_report(folder, typed_in)
+        else:
+            seal_or_warn(folder)
     sys.exit("\n".join(outcomes.failures()) or "error: a step failed, for the reason above.")
+
+
+def seal_or_warn(folder: Path) -> None:
+    """Seal the runs in their results folder, or say that only the cache has them."""
+    warning = f"Keep the cache until `fedrepro report {folder}` has sealed the latest runs."
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # `kill` then acts as Ctrl-C does
+    try:
+        from fedrepro.steps.present import seal_runs  # pandas is slow to import
+
+        seal_runs(folder)
+    except KeyboardInterrupt:
+        sys.exit(f"Stopped. {warning}")
+    except (InputError, OSError) as error:
+        print(f"{error}\n{warning}", file=sys.stderr)
 
 
 def rebuild_report(folder: Path, typed_in: Path) -> None:

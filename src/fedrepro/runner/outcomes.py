@@ -67,8 +67,10 @@ class Outcomes:
 
     directory: str = ""
     """Snakemake worked in this folder, and the other paths start from it."""
-    report_folder: str = ""
-    """The results folder is named here only if its report was to be made."""
+    results_folder: str = ""
+    is_folder_prepared: bool = False
+    """The results folder is prepared once its manifest lists this command's runs."""
+    is_report_requested: bool = False
     job_names: list[str] = field(default_factory=list)
     times_before: dict[str, int | None] = field(default_factory=dict)
     """Each log and checkpoint had last been written at this time when the jobs started."""

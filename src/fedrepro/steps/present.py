@@ -45,6 +45,12 @@ def bring_up_to_date(folder: Path) -> None:
                 write_stage(results, ledger, stage)
 
 
+def seal_runs(folder: Path) -> None:
+    """Seal the runs as far as they have got. This is quick, as it makes nothing from them."""
+    with locked_for_writing(folder):
+        collect(folder)
+
+
 @contextmanager
 def locked_for_writing(folder: Path) -> Iterator[None]:
     Manifest.read(folder)  # so that no lock is left in a folder that is not ours
