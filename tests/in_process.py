@@ -17,10 +17,11 @@ def command(*words):
     arguments.action(arguments)
 
 
-def train_all(name="study", *reused):
+def train_all(name="study", *reused, forced_kinds=()):
     """Run the jobs that `fedrepro run` would hand to Snakemake."""
     reuse = {"reuse": list(reused)} if reused else {}
     plan = make_plan(load_config(Path(f"{name}.yaml").absolute(), reuse))
+    plan = plan.forced(lambda job: job.kind in forced_kinds, "forcing")
     for job in plan.unfinished():
         plan.finder.supply(job)
         make(job)

@@ -13,6 +13,7 @@ from project import HELD, HELD_SELECTOR, SELECTION, SEMI, UNDRAWN, Project
 import fedrepro
 from fedrepro.api.training import make
 from fedrepro.config.studies import load_config
+from fedrepro.files import write_text
 from fedrepro.plan.planner import make_plan
 from fedrepro.runner.board import live_board, update_board
 from fedrepro.runner.board.folders import folder_names
@@ -165,6 +166,15 @@ def test_a_warm_up_shows_under_each_run_that_waits_for_it(project):
     with live_board(plan):
         warmup.artifact.rounds_so_far.write_text("phase,round,loss\nwarmup,0,2.5\nwarmup,1,1.5\n")
     assert list(as_written(project.results).values()) == 2 * [[(0, 2.5), (1, 1.5)]]
+
+
+def test_a_forced_run_shows_the_rounds_of_its_replacement(project):
+    project.configure(RANDOM, tensorboard=True)
+    plan = planned().forced(lambda job: job.kind == "run", "again")
+    with live_board(plan):
+        rounds = plan.runs[0].artifact.replacement.rounds_so_far
+        write_text(rounds, "phase,round,loss\ntrain,0,2.5\n")
+    assert list(as_written(project.results).values()) == [[(0, 2.5)]]
 
 
 def test_watching_adds_nothing_to_what_a_plug_in_has_read(project):

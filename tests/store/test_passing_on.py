@@ -15,6 +15,7 @@ from project import SEMI
 
 import fedrepro
 from fedrepro.engine.loop import Run
+from fedrepro.files import locked
 
 IS_BUILT_IN = """
 from pathlib import Path
@@ -25,7 +26,7 @@ print(make_plan(load_config(Path("study.yaml").absolute())).manifest.runs[0].is_
 """
 
 
-def stop_after(rounds, monkeypatch, *reused):
+def stop_after(rounds, monkeypatch, *reused, **options):
     """Train, and press Ctrl-C in the first job that gets so far."""
 
     def advance(run, really=Run.advance):
@@ -35,7 +36,7 @@ def stop_after(rounds, monkeypatch, *reused):
 
     with monkeypatch.context() as patched, suppress(KeyboardInterrupt):
         patched.setattr(Run, "advance", advance)
-        train_all("study", *reused)
+        train_all("study", *reused, **options)
 
 
 def publish(project, *options):
@@ -218,3 +219,25 @@ def test_a_shortcut_to_a_results_folder_publishes_that_folder(project):
     Path("latest").symlink_to("results/study")
     project.says("publish", "latest")
     assert len(fedrepro.load_results("results/published/study").ended) == 1
+
+
+def assert_goes_on_from_what_is_published(project, rounds):
+    assert f"stopped at round {rounds} of 8" in project.plan()
+    publish(project)
+    assert fedrepro.load_results("results/published/study").unfinished["round"].max() == rounds
+    lose_all_but_what_is_published(project)
+    assert f"continued after round {rounds}" in project.work("study", "results/published")
+
+
+def test_a_stopped_forcing_leaves_the_earlier_try_its_own_progress(project, monkeypatch):
+    stop_after(3, monkeypatch)
+    stop_after(6, monkeypatch, forced_kinds=["run"])
+    [folder] = project.cache.glob("run/*")
+    with locked(folder / "lock"):
+        assert "running at round 6 of 8" in project.plan()
+    assert_goes_on_from_what_is_published(project, 3)
+
+
+def test_a_first_try_that_was_forced_is_published_with_its_checkpoint(project, monkeypatch):
+    stop_after(5, monkeypatch, forced_kinds=["gp-warmup"])
+    assert_goes_on_from_what_is_published(project, 5)

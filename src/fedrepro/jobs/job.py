@@ -151,11 +151,7 @@ class Job:
         """The job writes here, so that a trained result stays until its replacement is whole."""
         if self.kind not in TRAINING_KINDS:
             return self.artifact
-        replacement = self.artifact.replacement
-        is_half_replaced = replacement.checkpoint.exists() and not self.artifact.checkpoint.exists()
-        if self.forced_by or is_half_replaced:
-            return replacement
-        return self.artifact
+        return self.artifact.replacement if self.forced_by else self.artifact.under_way
 
     @property
     def waits_for(self) -> list[str]:

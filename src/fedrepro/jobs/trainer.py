@@ -215,13 +215,13 @@ class Trainer:
     # Progress
 
     def note_progress(self) -> None:
-        """Write the rounds so far, and how far the run is, where the driver reads them."""
+        """Write the rounds so far, and how far the run is, beside its checkpoint."""
         schedule = self.run.schedule
         reached = schedule[self.run.state.round]
         unsaved = reached - schedule[self.saved_round]
         position = Position(round=reached, rounds=schedule[-1], unsaved=unsaved)
-        update_bytes(self.job.artifact.rounds_so_far, self.rounds_csv())
-        write_json(self.job.artifact.progress, position.model_dump())
+        update_bytes(self.artifact.rounds_so_far, self.rounds_csv())
+        write_json(self.artifact.progress, position.model_dump())
 
     def seconds(self) -> float:
         """Return the time spent so far, with that before any interruption and in the warm-up."""

@@ -9,6 +9,7 @@ from fedrepro.plan.cost import duration
 from fedrepro.plan.destination import earlier_manifest
 from fedrepro.plan.planner import Plan
 from fedrepro.plan.reasons import reasons_to_train
+from fedrepro.store.cache import Artifact
 from fedrepro.store.manifest import Manifest, RunEntry, StudyEntry
 
 
@@ -101,12 +102,19 @@ def progress_of(run: Job, plan: Plan) -> str:
     if copy and not artifact.busy:
         where = f" in {copy.source}" if copy.is_reused else ""
         return f"would go on from {unit} {copy.saved_round}{where}"
-    position = artifact.position
+    training = training_folder(artifact)
+    position = training.position
     if not position:
         return ""
-    ago = duration(time.time() - artifact.progress.stat().st_mtime)
+    ago = duration(time.time() - training.progress.stat().st_mtime)
     verb = "running" if artifact.busy else "stopped"
     return f"{verb} at {unit} {position.round} of {position.rounds}, {ago} ago"
+
+
+def training_folder(artifact: Artifact) -> Artifact:
+    """Return the folder in which a job is training now, or else that in which it would go on."""
+    frozen = artifact.frozen_job if artifact.busy else None
+    return artifact.replacement if frozen and frozen.again else artifact.under_way
 
 
 def current_job(run: Job, plan: Plan) -> Job:

@@ -166,7 +166,7 @@ def gpu_seconds(job: Job) -> float | None:
 
 def share_left(job: Job, plan: Plan) -> float:
     """Return the share of a job's rounds that it has yet to train."""
-    position = job.artifact.position
+    position = job.working_artifact.position
     share_done = position.round / position.rounds if position else 0
     copy = plan.finder.checkpoints.get(job.name)
     if copy and job.kind == "run" and not job.forced_by:

@@ -250,6 +250,16 @@ class Artifact:
         """A job that is forced to train again does so in this folder."""
         return Artifact(self.folder / "again")
 
+    @property
+    def under_way(self) -> "Artifact":
+        """Unless it is forced, the job goes on in this folder, from the checkpoint that is there.
+
+        It takes up a stopped replacement only if it has no checkpoint of its own.
+        """
+        if self.replacement.folder.exists() and not self.checkpoint.exists():
+            return self.replacement
+        return self
+
     def take_replacement(self) -> None:
         """Move a finished replacement's files in. If interrupted, a second call finishes it."""
         new = self.replacement

@@ -26,20 +26,21 @@ def cached_unfinished_run(cache: Path, key: str, with_checkpoint: bool) -> Unfin
         "has_failed": job.failure.exists(),
     }
     checkpoint = b""
-    position = job.position
+    training = job.under_way
+    position = training.position
     if position:
         fields |= position.model_dump()
         if with_checkpoint:
-            checkpoint = small_checkpoint(job)
+            checkpoint = small_checkpoint(training)
     standing = Standing.model_validate(fields)
-    return UnfinishedRun(standing, rounds_so_far(job), checkpoint)
+    return UnfinishedRun(standing, rounds_so_far(training), checkpoint)
 
 
 def current_job(cache: Path, key: str) -> Artifact:
     """Return the run's own folder, or its warm-up's while it waits for that."""
     run = run_artifact(cache, key)
     needs = run.needs
-    if "warmup" not in needs or "state" in needs or run.progress.exists():
+    if "warmup" not in needs or "state" in needs or run.under_way.progress.exists():
         return run
     warmup = Artifact(cache / needs["warmup"])
     return run if warmup.record.exists() else warmup

@@ -15,7 +15,7 @@ from fedrepro.jobs.job import Job
 from fedrepro.plan.planner import Plan
 from fedrepro.runner.board.events import RunFolder, delete_unlisted
 from fedrepro.runner.board.folders import folders_by_key
-from fedrepro.store.cache import CACHE, Artifact
+from fedrepro.store.cache import Artifact
 from fedrepro.store.unfinished import rounds_so_far
 
 SHORTEST_PAUSE_SECONDS = 2
@@ -74,7 +74,7 @@ class RoundsWatcher:
         """Find the runs that have written something since the last look."""
         stamp = cache(stamp_if_there)  # many runs share a warm-up
         for run in self.watched:
-            stamps = [stamp(folder.rounds_so_far) for folder in training_folders(run)]
+            stamps = [stamp(folder.rounds_so_far) for folder in self.training_folders(run)]
             stamps.append(stamp(run.artifact.record))
             if stamps != self.stamps.get(run.key):
                 self.stamps[run.key] = stamps
@@ -107,7 +107,7 @@ class RoundsWatcher:
     def rounds_of(self, run: Job) -> bytes:
         """Return the rounds of the training that is under way, or else those that are stored."""
         if not (run.done or self.plan.has_stand_in(run)):
-            for artifact in training_folders(run):
+            for artifact in self.training_folders(run):
                 rounds = rounds_so_far(artifact)
                 if rounds:
                     return rounds
@@ -118,6 +118,11 @@ class RoundsWatcher:
             unfinished = self.plan.finder.folder.unfinished(run.key)
             return unfinished.rounds if unfinished else b""
         return b""
+
+    def training_folders(self, run: Job) -> list[Artifact]:
+        """Return where the run trains, and then its warm-up, whose rows are the run's first."""
+        warmup = self.plan.jobs.get(run.input_folders.get("warmup", ""))
+        return [job.working_artifact for job in (run, warmup) if job]
 
     @contextmanager
     def logging_faults(self) -> Iterator[None]:
@@ -139,13 +144,6 @@ class RoundsWatcher:
 def pause_after(work_seconds: float) -> float:
     pause = max(SHORTEST_PAUSE_SECONDS, PAUSE_FOR_A_SECOND_OF_WORK * work_seconds)
     return min(pause, LONGEST_PAUSE_SECONDS)
-
-
-def training_folders(run: Job) -> list[Artifact]:
-    """Return the run's own folder, and then its warm-up's, whose rows are the run's first."""
-    if "warmup" in run.input_folders:
-        return [run.artifact, Artifact(CACHE / run.input_folders["warmup"])]
-    return [run.artifact]
 
 
 def stamp_if_there(path: Path) -> str | None:
