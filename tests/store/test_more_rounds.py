@@ -8,8 +8,12 @@ import yaml
 from built_ins import add_methods, component, unlisted_methods
 
 import fedrepro
+from fedrepro.api.training import make
 from fedrepro.config.registry import METHODS
+from fedrepro.config.studies import load_config
 from fedrepro.config.variants import has_rounds
+from fedrepro.jobs.job import Job
+from fedrepro.plan.planner import make_plan
 from fedrepro.plan.status import describe
 
 WITH_ROUNDS = [name for name in METHODS if has_rounds(component(name))]
@@ -140,3 +144,30 @@ def test_clean_keeps_the_state_that_a_listed_run_will_go_on_from(old):
     old.says("clean", "--yes")
     assert "continued after round 4" in old.work()
     assert "Rand, seed 1" in old.says("clean")
+
+
+def train_two_rounds_and_list_six(project):
+    project.change(methods=["random"], rounds=2)
+    project.work()
+    project.change(rounds=6)
+    project.says("report", "study.yaml")
+    assert "would go on from round 2" in project.plan()
+
+
+def test_clean_keeps_a_state_that_is_newer_than_the_listed_runs_job(old):
+    old.change(methods=["random"], rounds=6)
+    old.says("report", "study.yaml")
+    train_two_rounds_and_list_six(old)
+    old.says("clean", "--yes")
+    assert "continued after round 2" in old.work()
+
+
+def test_a_forced_job_in_a_queue_still_starts_anew_once_a_report_has_found_it_a_state(old):
+    old.change(methods=["random"], rounds=6)
+    [queued] = make_plan(load_config(Path("study.yaml"))).forced(lambda _: True, "forcing").runs
+    queued.freeze()
+    train_two_rounds_and_list_six(old)
+    assert "state" in queued.artifact.needs
+    make(Job.read(queued.artifact))
+    assert queued.done
+    assert "continued" not in old.capsys.readouterr().out

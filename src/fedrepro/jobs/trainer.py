@@ -107,7 +107,7 @@ class Trainer:
         saved = checkpoint.load(self.artifact.checkpoint, self.device)
         if saved:
             self.saved_round = saved.round
-        if "state" in self.job.input_folders:
+        if "state" in self.job.input_folders and not self.job.forced_by:
             shorter_run = self.last_state_of("state")
             if not saved or shorter_run.state.round > saved.round:
                 self.run.extend(shorter_run.state)

@@ -1,9 +1,11 @@
 """Checks that a plan may write its results folder, and prepares that once the data is good."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from fedrepro.errors import Damaged, InputError
+from fedrepro.jobs.job import Job
 from fedrepro.paths import config_file
 from fedrepro.plan.planner import Plan
 from fedrepro.store.cache import CACHE, Artifact
@@ -59,12 +61,22 @@ def prepare_destination(plan: Plan) -> None:
 
 
 def protect_inputs(plan: Plan) -> None:
-    """Freeze each unfinished job that has a stored input, so that `clean` keeps that input."""
+    """See that each unfinished job's job.json names its stored inputs, which `clean` then keeps."""
     for job in plan.unfinished(plan.runs):
-        if job.artifact.job.exists():
+        if job.artifact.busy or not has_unprotected_input(job):
             continue
-        if any((CACHE / name).exists() for name in job.input_folders.values()):
-            job.freeze()
+        frozen = job.artifact.frozen_job
+        if frozen:  # it may be waiting in a queue, for a command that forced it
+            job = replace(job, forced_by=frozen.again)
+        job.freeze()
+
+
+def has_unprotected_input(job: Job) -> bool:
+    """Return whether a job has a stored input whose key its job.json lacks."""
+    folders = [CACHE / name for name in job.input_folders.values()]
+    stored_keys = {folder.name for folder in folders if folder.exists()}
+    named_keys = {Path(name).name for name in job.artifact.needs.values()}
+    return not stored_keys <= named_keys
 
 
 def take_stand_ins(plan: Plan) -> None:
