@@ -9,7 +9,13 @@ import psutil
 import pytest
 
 from fedrepro import InputError
-from fedrepro.runner.locks import DRIVERS, LOCKS, refuse_while_a_driver_lives, settle_locks
+from fedrepro.runner.locks import (
+    DRIVERS,
+    LOCKS,
+    lock_refusal,
+    refuse_while_a_driver_lives,
+    settle_locks,
+)
 
 
 @pytest.mark.parametrize(
@@ -42,4 +48,6 @@ def test_only_a_lock_whose_driver_died_here_is_cleared(plan, capsys, owner, kept
         refuse_while_a_driver_lives()
     settle_locks()
     assert (LOCKS / "0.output.lock").exists() == kept
-    assert message in capsys.readouterr().err
+    printed = capsys.readouterr().err
+    assert message in (lock_refusal() if kept else printed)
+    assert "--unlock" not in printed

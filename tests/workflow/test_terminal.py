@@ -142,3 +142,17 @@ def test_the_target_train_leaves_its_runs_in_the_results_folder(project, fails):
     project.configure(SELECTION | {"methods": ["random", "held.py:Held"] if fails else ["random"]})
     project.run("train", fails=fails)
     assert statuses_without_the_cache(project)["Rand"] == "finished"
+
+
+def test_only_a_command_that_a_lock_stops_is_told_of_it(project):
+    first = project.start(*RUN, *UNDRAWN)
+    project.await_round("run", 1, first)
+    [owner] = psutil.Process(first.pid).children()
+    refusal = project.run(*UNDRAWN, fails=True)
+    assert f"error: This command's files are locked by process {owner.pid} on" in refusal
+    assert refusal.count("--unlock") == 1
+    # This comes last, as a Snakemake that ends removes the locks of all others too.
+    assert "lock" not in project.run("fetch", "--config", "name=other")
+    (project.folder / "hold-2").unlink()
+    first.communicate()
+    assert first.returncode == 0

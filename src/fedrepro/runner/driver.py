@@ -88,6 +88,7 @@ class Driver(Node):
         if self.invocation.is_dry_run:
             return
         locks.settle_locks()
+        self.invocation.reword_lock_error(locks.lock_refusal)
         self.plan.finder.folder.upgrade()  # before Snakemake deletes a table
         for job in self.plan.jobs.values():
             job.restrict_permissions()  # its data may have been more open when it was stored

@@ -1,13 +1,15 @@
 """Tells what Snakemake was asked to do. The driver reads `workflow` only through this module."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from logging import LogRecord
 from pathlib import Path
 from typing import Any
 
 from snakemake.common.configfile import load_configfile
 from snakemake.io import IOFile
+from snakemake.logging import logger
 from snakemake.resources import Resources
 from snakemake.settings.types import RerunTrigger
 
@@ -101,6 +103,16 @@ class Invocation:
             merged = deepcopy(resources[rule])
             merged.update(resources.get(heir, {}))
             resources[heir] = merged
+
+    def reword_lock_error(self, message: Callable[[], str]) -> None:
+        """Give this message if Snakemake refuses for a lock, which shows only in what it logs."""
+
+        def reword(record: LogRecord) -> bool:
+            if getattr(record, "exception", None) == "LockException":
+                record.msg = message()
+            return True
+
+        logger.addFilter(reword)
 
     def default_resource(self, name: str, wildcards: Wildcards, **job_facts: Any) -> str:
         """Return what `--default-resources` gives a job, as text, which groups do not add up."""

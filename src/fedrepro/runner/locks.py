@@ -54,12 +54,10 @@ def sign_in() -> None:
 
 
 def settle_locks() -> None:
-    """Clear a lock if all who may hold it died on this machine, and explain any other."""
+    """Clear a lock if all who may hold it died on this machine."""
     if is_locked():
-        alive = other_live_drivers()
         has_one_died = any(driver.is_dead for driver in noted_drivers().values())
-        if alive or not has_one_died:
-            explain_lock(list(alive.values()))
+        if other_live_drivers() or not has_one_died:
             return
         shutil.rmtree(LOCKS)
         print("Cleared the lock of a driver that died on this machine.", file=sys.stderr)
@@ -69,12 +67,12 @@ def settle_locks() -> None:
             note.unlink(missing_ok=True)
 
 
-def explain_lock(possible_owners: list[Process]) -> None:
-    owner = " or ".join(map(str, possible_owners)) or "an unknown driver"
-    print(
-        f"Files here are locked by {owner}, and work on them must wait. "
-        "If you know that it has ended, run this command with --unlock, then again without.",
-        file=sys.stderr,
+def lock_refusal() -> str:
+    """Return the error for a command whose files Snakemake has found to be locked."""
+    owner = " or ".join(map(str, other_live_drivers().values())) or "an unknown driver"
+    return (
+        f"error: This command's files are locked by {owner}. Run it again when that has ended. "
+        "If that has ended already, run it once with --unlock, and then again without."
     )
 
 
