@@ -11,6 +11,8 @@ from project import SELECTION, SEMI, Project
 
 from fedrepro.config.studies import load_config
 from fedrepro.doctor import examine, timing
+from fedrepro.doctor.cluster import VISITING
+from fedrepro.files import write_text
 from fedrepro.plan.speeds import SPEEDS, Speed, Speeds
 from fedrepro.runner.resources import Cluster
 
@@ -84,3 +86,22 @@ def test_a_gpu_that_does_not_compute_is_a_problem(doctor, monkeypatch):
     is_well, output = doctor(SEMI | {"device": "auto"})
     assert not is_well
     assert re.search("PROBLEM +GPU: .*cannot use one", output)
+
+
+def test_a_run_that_cannot_fit_is_a_problem_unless_it_is_for_a_cluster(doctor, monkeypatch):
+    monkeypatch.setattr("fedrepro.runner.machine.memory_mb", lambda: 100)
+    is_well, output = doctor(SELECTION)
+    assert not is_well
+    assert re.search("PROBLEM +Memory: .* this machine has 0.1 GB", output)
+    assert "Speed" not in output
+    monkeypatch.setenv(VISITING, "1")
+    is_well, output = doctor(SELECTION)
+    assert is_well
+    assert re.search("note +Memory: .* may need", output)
+
+
+def test_a_results_folder_that_run_would_refuse_is_a_problem(doctor):
+    write_text(Path("results/study/runs.csv"), "someone else's")
+    is_well, output = doctor(SELECTION)
+    assert not is_well
+    assert re.search("PROBLEM +Disk: results/study has runs.csv", output)

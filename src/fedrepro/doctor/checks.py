@@ -1,5 +1,6 @@
 """Checks what a machine needs for a plan. Each check yields its findings, or raises its problem."""
 
+import os
 import platform
 import shutil
 from collections.abc import Iterator
@@ -11,12 +12,16 @@ from tempfile import TemporaryDirectory
 from fedrepro.data.download.pretrained import users_weights
 from fedrepro.data.download.search import find_without_download
 from fedrepro.data.spec import SAMPLE, DataSpec
+from fedrepro.doctor.cluster import VISITING
 from fedrepro.engine import hardware
 from fedrepro.errors import InputError
 from fedrepro.jobs.gpus import gpus
+from fedrepro.plan.destination import check_destination
 from fedrepro.plan.planner import Plan
+from fedrepro.plan.status import check_memory
 from fedrepro.runner import machine
 from fedrepro.runner.board import check_tensorboard
+from fedrepro.runner.resources import CLUSTER_FILE
 from fedrepro.store.cache import CACHE, TRAINING_KINDS
 
 TRAINING_LIBRARIES = ("torch", "torchvision", "timm", "numpy", "scipy", "pandas", "snakemake")
@@ -43,10 +48,17 @@ def libraries(plan: Plan) -> Iterator[str]:
 
 
 def processor(plan: Plan) -> Iterator[str]:
-    """Describe the processor and the memory, and name the largest job if it may not fit."""
+    """Describe the processor and the memory."""
     name = hardware.describe(hardware.chosen_device("cpu"))
+    yield f"{name}, {machine.cores()} cores, {machine.memory_mb() / 1000:.1f} GB of memory"
+
+
+def memory(plan: Plan) -> Iterator[str]:
+    """Refuse a job that cannot fit, as `run` does, and name the largest if it may not."""
     memory_mb = machine.memory_mb()
-    yield f"{name}, {machine.cores()} cores, {memory_mb / 1000:.1f} GB of memory"
+    is_for_a_cluster = CLUSTER_FILE.exists() or VISITING in os.environ
+    if not is_for_a_cluster:  # there, each job asks for its own memory
+        check_memory(plan.unfinished(), memory_mb)
     largest = max(plan.unfinished(), key=lambda job: job.cost.memory_mb, default=None)
     if largest and largest.cost.memory_mb > memory_mb:
         yield Advice(f"{largest.title} may need {largest.cost.memory_mb / 1000:.1f} GB")
@@ -97,7 +109,8 @@ def availability(title: str, is_at_hand: bool) -> str:
 
 
 def disk(plan: Plan) -> Iterator[str]:
-    """Check that the cache can be written to, and has room for the results."""
+    """Check that the results folder and the cache may be written, and that there is room."""
+    check_destination(plan)
     CACHE.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=CACHE, prefix="."):  # fails if it cannot be written to
         free = shutil.disk_usage(CACHE).free / 1e9

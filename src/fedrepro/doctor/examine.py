@@ -87,8 +87,11 @@ def examine(config: Config, node_arguments: list[str] | None) -> bool:
     if not is_on_a_node:  # it is the driver that reads the data
         chosen["Data"] = checks.data
     if node_arguments is None:
-        chosen |= {"Processor": checks.processor, "GPU": checks.gpu, "Speed": time_models}
+        chosen |= {"Processor": checks.processor, "GPU": checks.gpu}
     results = [passes(heading, check, plan) for heading, check in chosen.items()]
+    if node_arguments is None:
+        fits = passes("Memory", checks.memory, plan)
+        results.append(fits and passes("Speed", time_models, plan))  # timing needs that memory too
     if is_on_a_node:
         return all(results)
 
