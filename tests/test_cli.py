@@ -5,6 +5,7 @@ import pytest
 from project import SELECTION, Project
 
 import fedrepro
+from fedrepro.cli import parse
 from fedrepro.cli.forwarding import separated
 
 
@@ -27,6 +28,26 @@ from fedrepro.cli.forwarding import separated
 def test_options_that_are_not_ours_go_to_snakemake(typed, ours, targets, theirs):
     parts = ["run", *ours.split()], targets.split(), theirs.split()
     assert separated(["run", *typed.split()]) == parts
+
+
+@pytest.mark.parametrize("command", ["run", "fetch", "plan", "doctor", "report"])
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "--config a=1 b=2 mine.yaml",
+        "mine.yaml --config a=1 b=2",
+        "--config a=1 mine.yaml --config b=2",
+    ],
+)
+def test_the_file_may_come_before_or_after_the_settings(command, typed):
+    args = parse([command, *typed.split()])
+    assert (args.config, args.settings) == ("mine.yaml", ["a=1", "b=2"])
+
+
+def test_a_file_is_not_taken_for_a_setting(capsys):
+    with pytest.raises(SystemExit):
+        parse(["plan", "--config", "mine.yaml"])
+    assert "'mine.yaml' is not KEY=VALUE" in capsys.readouterr().err
 
 
 def test_a_misspelt_option_gets_one_line_with_the_likely_word(tmp_path):

@@ -6,7 +6,7 @@ May import all the other folders.
 import sys
 from argparse import Namespace
 
-from fedrepro.cli.forwarding import separated
+from fedrepro.cli.forwarding import separated, with_settings_bound
 from fedrepro.cli.options import build_parser
 from fedrepro.errors import InputError
 
@@ -28,9 +28,9 @@ def main() -> None:
 def parse(words: list[str]) -> Namespace:
     """Parse a command line. `run` and `fetch` keep the words that are not ours for Snakemake."""
     if not words or words[0] not in ("run", "fetch"):
-        return build_parser().parse_args(words)
+        return build_parser().parse_args(with_settings_bound(words))
     line = separated(words)
-    args = build_parser().parse_args(line.ours)
+    args = build_parser().parse_args(with_settings_bound(line.ours))
     args.targets = line.targets
     args.snakemake_options = line.snakemake_options
     return args

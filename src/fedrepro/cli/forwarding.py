@@ -34,8 +34,8 @@ def separated(words: list[str]) -> CommandLine:
             continue
 
         # Our --config, and many of Snakemake's options, take any number of values.
-        is_setting = "=" in word and "--config" in line.ours
-        may_be_further_value = owner is line.snakemake_options or is_setting
+        is_ours = is_setting(word) and "--config" in line.ours
+        may_be_further_value = owner is line.snakemake_options or is_ours
         is_config = not has_config and looks_like_a_config(word)
         if (may_be_further_value and not is_config) or takes_value(previous):
             owner.append(word)
@@ -45,6 +45,23 @@ def separated(words: list[str]) -> CommandLine:
             line.ours.append(word)
             has_config = True
     return line
+
+
+def with_settings_bound(words: list[str]) -> list[str]:
+    """Give each KEY=VALUE a --config of its own, so that the option takes no other word."""
+    bound = words[:1]
+    for word in words[1:]:
+        if is_setting(word) and bound[-1] == "--config":
+            bound[-1] = f"--config={word}"
+        elif is_setting(word) and bound[-1].startswith("--config="):
+            bound.append(f"--config={word}")
+        else:
+            bound.append(word)
+    return bound
+
+
+def is_setting(word: str) -> bool:
+    return "=" in word and not word.startswith("-")
 
 
 def is_own_option(word: str) -> bool:

@@ -69,6 +69,7 @@ def add_override_options(command: ArgumentParser) -> None:
     add(
         "--config",
         dest="settings",
+        type=setting,
         nargs="+",
         action="extend",
         default=[],
@@ -128,6 +129,12 @@ def add_init_options(command: ArgumentParser) -> None:
 
 def add_clean_options(command: ArgumentParser) -> None:
     command.add_argument("--yes", action="store_true", help="delete them")
+
+
+def setting(typed: str) -> str:
+    if "=" not in typed:
+        raise ArgumentTypeError(f"'{typed}' is not KEY=VALUE. Name a file without --config")
+    return typed
 
 
 def positive(typed: str) -> int:
