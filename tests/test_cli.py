@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -6,7 +7,7 @@ from project import SELECTION, Project
 
 import fedrepro
 from fedrepro.cli import parse
-from fedrepro.cli.forwarding import separated
+from fedrepro.cli.forwarding import TARGET_RULES, separated
 
 
 @pytest.mark.parametrize(
@@ -22,12 +23,42 @@ from fedrepro.cli.forwarding import separated
         ("mine --config a=b c=d train ./x", "mine --config a=b c=d", "train ./x", ""),
         ("results/demo/runs.csv", "", "results/demo/runs.csv", ""),
         ("-d paper --only demo laptop", "--only demo laptop", "", "-d paper"),
+        ("paper --only x train results/x.pdf", "paper --only x", "train results/x.pdf", ""),
+        ("--config a=b c=d.yaml mine.yaml", "--config a=b c=d.yaml mine.yaml", "", ""),
         ("paper results/x.pdf --reuse results/y", "paper --reuse results/y", "results/x.pdf", ""),
     ],
 )
 def test_options_that_are_not_ours_go_to_snakemake(typed, ours, targets, theirs):
     parts = ["run", *ours.split()], targets.split(), theirs.split()
     assert separated(["run", *typed.split()]) == parts
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("b.yaml c.yaml", "not both b.yaml and c.yaml"),
+        ("b.yaml -n c.yaml", "not both b.yaml and c.yaml"),
+        ("b.yaml --only s long", "repeat it: --only long"),
+        ("--only s seed=3 b.yaml --config a=b", "repeat it: --only seed=3"),
+        ("b.yaml --reuse from-a/mine from-b/mine", "repeat it: --reuse from-b/mine"),
+        ("--reuse from-a/mine from-b/mine b.yaml", "repeat it: --reuse from-b/mine"),
+        ("b.yaml long", "'long' is no target"),
+        ("b.yaml from-b/mine", "'from-b/mine' is no target"),
+    ],
+)
+def test_a_word_that_no_rule_could_make_is_refused_with_its_cause(
+    typed, cause, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "from-b/mine").mkdir(parents=True)
+    with pytest.raises(fedrepro.InputError, match=cause):
+        parse(["run", *typed.split()])
+
+
+@pytest.mark.workflow
+def test_the_rules_that_may_be_named_are_those_that_snakemake_takes(tmp_path):
+    output = Project(tmp_path).fedrepro("run", "--list-target-rules")
+    assert set(re.findall(r"^([a-z_]+)(?: \(|$)", output, re.M)) == set(TARGET_RULES)
 
 
 @pytest.mark.parametrize("command", ["run", "fetch", "plan", "doctor", "report"])
