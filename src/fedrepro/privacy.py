@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+HIDDEN_PATH = "elsewhere"
+"""This word stands in a published file for a path that may be private."""
 OTHERS = 0o007
 GROUP_AND_OTHERS = 0o077
 READ = 0o4

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from analysis.synthetic import contents
+from analysis.synthetic import contents, holding
 from in_process import train_all
 from PIL import Image
 from project import SEMI
@@ -241,3 +241,14 @@ def test_a_stopped_forcing_leaves_the_earlier_try_its_own_progress(project, monk
 def test_a_first_try_that_was_forced_is_published_with_its_checkpoint(project, monkeypatch):
     stop_after(5, monkeypatch, forced_kinds=["gp-warmup"])
     assert_goes_on_from_what_is_published(project, 5)
+
+
+def test_a_published_checkpoint_does_not_name_the_owner_of_a_reused_cache(project, monkeypatch):
+    stop_after(3, monkeypatch)
+    owner = Path("gpfs/alice.smith")
+    owner.mkdir(parents=True)
+    theirs = Path("results").rename(owner / "results").absolute()
+    stop_after(6, monkeypatch, theirs)
+    publish(project)
+    assert published_checkpoints()
+    assert holding("results/published", "alice") == []

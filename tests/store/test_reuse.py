@@ -118,7 +118,7 @@ def test_others_warmups_and_checkpoints_are_gone_on_from_and_their_jobs_never_ru
     assert "FedCor, seed 2: continued after round 2" in output
     assert trainings(output) == [("FedCor", "2"), ("FedCor, anneal=0.5", "2")]
     page = (old.results / "report.html").read_text()
-    assert re.search("Trained here[^<]*, from a state in theirs/results/cache", page)
+    assert re.search("Trained here[^<]*, from a state in results/cache", page)
     old.change(seeds=[1], methods=["powd"])
     old.work("study", theirs)
     fedrepro.load_run("results/study", "selection", "powd", 1).model()

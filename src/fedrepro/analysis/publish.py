@@ -14,10 +14,10 @@ from fedrepro.analysis.stored_results import load_results
 from fedrepro.analysis.tables import write_tables
 from fedrepro.analysis.text import counted
 from fedrepro.errors import Damaged, InputError
-from fedrepro.privacy import without_paths
+from fedrepro.privacy import HIDDEN_PATH, without_paths
 from fedrepro.store.cache import RESULTS
 from fedrepro.store.code import replace_code
-from fedrepro.store.copies import is_same_store
+from fedrepro.store.copies import is_same_store, public_source
 from fedrepro.store.drafts import replaced_whole
 from fedrepro.store.folder import PUBLISHED, UNFINISHED, ResultsFolder, is_published
 from fedrepro.store.manifest import Manifest
@@ -25,9 +25,6 @@ from fedrepro.store.record import TrainingRecord
 from fedrepro.store.sealed import EndedRun, UnfinishedRun
 
 StoredRuns = list[EndedRun | UnfinishedRun]
-
-HIDDEN_PATH = "elsewhere"
-"""This stands in for a private path. No file matches it, so its run is never reused by mistake."""
 
 
 def publish(folder: Path, code: dict[Path, bytes] | None = None) -> Path:
@@ -178,16 +175,6 @@ def public_record(record: TrainingRecord, has_own_data: bool) -> TrainingRecord:
     if record.place:
         public["place"] = [public_place(path, reads) for path in record.place]
     return record.model_copy(update=public)
-
-
-def public_source(source: str) -> str:
-    """Name a reused folder from `results/` on, as any folder above that may bear a user's name."""
-    if not source:
-        return source
-    parts = Path(source).parts
-    if RESULTS.name not in parts:
-        return HIDDEN_PATH
-    return "/".join(parts[parts.index(RESULTS.name) :])
 
 
 def public_reads(record: TrainingRecord, has_own_data: bool) -> dict[str, str]:

@@ -20,6 +20,7 @@ from fedrepro.jobs.provenance import provenance, rounding
 from fedrepro.jobs.recipe import recipe_of
 from fedrepro.jobs.recorder import Recorder
 from fedrepro.store.cache import Artifact
+from fedrepro.store.copies import public_source
 from fedrepro.store.integrity import checksum_of
 from fedrepro.store.record import Position
 from fedrepro.store.rounds import first_difference, round_name, rows_as_csv, rows_of_csv
@@ -139,7 +140,7 @@ class Trainer:
         state.sources = list(earlier.state.sources)
         source = earlier.artifact.source
         if source:
-            state.sources.append(source)
+            state.sources.append(public_source(source))  # as a checkpoint may be published
 
     # Training
 

@@ -110,8 +110,8 @@ class Finder:
         copies = [copy for copy in matching_copies(job, self.index) if not copy.is_in_own_cache]
         if job.extendable:
             copies += self.shorter_runs(job)
-        if is_whole(job.artifact.checkpoint):
-            position = job.artifact.position
+        if is_whole(job.working_artifact.checkpoint):
+            position = job.working_artifact.position
             if not position:
                 return None
             copies = [copy for copy in copies if copy.saved_round > position.saved_round]

@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from fedrepro.errors import Damaged, InputError, Missing
-from fedrepro.store.cache import RESULT_FILES, TRAINING_KINDS, Artifact, artifacts_in
+from fedrepro.privacy import HIDDEN_PATH
+from fedrepro.store.cache import RESULT_FILES, RESULTS, TRAINING_KINDS, Artifact, artifacts_in
 from fedrepro.store.folder import ResultsFolder
 from fedrepro.store.manifest import RUN_IT_AGAIN, Manifest, has_sealed_runs, is_results_folder
 from fedrepro.store.record import KEY, MANIFEST, FrozenJob, TrainingRecord
@@ -185,6 +186,16 @@ def source_of(folder: Path) -> str:
     parts = [part for part in relative.parts if part != os.pardir]
     last_parts = below_any_home(parts)[-3:]
     return "/".join(last_parts) or folder.resolve().name
+
+
+def public_source(source: str) -> str:
+    """Name a reused folder from `results/` on, as any folder above that may bear a user's name."""
+    if not source:
+        return source
+    parts = Path(source).parts
+    if RESULTS.name not in parts:
+        return HIDDEN_PATH
+    return "/".join(parts[parts.index(RESULTS.name) :])
 
 
 def is_same_store(source: str, store: str | Path) -> bool:

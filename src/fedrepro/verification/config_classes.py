@@ -11,6 +11,7 @@ from fedrepro.jobs.reads import present_digest
 from fedrepro.plan.keys import code_of
 from fedrepro.plugins.fingerprint import Fingerprinter
 from fedrepro.plugins.loading import Reference
+from fedrepro.privacy import HIDDEN_PATH
 from fedrepro.verification.inputs import NotChecked, built_in_references
 from fedrepro.verification.stored import StoredRun
 
@@ -112,7 +113,7 @@ def under_stored_names(digests: dict[str, str], run: StoredRun, classes: Classes
 
 def best_by_files_read(run: StoredRun, matches: list[Classes]) -> Classes:
     """Choose among copies of a run's code, each of which may read other files beside it."""
-    if len(matches) > 1 and "elsewhere" in run.record.reads:
+    if len(matches) > 1 and HIDDEN_PATH in run.record.reads:
         raise NotChecked(f"{its_code(run)} lies in several folders. List only one of them")
     return max(matches, key=lambda classes: count_files_as_read(run, classes))
 
