@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 HIDDEN_PATH = "elsewhere"
-"""This word stands in a published file for a path that may be private."""
+"""This stands in for a private path. No file matches it, so its run is never reused by mistake."""
 OTHERS = 0o007
 GROUP_AND_OTHERS = 0o077
 READ = 0o4
