@@ -141,6 +141,7 @@ def test_an_interrupted_run_leaves_no_process_behind(tmp_path):
 import fedrepro, psutil, signal
 signal.signal(signal.SIGINT, signal.default_int_handler)
 study = dict(extends="fedavg/iid", model="mlp", rounds=500, seeds=[1], methods=[Held])
+study["clients_per_round"] = 5
 study["dataset"] = dict(name="fashion-mnist-sample", max_train=100, max_test=20)
 try:
     fedrepro.run(dict(studies=[study], checkpoint_seconds=0))
