@@ -203,7 +203,7 @@ def test_a_reduced_study_is_not_held_to_the_published_accuracy(experiment):
 @pytest.mark.parametrize(
     ("fedcor", "powd", "mean", "arrows"),
     [
-        ([25, 30, NEVER], [50, 55, 60], 100 * (165 / 155 - 1), {"<", ">"}),
+        ([25, 30, NEVER], [50, 55, 60], 100 * (165 / 155 - 1), {">"}),
         ([35, 55, 80], [NEVER] * 3, 100 * (300 / 170 - 1), {">"}),
         ([NEVER] * 3, [45, 50, 55], -50, set()),
     ],
@@ -217,7 +217,9 @@ def test_the_figure_shows_a_vague_speed_up_as_such(experiment, fedcor, powd, mea
     by_marker = {line.get_marker(): line for line in panel.lines}
     assert by_marker["o"].get_xdata() == pytest.approx([mean])
     assert by_marker.keys() & {"<", ">"} == arrows
-    assert panel.get_xlim()[1] < 300
+    left, right = panel.get_xlim()
+    assert left > -120  # as no speed-up is below -100 %
+    assert right < 300
 
 
 def test_a_target_that_nobody_reaches_decides_nothing(experiment):

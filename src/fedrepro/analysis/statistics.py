@@ -132,8 +132,8 @@ def fieller_ends(both: Floats) -> tuple[float, float]:
     b = coefficients[0, 1]
     c = coefficients[0, 0]
     if a <= 0:
-        # The mean of y may be 0, so no ratio is too large.
-        return -inf, inf
+        # The mean of y may be 0, so no ratio is too large. Counts of rounds give none below 0.
+        return 0, inf
     root = sqrt(max(b * b - a * c, 0))
     return (b - root) / a, (b + root) / a
 
