@@ -14,7 +14,13 @@ from fedrepro.analysis import verdicts
 from fedrepro.analysis.metrics import Metric
 from fedrepro.analysis.problems import Problem
 from fedrepro.analysis.statistics import Interval, highest, holm, paired_p, ranks, t_interval
-from fedrepro.analysis.study_results import BySeed, StudyResults, VariantResults, no_values
+from fedrepro.analysis.study_results import (
+    BySeed,
+    StudyResults,
+    VariantResults,
+    by_problem,
+    no_values,
+)
 from fedrepro.analysis.tuning import Tuning
 from fedrepro.analysis.verdicts import Assessment, Gain, Verdict
 from fedrepro.declarations import ComparedAs
@@ -312,10 +318,8 @@ def progress_line(variant: VariantResults) -> str:
 
 def study_comparisons(study: StudyResults) -> list[Comparison]:
     """Return a comparison for each of a study's problems, by the study's metric."""
-    by_problem: dict[Problem, list[VariantResults]] = {}
-    for variant in study.variants:
-        by_problem.setdefault(variant.problem, []).append(variant)
-    return [comparison_of(variants, study.metric) for variants in by_problem.values()]
+    groups = by_problem(study.variants).values()
+    return [comparison_of(variants, study.metric) for variants in groups]
 
 
 def comparison_of(variants: list[VariantResults], metric: Metric) -> Comparison:

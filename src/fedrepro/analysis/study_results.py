@@ -254,6 +254,14 @@ class VariantResults:
         return mixing_steps(epochs, self.problem.mixing_period(self.entry))
 
 
+def by_problem(variants: Iterable[VariantResults]) -> dict[Problem, list[VariantResults]]:
+    """Return the variants of each problem, in their order."""
+    grouped: dict[Problem, list[VariantResults]] = {}
+    for variant in variants:
+        grouped.setdefault(variant.problem, []).append(variant)
+    return grouped
+
+
 def rounds_with(column: str, rounds: pd.DataFrame) -> pd.DataFrame:
     """Return the rounds that have a value in this column, which perhaps no run has counted."""
     rows = rounds.reindex(columns=["seed", "round", column])
@@ -298,11 +306,8 @@ class StudyResults:
 
         A further row that is shorter or tested less often must not change the paper's comparison.
         """
-        by_problem: dict[Problem, list[VariantResults]] = {}
-        for variant in filter(None, variants):
-            by_problem.setdefault(variant.problem, []).append(variant)
         measured: dict[VariantResults, VariantResults] = {}
-        for problem, members in by_problem.items():
+        for problem, members in by_problem(filter(None, variants)).items():
             narrowed = replace(problem, variants=[member.entry for member in members])
             if narrowed.tested_rounds != problem.tested_rounds:
                 measured |= {member: member.measured_in(narrowed) for member in members}

@@ -61,7 +61,8 @@ def unused_partners(variant: Variant, data: Summary) -> Reasons:
     if not has_rounds(variant.method):
         unused = dict.fromkeys(("selector", "optimiser"), f"{variant.name} has no rounds")
     all_may_train = variant.study.clients_per_round in (None, client_count(variant.study, data))
-    if all_may_train and variant.has_selector and not variant.selector.matters_when_all_may_train:
+    needs_a_choice = not (variant.draws_uniformly or variant.selector.matters_when_all_may_train)
+    if all_may_train and needs_a_choice:
         unused["selector"] = "every client trains in each round (`clients_per_round` changes that)"
     return unused
 

@@ -132,9 +132,9 @@ class Variant:
         return self.component_of(Selector, default=Uniform)
 
     @property
-    def has_selector(self) -> bool:
-        """A variant has a selector unless it draws its clients uniformly, as plain FedAvg does."""
-        return type(self.selector) is not Uniform
+    def draws_uniformly(self) -> bool:
+        """A variant draws its clients as plain FedAvg does, unless it names another selector."""
+        return type(self.selector) is Uniform
 
     @property
     def optimiser(self) -> Optimiser:
