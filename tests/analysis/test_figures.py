@@ -182,6 +182,21 @@ def test_an_unfinished_run_is_drawn_as_far_as_it_has_got_and_is_in_no_mean(exper
     assert labels == ["fedcor (1 pending)", "An unfinished run, so far"]
 
 
+def test_the_figure_of_ever_fewer_labels_counts_pending_runs_at_every_count(experiment):
+    experiment.study("cbafed/fashion-mnist-very-few", "very-few-labels", "s")
+    finished = {"fedavg-lower": {30: 2, 100: 2}, "cbafed": {30: 1, 100: 0}}
+    for method, by_count in finished.items():
+        for count, last_finished_seed in by_count.items():
+            sweep = {"labelled_images": count}
+            variant = {"label": f"{method} {count}", "sweep": sweep, "changes": sweep}
+            for seed in (1, 2):
+                accuracy = [0.1, 0.5] if seed <= last_finished_seed else None
+                experiment.run(method, seed, accuracy, **variant)
+    figure = drawn("s_ever-fewer-labels", experiment.studies())
+    labels = [text.get_text() for text in figure.legends[0].texts]
+    assert labels == ["FedAvg, lower bound", "CBAFed (3 pending)"]
+
+
 def test_several_processes_draw_the_same_files_as_one(built, tmp_path, monkeypatch):
     folder = shutil.copytree(built, tmp_path / "mine", ignore=shutil.ignore_patterns("figures"))
     monkeypatch.setattr("fedrepro.analysis.figures.writing.FIGURES_PER_PROCESS", 1)

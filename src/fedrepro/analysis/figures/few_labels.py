@@ -8,7 +8,7 @@ from fedrepro.analysis.comparison import Pair, shown_values
 from fedrepro.analysis.figures import canvas, lines
 from fedrepro.analysis.figures.canvas import Drawing
 from fedrepro.analysis.figures.labels import wrap
-from fedrepro.analysis.figures.legends import Series, add_legend
+from fedrepro.analysis.figures.legends import Series, add_legend, unfinished_runs
 from fedrepro.analysis.figures.palette import Palette
 from fedrepro.analysis.statistics import Interval, t_interval
 from fedrepro.analysis.study_results import StudyResults
@@ -30,7 +30,7 @@ def ever_fewer(study: StudyResults, palette: Palette) -> Drawing | None:
         results = [shown_values(variant, study.metric) for variant in variants]
         look = palette.look(variants[0])
         lines.draw_band(upper, pd.DataFrame(results).reset_index(drop=True), look)
-        series[method.name] = Series(method.name, look)
+        series[method.name] = Series(method.name, look, unfinished_runs(by_count.values()))
     draw_gains(lower, gains, series[papers.CBAFED.name].look.colour)
     upper.set(ylabel=wrap(study.metric.heading))
     canvas.compact_ticks(upper.yaxis)

@@ -1,6 +1,6 @@
 """Puts a legend below a figure, where it hides no data and takes under a third of the height."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -52,13 +52,18 @@ class LegendEntry(NamedTuple):
 
 
 def variant_series(name: str, variant: VariantResults, look: Look) -> Series:
-    """Return a series that counts a variant's unfinished runs, as in `1 diverged, 2 pending`."""
+    """Return a series whose remark counts the variant's unfinished runs."""
+    return Series(name, look, remark=unfinished_runs([variant]))
+
+
+def unfinished_runs(variants: Collection[VariantResults]) -> str:
+    """Count the variants' unfinished runs, as in `1 diverged, 2 pending`."""
     counts = []
     for status in ("diverged", "failed", "pending"):
-        seeds = variant.seeds(status)
-        if seeds:
-            counts.append(f"{len(seeds)} {status}")
-    return Series(name, look, remark=", ".join(counts))
+        count = sum(len(variant.seeds(status)) for variant in variants)
+        if count:
+            counts.append(f"{count} {status}")
+    return ", ".join(counts)
 
 
 def add_legend(
