@@ -98,6 +98,25 @@ def save_pngs(arrays):
     Path("t.csv").write_text("\n".join(rows))
 
 
+@pytest.mark.parametrize(
+    ("changes", "unlabelled", "message"),
+    [
+        ({}, 0, "5 images are dealt to no client"),
+        ({"partition": "shards", "clients": 4}, 0, "4 images fill no shard"),
+        ({"partition": "iid", "clients": 4}, 3, "3 images have no label"),
+    ],
+)
+def test_left_over_images_are_counted_with_their_cause(
+    project, arrays, changes, unlabelled, message
+):
+    labels = arrays["y_train"].astype(int)
+    labels[:unlabelled] = -1
+    np.savez("jane-doe.npz", **arrays | {"y_train": labels})
+    dataset = {"name": "jane-doe.npz", "unlabelled": ["-1"] if unlabelled else []}
+    configure(dataset=dataset, **changes)
+    assert f": {message}, and are left over" in project.work()
+
+
 def test_png_files_an_npz_and_a_function_give_the_same_run(project, arrays):
     save_pngs(arrays)
     from_npz = trained()

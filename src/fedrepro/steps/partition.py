@@ -3,7 +3,7 @@
 from typing import Any
 
 from fedrepro.data.partition import UNUSED, PartitionSettings, make_partition
-from fedrepro.data.prepared import Prepared
+from fedrepro.data.prepared import UNLABELLED, Prepared
 from fedrepro.jobs.job import Job
 from fedrepro.jobs.performing import perform, run_step, say
 
@@ -18,11 +18,11 @@ def partition(job: Job) -> dict[str, Any]:
     dealt.save(job.artifact.folder)
     unused = int((dealt.owners == UNUSED).sum())
     if unused:
-        say(job, f"{unused} images {why_unused(job, settings)}, and are left over")
+        say(job, f"{unused} images {why_unused(job, data, settings)}, and are left over")
     return {"clients": len(dealt.labelled), "unused_images": unused}
 
 
-def why_unused(job: Job, settings: PartitionSettings) -> str:
+def why_unused(job: Job, data: Prepared, settings: PartitionSettings) -> str:
     """Return the reasons for which this partition can leave an image out."""
     reasons = []
     if settings.labelled_images != "all":
@@ -31,7 +31,7 @@ def why_unused(job: Job, settings: PartitionSettings) -> str:
         reasons.append("are dealt to no client")
     elif settings.partition == "shards":
         reasons.append("fill no shard")
-    if not settings.has_few_labels:
+    if UNLABELLED in data.train_labels and not settings.has_few_labels:
         reasons.append("have no label")
     return " or ".join(reasons) or "are dealt to no client"
 
